@@ -1,0 +1,18 @@
+"""treadle or Taichi as a contender. `language.start` must have run before this is imported."""
+
+import kernels
+import numpy as np
+from problem import Problem
+from variant import INDEX_LIST, Variant, convert_frames, host_variant, place
+
+
+def variants(kernel: str, problem: Problem) -> dict[str, Variant]:
+    names, frames = list(problem.arguments), convert_frames(problem)
+    found = {"plain": host_variant(getattr(kernels, kernel), names, frames, problem)}
+    if from_list := getattr(kernels, f"{kernel}_from_list", None):
+        filtered = [
+            frame | {"events": place(np.flatnonzero(frame["events"]).astype(np.int32))}
+            for frame in frames
+        ]
+        found[INDEX_LIST] = host_variant(from_list, names, filtered, problem)
+    return found
