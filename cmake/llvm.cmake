@@ -1,0 +1,34 @@
+# Links the library with LLVM. -DLLVM_CONFIG=PATH picks a version; the default is the newest found.
+if(NOT LLVM_CONFIG)
+  execute_process(COMMAND sh ${CMAKE_CURRENT_LIST_DIR}/find-llvm.sh
+                  OUTPUT_VARIABLE LLVM_CONFIG OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(NOT LLVM_CONFIG)
+  message(FATAL_ERROR "treadle needs the headers and libraries of LLVM 14 or later. On Debian or "
+                      "Ubuntu, run: sudo apt-get install llvm-dev libzstd-dev zlib1g-dev")
+endif()
+
+function(ask_llvm variable)
+  execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(answer UNIX_COMMAND "${answer}")
+  set(${variable} ${answer} PARENT_SCOPE)
+endfunction()
+
+ask_llvm(llvm_version --version)
+ask_llvm(llvm_headers --includedir)
+message(STATUS "Using LLVM ${llvm_version}")
+target_sources(treadle PRIVATE src/cpu/jit.c)
+target_include_directories(treadle SYSTEM PRIVATE ${llvm_headers})
+
+set(components orcjit passes irreader x86codegen aarch64codegen)
+if(TREADLE_STATIC_LLVM)
+  ask_llvm(llvm_libraries --link-static --libfiles ${components})
+  ask_llvm(system_libraries --link-static --system-libs ${components})
+  # llvm-config names libraries that none of these components calls, and that may be missing.
+  list(FILTER system_libraries EXCLUDE REGEX "z3|xml2|curl|edit|httplib")
+  target_link_options(treadle PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+  target_link_libraries(treadle PRIVATE ${llvm_libraries} ${system_libraries} stdc++)
+else()
+  ask_llvm(llvm_libraries --link-shared --libfiles)
+  target_link_libraries(treadle PRIVATE ${llvm_libraries})
+endif()

@@ -1,0 +1,134 @@
+/* treadle: compiles data-parallel kernels, written in Taichi's Python syntax, to SIMD and threads.
+ *
+ *     tr_module *module = tr_module_from_text("scale.py", text, NULL, &error);
+ *     tr_kernel *kernel = tr_module_kernel(module, "scale", &error);
+ *     tr_arg args[] = {tr_array(TR_F32, data, 1, shape), tr_float(2.0)};
+ *     tr_launch(kernel, args, 2, NULL, &error);
+ *     tr_module_free(module);
+ *
+ * No function ends the process. One that fails returns NULL or a status other than TR_OK, and fills
+ * in `error`, which must not be NULL. Every function may be called from many threads at once and
+ * after fork(), except that tr_module_free must be the last use of its module. */
+#ifndef TREADLE_H
+#define TREADLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TR_VERSION "0.1.0"
+
+enum { TR_MAX_RANK = 12, TR_MAX_PARAMS = 64, TR_MAX_RESULTS = 32 };
+
+typedef enum {
+    TR_VOID, /* No type, or any type. */
+    TR_BOOL, /* One byte in memory. */
+    TR_I8,
+    TR_U8,
+    TR_I16,
+    TR_U16,
+    TR_I32,
+    TR_U32,
+    TR_I64,
+    TR_U64,
+    TR_F32,
+    TR_F64
+} tr_type;
+
+typedef enum {
+    TR_OK,
+    TR_COMPILE_ERROR,   /* The kernel's text is faulty. */
+    TR_TYPE_ERROR,      /* An argument of the wrong kind, or the wrong number of them. */
+    TR_VALUE_ERROR,     /* An argument or option of the right kind that cannot be used. */
+    TR_OVERFLOW_ERROR,  /* An integer argument that its parameter's type cannot hold. */
+    TR_INDEX_ERROR,     /* The kernel indexed outside an array. */
+    TR_DIVISION_ERROR,  /* The kernel divided an integer by zero. */
+    TR_ASSERTION_ERROR, /* An `assert` in the kernel failed. */
+    TR_INTERRUPTED,     /* The host asked the kernel to stop. */
+    TR_MEMORY_ERROR,
+    TR_INTERNAL_ERROR /* A fault in treadle itself. */
+} tr_status;
+
+typedef struct {
+    tr_status status;
+    char message[4096]; /* UTF-8. Where the kernel is the cause: file, line, source and a caret. */
+} tr_error;
+
+typedef enum { TR_BOUNDS_CHECK, TR_BOUNDS_CLAMP, TR_BOUNDS_UNCHECKED } tr_bounds;
+
+/* All zeros gives the defaults. */
+typedef struct {
+    tr_type default_float; /* What `float` and a float literal mean: TR_F32 (default) or TR_F64. */
+    tr_type default_int;   /* What `int` and an integer literal mean: TR_I32 (default) or TR_I64. */
+    tr_bounds bounds;      /* What an index out of range does. */
+    int threads;           /* 0: TREADLE_NUM_THREADS, or else the cores this process may use. */
+    const char *isa;       /* NULL: TREADLE_ISA, or else the host's best. */
+    bool fast_math;        /* Let float arithmetic be rewritten as if it were exact. */
+    bool no_disk_cache;
+    bool interpret; /* Run the reference interpreter instead of machine code. */
+} tr_options;
+
+/* A number. Its type says which member holds it. */
+typedef union {
+    int64_t i;  /* Signed integers and TR_BOOL. */
+    uint64_t u; /* Unsigned integers. */
+    double f;   /* TR_F32 and TR_F64. */
+} tr_scalar;
+
+/* An argument or a result: a scalar, or a view of an array that the caller owns. */
+typedef struct {
+    tr_type type;
+    bool is_array;
+    bool read_only; /* A kernel that would write the array is refused. */
+    int rank;
+    tr_scalar scalar;
+    void *data;             /* The element whose indices are all zero; any alignment. */
+    const int64_t *shape;   /* `rank` extents. */
+    const int64_t *strides; /* `rank` steps in bytes, of any sign; NULL for C order. */
+} tr_arg;
+
+tr_arg tr_int(int64_t value);
+tr_arg tr_float(double value);
+tr_arg tr_array(tr_type type, void *data, int rank, const int64_t *shape);
+
+typedef struct tr_module tr_module;
+typedef struct tr_kernel tr_kernel;
+
+/* Reads the text of a Python file for its kernels, funcs and constants, and runs nothing else in
+ * it. `path` is only for messages. `options` may be NULL. The text is copied. */
+tr_module *tr_module_from_text(const char *path, const char *text, const tr_options *options,
+                               tr_error *error);
+void tr_module_free(tr_module *module);
+
+/* The name of the module's kernel number `index`, or NULL past the last. */
+const char *tr_module_kernel_name(const tr_module *module, int index);
+
+/* The kernel lives as long as its module. */
+tr_kernel *tr_module_kernel(tr_module *module, const char *name, tr_error *error);
+
+/* How many values the kernel returns. */
+int tr_kernel_result_count(const tr_kernel *kernel);
+
+/* Runs the kernel and waits for it. The first launch with each combination of element types, ranks
+ * and layouts compiles it. `results` has room for tr_kernel_result_count values, or is NULL. */
+tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
+                    tr_error *error);
+
+/* Text that shows the kernel at a `stage`: "ir", "loops", "llvm" or "asm". With `args` NULL the
+ * annotations must state each array's dtype and ndim; the arrays are then taken to be separate, in
+ * C order and of one size. The caller frees the text with free(). */
+char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
+                 tr_error *error);
+
+/* Like tr_inspect, but reports what was done with each loop, and why not more. */
+char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,57 @@
+/* The CPython extension, treadle._core. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "driver/driver.h"
+
+typedef struct {
+    tr_options options;
+    unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
+    PyObject *helpers;        /* The module treadle._host, once a kernel needs it. */
+} tr_python_state;
+
+extern tr_python_state tr_python;
+
+/* ---- module.c. Each returns NULL with a Python exception set, where it fails. ---- */
+PyObject *tr_raise(const tr_error *error);
+PyObject *tr_call_helper(const char *name, const char *format, ...);
+
+/* ---- host.c ---- */
+
+/* The front end's host for one compilation. Its callbacks are methods of a treadle._host.Host. */
+typedef struct {
+    tr_host host;
+    PyObject *object;
+    PyObject *kept;    /* All that the front end may hold a pointer into. */
+    PyObject *failure; /* The exception behind the last failed callback. */
+} tr_python_host;
+
+bool tr_open_host(tr_python_host *h);
+
+/* If `error` is not NULL, raises it, or the exception that caused it if that should not be caught.
+ */
+void tr_close_host(tr_python_host *h, const tr_error *error);
+bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out);
+
+/* ---- guards.c ---- */
+
+enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED };
+int tr_check_guards(PyObject *guards);
+int tr_compare_captured(PyObject *old, PyObject *now);
+
+/* ---- arguments.c ---- */
+int tr_import_numpy(void);
+
+/* If the object had to be wrapped in an array, that is added to `*kept`, a list made on demand. */
+bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object, tr_arg *out,
+                      PyObject **kept);
+bool tr_read_array(PyObject *array, tr_arg *out);
+
+/* Puts arguments given by position and by keyword in the order of the parameters. */
+bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_ssize_t count,
+                        PyObject *keywords, PyObject **ordered);
+
+/* ---- kernel.c ---- */
+extern PyTypeObject tr_kernel_type;

@@ -1,0 +1,52 @@
+/* Checks, at each call, that what an instance read from Python is still the same. A guard is a
+ * tuple (kind, owner, key, value), made by treadle._host. */
+#include "extension.h"
+
+enum { GLOBAL, CELL, ATTRIBUTE, PROBE };
+
+int tr_compare_captured(PyObject *old, PyObject *now) {
+    if (old == now) return TR_UNCHANGED;
+    if (PyFloat_CheckExact(old) && PyFloat_CheckExact(now)) {
+        bool same = tr_float_bits(TR_F64, PyFloat_AS_DOUBLE(old)) ==
+                    tr_float_bits(TR_F64, PyFloat_AS_DOUBLE(now));
+        return same ? TR_UNCHANGED : TR_NUMBER_CHANGED;
+    }
+    if (PyLong_CheckExact(old) && PyLong_CheckExact(now))
+        return PyObject_RichCompareBool(old, now, Py_EQ) == 1 ? TR_UNCHANGED : TR_NUMBER_CHANGED;
+    PyObject *verdict = tr_call_helper("are_same", "(OO)", old, now);
+    if (!verdict) return TR_GUARD_ERROR;
+    Py_DECREF(verdict);
+    return verdict == Py_True  ? TR_UNCHANGED
+           : PyBool_Check(now) ? TR_NUMBER_CHANGED
+                               : TR_OBJECT_CHANGED;
+}
+
+/* A new reference; NULL, perhaps with an exception set, if there is no such value any more. */
+static PyObject *read_again(long kind, PyObject *owner, PyObject *key) {
+    switch (kind) {
+    case GLOBAL: return Py_XNewRef(PyDict_GetItemWithError(owner, key));
+    case CELL: return Py_XNewRef(PyCell_GET(owner));
+    case ATTRIBUTE: return PyObject_GetAttr(owner, key);
+    default: return PyObject_CallObject(owner, key);
+    }
+}
+
+static int check_guard(PyObject *guard) {
+    PyObject *now = read_again(PyLong_AsLong(PyTuple_GET_ITEM(guard, 0)),
+                               PyTuple_GET_ITEM(guard, 1), PyTuple_GET_ITEM(guard, 2));
+    if (!now) {
+        if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return TR_GUARD_ERROR;
+        PyErr_Clear(); /* Compiling again will report it, with the line. */
+        return TR_OBJECT_CHANGED;
+    }
+    int verdict = tr_compare_captured(PyTuple_GET_ITEM(guard, 3), now);
+    Py_DECREF(now);
+    return verdict;
+}
+
+int tr_check_guards(PyObject *guards) {
+    int verdict = TR_UNCHANGED;
+    for (Py_ssize_t i = 0; verdict == TR_UNCHANGED && i < PyTuple_GET_SIZE(guards); i++)
+        verdict = check_guard(PyTuple_GET_ITEM(guards, i));
+    return verdict;
+}

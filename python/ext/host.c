@@ -1,0 +1,247 @@
+/* Carries values between the front end and treadle._host, which does the looking up and calling. */
+#include "extension.h"
+
+/* Takes over a new reference, and returns it borrowed; passes NULL through. */
+static PyObject *keep(tr_python_host *h, PyObject *object) {
+    int failed = object ? PyList_Append(h->kept, object) : -1;
+    Py_XDECREF(object);
+    return failed ? NULL : object;
+}
+
+static void free_memory(PyObject *capsule) { PyMem_Free(PyCapsule_GetPointer(capsule, NULL)); }
+
+static void *allocate(tr_python_host *h, size_t count, size_t size) {
+    void *memory = PyMem_Calloc(count + 1, size);
+    PyObject *owner = memory ? PyCapsule_New(memory, NULL, free_memory) : PyErr_NoMemory();
+    if (!owner) PyMem_Free(memory);
+    return keep(h, owner) ? memory : NULL;
+}
+
+/* ---- From Python ---- */
+
+static bool read_items(tr_python_host *h, PyObject *tuple, tr_value *out) {
+    Py_ssize_t count = PyTuple_Size(tuple);
+    tr_value *items = count < 0 ? NULL : allocate(h, (size_t)count, sizeof *items);
+    for (Py_ssize_t i = 0; items && i < count; i++)
+        if (!tr_value_from_python(h, PyTuple_GET_ITEM(tuple, i), &items[i])) return false;
+    *out = (tr_value){VALUE_TUPLE, .tuple = {items, (int)count, false}};
+    return items != NULL;
+}
+
+static bool read_number(PyObject *details, tr_literal *out) {
+    int kind;
+    long long high;
+    unsigned long long low;
+    if (!PyArg_ParseTuple(details, "iLKd", &kind, &high, &low, &out->real)) return false;
+    out->kind = kind;
+    out->integer = (tr_wide)high * ((tr_wide)1 << 64) + low;
+    return true;
+}
+
+static bool read_array_details(tr_python_host *h, PyObject *details, tr_value *out) {
+    int type, clamped;
+    PyObject *extents;
+    if (!PyArg_ParseTuple(details, "iipO!", &type, &out->array.rank, &clamped, &PyTuple_Type,
+                          &extents))
+        return false;
+    int64_t *shape = allocate(h, (size_t)PyTuple_GET_SIZE(extents), sizeof *shape);
+    for (Py_ssize_t axis = 0; shape && axis < PyTuple_GET_SIZE(extents); axis++)
+        shape[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(extents, axis));
+    out->array.type = (tr_type)type;
+    out->array.clamped = clamped;
+    out->array.shape = shape;
+    return !PyErr_Occurred();
+}
+
+bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
+    int kind;
+    PyObject *details, *described = keep(h, tr_call_helper("classify", "(O)", object));
+    if (!described || !keep(h, Py_NewRef(object)) ||
+        !PyArg_ParseTuple(described, "iO", &kind, &details))
+        return false;
+    *out = (tr_value){(tr_value_kind)kind, .handle = object};
+    switch (out->kind) {
+    case VALUE_NUMBER: return read_number(details, &out->number);
+    case VALUE_STRING:
+    case VALUE_BUILTIN: return (out->text = PyUnicode_AsUTF8(details)) != NULL;
+    case VALUE_TUPLE: return read_items(h, details, out);
+    case VALUE_TYPE: out->type = (tr_type)PyLong_AsLong(details); return true;
+    case VALUE_ARRAY_TYPE:
+    case VALUE_FIELD: return read_array_details(h, details, out);
+    default: return true;
+    }
+}
+
+/* ---- To Python. Each returns a borrowed reference. ---- */
+
+static PyObject *to_python(tr_python_host *h, const tr_value *v);
+
+static PyObject *list_of(tr_python_host *h, const tr_value *values, int count) {
+    PyObject *list = keep(h, PyList_New(0));
+    for (int i = 0; list && i < count; i++) {
+        PyObject *item = to_python(h, &values[i]);
+        if (!item || PyList_Append(list, item) < 0) return NULL;
+    }
+    return list;
+}
+
+static PyObject *number_to_python(const tr_literal *number) {
+    if (number->kind == TR_FLOAT_LITERAL) return PyFloat_FromDouble(number->real);
+    if (number->kind == TR_BOOL_LITERAL) return PyBool_FromLong(number->integer != 0);
+    return tr_call_helper("join_halves", "(LK)", (long long)(number->integer >> 64),
+                          (unsigned long long)number->integer);
+}
+
+static PyObject *to_python(tr_python_host *h, const tr_value *v) {
+    if (v->handle) return v->handle;
+    PyObject *items = NULL;
+    if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE) {
+        items = list_of(h, v->tuple.items, v->tuple.count);
+        if (!items) return NULL;
+    }
+    switch (v->kind) {
+    case VALUE_NONE: return Py_None;
+    case VALUE_NUMBER: return keep(h, number_to_python(&v->number));
+    case VALUE_STRING: return keep(h, PyUnicode_FromString(v->text));
+    case VALUE_TUPLE: return v->tuple.is_list ? items : keep(h, PyList_AsTuple(items));
+    case VALUE_RANGE: return keep(h, tr_call_helper("range_of", "(O)", items));
+    case VALUE_TYPE: return keep(h, tr_call_helper("type_with_code", "(i)", v->type));
+    case VALUE_BUILTIN: return keep(h, tr_call_helper("builtin_named", "(s)", v->text));
+    default: return PyErr_Format(PyExc_TypeError, "this value exists only inside a kernel");
+    }
+}
+
+/* ---- Callbacks ---- */
+
+static tr_answer failed(tr_python_host *h) {
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback) PyException_SetTraceback(exception, traceback);
+    PyObject *text =
+        keep(h, PyUnicode_FromFormat("%s: %S", ((PyTypeObject *)type)->tp_name, exception));
+    h->host.problem = text ? PyUnicode_AsUTF8(text) : NULL;
+    if (!h->host.problem) h->host.problem = "Python raised an exception";
+    PyErr_Clear();
+    Py_XSETREF(h->failure, exception);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return TR_FAILED;
+}
+
+/* Calls a method of the Host, and returns its result borrowed. An argument that is NULL because
+ * making it failed makes the call fail too. */
+#define ASK(h, method, ...) keep(h, PyObject_CallMethod((h)->object, method, __VA_ARGS__))
+
+/* A method answers NotImplemented for "there is none". */
+static tr_answer answer(tr_python_host *h, PyObject *result, tr_value *out) {
+    if (result == Py_NotImplemented) return TR_ABSENT;
+    return result && tr_value_from_python(h, result, out) ? TR_FOUND : failed(h);
+}
+
+static tr_answer look_up(tr_host *host, void *function, const char *name, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    return answer(h, ASK(h, "look_up", "Os", function, name), out);
+}
+
+static tr_answer source(tr_host *host, void *function, tr_function_text *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *found = ASK(h, "source", "(O)", function);
+    return found && PyArg_ParseTuple(found, "yyi", &out->path, &out->text, &out->first_line)
+               ? TR_FOUND
+               : failed(h);
+}
+
+static void suggest(tr_host *host, void *function, const tr_value *object, tr_speller *speller) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *names = object ? ASK(h, "attribute_names", "(O)", object->handle)
+                             : ASK(h, "visible_names", "(O)", function);
+    for (Py_ssize_t i = 0; names && i < PyList_GET_SIZE(names) && !PyErr_Occurred(); i++) {
+        const char *name = PyUnicode_AsUTF8(PyList_GET_ITEM(names, i));
+        if (name) tr_consider_name(speller, name);
+    }
+    PyErr_Clear();
+}
+
+static tr_answer declared(tr_host *host, void *function, const char *name, bool annotation,
+                          tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *found = ASK(h, annotation ? "annotation" : "default", "Os", function, name);
+    if (!found || !annotation || !PyTuple_Check(found)) return answer(h, found, out);
+    return read_items(h, found, out) ? TR_FOUND : failed(h);
+}
+
+static tr_answer attribute(tr_host *host, const tr_value *object, const char *name, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    return answer(h, ASK(h, "attribute", "Os", object->handle, name), out);
+}
+
+static tr_answer item(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    return answer(h, ASK(h, "item", "OO", object->handle, to_python(h, key)), out);
+}
+
+static tr_answer call(tr_host *host, const tr_value *callee, const tr_value *args,
+                      const char *const *names, int count, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *values = list_of(h, args, count), *keywords = values ? keep(h, PyList_New(0)) : NULL;
+    for (int i = 0; keywords && i < count; i++) {
+        PyObject *name = names[i] ? keep(h, PyUnicode_FromString(names[i])) : Py_None;
+        if (!name || PyList_Append(keywords, name) < 0) keywords = NULL;
+    }
+    return answer(h, keywords ? ASK(h, "call", "OOO", callee->handle, values, keywords) : NULL,
+                  out);
+}
+
+static tr_answer operate(tr_host *host, const char *name, const tr_value *left,
+                         const tr_value *right, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *operands = list_of(h, (tr_value[]){*left, right ? *right : *left}, right ? 2 : 1);
+    return answer(h, operands ? ASK(h, "operate", "sO", name, operands) : NULL, out);
+}
+
+static tr_answer iterate(tr_host *host, const tr_value *object, int limit, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    PyObject *items = ASK(h, "iterate", "Oi", object->handle, limit);
+    if (items == Py_NotImplemented) return TR_ABSENT;
+    return items && read_items(h, items, out) ? TR_FOUND : failed(h);
+}
+
+static const char *show(tr_host *host, const tr_value *object, bool kind_only) {
+    if (kind_only) return Py_TYPE((PyObject *)object->handle)->tp_name;
+    PyObject *shown = keep((tr_python_host *)host, PyObject_Str(object->handle));
+    const char *text = shown ? PyUnicode_AsUTF8(shown) : NULL;
+    PyErr_Clear();
+    return text ? text : "<unprintable>";
+}
+
+bool tr_open_host(tr_python_host *h) {
+    *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, item, call,
+                                   operate, iterate, show, NULL},
+                          .kept = PyList_New(0)};
+    h->object = h->kept ? keep(h, tr_call_helper("Host", "()")) : NULL;
+    if (!h->object) Py_XDECREF(h->kept);
+    return h->object != NULL;
+}
+
+static void raise_from(const tr_error *error, PyObject *cause) {
+    if (!PyErr_GivenExceptionMatches(cause, PyExc_Exception)) { /* Ctrl-C, for one. */
+        PyErr_SetObject((PyObject *)Py_TYPE(cause), cause);
+        return;
+    }
+    PyObject *type, *exception, *traceback;
+    tr_raise(error);
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    PyException_SetCause(exception, Py_NewRef(cause));
+    PyErr_Restore(type, exception, traceback);
+}
+
+void tr_close_host(tr_python_host *h, const tr_error *error) {
+    if (error && h->failure)
+        raise_from(error, h->failure);
+    else if (error)
+        tr_raise(error);
+    Py_XDECREF(h->failure);
+    Py_DECREF(h->kept);
+}

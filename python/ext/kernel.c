@@ -1,0 +1,372 @@
+/* The callable that @ti.kernel makes. A call that compiles nothing runs no Python code and
+ * allocates nothing but its result. */
+#include "extension.h"
+
+#include "base/limits.h"
+
+/* A kernel that is called with ever new template arguments or globals forgets the oldest. */
+enum { MAX_INSTANCES = 256 };
+
+/* An instance is a tuple, so that the garbage collector sees what it holds, and so that a running
+ * call can keep it alive. */
+enum { CAPSULE, GUARDS, TEMPLATES, FIELDS, DECLARED };
+
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc call;
+    PyObject *function;  /* A treadle._host.Function. */
+    PyObject *declared;  /* A capsule that owns the declaration's arena. */
+    PyObject *instances; /* Those last used come first. */
+    const tr_declaration *declaration;
+    unsigned long generation;
+    PyObject *attributes, *weak_references;
+} kernel_object;
+
+/* One call's view of the kernel, which ti.init on another thread cannot change. */
+typedef struct {
+    PyObject *declared, *instances, *instance, *kept;
+    const tr_declaration *declaration;
+    PyObject *const *objects;
+    PyObject *ordered[TR_MAX_PARAMS];
+    tr_arg args[TR_MAX_PARAMS + TR_MAX_ARRAYS];
+} call;
+
+/* ---- Declaring ---- */
+
+typedef struct {
+    tr_ctx cx;
+    tr_host *host;
+    PyObject *function;
+    const tr_declaration *declaration;
+} declaring;
+
+static void free_declaration(PyObject *capsule) {
+    declaring *d = PyCapsule_GetPointer(capsule, NULL);
+    tr_free_arena(&d->cx);
+    PyMem_Free(d);
+}
+
+static void run_declaration(void *state) {
+    declaring *d = state;
+    d->declaration = tr_declare_kernel(&d->cx, d->host, d->function, &tr_python.options);
+}
+
+static bool initialise_by_default(void) {
+    tr_error error;
+    if (tr_resolve_options(&tr_python.options, &error)) return tr_raise(&error) != NULL;
+    tr_python.generation++;
+    return true;
+}
+
+static bool declare(kernel_object *self) {
+    if (!tr_python.generation && !initialise_by_default()) return false;
+    unsigned long generation = tr_python.generation;
+    declaring *d = PyMem_Calloc(1, sizeof *d);
+    PyObject *capsule = d ? PyCapsule_New(d, NULL, free_declaration) : PyErr_NoMemory();
+    if (!capsule) PyMem_Free(d);
+    tr_python_host host;
+    tr_error error;
+    PyObject *instances = NULL;
+    if (capsule && tr_open_host(&host)) {
+        *d = (declaring){.host = &host.host, .function = self->function};
+        bool done = tr_attempt(&d->cx, &error, run_declaration, d);
+        tr_close_host(&host, done ? NULL : &error);
+        instances = done ? PyList_New(0) : NULL;
+    }
+    if (!instances) {
+        Py_XDECREF(capsule);
+        return false;
+    }
+    PyObject *old_capsule = self->declared, *old_instances = self->instances;
+    self->declared = capsule;
+    self->instances = instances;
+    self->declaration = d->declaration;
+    self->generation = generation;
+    Py_XDECREF(old_instances);
+    Py_XDECREF(old_capsule);
+    return true;
+}
+
+/* ---- Instances ---- */
+
+static tr_instance *compiled(PyObject *instance) {
+    return PyCapsule_GetPointer(PyTuple_GET_ITEM(instance, CAPSULE), NULL);
+}
+
+static void free_instance(PyObject *capsule) {
+    tr_free_instance(PyCapsule_GetPointer(capsule, NULL));
+}
+
+static bool is_template(const call *c, int i) {
+    return c->declaration->params[i].kind == TR_TEMPLATE_PARAM;
+}
+
+/* Takes over `made`. */
+static PyObject *wrap_instance(const call *c, tr_python_host *host, tr_instance *made) {
+    PyObject *capsule = PyCapsule_New(made, NULL, free_instance);
+    if (!capsule) {
+        tr_free_instance(made);
+        return NULL;
+    }
+    PyObject *templates = PyTuple_New(c->declaration->param_count),
+             *fields = PyTuple_New(made->binding.fields.count);
+    for (int i = 0; templates && i < c->declaration->param_count; i++)
+        PyTuple_SET_ITEM(templates, i, Py_NewRef(is_template(c, i) ? c->objects[i] : Py_None));
+    for (int i = 0; fields && i < made->binding.fields.count; i++) {
+        PyObject *array = tr_call_helper("as_array", "(O)", made->binding.fields.items[i]);
+        if (array)
+            PyTuple_SET_ITEM(fields, i, array);
+        else
+            Py_CLEAR(fields);
+    }
+    PyObject *guards =
+        templates && fields ? PyObject_CallMethod(host->object, "guards", NULL) : NULL;
+    return Py_BuildValue("(NNNNO)", capsule, guards, templates, fields, c->declared);
+}
+
+static PyObject *make_instance(const call *c) {
+    tr_python_host host;
+    if (!tr_open_host(&host)) return NULL;
+    tr_value templates[TR_MAX_PARAMS];
+    bool read = true;
+    for (int i = 0; read && i < c->declaration->param_count; i++)
+        if (is_template(c, i)) read = tr_value_from_python(&host, c->objects[i], &templates[i]);
+    tr_error error;
+    tr_instance *made =
+        read ? tr_new_instance(&host.host, c->declaration, c->args, templates, &error) : NULL;
+    PyObject *instance = made ? wrap_instance(c, &host, made) : NULL;
+    tr_close_host(&host, read && !made ? &error : NULL);
+    if (instance && (PyList_Insert(c->instances, 0, instance) < 0 ||
+                     PyList_SetSlice(c->instances, MAX_INSTANCES, PY_SSIZE_T_MAX, NULL) < 0))
+        Py_CLEAR(instance);
+    return instance;
+}
+
+static int judge_instance(const call *c, PyObject *instance) {
+    if (!tr_instance_fits(compiled(instance), c->args)) return TR_NUMBER_CHANGED;
+    for (int i = 0; i < c->declaration->param_count; i++) {
+        if (!is_template(c, i)) continue;
+        PyObject *known = PyTuple_GET_ITEM(PyTuple_GET_ITEM(instance, TEMPLATES), i);
+        int verdict = tr_compare_captured(known, c->objects[i]);
+        if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? verdict : TR_NUMBER_CHANGED;
+    }
+    return tr_check_guards(PyTuple_GET_ITEM(instance, GUARDS));
+}
+
+/* Guards can run Python code, and so other threads: the list may change between any two steps. */
+static PyObject *find_instance(const call *c) {
+    PyObject *list = c->instances;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {
+        PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, i));
+        int verdict = judge_instance(c, instance);
+        bool in_place = i < PyList_GET_SIZE(list) && PyList_GET_ITEM(list, i) == instance;
+        if (verdict == TR_UNCHANGED && i && in_place) {
+            PyList_SET_ITEM(list, i, PyList_GET_ITEM(list, i / 2));
+            PyList_SET_ITEM(list, i / 2, instance);
+        }
+        if (verdict == TR_UNCHANGED) return instance;
+        /* A number may come back, but a replaced field should not be kept alive. */
+        if (verdict == TR_OBJECT_CHANGED && in_place && PySequence_DelItem(list, i--) < 0)
+            verdict = TR_GUARD_ERROR;
+        Py_DECREF(instance);
+        if (verdict == TR_GUARD_ERROR) return NULL;
+    }
+    return make_instance(c);
+}
+
+/* ---- Calling ---- */
+
+static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_ssize_t count,
+                       PyObject *keywords) {
+    c->declared = c->instances = c->instance = c->kept = NULL;
+    if ((!self->declared || self->generation != tr_python.generation) && !declare(self))
+        return false;
+    c->declared = Py_NewRef(self->declared);
+    c->instances = Py_NewRef(self->instances);
+    const tr_declaration *kernel = c->declaration = self->declaration;
+    c->objects = keywords || count != kernel->param_count ? c->ordered : args;
+    if (c->objects == c->ordered && !tr_order_arguments(kernel, args, count, keywords, c->ordered))
+        return false;
+    for (int i = 0; i < kernel->param_count; i++)
+        if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
+    c->instance = find_instance(c);
+    if (!c->instance) return false;
+    PyObject *fields = PyTuple_GET_ITEM(c->instance, FIELDS);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
+        tr_read_array(PyTuple_GET_ITEM(fields, i), &c->args[kernel->param_count + i]);
+    return true;
+}
+
+static void end_call(const call *c) {
+    Py_XDECREF(c->kept);
+    Py_XDECREF(c->instance);
+    Py_XDECREF(c->instances);
+    Py_XDECREF(c->declared);
+}
+
+typedef struct {
+    tr_hooks hooks;
+    PyThreadState *released; /* While we do not hold the interpreter's lock. */
+    bool raised;
+} python_hooks;
+
+static void release_lock(tr_hooks *hooks) {
+    python_hooks *h = (python_hooks *)hooks;
+    if (!h->released) h->released = PyEval_SaveThread();
+}
+
+static bool retake_lock(python_hooks *h) {
+    if (!h->released) return false;
+    PyEval_RestoreThread(h->released);
+    h->released = NULL;
+    return true;
+}
+
+static bool check_signals(tr_hooks *hooks) {
+    python_hooks *h = (python_hooks *)hooks;
+    retake_lock(h);
+    h->raised = h->raised || PyErr_CheckSignals() < 0;
+    release_lock(hooks);
+    return h->raised;
+}
+
+static void print_text(tr_hooks *hooks, const char *text, size_t length) {
+    python_hooks *h = (python_hooks *)hooks;
+    bool was_released = retake_lock(h);
+    PyObject *done = h->raised ? NULL : tr_call_helper("write", "(y#)", text, (Py_ssize_t)length);
+    h->raised = !done;
+    Py_XDECREF(done);
+    if (was_released) release_lock(hooks);
+}
+
+static PyObject *result_to_python(tr_type type, tr_bits bits) {
+    if (tr_is_float(type)) return PyFloat_FromDouble(tr_bits_float(bits));
+    if (type == TR_BOOL) return PyBool_FromLong(bits != 0);
+    return tr_is_signed(type) ? PyLong_FromLongLong((int64_t)bits)
+                              : PyLong_FromUnsignedLongLong(bits);
+}
+
+static PyObject *results_to_python(const tr_declaration *kernel, const tr_bits *results) {
+    if (!kernel->returns_tuple)
+        return kernel->result_count ? result_to_python(kernel->results[0], results[0])
+                                    : Py_NewRef(Py_None);
+    PyObject *tuple = PyTuple_New(kernel->result_count);
+    for (int i = 0; tuple && i < kernel->result_count; i++) {
+        PyObject *item = result_to_python(kernel->results[i], results[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *call_kernel(PyObject *self, PyObject *const *args, size_t count,
+                             PyObject *keywords) {
+    call c;
+    PyObject *result = NULL;
+    if (begin_call(&c, (kernel_object *)self, args, PyVectorcall_NARGS(count), keywords)) {
+        python_hooks hooks = {{release_lock, check_signals, print_text}, NULL, false};
+        tr_bits results[TR_MAX_RESULTS];
+        tr_error error;
+        tr_status status =
+            tr_run_instance(compiled(c.instance), c.args, results, &hooks.hooks, &error);
+        retake_lock(&hooks);
+        if (!hooks.raised)
+            result = status ? tr_raise(&error) : results_to_python(c.declaration, results);
+    }
+    end_call(&c);
+    return result;
+}
+
+/* _show(stage, *args, **keywords), where a stage of None explains. */
+static PyObject *show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                             PyObject *keywords) {
+    const char *stage = NULL;
+    if (count < 1) return PyErr_Format(PyExc_TypeError, "a stage is needed");
+    if (args[0] != Py_None && !PyArg_Parse(args[0], "s", &stage)) return NULL;
+    call c;
+    PyObject *result = NULL;
+    if (begin_call(&c, (kernel_object *)self, args + 1, count - 1, keywords)) {
+        tr_error error;
+        char *text = tr_show_instance(compiled(c.instance), c.args, stage, &error);
+        result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
+                      : tr_raise(&error);
+        free(text);
+    }
+    end_call(&c);
+    return result;
+}
+
+static PyObject *inspect_kernel(PyObject *self, PyObject *args, PyObject *keywords) {
+    return tr_call_helper("inspect", "(OOO)", self, args, keywords ? keywords : Py_None);
+}
+
+static PyObject *explain_kernel(PyObject *self, PyObject *args, PyObject *keywords) {
+    return tr_call_helper("explain", "(OOO)", self, args, keywords ? keywords : Py_None);
+}
+
+/* ---- The type ---- */
+
+static PyObject *new_kernel(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    PyObject *function;
+    if (!PyArg_ParseTuple(args, "O", &function)) return NULL;
+    kernel_object *self = (kernel_object *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->call = call_kernel;
+    self->function = Py_NewRef(function);
+    return (PyObject *)self;
+}
+
+static int traverse_kernel(PyObject *object, visitproc visit, void *arg) {
+    kernel_object *self = (kernel_object *)object;
+    Py_VISIT(self->function);
+    Py_VISIT(self->instances);
+    Py_VISIT(self->attributes);
+    return 0;
+}
+
+static void free_kernel(PyObject *object) {
+    kernel_object *self = (kernel_object *)object;
+    PyObject_GC_UnTrack(object);
+    if (self->weak_references) PyObject_ClearWeakRefs(object);
+    Py_XDECREF(self->instances);
+    Py_XDECREF(self->declared);
+    Py_XDECREF(self->function);
+    Py_XDECREF(self->attributes);
+    Py_TYPE(object)->tp_free(object);
+}
+
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+static PyMethodDef methods[] = {
+    {"inspect", METHOD(inspect_kernel), METH_VARARGS | METH_KEYWORDS,
+     "inspect(*args, stage='ir') returns the kernel's text at a stage of compiling for these "
+     "arguments: 'ir', 'loops', 'llvm' or 'asm'."},
+    {"explain", METHOD(explain_kernel), METH_VARARGS | METH_KEYWORDS,
+     "explain(*args) returns a report on what is done with each loop for these arguments, and "
+     "why."},
+    {"_show", METHOD(show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyGetSetDef properties[] = {
+    {"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
+    {NULL, NULL, NULL, NULL, NULL},
+};
+
+PyTypeObject tr_kernel_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle.Kernel",
+    .tp_doc = "A compiled function, made by @ti.kernel.",
+    .tp_basicsize = sizeof(kernel_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(kernel_object, call),
+    .tp_dictoffset = offsetof(kernel_object, attributes),
+    .tp_weaklistoffset = offsetof(kernel_object, weak_references),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = new_kernel,
+    .tp_traverse = traverse_kernel,
+    .tp_dealloc = free_kernel,
+    .tp_methods = methods,
+    .tp_getset = properties,
+};

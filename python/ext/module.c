@@ -1,0 +1,84 @@
+#include "extension.h"
+
+#include "cli/command.h"
+
+tr_python_state tr_python;
+
+static PyObject *compile_error;
+
+PyObject *tr_raise(const tr_error *error) {
+    PyObject *const classes[] = {
+        [TR_COMPILE_ERROR] = compile_error,          [TR_TYPE_ERROR] = PyExc_TypeError,
+        [TR_VALUE_ERROR] = PyExc_ValueError,         [TR_OVERFLOW_ERROR] = PyExc_OverflowError,
+        [TR_INDEX_ERROR] = PyExc_IndexError,         [TR_DIVISION_ERROR] = PyExc_ZeroDivisionError,
+        [TR_ASSERTION_ERROR] = PyExc_AssertionError, [TR_INTERRUPTED] = PyExc_KeyboardInterrupt,
+        [TR_MEMORY_ERROR] = PyExc_MemoryError,       [TR_INTERNAL_ERROR] = PyExc_SystemError,
+    };
+    return PyErr_Format(classes[error->status], "%s", error->message);
+}
+
+PyObject *tr_call_helper(const char *name, const char *format, ...) {
+    if (!tr_python.helpers) tr_python.helpers = PyImport_ImportModule("treadle._host");
+    va_list values;
+    va_start(values, format);
+    PyObject *args = tr_python.helpers ? Py_VaBuildValue(format, values) : NULL;
+    va_end(values);
+    PyObject *function = args ? PyObject_GetAttrString(tr_python.helpers, name) : NULL;
+    PyObject *result = function ? PyObject_CallObject(function, args) : NULL;
+    Py_XDECREF(function);
+    Py_XDECREF(args);
+    return result;
+}
+
+static PyObject *configure(PyObject *module, PyObject *args) {
+    int default_float, default_int, bounds, threads, fast_math, disk_cache, interpret;
+    if (!PyArg_ParseTuple(args, "iiiippp", &default_float, &default_int, &bounds, &threads,
+                          &fast_math, &disk_cache, &interpret))
+        return NULL;
+    tr_options options = {(tr_type)default_float,
+                          (tr_type)default_int,
+                          (tr_bounds)bounds,
+                          threads,
+                          NULL,
+                          fast_math,
+                          !disk_cache,
+                          interpret};
+    tr_error error;
+    if (tr_resolve_options(&options, &error)) return tr_raise(&error);
+    tr_python.options = options;
+    tr_python.generation++;
+    Py_RETURN_NONE;
+}
+
+static PyObject *command(PyObject *module, PyObject *args) {
+    Py_ssize_t count = PyTuple_GET_SIZE(args);
+    char **words = PyMem_New(char *, (size_t)count + 1);
+    if (!words) return PyErr_NoMemory();
+    Py_ssize_t read = 0;
+    while (read < count && (words[read] = PyBytes_AsString(PyTuple_GET_ITEM(args, read)))) read++;
+    PyObject *status = read == count ? PyLong_FromLong(tr_command((int)count, words)) : NULL;
+    PyMem_Free(words);
+    return status;
+}
+
+static PyMethodDef functions[] = {
+    {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
+    {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "treadle._core", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    if (tr_import_numpy() < 0) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module)
+        compile_error = PyErr_NewExceptionWithDoc("treadle.CompileError",
+                                                  "A fault in the text of a kernel.", NULL, NULL);
+    if (!compile_error || PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
+        PyModule_AddType(module, &tr_kernel_type) < 0 ||
+        PyModule_AddStringConstant(module, "version", TR_VERSION) < 0)
+        Py_CLEAR(module);
+    return module;
+}

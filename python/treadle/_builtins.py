@@ -1,0 +1,68 @@
+"""The functions that the compiler defines, as Python code sees them."""
+
+import builtins
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+class Builtin:
+    """A function of the kernel language. Some also work on numbers outside a kernel."""
+
+    def __init__(self, name: str, on_host: Callable[..., Any] | None = None) -> None:
+        self.name = f"ti.{name}"
+        self._on_host = on_host
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if self._on_host is None:
+            raise RuntimeError(f"{self.name} can be used only inside a kernel or a @ti.func")
+        return self._on_host(*args, **keywords)
+
+
+def _of_all(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *values: functools.reduce(combine, values)
+
+
+sqrt = Builtin("sqrt", np.sqrt)
+rsqrt = Builtin("rsqrt", lambda x: 1 / np.sqrt(x))
+exp = Builtin("exp", np.exp)
+log = Builtin("log", np.log)
+sin = Builtin("sin", np.sin)
+cos = Builtin("cos", np.cos)
+tan = Builtin("tan", np.tan)
+asin = Builtin("asin", np.arcsin)
+acos = Builtin("acos", np.arccos)
+atan2 = Builtin("atan2", np.arctan2)
+tanh = Builtin("tanh", np.tanh)
+floor = Builtin("floor", math.floor)
+ceil = Builtin("ceil", math.ceil)
+round = Builtin("round", builtins.round)
+abs = Builtin("abs", builtins.abs)
+pow = Builtin("pow", builtins.pow)
+min = Builtin("min", _of_all(np.fmin))
+max = Builtin("max", _of_all(np.fmax))
+select = Builtin("select", lambda condition, yes, no: yes if condition else no)
+static = Builtin("static", lambda *values: values[0] if len(values) == 1 else values)
+cast = Builtin("cast")
+bit_cast = Builtin("bit_cast")
+bit_shr = Builtin("bit_shr")
+popcnt = Builtin("popcnt")
+raw_div = Builtin("raw_div")
+raw_mod = Builtin("raw_mod")
+atomic_add = Builtin("atomic_add")
+atomic_sub = Builtin("atomic_sub")
+atomic_mul = Builtin("atomic_mul")
+atomic_min = Builtin("atomic_min")
+atomic_max = Builtin("atomic_max")
+atomic_and = Builtin("atomic_and")
+atomic_or = Builtin("atomic_or")
+atomic_xor = Builtin("atomic_xor")
+ndrange = Builtin("ndrange")
+loop_config = Builtin("loop_config")
+static_assert = Builtin("static_assert")

@@ -1,0 +1,120 @@
+"""The decorators, which capture a function's text and annotations for the compiler."""
+
+import functools
+import inspect
+import itertools
+import linecache
+import sys
+import textwrap
+import weakref
+from collections.abc import Callable, Mapping
+from types import FrameType, FunctionType
+from typing import Any
+
+from ._core import CompileError, Kernel
+
+
+class Function:
+    """The source of a kernel or a func, as it was when it was decorated."""
+
+    def __init__(self, function: Callable[..., Any], caller: FrameType) -> None:
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"expected a function made with `def`, but got {function!r}")
+        self.function = function
+        try:
+            # Given the code, and not the function, this does not look through other decorators.
+            lines, self.first_line = inspect.getsourcelines(function.__code__)
+        except OSError:
+            raise CompileError(
+                f"the source of {function.__name__}() cannot be found; put it in a file, or pass "
+                "its text to ti.kernel_from_source"
+            ) from None
+        self.text = "".join(lines)
+        self.annotations = {
+            name: _evaluate(annotation, function, caller)
+            for name, annotation in function.__annotations__.items()
+        }
+
+
+def _evaluate(annotation: Any, function: FunctionType, caller: FrameType) -> Any:
+    """An annotation's value, or the exception to report if the compiler asks for it."""
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return eval(annotation, function.__globals__, caller.f_locals)
+    except Exception as error:
+        return error.with_traceback(None)
+
+
+class Func(Function):
+    """A function that kernels inline."""
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        raise RuntimeError(
+            f"{self.function.__name__}() is a @ti.func, so it can be called only from a kernel"
+        )
+
+
+def func(function: Callable[..., Any]) -> Func:
+    """Marks a function for kernels to call."""
+    made = Func(function, sys._getframe(1))
+    functools.update_wrapper(made, function, updated=())
+    return made
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Makes a kernel, which is compiled at its first call."""
+    made = Kernel(Function(function, sys._getframe(1)))
+    functools.update_wrapper(made, function)
+    return made
+
+
+class Namespace(dict[str, Any]):
+    """The globals of generated text: its own names, and behind them the caller's, kept live."""
+
+    def __init__(self, env: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.env = env
+
+    def __missing__(self, name: str) -> Any:
+        if name == "ti" and name not in self.env:
+            return sys.modules["treadle"]
+        return self.env[name]
+
+
+_texts = itertools.count(1)
+
+
+def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kernel:
+    """Runs `text` as a module, and returns its last kernel, or else its last function as one.
+
+    The text sees the names in `env`, and `ti`.
+    """
+    path = f"<kernel text {next(_texts)}>"
+    text = textwrap.dedent(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    try:
+        code = compile(text, path, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise CompileError(_describe(error, path)) from None
+    except (RecursionError, MemoryError, ValueError) as error:
+        raise CompileError(f"{path}: error: Python cannot parse the text: {error!r}") from None
+
+    namespace = Namespace({} if env is None else env)
+    linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
+    weakref.finalize(namespace, linecache.cache.pop, path, None)
+    exec(code, namespace)
+    made = list(reversed(namespace.values()))
+    for value in made:
+        if isinstance(value, Kernel):
+            return value
+    for value in made:
+        if isinstance(value, FunctionType) and value.__globals__ is namespace:
+            return kernel(value)
+    raise CompileError(f"{path}: error: the text defines no kernel")
+
+
+def _describe(error: SyntaxError, path: str) -> str:
+    """A syntax error in the form of the compiler's own."""
+    line, column = (error.text or "").rstrip("\n"), error.offset or 1
+    place = f"{path}:{error.lineno}:{column}"
+    return f"{place}: error: {error.msg}\n    {line}\n    {' ' * (column - 1)}^"

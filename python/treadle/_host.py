@@ -1,0 +1,294 @@
+"""What the compiler asks of Python, through python/ext/host.c.
+
+Each read of something that can change leaves a guard, which python/ext/guards.c checks at every
+call. A method answers NotImplemented where there is no such thing.
+"""
+
+import builtins
+import enum
+import itertools
+import operator
+import os
+import sys
+import typing
+import unicodedata
+from collections.abc import Callable
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import types
+from ._builtins import Builtin
+from ._core import Kernel
+from ._field import Field
+from ._function import Func, Function
+
+# The values of tr_value_kind, of tr_literal's kind, and of the kinds of guard.
+NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
+    range(12)
+)
+BOOL, INT, FLOAT = range(3)
+GLOBAL, CELL, ATTRIBUTE, PROBE = range(4)
+
+PYTHON_BUILTINS = {
+    id(getattr(builtins, name)): name
+    for name in (
+        "abs all any bool enumerate float int len list max min pow print range reversed round sum "
+        "tuple zip"
+    ).split()
+}
+OUR_MODULES = {"treadle": "ti", "treadle.types": "ti.types"}
+
+
+def classify(value: Any) -> tuple[int, Any]:
+    """A value's kind, and the details that host.c reads for that kind."""
+    if value is None:
+        return NONE, None
+    if isinstance(value, bool | np.bool_):
+        return NUMBER, (BOOL, 0, int(value), 0.0)
+    if isinstance(value, int | np.integer) and abs(int(value)) < 2**126:
+        return NUMBER, (INT, *divmod(int(value), 2**64), 0.0)
+    if isinstance(value, float | np.floating):
+        return NUMBER, (FLOAT, 0, 0, float(value))
+    if isinstance(value, str):
+        return STRING, value
+    if id(value) in PYTHON_BUILTINS:
+        return BUILTIN, PYTHON_BUILTINS[id(value)]
+    return _classify_ours(value)
+
+
+def _classify_ours(value: Any) -> tuple[int, Any]:
+    if isinstance(value, types.DataType):
+        return TYPE, value.code
+    if isinstance(value, Builtin):
+        return BUILTIN, value.name
+    if isinstance(value, ModuleType) and value.__name__ in OUR_MODULES:
+        return BUILTIN, OUR_MODULES[value.__name__]
+    if isinstance(value, types.NdarrayType):
+        code = 0 if value.dtype is None else types.resolve(value.dtype).code
+        rank = -1 if value.ndim is None else value.ndim
+        return ARRAY_TYPE, (code, rank, value.boundary == "clamp", ())
+    if isinstance(value, Field):
+        return FIELD, (value.dtype.code, len(value.shape), False, value.shape)
+    for python_class, kind in ((Func, FUNC), (Kernel, KERNEL), (types.Template, TEMPLATE)):
+        if isinstance(value, python_class):
+            return kind, None
+    return OBJECT, None
+
+
+def are_same(old: Any, new: Any) -> bool:
+    """Whether a kernel compiled for one value serves for the other."""
+    if old is new:
+        return True
+    if type(old) is not type(new):
+        return False
+    if isinstance(old, float | np.generic):
+        return np.asarray(old).tobytes() == np.asarray(new).tobytes()
+    if isinstance(old, tuple):
+        return len(old) == len(new) and all(map(are_same, old, new))
+    if isinstance(old, np.ndarray):  # A fresh view of the same elements.
+        return bool(old.__array_interface__ == new.__array_interface__)
+    return isinstance(old, int | str | bytes | range | MethodType) and bool(old == new)
+
+
+def contents(value: Any, depth: int = 8) -> Any:
+    """What a function that is handed the value might read, in a form that will not change."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
+    if isinstance(value, dict):
+        value = list(value.items())
+    elif hasattr(value, "__dict__") and not _is_fixed(value):
+        value = list(vars(value).items())
+    if depth and isinstance(value, list | tuple | set):
+        return tuple(contents(item, depth - 1) for item in value)
+    return value if not isinstance(value, list) else None
+
+
+def _is_fixed(value: Any) -> bool:
+    fixed = type | ModuleType | FunctionType | enum.Enum | np.ufunc
+    return isinstance(value, fixed) or classify(value)[0] != OBJECT
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+class Host:
+    """Serves one compilation."""
+
+    def __init__(self) -> None:
+        self._guards: dict[Any, tuple[int, Any, Any, Any]] = {}
+
+    def guards(self) -> tuple[Any, ...]:
+        return tuple(self._guards.values())
+
+    def _guard(self, kind: int, owner: Any, name: str, value: Any) -> Any:
+        # Nearly every kernel reads `ti`, and no program rebinds it between calls.
+        if not (isinstance(value, ModuleType) and value.__name__ in OUR_MODULES):
+            self._guards[kind, id(owner), name] = (kind, owner, sys.intern(name), value)
+        return value
+
+    def _probe(self, read: Callable[..., Any], *args: Any) -> Any:
+        value = read(*args)
+        self._guards[read, *map(id, args)] = (PROBE, read, args, value)
+        return value
+
+    def _watch(self, value: Any) -> None:
+        """Guards what Python code, run now, can reach through the value."""
+        if isinstance(value, MethodType):
+            self._watch(value.__self__)
+            value = value.__func__
+        if isinstance(value, FunctionType):
+            self._watch_function(value)
+        elif not _is_fixed(value) and contents(value) is not value:
+            self._probe(contents, value)
+
+    def _watch_function(self, function: FunctionType) -> None:
+        """A library's functions are taken to be pure; the program's own may read its globals."""
+        is_library = function.__code__.co_filename.startswith(
+            (sys.prefix, sys.base_prefix, "<frozen")
+        )
+        if is_library or (ATTRIBUTE, id(function), "__code__") in self._guards:
+            return
+        self._guard(ATTRIBUTE, function, "__code__", function.__code__)
+        for name in (*_names_in(function.__code__), *function.__code__.co_freevars):
+            self._watch(self._look_up(function, name))
+
+    def _look_up(self, function: FunctionType, name: str) -> Any:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        names = function.__globals__
+        try:
+            if name in cells:
+                return self._guard(CELL, cells[name], name, cells[name].cell_contents)
+            if name in names:
+                return self._guard(GLOBAL, names, name, names[name])
+            if name != "ti" or name in getattr(names, "env", ()):
+                return self._probe(operator.getitem, names, sys.intern(name))
+            return names[name]
+        except ValueError:  # An empty cell.
+            return NotImplemented
+        except KeyError:
+            return getattr(builtins, name, NotImplemented)
+
+    def look_up(self, source: Function, name: str) -> Any:
+        return self._look_up(source.function, _as_python_sees(name))
+
+    def visible_names(self, source: Function) -> list[str]:
+        names = source.function.__globals__
+        return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
+
+    def attribute_names(self, value: Any) -> list[str]:
+        return dir(value)
+
+    def source(self, source: Function) -> tuple[bytes, bytes, int]:
+        path = os.fsencode(source.function.__code__.co_filename)
+        return path, source.text.encode(), source.first_line
+
+    def annotation(self, source: Function, name: str) -> Any:
+        annotation = source.annotations.get(_as_python_sees(name), NotImplemented)
+        if isinstance(annotation, Exception):
+            raise annotation
+        if typing.get_origin(annotation) is tuple:
+            return typing.get_args(annotation)
+        if annotation is types.NdarrayType or annotation is types.Template:
+            return annotation()
+        return tuple(annotation) if isinstance(annotation, list) else annotation
+
+    def default(self, source: Function, name: str) -> Any:
+        code, values = source.function.__code__, source.function.__defaults__ or ()
+        names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
+        return dict(zip(names, values, strict=True))[_as_python_sees(name)]
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        name = _as_python_sees(name)
+        value = getattr(owner, name, NotImplemented)
+        return value if value is NotImplemented else self._guard(ATTRIBUTE, owner, name, value)
+
+    def item(self, owner: Any, key: Any) -> Any:
+        if isinstance(owner, tuple):
+            return owner[key]
+        return self._probe(operator.getitem, owner, key)
+
+    def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
+        for value in (callee, getattr(callee, "__self__", None), *values):
+            self._watch(value)
+        keywords = {name: value for name, value in zip(names, values, strict=True) if name}
+        return callee(*values[: len(values) - len(keywords)], **keywords)
+
+    def operate(self, name: str, operands: list[Any]) -> Any:
+        if name == "len":
+            return self._probe(len, *operands)
+        for value in operands:
+            self._watch(value)
+        return getattr(operator, name)(*operands)
+
+    def iterate(self, owner: Any, limit: int) -> Any:
+        if not hasattr(owner, "__iter__"):
+            return NotImplemented
+        if isinstance(owner, tuple | range) or iter(owner) is owner:
+            return _first_items(owner, limit)
+        return self._probe(_first_items, owner, limit)
+
+
+def _first_items(owner: Any, limit: int) -> tuple[Any, ...]:
+    return tuple(itertools.islice(owner, limit))
+
+
+def _as_python_sees(name: str) -> str:
+    return unicodedata.normalize("NFKC", name)
+
+
+def join_halves(high: int, low: int) -> int:
+    return (high << 64) + low
+
+
+def range_of(bounds: list[int]) -> range:
+    return range(*bounds)
+
+
+def type_with_code(code: int) -> types.DataType:
+    return types.ALL[code - 1]
+
+
+def builtin_named(name: str) -> Any:
+    if not name.startswith("ti."):
+        return getattr(builtins, name)
+    return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
+
+
+def as_array(value: Any) -> np.ndarray[Any, Any] | None:
+    """A NumPy view of an argument's own memory, never a copy."""
+    if isinstance(value, Field):
+        return value._array
+    if isinstance(value, np.generic):
+        return None
+    if hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        return None
+
+
+def describe_argument(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"a {value.ndim}-D array of {value.dtype}"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an integer of {value.bit_length()} bits"
+    name = type(value).__name__
+    return f"the {name} {value}" if isinstance(value, int | float | np.number) else f"a {name}"
+
+
+def write(text: bytes) -> None:
+    print(text.decode(errors="replace"), end="")
+
+
+def inspect(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> str:
+    keywords = dict(keywords or {})
+    return kernel._show(str(keywords.pop("stage", "ir")), *args, **keywords)
+
+
+def explain(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> str:
+    return kernel._show(None, *args, **(keywords or {}))

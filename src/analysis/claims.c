@@ -1,0 +1,252 @@
+#include "analysis/claims.h"
+
+#include "ir/build.h"
+
+enum {
+    MAX_DEPTH = 24,
+    MAX_STEPS = 100000,
+    SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
+};
+
+/* A step, and whether its interval can say more than its type does. */
+typedef struct {
+    int step;
+    bool informed;
+} range;
+
+typedef struct {
+    const tr_node *value, *limit;
+    tr_step_kind relation;
+    bool busy;
+} guard;
+
+typedef struct {
+    const tr_ir *ir;
+    tr_claims found;
+    TR_LIST(tr_step) steps;
+    TR_LIST(guard) guards; /* What the branches around this point have established. */
+    struct memo {
+        int epoch;
+        range range;
+    } * memos; /* By id. */
+    int epoch; /* Changes with the guards. */
+} finder;
+
+static range range_of(finder *f, const tr_node *n, int depth);
+
+/* Intervals are of int64_t, so that a u64 is followed only through what keeps it small. */
+static tr_interval limits_of(tr_type type) {
+    if (type == TR_U64) type = TR_I64;
+    return (tr_interval){(int64_t)tr_type_min(type), (int64_t)tr_type_max(type)};
+}
+
+static range add_step(finder *f, tr_step step, bool informed) {
+    TR_PUSH(f->ir->cx, f->steps, step);
+    return (range){f->steps.count - 1, informed};
+}
+
+static range combine(finder *f, tr_step_kind kind, tr_type type, range a, range b) {
+    bool narrows = kind >= TR_STEP_BELOW || kind == TR_STEP_AND || kind == TR_STEP_MIN ||
+                   kind == TR_STEP_MAX || kind == TR_STEP_MOD || kind == TR_STEP_SHR;
+    bool informed = narrows ? a.informed || b.informed : a.informed && b.informed;
+    return add_step(f, (tr_step){kind, a.step, b.step, limits_of(type)}, informed || type < TR_I32);
+}
+
+static range constant(finder *f, int64_t value) {
+    return add_step(f, (tr_step){TR_STEP_RANGE, .range = {value, value}}, true);
+}
+
+static range anything(finder *f, tr_type type) {
+    return add_step(f, (tr_step){TR_STEP_RANGE, .range = limits_of(type)}, type < TR_I32);
+}
+
+static range from_slot(finder *f, int slot) {
+    int i = 0;
+    while (i < f->found.slots.count && f->found.slots.items[i] != slot) i++;
+    if (i == f->found.slots.count) TR_PUSH(f->ir->cx, f->found.slots, slot);
+    return add_step(f, (tr_step){TR_STEP_SLOT, .a = slot}, true);
+}
+
+static void assume(finder *f, const tr_node *condition, bool truth, int depth) {
+    static const struct {
+        tr_op op, opposite;
+        tr_step_kind left, right;
+    } relations[] = {{TR_LT, TR_GE, TR_STEP_BELOW, TR_STEP_ABOVE},
+                     {TR_LE, TR_GT, TR_STEP_AT_MOST, TR_STEP_AT_LEAST},
+                     {TR_GT, TR_LE, TR_STEP_ABOVE, TR_STEP_BELOW},
+                     {TR_GE, TR_LT, TR_STEP_AT_LEAST, TR_STEP_AT_MOST},
+                     {TR_EQ, TR_NE, TR_STEP_AT_MOST, TR_STEP_AT_LEAST},
+                     {TR_EQ, TR_NE, TR_STEP_AT_LEAST, TR_STEP_AT_MOST},
+                     {TR_NE, TR_EQ, TR_STEP_UNEQUAL, TR_STEP_UNEQUAL}};
+    if (condition->kind != TR_OP || depth == MAX_DEPTH / 2) return;
+    const tr_node *x = condition->in[0], *y = condition->in[condition->count - 1];
+    if (condition->op == TR_NOT) assume(f, x, !truth, depth + 1);
+    if (condition->op == (truth ? TR_AND : TR_OR)) {
+        assume(f, x, truth, depth + 1);
+        assume(f, y, truth, depth + 1);
+    }
+    for (int i = 0; i < TR_COUNT(relations) && tr_is_integer(x->type) && x->type != TR_U64; i++) {
+        if (condition->op != (truth ? relations[i].op : relations[i].opposite)) continue;
+        TR_PUSH(f->ir->cx, f->guards, (guard){x, y, relations[i].left, false});
+        TR_PUSH(f->ir->cx, f->guards, (guard){y, x, relations[i].right, false});
+        f->epoch++;
+    }
+}
+
+static void drop_guards(finder *f, int count) {
+    f->epoch += f->guards.count != count;
+    f->guards.count = count;
+}
+
+static range range_of_arm(finder *f, const tr_node *select, bool truth, int depth) {
+    int guards = f->guards.count;
+    assume(f, select->in[0], truth, 0);
+    range r = range_of(f, select->in[truth ? 1 : 2], depth);
+    drop_guards(f, guards);
+    return r;
+}
+
+static range range_of_op(finder *f, const tr_node *n, int depth) {
+    static const tr_step_kind kinds[TR_OP_COUNT] = {
+        [TR_ADD] = TR_STEP_ADD, [TR_SUB] = TR_STEP_SUB,      [TR_MUL] = TR_STEP_MUL,
+        [TR_MOD] = TR_STEP_MOD, [TR_FLOORDIV] = TR_STEP_DIV, [TR_SHR] = TR_STEP_SHR,
+        [TR_AND] = TR_STEP_AND, [TR_MIN] = TR_STEP_MIN,      [TR_MAX] = TR_STEP_MAX,
+        [TR_ABS] = TR_STEP_ABS, [TR_CAST] = TR_STEP_CAST,    [TR_NEG] = TR_STEP_SUB};
+    if (n->type == TR_U64 && n->op != TR_MOD && n->op != TR_AND) return anything(f, n->type);
+    if (n->op == TR_SELECT) {
+        range yes = range_of_arm(f, n, true, depth + 3);
+        return combine(f, TR_STEP_EITHER, n->type, yes, range_of_arm(f, n, false, depth + 3));
+    }
+    if (!kinds[n->op] || tr_is_float(n->in[0]->type)) return anything(f, n->type);
+    range left = n->op == TR_NEG ? constant(f, 0) : range_of(f, n->in[0], depth);
+    return combine(f, kinds[n->op], n->type, left, range_of(f, n->in[n->count - 1], depth));
+}
+
+static range unguarded_range(finder *f, const tr_node *n, int depth) {
+    switch (n->kind) {
+    case TR_CONST: return constant(f, (int64_t)n->bits);
+    case TR_PARAM: return from_slot(f, n->param.slot);
+    case TR_EXTENT: return from_slot(f, n->access.buffer->slot + 1 + n->access.axis);
+    case TR_OP: return range_of_op(f, n, depth);
+    case TR_FOR: {
+        range begin = range_of(f, n->in[0], depth);
+        return combine(f, TR_STEP_LOOP, n->type, begin, range_of(f, n->in[1], depth));
+    }
+    default: return anything(f, n->type);
+    }
+}
+
+static range range_of(finder *f, const tr_node *n, int depth) {
+    if (f->memos[n->id].epoch == f->epoch) return f->memos[n->id].range;
+    if (depth >= MAX_DEPTH || f->steps.count > MAX_STEPS) return anything(f, n->type);
+    range r = unguarded_range(f, n, depth + 1);
+    for (int i = 0; i < f->guards.count && n->kind != TR_CONST; i++) {
+        guard g = f->guards.items[i];
+        if (g.value != n || g.busy) continue;
+        /* Guards come in pairs, each of which mentions the other's value. */
+        f->guards.items[i].busy = f->guards.items[i ^ 1].busy = true;
+        range limit = range_of(f, g.limit, depth + 1);
+        f->guards.items[i].busy = f->guards.items[i ^ 1].busy = false;
+        if (limit.informed) r = combine(f, g.relation, n->type, r, limit);
+    }
+    f->memos[n->id] = (struct memo){f->epoch, r};
+    return r;
+}
+
+static void add_claim(finder *f, tr_claim claim, tr_step_kind kind, range a, range b) {
+    if (!a.informed || !b.informed) return;
+    add_step(f, (tr_step){kind, a.step, .b = b.step}, true);
+    TR_PUSH(f->ir->cx, f->found.claims, claim);
+}
+
+/* ---- The claims ---- */
+
+static void claim_in_range(finder *f, tr_node *check) {
+    range index = range_of(f, check->in[0], 0);
+    const tr_node *extent = check->in[1];
+    if (tr_is_op(extent, TR_CAST)) extent = extent->in[0];
+    add_claim(f, (tr_claim){TR_IN_RANGE, .node = check}, TR_CLAIM_INDEX, index,
+              range_of(f, extent, 0));
+}
+
+static bool is_claimed(const finder *f, const tr_claim *claim, int since) {
+    for (int i = since; i < f->found.claims.count; i++) {
+        const tr_claim *c = &f->found.claims.items[i];
+        if (c->buffer == claim->buffer && c->axis == claim->axis) return true;
+    }
+    return false;
+}
+
+/* Only a nest that uses its variables as nothing but indices can be collapsed. */
+static void claim_spans(finder *f, tr_node *loop) {
+    int since = f->found.claims.count;
+    TR_EACH_INSIDE (n, &loop->body)
+        for (int i = 0; i < n->count; i++)
+            if (n->in[i] == loop && n->kind != TR_BOUNDS && !tr_is_access(n)) return;
+    TR_EACH_INSIDE (n, &loop->body) {
+        for (int axis = 0; tr_is_access(n) && axis < n->access.buffer->rank; axis++) {
+            tr_claim claim = {TR_SPANS, loop, n->access.buffer, axis};
+            if (n->in[axis] != loop || claim.buffer->rank < 2 || is_claimed(f, &claim, since))
+                continue;
+            range end = range_of(f, loop->in[1], 0);
+            add_claim(f, claim, TR_CLAIM_EQUAL, end, range_of(f, claim.buffer->extents[axis], 0));
+        }
+    }
+}
+
+static void claim_about_loop(finder *f, tr_node *loop) {
+    const tr_node *outer = tr_parent(loop);
+    bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
+    bool is_outer = loop->body.last && loop->body.last->kind == TR_FOR;
+    if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
+
+    while (outer && !tr_has(outer, TR_REPEATS)) outer = tr_parent(outer);
+    if (!outer && !is_outer) return;
+    range end = range_of(f, loop->in[1], 0);
+    range trips = combine(f, TR_STEP_SUB, TR_I64, end, range_of(f, loop->in[0], 0));
+    add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
+              constant(f, SHORT_TRIPS));
+}
+
+static bool ends_abruptly(const finder *f, const tr_block *arm) {
+    return arm->last && (arm->last->kind == TR_EXIT || tr_fails(f->ir, arm->last));
+}
+
+static void search_block(finder *f, const tr_block *block, const tr_node *condition, bool truth) {
+    int guards = f->guards.count;
+    if (condition) assume(f, condition, truth, 0);
+    TR_EACH (n, block) {
+        if (n->kind == TR_BOUNDS) claim_in_range(f, n);
+        if (n->kind == TR_FOR) claim_about_loop(f, n);
+        const tr_node *test = n->kind == TR_IF ? n->in[0] : NULL;
+        if (n->body.first) search_block(f, &n->body, test, true);
+        if (n->other.first) search_block(f, &n->other, test, false);
+        bool few_guards = f->guards.count < 4 * MAX_DEPTH;
+        if (test && few_guards && ends_abruptly(f, &n->body) != ends_abruptly(f, &n->other))
+            assume(f, test, ends_abruptly(f, &n->other), 0);
+    }
+    drop_guards(f, guards);
+}
+
+tr_claims tr_find_claims(const tr_ir *ir) {
+    finder f = {ir, .memos = TR_NEW(ir->cx, struct memo, ir->node_count), .epoch = 1};
+    search_block(&f, &ir->body, NULL, true);
+    f.found.proof = (tr_proof){f.steps.items, f.steps.count, f.found.claims.count};
+    return f.found;
+}
+
+void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds) {
+    for (int i = 0; i < claims->claims.count; i++) {
+        const tr_claim *claim = &claims->claims.items[i];
+        tr_node *n = claim->node->note;
+        if (!holds[i]) continue;
+        if (claim->kind == TR_IN_RANGE) {
+            tr_unlink(n);
+        } else if (claim->kind == TR_SHORT) {
+            n->loop.is_short = true;
+        } else {
+            if (!n->loop.spans) n->loop.spans = TR_NEW(copy->cx, uint16_t, copy->buffers.count);
+            n->loop.spans[claim->buffer->index] |= 1U << claim->axis;
+        }
+    }
+}

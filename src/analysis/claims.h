@@ -1,0 +1,28 @@
+/* What a launch might prove about a kernel from its extents and integer arguments. The kernel is
+ * compiled for the set of claims that hold, so a claim that fails costs speed and nothing else. */
+#pragma once
+
+#include "ir/ir.h"
+#include "runtime/proof.h"
+
+typedef struct {
+    enum {
+        TR_IN_RANGE, /* This BOUNDS never fails. */
+        TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
+        TR_SHORT,    /* This loop has few iterations. */
+    } kind;
+    tr_node *node;
+    const tr_buffer *buffer;
+    int axis;
+} tr_claim;
+
+typedef struct {
+    tr_proof proof;
+    TR_LIST(tr_claim) claims;
+    TR_LIST(int) slots; /* All that the proof reads. */
+} tr_claims;
+
+tr_claims tr_find_claims(const tr_ir *ir);
+
+/* Applies the claims that hold to `copy`, which must have just been cloned from their kernel. */
+void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds);

@@ -1,0 +1,119 @@
+#include "cli/command.h"
+
+#include "base/limits.h"
+#include "treadle.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
+
+static const char usage[] =
+    "usage: treadle check FILE                    compile every kernel, and report its faults\n"
+    "       treadle show FILE KERNEL [--stage S]  print a stage: ir (default), loops, llvm or asm\n"
+    "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
+    "       treadle --version\n"
+    "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "
+    "run.\n";
+
+static int fail(const tr_error *error) {
+    bool bad_call = error->status == TR_VALUE_ERROR;
+    fprintf(stderr, "%s%s\n", bad_call ? "treadle: " : "", error->message);
+    return bad_call ? FAULTY_CALL : FAULTY_KERNEL;
+}
+
+static int misuse(const char *problem, const char *word) {
+    fprintf(stderr, "treadle: %s%s\n%s", problem, word, usage);
+    return FAULTY_CALL;
+}
+
+/* Reads one byte more than a text may have, so that the compiler refuses a longer one. */
+static char *read_text(const char *path) {
+    char *text = calloc(TR_MAX_SOURCE_BYTES + 2, 1);
+    FILE *file = text ? fopen(path, "rbe") : NULL;
+    size_t length = file ? fread(text, 1, TR_MAX_SOURCE_BYTES + 1, file) : 0;
+    const char *problem = !file || ferror(file)    ? strerror(errno)
+                          : strlen(text) != length ? "it has a zero byte, so it is not UTF-8 text"
+                                                   : NULL;
+    if (file) fclose(file);
+    if (!problem) return text;
+    fprintf(stderr, "treadle: cannot read %s: %s\n", path, problem);
+    free(text);
+    return NULL;
+}
+
+/* With no stage, explains. */
+static int show(tr_module *module, const char *name, const char *stage, bool quietly) {
+    tr_error error;
+    tr_kernel *kernel = tr_module_kernel(module, name, &error);
+    char *text = !kernel ? NULL
+                 : stage ? tr_inspect(kernel, NULL, 0, stage, &error)
+                         : tr_explain(kernel, NULL, 0, &error);
+    if (!text) return fail(&error);
+    if (quietly)
+        printf("%s: ok\n", name);
+    else
+        fputs(text, stdout);
+    free(text);
+    return FINE;
+}
+
+static int check(tr_module *module, const char *path) {
+    if (!tr_module_kernel_name(module, 0)) {
+        fprintf(stderr,
+                "treadle: %s has no @ti.kernel at its top level, after `import treadle as ti`\n",
+                path);
+        return FAULTY_CALL;
+    }
+    int status = FINE;
+    for (int i = 0; tr_module_kernel_name(module, i); i++)
+        if (show(module, tr_module_kernel_name(module, i), "loops", true)) status = FAULTY_KERNEL;
+    return status;
+}
+
+static int run(const char *path, const char *kernel, const char *stage) {
+    char *text = read_text(path);
+    if (!text) return FAULTY_CALL;
+    tr_error error;
+    tr_module *module = tr_module_from_text(path, text, NULL, &error);
+    free(text);
+    int status = !module  ? fail(&error)
+                 : kernel ? show(module, kernel, stage, false)
+                          : check(module, path);
+    tr_module_free(module);
+    return status;
+}
+
+static int dispatch(int count, char **words) {
+    const char *names[4] = {0}, *stage = NULL;
+    int named = 0;
+    for (int i = 0; i < count; i++) {
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
+            return fputs(usage, stdout) < 0;
+        if (strcmp(words[i], "--version") == 0) return puts("treadle " TR_VERSION) < 0;
+        if (strncmp(words[i], "--stage=", strlen("--stage=")) == 0)
+            stage = words[i] + strlen("--stage=");
+        else if (strcmp(words[i], "--stage") == 0 && i + 1 < count)
+            stage = words[++i];
+        else if (words[i][0] == '-' || named == 3)
+            return misuse("unexpected ", words[i]);
+        else
+            names[named++] = words[i];
+    }
+    if (!named) return misuse("no command", "");
+    bool checks = strcmp(names[0], "check") == 0, shows = strcmp(names[0], "show") == 0;
+    if (!checks && !shows && strcmp(names[0], "explain") != 0)
+        return misuse("no such command: ", names[0]);
+    if (named != (checks ? 2 : 3) || (stage && !shows))
+        return misuse("wrong arguments for ", names[0]);
+    return run(names[1], names[2], shows && !stage ? "ir" : stage);
+}
+
+int tr_command(int count, char **words) {
+    int status = dispatch(count, words);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    perror("treadle: cannot write the output");
+    return FAULTY_CALL;
+}

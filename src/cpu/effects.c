@@ -1,0 +1,181 @@
+/* effects.c: loads, stores, atomics and checks in lockstep. What cannot be done for a whole vector
+ * is done for each lane that is on, in lane order. */
+#include "cpu/vectorise.h"
+
+static bool is_all_on(const tr_node *mask) { return tr_is_int(mask, 1); }
+
+static tr_node *to_scalar(tr_node *n) {
+    n->lanes = 1;
+    return n;
+}
+
+tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector) {
+    tr_node *n = to_scalar(TR_ADD_NODE(b, TR_REDUCE, vector->type, vector));
+    n->op = op;
+    return n;
+}
+
+tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit) {
+    tr_node *rest = tr_variable(b, "lanes", bits);
+    tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
+    turn.block->owner->loop.bounded = true;
+    tr_node *now = tr_get(&turn, rest);
+    tr_exit_if(&turn, tr_with_number(&turn, TR_EQ, now, 0), done.block->owner);
+    *bit = tr_cast(&turn, TR_I32, tr_unary(&turn, TR_CTZ, now));
+    tr_set(&turn, rest, tr_binary(&turn, TR_AND, now, tr_with_number(&turn, TR_SUB, now, 1)));
+    return turn;
+}
+
+static tr_node *bits_of(tr_builder *b, tr_node *mask) {
+    return to_scalar(TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask));
+}
+
+static tr_node *lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane);
+
+static bool is_steady(const tr_vectoriser *v, const tr_node *load) {
+    int group = tr_layout_of(v->ir, load)->group;
+    TR_EACH_INSIDE (n, &v->lockstep.loop->body)
+        if (tr_has(n, TR_WRITES) && tr_in_group(v->ir, n, group)) return false;
+    return true;
+}
+
+/* A scalar copy of the node, for one lane. */
+static tr_node *for_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
+                         tr_node *lane) {
+    tr_node **in = TR_NEW(v->ir->cx, tr_node *, n->count);
+    for (int i = 0; i < n->count; i++) in[i] = lane_of(v, b, n->in[i], part, lane);
+    return tr_clone_node(b, n, n->count, in);
+}
+
+static tr_node *lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
+                        tr_node *lane) {
+    const tr_variation *variation = tr_variation_of(&v->lockstep, n);
+    if (variation->shape == TR_UNIFORM) return tr_scalar_of(v, n);
+    if (variation->shape == TR_LINEAR) {
+        tr_node *position = tr_cast(b, n->type, tr_with_number(b, TR_ADD, lane, part * v->lanes));
+        tr_node *offset = tr_with_number(b, TR_MUL, position, (double)variation->stride);
+        return tr_binary(b, TR_ADD, tr_scalar_of(v, n), offset);
+    }
+    /* Loading an element again is cheaper than taking it out of a vector. */
+    if (n->kind == TR_LOAD && tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE &&
+        is_steady(v, n))
+        return for_lane(v, b, n, part, lane);
+    return to_scalar(TR_ADD_NODE(b, TR_LANE, n->type, tr_bundle_of(n)->parts[part], lane));
+}
+
+static void run_in_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
+                        tr_node *lane, tr_node *results) {
+    tr_node *result = for_lane(v, b, n, part, lane);
+    if (!results) return;
+    tr_set(b, results, TR_ADD_NODE(b, TR_WITH_LANE, n->type, tr_get(b, results), lane, result));
+}
+
+static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    tr_node *mask = r->mask.parts[part], *results = NULL, *lane;
+    if (n->uses) {
+        results = tr_declare(&r->b, "results", n->type);
+        results->lanes = v->lanes;
+    }
+    if (is_all_on(mask) && (n->kind != TR_ATOMIC || n->access.exclusive)) {
+        for (int i = 0; i < v->lanes; i++)
+            run_in_lane(v, &r->b, n, part, tr_const(v->ir, TR_I32, (tr_bits)i), results);
+    } else {
+        tr_builder turn = tr_open_each_bit(&r->b, bits_of(&r->b, mask), &lane);
+        run_in_lane(v, &turn, n, part, lane, results);
+    }
+    if (results) tr_bundle_of(n)->parts[part] = tr_get(&r->b, results);
+}
+
+/* A vector LOAD, or a STORE of `value`, at the elements of `n`. */
+static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part,
+                              tr_node *value) {
+    const tr_buffer *buffer = n->access.buffer;
+    bool consecutive = tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE;
+    tr_node *in[TR_MAX_RANK + 2], *mask = r->mask.parts[part];
+    int count = 0;
+    for (; count < buffer->rank; count++) {
+        tr_node *index = n->in[count];
+        bool scalar = consecutive || tr_variation_of(&v->lockstep, index)->shape == TR_UNIFORM;
+        in[count] = scalar ? lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
+                           : tr_vector_of(v, &r->b, index, part);
+    }
+    if (value) in[count++] = value;
+    if (!is_all_on(mask)) in[count++] = mask;
+    tr_node *wide =
+        tr_add(&r->b, value ? TR_STORE : TR_LOAD, value ? TR_VOID : buffer->type, count, in);
+    wide->lanes = v->lanes;
+    wide->access = (tr_access){buffer, .copy = n->access.copy, .masked = !is_all_on(mask),
+                               .consecutive = consecutive};
+    wide->access.streaming = value && consecutive && is_all_on(mask) && !buffer->read &&
+                             tr_layout_of(v->ir, n)->uncached;
+    return wide;
+}
+
+/* All lanes update one element, so they combine their terms first. */
+static void update_one_place(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
+    tr_reducer reducer = tr_commutes(n);
+    tr_op op = tr_reducer_op(reducer);
+    tr_node *identity = tr_const(v->ir, n->type, tr_identity(reducer, n->type)), *total = NULL;
+    TR_EACH_PART(p, v) {
+        tr_node *terms =
+            tr_select(&r->b, r->mask.parts[p], tr_vector_of(v, &r->b, tr_operand_value(n), p),
+                      tr_splat(&r->b, identity, v->lanes));
+        total = total ? tr_binary(&r->b, op, total, terms) : terms;
+    }
+    tr_node *in[TR_MAX_RANK + 1];
+    for (int i = 0; i < n->count - 1; i++) in[i] = tr_scalar_of(v, n->in[i]);
+    in[n->count - 1] = tr_reduce_lanes(&r->b, op, total);
+    tr_clone_node(&r->b, n, n->count, in);
+}
+
+static void widen_access(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    tr_pattern pattern = tr_pattern_of(v->ir, &v->lockstep, n);
+    tr_bundle *out = tr_bundle_of(n);
+    bool separately =
+        pattern != TR_CONSECUTIVE &&
+        (n->kind == TR_ATOMIC || pattern == TR_ONE_PLACE || is_all_on(r->mask.parts[part]));
+    if (separately || (n->kind == TR_ATOMIC && !n->access.exclusive)) {
+        run_lane_by_lane(v, r, n, part);
+        return;
+    }
+    if (n->kind != TR_STORE) out->parts[part] = access_vector(v, r, n, part, NULL);
+    if (n->kind == TR_LOAD) return;
+    tr_node *value = tr_vector_of(v, &r->b, tr_operand_value(n), part);
+    if (n->kind == TR_ATOMIC) value = tr_binary(&r->b, n->op, out->parts[part], value);
+    access_vector(v, r, n, part, value);
+}
+
+/* Reports the site with the values of the first lane that is on, if any is. */
+static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
+                               tr_node *mask) {
+    tr_builder then = tr_open_if(b, tr_any_lane(b, mask));
+    tr_node *lane = tr_cast(&then, TR_I32, tr_unary(&then, TR_CTZ, bits_of(&then, mask)));
+    for_lane(v, &then, n, part, lane)->kind = TR_REPORT;
+}
+
+static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    tr_node *index = tr_as_unsigned(&r->b, tr_vector_of(v, &r->b, n->in[0], part));
+    tr_node *extent = tr_as_unsigned(&r->b, tr_vector_of(v, &r->b, n->in[1], part));
+    tr_node *outside = tr_binary(&r->b, TR_GE, index, extent);
+    fail_in_first_lane(v, &r->b, n, part, tr_binary(&r->b, TR_AND, r->mask.parts[part], outside));
+}
+
+void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
+    if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
+        tr_bundle_of(n)->scalar = for_lane(v, &r->b, n, 0, NULL);
+        return;
+    }
+    bool in_order = tr_is_float(n->type) && tr_keeps_order(n, NULL);
+    if (tr_commutes(n) && !in_order && tr_pattern_of(v->ir, &v->lockstep, n) == TR_ONE_PLACE) {
+        update_one_place(v, r, n);
+        return;
+    }
+    TR_EACH_PART(p, v) {
+        if (n->kind == TR_BOUNDS)
+            widen_check(v, r, n, p);
+        else if (n->kind == TR_REPORT)
+            fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
+        else
+            widen_access(v, r, n, p);
+    }
+}

@@ -1,0 +1,214 @@
+/* emit_memory.c: LLVM text for addresses, loads, stores and atomics. A bool is a byte in memory. */
+#include "cpu/emit.h"
+
+typedef struct {
+    tr_emitter *e;
+    const tr_node *n;
+    const tr_buffer *buffer;
+    const tr_layout *layout;
+    tr_type stored;
+    int bytes, align;
+    const char *element, *whole; /* LLVM types: of one element, and of all that is accessed. */
+} access;
+
+static const char *origin(const access *a) {
+    tr_emitter *e = a->e;
+    if (a->buffer->slot < 0) {
+        const char *word =
+            tr_compute(e, "getelementptr i64, i64* %%locals, i64 %d", a->buffer->index);
+        return tr_compute(e, "bitcast i64* %s to i8*", word);
+    }
+    int copy = a->n->access.copy;
+    const char **name =
+        copy ? &e->function->copies[copy - 1] : &e->function->slots[a->buffer->slot];
+    if (!*name && copy)
+        *name = tr_field(e, "%share",
+                         offsetof(tr_share, targets) + (size_t)(copy - 1) * sizeof(char *), "i8*");
+    if (!*name)
+        *name = tr_compute_at_entry(e, "inttoptr i64 %s to i8*", tr_slot(e, a->buffer->slot));
+    return *name;
+}
+
+static const char *stride_of(const access *a, int axis) {
+    return tr_slot(a->e, a->buffer->slot + 1 + a->buffer->rank + axis);
+}
+
+/* Lane 0 may be off and its index below zero, so even an unsigned index is extended by its sign. */
+static tr_operand index_as(const access *a, int axis, tr_type type) {
+    tr_operand index = tr_operand_of(a->e, a->n->in[axis]);
+    index.type = tr_int_type(tr_types[index.type].bits, true);
+    return tr_emit_cast(a->e, type, index);
+}
+
+/* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
+ * inner loop. */
+static const char *scalar_address(const access *a) {
+    tr_emitter *e = a->e;
+    const char *address = origin(a);
+    int unit = a->layout->unit_axis;
+    for (int axis = 0; axis < a->buffer->rank; axis++) {
+        if (axis == unit || a->n->in[axis]->lanes > 1) continue;
+        const char *index = index_as(a, axis, TR_I64).text;
+        const char *offset = tr_compute(e, "mul i64 %s, %s", index, stride_of(a, axis));
+        address = tr_compute(e, "getelementptr i8, i8* %s, i64 %s", address, offset);
+    }
+    address = tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
+    if (unit < 0 || a->n->in[unit]->lanes > 1) return address;
+    const char *index = index_as(a, unit, TR_I64).text;
+    return tr_compute(e, "getelementptr %s, %s* %s, i64 %s", a->element, a->element, address,
+                      index);
+}
+
+/* A vector of addresses. Offsets of 32 bits, in elements, suit the gather instructions best. */
+static const char *lane_addresses(const access *a) {
+    tr_emitter *e = a->e;
+    int lanes = a->n->lanes, shift = a->layout->misaligned ? 0 : __builtin_ctz((unsigned)a->bytes);
+    tr_type type = a->layout->wide || a->layout->misaligned ? TR_I64 : TR_I32;
+    tr_operand offsets = tr_llvm_constant(e, type, lanes, 0);
+    for (int axis = 0; axis < a->buffer->rank; axis++) {
+        if (a->n->in[axis]->lanes == 1) continue;
+        tr_operand term = index_as(a, axis, type);
+        if (axis != a->layout->unit_axis || a->layout->misaligned) {
+            tr_operand step = {TR_I64, 1,
+                               tr_compute(e, "ashr i64 %s, %d", stride_of(a, axis), shift)};
+            step = tr_emit_splat(e, tr_emit_cast(e, type, step), lanes);
+            term.text = tr_compute(e, "mul %s, %s", tr_typed(e, term), step.text);
+        }
+        offsets.text = tr_compute(e, "add %s, %s", tr_typed(e, term), offsets.text);
+    }
+    const char *unit = a->layout->misaligned ? "i8" : a->element, *base = scalar_address(a);
+    base = tr_compute(e, "bitcast %s* %s to %s*", a->element, base, unit);
+    const char *addresses =
+        tr_compute(e, "getelementptr %s, %s* %s, %s", unit, unit, base, tr_typed(e, offsets));
+    return tr_compute(e, "bitcast <%d x %s*> %s to <%d x %s*>", lanes, unit, addresses, lanes,
+                      a->element);
+}
+
+static const char *pointer_to(const access *a, const char *type) {
+    const char *address = scalar_address(a);
+    return tr_compute(a->e, "bitcast %s* %s to %s*", a->element, address, type);
+}
+
+static tr_operand value_to_store(const access *a, int i) {
+    return tr_emit_cast(a->e, a->stored, tr_operand_of(a->e, a->n->in[a->buffer->rank + i]));
+}
+
+/* A masked load or store, or a gather or scatter. Lanes that are off load zero. */
+static const char *emit_masked(const access *a) {
+    tr_emitter *e = a->e;
+    const tr_node *n = a->n;
+    bool loads = n->kind == TR_LOAD, consecutive = n->access.consecutive;
+    const char *suffix = tr_llvm_suffix(e, a->stored, n->lanes),
+               *bools = tr_llvm_type(e, TR_BOOL, n->lanes);
+    const char *name =
+        consecutive
+            ? tr_format(e->cx, "llvm.masked.%s.%s.p0%s", loads ? "load" : "store", suffix, suffix)
+            : tr_format(e->cx, "llvm.masked.%s.%s.v%dp0%s", loads ? "gather" : "scatter", suffix,
+                        n->lanes, tr_llvm_suffix(e, a->stored, 1));
+    const char *type = consecutive ? tr_format(e->cx, "%s*", a->whole)
+                                   : tr_format(e->cx, "<%d x %s*>", n->lanes, a->element);
+    const char *where = consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
+    tr_operand mask = n->access.masked ? tr_operand_of(e, n->in[n->count - 1])
+                                       : tr_llvm_constant(e, TR_BOOL, n->lanes, 1);
+    const char *rest =
+        tr_format(e->cx, "%s %s, i32 %d, %s", type, where, a->align, tr_typed(e, mask));
+    if (loads) {
+        tr_declare_function(e, name, "%s @%s(%s, i32, %s, %s)", a->whole, name, type, bools,
+                            a->whole);
+        return tr_compute(e, "call %s @%s(%s, %s zeroinitializer)", a->whole, name, rest, a->whole);
+    }
+    tr_declare_function(e, name, "void @%s(%s, %s, i32, %s)", name, a->whole, type, bools);
+    tr_line(e, "call void @%s(%s, %s)", name, tr_typed(e, value_to_store(a, 0)), rest);
+    return NULL;
+}
+
+/* Only an aligned store can bypass the cache, and peeling aligns just one array. */
+static void emit_streaming_store(const access *a, const char *value, const char *pointer) {
+    tr_emitter *e = a->e;
+    int size = a->bytes * a->n->lanes;
+    const char *fast = tr_new_label(e), *slow = tr_new_label(e), *after = tr_new_label(e);
+    const char *address = tr_compute(e, "ptrtoint %s* %s to i64", a->whole, pointer);
+    const char *offset = tr_compute(e, "and i64 %s, %d", address, size - 1);
+    tr_line(e, "br i1 %s, label %%%s, label %%%s", tr_compute(e, "icmp eq i64 %s, 0", offset), fast,
+            slow);
+    tr_line(e, "%s:", fast);
+    tr_line(e, "store %s, %s* %s, align %d, !nontemporal !{i32 1}", value, a->whole, pointer, size);
+    tr_line(e, "br label %%%s", after);
+    tr_line(e, "%s:", slow);
+    tr_line(e, "store volatile %s, %s* %s, align %d", value, a->whole, pointer, a->align);
+    tr_line(e, "br label %%%s", after);
+    tr_line(e, "%s:", after);
+    e->function->streams = true;
+}
+
+static const char *emit_load_or_store(const access *a) {
+    tr_emitter *e = a->e;
+    const tr_access *how = &a->n->access;
+    if (a->n->lanes > 1 && (how->masked || !how->consecutive)) return emit_masked(a);
+    const char *pointer = pointer_to(a, a->whole);
+    if (a->n->kind == TR_LOAD) {
+        bool atomic = how->watched && !a->layout->misaligned;
+        return tr_compute(e, "load %s%s, %s* %s%s, align %d",
+                          atomic         ? "atomic "
+                          : how->watched ? "volatile "
+                                         : "",
+                          a->whole, a->whole, pointer, atomic ? " acquire" : "", a->align);
+    }
+    const char *value = tr_typed(e, value_to_store(a, 0));
+    if (how->streaming)
+        emit_streaming_store(a, value, pointer);
+    else
+        tr_line(e, "store %s, %s* %s, align %d", value, a->whole, pointer, a->align);
+    return NULL;
+}
+
+static const char *emit_atomic(const access *a) {
+    tr_op op = a->n->op;
+    bool is_unsigned_extreme = (op == TR_MIN || op == TR_MAX) && !tr_is_signed(a->stored);
+    const char *pointer = scalar_address(a), *value = tr_typed(a->e, value_to_store(a, 0));
+    return tr_compute(a->e, "atomicrmw %s%s %s* %s, %s seq_cst",
+                      tr_is_float(a->stored) ? "f"
+                      : is_unsigned_extreme  ? "u"
+                                             : "",
+                      tr_ops[op].name, a->element, pointer, value);
+}
+
+static const char *emit_swap(const access *a) {
+    tr_emitter *e = a->e;
+    const char *type = tr_format(e->cx, "i%d", 8 * a->bytes), *pointer = pointer_to(a, type),
+               *bits[2];
+    for (int i = 0; i < 2; i++)
+        bits[i] = tr_compute(e, "bitcast %s to %s", tr_typed(e, value_to_store(a, i)), type);
+    const char *pair = tr_compute(e, "cmpxchg %s* %s, %s %s, %s %s seq_cst seq_cst", type, pointer,
+                                  type, bits[1], type, bits[0]);
+    return tr_compute(e, "extractvalue {%s, i1} %s, 1", type, pair);
+}
+
+static void emit_prefetch(const access *a) {
+    const char *name = "llvm.prefetch.p0i8";
+    tr_declare_function(a->e, name, "void @%s(i8*, i32, i32, i32)", name);
+    tr_line(a->e, "call void @%s(i8* %s, i32 0, i32 3, i32 1)", name, pointer_to(a, "i8"));
+}
+
+const char *tr_emit_access(tr_emitter *e, const tr_node *n) {
+    const tr_buffer *buffer = n->access.buffer;
+    access a = {e,
+                n,
+                buffer,
+                tr_layout_of(e->ir, n),
+                buffer->type == TR_BOOL ? TR_U8 : buffer->type,
+                .bytes = tr_types[buffer->type].bytes};
+    a.align = a.layout->misaligned ? 1 : a.bytes;
+    a.element = tr_llvm_type(e, a.stored, 1);
+    a.whole = tr_llvm_type(e, a.stored, n->lanes);
+    if (n->kind == TR_ADDRESS)
+        return tr_compute(e, "ptrtoint %s* %s to i64", a.element, scalar_address(&a));
+    if (n->kind == TR_SWAP) return emit_swap(&a);
+    if (n->kind == TR_PREFETCH) {
+        emit_prefetch(&a);
+        return NULL;
+    }
+    const char *value = n->kind == TR_ATOMIC ? emit_atomic(&a) : emit_load_or_store(&a);
+    if (n->type != TR_BOOL) return value;
+    return tr_compute(e, "icmp ne %s %s, zeroinitializer", a.whole, value);
+}

@@ -1,0 +1,157 @@
+/* jit.c: LLVM text to an object file, and an object file to code in this process. No LLVM object is
+ * alive when we fail, so nothing leaks. */
+#include "cpu/cpu.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
+
+#include <stdlib.h>
+
+/* Our own passes have done the loop work, so this only promotes variables and tidies addresses. */
+#define PASSES "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))"
+
+const char *const tr_llvm_identity = "LLVM " LLVM_VERSION_STRING " " PASSES;
+
+static void initialise(void) {
+    static bool done;
+    if (done) return;
+    done = true;
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+}
+
+static bool report(tr_error *error, const char *message) {
+    tr_report(error, TR_INTERNAL_ERROR, NULL,
+              "a fault in treadle, which we ask you to report: LLVM says: %s", message);
+    return false;
+}
+
+static bool succeeded(tr_error *error, LLVMErrorRef failure) {
+    if (!failure) return true;
+    char *message = LLVMGetErrorMessage(failure);
+    report(error, message);
+    LLVMDisposeErrorMessage(message);
+    return false;
+}
+
+/* Making one takes about a millisecond, so the last is kept. */
+static LLVMTargetMachineRef machine_for(const tr_isa *isa, char **message) {
+    static LLVMTargetMachineRef machine;
+    static const tr_isa *made_for;
+    if (made_for == isa) return machine;
+    LLVMTargetRef target;
+    if (LLVMGetTargetFromTriple(isa->triple, &target, message)) return NULL;
+    if (machine) LLVMDisposeTargetMachine(machine);
+    made_for = isa;
+    machine = LLVMCreateTargetMachine(target, isa->triple, isa->cpu, isa->features,
+                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    return machine;
+}
+
+static bool optimise(tr_error *error, LLVMModuleRef module, LLVMTargetMachineRef machine) {
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+    LLVMSetModuleDataLayout(module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    bool done = succeeded(
+        error, LLVMRunPasses(module, getenv("TRP") ? getenv("TRP") : PASSES, machine, options));
+    LLVMDisposePassBuilderOptions(options);
+    return done;
+}
+
+static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr_isa *isa,
+                                     LLVMCodeGenFileType kind) {
+    char *message = NULL;
+    LLVMMemoryBufferRef output = NULL;
+    LLVMModuleRef module = NULL;
+    LLVMContextRef context = LLVMContextCreate();
+    LLVMTargetMachineRef machine = machine_for(isa, &message);
+    bool failed =
+        !machine ||
+        LLVMParseIRInContext(
+            context, LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "kernel", true),
+            &module, &message) ||
+        LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
+    if (!failed) {
+        LLVMDisposeMessage(message);
+        message = NULL;
+    }
+    if (failed || (optimise(error, module, machine) &&
+                   LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &output)))
+        report(error, message);
+    LLVMDisposeMessage(message);
+    LLVMContextDispose(context); /* The module goes with it. */
+    return output;
+}
+
+typedef struct {
+    tr_ctx *cx;
+    LLVMMemoryBufferRef buffer;
+    tr_blob blob;
+} copying;
+
+static void copy_output(void *state) {
+    copying *c = state;
+    c->blob.size = LLVMGetBufferSize(c->buffer);
+    c->blob.bytes = tr_copy_text(c->cx, LLVMGetBufferStart(c->buffer), c->blob.size);
+}
+
+tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, bool as_assembly) {
+    initialise();
+    copying c = {cx, .buffer = translate(cx->error, text, isa,
+                                         as_assembly ? LLVMAssemblyFile : LLVMObjectFile)};
+    bool copied = c.buffer && tr_attempt(cx, cx->error, copy_output, &c);
+    if (c.buffer) LLVMDisposeMemoryBuffer(c.buffer);
+    if (!copied) tr_bail(cx);
+    return c.blob;
+}
+
+/* A library that is missing is no error: the code names only what was found in it. */
+static void offer_library(LLVMOrcJITDylibRef library, const char *path) {
+    LLVMOrcDefinitionGeneratorRef generator;
+    LLVMErrorRef failure =
+        LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&generator, path, 0, NULL, NULL);
+    if (failure)
+        LLVMConsumeError(failure);
+    else
+        LLVMOrcJITDylibAddGenerator(library, generator);
+}
+
+/* Each kernel has a JIT of its own, so that dropping the kernel frees all that it used. */
+tr_code tr_load_object(tr_ctx *cx, tr_blob object) {
+    initialise();
+    LLVMOrcLLJITRef jit;
+    if (!succeeded(cx->error, LLVMOrcCreateLLJIT(&jit, NULL))) tr_bail(cx);
+    LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit);
+    offer_library(library, "libm.so.6");
+    offer_library(library, "libmvec.so.1");
+    LLVMMemoryBufferRef copy =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.bytes, object.size, "kernel");
+    LLVMOrcExecutorAddress address;
+    tr_code code = {.owner = jit};
+    if (!succeeded(cx->error, LLVMOrcLLJITAddObjectFile(jit, library, copy)) ||
+        !succeeded(cx->error, LLVMOrcLLJITLookup(jit, &address, "entry"))) {
+        tr_unload(code);
+        tr_bail(cx);
+    }
+    code.entry = (void (*)(tr_run *))(uintptr_t)address;
+    return code;
+}
+
+void tr_unload(tr_code code) {
+    LLVMErrorRef failure = code.owner ? LLVMOrcDisposeLLJIT(code.owner) : NULL;
+    if (failure) LLVMConsumeError(failure);
+}

@@ -1,0 +1,49 @@
+/* What the vectoriser's files share. */
+#pragma once
+
+#include "analysis/dependence.h"
+#include "cpu/cpu.h"
+
+enum { TR_MAX_PARTS = 4 };
+
+/* What stands for one node of the scalar loop. */
+typedef struct {
+    tr_node *scalar; /* The value in lane 0, unless it is varying. */
+    tr_node *parts[TR_MAX_PARTS];
+} tr_bundle;
+
+typedef struct {
+    tr_ir *ir;
+    const tr_isa *isa;
+    tr_lockstep lockstep;
+    int lanes, parts;
+} tr_vectoriser;
+
+/* A place in the new code, and the lanes that are on there. Unless the code is known to be harmless
+ * with none on, at least one is. */
+typedef struct {
+    tr_builder b;
+    tr_bundle mask;
+    tr_node *give_up;      /* The BLOCK to leave when no lane is on any more. */
+    const tr_node *within; /* The innermost divergent BLOCK of the scalar loop, if any. */
+    bool mask_is_live;     /* The mask is exactly the lanes that have not left that block. */
+} tr_region;
+
+#define TR_EACH_PART(p, v) for (int p = 0; p < (v)->parts; p++)
+
+tr_bundle *tr_bundle_of(const tr_node *n);
+tr_node *tr_scalar_of(const tr_vectoriser *v, tr_node *n);
+tr_node *tr_vector_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part);
+tr_node *tr_any_lane(tr_builder *b, tr_node *mask);
+
+tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector);
+
+/* Starts a copy of the body for the iterations from `first`, all lanes on. */
+tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first);
+void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n);
+
+/* Loads, stores, atomics, checks and failures. */
+void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);
+
+/* Opens a loop over the set bits of a u64, lowest first, and gives the bit's number. */
+tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit);

@@ -1,0 +1,178 @@
+/* treadle.h, on top of the file host and the driver. */
+#include "driver/driver.h"
+
+#include <stdlib.h>
+
+/* The sizes that `tr_inspect` assumes when it is given no arguments. */
+enum { SAMPLE_EXTENT = 64, SAMPLE_EXTENT_FOR_HIGH_RANKS = 4, HIGH_RANK = 5 };
+
+typedef struct known_instance {
+    struct known_instance *next;
+    tr_instance *instance;
+} known_instance;
+
+struct tr_kernel {
+    tr_kernel *next;
+    tr_module *module;
+    const tr_declaration *declaration;
+    known_instance *_Atomic instances;
+};
+
+/* Its arena and its list of kernels change only under the compiler's lock. */
+struct tr_module {
+    tr_ctx cx;
+    tr_options options;
+    tr_file_host *file;
+    tr_kernel *kernels;
+};
+
+tr_arg tr_int(int64_t value) { return (tr_arg){.type = TR_I64, .scalar.i = value}; }
+tr_arg tr_float(double value) { return (tr_arg){.type = TR_F64, .scalar.f = value}; }
+
+tr_arg tr_array(tr_type type, void *data, int rank, const int64_t *shape) {
+    return (tr_arg){.type = type, .is_array = true, .rank = rank, .data = data, .shape = shape};
+}
+
+typedef struct {
+    tr_module *module;
+    const char *name, *text;
+    tr_kernel *kernel;
+} reading;
+
+static void read_module(void *state) {
+    const reading *r = state;
+    r->module->file = tr_read_module(&r->module->cx, r->name, r->text, &r->module->options);
+}
+
+tr_module *tr_module_from_text(const char *path, const char *text, const tr_options *options,
+                               tr_error *error) {
+    tr_module *module = calloc(1, sizeof *module);
+    if (!module) {
+        tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory");
+        return NULL;
+    }
+    if (options) module->options = *options;
+    if (!tr_resolve_options(&module->options, error) &&
+        tr_attempt(&module->cx, error, read_module, &(reading){module, path, text, NULL}))
+        return module;
+    tr_module_free(module);
+    return NULL;
+}
+
+void tr_module_free(tr_module *module) {
+    if (!module) return;
+    for (tr_kernel *kernel = module->kernels; kernel; kernel = kernel->next) {
+        for (known_instance *known = kernel->instances, *next; known; known = next) {
+            next = known->next;
+            tr_free_instance(known->instance);
+            free(known);
+        }
+    }
+    tr_free_arena(&module->cx);
+    free(module);
+}
+
+const char *tr_module_kernel_name(const tr_module *module, int index) {
+    return index >= 0 && index < module->file->kernels.count ? module->file->kernels.items[index]
+                                                             : NULL;
+}
+
+static void declare_kernel(void *state) {
+    reading *r = state;
+    tr_module *module = r->module;
+    void *handle = tr_find_kernel(&module->cx, module->file, r->name);
+    for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
+        if (r->kernel->declaration->handle == handle) return;
+    tr_host host = module->file->host;
+    const tr_declaration *declaration =
+        tr_declare_kernel(&module->cx, &host, handle, &module->options);
+    for (int i = 0; i < declaration->param_count; i++)
+        if (declaration->params[i].kind == TR_TEMPLATE_PARAM)
+            tr_fail(&module->cx, declaration->params[i].at,
+                    "a ti.template() argument can come only from Python");
+    r->kernel = TR_NEW(&module->cx, tr_kernel, 1);
+    *r->kernel = (tr_kernel){module->kernels, module, declaration, NULL};
+    module->kernels = r->kernel;
+}
+
+tr_kernel *tr_module_kernel(tr_module *module, const char *name, tr_error *error) {
+    reading r = {module, name, NULL, NULL};
+    tr_lock_compiler();
+    tr_attempt(&module->cx, error, declare_kernel, &r);
+    tr_unlock_compiler();
+    return r.kernel;
+}
+
+int tr_kernel_result_count(const tr_kernel *kernel) { return kernel->declaration->result_count; }
+
+/* Two threads may each add an instance for the same types; the older is then never used again. */
+static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int count,
+                                 tr_error *error) {
+    const tr_declaration *declaration = kernel->declaration;
+    if (count != declaration->param_count) {
+        tr_report(error, TR_TYPE_ERROR, NULL, "%s() takes %d arguments, but got %d",
+                  declaration->name, declaration->param_count, count);
+        return NULL;
+    }
+    for (const known_instance *known = kernel->instances; known; known = known->next)
+        if (tr_instance_fits(known->instance, args)) return known->instance;
+
+    tr_host host = kernel->module->file->host;
+    known_instance *known = malloc(sizeof *known);
+    if (!known) tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory");
+    if (!known || !(known->instance = tr_new_instance(&host, declaration, args, NULL, error))) {
+        free(known);
+        return NULL;
+    }
+    known->next = kernel->instances;
+    while (!atomic_compare_exchange_weak(&kernel->instances, &known->next, known)) {
+    }
+    return known->instance;
+}
+
+tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
+                    tr_error *error) {
+    tr_bits bits[TR_MAX_RESULTS];
+    tr_instance *instance = instance_for(kernel, args, count, error);
+    if (!instance || tr_run_instance(instance, args, bits, NULL, error)) return error->status;
+    for (int i = 0; results && i < kernel->declaration->result_count; i++)
+        results[i] = (tr_arg){.type = kernel->declaration->results[i], .scalar.u = bits[i]};
+    return TR_OK;
+}
+
+/* Arguments that are never launched, so their addresses need only be far apart. */
+static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, int64_t *shape,
+                              tr_error *error) {
+    int64_t extent = SAMPLE_EXTENT;
+    for (int i = 0; i < kernel->param_count; i++)
+        if (kernel->params[i].rank >= HIGH_RANK) extent = SAMPLE_EXTENT_FOR_HIGH_RANKS;
+    for (int axis = 0; axis < TR_MAX_RANK; axis++) shape[axis] = extent;
+    for (int i = 0; i < kernel->param_count; i++) {
+        const tr_param *param = &kernel->params[i];
+        if (!param->type || param->rank < 0)
+            return tr_report(error, TR_COMPILE_ERROR, param->at,
+                             "with no argument to go by, '%s' must state its dtype and ndim",
+                             param->name);
+        void *address = (void *)((uintptr_t)(i + 1) << 32);
+        args[i] = param->kind == TR_ARRAY_PARAM ? tr_array(param->type, address, param->rank, shape)
+                                                : tr_int(extent);
+    }
+    return TR_OK;
+}
+
+char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
+                 tr_error *error) {
+    tr_arg samples[TR_MAX_PARAMS];
+    int64_t shape[TR_MAX_RANK];
+    if (!args) {
+        if (make_samples(kernel->declaration, samples, shape, error)) return NULL;
+        args = samples;
+        count = kernel->declaration->param_count;
+    }
+    tr_instance *instance = instance_for(kernel, args, count, error);
+    return instance ? tr_show_instance(instance, args, stage, error) : NULL;
+}
+
+char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error) {
+    return tr_inspect(kernel, args, count, NULL, error);
+}

@@ -1,0 +1,79 @@
+/* From a declared kernel to a running one.
+ *
+ * An instance is a kernel's typed IR for one combination of element types, ranks and captured
+ * values. A variant is an instance's machine code for one combination of array layouts and proved
+ * claims. A host chooses the instance; each launch chooses the variant. */
+#pragma once
+
+#include "analysis/claims.h"
+#include "cpu/cpu.h"
+#include "front/front.h"
+
+/* Fills in each default, from the environment where it says. Afterwards `isa` is a static string.
+ */
+tr_status tr_resolve_options(tr_options *options, tr_error *error);
+
+typedef struct tr_variant {
+    struct tr_variant *next;
+    tr_ctx cx;
+    const tr_layout *layouts;
+    const uint8_t *holds;
+    const tr_site *sites;
+    tr_task *tasks;
+    tr_code code;
+} tr_variant;
+
+typedef struct {
+    tr_ctx cx;
+    const tr_declaration *kernel; /* It must outlive the instance. */
+    const tr_ir *ir;
+    tr_claims claims;
+    tr_binding binding;
+    bool for_large_arrays;
+    tr_variant *_Atomic variants;
+    /* The last launch's choice, and the slots that its proof read. */
+    atomic_flag memo_in_use;
+    tr_variant *last_variant;
+    tr_bits *last_inputs;
+} tr_instance;
+
+/* In each of these, `args` has an entry for every parameter, that of a template being ignored.
+ * Those that launch or show an instance want one more for each of `binding.fields`. */
+tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                             const tr_value *templates, tr_error *error);
+void tr_free_instance(tr_instance *instance);
+bool tr_instance_fits(const tr_instance *instance, const tr_arg *args);
+tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
+                          tr_hooks *hooks, tr_error *error);
+
+/* The text for a stage of tr_inspect, or for tr_explain if `stage` is NULL. The caller frees it. */
+char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *stage,
+                       tr_error *error);
+
+/* ---- arguments.c ---- */
+
+/* Reports that a parameter was given `got`, such as "a list", and says what it wants. */
+tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status status,
+                             const char *got, tr_error *error);
+tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_error *error);
+bool tr_is_large(const tr_arg *array);
+tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits *slots,
+                        tr_error *error);
+
+/* ---- layout.c ---- */
+void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts);
+
+/* ---- passes.c ---- */
+void tr_run_instance_passes(tr_ir *ir);
+
+/* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
+tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                     const uint8_t *holds);
+
+/* ---- cache.c. Failures only cost a compile, so none is reported. ---- */
+tr_blob tr_cache_load(tr_ctx *cx, const char *key);
+void tr_cache_store(tr_ctx *cx, const char *key, tr_blob object);
+
+/* ---- instance.c. One compilation runs at a time, and fork() waits for it. ---- */
+void tr_lock_compiler(void);
+void tr_unlock_compiler(void);

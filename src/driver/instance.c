@@ -1,0 +1,261 @@
+/* Makes instances, and chooses and makes their variants. */
+#include "driver/driver.h"
+
+#include "base/limits.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Past this many, a launch that proves a new set of claims runs code that assumes none. */
+    MAX_VARIANTS = 64,
+    STEPS_ON_STACK = 512,
+};
+
+static pthread_mutex_t compiler = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_lock(void) { pthread_mutex_lock(&compiler); }
+void tr_unlock_compiler(void) { pthread_mutex_unlock(&compiler); }
+static void guard_fork(void) { pthread_atfork(take_lock, tr_unlock_compiler, tr_unlock_compiler); }
+
+void tr_lock_compiler(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_fork);
+    take_lock();
+}
+
+/* ---- Instances ---- */
+
+typedef struct {
+    tr_instance *instance;
+    tr_host *host;
+} translation;
+
+static void translate(void *state) {
+    const translation *t = state;
+    tr_instance *instance = t->instance;
+    tr_binding *binding = &instance->binding;
+    tr_ctx *cx = &instance->cx;
+    binding->args =
+        tr_copy(cx, binding->args, (size_t)instance->kernel->param_count * sizeof(tr_arg));
+    tr_ir *ir = tr_translate_kernel(cx, t->host, instance->kernel, binding);
+    binding->templates = NULL;
+    tr_run_instance_passes(ir);
+    instance->ir = ir;
+    instance->claims = tr_find_claims(ir);
+    instance->last_inputs = TR_NEW(cx, tr_bits, instance->claims.slots.count);
+}
+
+tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                             const tr_value *templates, tr_error *error) {
+    if (tr_check_arrays(kernel, args, error)) return NULL;
+    tr_instance *instance = calloc(1, sizeof *instance);
+    if (!instance) {
+        tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while compiling a kernel");
+        return NULL;
+    }
+    for (int i = 0; i < kernel->param_count; i++)
+        instance->for_large_arrays |=
+            kernel->params[i].kind == TR_ARRAY_PARAM && tr_is_large(&args[i]);
+    instance->kernel = kernel;
+    instance->binding =
+        (tr_binding){args, templates, .index_type = instance->for_large_arrays ? TR_I64 : TR_I32};
+    if (tr_attempt(&instance->cx, error, translate, &(translation){instance, host}))
+        return instance;
+    tr_free_instance(instance);
+    return NULL;
+}
+
+static void free_variant(tr_variant *variant) {
+    tr_unload(variant->code);
+    tr_free_arena(&variant->cx);
+    free(variant);
+}
+
+void tr_free_instance(tr_instance *instance) {
+    if (instance->variants) {
+        tr_lock_compiler();
+        for (tr_variant *v = instance->variants, *next; v; v = next) {
+            next = v->next;
+            free_variant(v);
+        }
+        tr_unlock_compiler();
+    }
+    tr_free_arena(&instance->cx);
+    free(instance);
+}
+
+/* ---- Variants ---- */
+
+/* What a launch is, as far as code depends on it. */
+typedef struct {
+    tr_instance *instance;
+    const tr_layout *layouts;
+    uint8_t *holds;
+    tr_ctx scratch;
+    tr_variant *variant;
+} request;
+
+static size_t layout_bytes(const tr_instance *instance) {
+    return (size_t)instance->ir->buffers.count * sizeof(tr_layout);
+}
+
+static tr_code machine_code(tr_ctx *cx, const tr_ir *ir) {
+    const tr_isa *isa = tr_find_isa(ir->options.isa);
+    if (!tr_host_runs(isa))
+        tr_fail_with(cx, TR_VALUE_ERROR, "this processor cannot run %s code; change TREADLE_ISA",
+                     isa->name);
+    const char *text = tr_emit_llvm(ir, isa);
+    if (ir->options.no_disk_cache) return tr_load_object(cx, tr_compile_llvm(cx, text, isa, false));
+    const char *key = tr_format(cx, "treadle " TR_VERSION ", %s\n%s", tr_llvm_identity, text);
+    tr_blob object = tr_cache_load(cx, key);
+    if (!object.bytes) {
+        object = tr_compile_llvm(cx, text, isa, false);
+        tr_cache_store(cx, key, object);
+    }
+    return tr_load_object(cx, object);
+}
+
+/* The lowered IR is dropped, so what the runtime needs of it moves to the variant's own arena. */
+static void keep_tables(tr_variant *v, const tr_ir *ir, const tr_ir *original) {
+    v->tasks = TR_NEW(&v->cx, tr_task, ir->tasks.count);
+    for (int i = 0; i < ir->tasks.count; i++) {
+        const tr_task *task = ir->tasks.items[i];
+        memcpy(&v->tasks[i], task, sizeof *task);
+        v->tasks[i].reductions =
+            tr_copy(&v->cx, task->reductions, (size_t)task->reduction_count * sizeof(tr_reduction));
+    }
+    if (ir->sites.count == original->sites.count) return;
+    tr_site *sites = tr_copy(&v->cx, ir->sites.items, (size_t)ir->sites.count * sizeof *sites);
+    for (int i = original->sites.count; i < ir->sites.count; i++)
+        sites[i].pieces =
+            tr_copy(&v->cx, sites[i].pieces, (size_t)sites[i].count * sizeof(tr_piece));
+    v->sites = sites;
+}
+
+static void fill_variant(void *state) {
+    request *r = state;
+    tr_variant *v = r->variant;
+    const tr_ir *original = r->instance->ir;
+    v->cx.bail = r->scratch.bail;
+    v->cx.error = r->scratch.error;
+    v->layouts = tr_copy(&v->cx, r->layouts, layout_bytes(r->instance));
+    v->holds = tr_copy(&v->cx, r->holds, (size_t)r->instance->claims.claims.count);
+    v->sites = original->sites.items;
+    const tr_ir *ir = tr_specialise(&r->scratch, r->instance, v->layouts, v->holds);
+    keep_tables(v, ir, original);
+    v->code = machine_code(&r->scratch, ir);
+}
+
+static tr_variant *find_variant(const request *r, int *count) {
+    *count = 0;
+    for (tr_variant *v = r->instance->variants; v; v = v->next) {
+        if (memcmp(v->layouts, r->layouts, layout_bytes(r->instance)) != 0) continue;
+        if (memcmp(v->holds, r->holds, (size_t)r->instance->claims.claims.count) == 0) return v;
+        ++*count;
+    }
+    return NULL;
+}
+
+static tr_variant *make_variant(request *r, tr_error *error) {
+    int count;
+    tr_lock_compiler();
+    r->variant = find_variant(r, &count); /* Another thread may have made it meanwhile. */
+    if (!r->variant) {
+        r->variant = calloc(1, sizeof *r->variant);
+        if (!r->variant) {
+            tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while compiling a kernel");
+        } else if (tr_attempt(&r->scratch, error, fill_variant, r)) {
+            r->variant->next = r->instance->variants;
+            r->instance->variants = r->variant;
+        } else {
+            free_variant(r->variant);
+            r->variant = NULL;
+        }
+    }
+    tr_unlock_compiler();
+    tr_free_arena(&r->scratch);
+    return r->variant;
+}
+
+static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
+                                    const tr_layout *layouts, tr_hooks *hooks, tr_error *error) {
+    const tr_proof *proof = &instance->claims.proof;
+    tr_interval on_stack[STEPS_ON_STACK];
+    size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
+    tr_interval *work = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
+    if (!work) {
+        tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while launching a kernel");
+        return NULL;
+    }
+    request r = {instance, layouts, .holds = (uint8_t *)(work + proof->step_count)};
+    tr_prove(proof, slots, work, r.holds);
+    int others;
+    tr_variant *variant = find_variant(&r, &others);
+    if (!variant && others >= MAX_VARIANTS) {
+        memset(r.holds, 0, (size_t)proof->claim_count);
+        variant = find_variant(&r, &others);
+    }
+    if (!variant && hooks) hooks->will_take_long(hooks);
+    if (!variant) variant = make_variant(&r, error);
+    if (work != on_stack) free(work);
+    return variant;
+}
+
+/* A thread that finds the memo in use goes without it, so no launch ever waits here. */
+static bool take_memo(tr_instance *instance) {
+    return !atomic_flag_test_and_set_explicit(&instance->memo_in_use, memory_order_acquire);
+}
+
+static tr_variant *recall(tr_instance *instance, const tr_bits *slots, const tr_layout *layouts) {
+    if (!take_memo(instance)) return NULL;
+    tr_variant *variant = instance->last_variant;
+    for (int i = 0; i < instance->claims.slots.count; i++)
+        if (instance->last_inputs[i] != slots[instance->claims.slots.items[i]]) variant = NULL;
+    atomic_flag_clear_explicit(&instance->memo_in_use, memory_order_release);
+    size_t bytes = layout_bytes(instance);
+    return variant && (!bytes || memcmp(variant->layouts, layouts, bytes) == 0) ? variant : NULL;
+}
+
+static void remember(tr_instance *instance, const tr_bits *slots, tr_variant *variant) {
+    if (!take_memo(instance)) return;
+    instance->last_variant = variant;
+    for (int i = 0; i < instance->claims.slots.count; i++)
+        instance->last_inputs[i] = slots[instance->claims.slots.items[i]];
+    atomic_flag_clear_explicit(&instance->memo_in_use, memory_order_release);
+}
+
+static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
+                                  tr_error *error) {
+    tr_layout layouts[instance->ir->buffers.count + 1];
+    if (instance->ir->buffers.count) tr_find_layouts(instance->ir, slots, layouts);
+    tr_variant *variant = recall(instance, slots, layouts);
+    if (variant) return variant;
+    variant = prove_and_choose(instance, slots, layouts, hooks, error);
+    remember(instance, slots, variant);
+    return variant;
+}
+
+tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
+                          tr_hooks *hooks, tr_error *error) {
+    const tr_ir *ir = instance->ir;
+    tr_bits slots[ir->slot_count + 1];
+    if (tr_fill_slots(instance, args, slots, error)) return error->status;
+    tr_run run;
+    tr_begin_run(&run);
+    run.slots = slots;
+    run.results = results;
+    run.threads = ir->options.threads;
+    run.hooks = hooks;
+    run.error = error;
+    if (ir->options.interpret) {
+        run.sites = ir->sites.items;
+        tr_interpret(ir, &run);
+        return tr_end_run(&run);
+    }
+    const tr_variant *variant = choose_variant(instance, slots, hooks, error);
+    if (!variant) return error->status;
+    run.sites = variant->sites;
+    run.tasks = variant->tasks;
+    variant->code.entry(&run);
+    return tr_end_run(&run);
+}

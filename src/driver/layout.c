@@ -1,0 +1,120 @@
+/* Sums up a launch's arrays in the few facts that code is specialised on. It runs on every launch.
+ */
+#include "driver/driver.h"
+
+#include "base/limits.h"
+
+#include <unistd.h>
+
+enum {
+    USUAL_CACHE_BYTES = 32 << 20,
+    SMALLEST_STREAMED = 4 << 20,
+};
+
+typedef struct {
+    const int64_t *shape, *strides;
+    uint64_t first, end; /* The bytes that it lies among; equal if it is empty. */
+} view;
+
+static int64_t magnitude(int64_t x) { return x < 0 ? -x : x; }
+
+static bool is_dense(const tr_buffer *buffer, const view *v, int from, int step) {
+    int64_t expected = tr_types[buffer->type].bytes;
+    for (int axis = from; axis >= 0 && axis < buffer->rank; axis += step) {
+        if (v->shape[axis] > 1 && v->strides[axis] != expected) return false;
+        expected *= v->shape[axis];
+    }
+    return true;
+}
+
+/* It cannot if each axis steps over all that the axes with shorter steps cover. */
+static bool may_overlap_itself(const tr_buffer *buffer, const view *v) {
+    for (int axis = 0; axis < buffer->rank; axis++) {
+        int64_t step = magnitude(v->strides[axis]), covered = tr_types[buffer->type].bytes;
+        for (int other = 0; other < buffer->rank; other++)
+            if (other != axis && magnitude(v->strides[other]) <= step)
+                covered += magnitude(v->strides[other]) * (v->shape[other] - 1);
+        if (v->shape[axis] > 1 && step < covered) return true;
+    }
+    return false;
+}
+
+static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *layout) {
+    int bytes = tr_types[buffer->type].bytes;
+    const int64_t *shape = (const int64_t *)slots + 1;
+    view v = {shape, shape + buffer->rank, slots[0], slots[0] + (uint64_t)bytes};
+    uint64_t low_bits = slots[0];
+    bool empty = false;
+    for (int axis = 0; axis < buffer->rank; axis++) {
+        empty |= shape[axis] == 0;
+        if (shape[axis] <= 1) continue;
+        *(v.strides[axis] < 0 ? &v.first : &v.end) +=
+            (uint64_t)v.strides[axis] * (uint64_t)(shape[axis] - 1);
+        low_bits |= (uint64_t)v.strides[axis];
+        if (v.strides[axis] == bytes) layout->unit_axis = (int8_t)axis;
+    }
+    /* An axis with one element has no step to be wrong. */
+    if (layout->unit_axis < 0 && buffer->rank && (empty || shape[buffer->rank - 1] == 1))
+        layout->unit_axis = (int8_t)(buffer->rank - 1);
+    if (empty) v.end = v.first;
+    layout->misaligned = !empty && (low_bits & (uint64_t)(bytes - 1));
+    layout->wide = v.end - v.first > (uint64_t)INT32_MAX * (uint64_t)bytes;
+    layout->c_order = empty || is_dense(buffer, &v, buffer->rank - 1, -1);
+    layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
+    layout->oversized = buffer->written && buffer->read && v.end - v.first > TR_MAX_COPY_BYTES;
+    layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
+    return v;
+}
+
+static bool are_one_view(const tr_buffer *a, const tr_buffer *b, const tr_bits *slots) {
+    return a->type == b->type && a->rank == b->rank &&
+           memcmp(slots + a->slot, slots + b->slot, (1 + 2 * (size_t)a->rank) * sizeof *slots) == 0;
+}
+
+static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangled) {
+    int first = layouts[a].group, second = layouts[b].group;
+    tangled |= layouts[a].tangled || layouts[b].tangled;
+    for (int i = 0; i < count; i++) {
+        if (layouts[i].group != first && layouts[i].group != second) continue;
+        layouts[i].group = (int16_t)TR_MIN(first, second);
+        layouts[i].tangled = tangled;
+    }
+}
+
+static uint64_t cache_bytes(void) {
+    static _Atomic long known;
+    if (!known) {
+        long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+        known = reported > 0 ? TR_MIN(reported, 2L * USUAL_CACHE_BYTES) : USUAL_CACHE_BYTES;
+    }
+    return (uint64_t)known;
+}
+
+void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts) {
+    tr_buffer *const *buffers = ir->buffers.items;
+    view views[TR_MAX_ARRAYS];
+    uint64_t total = 0;
+    int count = 0; /* Shared locals come after the arrays. */
+    for (int i = 0; i < ir->buffers.count; i++) {
+        memset(&layouts[i], 0, sizeof *layouts);
+        layouts[i].group = (int16_t)i;
+        layouts[i].unit_axis = -1;
+        if (buffers[i]->slot < 0) continue;
+        views[count++] = measure(buffers[i], slots + buffers[i]->slot, &layouts[i]);
+        total += views[i].end - views[i].first;
+    }
+    for (int i = 0; i < count; i++) {
+        if (!buffers[i]->written) continue;
+        for (int j = 0; j < count; j++)
+            if (j != i &&
+                TR_MAX(views[i].first, views[j].first) < TR_MIN(views[i].end, views[j].end))
+                join_groups(layouts, count, i, j, !are_one_view(buffers[i], buffers[j], slots));
+    }
+    for (int i = 0; total > SMALLEST_STREAMED && i < count; i++) {
+        bool is_read = buffers[i]->read;
+        for (int j = 0; j < count; j++)
+            is_read |= layouts[j].group == layouts[i].group && buffers[j]->read;
+        layouts[i].uncached = buffers[i]->written && !is_read && total > cache_bytes() &&
+                              views[i].end - views[i].first > SMALLEST_STREAMED;
+    }
+}

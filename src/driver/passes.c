@@ -1,0 +1,65 @@
+/* The order of the passes. Each is followed by the simplifier and the verifier. */
+#include "driver/driver.h"
+
+#include "lower/lower.h"
+#include "prelude/prelude.h"
+
+typedef struct {
+    const char *name;
+    void (*run)(tr_ir *ir);
+} pass;
+
+static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
+static void do_nothing(tr_ir *ir) {}
+static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of(ir)); }
+static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
+
+static void schedule(tr_ir *ir) {
+    tr_mark_bounded_loops(ir);
+    tr_choose_vector_loops(ir, &isa_of(ir)->machine);
+}
+
+/* These need only the types. */
+static const pass instance_passes[] = {
+    {"checks", tr_insert_checks},
+    {"sharing", tr_settle_sharing},
+};
+
+/* These know the layouts of the arrays, and which claims hold. */
+static const pass variant_passes[] = {
+    {"claims", do_nothing},
+    {"nests", tr_arrange_nests},
+    {"hoist", tr_hoist_accesses},
+    {"outline", tr_outline_parallel_loops},
+    {"accumulate", tr_accumulate_in_inner_loops},
+    {"rare atomics", tr_spell_out_rare_atomics},
+    {"prelude", tr_inline_prelude},
+    {"expand", tr_expand_operators},
+    {"schedule", schedule},
+    {"prepare", prepare_vector_loops},
+    {"vectorise", vectorise},
+    {"updates", tr_spell_out_updates},
+    {"polls", tr_insert_polls},
+};
+
+static void run_passes(tr_ir *ir, const pass *passes, int count) {
+    for (int i = 0; i < count; i++) {
+        passes[i].run(ir);
+        tr_simplify(ir);
+        tr_verify(ir, passes[i].name);
+    }
+}
+
+void tr_run_instance_passes(tr_ir *ir) {
+    run_passes(ir, instance_passes, TR_COUNT(instance_passes));
+}
+
+tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                     const uint8_t *holds) {
+    tr_ir *ir = tr_clone_ir(cx, instance->ir);
+    ir->layouts = layouts;
+    tr_assume_claims(ir, &instance->claims, holds);
+    run_passes(ir, variant_passes, TR_COUNT(variant_passes));
+    tr_capture_values(ir);
+    return ir;
+}

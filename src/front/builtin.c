@@ -1,0 +1,402 @@
+/* The names that the compiler itself defines. Operators and types come from their own tables. */
+#include "front/evaluate.h"
+
+#include "base/limits.h"
+
+#include <math.h>
+
+typedef tr_value builtin_code(tr_evaluator *ev, tr_op op, tr_arguments *args);
+
+static const tr_value none = {VALUE_NONE};
+
+/* Takes a keyword argument out of the list. */
+static tr_value take_keyword(tr_arguments *args, const char *name, tr_value otherwise) {
+    for (int i = 0; i < args->values.count; i++) {
+        if (!args->names.items[i] || strcmp(args->names.items[i], name) != 0) continue;
+        tr_value v = args->values.items[i];
+        args->values.items[i] = args->values.items[--args->values.count];
+        args->names.items[i] = args->names.items[--args->names.count];
+        return v;
+    }
+    return otherwise;
+}
+
+/* Returns the arguments, once the keywords that are wanted have been taken out. */
+static const tr_value *positional(tr_evaluator *ev, const tr_arguments *args, int least, int most) {
+    int count = args->values.count;
+    if (count && args->names.items[count - 1])
+        TR_REFUSE(ev, "%s() has no parameter '%s'", args->callee, args->names.items[count - 1]);
+    if (count < least || count > most)
+        TR_REFUSE(ev, "%s() takes %s%d argument%s, but is given %d", args->callee,
+                  least == most   ? ""
+                  : count < least ? "at least "
+                                  : "at most ",
+                  count < least ? least : most, (count < least ? least : most) == 1 ? "" : "s",
+                  count);
+    return args->values.items;
+}
+
+static tr_type needed_type(tr_evaluator *ev, tr_value v) {
+    tr_type type = tr_type_of_value(ev, &v);
+    if (!type) TR_REFUSE(ev, "expected a type such as ti.f32, but this is %s", tr_describe(ev, &v));
+    return type;
+}
+
+static int needed_count(tr_evaluator *ev, const char *name, tr_value v, int least, int most) {
+    if (!tr_is_whole(&v) || v.number.integer < least || v.number.integer > most)
+        TR_REFUSE(ev, "'%s' must be an integer from %d to %d, known at compile time", name, least,
+                  most);
+    return (int)v.number.integer;
+}
+
+/* ---- Arithmetic ---- */
+
+static tr_value call_operator(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    return tr_apply(ev, op, positional(ev, args, tr_ops[op].arity, tr_ops[op].arity));
+}
+
+/* floor(x, dtype) */
+static tr_value call_rounding(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value type = take_keyword(args, "dtype", none);
+    const tr_value *values = positional(ev, args, 1, 2);
+    if (args->values.count == 2) type = values[1];
+    tr_value v = tr_apply(ev, op, values);
+    return type.kind ? tr_node_value(tr_converted(ev, needed_type(ev, type), v)) : v;
+}
+
+static tr_value call_extreme(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value all =
+        tr_tuple_value(VALUE_TUPLE, positional(ev, args, 1, INT32_MAX), args->values.count);
+    if (all.tuple.count == 1 && !tr_is_scalar(all.tuple.items))
+        all = tr_items(ev, *all.tuple.items);
+    if (!all.tuple.count) TR_REFUSE(ev, "%s() needs at least one value", args->callee);
+    tr_value result = all.tuple.items[0];
+    for (int i = 1; i < all.tuple.count; i++)
+        result = tr_apply2(ev, op, result, all.tuple.items[i]);
+    return result;
+}
+
+/* sum, any and all */
+static tr_value call_total(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value items = *positional(ev, args, 1, 1);
+    items = tr_is_scalar(&items) ? tr_tuple_value(VALUE_TUPLE, args->values.items, 1)
+                                 : tr_items(ev, items);
+    tr_value total = op == TR_ADD ? tr_int_value(0) : tr_bool_value(op == TR_AND);
+    for (int i = 0; i < items.tuple.count; i++) {
+        tr_value item = items.tuple.items[i];
+        if (op != TR_ADD) item = tr_apply2(ev, TR_NE, item, tr_int_value(0));
+        total = tr_apply2(ev, op, total, item);
+    }
+    return total;
+}
+
+static tr_value call_cast(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value type = take_keyword(args, "dtype", none);
+    const tr_value *values = positional(ev, args, type.kind ? 1 : 2, type.kind ? 1 : 2);
+    tr_node *x = tr_scalar_node(ev, values[0]);
+    return tr_node_value(tr_untyped_op(ev, op, needed_type(ev, type.kind ? type : values[1]), &x));
+}
+
+static tr_value call_type(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
+    tr_value v = *positional(ev, args, 1, 1);
+    tr_type type = tr_type_of_value(ev, &callee);
+    if (callee.kind == VALUE_TYPE || v.kind == VALUE_RUNTIME || v.kind == VALUE_ARRAY)
+        return tr_node_value(tr_converted(ev, type, v));
+    if (type == TR_BOOL) return tr_bool_value(tr_truth(ev, v));
+    if (v.kind != VALUE_NUMBER) return tr_call_host(ev, callee, args);
+    double real = tr_real_of(&v);
+    if (tr_is_float(type)) return tr_float_value(real);
+    if (!(fabs(real) < 0x1p126)) TR_REFUSE(ev, "%g cannot be made an integer", real);
+    return tr_int_value(tr_is_whole(&v) ? v.number.integer : (tr_wide)real);
+}
+
+static tr_value call_atomic(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    const tr_value *values = positional(ev, args, 2, 2);
+    return tr_node_value(tr_update(ev, op, values[0], values[1]));
+}
+
+/* ---- Sequences and ranges ---- */
+
+static tr_value call_range(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    const tr_value *values = positional(ev, args, 1, 3);
+    tr_value bounds[] = {tr_int_value(0), values[0], tr_int_value(1)};
+    for (int i = 0; args->values.count > 1 && i < args->values.count; i++) bounds[i] = values[i];
+    if (bounds[2].kind == VALUE_NUMBER && tr_real_of(&bounds[2]) == 0)
+        TR_REFUSE(ev, "the step of a range cannot be zero");
+    return tr_tuple_value(VALUE_RANGE, tr_copy(ev->cx, bounds, sizeof bounds), 3);
+}
+
+static tr_value call_ndrange(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    const tr_value *values = positional(ev, args, 1, TR_MAX_RANK);
+    tr_value *bounds = TR_NEW(ev->cx, tr_value, 2 * args->values.count), *next = bounds;
+    for (int axis = 0; axis < args->values.count; axis++) {
+        tr_value pair[] = {tr_int_value(0), values[axis]};
+        tr_value ends = tr_is_scalar(&values[axis]) ? tr_tuple_value(VALUE_TUPLE, pair, 2)
+                                                    : tr_items(ev, values[axis]);
+        if (ends.tuple.count != 2)
+            TR_REFUSE(ev, "each argument of ti.ndrange is a length or a pair (begin, end)");
+        *next++ = ends.tuple.items[0];
+        *next++ = ends.tuple.items[1];
+    }
+    return tr_tuple_value(VALUE_NDRANGE, bounds, 2 * args->values.count);
+}
+
+static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value v = *positional(ev, args, 1, 1), python_len;
+    if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD) {
+        tr_value shape = tr_attribute(ev, v, "shape");
+        if (shape.tuple.count) return shape.tuple.items[0];
+    }
+    if (v.kind == VALUE_OBJECT &&
+        tr_answered(ev, ev->host->operate(ev->host, "len", &v, NULL, &python_len)))
+        return python_len;
+    return tr_int_value(tr_items(ev, v).tuple.count);
+}
+
+static tr_value call_tuple(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    items.tuple.is_list = strcmp(args->callee, "list") == 0;
+    items.handle = NULL;
+    return items;
+}
+
+static tr_value call_reversed(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    int count = items.tuple.count;
+    tr_value *reversed = TR_NEW(ev->cx, tr_value, count);
+    for (int i = 0; i < count; i++) reversed[i] = items.tuple.items[count - 1 - i];
+    return tr_tuple_value(VALUE_TUPLE, reversed, count);
+}
+
+static tr_value zipped(tr_evaluator *ev, const tr_value *sequences, int width) {
+    tr_value *columns = TR_NEW(ev->cx, tr_value, width);
+    int count = TR_MAX_UNROLL;
+    for (int k = 0; k < width; k++) {
+        columns[k] = tr_items(ev, sequences[k]);
+        count = TR_MIN(count, columns[k].tuple.count);
+    }
+    tr_take_steps(ev, count * width);
+    tr_value *rows = TR_NEW(ev->cx, tr_value, count);
+    for (int i = 0; i < count; i++) {
+        tr_value *row = TR_NEW(ev->cx, tr_value, width);
+        for (int k = 0; k < width; k++) row[k] = columns[k].tuple.items[i];
+        rows[i] = tr_tuple_value(VALUE_TUPLE, row, width);
+    }
+    return tr_tuple_value(VALUE_TUPLE, rows, count);
+}
+
+static tr_value call_zip(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    return zipped(ev, positional(ev, args, 1, TR_MAX_PARAMS), args->values.count);
+}
+
+static tr_value call_enumerate(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    tr_value bounds[] = {tr_int_value(0), tr_int_value(items.tuple.count), tr_int_value(1)};
+    return zipped(ev, (tr_value[]){tr_tuple_value(VALUE_RANGE, bounds, 3), items}, 2);
+}
+
+/* ---- The rest ---- */
+
+static tr_value call_print(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value separator = take_keyword(args, "sep", tr_string_value(" "));
+    tr_value end = take_keyword(args, "end", tr_string_value("\n"));
+    take_keyword(args, "flush", none);
+    const tr_value *values = positional(ev, args, 0, INT32_MAX);
+    tr_value *parts = TR_NEW(ev->cx, tr_value, 2 * args->values.count + 1), *next = parts;
+    for (int i = 0; i < args->values.count; i++) {
+        if (i) *next++ = separator;
+        *next++ = values[i];
+    }
+    *next++ = end;
+    tr_report_values(ev, TR_OK, parts, (int)(next - parts));
+    return none;
+}
+
+static tr_value call_static(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value all =
+        tr_tuple_value(VALUE_TUPLE, positional(ev, args, 1, INT32_MAX), args->values.count);
+    for (int i = 0; i < all.tuple.count; i++) {
+        const tr_value *v = &all.tuple.items[i];
+        /* A tuple's length is known even if its items are not, and that is enough to unroll. */
+        if (v->kind != VALUE_TUPLE && !tr_is_static(ev, v))
+            TR_REFUSE(ev, "ti.static needs a value known at compile time, but this depends on "
+                          "run-time values");
+    }
+    return all.tuple.count == 1 ? all.tuple.items[0] : all;
+}
+
+static tr_value call_static_assert(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    const tr_value *values = positional(ev, args, 1, 2);
+    if (tr_truth(ev, values[0])) return none;
+    bool explained = args->values.count == 2 && values[1].kind == VALUE_STRING;
+    TR_REFUSE(ev, "the static assertion failed%s%s", explained ? ": " : "",
+              explained ? values[1].text : "");
+}
+
+static tr_value call_loop_config(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_loop *loop = &ev->next_loop;
+    tr_value threads = take_keyword(args, "parallelize", none);
+    tr_value block_dim = take_keyword(args, "block_dim", none);
+    if (threads.kind) loop->max_threads = needed_count(ev, "parallelize", threads, 1, INT32_MAX);
+    if (block_dim.kind) loop->block_dim = needed_count(ev, "block_dim", block_dim, 1, INT32_MAX);
+    loop->ordered |= tr_truth(ev, take_keyword(args, "serialize", none)) || loop->max_threads == 1;
+    take_keyword(args, "block_dim_adaptive", none); /* Chunks always adapt. */
+    if (tr_truth(ev, take_keyword(args, "bit_vectorize", none)))
+        TR_REFUSE(ev, "bit_vectorize needs quantised types, which are not supported");
+    positional(ev, args, 0, 0);
+    return none;
+}
+
+static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_value type = take_keyword(args, "dtype", none), rank = take_keyword(args, "ndim", none);
+    tr_value boundary = take_keyword(args, "boundary", tr_string_value("unsafe"));
+    const tr_value *values = positional(ev, args, 0, 2);
+    if (args->values.count > 0) type = values[0];
+    if (args->values.count > 1) rank = values[1];
+    bool clamped = boundary.kind == VALUE_STRING && strcmp(boundary.text, "clamp") == 0;
+    if (!clamped && (boundary.kind != VALUE_STRING || strcmp(boundary.text, "unsafe") != 0))
+        TR_REFUSE(ev, "'boundary' must be \"clamp\" or \"unsafe\"");
+    return (tr_value){VALUE_ARRAY_TYPE,
+                      .array = {type.kind ? needed_type(ev, type) : TR_VOID,
+                                rank.kind ? needed_count(ev, "ndim", rank, 0, TR_MAX_RANK) : -1,
+                                clamped}};
+}
+
+static tr_value call_template(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    positional(ev, args, 0, 0);
+    return (tr_value){VALUE_TEMPLATE};
+}
+
+typedef struct {
+    const char *name;
+    builtin_code *code; /* NULL for what cannot be called in a kernel. */
+    tr_op op;
+} builtin;
+
+static const builtin builtins[] = {
+    {"abs", call_operator, TR_ABS},
+    {"pow", call_operator, TR_POW},
+    {"round", call_rounding, TR_ROUND},
+    {"min", call_extreme, TR_MIN},
+    {"max", call_extreme, TR_MAX},
+    {"sum", call_total, TR_ADD},
+    {"any", call_total, TR_OR},
+    {"all", call_total, TR_AND},
+    {"int"},
+    {"float"},
+    {"bool"},
+    {"range", call_range},
+    {"len", call_len},
+    {"tuple", call_tuple},
+    {"list", call_tuple},
+    {"reversed", call_reversed},
+    {"zip", call_zip},
+    {"enumerate", call_enumerate},
+    {"print", call_print},
+    {"math"},
+    {"ti"},
+    {"ti.types"},
+    {"ti.kernel"},
+    {"ti.func"},
+    {"ti.min", call_extreme, TR_MIN},
+    {"ti.max", call_extreme, TR_MAX},
+    {"ti.floor", call_rounding, TR_FLOOR},
+    {"ti.ceil", call_rounding, TR_CEIL},
+    {"ti.round", call_rounding, TR_ROUND},
+    {"ti.cast", call_cast, TR_CAST},
+    {"ti.bit_cast", call_cast, TR_BIT_CAST},
+    {"ti.atomic_add", call_atomic, TR_ADD},
+    {"ti.atomic_sub", call_atomic, TR_SUB},
+    {"ti.atomic_mul", call_atomic, TR_MUL},
+    {"ti.atomic_min", call_atomic, TR_MIN},
+    {"ti.atomic_max", call_atomic, TR_MAX},
+    {"ti.atomic_and", call_atomic, TR_AND},
+    {"ti.atomic_or", call_atomic, TR_OR},
+    {"ti.atomic_xor", call_atomic, TR_XOR},
+    {"ti.ndrange", call_ndrange},
+    {"ti.static", call_static},
+    {"ti.static_assert", call_static_assert},
+    {"ti.loop_config", call_loop_config},
+    {"ti.template", call_template},
+    {"ti.types.ndarray", call_ndarray},
+};
+
+/* Features of Taichi that treadle lacks. Naming one gives a clearer error than a missing name. */
+static const char *const unsupported[] = {
+    "Vector", "Matrix", "Struct", "grouped", "random", "randn", "math",      "svd", "f16",
+    "root",   "ad",     "simt",   "ui",      "linalg", "graph", "real_func", "mesh"};
+
+static const char *after_prefix(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+}
+
+static bool find_code(const char *name, builtin *out) {
+    for (int i = 0; i < TR_COUNT(builtins); i++) {
+        *out = builtins[i];
+        if (strcmp(out->name, name) == 0) return true;
+    }
+    const char *in_math = after_prefix(name, "math."), *bare = after_prefix(name, "ti.");
+    for (int op = 0; op < TR_OP_COUNT && (bare || in_math); op++) {
+        *out = (builtin){name, call_operator, (tr_op)op};
+        if (tr_op_has(out->op, TR_IN_TI) && strcmp(tr_ops[op].name, bare ? bare : in_math) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool find_constant(const char *name, tr_value *out) {
+    static const struct {
+        const char *name;
+        double value;
+    } numbers[] = {{"math.pi", M_PI},
+                   {"math.tau", 2 * M_PI},
+                   {"math.e", M_E},
+                   {"math.inf", INFINITY},
+                   {"math.nan", NAN}};
+    for (int i = 0; i < TR_COUNT(numbers); i++) {
+        *out = tr_float_value(numbers[i].value);
+        if (strcmp(numbers[i].name, name) == 0) return true;
+    }
+    const char *bare = after_prefix(name, "ti.types.");
+    if (!bare) bare = after_prefix(name, "ti.");
+    for (tr_type type = TR_BOOL; bare && type <= TR_F64; type++) {
+        *out = (tr_value){VALUE_TYPE, .type = type};
+        if (strcmp(bare, tr_types[type].name) == 0 || strcmp(bare, tr_types[type].long_name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out) {
+    builtin found;
+    if (find_constant(name, out)) return true;
+    *out = (tr_value){VALUE_BUILTIN, .text = name};
+    if (find_code(name, &found)) return true;
+    const char *bare = after_prefix(name, "ti.");
+    for (int i = 0; bare && i < TR_COUNT(unsupported); i++)
+        if (strcmp(bare, unsupported[i]) == 0) TR_REFUSE(ev, "%s is not supported", name);
+    return false;
+}
+
+void tr_suggest_builtins(const char *prefix, tr_speller *speller) {
+    for (int i = 0; i < TR_COUNT(builtins); i++) {
+        const char *bare = after_prefix(builtins[i].name, prefix);
+        if (bare && !strchr(bare, '.') && builtins[i].code) tr_consider_name(speller, bare);
+    }
+    if (strcmp(prefix, "ti.") != 0) return;
+    for (int op = 0; op < TR_OP_COUNT; op++)
+        if (tr_op_has((tr_op)op, TR_IN_TI)) tr_consider_name(speller, tr_ops[op].name);
+    for (tr_type type = TR_BOOL; type <= TR_F64; type++)
+        tr_consider_name(speller, tr_type_name(type));
+}
+
+bool tr_takes_a_place(const char *name) { return after_prefix(name, "ti.atomic_") != NULL; }
+
+tr_value tr_call_builtin(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
+    builtin found;
+    if (tr_type_of_value(ev, &callee)) return call_type(ev, callee, args);
+    if (!find_code(callee.text, &found) || !found.code) return tr_call_host(ev, callee, args);
+    if (after_prefix(callee.text, "math.")) tr_need_static_arguments(ev, args);
+    args->callee = callee.text;
+    return found.code(ev, found.op, args);
+}

@@ -1,0 +1,277 @@
+/* Calls and returns. A @ti.func is inlined; a Python function runs now, in the host. */
+#include "front/evaluate.h"
+
+#include "base/limits.h"
+
+const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
+    for (int i = 0; i < ev->known.count; i++)
+        if (ev->known.items[i].handle == function) return ev->known.items[i].def;
+    tr_function_text text = {0};
+    if (ev->host->source(ev->host, function, &text) != TR_FOUND)
+        tr_fail(ev->cx, NULL, "%s", ev->host->problem);
+    if (!text.def) {
+        const tr_source *source = tr_new_source(ev->cx, text.path, text.text, text.first_line);
+        text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tr_tokenise(ev->cx, source)});
+    }
+    TR_PUSH(ev->cx, ev->known, (tr_known_object){function, .def = text.def});
+    return text.def;
+}
+
+bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool annotation,
+                 tr_value *out) {
+    const tr_ast *ast =
+        parameter ? tr_child(parameter, !annotation) : tr_child(tr_def_of(ev, function), 1);
+    if (!ast) return false;
+    tr_frame outside = {function, ev->frame->called_at, .all_static = true}, *frame = ev->frame;
+    ev->frame = &outside;
+    const tr_span *outer = tr_point_at(ev, ast);
+    const char *name = parameter ? parameter->text : "return";
+    if (!ev->host->declared ||
+        !tr_answered(ev, ev->host->declared(ev->host, function, name, annotation, out)))
+        *out = tr_eval_static(ev, ast);
+    ev->b.at = outer;
+    ev->frame = frame;
+    return true;
+}
+
+/* ---- Arguments ---- */
+
+static void add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v) {
+    if (!name && args->names.count && args->names.items[args->names.count - 1])
+        TR_REFUSE(ev, "an argument by position cannot follow one by keyword");
+    TR_PUSH(ev->cx, args->values, v);
+    TR_PUSH(ev->cx, args->names, name);
+}
+
+static const tr_ast *parameter_for(const tr_ast *def, int position, const char *name) {
+    for (int i = 2; i < def->children.count; i++)
+        if (name ? strcmp(tr_child(def, i)->text, name) == 0 : i - 2 == position)
+            return tr_child(def, i);
+    return NULL;
+}
+
+static bool is_by_reference(tr_evaluator *ev, const tr_value *callee, int position,
+                            const char *name) {
+    if (callee->kind == VALUE_BUILTIN) return position == 0 && tr_takes_a_place(callee->text);
+    if (callee->kind != VALUE_FUNC) return false;
+    const tr_ast *parameter = parameter_for(tr_def_of(ev, callee->handle), position, name);
+    tr_value annotation;
+    return parameter && tr_declared(ev, callee->handle, parameter, true, &annotation) &&
+           annotation.kind == VALUE_TEMPLATE;
+}
+
+static void read_arguments(tr_evaluator *ev, const tr_ast *ast, const tr_value *callee,
+                           tr_arguments *args) {
+    for (int i = 1; i < ast->children.count; i++) {
+        const tr_ast *argument = tr_child(ast, i);
+        if (argument->kind == AST_STARRED) {
+            tr_value items = tr_items(ev, tr_eval(ev, tr_child(argument, 0)));
+            for (int k = 0; k < items.tuple.count; k++)
+                add_argument(ev, args, NULL, items.tuple.items[k]);
+            continue;
+        }
+        const char *name = argument->kind == AST_KEYWORD ? argument->text : NULL;
+        if (name) argument = tr_child(argument, 0);
+        bool by_reference = is_by_reference(ev, callee, args->values.count, name);
+        add_argument(ev, args, name, (by_reference ? tr_eval_place : tr_eval)(ev, argument));
+    }
+}
+
+/* ---- Inlining ---- */
+
+static void check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args) {
+    for (int i = 0; i < args->values.count; i++) {
+        const char *name = args->names.items[i];
+        const tr_ast *parameter = parameter_for(def, i, name);
+        if (!parameter && name) TR_REFUSE(ev, "%s() has no parameter '%s'", def->text, name);
+        if (!parameter)
+            TR_REFUSE(ev, "%s() takes %d arguments, but is given %d", def->text,
+                      def->children.count - 2, args->values.count);
+        for (int k = 0; k < i; k++)
+            if (parameter_for(def, k, args->names.items[k]) == parameter)
+                TR_REFUSE(ev, "%s() is given '%s' twice", def->text, parameter->text);
+    }
+}
+
+static tr_value argument_for(tr_evaluator *ev, const tr_ast *def, const tr_ast *parameter,
+                             const tr_arguments *args) {
+    for (int i = 0; i < args->values.count; i++)
+        if (parameter_for(def, i, args->names.items[i]) == parameter) return args->values.items[i];
+    tr_value v;
+    if (!tr_declared(ev, ev->frame->function, parameter, false, &v))
+        TR_REFUSE(ev, "%s() is missing its argument '%s'", def->text, parameter->text);
+    return v;
+}
+
+static void check_array(tr_evaluator *ev, const char *name, const tr_value *wanted, tr_value v) {
+    if (v.kind != VALUE_ARRAY && v.kind != VALUE_FIELD)
+        TR_REFUSE(ev, "'%s' wants an array, but is given %s", name, tr_describe(ev, &v));
+    const tr_buffer *buffer = tr_buffer_of(ev, &v);
+    if (wanted->array.type && wanted->array.type != buffer->type)
+        TR_REFUSE(ev, "'%s' wants elements of type %s, but is given %s", name,
+                  tr_type_name(wanted->array.type), tr_type_name(buffer->type));
+    if (wanted->array.rank >= 0 && wanted->array.rank != buffer->rank)
+        TR_REFUSE(ev, "'%s' wants an array with ndim=%d, but is given one with ndim=%d", name,
+                  wanted->array.rank, buffer->rank);
+}
+
+static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v) {
+    const char *name = parameter->text;
+    tr_value annotation = {VALUE_NONE};
+    if (ev->frame->all_static) {
+        tr_bind(ev, name, v);
+        return;
+    }
+    tr_declared(ev, ev->frame->function, parameter, true, &annotation);
+    tr_type type = tr_type_of_value(ev, &annotation);
+    if (annotation.kind == VALUE_ARRAY_TYPE) {
+        check_array(ev, name, &annotation, v);
+    } else if (type) {
+        tr_value variable = {VALUE_VARIABLE, .node = tr_declare(&ev->b, name, type)};
+        tr_store(ev, variable, v);
+        v = variable;
+    } else if (annotation.kind != VALUE_TEMPLATE) {
+        v = tr_store_anew(ev, name, v, TR_ARGUMENT);
+    }
+    tr_local *local = tr_bind(ev, name, v);
+    if (v.kind == VALUE_RUNTIME) local->fixed = "a template argument that names no variable";
+}
+
+static tr_value inline_call(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args) {
+    const tr_ast *def = tr_def_of(ev, callee->handle);
+    if (++ev->inline_depth > TR_MAX_INLINE_DEPTH)
+        TR_REFUSE(ev,
+                  "calls are nested more deeply than the limit of %d; every call is inlined, "
+                  "so recursion must end at compile time",
+                  TR_MAX_INLINE_DEPTH);
+    check_arguments(ev, def, args);
+    tr_frame frame = {callee->handle, ev->b.at, .all_static = callee->kind == VALUE_PLAIN_FUNCTION};
+    tr_frame *caller = ev->frame;
+    ev->frame = &frame;
+    for (int i = 2; i < def->children.count; i++)
+        bind_parameter(ev, tr_child(def, i), argument_for(ev, def, tr_child(def, i), args));
+    if (!frame.all_static) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
+    tr_run_body(ev, def);
+    ev->frame = caller;
+    ev->inline_depth--;
+    return tr_read(ev, frame.result);
+}
+
+void tr_run_body(tr_evaluator *ev, const tr_ast *def) {
+    tr_frame *frame = ev->frame;
+    frame->on_return = tr_open_label(ev);
+    bool falls_off = tr_run_statement(ev, tr_child(def, 0)) == TR_GOES_ON;
+    tr_close_label(ev, frame->on_return, TR_GOES_ON);
+    bool owes_result =
+        frame->kernel ? frame->kernel->result_count : frame->result.kind != VALUE_NONE;
+    if (falls_off && owes_result) {
+        tr_point_at(ev, def);
+        TR_REFUSE(ev, "%s() can reach its end without returning a value", def->text);
+    }
+}
+
+/* ---- Returns ---- */
+
+static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, tr_value v) {
+    if (!kernel->result_count && v.kind != VALUE_NONE)
+        TR_REFUSE(ev, "a kernel that returns a value must declare its type, as in '-> ti.f32'");
+    if (kernel->returns_tuple && (v.kind != VALUE_TUPLE || v.tuple.count != kernel->result_count))
+        TR_REFUSE(ev, "the kernel declares %d results, but this is %s", kernel->result_count,
+                  tr_describe(ev, &v));
+    for (int i = 0; i < kernel->result_count; i++) {
+        tr_value item = kernel->returns_tuple ? v.tuple.items[i] : v;
+        tr_node *result = tr_converted(ev, kernel->results[i], item);
+        TR_ADD_NODE(&ev->b, TR_RESULT, TR_VOID, result)->index = i;
+    }
+}
+
+static tr_value as_annotated(tr_evaluator *ev, tr_value annotation, tr_value v) {
+    tr_type type = tr_type_of_value(ev, &annotation);
+    if (type) return tr_node_value(tr_converted(ev, type, v));
+    if (annotation.kind != VALUE_TUPLE) return v;
+    if (v.kind != VALUE_TUPLE || v.tuple.count != annotation.tuple.count)
+        TR_REFUSE(ev, "the function declares %d results, but this is %s", annotation.tuple.count,
+                  tr_describe(ev, &v));
+    tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
+    for (int i = 0; i < v.tuple.count; i++)
+        items[i] = as_annotated(ev, annotation.tuple.items[i], v.tuple.items[i]);
+    return tr_tuple_value(VALUE_TUPLE, items, v.tuple.count);
+}
+
+/* Whether every way through the function comes to this point. */
+static bool is_only_return(const tr_evaluator *ev) {
+    for (const tr_node *n = ev->b.block->owner; n->kind == TR_BLOCK && !n->uses; n = tr_parent(n))
+        if (n == ev->frame->on_return) return true;
+    return false;
+}
+
+tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast) {
+    tr_frame *frame = ev->frame;
+    tr_value v = tr_child(ast, 0) ? tr_eval(ev, tr_child(ast, 0)) : (tr_value){VALUE_NONE};
+    if (!frame->on_return) TR_REFUSE(ev, "'return' is outside a function");
+    if (frame->kernel) {
+        return_from_kernel(ev, frame->kernel, v);
+    } else if (is_only_return(ev)) {
+        frame->result = as_annotated(ev, frame->result_type, v);
+        return TR_LEAVES;
+    } else {
+        v = as_annotated(ev, frame->result_type, v);
+        if (!frame->has_result) frame->result = tr_meeting_place(ev, frame->on_return, v);
+        frame->has_result = true;
+        if ((frame->result.kind == VALUE_NONE) != (v.kind == VALUE_NONE))
+            TR_REFUSE(ev, "one 'return' of this function gives a value and another does not");
+        tr_store(ev, frame->result, v);
+    }
+    tr_jump(ev, frame->on_return, "return");
+    return TR_LEAVES;
+}
+
+/* ---- Calls ---- */
+
+void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args) {
+    for (int i = 0; i < args->values.count; i++) {
+        const tr_value *v = &args->values.items[i];
+        if (tr_is_static(ev, v) && v->kind != VALUE_ARRAY) continue;
+        tr_value twin;
+        const char *name = tr_format(ev->cx, "ti.%s", args->callee);
+        TR_REFUSE(ev, "a Python function runs at compile time, so it cannot take %s; %s %s",
+                  tr_describe(ev, v), tr_find_builtin(ev, name, &twin) ? "use" : "mark it with",
+                  tr_find_builtin(ev, name, &twin) ? name : "@ti.func");
+    }
+}
+
+tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args) {
+    tr_value result;
+    tr_need_static_arguments(ev, args);
+    if (!callee.handle || !ev->host->call ||
+        !tr_answered(ev, ev->host->call(ev->host, &callee, args->values.items, args->names.items,
+                                        args->values.count, &result)))
+        TR_REFUSE(ev, "%s cannot be called with these arguments", tr_describe(ev, &callee));
+    return result;
+}
+
+static bool is_format_call(const tr_ast *callee) {
+    return callee->kind == AST_ATTRIBUTE && tr_child(callee, 0)->kind == AST_STRING &&
+           strcmp(callee->text, "format") == 0;
+}
+
+tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_ast *name = tr_child(ast, 0);
+    tr_value callee = tr_eval(ev, is_format_call(name) ? tr_child(name, 0) : name);
+    tr_arguments args = {.callee = name->text ? name->text : ""};
+    read_arguments(ev, ast, &callee, &args);
+    if (is_format_call(name))
+        return tr_fill_template(ev, callee.text,
+                                tr_tuple_value(VALUE_TUPLE, args.values.items, args.values.count),
+                                true);
+    switch (callee.kind) {
+    case VALUE_TYPE:
+    case VALUE_BUILTIN: return tr_call_builtin(ev, callee, &args);
+    case VALUE_PLAIN_FUNCTION: tr_need_static_arguments(ev, &args); /* fall through */
+    case VALUE_FUNC: return inline_call(ev, &callee, &args);
+    case VALUE_OBJECT: return tr_call_host(ev, callee, &args);
+    case VALUE_KERNEL:
+        TR_REFUSE(ev, "a kernel cannot call a kernel; mark '%s' with @ti.func", args.callee);
+    default: TR_REFUSE(ev, "%s cannot be called", tr_describe(ev, &callee));
+    }
+}

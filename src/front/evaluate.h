@@ -1,0 +1,179 @@
+/* The evaluator walks a kernel's syntax tree once. It computes whatever is known at compile time,
+ * inlines every call, and leaves the rest as IR nodes, whose types typing.c then solves. */
+#pragma once
+
+#include "base/names.h"
+#include "front/ast.h"
+#include "front/front.h"
+#include "ir/build.h"
+
+/* What a local name stands for. */
+typedef struct tr_local {
+    const char *name;
+    tr_value value;
+    const char *fixed;    /* If it may not be assigned, what it is: "a loop variable". */
+    int runtime_depth;    /* Where it was bound. */
+    const tr_span *ended; /* If its block has ended, where it was first assigned. */
+    struct tr_local *hidden;
+} tr_local;
+
+/* One call of a function. */
+typedef struct {
+    void *function;
+    const tr_span *called_at;
+    bool all_static; /* It is plain Python, in which nothing happens at run time. */
+    tr_names locals;
+    TR_LIST(tr_local *) scope;
+    tr_node *on_return, *on_break, *on_continue; /* BLOCKs; `uses` counts the exits to each. */
+    const tr_declaration *kernel;                /* Only in the outermost frame. */
+    tr_value result, result_type;
+    bool has_result;
+} tr_frame;
+
+typedef struct {
+    void *handle;
+    union {
+        const tr_ast *def;
+        const tr_buffer *buffer;
+    };
+} tr_known_object;
+
+typedef struct {
+    tr_ctx *cx;
+    tr_host *host;
+    tr_ir *ir;
+    tr_builder b; /* `b.at` is the text being evaluated, with its chain of calls. */
+    tr_frame *frame;
+    tr_binding *binding;
+    TR_LIST(tr_known_object) known; /* Parsed functions and captured fields. */
+    tr_loop next_loop;              /* From ti.loop_config. */
+    int runtime_depth;              /* Run-time branches and loops around this point. */
+    int syntax_depth, inline_depth, steps;
+} tr_evaluator;
+
+/* Whether control can reach the end of a statement. */
+typedef enum { TR_GOES_ON, TR_LEAVES } tr_flow;
+
+#define TR_REFUSE(ev, ...) tr_fail((ev)->cx, (ev)->b.at, __VA_ARGS__)
+
+/* ---- kernel.c ---- */
+void tr_start_evaluator(tr_evaluator *ev, tr_ctx *cx, tr_host *host, const tr_options *options);
+
+/* ---- value.c ---- */
+tr_value tr_int_value(tr_wide integer);
+tr_value tr_float_value(double real);
+tr_value tr_bool_value(bool truth);
+tr_value tr_string_value(const char *text);
+tr_value tr_node_value(tr_node *node);
+tr_value tr_tuple_value(tr_value_kind kind, const tr_value *items, int count);
+double tr_real_of(const tr_value *number);
+bool tr_is_whole(const tr_value *v);
+bool tr_is_scalar(const tr_value *v);
+bool tr_is_static(tr_evaluator *ev, const tr_value *v);
+const char *tr_describe(tr_evaluator *ev, const tr_value *v);
+
+/* Counts work against the limits. */
+void tr_take_steps(tr_evaluator *ev, int steps);
+
+/* Fails unless the host's callback succeeded. Returns whether it found anything. */
+bool tr_answered(tr_evaluator *ev, tr_answer answer);
+
+/* Reads a variable or an element; does so for each item of a tuple. */
+tr_value tr_read(tr_evaluator *ev, tr_value v);
+tr_node *tr_scalar_node(tr_evaluator *ev, tr_value v);
+tr_type tr_type_of_value(tr_evaluator *ev, const tr_value *v); /* TR_VOID if it names no type. */
+tr_value tr_items(tr_evaluator *ev, tr_value v);               /* As a tuple, at compile time. */
+const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array_or_field);
+
+/* ---- operate.c ---- */
+tr_op tr_binary_op(tr_evaluator *ev, const char *symbol);
+tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in);
+tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands);
+tr_value tr_apply2(tr_evaluator *ev, tr_op op, tr_value left, tr_value right);
+tr_value tr_compare(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right);
+tr_node *tr_converted(tr_evaluator *ev, tr_type type, tr_value v);
+bool tr_truth(tr_evaluator *ev, tr_value v);
+
+/* ---- scope.c ---- */
+tr_value tr_look_up(tr_evaluator *ev, const char *name);
+tr_local *tr_bind(tr_evaluator *ev, const char *name, tr_value value);
+void tr_end_scope(tr_evaluator *ev, int count);
+
+/* Gives a scalar, or each scalar in a tuple, a variable of its own. */
+tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role);
+void tr_store(tr_evaluator *ev, tr_value place, tr_value v);
+
+/* As tr_store_anew, but the variables are declared before `structure` and not set. */
+tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like);
+void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_static);
+
+/* Binds the names of a loop's target, which cannot be assigned afterwards. */
+void tr_bind_target(tr_evaluator *ev, const tr_ast *target, tr_value v);
+tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v);
+
+/* ---- expression.c ---- */
+const tr_span *tr_point_at(tr_evaluator *ev, const tr_ast *ast); /* Returns the span before. */
+tr_value tr_eval(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_eval_place(tr_evaluator *ev, const tr_ast *ast); /* Leaves a variable unread. */
+tr_value tr_eval_static(tr_evaluator *ev, const tr_ast *ast);
+bool tr_is_static_call(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- subscript.c ---- */
+tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name);
+tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- statement.c ---- */
+tr_flow tr_run_statement(tr_evaluator *ev, const tr_ast *ast);
+tr_flow tr_run_scoped(tr_evaluator *ev, const tr_ast *ast);
+
+/* Goes into a block of a run-time structure, and back out of it. */
+tr_block *tr_enter(tr_evaluator *ev, tr_block *block);
+void tr_leave(tr_evaluator *ev, tr_block *outer);
+
+/* A BLOCK for exits to go to. Closing it leaves no trace if none did. */
+tr_node *tr_open_label(tr_evaluator *ev);
+tr_flow tr_close_label(tr_evaluator *ev, tr_node *label, tr_flow flow);
+void tr_jump(tr_evaluator *ev, tr_node *label, const char *word);
+
+/* ---- loop.c ---- */
+tr_flow tr_run_for(tr_evaluator *ev, const tr_ast *ast);
+tr_flow tr_run_while(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- call.c ---- */
+typedef struct {
+    const char *callee;
+    TR_LIST(tr_value) values;
+    TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
+} tr_arguments;
+
+tr_value tr_call(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args);
+void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
+const tr_ast *tr_def_of(tr_evaluator *ev, void *function);
+
+/* The annotation or the default of a parameter, or of the result if `parameter` is NULL. */
+bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool annotation,
+                 tr_value *out);
+void tr_run_body(tr_evaluator *ev, const tr_ast *def);
+tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- builtin.c ---- */
+bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out);
+void tr_suggest_builtins(const char *prefix, tr_speller *speller);
+bool tr_takes_a_place(const char *builtin);
+tr_value tr_call_builtin(tr_evaluator *ev, tr_value callee, tr_arguments *args);
+
+/* ---- format.c ---- */
+tr_value tr_eval_fstring(tr_evaluator *ev, const tr_ast *ast);
+
+/* `template % values`, or `template.format(*values)` if `braces`. */
+tr_value tr_fill_template(tr_evaluator *ev, const char *template, tr_value values, bool braces);
+
+/* Adds a node that prints these values one after another, or fails with them as its message. */
+void tr_report_values(tr_evaluator *ev, tr_status status, const tr_value *values, int count);
+
+/* Turns a piece's Python format into a printf one. Returns the type that it needs. */
+tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type type);
+
+/* ---- typing.c ---- */
+void tr_solve_types(tr_ir *ir);

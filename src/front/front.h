@@ -1,0 +1,52 @@
+/* The front end: from a kernel's text to typed IR. */
+#pragma once
+
+#include "front/host.h"
+
+typedef struct {
+    const char *name;
+    enum { TR_SCALAR_PARAM, TR_ARRAY_PARAM, TR_TEMPLATE_PARAM } kind;
+    tr_type type; /* TR_VOID: an array of any element type. */
+    int rank;     /* -1: of any rank. */
+    bool clamped;
+    const tr_span *at;
+} tr_param;
+
+typedef struct {
+    const char *name;
+    void *handle;
+    const struct tr_ast *def;
+    tr_options options;
+    int param_count, result_count;
+    tr_param *params;
+    tr_type results[TR_MAX_RESULTS];
+    bool returns_tuple;
+} tr_declaration;
+
+/* Parses a kernel and reads its annotations. The default types in `options` must be set. */
+const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
+                                        const tr_options *options);
+
+/* What one instance of a kernel is compiled for, and what it turned out to capture. */
+typedef struct {
+    const tr_arg *args;        /* By parameter. Only the arrays' types and ranks matter. */
+    const tr_value *templates; /* By parameter. */
+    tr_type index_type;        /* Becomes TR_I64 if a captured field needs that. */
+    TR_LIST(void *) fields;    /* Their buffers follow those of the parameters, in this order. */
+} tr_binding;
+
+tr_ir *tr_translate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,
+                           tr_binding *binding);
+
+/* A host for the text of a Python file. It lives in the arena. Threads can share it if each uses
+ * its own copy of `host`. */
+typedef struct {
+    tr_host host;
+    TR_LIST(const char *) kernels;
+} tr_file_host;
+
+tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
+                             const tr_options *options);
+
+/* The handle of a kernel in such a file. */
+void *tr_find_kernel(tr_ctx *cx, tr_file_host *module, const char *name);

@@ -1,0 +1,101 @@
+/* Compile-time values, and the callbacks through which the front end asks its host about the ones
+ * that only the host knows: globals, attributes, the results of calls. */
+#pragma once
+
+#include "ir/ir.h"
+
+typedef enum {
+    /* A host can give and take these. */
+    VALUE_NONE,
+    VALUE_NUMBER,     /* number */
+    VALUE_STRING,     /* text */
+    VALUE_TUPLE,      /* tuple; a host keeps its own sequences as objects */
+    VALUE_TYPE,       /* type */
+    VALUE_BUILTIN,    /* text: "range", "ti", "ti.sin" */
+    VALUE_FUNC,       /* A @ti.func. */
+    VALUE_KERNEL,     /* A @ti.kernel. */
+    VALUE_ARRAY_TYPE, /* array: what ti.types.ndarray gives */
+    VALUE_TEMPLATE,   /* What ti.template gives. */
+    VALUE_FIELD,      /* array */
+    VALUE_OBJECT,     /* Anything else. */
+    /* These stay in the front end. */
+    VALUE_PLAIN_FUNCTION, /* A `def` in a module's text, which runs at compile time. */
+    VALUE_RUNTIME,        /* node */
+    VALUE_VARIABLE,       /* node: its VAR */
+    VALUE_ARRAY,          /* element.buffer */
+    VALUE_ELEMENT,        /* element */
+    VALUE_RANGE,          /* tuple: begin, end, step */
+    VALUE_NDRANGE,        /* tuple: begin and end for each axis */
+    VALUE_FORMAT,         /* tuple: a string, then a value and its format, and so on */
+} tr_value_kind;
+
+typedef struct tr_value {
+    tr_value_kind kind;
+    void *handle; /* The host's object, if the value came from one. */
+    union {
+        tr_literal number;
+        const char *text;
+        tr_type type;
+        tr_node *node;
+        struct {
+            const struct tr_value *items;
+            int count;
+            bool is_list;
+        } tuple;
+        struct {
+            tr_type type; /* TR_VOID: any */
+            int rank;     /* -1: any */
+            bool clamped;
+            const int64_t *shape;
+        } array;
+        struct {
+            const tr_buffer *buffer;
+            tr_node **indices;
+        } element;
+    };
+} tr_value;
+
+typedef enum { TR_FOUND, TR_ABSENT, TR_FAILED } tr_answer;
+
+/* A function's text, or its tree if the host has that. */
+typedef struct {
+    const char *path, *text;
+    int first_line;
+    const struct tr_ast *def;
+} tr_function_text;
+
+/* No callback fails by unwinding. What one gives stays valid until the compilation ends. The
+ * `function` is the handle of a func or a kernel. */
+typedef struct tr_host tr_host;
+struct tr_host {
+    tr_answer (*look_up)(tr_host *host, void *function, const char *name, tr_value *out);
+    tr_answer (*source)(tr_host *host, void *function, tr_function_text *out);
+
+    /* Offers the speller an object's attributes, or else the names that a function can see. */
+    void (*suggest)(tr_host *host, void *function, const tr_value *object, tr_speller *speller);
+
+    /* The rest may be NULL in a host that has no objects of its own. */
+
+    /* A parameter's annotation or default value, as it was at the `def`. The result's annotation
+     * goes by the name "return". Without this callback they are evaluated from the text. */
+    tr_answer (*declared)(tr_host *host, void *function, const char *name, bool annotation,
+                          tr_value *out);
+    tr_answer (*attribute)(tr_host *host, const tr_value *object, const char *name, tr_value *out);
+    tr_answer (*item)(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out);
+
+    /* `names[i]` is NULL for an argument given by position. */
+    tr_answer (*call)(tr_host *host, const tr_value *callee, const tr_value *args,
+                      const char *const *names, int count, tr_value *out);
+
+    /* `name` is one from Python's operator module, or "len". `right` may be NULL. */
+    tr_answer (*operate)(tr_host *host, const char *name, const tr_value *left,
+                         const tr_value *right, tr_value *out);
+
+    /* Gives a tuple of at most `limit` items, or TR_ABSENT if the object has none to give. */
+    tr_answer (*iterate)(tr_host *host, const tr_value *object, int limit, tr_value *out);
+
+    /* As Python's str() or, with `kind_only`, the name of the object's class. */
+    const char *(*show)(tr_host *host, const tr_value *object, bool kind_only);
+
+    const char *problem; /* Why the last callback gave TR_FAILED. */
+};

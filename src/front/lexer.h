@@ -1,0 +1,34 @@
+/* Python's tokens. */
+#pragma once
+
+#include "base/context.h"
+
+typedef enum {
+    TOKEN_NAME,
+    TOKEN_NUMBER,
+    TOKEN_STRING, /* The text has its prefix and quotes. */
+    TOKEN_SYMBOL, /* An operator, a bracket or a keyword. */
+    TOKEN_NEWLINE,
+    TOKEN_INDENT,
+    TOKEN_DEDENT,
+    TOKEN_END,
+} tr_token_kind;
+
+typedef struct {
+    tr_token_kind kind;
+    const char *text;
+    tr_span at;
+} tr_token;
+
+/* Copies a text, dropping a byte order mark and making every line end in "\n". */
+const tr_source *tr_new_source(tr_ctx *cx, const char *path, const char *text, int first_line);
+
+/* The first line's indentation counts as none, so that a method can be read out of its class. */
+const tr_token *tr_tokenise(tr_ctx *cx, const tr_source *source);
+
+/* Reads a stretch of a text as if it were in brackets, for the fields of an f-string. */
+const tr_token *tr_tokenise_part(tr_ctx *cx, tr_span part);
+
+static inline bool tr_token_is(const tr_token *token, const char *symbol) {
+    return token->kind == TOKEN_SYMBOL && strcmp(token->text, symbol) == 0;
+}

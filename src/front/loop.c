@@ -1,0 +1,159 @@
+/* Loops. `break` and `continue` both become exits: from a block around the loop, and from a block
+ * around its body. */
+#include "front/evaluate.h"
+
+static tr_flow run_body(tr_evaluator *ev, const tr_ast *body, tr_node *on_break) {
+    tr_frame *frame = ev->frame;
+    tr_node *outer_break = frame->on_break, *outer_continue = frame->on_continue;
+    frame->on_break = on_break;
+    frame->on_continue = tr_open_label(ev);
+    tr_flow flow = tr_run_scoped(ev, body);
+    flow = tr_close_label(ev, frame->on_continue, flow);
+    frame->on_break = outer_break;
+    frame->on_continue = outer_continue;
+    return flow;
+}
+
+static int new_loop_id(tr_evaluator *ev) {
+    TR_PUSH(ev->cx, ev->ir->loops, ev->b.at);
+    return ev->ir->loops.count;
+}
+
+static tr_flow unroll_while(tr_evaluator *ev, const tr_ast *ast, tr_node *end) {
+    tr_flow flow = TR_GOES_ON;
+    while (flow == TR_GOES_ON && tr_truth(ev, tr_eval_static(ev, tr_child(ast, 0))))
+        flow = run_body(ev, tr_child(ast, 1), end);
+    return flow;
+}
+
+tr_flow tr_run_while(tr_evaluator *ev, const tr_ast *ast) {
+    tr_node *end = tr_open_label(ev);
+    if (ev->frame->all_static) return tr_close_label(ev, end, unroll_while(ev, ast, end));
+    tr_node *loop = tr_add(&ev->b, TR_LOOP, TR_VOID, 0, NULL);
+    loop->loop.id = new_loop_id(ev);
+    int scope = ev->frame->scope.count;
+    tr_block *outer = tr_enter(ev, &loop->body);
+    tr_value condition = tr_eval(ev, tr_child(ast, 0));
+    if (condition.kind != VALUE_NUMBER || !tr_truth(ev, condition)) {
+        tr_node *test = tr_converted(ev, TR_BOOL, condition);
+        tr_builder otherwise = tr_at_end(ev->ir, &TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test)->other);
+        tr_exit(&otherwise, end);
+        end->uses++;
+    }
+    run_body(ev, tr_child(ast, 1), end);
+    tr_leave(ev, outer);
+    tr_end_scope(ev, scope);
+    return tr_close_label(ev, end, TR_LEAVES);
+}
+
+static tr_flow unroll_for(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_node *end) {
+    tr_value items = tr_items(ev, iterable);
+    tr_flow flow = TR_GOES_ON;
+    for (int i = 0; i < items.tuple.count && flow == TR_GOES_ON; i++) {
+        int scope = ev->frame->scope.count;
+        tr_bind_target(ev, tr_child(ast, 0), items.tuple.items[i]);
+        flow = run_body(ev, tr_child(ast, 2), end);
+        tr_end_scope(ev, scope);
+    }
+    return flow;
+}
+
+typedef struct {
+    tr_node *bounds[3]; /* The step is NULL if it is 1. */
+} axis;
+
+static int axes_of_array(tr_evaluator *ev, const tr_buffer *buffer, axis *axes) {
+    if (!buffer->rank) TR_REFUSE(ev, "'%s' has no axes to loop over", buffer->name);
+    for (int k = 0; k < buffer->rank; k++)
+        axes[k] = (axis){{tr_scalar_node(ev, tr_int_value(0)), buffer->extents[k]}};
+    return buffer->rank;
+}
+
+static int axes_of(tr_evaluator *ev, tr_value iterable, axis *axes) {
+    if (iterable.kind == VALUE_ARRAY || iterable.kind == VALUE_FIELD)
+        return axes_of_array(ev, tr_buffer_of(ev, &iterable), axes);
+    if (iterable.kind != VALUE_RANGE && iterable.kind != VALUE_NDRANGE)
+        TR_REFUSE(ev, "cannot loop over %s at run time; use range, ti.ndrange or an array%s",
+                  tr_describe(ev, &iterable),
+                  tr_is_scalar(&iterable) ? "" : ", or unroll the loop with ti.static(...)");
+    const tr_value *bounds = iterable.tuple.items;
+    int count = iterable.tuple.count / 2;
+    for (int k = 0; k < count; k++, bounds += 2) {
+        tr_node *begin = tr_scalar_node(ev, bounds[0]);
+        axes[k] = (axis){{begin, tr_scalar_node(ev, bounds[1])}};
+    }
+    if (iterable.kind == VALUE_RANGE && !(tr_is_whole(bounds) && bounds->number.integer == 1))
+        axes[0].bounds[2] = tr_scalar_node(ev, *bounds);
+    return count;
+}
+
+/* Opens one FOR and returns its index. With a step, typing.c redirects the COPY that leads the body
+ * to the true index. */
+static tr_node *open_axis(tr_evaluator *ev, const axis *a, tr_loop info) {
+    tr_node *loop = tr_add(&ev->b, TR_FOR, TR_VOID, a->bounds[2] ? 3 : 2, a->bounds);
+    loop->loop = info;
+    tr_enter(ev, &loop->body);
+    return a->bounds[2] ? TR_ADD_NODE(&ev->b, TR_COPY, TR_VOID, loop) : loop;
+}
+
+static tr_loop configure(tr_evaluator *ev) {
+    tr_loop info = ev->next_loop;
+    ev->next_loop = (tr_loop){0};
+    info.id = new_loop_id(ev);
+    info.step = 1;
+    info.parallel = ev->runtime_depth == 0 && !info.ordered;
+    return info;
+}
+
+static void explain_if_serial(tr_evaluator *ev, const tr_node *loop, const tr_node *around) {
+    while (around && !tr_has(around, TR_REPEATS)) around = tr_parent(around);
+    if (loop->loop.ordered)
+        tr_add_remark(ev->ir, loop, "serial and in order, as ti.loop_config asks");
+    else if (!loop->loop.parallel && !around)
+        tr_add_remark(ev->ir, loop, "serial: under an `if`, a loop is not at the top level");
+}
+
+static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_node *end) {
+    axis axes[TR_MAX_RANK];
+    const tr_span *whole = tr_point_at(ev, tr_child(ast, 1));
+    int count = axes_of(ev, iterable, axes), scope = ev->frame->scope.count;
+    ev->b.at = whole;
+    const tr_ast *target = tr_child(ast, 0);
+    int names = target->kind == AST_TUPLE ? target->children.count : 1;
+    if (names != count)
+        TR_REFUSE(ev, "this loop has %d %s, but %d %s", count, count == 1 ? "axis" : "axes", names,
+                  names == 1 ? "variable" : "variables");
+
+    tr_block *outer = ev->b.block;
+    tr_loop info = configure(ev);
+    for (int k = 0; k < count; k++) {
+        const tr_ast *name = target->kind == AST_TUPLE ? tr_child(target, k) : target;
+        if (name->kind != AST_NAME) TR_REFUSE(ev, "a loop variable must be a name");
+        info.name = name->text;
+        info.joined = info.parallel && k > 0;
+        tr_bind_target(ev, name, tr_node_value(open_axis(ev, &axes[k], info)));
+    }
+    explain_if_serial(ev, ev->b.block->owner, outer->owner);
+    run_body(ev, tr_child(ast, 2), end);
+    for (int k = 0; k < count; k++) tr_leave(ev, outer);
+    tr_end_scope(ev, scope);
+}
+
+/* In Python such a loop would change the outer variable, and here it would not. */
+static void refuse_reused_name(tr_evaluator *ev, const tr_ast *target) {
+    if (target->kind != AST_NAME) return;
+    const tr_local *local = tr_find_name(&ev->frame->locals, target->text);
+    if (!local || local->ended || local->value.kind != VALUE_VARIABLE) return;
+    tr_point_at(ev, target);
+    TR_REFUSE(ev, "'%s' is already a variable, so it cannot be this loop's too", target->text);
+}
+
+tr_flow tr_run_for(tr_evaluator *ev, const tr_ast *ast) {
+    bool unrolled = ev->frame->all_static || tr_is_static_call(ev, tr_child(ast, 1));
+    tr_value iterable = tr_eval(ev, tr_child(ast, 1));
+    tr_node *end = tr_open_label(ev);
+    if (unrolled) return tr_close_label(ev, end, unroll_for(ev, ast, iterable, end));
+    if (iterable.kind == VALUE_RANGE) refuse_reused_name(ev, tr_child(ast, 0));
+    run_axes(ev, ast, iterable, end);
+    return tr_close_label(ev, end, TR_GOES_ON);
+}

@@ -1,0 +1,259 @@
+/* A host for the text of a Python file, for the C API and the command. It reads imports of treadle
+ * and math, assignments that the evaluator can compute, and functions. It runs nothing else; a name
+ * that the rest of the file might set is an error if a kernel uses it. */
+#include "front/evaluate.h"
+
+typedef struct {
+    tr_value value;
+    const char *problem; /* Why the value is not known. */
+} global;
+
+typedef struct {
+    tr_file_host file;
+    tr_names globals;
+} module;
+
+/* The state of reading one top-level statement. */
+typedef struct {
+    module *m;
+    tr_evaluator ev;
+    tr_parser parser;
+    const tr_token *start, *end;
+    const tr_ast *def;
+    tr_value_kind kind; /* Of the function being read. */
+} reader;
+
+/* What a function's handle points to. */
+typedef struct {
+    const module *m;
+    const tr_ast *def;
+    const char *problem; /* Why it could not be parsed. */
+} function;
+
+static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value *out) {
+    const global *g = tr_find_name(&((function *)handle)->m->globals, name);
+    if (!g) return TR_ABSENT;
+    *out = g->value;
+    host->problem = g->problem;
+    return g->problem ? TR_FAILED : TR_FOUND;
+}
+
+static tr_answer source(tr_host *host, void *handle, tr_function_text *out) {
+    const function *f = handle;
+    out->def = f->def;
+    host->problem = f->problem;
+    return f->def ? TR_FOUND : TR_FAILED;
+}
+
+static void suggest(tr_host *host, void *handle, const tr_value *object, tr_speller *speller) {
+    tr_consider_names(speller, &((function *)handle)->m->globals);
+}
+
+static void define(reader *r, const char *name, tr_value value, const char *problem) {
+    global *g = tr_copy(r->ev.cx, &(global){value, problem}, sizeof *g);
+    tr_set_name(r->ev.cx, &r->m->globals, name, g);
+}
+
+static void forget(reader *r, const tr_token *name) {
+    define(r, name->text, (tr_value){VALUE_NONE},
+           tr_format(r->ev.cx, "'%s' is set on line %d by code that only Python can run",
+                     name->text, name->at.line));
+}
+
+static bool is_list(const reader *r, const char *name) {
+    const global *g = tr_find_name(&r->m->globals, name);
+    return g && g->value.kind == VALUE_TUPLE && g->value.tuple.is_list;
+}
+
+/* Whether an "=" further on makes this name a target. */
+static bool is_target(const tr_token *name, bool starts_line) {
+    const tr_token *next = name + 1;
+    if (starts_line && tr_token_is(next, ":")) return true;
+    while (next->kind == TOKEN_NAME || tr_token_is(next, ",") || tr_token_is(next, ")")) next++;
+    size_t length = strlen(next->text);
+    return next->kind == TOKEN_SYMBOL && next->text[length - 1] == '=' &&
+           (length != 2 || !strchr("=!<>", next->text[0]));
+}
+
+/* Forgets each name that a statement, which we cannot run, might set or change. */
+static void forget_targets(reader *r) {
+    int depth = 0;
+    bool binding = false; /* After a word such as `for` or `as`. */
+    for (const tr_token *t = r->start; t < r->end; t++) {
+        bool call = tr_token_is(t, "(") && t > r->start && t[-1].kind == TOKEN_NAME;
+        if (call || (depth && tr_token_is(t, "("))) depth++;
+        if (depth && tr_token_is(t, ")")) depth--;
+        if (tr_token_is(t, "in") || tr_token_is(t, ":") || t->kind == TOKEN_NEWLINE)
+            binding = false;
+        binding |= tr_token_is(t, "for") || tr_token_is(t, "as") || tr_token_is(t, "import");
+        if (t->kind != TOKEN_NAME || (t > r->start && tr_token_is(t - 1, "."))) continue;
+        bool declared = t > r->start && (tr_token_is(t - 1, "class") || tr_token_is(t - 1, "def"));
+        bool changed = is_list(r, t->text) && (tr_token_is(t + 1, ".") || tr_token_is(t + 1, "["));
+        bool starts_line = t == r->start || t[-1].kind >= TOKEN_NEWLINE;
+        bool assigned = !depth && (binding || is_target(t, starts_line));
+        if (declared || changed || assigned) forget(r, t);
+    }
+}
+
+static const char *dotted_name(reader *r) {
+    const char *name = tr_expect_name(&r->parser)->text;
+    while (tr_accept(&r->parser, "."))
+        name = tr_format(r->ev.cx, "%s.%s", name, tr_expect_name(&r->parser)->text);
+    return name;
+}
+
+static void import_as(reader *r, const char *path, const tr_token *name) {
+    if (tr_accept(&r->parser, "as")) name = tr_expect_name(&r->parser);
+    size_t root = strcspn(path, ".");
+    bool ours = strncmp(path, "treadle", root) == 0 && root == strlen("treadle");
+    bool maths = strncmp(path, "math", root) == 0 && root == strlen("math");
+    tr_value value;
+    if ((ours || maths) &&
+        tr_find_builtin(&r->ev, ours ? tr_format(r->ev.cx, "ti%s", path + root) : path, &value))
+        define(r, name->text, value, NULL);
+    else
+        forget(r, name);
+}
+
+/* import: "import" path ["as" name], ... | "from" path "import" ["("] name ["as" name], ... */
+static void read_import(void *state) {
+    reader *r = state;
+    tr_parser *p = &r->parser;
+    const char *package = tr_accept(p, "from") ? dotted_name(r) : NULL;
+    tr_expect(p, "import");
+    tr_accept(p, "(");
+    do {
+        const tr_token *name = p->token;
+        if (name->kind != TOKEN_NAME) break;
+        const char *path = dotted_name(r);
+        if (package) path = tr_format(r->ev.cx, "%s.%s", package, path);
+        bool binds_root = !package && !tr_token_is(p->token, "as");
+        import_as(r, binds_root ? name->text : path, name);
+    } while (tr_accept(p, ","));
+}
+
+static void read_statement(void *state) {
+    reader *r = state;
+    const tr_ast *statement = tr_parse_statement(&r->parser);
+    bool simple = statement->kind == AST_ASSIGN || statement->kind == AST_ANNOTATED ||
+                  statement->kind == AST_AUGMENTED || statement->kind == AST_SUITE;
+    if (!simple) tr_bail(r->ev.cx);
+    tr_run_statement(&r->ev, statement);
+    if (r->ev.ir->body.first) tr_bail(r->ev.cx); /* It does something at run time. */
+    for (int i = 0; i < r->ev.frame->scope.count; i++)
+        define(r, r->ev.frame->scope.items[i]->name, r->ev.frame->scope.items[i]->value, NULL);
+}
+
+static void read_decorators(void *state) {
+    reader *r = state;
+    r->kind = VALUE_PLAIN_FUNCTION;
+    for (; tr_accept(&r->parser, "@"); r->parser.token++) {
+        tr_value v = tr_eval_static(&r->ev, tr_parse_expression(&r->parser));
+        const char *name = v.kind == VALUE_BUILTIN ? v.text : "";
+        if (strcmp(name, "ti.kernel") != 0 && strcmp(name, "ti.func") != 0) tr_bail(r->ev.cx);
+        r->kind = strcmp(name, "ti.kernel") == 0 ? VALUE_KERNEL : VALUE_FUNC;
+    }
+    tr_expect(&r->parser, "def");
+    tr_expect_name(&r->parser);
+}
+
+static void read_def(void *state) {
+    reader *r = state;
+    r->def = tr_parse_def(&r->parser);
+}
+
+/* Tries one way of reading the statement. Only a lack of memory is an error here. */
+static bool attempt(reader *r, void (*work)(void *), tr_error *error) {
+    tr_ctx *cx = r->ev.cx;
+    error->status = TR_COMPILE_ERROR;
+    r->parser = (tr_parser){cx, .token = r->start};
+    if (tr_attempt(cx, error, work, r)) return true;
+    if (error->status == TR_MEMORY_ERROR) tr_fail_with(cx, error->status, "%s", error->message);
+    return false;
+}
+
+static void read_function(reader *r, tr_error *error) {
+    tr_ctx *cx = r->ev.cx;
+    if (!attempt(r, read_decorators, error)) {
+        const tr_token *t = r->start;
+        while (t < r->end && !tr_token_is(t, "def") && !tr_token_is(t, "class")) t++;
+        if (t < r->end && t[1].kind == TOKEN_NAME) forget(r, t + 1);
+        return;
+    }
+    const char *name = r->parser.token[-1].text;
+    function *f = TR_NEW(cx, function, 1);
+    f->m = r->m;
+    if (attempt(r, read_def, error))
+        f->def = r->def;
+    else
+        f->problem = tr_format(cx, "%s", error->message);
+    const global *earlier = tr_find_name(&r->m->globals, name);
+    if (r->kind == VALUE_KERNEL && !(earlier && earlier->value.kind == VALUE_KERNEL))
+        TR_PUSH(cx, r->m->file.kernels, name);
+    define(r, name, (tr_value){r->kind, .handle = f}, NULL);
+}
+
+static const tr_token *end_of_statement(const tr_token *t) {
+    for (int depth = 0; t->kind != TOKEN_END;) {
+        bool decorates = depth == 0 && tr_token_is(t, "@");
+        while (t->kind < TOKEN_NEWLINE) t++;
+        for (; t->kind >= TOKEN_NEWLINE && t->kind != TOKEN_END; t++)
+            depth += (t->kind == TOKEN_INDENT) - (t->kind == TOKEN_DEDENT);
+        if (depth == 0 && !decorates) break;
+    }
+    return t;
+}
+
+static void read_top_level(reader *r) {
+    tr_error error;
+    const tr_token *t = r->start;
+    if (tr_token_is(t, "@") || tr_token_is(t, "def"))
+        read_function(r, &error);
+    else if (tr_token_is(t, "class") && t[1].kind == TOKEN_NAME)
+        forget(r, t + 1);
+    else if (!attempt(r,
+                      tr_token_is(t, "import") || tr_token_is(t, "from") ? read_import
+                                                                         : read_statement,
+                      &error))
+        forget_targets(r);
+}
+
+/* A function that declares a name `global` may change it at any time. */
+static void forget_declared_globals(reader *r, const tr_token *t) {
+    for (bool declaring = false; t->kind != TOKEN_END; t++) {
+        if (declaring && t->kind == TOKEN_NAME) forget(r, t);
+        if (t->kind != TOKEN_NAME && !tr_token_is(t, ",")) declaring = tr_token_is(t, "global");
+    }
+}
+
+tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
+                             const tr_options *options) {
+    module *m = TR_NEW(cx, module, 1);
+    m->file.host = (tr_host){.look_up = look_up, .source = source, .suggest = suggest};
+    function top_level = {.m = m};
+    const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
+    reader r = {m, .end = tokens};
+    r.ev.cx = cx;
+    while (r.end->kind != TOKEN_END) {
+        int steps = r.ev.steps; /* The limit is for the whole file. */
+        r.start = r.end;
+        r.end = end_of_statement(r.start);
+        tr_start_evaluator(&r.ev, cx, &m->file.host, options);
+        r.ev.steps = steps;
+        r.ev.b.at = &r.start->at;
+        *r.ev.frame = (tr_frame){&top_level, .all_static = true};
+        read_top_level(&r);
+    }
+    forget_declared_globals(&r, tokens);
+    return &m->file;
+}
+
+void *tr_find_kernel(tr_ctx *cx, tr_file_host *file, const char *name) {
+    const global *g = tr_find_name(&((module *)file)->globals, name);
+    if (g && g->value.kind == VALUE_KERNEL) return g->value.handle;
+    tr_text known = {.cx = cx};
+    for (int i = 0; i < file->kernels.count; i++)
+        tr_write(&known, "%s%s", i ? ", " : "; the kernels are ", file->kernels.items[i]);
+    tr_fail_with(cx, TR_VALUE_ERROR, "there is no kernel named '%s'%s", name,
+                 tr_text_string(&known));
+}

@@ -1,0 +1,228 @@
+/* Operators on values. Two constants combine as they would in Python; an object goes to the host;
+ * anything else becomes a node. */
+#include "front/evaluate.h"
+
+#include "base/limits.h"
+
+#include <math.h>
+
+/* The names in Python's operator module. */
+static const char *const host_operators[TR_OP_COUNT] = {
+    [TR_NEG] = "neg", [TR_NOT] = "invert", [TR_ABS] = "abs",     [TR_ADD] = "add",
+    [TR_SUB] = "sub", [TR_MUL] = "mul",    [TR_DIV] = "truediv", [TR_FLOORDIV] = "floordiv",
+    [TR_MOD] = "mod", [TR_POW] = "pow",    [TR_AND] = "and_",    [TR_OR] = "or_",
+    [TR_XOR] = "xor", [TR_SHL] = "lshift", [TR_SHR] = "rshift",  [TR_EQ] = "eq",
+    [TR_NE] = "ne",   [TR_LT] = "lt",      [TR_LE] = "le",       [TR_GT] = "gt",
+    [TR_GE] = "ge"};
+
+tr_op tr_binary_op(tr_evaluator *ev, const char *symbol) {
+    for (int op = 0; op < TR_OP_COUNT; op++)
+        if (tr_ops[op].arity == 2 && tr_ops[op].symbol && strcmp(tr_ops[op].symbol, symbol) == 0)
+            return (tr_op)op;
+    TR_REFUSE(ev, "'%s' needs vectors and matrices, which are not supported", symbol);
+}
+
+tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in) {
+    tr_node *n = tr_add(&ev->b, TR_OP, type, tr_ops[op].arity, in);
+    n->op = op;
+    return n;
+}
+
+tr_node *tr_converted(tr_evaluator *ev, tr_type type, tr_value v) {
+    tr_node *n = tr_scalar_node(ev, v);
+    return tr_untyped_op(ev, TR_CAST, type, &n);
+}
+
+/* ---- Constants ---- */
+
+static bool power_of_integers(tr_wide base, tr_wide exponent, tr_wide *out) {
+    for (*out = 1; exponent; exponent >>= 1) {
+        if ((exponent & 1) && __builtin_mul_overflow(*out, base, out)) return false;
+        if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return false;
+    }
+    return true;
+}
+
+/* False if the result is too large to hold here. */
+static bool exact_integers(tr_op op, tr_wide a, tr_wide b, tr_wide *out) {
+    if (b == -1 && (op == TR_FLOORDIV || op == TR_MOD))
+        return !__builtin_mul_overflow(a, op == TR_MOD ? 0 : -1, out);
+    switch (op) {
+    case TR_NEG: return !__builtin_sub_overflow(0, a, out);
+    case TR_ABS: return !__builtin_mul_overflow(a, a < 0 ? -1 : 1, out);
+    case TR_ADD: return !__builtin_add_overflow(a, b, out);
+    case TR_SUB: return !__builtin_sub_overflow(a, b, out);
+    case TR_MUL: return !__builtin_mul_overflow(a, b, out);
+    case TR_POW: return power_of_integers(a, b, out);
+    case TR_SHL: return power_of_integers(2, b, out) && !__builtin_mul_overflow(a, *out, out);
+    case TR_SHR: *out = a >> TR_MIN(b, 127); break;
+    case TR_FLOORDIV: *out = a / b - (a % b != 0 && (a < 0) != (b < 0)); break;
+    case TR_MOD: *out = a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); break;
+    case TR_NOT: *out = ~a; break;
+    case TR_AND: *out = a & b; break;
+    case TR_OR: *out = a | b; break;
+    case TR_XOR: *out = a ^ b; break;
+    case TR_MIN: *out = TR_MIN(a, b); break;
+    case TR_MAX: *out = TR_MAX(a, b); break;
+    default: return false;
+    }
+    return true;
+}
+
+static tr_value fold_floats(tr_op op, double a, double b) {
+    if (op == TR_MOD || op == TR_FLOORDIV) {
+        double rest = fmod(a, b);
+        rest = rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+        return tr_float_value(op == TR_MOD ? rest : nearbyint((a - rest) / b));
+    }
+    tr_type type = tr_op_has(op, TR_COMPARES) ? TR_BOOL : TR_F64;
+    tr_bits operands[] = {tr_float_bits(TR_F64, a), tr_float_bits(TR_F64, b), 0};
+    tr_bits result = tr_evaluate(op, type, (tr_type[]){TR_F64, TR_F64}, operands);
+    if (type == TR_BOOL) return tr_bool_value(result);
+    double real = op == TR_ROUND ? nearbyint(a) : tr_bits_float(result);
+    bool whole = (op == TR_ROUND || op == TR_FLOOR || op == TR_CEIL) && fabs(real) < 0x1p126;
+    return whole ? tr_int_value((tr_wide)real) : tr_float_value(real);
+}
+
+static bool fold_numbers(tr_evaluator *ev, tr_op op, const tr_value *x, const tr_value *y,
+                         tr_value *out) {
+    double a = tr_real_of(x), b = tr_real_of(y);
+    if (((op == TR_DIV || op == TR_FLOORDIV || op == TR_MOD) && b == 0) ||
+        (op == TR_POW && a == 0 && b < 0))
+        TR_REFUSE(ev, "division by zero in a constant expression");
+    bool whole = tr_is_whole(x) && tr_is_whole(y);
+    if (!whole && !tr_op_has(op, TR_FLOATS))
+        TR_REFUSE(ev, "'%s' is not defined for floats", tr_op_spelling(op));
+    if (whole && tr_op_has(op, TR_SHIFTS) && b < 0) TR_REFUSE(ev, "a shift cannot be negative");
+
+    tr_wide i = x->number.integer, j = y->number.integer, exact;
+    if (whole && tr_op_has(op, TR_COMPARES)) {
+        *out = fold_floats(op, (i > j) - (i < j), 0);
+    } else if (whole && (tr_op_has(op, TR_INTS) || (op == TR_POW && j >= 0))) {
+        if (!exact_integers(op, i, j, &exact)) return false;
+        bool logical = tr_op_has(op, TR_BOOLS) && op != TR_NOT &&
+                       x->number.kind == TR_BOOL_LITERAL && y->number.kind == TR_BOOL_LITERAL;
+        *out = logical ? tr_bool_value(exact) : tr_int_value(exact);
+    } else {
+        *out = fold_floats(op, a, b);
+    }
+    return true;
+}
+
+/* ---- Other compile-time values ---- */
+
+static bool host_operates(tr_evaluator *ev, const char *name, const tr_value *left,
+                          const tr_value *right, tr_value *out) {
+    return name && ev->host->operate && tr_is_static(ev, left) &&
+           (!right || tr_is_static(ev, right)) &&
+           tr_answered(ev, ev->host->operate(ev->host, name, left, right, out));
+}
+
+static bool are_equal(tr_evaluator *ev, tr_value x, tr_value y) {
+    tr_type left = tr_type_of_value(ev, &x), right = tr_type_of_value(ev, &y);
+    if (left || right) return left == right;
+    if (x.kind != y.kind) return false;
+    if (x.kind == VALUE_STRING || x.kind == VALUE_BUILTIN) return strcmp(x.text, y.text) == 0;
+    if (x.kind == VALUE_ARRAY) return x.element.buffer == y.element.buffer;
+    if (x.kind != VALUE_TUPLE) return x.kind == VALUE_NONE || x.handle == y.handle;
+    bool equal = x.tuple.count == y.tuple.count && x.tuple.is_list == y.tuple.is_list;
+    for (int i = 0; equal && i < x.tuple.count; i++)
+        equal = tr_truth(ev, tr_apply2(ev, TR_EQ, x.tuple.items[i], y.tuple.items[i]));
+    return equal;
+}
+
+/* `first + second`, `repeats` times over. */
+static tr_value joined(tr_evaluator *ev, tr_value first, tr_value second, tr_wide repeats) {
+    int each = first.tuple.count + second.tuple.count;
+    if (repeats > TR_MAX_UNROLL || each * TR_MAX(repeats, 0) > TR_MAX_UNROLL)
+        TR_REFUSE(ev, "this has more than the limit of %d items at compile time", TR_MAX_UNROLL);
+    int count = each * (int)TR_MAX(repeats, 0);
+    tr_take_steps(ev, count);
+    tr_value *items = TR_NEW(ev->cx, tr_value, count);
+    for (int i = 0; i < count; i++) {
+        int k = i % each - first.tuple.count;
+        items[i] = k < 0 ? first.tuple.items[i % each] : second.tuple.items[k];
+    }
+    first.tuple.items = items;
+    first.tuple.count = count;
+    return first;
+}
+
+static bool apply_to_sequence(tr_evaluator *ev, tr_op op, tr_value x, tr_value y, tr_value *out) {
+    if (op == TR_MOD && x.kind == VALUE_STRING)
+        *out = tr_fill_template(ev, x.text, y, false);
+    else if (op == TR_ADD && x.kind == VALUE_TUPLE && y.kind == VALUE_TUPLE)
+        *out = joined(ev, x, y, 1);
+    else if (op == TR_MUL && x.kind == VALUE_TUPLE && tr_is_whole(&y))
+        *out = joined(ev, x, tr_tuple_value(VALUE_TUPLE, NULL, 0), y.number.integer);
+    else
+        return false;
+    return true;
+}
+
+static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *operands,
+                                  tr_value *out) {
+    const tr_value *x = operands, *y = &operands[tr_ops[op].arity - 1];
+    bool numbers = x->kind == VALUE_NUMBER && y->kind == VALUE_NUMBER;
+    bool objects = x->kind == VALUE_OBJECT || y->kind == VALUE_OBJECT;
+    if (numbers ? fold_numbers(ev, op, x, y, out) : apply_to_sequence(ev, op, *x, *y, out))
+        return true;
+    if ((op == TR_EQ || op == TR_NE) && !objects && tr_is_static(ev, x) && tr_is_static(ev, y)) {
+        *out = tr_bool_value(are_equal(ev, *x, *y) == (op == TR_EQ));
+        return true;
+    }
+    if (host_operates(ev, host_operators[op], x, x == y ? NULL : y, out)) return true;
+    if (numbers && host_operators[op]) TR_REFUSE(ev, "this integer is too large");
+    return false;
+}
+
+tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands) {
+    tr_value result;
+    if (op != TR_SELECT && apply_at_compile_time(ev, op, operands, &result)) return result;
+    tr_node *in[3] = {0};
+    for (int i = 0; i < tr_ops[op].arity; i++) in[i] = tr_scalar_node(ev, operands[i]);
+    return tr_node_value(tr_untyped_op(ev, op, TR_VOID, in));
+}
+
+tr_value tr_apply2(tr_evaluator *ev, tr_op op, tr_value left, tr_value right) {
+    return tr_apply(ev, op, (tr_value[]){left, right, {VALUE_NONE}});
+}
+
+bool tr_truth(tr_evaluator *ev, tr_value v) {
+    tr_value truth;
+    switch (v.kind) {
+    case VALUE_NONE: return false;
+    case VALUE_NUMBER: return tr_real_of(&v) != 0;
+    case VALUE_STRING: return v.text[0] != '\0';
+    case VALUE_TUPLE: return v.tuple.count > 0;
+    case VALUE_OBJECT: return host_operates(ev, "truth", &v, NULL, &truth) && tr_truth(ev, truth);
+    default:
+        if (!tr_is_static(ev, &v)) TR_REFUSE(ev, "this condition must be known at compile time");
+        return true;
+    }
+}
+
+static tr_value contains(tr_evaluator *ev, tr_value container, tr_value item) {
+    tr_value found = tr_bool_value(false);
+    bool hosts = container.kind == VALUE_OBJECT || container.kind == VALUE_STRING;
+    if (hosts && host_operates(ev, "contains", &container, &item, &found)) return found;
+    tr_value items = tr_items(ev, container);
+    for (int i = 0; i < items.tuple.count; i++)
+        found = tr_apply2(ev, TR_OR, found, tr_apply2(ev, TR_EQ, item, items.tuple.items[i]));
+    return found;
+}
+
+static bool are_identical(tr_evaluator *ev, tr_value x, tr_value y) {
+    if (x.kind == VALUE_NONE || y.kind == VALUE_NONE) return x.kind == y.kind;
+    if (!tr_is_static(ev, &x) || !tr_is_static(ev, &y))
+        TR_REFUSE(ev, "'is' cannot compare run-time values; use '=='");
+    if (x.kind != VALUE_NUMBER || y.kind != VALUE_NUMBER) return are_equal(ev, x, y);
+    return x.number.kind == y.number.kind && tr_truth(ev, tr_apply2(ev, TR_EQ, x, y));
+}
+
+tr_value tr_compare(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right) {
+    bool negated = strstr(symbol, "not") != NULL;
+    if (strstr(symbol, "is")) return tr_bool_value(are_identical(ev, left, right) != negated);
+    if (!strstr(symbol, "in")) return tr_apply2(ev, tr_binary_op(ev, symbol), left, right);
+    return tr_apply2(ev, TR_NE, contains(ev, right, left), tr_bool_value(negated));
+}

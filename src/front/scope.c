@@ -1,0 +1,174 @@
+/* Names and assignment. As in Taichi, a name first assigned inside a block ends with that block. */
+#include "front/evaluate.h"
+
+static tr_local *visible_local(const tr_evaluator *ev, const char *name) {
+    tr_local *local = tr_find_name(&ev->frame->locals, name);
+    return local && !local->ended ? local : NULL;
+}
+
+static _Noreturn void refuse_unknown_name(tr_evaluator *ev, const char *name) {
+    tr_speller speller = {.wrong = name};
+    for (int i = ev->frame->scope.count; i-- > 0;)
+        tr_consider_name(&speller, ev->frame->scope.items[i]->name);
+    ev->host->suggest(ev->host, ev->frame->function, NULL, &speller);
+    tr_suggest_builtins("", &speller);
+    if (speller.best) TR_REFUSE(ev, "'%s' is not defined; did you mean '%s'?", name, speller.best);
+    TR_REFUSE(ev, "'%s' is not defined", name);
+}
+
+tr_value tr_look_up(tr_evaluator *ev, const char *name) {
+    const tr_local *local = tr_find_name(&ev->frame->locals, name);
+    if (local && !local->ended) return local->value;
+    if (local) {
+        /* A global of the same name would be a silent surprise, so it is not looked for. */
+        tr_report(ev->cx->error, TR_COMPILE_ERROR, ev->b.at,
+                  "'%s' is not defined here; assign it before the block in which it is set", name);
+        tr_add_note(ev->cx->error, local->ended, "it lasts only to the end of this block");
+        tr_bail(ev->cx);
+    }
+    tr_value value;
+    if (!tr_answered(ev, ev->host->look_up(ev->host, ev->frame->function, name, &value)) &&
+        (strcmp(name, "ti") == 0 || strcmp(name, "math") == 0 ||
+         !tr_find_builtin(ev, name, &value)))
+        refuse_unknown_name(ev, name);
+    return value;
+}
+
+tr_local *tr_bind(tr_evaluator *ev, const char *name, tr_value value) {
+    tr_frame *frame = ev->frame;
+    tr_local *local = TR_NEW(ev->cx, tr_local, 1);
+    *local = (tr_local){name, value, .runtime_depth = ev->runtime_depth,
+                        .hidden = tr_find_name(&frame->locals, name)};
+    tr_set_name(ev->cx, &frame->locals, name, local);
+    TR_PUSH(ev->cx, frame->scope, local);
+    return local;
+}
+
+void tr_end_scope(tr_evaluator *ev, int count) {
+    tr_frame *frame = ev->frame;
+    while (!frame->all_static && frame->scope.count > count) {
+        tr_local *local = frame->scope.items[--frame->scope.count];
+        bool hid_nothing = !local->hidden || local->hidden->ended;
+        if (hid_nothing && local->value.kind == VALUE_VARIABLE)
+            local->ended = local->value.node->at;
+        else
+            tr_set_name(ev->cx, &frame->locals, local->name, local->hidden);
+    }
+}
+
+/* Gives each scalar in `v` a variable, declared at `b`. */
+static tr_value variables_like(tr_evaluator *ev, tr_builder *b, const char *name, tr_value v,
+                               tr_role role) {
+    if (tr_is_scalar(&v)) {
+        tr_node *var = tr_declare(b, name, TR_VOID);
+        var->var.role = role;
+        return (tr_value){VALUE_VARIABLE, .node = var};
+    }
+    if (v.kind != VALUE_TUPLE) return v;
+    tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
+    tr_take_steps(ev, v.tuple.count);
+    for (int i = 0; i < v.tuple.count; i++)
+        items[i] = variables_like(ev, b, name, v.tuple.items[i], role);
+    v.tuple.items = items;
+    return v;
+}
+
+tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role) {
+    if (v.kind != VALUE_TUPLE && !tr_is_scalar(&v)) return v;
+    tr_value place = variables_like(ev, &ev->b, name, v, role);
+    tr_store(ev, place, v);
+    return place;
+}
+
+tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like) {
+    tr_builder b = tr_before(ev->ir, structure);
+    return variables_like(ev, &b, "value", like, TR_MEETING);
+}
+
+static tr_value unpacked(tr_evaluator *ev, tr_value v, int count) {
+    if (tr_is_scalar(&v)) TR_REFUSE(ev, "expected %d values, but this is one number", count);
+    tr_value items = tr_items(ev, v);
+    if (items.tuple.count != count)
+        TR_REFUSE(ev, "expected %d values, but there are %d", count, items.tuple.count);
+    return items;
+}
+
+void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
+    if (place.kind == VALUE_VARIABLE) {
+        tr_set(&ev->b, place.node, tr_scalar_node(ev, v));
+    } else if (place.kind == VALUE_ELEMENT) {
+        tr_node *value = tr_scalar_node(ev, v);
+        tr_access_at(&ev->b, TR_STORE, place.element.buffer, place.element.indices, value);
+    } else if (place.kind == VALUE_TUPLE) {
+        tr_value items = unpacked(ev, v, place.tuple.count);
+        for (int i = 0; i < place.tuple.count; i++)
+            tr_store(ev, place.tuple.items[i], items.tuple.items[i]);
+    } else if (tr_is_scalar(&place) || !tr_is_static(ev, &place) || !tr_is_static(ev, &v) ||
+               !tr_truth(ev, tr_compare(ev, "is", place, v))) {
+        TR_REFUSE(ev, "cannot assign to %s; only local variables and array elements can change",
+                  tr_describe(ev, &place));
+    }
+}
+
+tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+    tr_node *value = tr_scalar_node(ev, v), *n;
+    if (place.kind == VALUE_ELEMENT) {
+        n = tr_access_at(&ev->b, TR_ATOMIC, place.element.buffer, place.element.indices, value);
+    } else if (place.kind == VALUE_VARIABLE) {
+        n = TR_ADD_NODE(&ev->b, TR_UPDATE, TR_VOID, value);
+        n->target = place.node;
+    } else {
+        TR_REFUSE(ev, "only a local variable or an array element can be updated, and this is %s",
+                  place.kind == VALUE_RUNTIME ? "a parameter, a loop variable or a computed value"
+                                              : tr_describe(ev, &place));
+    }
+    n->op = op;
+    return n;
+}
+
+static void assign_name(tr_evaluator *ev, const char *name, tr_value v, bool is_static) {
+    tr_local *local = visible_local(ev, name);
+    is_static |= ev->frame->all_static;
+    if (local && local->fixed && !ev->frame->all_static)
+        TR_REFUSE(ev, "'%s' is %s and cannot be assigned; copy it to a new name", name,
+                  local->fixed);
+    if (local && !tr_is_static(ev, &local->value)) {
+        tr_store(ev, local->value, v);
+        return;
+    }
+    if (local && (local->runtime_depth != ev->runtime_depth || (!is_static && tr_is_scalar(&v))))
+        TR_REFUSE(ev, "'%s' is a compile-time value, so it cannot change at run time", name);
+    if (!is_static) v = tr_store_anew(ev, name, v, TR_LOCAL);
+    if (local)
+        local->value = v;
+    else
+        tr_bind(ev, name, v);
+}
+
+void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_static) {
+    const tr_span *outer = tr_point_at(ev, target);
+    if (target->kind == AST_NAME) {
+        assign_name(ev, target->text, v, is_static);
+    } else if (target->kind == AST_TUPLE) {
+        tr_value items = unpacked(ev, v, target->children.count);
+        for (int i = 0; i < target->children.count; i++)
+            tr_assign(ev, tr_child(target, i), items.tuple.items[i], is_static);
+    } else {
+        tr_store(ev, tr_eval_place(ev, target), v);
+    }
+    ev->b.at = outer;
+}
+
+void tr_bind_target(tr_evaluator *ev, const tr_ast *target, tr_value v) {
+    const tr_span *outer = tr_point_at(ev, target);
+    if (target->kind == AST_NAME) {
+        tr_bind(ev, target->text, v)->fixed = "a loop variable";
+    } else if (target->kind == AST_TUPLE) {
+        tr_value items = unpacked(ev, v, target->children.count);
+        for (int i = 0; i < target->children.count; i++)
+            tr_bind_target(ev, tr_child(target, i), items.tuple.items[i]);
+    } else {
+        TR_REFUSE(ev, "a loop variable must be a name");
+    }
+    ev->b.at = outer;
+}

@@ -1,0 +1,166 @@
+#include "front/evaluate.h"
+
+#include "base/limits.h"
+
+static void go_into(tr_evaluator *ev, tr_block *block) {
+    int depth = 0;
+    for (const tr_node *n = block->owner; n; n = tr_parent(n)) depth++;
+    if (depth > TR_MAX_BLOCK_DEPTH)
+        TR_REFUSE(ev, "branches, loops and calls are nested more deeply than the limit of %d",
+                  TR_MAX_BLOCK_DEPTH);
+    ev->b.block = block;
+}
+
+tr_block *tr_enter(tr_evaluator *ev, tr_block *block) {
+    tr_block *outer = ev->b.block;
+    go_into(ev, block);
+    ev->runtime_depth++;
+    return outer;
+}
+
+void tr_leave(tr_evaluator *ev, tr_block *outer) {
+    ev->b.block = outer;
+    ev->runtime_depth--;
+}
+
+tr_node *tr_open_label(tr_evaluator *ev) {
+    tr_node *label = tr_add(&ev->b, TR_BLOCK, TR_VOID, 0, NULL);
+    go_into(ev, &label->body);
+    return label;
+}
+
+tr_flow tr_close_label(tr_evaluator *ev, tr_node *label, tr_flow flow) {
+    ev->b.block = label->block;
+    if (label->uses) flow = TR_GOES_ON;
+    tr_node *last = label->body.last;
+    if (last && last->kind == TR_EXIT && last->target == label) {
+        tr_unlink(last);
+        label->uses--;
+    }
+    if (!label->uses) {
+        tr_move_rest(&ev->b, label->body.first);
+        tr_unlink(label);
+    }
+    return flow;
+}
+
+void tr_jump(tr_evaluator *ev, tr_node *label, const char *word) {
+    if (!label) TR_REFUSE(ev, "'%s' is outside a loop", word);
+    for (const tr_node *n = ev->b.block->owner; n != label; n = tr_parent(n))
+        if (tr_is_parallel(n))
+            TR_REFUSE(ev,
+                      "'%s' cannot leave a parallel loop; put ti.loop_config(serialize=True) "
+                      "before the loop",
+                      word);
+    tr_exit(&ev->b, label);
+    label->uses++;
+}
+
+tr_flow tr_run_scoped(tr_evaluator *ev, const tr_ast *ast) {
+    int scope = ev->frame->scope.count;
+    tr_flow flow = ast ? tr_run_statement(ev, ast) : TR_GOES_ON;
+    tr_end_scope(ev, scope);
+    return flow;
+}
+
+static tr_flow run_arm(tr_evaluator *ev, tr_block *arm, const tr_ast *ast) {
+    tr_block *outer = tr_enter(ev, arm);
+    tr_flow flow = tr_run_scoped(ev, ast);
+    tr_leave(ev, outer);
+    return flow;
+}
+
+static tr_node *condition_node(tr_evaluator *ev, tr_value v) {
+    if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD) return tr_scalar_node(ev, v);
+    return tr_converted(ev, TR_BOOL, tr_is_scalar(&v) ? v : tr_bool_value(tr_truth(ev, v)));
+}
+
+/* A constant condition outside ti.static is still a run-time one: Taichi programs write `if True:`
+ * to keep a loop serial. */
+static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_ast *condition = tr_child(ast, 0);
+    if (ev->frame->all_static || tr_is_static_call(ev, condition)) {
+        bool taken = tr_truth(ev, tr_eval_static(ev, condition));
+        return tr_run_scoped(ev, tr_child(ast, taken ? 1 : 2));
+    }
+    tr_node *test = condition_node(ev, tr_eval(ev, condition));
+    tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test);
+    tr_flow yes = run_arm(ev, &branch->body, tr_child(ast, 1));
+    tr_flow no = run_arm(ev, &branch->other, tr_child(ast, 2));
+    return yes == TR_LEAVES && no == TR_LEAVES ? TR_LEAVES : TR_GOES_ON;
+}
+
+static void run_assert(tr_evaluator *ev, const tr_ast *ast) {
+    tr_node *test = condition_node(ev, tr_eval(ev, tr_child(ast, 0)));
+    tr_block *outer = tr_enter(ev, &TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test)->other);
+    tr_value message[] = {tr_string_value("the assertion failed"), tr_string_value(": "), {0}};
+    if (tr_child(ast, 1)) message[2] = tr_eval(ev, tr_child(ast, 1));
+    tr_report_values(ev, TR_ASSERTION_ERROR, message, tr_child(ast, 1) ? 3 : 1);
+    tr_leave(ev, outer);
+}
+
+static void run_assign(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_ast *value = tr_child(ast, 0);
+    bool is_static = ast->children.count > 1 && tr_is_static_call(ev, value);
+    tr_value v = tr_eval(ev, value);
+    for (int i = 1; i < ast->children.count; i++) tr_assign(ev, tr_child(ast, i), v, is_static);
+}
+
+static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_ast *name = tr_child(ast, 0);
+    tr_value v = tr_eval(ev, tr_child(ast, 2));
+    if (ev->frame->all_static) {
+        tr_assign(ev, name, v, true);
+        return;
+    }
+    tr_value annotation = tr_eval_static(ev, tr_child(ast, 1));
+    tr_type type = tr_type_of_value(ev, &annotation);
+    if (!type) TR_REFUSE(ev, "a local needs a scalar type, not %s", tr_describe(ev, &annotation));
+    const tr_local *earlier = tr_find_name(&ev->frame->locals, name->text);
+    if (earlier && !earlier->ended)
+        TR_REFUSE(ev, "'%s' is already defined, so it cannot be given a type here", name->text);
+    tr_value variable = {VALUE_VARIABLE, .node = tr_declare(&ev->b, name->text, type)};
+    tr_store(ev, variable, v);
+    tr_bind(ev, name->text, variable);
+}
+
+static void run_augmented(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_ast *target = tr_child(ast, 0);
+    tr_op op = tr_binary_op(ev, ast->text);
+    tr_value place = tr_eval_place(ev, target), v = tr_eval(ev, tr_child(ast, 1));
+    if (ev->frame->all_static)
+        tr_assign(ev, target, tr_apply2(ev, op, place, v), true);
+    else
+        tr_update(ev, op, place, v);
+}
+
+static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {
+    switch (ast->kind) {
+    case AST_SUITE:
+        for (int i = 0; i < ast->children.count; i++)
+            if (tr_run_statement(ev, tr_child(ast, i)) == TR_LEAVES) return TR_LEAVES;
+        break;
+    case AST_ASSIGN: run_assign(ev, ast); break;
+    case AST_ANNOTATED: run_annotated(ev, ast); break;
+    case AST_AUGMENTED: run_augmented(ev, ast); break;
+    case AST_ASSERT: run_assert(ev, ast); break;
+    case AST_IF: return run_if(ev, ast);
+    case AST_WHILE: return tr_run_while(ev, ast);
+    case AST_FOR: return tr_run_for(ev, ast);
+    case AST_RETURN: return tr_run_return(ev, ast);
+    case AST_BREAK: tr_jump(ev, ev->frame->on_break, "break"); return TR_LEAVES;
+    case AST_CONTINUE: tr_jump(ev, ev->frame->on_continue, "continue"); return TR_LEAVES;
+    default: TR_REFUSE(ev, "this cannot be used here");
+    }
+    return TR_GOES_ON;
+}
+
+tr_flow tr_run_statement(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_span *outer = tr_point_at(ev, ast);
+    tr_take_steps(ev, 1);
+    ev->syntax_depth++; /* Tested by the next expression. */
+    tr_flow flow = run_kind(ev, ast);
+    ev->syntax_depth--;
+    ev->b.at = outer;
+    return flow;
+}

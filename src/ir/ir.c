@@ -1,0 +1,124 @@
+/* Questions about nodes, and the kernel's tables. */
+#include "ir/build.h"
+
+#define AS_ROW(id, name, flags) [TR_##id] = {name, flags},
+const struct tr_kind_info tr_kinds[] = {TR_KINDS(AS_ROW)};
+
+bool tr_same(const tr_node *a, const tr_node *b) {
+    return a == b || (a->kind == TR_CONST && b->kind == TR_CONST && a->bits == b->bits);
+}
+
+bool tr_same_indices(const tr_node *access, const tr_node *other) {
+    if (access->access.buffer != other->access.buffer) return false;
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        if (!tr_same(access->in[axis], other->in[axis])) return false;
+    return true;
+}
+
+tr_node *tr_operand_value(const tr_node *n) {
+    return n->in[tr_is_access(n) ? n->access.buffer->rank : 0];
+}
+
+bool tr_is_int(const tr_node *n, int64_t value) {
+    if (n->kind == TR_SPLAT) n = n->in[0];
+    return n->kind == TR_CONST && !tr_is_float(n->type) &&
+           n->bits == tr_wrap(n->type, (uint64_t)value);
+}
+
+bool tr_fails(const tr_ir *ir, const tr_node *n) {
+    return n->kind == TR_REPORT && ir->sites.items[n->index].status != TR_OK;
+}
+
+bool tr_within(const tr_node *n, const tr_node *outer) {
+    while (n && n != outer) n = tr_parent(n);
+    return n != NULL;
+}
+
+tr_node *tr_joined_loop(const tr_node *loop) {
+    tr_node *inner = loop->body.last;
+    return inner && inner->kind == TR_FOR && inner->loop.joined ? inner : NULL;
+}
+
+tr_node *tr_innermost_axis(tr_node *loop) {
+    while (tr_joined_loop(loop)) loop = tr_joined_loop(loop);
+    return loop;
+}
+
+tr_node *tr_following(const tr_node *n, const tr_block *root) {
+    if (n->body.first) return n->body.first;
+    if (n->other.first) return n->other.first;
+    for (; !n->next; n = n->block->owner) {
+        if (n->block == root) return NULL;
+        const tr_node *owner = n->block->owner;
+        if (n->block == &owner->body && owner->other.first) return owner->other.first;
+    }
+    return n->next;
+}
+
+bool tr_contains(const tr_block *block, tr_kind kind) {
+    TR_EACH_INSIDE (n, block)
+        if (n->kind == kind) return true;
+    return false;
+}
+
+bool tr_contains_any(const tr_block *block, unsigned flags) {
+    TR_EACH_INSIDE (n, block)
+        if (tr_has(n, flags)) return true;
+    return false;
+}
+
+static bool exits_beyond(const tr_block *block, const tr_node *outer) {
+    TR_EACH_INSIDE (n, block)
+        if (n->kind == TR_EXIT && !tr_within(n->target, outer)) return true;
+    return false;
+}
+
+bool tr_escapes(const tr_node *n) {
+    return n->kind == TR_EXIT || exits_beyond(&n->body, n) || exits_beyond(&n->other, n);
+}
+
+tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument) {
+    tr_buffer *buffer = TR_NEW(ir->cx, tr_buffer, 1);
+    *buffer = (tr_buffer){name, type, rank, ir->buffers.count, .slot = -1};
+    if (is_argument) {
+        buffer->slot = ir->slot_count;
+        ir->slot_count += 1 + 2 * rank;
+    }
+    for (int axis = 0; axis < rank; axis++) {
+        buffer->extents[axis] = tr_new_node(ir, TR_EXTENT, ir->index_type, 0, NULL);
+        buffer->extents[axis]->access = (tr_access){buffer, .axis = axis};
+    }
+    TR_PUSH(ir->cx, ir->buffers, buffer);
+    return buffer;
+}
+
+int tr_add_site(tr_ir *ir, tr_site site) {
+    site.pieces = tr_copy(ir->cx, site.pieces, (size_t)site.count * sizeof *site.pieces);
+    TR_PUSH(ir->cx, ir->sites, site);
+    return ir->sites.count - 1;
+}
+
+void tr_add_remark(tr_ir *ir, const tr_node *n, const char *format, ...) {
+    const tr_node *loop = n;
+    while (loop && !(tr_has(loop, TR_REPEATS) && loop->loop.id)) loop = tr_parent(loop);
+    if (!loop) return;
+    tr_text text = {.cx = ir->cx};
+    va_list args;
+    va_start(args, format);
+    tr_vwrite(&text, format, args);
+    va_end(args);
+    TR_PUSH(ir->cx, ir->remarks, (tr_remark){loop->loop.id, loop == n ? NULL : n->at, text.bytes});
+}
+
+tr_ir *tr_clone_ir(tr_ctx *cx, const tr_ir *ir) {
+    tr_ir *copy = tr_copy(cx, ir, sizeof *ir);
+    copy->cx = cx;
+    /* A full list is copied when it next grows. */
+    copy->buffers.capacity = ir->buffers.count;
+    copy->sites.capacity = ir->sites.count;
+    copy->remarks.capacity = ir->remarks.count;
+    copy->body = (tr_block){0};
+    tr_builder b = tr_at_end(copy, &copy->body);
+    tr_clone_block(&b, &ir->body, NULL, NULL);
+    return copy;
+}

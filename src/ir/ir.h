@@ -1,0 +1,261 @@
+/* The intermediate form: a tree of blocks, each a list of nodes.
+ *
+ * A node is an immutable value, an effect, or a structure that holds blocks. A value can be used
+ * later in its own block and in the blocks inside those; whatever must outlive a block goes through
+ * a variable. Constants, parameters and extents belong to no block and can be used anywhere. */
+#pragma once
+
+#include "base/context.h"
+#include "ir/ops.h"
+#include "runtime/parallel.h"
+
+typedef struct tr_node tr_node;
+
+typedef struct {
+    tr_node *first, *last;
+    tr_node *owner; /* NULL in the kernel's own block. */
+} tr_block;
+
+enum {
+    TR_PURE = 1,   /* Depends on its operands alone, and can run anywhere that they can. */
+    TR_EFFECT = 2, /* Stays, even if nothing uses its value. */
+    TR_READS = 4,  /* An element of node->access.buffer. */
+    TR_WRITES = 8,
+    TR_REPEATS = 16,
+};
+
+/* clang-format off */
+#define TR_KINDS(X)                                                                                   \
+    X(CONST,     "const",     0)                       /* bits */                                     \
+    X(PARAM,     "param",     0)                       /* param */                                    \
+    X(EXTENT,    "extent",    0)                       /* access.buffer, access.axis */               \
+    X(LITERAL,   "literal",   0)                       /* literal: a constant before typing */        \
+    X(OP,        "op",        TR_PURE)                 /* (operands) */                               \
+    X(COPY,      "copy",      0)                       /* (value) or (): what a rewrite left behind */\
+    X(VAR,       "var",       0)                       /* var: declares a variable, set to zero */    \
+    X(GET,       "get",       0)                       /* target */                                   \
+    X(SET,       "set",       0)                       /* target (value) */                           \
+    X(UPDATE,    "update",    TR_EFFECT)               /* target op= (value); gives the old value */  \
+    X(LOAD,      "load",      TR_READS)                /* access (indices, [mask]) */                 \
+    X(STORE,     "store",     TR_EFFECT | TR_WRITES)   /* access (indices, value, [mask]) */          \
+    X(ATOMIC,    "atomic",    TR_EFFECT | TR_READS | TR_WRITES) /* as UPDATE, on (indices, value) */  \
+    X(SWAP,      "swap",      TR_EFFECT | TR_READS | TR_WRITES) /* (indices, new, expected): done? */ \
+    X(ADDRESS,   "address",   TR_PURE)                 /* access (indices): bytes from the origin */  \
+    X(PREFETCH,  "prefetch",  TR_EFFECT)               /* access (indices), in range or not */        \
+    X(BOUNDS,    "check",     TR_EFFECT)               /* index of a site (index, extent) */          \
+    X(REPORT,    "report",    TR_EFFECT)               /* index of a site (values): prints or fails */\
+    X(RESULT,    "result",    TR_EFFECT)               /* index (value) */                            \
+    X(IF,        "if",        0)                       /* (condition) body, other */                  \
+    X(FOR,       "for",       TR_REPEATS)              /* loop (begin, end) body; gives the index */  \
+    X(LOOP,      "loop",      TR_EFFECT | TR_REPEATS)  /* loop, body: until an EXIT leaves it */      \
+    X(BLOCK,     "block",     0)                       /* body */                                     \
+    X(EXIT,      "exit",      TR_EFFECT)               /* target: goes to the end of that BLOCK */    \
+    X(POLL,      "poll",      TR_EFFECT)               /* (work): now and then, stops if asked to */  \
+    X(TASK,      "task",      TR_EFFECT)               /* index (count, captured values) body */      \
+    X(SHARE,     "share",     0)                       /* index: a tr_share_field of this task */     \
+    X(PARTIAL,   "partial",   TR_EFFECT)               /* index (value) of one share's reduction */   \
+    X(TOTAL,     "total",     0)                       /* index, of the task just before */           \
+    X(SPLAT,     "splat",     TR_PURE)                 /* (scalar) in each lane */                    \
+    X(IOTA,      "iota",      TR_PURE)                 /* index, index + 1, ... */                    \
+    X(LANE_BITS, "lane_bits", TR_PURE)                 /* (mask) as a u64, lane 0 lowest */           \
+    X(LANE,      "lane",      0)                       /* (vector, lane) */                           \
+    X(WITH_LANE, "with_lane", 0)                       /* (vector, lane, scalar) */                   \
+    X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
+/* clang-format on */
+
+typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;
+typedef enum { TR_SHARE_BEGIN, TR_SHARE_END, TR_SHARE_PART, TR_SHARE_PARTS } tr_share_field;
+
+/* An array argument, a captured field, or a local that a parallel loop shares. */
+typedef struct {
+    const char *name;
+    tr_type type;
+    int rank;
+    int index; /* Among the kernel's buffers. */
+    int slot;  /* Where the launch describes it; -1 for a shared local, which has one element. */
+    bool clamped, written, read;
+    tr_node *extents[TR_MAX_RANK];
+} tr_buffer;
+
+/* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
+typedef struct {
+    int16_t group;               /* Buffers that may overlap a written one have the same group. */
+    int8_t unit_axis;            /* The axis whose elements are adjacent, or -1. */
+    bool tangled;                /* Within its group, unlike indices may name the same memory. */
+    bool c_order, fortran_order; /* Dense. */
+    bool misaligned;
+    bool wide;      /* An offset, counted in elements, may not fit in 32 bits. */
+    bool oversized; /* Too large to give each thread a copy. */
+    bool uncached;  /* Too large to stay in the cache between launches. */
+} tr_layout;
+
+typedef struct {
+    const tr_buffer *buffer;
+    int axis;         /* Of an EXTENT. */
+    int copy;         /* 1 + the index of the task's target that it goes to, or 0. */
+    bool masked;      /* The last operand says which lanes take part. */
+    bool consecutive; /* The indices are scalars, for lane 0; the lanes follow on the unit axis. */
+    bool exclusive;   /* An ATOMIC that no other thread can meet. */
+    bool watched;     /* A LOAD of what another thread may be writing. */
+    bool streaming;   /* A STORE that had better bypass the cache. */
+} tr_access;
+
+typedef struct {
+    const char *name; /* Of its variable. */
+    int id;           /* Of the source loop, in order of appearance; 0 for a loop of ours. */
+    int step;         /* Positive. */
+    int max_threads, block_dim;
+    bool parallel;    /* Threads may share its iterations. */
+    bool joined;      /* A further axis of the parallel loop whose only node it is. */
+    bool independent; /* Its iterations may run in any order. */
+    bool ordered;     /* Its float reductions may not be regrouped. */
+    bool bounded;     /* It cannot run for long, so it need not poll. */
+    bool charged;     /* It polls once, before it starts. */
+    bool exact;       /* Its steps end exactly at its end. */
+    bool waits;       /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short;    /* It has too few iterations to fill a vector. */
+    bool is_share;    /* Its bounds are those of one thread's share of a task. */
+    uint16_t *spans;  /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+    /* The schedule. */
+    int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
+    bool all_masked;  /* One masked copy of the body serves full steps and the tail. */
+    bool scanned;     /* Vectors find the iterations whose condition holds. */
+} tr_loop;
+
+typedef enum {
+    TR_LOCAL,
+    TR_ARGUMENT, /* Of an inlined function. */
+    TR_MEETING,  /* Where the values of several branches meet; it takes their promoted type. */
+    TR_LONG_SUM, /* An f64 sum of f32 terms, short runs of which may be added up in f32. */
+} tr_role;
+
+typedef struct {
+    tr_wide integer;
+    double real;
+    enum { TR_BOOL_LITERAL, TR_INT_LITERAL, TR_FLOAT_LITERAL } kind;
+} tr_literal;
+
+struct tr_node {
+    tr_kind kind;
+    tr_op op;
+    tr_type type; /* Of its value, or of its variable. */
+    int lanes;    /* Of its value or of what it stores; 1 for a scalar. */
+    int id;       /* Unique in the kernel, and below ir->node_count. */
+    int count;
+    tr_node **in;
+    const tr_span *at;
+    tr_block *block;
+    tr_node *previous, *next;
+    tr_block body, other;
+    union {
+        tr_bits bits;
+        int index;
+        tr_node *target;
+        tr_access access;
+        tr_loop loop;
+        const tr_literal *literal;
+        struct {
+            const char *name;
+            int slot;
+        } param;
+        struct {
+            const char *name;
+            tr_role role;
+        } var;
+    };
+    int uses;   /* As an operand. Right after tr_simplify. */
+    void *note; /* For the current pass, which must set it before it reads it. */
+};
+
+/* A line of the report that `explain` gives. */
+typedef struct {
+    int loop;
+    const tr_span *at; /* Of the access that it is about, if any. */
+    const char *text;
+} tr_remark;
+
+typedef struct {
+    tr_ctx *cx;
+    const char *name;
+    tr_options options;
+    tr_type index_type;
+    tr_block body;
+    int node_count, slot_count;
+    TR_LIST(tr_node *) params; /* The scalar ones. */
+    TR_LIST(tr_buffer *) buffers;
+    TR_LIST(tr_site) sites;
+    TR_LIST(const tr_span *) loops; /* By id - 1. */
+    TR_LIST(tr_remark) remarks;
+    TR_LIST(tr_task *) tasks;
+    const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
+} tr_ir;
+
+extern const struct tr_kind_info {
+    const char *name;
+    unsigned flags;
+} tr_kinds[];
+
+static inline bool tr_has(const tr_node *n, unsigned flags) {
+    return tr_kinds[n->kind].flags & flags;
+}
+static inline bool tr_is_access(const tr_node *n) { return tr_has(n, TR_READS | TR_WRITES); }
+static inline bool tr_is_op(const tr_node *n, tr_op op) { return n->kind == TR_OP && n->op == op; }
+static inline bool tr_assigns(const tr_node *n) {
+    return n->kind == TR_SET || n->kind == TR_UPDATE;
+}
+static inline bool tr_has_target(const tr_node *n) {
+    return tr_assigns(n) || n->kind == TR_GET || n->kind == TR_EXIT;
+}
+static inline bool tr_is_parallel(const tr_node *n) {
+    return n->kind == TR_FOR && n->loop.parallel && !n->loop.joined;
+}
+static inline tr_node *tr_parent(const tr_node *n) { return n->block ? n->block->owner : NULL; }
+static inline const tr_layout *tr_layout_of(const tr_ir *ir, const tr_node *access) {
+    return &ir->layouts[access->access.buffer->index];
+}
+
+/* Constants are the same if their values are; other nodes only if they are one node. */
+bool tr_same(const tr_node *a, const tr_node *b);
+bool tr_same_indices(const tr_node *access, const tr_node *other);
+
+/* What a STORE, ATOMIC, SET or UPDATE is given. */
+tr_node *tr_operand_value(const tr_node *n);
+bool tr_is_int(const tr_node *n, int64_t value);
+bool tr_fails(const tr_ir *ir, const tr_node *n);
+
+/* Whether `n` is `outer`, or lies somewhere in its blocks. */
+bool tr_within(const tr_node *n, const tr_node *outer);
+
+/* The next axis of a parallel loop, or NULL; and the last one. */
+tr_node *tr_joined_loop(const tr_node *loop);
+tr_node *tr_innermost_axis(tr_node *loop);
+
+/* TR_EACH visits one block; TR_EACH_INSIDE goes into nested blocks too, in program order. Both let
+ * the body insert nodes before `n` and replace `n`, but not unlink it. */
+#define TR_EACH(n, block) for (tr_node *n = (block)->first; n; n = n->next)
+#define TR_EACH_INSIDE(n, block) for (tr_node *n = (block)->first; n; n = tr_following(n, block))
+tr_node *tr_following(const tr_node *n, const tr_block *root);
+
+/* Whether any node inside has this kind, or any of these flags. */
+bool tr_contains(const tr_block *block, tr_kind kind);
+bool tr_contains_any(const tr_block *block, unsigned flags);
+
+/* Whether control can leave `n` for a BLOCK around it. */
+bool tr_escapes(const tr_node *n);
+
+tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
+int tr_add_site(tr_ir *ir, tr_site site);
+
+/* Adds to the report on the source loop that is, or is nearest around, `n`. */
+void tr_add_remark(tr_ir *ir, const tr_node *n, const char *format, ...) TR_PRINTF(3);
+
+/* A copy that passes can change, in the arena of `cx`. It shares what they never change. */
+tr_ir *tr_clone_ir(tr_ctx *cx, const tr_ir *ir);
+
+void tr_simplify(tr_ir *ir);
+void tr_remove_dead(tr_ir *ir);
+void tr_verify(const tr_ir *ir, const char *after);
+const char *tr_print_ir(tr_ctx *cx, const tr_ir *ir);
+
+/* Runs typed IR that has not been lowered, one iteration after another. */
+void tr_interpret(const tr_ir *ir, tr_run *run);

@@ -1,0 +1,84 @@
+/* verify.c: check the IR's invariants, so that a fault in a pass gives an error and not a wrong
+ * result. It runs after every pass. */
+#include "ir/ir.h"
+
+typedef struct {
+    const tr_ir *ir;
+    const char *after;
+    bool *visible; /* By id. */
+} verifier;
+
+static void require(const verifier *v, const tr_node *n, bool holds, const char *what) {
+    if (holds) return;
+    tr_report(v->ir->cx->error, TR_INTERNAL_ERROR, n->at,
+              "a fault in treadle, which we ask you to report: after '%s', a '%s' node has %s",
+              v->after, n->kind == TR_OP ? tr_ops[n->op].name : tr_kinds[n->kind].name, what);
+    tr_bail(v->ir->cx);
+}
+
+static bool alike(const tr_node *a, const tr_node *b) {
+    return a->type == b->type && a->lanes == b->lanes;
+}
+
+static bool is_well_typed_op(const tr_node *n) {
+    if (n->count != tr_ops[n->op].arity) return false;
+    for (int i = 0; i < n->count; i++)
+        if (n->in[i]->lanes != n->lanes) return false;
+    const tr_node *x = n->in[0];
+    switch (n->op) {
+    case TR_SELECT: return x->type == TR_BOOL && alike(n, n->in[1]) && alike(n, n->in[2]);
+    case TR_CAST: return n->type != TR_VOID;
+    case TR_BIT_CAST: return tr_types[n->type].bits == tr_types[x->type].bits;
+    case TR_POWI: return alike(n, x) && tr_is_integer(n->in[1]->type);
+    default:
+        return tr_op_accepts(n->op, x->type) && (n->count == 1 || alike(x, n->in[1])) &&
+               n->type == (tr_op_has(n->op, TR_COMPARES) ? TR_BOOL : x->type);
+    }
+}
+
+static bool is_well_typed_access(const tr_node *n) {
+    const tr_buffer *buffer = n->access.buffer;
+    int values = n->kind == TR_LOAD ? 0 : n->kind == TR_SWAP ? 2 : 1;
+    if (n->count != buffer->rank + values + n->access.masked) return false;
+    for (int axis = 0; axis < buffer->rank; axis++)
+        if (!tr_is_integer(n->in[axis]->type)) return false;
+    if (n->access.masked && n->in[n->count - 1]->type != TR_BOOL) return false;
+    return (n->kind == TR_STORE ? tr_operand_value(n) : n)->type ==
+           (n->kind == TR_SWAP ? TR_BOOL : buffer->type);
+}
+
+static bool is_well_typed(const tr_node *n) {
+    if (tr_is_access(n)) return is_well_typed_access(n);
+    switch (n->kind) {
+    case TR_OP: return is_well_typed_op(n);
+    case TR_LITERAL: return false;
+    case TR_GET: return alike(n, n->target);
+    case TR_SET: return alike(n->in[0], n->target);
+    case TR_IF: return n->in[0]->type == TR_BOOL && n->in[0]->lanes == 1;
+    case TR_FOR: return alike(n, n->in[0]) && alike(n, n->in[1]) && n->lanes == 1;
+    case TR_BOUNDS: return alike(n->in[0], n->in[1]);
+    case TR_EXIT: return n->target->kind == TR_BLOCK && tr_within(n, n->target);
+    default: return true;
+    }
+}
+
+static void verify_block(const verifier *v, const tr_block *block) {
+    TR_EACH (n, block) {
+        require(v, n, n->block == block && (n->next ? n->next->previous : block->last) == n,
+                "broken links");
+        for (int i = 0; i < n->count; i++)
+            require(v, n, n->in[i]->type && (!n->in[i]->block || v->visible[n->in[i]->id]),
+                    "an operand that is not in scope");
+        require(v, n, !tr_has_target(n) || v->visible[n->target->id], "a target not in scope");
+        require(v, n, is_well_typed(n), "operands of the wrong type");
+        v->visible[n->id] = true;
+        verify_block(v, &n->body);
+        verify_block(v, &n->other);
+        if (n->kind == TR_FOR) v->visible[n->id] = false;
+    }
+    TR_EACH (n, block) v->visible[n->id] = false;
+}
+
+void tr_verify(const tr_ir *ir, const char *after) {
+    verify_block(&(verifier){ir, after, TR_NEW(ir->cx, bool, ir->node_count)}, &ir->body);
+}

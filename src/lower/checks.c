@@ -1,0 +1,53 @@
+/* checks.c: make each run-time error a node of its own.
+ *     a[i] // d    =>    check(i, a.shape[0]); %1 = a[i]; if d == 0: fail; %1 // d
+ * A launch then proves most range checks away; see analysis/claims.h. */
+#include "lower/lower.h"
+
+static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type type) {
+    tr_piece pieces[] = {
+        {"index ", type, NULL},
+        {tr_format(b->ir->cx, " is out of range for axis %d of '%s', whose extent is ", axis,
+                   buffer->name),
+         type, NULL},
+        {" (to use the nearest element instead, pass check_out_of_bound=\"clamp\" to ti.init)",
+         TR_VOID, NULL}};
+    return tr_add_site(b->ir, (tr_site){TR_INDEX_ERROR, b->at, pieces, TR_COUNT(pieces)});
+}
+
+static void check_index(tr_builder *b, tr_node *access, int axis) {
+    const tr_buffer *buffer = access->access.buffer;
+    tr_bounds bounds = buffer->clamped ? TR_BOUNDS_CLAMP : b->ir->options.bounds;
+    if (bounds == TR_BOUNDS_UNCHECKED) return;
+    tr_node *index = access->in[axis], *extent = tr_cast(b, index->type, buffer->extents[axis]);
+    if (bounds == TR_BOUNDS_CLAMP) { /* The check stays, for an array with no elements. */
+        index = tr_binary(b, TR_MIN, index, tr_with_number(b, TR_SUB, extent, 1));
+        access->in[axis] = index = tr_with_number(b, TR_MAX, index, 0);
+    }
+    TR_ADD_NODE(b, TR_BOUNDS, TR_VOID, index, extent)->index =
+        range_site(b, buffer, axis, index->type);
+}
+
+static void check_operator(tr_builder *b, const tr_node *n, tr_node *right) {
+    bool divides =
+        n->op == TR_FLOORDIV || n->op == TR_MOD || n->op == TR_RAW_DIV || n->op == TR_RAW_MOD;
+    if (divides && tr_is_integer(right->type))
+        tr_fail_if(b, tr_with_number(b, TR_EQ, right, 0), TR_DIVISION_ERROR,
+                   "integer division or modulo by zero");
+    if (n->op == TR_POWI && !tr_is_float(n->type) && tr_is_signed(right->type))
+        tr_fail_if(b, tr_with_number(b, TR_LT, right, 0), TR_VALUE_ERROR,
+                   "an integer cannot be raised to a negative power");
+}
+
+void tr_insert_checks(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        tr_builder b = tr_before(ir, n);
+        if (tr_is_access(n)) {
+            tr_buffer *buffer = ir->buffers.items[n->access.buffer->index];
+            buffer->written |= tr_has(n, TR_WRITES);
+            buffer->read |= tr_has(n, TR_READS);
+            for (int axis = 0; axis < buffer->rank; axis++) check_index(&b, n, axis);
+        }
+        if (n->kind == TR_OP || n->kind == TR_UPDATE || n->kind == TR_ATOMIC)
+            check_operator(&b, n, n->in[n->count - 1]);
+    }
+}

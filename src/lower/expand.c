@@ -1,0 +1,139 @@
+/* expand.c: write the operators that machines lack, or leave undefined in places, in terms of those
+ * that they have. Afterwards no divisor is 0 or overflows, no shift is too wide, and the result of
+ * converting a float that is out of range is never used. */
+#include "lower/lower.h"
+
+#include <math.h>
+
+static tr_node *is(tr_builder *b, tr_node *x, tr_op op, double y) {
+    return tr_with_number(b, op, x, y);
+}
+
+static tr_node *choose(tr_builder *b, tr_node *condition, double number, tr_node *otherwise) {
+    return tr_select(b, condition, tr_number(b, otherwise, number), otherwise);
+}
+
+static tr_node *truncated_quotient(tr_builder *b, tr_node *x, tr_node *y) {
+    tr_node *divisor = choose(b, is(b, y, TR_EQ, 0), 1, y);
+    if (!tr_is_signed(x->type)) return tr_binary(b, TR_RAW_DIV, x, divisor);
+    tr_node *negates = is(b, y, TR_EQ, -1);
+    tr_node *quotient = tr_binary(b, TR_RAW_DIV, x, choose(b, negates, 1, divisor));
+    return tr_select(b, negates, tr_binary(b, TR_SUB, tr_number(b, x, 0), x), quotient);
+}
+
+static tr_node *remainder_after(tr_builder *b, tr_node *x, tr_node *y, tr_node *quotient) {
+    return tr_binary(b, TR_SUB, x, tr_binary(b, TR_MUL, y, quotient));
+}
+
+static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
+    bool floors = op == TR_FLOORDIV || op == TR_MOD, wants_rest = op == TR_MOD || op == TR_RAW_MOD;
+    if (floors && y->kind == TR_CONST && (int64_t)y->bits > 0 && !(y->bits & (y->bits - 1)))
+        return wants_rest ? tr_binary(b, TR_AND, x, tr_const(b->ir, y->type, y->bits - 1))
+                          : tr_with_number(b, TR_SHR, x, __builtin_ctzll(y->bits));
+    tr_node *quotient = truncated_quotient(b, x, y), *rest = remainder_after(b, x, y, quotient);
+    if (!floors || !tr_is_signed(x->type)) return wants_rest ? rest : quotient;
+    tr_node *crossed =
+        tr_select(b, is(b, y, TR_LT, 0), is(b, rest, TR_GT, 0), is(b, rest, TR_LT, 0));
+    return wants_rest ? tr_select(b, crossed, tr_binary(b, TR_ADD, rest, y), rest)
+                      : tr_select(b, crossed, tr_with_number(b, TR_SUB, quotient, 1), quotient);
+}
+
+static tr_node *divide_floats(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
+    if (op == TR_RAW_DIV || op == TR_RAW_MOD) return NULL;
+    tr_node *quotient = tr_unary(b, TR_FLOOR, tr_binary(b, TR_DIV, x, y));
+    if (op == TR_FLOORDIV) return quotient;
+    /* Fused with the subtraction, the product would not round back to x, and 1 % 0.1 would be below
+     * zero. This choice changes no value, but keeps the two apart. */
+    tr_node *whole = tr_binary(b, TR_MUL, y, quotient);
+    whole = tr_select(b, tr_binary(b, TR_EQ, whole, whole), whole, tr_number(b, x, NAN));
+    return tr_binary(b, TR_SUB, x, whole);
+}
+
+static tr_node *shift(tr_builder *b, tr_op op, tr_node *x, tr_node *count) {
+    int last = tr_types[x->type].bits - 1;
+    tr_node *too_far = is(b, tr_as_unsigned(b, count), TR_GT, last);
+    tr_node *shifted = tr_binary(b, op, x, choose(b, too_far, last, count));
+    return op == TR_SHR && tr_is_signed(x->type) ? shifted : choose(b, too_far, 0, shifted);
+}
+
+static tr_node *saturate(tr_builder *b, tr_type type, tr_node *x) {
+    double least = (double)tr_type_min(type), beyond = (double)(tr_type_max(type) + 1);
+    tr_node *result = tr_cast(b, type, x);
+    result = tr_select(b, is(b, x, TR_GE, beyond),
+                       tr_const(b->ir, type, (tr_bits)tr_type_max(type)), result);
+    if (least == 0) return tr_select(b, is(b, x, TR_GT, 0), result, tr_number(b, result, 0));
+    result = choose(b, is(b, x, TR_LE, least), least, result);
+    return choose(b, tr_binary(b, TR_NE, x, x), 0, result);
+}
+
+static tr_node *constant_power(tr_builder *b, tr_node *base, uint64_t exponent) {
+    tr_node *result = tr_number(b, base, 1);
+    for (; exponent; exponent >>= 1) {
+        if (exponent & 1) result = tr_binary(b, TR_MUL, result, base);
+        base = tr_binary(b, TR_MUL, base, base);
+    }
+    return result;
+}
+
+static tr_node *variable_power(tr_builder *b, tr_node *base, tr_node *exponent) {
+    tr_node *result = tr_variable(b, "power", tr_number(b, base, 1));
+    tr_node *square = tr_variable(b, "square", base), *rest = tr_variable(b, "exponent", exponent);
+    tr_builder done = tr_open(b, TR_BLOCK), step = tr_open(&done, TR_LOOP);
+    step.block->owner->loop.bounded = true;
+    tr_node *r = tr_get(&step, result), *s = tr_get(&step, square), *n = tr_get(&step, rest);
+    tr_exit_if(&step, is(&step, n, TR_EQ, 0), done.block->owner);
+    tr_node *odd = is(&step, tr_with_number(&step, TR_AND, n, 1), TR_NE, 0);
+    tr_set(&step, result, tr_select(&step, odd, tr_binary(&step, TR_MUL, r, s), r));
+    tr_set(&step, square, tr_binary(&step, TR_MUL, s, s));
+    tr_set(&step, rest, tr_with_number(&step, TR_SHR, n, 1));
+    return tr_get(b, result);
+}
+
+static tr_node *absolute(tr_builder *b, tr_node *x) {
+    if (!tr_is_signed(x->type)) return x;
+    return tr_binary(b, TR_MAX, x, tr_binary(b, TR_SUB, tr_number(b, x, 0), x));
+}
+
+static tr_node *integer_power(tr_builder *b, tr_node *base, tr_node *exponent) {
+    tr_node *size = tr_as_unsigned(b, absolute(b, exponent));
+    tr_node *power = size->kind == TR_CONST ? constant_power(b, base, size->bits)
+                                            : variable_power(b, base, size);
+    if (!tr_is_float(base->type)) return power;
+    return tr_select(b, is(b, exponent, TR_LT, 0),
+                     tr_binary(b, TR_DIV, tr_number(b, base, 1), power), power);
+}
+
+/* x ** 0.5 differs from sqrt(x) only at -0.0 and at minus infinity. */
+static tr_node *half_power(tr_builder *b, tr_node *x, const tr_node *exponent) {
+    if (exponent->kind != TR_CONST || tr_bits_float(exponent->bits) != 0.5) return NULL;
+    return choose(b, is(b, x, TR_EQ, -INFINITY), INFINITY,
+                  tr_unary(b, TR_ABS, tr_unary(b, TR_SQRT, x)));
+}
+
+static tr_node *expansion(tr_builder *b, const tr_node *n) {
+    tr_node *x = tr_original(n->in[0]), *y = tr_original(n->in[n->count - 1]);
+    bool real = tr_is_float(x->type);
+    switch (n->op) {
+    case TR_ABS: return real ? NULL : absolute(b, x);
+    case TR_FLOORDIV:
+    case TR_MOD:
+    case TR_RAW_DIV:
+    case TR_RAW_MOD: return (real ? divide_floats : divide_integers)(b, n->op, x, y);
+    case TR_SHL:
+    case TR_SHR:
+    case TR_BIT_SHR: return shift(b, n->op, x, y);
+    case TR_CAST: return real && !tr_is_float(n->type) ? saturate(b, n->type, x) : NULL;
+    case TR_POWI: return integer_power(b, x, y);
+    case TR_POW: return half_power(b, x, y);
+    case TR_RSQRT: return tr_binary(b, TR_DIV, tr_number(b, x, 1), tr_unary(b, TR_SQRT, x));
+    default: return NULL;
+    }
+}
+
+void tr_expand_operators(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        tr_builder b = tr_before(ir, n);
+        tr_node *expanded = n->kind == TR_OP ? expansion(&b, n) : NULL;
+        if (expanded) tr_replace(ir, n, expanded);
+    }
+}

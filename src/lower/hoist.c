@@ -1,0 +1,90 @@
+/* hoist.c: take out of a loop the checks and loads that every iteration would make.
+ *     for j in range(a, b):            if a < b:
+ *         check(j, n); w[j] * s[0]  =>     check(a, n); check(b - 1, n); %1 = s[0]
+ *                                          for j in range(a, b): w[j] * %1
+ * Such a check is certain to be reached, so failing early only leaves the arrays less updated. */
+#include "lower/lower.h"
+
+#include "analysis/dependence.h"
+
+typedef struct {
+    tr_ir *ir;
+    tr_node *loop;
+    bool guarded;
+} hoister;
+
+/* The place before the loop, reached only if the loop has an iteration. */
+static tr_builder before_loop(hoister *h) {
+    if (!h->guarded) {
+        tr_builder b = tr_before(h->ir, h->loop);
+        tr_node *runs = tr_const(h->ir, TR_BOOL, 1);
+        for (tr_node *axis = h->loop; axis; axis = tr_joined_loop(axis))
+            runs = tr_binary(&b, TR_AND, runs, tr_binary(&b, TR_LT, axis->in[0], axis->in[1]));
+        tr_builder then = tr_open_if(&b, runs);
+        tr_move(&then, h->loop);
+        h->guarded = true;
+    }
+    return tr_before(h->ir, h->loop);
+}
+
+/* The index rises by one each iteration, so the first to fail is the first, or else the extent. */
+static void check_ends(hoister *h, tr_node *check, tr_node *axis) {
+    tr_add_remark(h->ir, check, "its range is checked once, before the loop");
+    tr_builder b = before_loop(h);
+    tr_node *first = tr_index_at(&b, check->in[0], axis, axis->in[0]), *extent = check->in[1];
+    tr_clone_node(&b, check, 2, (tr_node *[]){first, extent});
+    tr_node *trips = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, axis->in[1], axis->in[0]));
+    tr_node *room = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, extent, first));
+    tr_builder overruns = tr_open_if(&b, tr_binary(&b, TR_GT, trips, room));
+    overruns.at = check->at;
+    tr_report_at(&overruns, check->index, 2, (tr_node *[]){extent, extent});
+    tr_unlink(check);
+}
+
+static bool is_invariant(const tr_node *n, const tr_node *loop) {
+    for (int i = 0; i < n->count; i++)
+        if (tr_within(n->in[i], loop)) return false;
+    return true;
+}
+
+static bool may_stop_or_speak(const tr_ir *ir, const tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        tr_status status = n->kind == TR_REPORT ? ir->sites.items[n->index].status : TR_INDEX_ERROR;
+        if (status == TR_OK || status == TR_ASSERTION_ERROR) return true;
+    }
+    return tr_escapes(loop);
+}
+
+static void hoist_from(tr_ir *ir, tr_node *loop) {
+    if (may_stop_or_speak(ir, loop)) return;
+    hoister h = {ir, loop, false};
+    tr_node **writers = tr_writers(ir, loop);
+    for (tr_node *n = tr_innermost_axis(loop)->body.first, *next; n; n = next) {
+        next = n->next;
+        bool is_steady_load = n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group];
+        if ((is_steady_load || n->kind == TR_BOUNDS || tr_has(n, TR_PURE)) &&
+            is_invariant(n, loop)) {
+            tr_builder b = before_loop(&h);
+            tr_move(&b, n);
+            continue;
+        }
+        tr_node *axis = n->kind == TR_BOUNDS && !tr_within(n->in[1], loop) ? loop : NULL;
+        while (axis && !tr_follows(n->in[0], axis, loop)) axis = tr_joined_loop(axis);
+        if (axis) check_ends(&h, n, axis);
+    }
+}
+
+static void hoist_in_block(tr_ir *ir, tr_block *block) {
+    for (tr_node *n = block->first, *next; n; n = next) {
+        next = n->next;
+        hoist_in_block(ir, &n->body);
+        hoist_in_block(ir, &n->other);
+        if (n->kind == TR_FOR && !n->loop.joined) hoist_from(ir, n);
+    }
+}
+
+void tr_hoist_accesses(tr_ir *ir) {
+    hoist_in_block(ir, &ir->body);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_BOUNDS) tr_add_remark(ir, n, "its range is checked each time");
+}

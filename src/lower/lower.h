@@ -1,0 +1,41 @@
+/* The passes that bring typed IR closer to a machine. Each needs simplified IR, unless it says
+ * otherwise, and leaves IR that needs simplifying. driver/passes.c has their order. */
+#pragma once
+
+#include "ir/build.h"
+
+void tr_insert_checks(tr_ir *ir); /* Takes IR straight from the front end. */
+void tr_settle_sharing(tr_ir *ir);
+void tr_hoist_accesses(tr_ir *ir);
+void tr_outline_parallel_loops(tr_ir *ir);
+void tr_accumulate_in_inner_loops(tr_ir *ir);
+void tr_spell_out_rare_atomics(tr_ir *ir);
+void tr_expand_operators(tr_ir *ir);
+void tr_mark_bounded_loops(tr_ir *ir);
+void tr_spell_out_updates(tr_ir *ir);
+void tr_insert_polls(tr_ir *ir);
+void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */
+
+/* ---- For the passes' own use ---- */
+
+/* Makes a parallel loop run in order on one thread, and says why. */
+void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);
+
+/* An element whose updates in a loop now go to a variable. */
+typedef struct {
+    tr_node *var;
+    tr_reducer reducer;
+    tr_node place; /* A copy of one of the updates. */
+} tr_accumulator;
+
+typedef TR_LIST(tr_accumulator) tr_accumulators;
+
+/* Redirects the updates of `limit` elements at most, declaring the variables at `b`. */
+tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit);
+
+/* Updates the element with what the loop gathered. */
+void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exclusive);
+
+/* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its task.
+ */
+void tr_protect_updates(tr_builder *b, tr_node *loop, tr_task *task);

@@ -1,0 +1,147 @@
+/* outline.c: turn each parallel loop into a task that runs one share of its iterations.
+ *     for i in range(a, b) parallel: s[0] += x[i]
+ * =>  task of b - a iterations:
+ *         var t = 0; for i in range(a + share.begin, a + share.end): t += x[i]; partial(t)
+ *     s[0] += total
+ * The axes of a loop count as one space, last axis fastest, so a share may start in mid-row. */
+#include "lower/lower.h"
+
+#include "analysis/dependence.h"
+
+static tr_node *length_of(tr_builder *b, const tr_node *axis) {
+    return tr_cast(b, TR_I64, tr_trip_count(b, axis->in[0], axis->in[1]));
+}
+
+/* The iterations of this axis and of those inside it. */
+static tr_node *space_of(tr_builder *b, const tr_node *axis) {
+    const tr_node *inner = tr_joined_loop(axis);
+    return inner ? tr_binary(b, TR_MUL, length_of(b, axis), space_of(b, inner))
+                 : length_of(b, axis);
+}
+
+static void refuse_overflow(tr_builder *b, const tr_node *loop) {
+    int bits = 0;
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        bits += tr_types[axis->type].bits - !!tr_is_int(axis->in[0], 0);
+    if (bits < 64) return;
+    tr_node *space = tr_const(b->ir, TR_F64, tr_float_bits(TR_F64, 1));
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        space = tr_binary(b, TR_MUL, space,
+                          tr_cast(b, TR_F64, tr_trip_count(b, axis->in[0], axis->in[1])));
+    tr_fail_if(b, tr_with_number(b, TR_GE, space, 0x1p62), TR_OVERFLOW_ERROR,
+               "this loop has 2**62 iterations or more");
+}
+
+static tr_node *position_on(tr_builder *b, const tr_node *axis, tr_node *offset) {
+    return tr_binary(b, TR_ADD, tr_cast(b, axis->type, offset), axis->in[0]);
+}
+
+/* Narrows an axis to the iterations from `begin` to `end` of its space. */
+static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
+    tr_builder b = tr_before(ir, axis);
+    tr_node *inner = tr_joined_loop(axis), *origin = axis->in[0];
+    if (inner) {
+        tr_node *size = space_of(&b, inner);
+        tr_builder row = tr_before(ir, inner);
+        tr_node *index = tr_as_unsigned(&row, tr_binary(&row, TR_SUB, axis, origin));
+        tr_node *passed = tr_binary(&row, TR_MUL, tr_cast(&row, TR_I64, index), size);
+        narrow(ir, inner, tr_with_number(&row, TR_MAX, tr_binary(&row, TR_SUB, begin, passed), 0),
+               tr_binary(&row, TR_MIN, tr_binary(&row, TR_SUB, end, passed), size));
+        size = tr_as_unsigned(&b, size);
+        begin = tr_binary(&b, TR_RAW_DIV, tr_as_unsigned(&b, begin), size);
+        end = tr_as_unsigned(&b, tr_with_number(&b, TR_SUB, end, 1));
+        end = tr_with_number(&b, TR_ADD, tr_binary(&b, TR_RAW_DIV, end, size), 1);
+    }
+    axis->in[1] = position_on(&b, axis, end);
+    axis->in[0] = position_on(&b, axis, begin);
+    axis->loop.parallel = axis->loop.joined = false;
+    axis->loop.independent = axis->loop.is_share = !inner;
+}
+
+static void gather_reductions(tr_ir *ir, tr_node *task_node, const tr_accumulators *all) {
+    tr_task *task = ir->tasks.items[task_node->index];
+    tr_builder end = tr_at_end(ir, &task_node->body), after = tr_after(ir, task_node);
+    task->reductions = TR_NEW(ir->cx, tr_reduction, all->count);
+    for (int i = 0; i < all->count; i++) {
+        const tr_accumulator *a = &all->items[i];
+        task->reductions[i] = (tr_reduction){a->reducer, a->var->type};
+        TR_ADD_NODE(&end, TR_PARTIAL, TR_VOID, tr_get(&end, a->var))->index = i;
+        tr_node *total = tr_add(&after, TR_TOTAL, a->var->type, 0, NULL);
+        total->index = i;
+        tr_deposit(&after, a, total, true);
+    }
+}
+
+static void outline(tr_ir *ir, tr_node *loop) {
+    tr_builder b = tr_before(ir, loop);
+    refuse_overflow(&b, loop);
+    tr_node *task_node = TR_ADD_NODE(&b, TR_TASK, TR_VOID, space_of(&b, loop));
+    tr_task *task = TR_NEW(ir->cx, tr_task, 1);
+    task->max_threads = loop->loop.max_threads;
+    task->granule = 1;
+    task_node->index = ir->tasks.count;
+    TR_PUSH(ir->cx, ir->tasks, task);
+
+    b = tr_at_end(ir, &task_node->body);
+    tr_move(&b, loop);
+    b = tr_before(ir, loop);
+    tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
+    tr_accumulators all = tr_accumulate(&b, loop, TR_MAX_REDUCTIONS);
+    task->reduction_count = all.count;
+    tr_protect_updates(&b, loop, task);
+    tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);
+    narrow(ir, loop, begin, tr_share_value(&b, TR_SHARE_END));
+    gather_reductions(ir, task_node, &all);
+}
+
+static void serialise_if_misaligned(tr_ir *ir, tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (n->kind != TR_ATOMIC || !tr_layout_of(ir, n)->misaligned) continue;
+        tr_serialise(ir, loop,
+                     tr_format(ir->cx, "'%s' is misaligned, so it can have no atomics",
+                               n->access.buffer->name));
+        return;
+    }
+}
+
+static void outline_in_block(tr_ir *ir, tr_block *block) {
+    for (tr_node *n = block->first, *next; n; n = next) {
+        next = n->next;
+        if (tr_is_parallel(n)) serialise_if_misaligned(ir, n);
+        if (tr_is_parallel(n)) {
+            outline(ir, n);
+            continue;
+        }
+        if (n->kind == TR_ATOMIC) {
+            n->access.exclusive = true;
+            tr_add_remark(ir, n, "'%s': no atomics, because one thread runs the loop",
+                          n->access.buffer->name);
+        }
+        outline_in_block(ir, &n->body);
+        outline_in_block(ir, &n->other);
+    }
+}
+
+void tr_outline_parallel_loops(tr_ir *ir) { outline_in_block(ir, &ir->body); }
+
+static void capture_for(tr_ir *ir, tr_node *task) {
+    TR_LIST(tr_node *) operands = {0};
+    TR_PUSH(ir->cx, operands, task->in[0]);
+    TR_EACH_INSIDE (n, &task->body) {
+        for (int i = 0; i < n->count; i++) {
+            tr_node *value = n->in[i];
+            if (!value->block || value->note == task || tr_within(value, task)) continue;
+            value->note = task;
+            TR_PUSH(ir->cx, operands, value);
+        }
+    }
+    task->in = operands.items;
+    task->count = operands.count;
+}
+
+void tr_capture_values(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        n->note = NULL;
+        if (n->kind == TR_TASK) capture_for(ir, n);
+    }
+}

@@ -1,0 +1,54 @@
+/* polls.c: let a long kernel notice Ctrl-C, or an error on another thread.
+ *     loop: body    =>    loop: poll(1); body
+ * A poll only counts down, and calls the runtime when the count runs out. An innermost loop that
+ * walks an array cannot run for long, so it is charged once, for all its iterations. */
+#include "lower/lower.h"
+
+#include "analysis/dependence.h"
+
+enum { FEW_TRIPS = 1024 };
+
+static bool walks_an_array(const tr_node *loop) {
+    TR_EACH (n, &loop->body)
+        for (int axis = 0; tr_is_access(n) && axis < n->access.buffer->rank; axis++)
+            if (tr_follows(n->in[axis], loop, loop)) return true;
+    return false;
+}
+
+static bool has_few_trips(const tr_node *loop) {
+    int64_t trips = tr_constant_trips(loop);
+    return loop->loop.is_short || (trips >= 0 && trips <= FEW_TRIPS);
+}
+
+void tr_mark_bounded_loops(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_FOR || tr_contains_any(&n->body, TR_REPEATS)) continue;
+        n->loop.bounded = has_few_trips(n) || walks_an_array(n);
+        /* The runtime polls between shares. */
+        n->loop.charged = n->loop.bounded && !has_few_trips(n) && !n->loop.is_share;
+    }
+}
+
+static bool polls_each_time(const tr_block *block) {
+    TR_EACH (n, block)
+        if (n->kind == TR_POLL) return true;
+    return false;
+}
+
+static void insert_in_block(tr_ir *ir, tr_block *block) {
+    TR_EACH (n, block) {
+        insert_in_block(ir, &n->body);
+        insert_in_block(ir, &n->other);
+        if (!tr_has(n, TR_REPEATS)) continue;
+        if (!n->loop.bounded && !polls_each_time(&n->body)) {
+            tr_builder b = tr_at_start(ir, &n->body);
+            TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_const(ir, TR_I64, 1));
+        } else if (n->loop.charged) {
+            tr_builder b = tr_before(ir, n);
+            tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
+            TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_OR, trips, 1));
+        }
+    }
+}
+
+void tr_insert_polls(tr_ir *ir) { insert_in_block(ir, &ir->body); }

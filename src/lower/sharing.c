@@ -1,0 +1,300 @@
+/* sharing.c: give a safe meaning to each place that all iterations of a parallel loop assign, be it
+ * a local declared outside the loop or an element whose indices do not depend on the iteration.
+ *     s = s + x          =>   an atomic update, which later becomes a reduction
+ *     t = x; use(t)      =>   each iteration has its own t
+ *     s = 2 * s + x      =>   refused
+ * A shared local lives in a buffer of one element for the length of the loop. */
+#include "lower/lower.h"
+
+#include "analysis/dependence.h"
+
+enum { MAX_CHAIN = 64 };
+
+/* A place is known by one of its accesses: a GET, SET or UPDATE, or a LOAD, STORE or ATOMIC. */
+typedef struct {
+    tr_ir *ir;
+    tr_node *loop;
+    tr_node sample;
+    const char *name;
+    TR_LIST(tr_node *) reads, writes, updates;
+} place;
+
+void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason) {
+    if (loop->loop.parallel) tr_add_remark(ir, loop, "runs in order on one thread: %s", reason);
+    for (tr_node *next; loop; loop = next) {
+        next = tr_joined_loop(loop);
+        loop->loop.parallel = loop->loop.joined = false;
+    }
+}
+
+static bool touches(const place *p, const tr_node *n) {
+    if (tr_is_access(&p->sample)) return tr_is_access(n) && tr_same_indices(n, &p->sample);
+    return tr_has_target(n) && n->target == p->sample.target;
+}
+
+static bool is_plain_write(const tr_node *n) { return n->kind == TR_SET || n->kind == TR_STORE; }
+static bool is_plain_read(const tr_node *n) { return n->kind == TR_GET || n->kind == TR_LOAD; }
+
+static place gather(tr_ir *ir, tr_node *loop, const tr_node *sample) {
+    place p = {ir, loop, *sample,
+               .name =
+                   tr_is_access(sample) ? sample->access.buffer->name : sample->target->var.name};
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!touches(&p, n)) continue;
+        if (is_plain_read(n))
+            TR_PUSH(ir->cx, p.reads, n);
+        else if (is_plain_write(n))
+            TR_PUSH(ir->cx, p.writes, n);
+        else
+            TR_PUSH(ir->cx, p.updates, n);
+    }
+    return p;
+}
+
+/* ---- Reductions ---- */
+
+/* The operation in which `value` takes in the place's old value, and nothing else sees either. */
+static tr_node *find_first_step(const place *p, tr_node *value, tr_reducer reducer, int *budget) {
+    if (value->kind != TR_OP || value->uses != 1 || tr_op_reducer(value->op) != reducer ||
+        --*budget < 0)
+        return NULL;
+    for (int side = 0; side < (value->op == TR_SUB ? 1 : 2); side++) {
+        tr_node *operand = value->in[side];
+        if (is_plain_read(operand) && operand->uses == 1 && touches(p, operand)) return value;
+        tr_node *deeper = find_first_step(p, operand, reducer, budget);
+        if (deeper) return deeper;
+    }
+    return NULL;
+}
+
+static int side_of_old_value(const place *p, const tr_node *step) {
+    return !(is_plain_read(step->in[0]) && touches(p, step->in[0]));
+}
+
+/* Until the launch is known, a write to any buffer may be one to this element. */
+static bool may_change(const place *p, const tr_node *n) {
+    TR_EACH (inner, &n->body)
+        if (may_change(p, inner)) return true;
+    TR_EACH (inner, &n->other)
+        if (may_change(p, inner)) return true;
+    return tr_is_access(&p->sample) ? tr_has(n, TR_WRITES) : touches(p, n) && tr_assigns(n);
+}
+
+static tr_node *first_step(const place *p, tr_node *write) {
+    tr_node *value = tr_operand_value(write);
+    tr_reducer reducer = value->kind == TR_OP ? tr_op_reducer(value->op) : TR_NO_REDUCER;
+    tr_node *step = reducer ? find_first_step(p, value, reducer, &(int){MAX_CHAIN}) : NULL;
+    if (!step) return NULL;
+    const tr_node *read = step->in[side_of_old_value(p, step)], *n = write->previous;
+    while (n && n != read && !may_change(p, n)) n = n->previous;
+    return n == read ? step : NULL;
+}
+
+static bool is_reduction(const place *p) {
+    if (p->reads.count != p->writes.count) return false;
+    tr_reducer shared = p->updates.count ? tr_op_reducer(p->updates.items[0]->op) : TR_NO_REDUCER;
+    for (int i = 0; i < p->writes.count; i++) {
+        const tr_node *step = first_step(p, p->writes.items[i]);
+        if (!step || (shared && tr_op_reducer(step->op) != shared)) return false;
+        shared = tr_op_reducer(step->op);
+    }
+    return true;
+}
+
+static void make_updates(const place *p) {
+    for (int i = 0; i < p->writes.count; i++) {
+        tr_node *write = p->writes.items[i], *step = first_step(p, write);
+        int old = side_of_old_value(p, step);
+        tr_replace(p->ir, step->in[old], NULL);
+        write->kind = tr_is_access(write) ? TR_ATOMIC : TR_UPDATE;
+        write->type = step->type;
+        write->op = tr_reducer_op(tr_op_reducer(step->op));
+        /* What is left of the expression, without the old value, is the term. */
+        tr_builder b = tr_before(p->ir, step);
+        tr_node *term = step->in[!old];
+        tr_replace(p->ir, step, step->op == TR_SUB ? tr_unary(&b, TR_NEG, term) : term);
+    }
+}
+
+/* ---- Temporaries ---- */
+
+/* The first node from `first` on that can see a value from before, unless `*assigned` is set. */
+static tr_node *exposed_read(const place *p, tr_node *first, bool *assigned) {
+    for (tr_node *n = first; n && !*assigned; n = n->next) {
+        if (touches(p, n) && !is_plain_write(n)) return n;
+        bool in_body = false, in_other = false;
+        tr_node *read = exposed_read(p, n->body.first, &in_body);
+        if (!read) read = exposed_read(p, n->other.first, &in_other);
+        if (read) return read;
+        *assigned = touches(p, n) || (in_body && in_other);
+    }
+    return NULL;
+}
+
+static bool is_read_afterwards(const place *p) {
+    for (tr_node *n = p->loop; n; n = tr_parent(n))
+        if (exposed_read(p, n->next, &(bool){false})) return true;
+    return false;
+}
+
+static void make_private(const place *p) {
+    tr_builder b = tr_at_start(p->ir, &tr_innermost_axis(p->loop)->body);
+    tr_node *var = tr_declare(&b, p->name, p->sample.target->type);
+    TR_EACH_INSIDE (n, &p->loop->body)
+        if (touches(p, n)) n->target = var;
+    tr_add_remark(p->ir, p->loop, "'%s' is only a temporary, so each iteration has its own",
+                  p->name);
+}
+
+/* ---- The rest ---- */
+
+static bool stores_one_value(const place *p) {
+    const tr_node *value = tr_operand_value(p->writes.items[0]);
+    for (int i = 1; i < p->writes.count; i++)
+        if (!tr_same(tr_operand_value(p->writes.items[i]), value)) return false;
+    return !p->updates.count && !tr_within(value, p->loop);
+}
+
+/* Under `if i == 0:`, say. */
+static bool is_for_one_iteration(const place *p, const tr_node *write) {
+    for (const tr_node *n = write; n != p->loop; n = tr_parent(n)) {
+        const tr_node *branch = tr_parent(n);
+        if (branch->kind != TR_IF || n->block != &branch->body) continue;
+        const tr_node *test = branch->in[0];
+        if (tr_is_op(test, TR_EQ) && (test->in[0] == p->loop || test->in[1] == p->loop) &&
+            !tr_within(test->in[test->in[0] == p->loop], p->loop))
+            return true;
+    }
+    return false;
+}
+
+static void refuse_or_serialise(const place *p, const tr_node *read) {
+    const tr_node *write = NULL;
+    for (int i = p->writes.count; read && i-- > 0;)
+        if (!is_for_one_iteration(p, p->writes.items[i])) write = p->writes.items[i];
+    if (!write) {
+        tr_serialise(p->ir, p->loop, tr_format(p->ir->cx, "its iterations share '%s'", p->name));
+        return;
+    }
+    tr_error *error = p->ir->cx->error;
+    tr_report(
+        error, TR_COMPILE_ERROR, write->at,
+        "all iterations of a parallel loop assign '%s' here and also read it, and this is not "
+        "a reduction, so they would race",
+        p->name);
+    tr_add_note(error, read->at, "it is read here");
+    tr_add_note(error, p->loop->at,
+                "use op= or ti.atomic_min, ti.atomic_max and the like, or put "
+                "ti.loop_config(serialize=True) before this loop");
+    tr_bail(p->ir->cx);
+}
+
+static void move_to_buffer(const place *p) {
+    tr_node *var = p->sample.target;
+    tr_buffer *buffer = tr_add_buffer(p->ir, p->name, var->type, 0, false);
+    buffer->written = buffer->read = true;
+    TR_EACH_INSIDE (n, &p->loop->body) {
+        if (!touches(p, n)) continue;
+        n->kind = n->kind == TR_GET ? TR_LOAD : n->kind == TR_SET ? TR_STORE : TR_ATOMIC;
+        n->access = (tr_access){.buffer = buffer};
+    }
+    tr_builder before = tr_before(p->ir, p->loop), after = tr_after(p->ir, p->loop);
+    tr_access_at(&before, TR_STORE, buffer, NULL, tr_get(&before, var));
+    tr_set(&after, var, tr_access_at(&after, TR_LOAD, buffer, NULL, NULL));
+}
+
+static void settle_variable(const place *p) {
+    const tr_node *read = exposed_read(p, p->loop->body.first, &(bool){false});
+    if (!read && !is_read_afterwards(p)) {
+        make_private(p);
+    } else if (is_reduction(p)) {
+        make_updates(p);
+        move_to_buffer(p);
+    } else if (p->writes.count && stores_one_value(p)) {
+        move_to_buffer(p);
+    } else {
+        refuse_or_serialise(p, read);
+    }
+}
+
+/* ---- Elements ---- */
+
+enum { FROM_DATA = 1 << TR_MAX_RANK, ALL_AXES = FROM_DATA - 1 };
+
+static int sources_of(const tr_node *n, const tr_node *loop) {
+    return tr_within(n, loop) ? (int)(intptr_t)n->note : 0;
+}
+
+/* Notes on each value the axes that it depends on, and whether it comes from data. Returns the set
+ * of all the loop's axes. */
+static int trace_sources(tr_node *loop) {
+    int axes = 1;
+    loop->note = (void *)1;
+    TR_EACH_INSIDE (n, &loop->body) {
+        int sources =
+            n->kind == TR_GET || n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
+        for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);
+        if (n->kind == TR_LOAD && sources) sources |= FROM_DATA;
+        if (n->kind == TR_FOR) sources &= ALL_AXES;
+        if (n->kind == TR_FOR && n->loop.joined) {
+            sources = axes + 1;
+            axes |= sources;
+        }
+        n->note = (void *)(intptr_t)sources;
+    }
+    return axes;
+}
+
+static int sources_of_indices(const tr_node *access, const tr_node *loop) {
+    int sources = 0;
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        sources |= sources_of(access->in[axis], loop);
+    return sources;
+}
+
+/* As when one scratch row serves every iteration. */
+static bool is_read_by_all(const place *p) {
+    TR_EACH_INSIDE (n, &p->loop->body)
+        if (tr_has(n, TR_READS) && !tr_are_apart(p->ir, n, &p->sample) &&
+            !sources_of_indices(n, p->loop))
+            return true;
+    return false;
+}
+
+static void settle_element(tr_ir *ir, tr_node *loop, const tr_node *store, int axes) {
+    int sources = sources_of_indices(store, loop);
+    bool own = (sources & axes) == axes;
+    if (!store->access.buffer->read || store->access.buffer->slot < 0) return;
+    if (own && !(sources & FROM_DATA)) return;
+    place p = gather(ir, loop, store);
+    if (is_reduction(&p))
+        make_updates(&p);
+    else if (own || stores_one_value(&p))
+        return;
+    else if (p.reads.count || p.updates.count || (!sources && is_read_by_all(&p)))
+        refuse_or_serialise(&p,
+                            sources ? NULL : exposed_read(&p, loop->body.first, &(bool){false}));
+}
+
+static bool has_one_iteration(const tr_node *loop) {
+    for (; loop; loop = tr_joined_loop(loop))
+        if (tr_constant_trips(loop) != 1) return false;
+    return true;
+}
+
+static void settle_loop(tr_ir *ir, tr_node *loop) {
+    if (has_one_iteration(loop)) tr_serialise(ir, loop, "it has one iteration");
+    int axes = trace_sources(loop);
+    TR_EACH_INSIDE (n, &loop->body)
+        if (n->kind == TR_STORE && loop->loop.parallel) settle_element(ir, loop, n, axes);
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_assigns(n) || tr_within(n->target, loop) || !loop->loop.parallel) continue;
+        place p = gather(ir, loop, n);
+        settle_variable(&p);
+    }
+}
+
+void tr_settle_sharing(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body)
+        if (tr_is_parallel(n)) settle_loop(ir, n);
+}

@@ -1,0 +1,44 @@
+#include "prelude/prelude.h"
+
+#include "front/front.h"
+#include "ir/build.h"
+
+static const unsigned char maths_text[] = {
+#include "prelude/maths.py.inc"
+};
+
+typedef struct {
+    tr_ctx *cx;
+    tr_file_host *module;
+    tr_ir *bodies[TR_OP_COUNT];
+} library;
+
+static const tr_ir *body_of(library *l, tr_op op) {
+    static const tr_options options = {.default_float = TR_F32, .default_int = TR_I32};
+    if (!l->module)
+        l->module = tr_read_module(l->cx, "maths.py", (const char *)maths_text, &options);
+    for (int i = 0; !l->bodies[op] && i < l->module->kernels.count; i++) {
+        if (strcmp(l->module->kernels.items[i], tr_ops[op].name) != 0) continue;
+        void *handle = tr_find_kernel(l->cx, l->module, tr_ops[op].name);
+        const tr_declaration *kernel = tr_declare_kernel(l->cx, &l->module->host, handle, &options);
+        l->bodies[op] = tr_translate_kernel(l->cx, &l->module->host, kernel,
+                                            &(tr_binding){.index_type = TR_I32});
+        tr_simplify(l->bodies[op]);
+    }
+    return l->bodies[op];
+}
+
+void tr_inline_prelude(tr_ir *ir) {
+    library l = {.cx = ir->cx};
+    TR_EACH_INSIDE (n, &ir->body) {
+        bool calls_library =
+            n->kind == TR_OP && n->type == TR_F32 && tr_ops[n->op].llvm_float[0] == '=';
+        const tr_ir *body = calls_library ? body_of(&l, n->op) : NULL;
+        if (!body) continue;
+        tr_builder b = tr_before(ir, n);
+        tr_clone_block(&b, &body->body, body->params.items[0], n->in[0]);
+        tr_node *result = n->previous;
+        tr_unlink(result);
+        tr_replace(ir, n, result->in[0]);
+    }
+}

@@ -1,0 +1,74 @@
+/* What a running kernel sees of the world: its arguments, its error record, and the functions it
+ * calls back. Generated code reaches all of it through one pointer, so it links to nothing. */
+#pragma once
+
+#include "base/diagnostic.h"
+#include "base/types.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { TR_MAX_SITE_VALUES = 64 };
+
+/* Text that a run-time value follows. */
+typedef struct {
+    const char *text;
+    tr_type type; /* TR_VOID in the last piece, which has no value. */
+    const char
+        *format; /* A printf format for an int64_t, uint64_t or double; NULL for the usual. */
+} tr_piece;
+
+/* A place in a kernel that prints (`status` is TR_OK) or fails. */
+typedef struct {
+    tr_status status;
+    const tr_span *at;
+    tr_piece *pieces;
+    int count;
+} tr_site;
+
+/* How a long kernel keeps in touch with its host. Each is called on the launching thread only. */
+typedef struct tr_hooks {
+    void (*will_take_long)(struct tr_hooks *hooks); /* May be called more than once. */
+    bool (*interrupted)(struct tr_hooks *hooks);
+    void (*print)(struct tr_hooks *hooks, const char *text, size_t length);
+} tr_hooks;
+
+struct tr_task;
+struct tr_share;
+typedef struct tr_run tr_run;
+typedef void tr_task_code(tr_run *run, const tr_bits *captured, const struct tr_share *share);
+
+struct tr_run {
+    /* Generated code uses these. Those that return an int give non-zero once the run must stop. */
+    const tr_bits *slots; /* A scalar takes one; an array its address, extents and byte strides. */
+    tr_bits *results;
+    int (*poll)(tr_run *run);
+    void (*report)(tr_run *run, int site, const tr_bits *values);
+    int (*parallel)(tr_run *run, int task, tr_task_code *code, const tr_bits *captured,
+                    int64_t count, tr_bits *totals);
+
+    const tr_site *sites;
+    struct tr_task *tasks;
+    int threads;
+    tr_hooks *hooks; /* May be NULL. */
+    tr_error *error; /* Written by the one thread that set `stopped`. */
+    atomic_bool stopped;
+    pthread_t caller;
+    int64_t
+        last_heard; /* When the host was last asked about interrupts; 0 before the first poll. */
+    struct tr_printed *_Atomic printed; /* Output not yet passed on, newest first. */
+};
+
+/* Fills in the callbacks and the state; the caller sets what describes the kernel. */
+void tr_begin_run(tr_run *run);
+tr_status tr_end_run(tr_run *run);
+
+int tr_poll(tr_run *run);
+void tr_report_site(tr_run *run, int site, const tr_bits *values);
+void tr_stop_run(tr_run *run, tr_status status, const tr_span *at, const char *message);
+
+int64_t tr_nanoseconds(void);
+
+/* Writes a number as Python would, into at least TR_NUMBER_BYTES. */
+enum { TR_NUMBER_BYTES = 40 };
+void tr_format_number(char *out, tr_type type, tr_bits bits);

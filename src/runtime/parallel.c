@@ -1,0 +1,245 @@
+#include "runtime/parallel.h"
+
+#include "base/limits.h"
+#include "runtime/pool.h"
+
+#include <stdlib.h>
+
+/* All times are in nanoseconds. */
+enum {
+    WORK_PER_THREAD = 1500, /* Handing work over and waiting for it costs about a third of this. */
+    WORK_PER_CHUNK = 4000,  /* Taking a chunk from another thread's run costs a cache miss. */
+    LONG_WORK = 20000,      /* Worth letting the host's other threads run. */
+    LONGEST_CHUNK = 10 * 1000 * 1000, /* Errors and interrupts are noticed between chunks. */
+    CHUNKS_PER_THREAD = 16,           /* Enough to even out threads that run at unlike speeds. */
+    COPY_BYTES_PER_NANOSECOND = 6,    /* Filling a private copy and merging it from another core. */
+    MERGE_BYTES_PER_CHUNK = 32 * 1024,
+    MAX_BLOCKS = 256, /* Of a reduction: a few for each core of a large machine. */
+    MIN_IRREGULAR_BLOCKS = 16,
+    PARTIALS_ON_STACK = 1024,
+    COPY_ALIGN = 128, /* No two threads' copies share a pair of cache lines. */
+};
+
+typedef struct {
+    tr_job job;
+    tr_run *run;
+    const tr_task *task;
+    tr_task_code *code;
+    const tr_bits *captured;
+    int64_t count, chunk_size;
+    int members;
+    tr_bits *partials; /* [chunk][reduction] */
+    /* Per worker: a flag that says whether it has taken part, then a copy of each target. */
+    char *copies;
+    size_t copy_bytes;
+} launch;
+
+static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
+
+static char *target_data(const launch *l, int k) {
+    return (char *)(uintptr_t)l->run->slots[l->task->targets[k].slot];
+}
+
+static int64_t target_elements(const launch *l, int k) {
+    const tr_target *target = &l->task->targets[k];
+    int64_t elements = 1;
+    for (int axis = 0; axis < target->rank; axis++)
+        elements *= (int64_t)l->run->slots[target->slot + 1 + axis];
+    return elements;
+}
+
+/* Where target `k` starts in a worker's copies. */
+static size_t copy_offset(const launch *l, int k) {
+    size_t offset = COPY_ALIGN;
+    while (k-- > 0) {
+        int64_t bytes = target_elements(l, k) * tr_types[l->task->targets[k].reduction.type].bytes;
+        offset += (size_t)(bytes + COPY_ALIGN - 1) / COPY_ALIGN * COPY_ALIGN;
+    }
+    return offset;
+}
+
+static char *copies_of(const launch *l, int member) {
+    return l->copies + (size_t)(member - 1) * l->copy_bytes;
+}
+
+/* The caller updates the arrays themselves. A worker fills its copies when it first takes part. */
+static void point_at_targets(const launch *l, int member, tr_share *share) {
+    char *copies = member ? copies_of(l, member) : NULL;
+    for (int k = 0; k < l->task->target_count; k++) {
+        tr_reduction r = l->task->targets[k].reduction;
+        share->targets[k] = copies ? copies + copy_offset(l, k) : target_data(l, k);
+        if (copies && !copies[0])
+            tr_fill_identity(r.reducer, r.type, share->targets[k], target_elements(l, k));
+    }
+    if (copies) copies[0] = true;
+}
+
+static void run_chunk(const tr_job *job, int member, int64_t chunk) {
+    const launch *l = (const launch *)job;
+    if (atomic_load_explicit(&l->run->stopped, memory_order_relaxed)) return;
+    tr_share share;
+    share.part = l->task->by_owner ? chunk : 0;
+    share.parts = l->members;
+    share.begin = l->task->by_owner ? 0 : chunk * l->chunk_size;
+    share.end = share.begin + TR_MIN(l->chunk_size, l->count - share.begin);
+    share.partials = l->partials + chunk * l->task->reduction_count;
+    if (l->task->target_count) point_at_targets(l, member, &share);
+    l->code(l->run, l->captured, &share);
+    if (member == 0 && l->task->cost * (double)l->chunk_size > LONG_WORK) tr_poll(l->run);
+}
+
+static void keep_polling(const tr_job *job) { tr_poll(((const launch *)job)->run); }
+
+/* Merges one slice of every target, so that merging is as parallel as the loop was. */
+static void merge_chunk(const tr_job *job, int member, int64_t chunk) {
+    (void)member;
+    const launch *l = (const launch *)job;
+    for (int k = 0; k < l->task->target_count; k++) {
+        tr_reduction r = l->task->targets[k].reduction;
+        int64_t elements = target_elements(l, k), first = elements * chunk / job->chunks;
+        int64_t count = elements * (chunk + 1) / job->chunks - first;
+        int64_t skip = first * tr_types[r.type].bytes;
+        for (int worker = 1; worker < l->members; worker++) {
+            const char *copies = copies_of(l, worker);
+            if (!copies[0]) continue;
+            tr_combine(r.reducer, r.type, target_data(l, k) + skip,
+                       copies + copy_offset(l, k) + skip, count);
+        }
+    }
+}
+
+static void merge_copies(launch *l) {
+    int64_t slices = (int64_t)l->copy_bytes * (l->members - 1) / MERGE_BYTES_PER_CHUNK;
+    l->job.run = merge_chunk;
+    l->job.chunks = TR_MAX(1, TR_MIN(slices, l->members));
+    if (l->job.chunks == 1)
+        merge_chunk(&l->job, 0, 0);
+    else
+        tr_run_job(&l->job, (int)l->job.chunks);
+}
+
+/* A fixed tree over the blocks. */
+static void total_partials(const launch *l, int64_t blocks, tr_bits *totals) {
+    int count = l->task->reduction_count;
+    for (int k = 0; k < count; k++) {
+        tr_reduction r = l->task->reductions[k];
+        tr_bits *partials = l->partials + k;
+        for (int64_t gap = 1; gap < blocks; gap *= 2)
+            for (int64_t i = 0; i + gap < blocks; i += 2 * gap)
+                tr_combine(r.reducer, r.type, &partials[i * count], &partials[(i + gap) * count],
+                           1);
+        if (blocks)
+            totals[k] = partials[0];
+        else
+            tr_fill_identity(r.reducer, r.type, &totals[k], 1);
+    }
+}
+
+static double expected_work(const tr_task *task, int64_t count) {
+    if (!task->irregular) return task->cost * (double)count;
+    double measured = atomic_load_explicit(&task->measured, memory_order_relaxed);
+    return measured > 0 ? measured * (double)count : LONGEST_CHUNK;
+}
+
+/* Rises at once and falls slowly: running a long loop alone costs more than sharing a short one. */
+static void remember_work(tr_task *task, int64_t count, double work) {
+    float now = (float)(work / (double)count);
+    float before = atomic_load_explicit(&task->measured, memory_order_relaxed);
+    if (now < before) now += (before - now) * 0.75F;
+    atomic_store_explicit(&task->measured, now, memory_order_relaxed);
+}
+
+static int threads_worth_using(launch *l, double work) {
+    const tr_task *task = l->task;
+    if (work < 2 * WORK_PER_THREAD) return 1;
+    double threads =
+        task->max_threads ? TR_MIN(task->max_threads, l->run->threads) : l->run->threads;
+    double overhead = WORK_PER_THREAD;
+    if (task->target_count) {
+        l->copy_bytes = copy_offset(l, task->target_count);
+        overhead += (double)l->copy_bytes / COPY_BYTES_PER_NANOSECOND;
+        size_t affordable = 1 + TR_MAX_COPIES_BYTES / l->copy_bytes;
+        threads = TR_MIN(threads, (double)affordable);
+    }
+    threads = TR_MIN(threads, (double)divide_up(l->count, task->granule));
+    return (int)TR_MAX(1, TR_MIN(threads, work / overhead));
+}
+
+static void gather_members(launch *l, double work) {
+    int wanted = threads_worth_using(l, work);
+    l->members = wanted > 1 ? tr_claim_pool(wanted) : 1;
+    if (l->members == 1 || !l->task->target_count) return;
+    l->copies = tr_pool_memory((size_t)(l->members - 1) * l->copy_bytes);
+    if (!l->copies) {
+        tr_release_pool();
+        l->members = 1;
+    }
+    for (int worker = 1; worker < l->members; worker++) copies_of(l, worker)[0] = false;
+}
+
+/* The blocks of a reduction depend on nothing but the code and the iteration count. That is what
+ * gives its result the same bits on any number of threads. */
+static int64_t reduction_blocks(const tr_task *task, int64_t count) {
+    double blocks = task->cost * (double)count / WORK_PER_THREAD;
+    if (task->irregular) blocks = TR_MAX(blocks / 4, MIN_IRREGULAR_BLOCKS);
+    int64_t power = 1; /* A power of two divides evenly among the usual numbers of cores. */
+    while (power < MAX_BLOCKS && (double)(2 * power) <= blocks) power *= 2;
+    return power > 2 && !task->irregular && power < MAX_BLOCKS ? power / 2 : power;
+}
+
+static int64_t chunks_wanted(const launch *l, double work) {
+    if (l->task->reduction_count) return reduction_blocks(l->task, l->count);
+    double each =
+        l->members > 1 ? TR_MIN(work / l->members / WORK_PER_CHUNK, CHUNKS_PER_THREAD) : 1;
+    each = TR_MAX(each, TR_MIN(work / l->members / LONGEST_CHUNK, 1e9));
+    return (int64_t)TR_MAX(each, 1) * l->members;
+}
+
+static void cut_into_chunks(launch *l, double work) {
+    int64_t chunks = l->task->by_owner ? l->members : chunks_wanted(l, work);
+    l->job.chunks = chunks;
+    l->chunk_size = l->count;
+    if (chunks == 1 || l->task->by_owner) return;
+    l->chunk_size = divide_up(divide_up(l->count, chunks), l->task->granule) * l->task->granule;
+    l->job.chunks = divide_up(l->count, l->chunk_size);
+}
+
+static void run_chunks(launch *l) {
+    if (l->members > 1) {
+        tr_run_job(&l->job, l->members);
+        return;
+    }
+    for (int64_t chunk = 0; chunk < l->job.chunks; chunk++) run_chunk(&l->job, 0, chunk);
+}
+
+int tr_run_parallel(tr_run *run, int task_index, tr_task_code *code, const tr_bits *captured,
+                    int64_t count, tr_bits *totals) {
+    tr_task *task = &run->tasks[task_index];
+    tr_bits on_stack[PARTIALS_ON_STACK];
+    launch l = {{run_chunk, keep_polling, 0}, run, task, code, captured, count,
+                .partials = on_stack};
+    if (count <= 0) {
+        total_partials(&l, 0, totals);
+        return 0;
+    }
+    double work = expected_work(task, count);
+    if (work > LONG_WORK && tr_poll(run)) return 1;
+    int64_t start = task->irregular ? tr_nanoseconds() : 0;
+    gather_members(&l, work);
+    cut_into_chunks(&l, work);
+
+    int64_t chunks = l.job.chunks, partials = chunks * task->reduction_count;
+    if (partials > PARTIALS_ON_STACK) l.partials = malloc((size_t)partials * sizeof(tr_bits));
+    if (l.partials)
+        run_chunks(&l);
+    else
+        tr_stop_run(run, TR_MEMORY_ERROR, NULL, "out of memory for a loop's partial results");
+    if (task->irregular) remember_work(task, count, (double)(tr_nanoseconds() - start) * l.members);
+
+    bool stopped = atomic_load_explicit(&run->stopped, memory_order_relaxed);
+    if (!stopped && l.copies) merge_copies(&l);
+    if (l.members > 1) tr_release_pool();
+    if (!stopped && l.partials) total_partials(&l, chunks, totals);
+    if (l.partials != on_stack) free(l.partials);
+    return stopped;
+}

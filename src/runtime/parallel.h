@@ -1,0 +1,47 @@
+/* Runs one parallel loop: decides how many threads it is worth, cuts it into chunks, and gathers
+ * its reductions and private copies. */
+#pragma once
+
+#include "runtime/combine.h"
+#include "runtime/launch.h"
+
+enum {
+    TR_MAX_REDUCTIONS = 1024,      /* Per loop. Any further ones are atomic updates. */
+    TR_MAX_TARGETS = 8,            /* Arrays with private copies, per loop. */
+    TR_MAX_COPY_BYTES = 8 << 20,   /* A larger array gets no private copies. */
+    TR_MAX_COPIES_BYTES = 64 << 20 /* All copies together. Fewer threads run, to stay below it. */
+};
+
+typedef struct {
+    tr_reducer reducer;
+    tr_type type;
+} tr_reduction;
+
+/* A dense array that the loop only updates, and where its description starts among the slots. */
+typedef struct {
+    tr_reduction reduction;
+    int slot, rank;
+} tr_target;
+
+typedef struct tr_task {
+    double cost;     /* Estimated nanoseconds per iteration. */
+    bool irregular;  /* The cost depends on the data, so launches are timed instead. */
+    int granule;     /* Chunks start at multiples of this, so that vectors are full. */
+    int max_threads; /* 0: no limit of its own. */
+    bool by_owner;   /* Each thread runs all iterations, and keeps the updates in its own range. */
+    int reduction_count, target_count;
+    tr_reduction *reductions;
+    tr_target targets[TR_MAX_TARGETS];
+    _Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
+} tr_task;
+
+/* One call of a task's code. */
+typedef struct tr_share {
+    int64_t begin, end;
+    int64_t part, parts; /* By owner: the range to keep. Otherwise `parts` is the thread count. */
+    tr_bits *partials;   /* One per reduction, as an element in memory. */
+    char *targets[TR_MAX_TARGETS];
+} tr_share;
+
+int tr_run_parallel(tr_run *run, int task, tr_task_code *code, const tr_bits *captured,
+                    int64_t count, tr_bits *totals);

@@ -1,0 +1,189 @@
+/* Each worker has a mailbox. The caller offers it the job; the worker accepts, or the caller takes
+ * the offer back once the chunks have run out. So a launch never waits for a thread to wake. */
+#include "runtime/pool.h"
+
+#include "base/limits.h"
+#include "runtime/launch.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    LINE = 128, /* Two cache lines, because the hardware fetches them in pairs. */
+    PAGE = 4096,
+    SPINS_PER_CHECK = 256,
+    /* Waking a thread takes some 50 us. Spinning for a few times that keeps workers ready between
+     * the calls of a time-stepping loop. */
+    WORKER_SPIN_NANOSECONDS = 300 * 1000,
+    CALLER_SPIN_NANOSECONDS = 2 * 1000 * 1000,
+    CALLER_NAP_NANOSECONDS = 50 * 1000,
+};
+
+enum { IDLE, OFFERED, WORKING };
+
+typedef struct {
+    _Alignas(LINE) atomic_int state;
+    atomic_bool asleep;
+    const tr_job *job;
+    int members;
+    uint64_t float_mode;
+    _Atomic int64_t next; /* This member's own chunks, which others take when they run out. */
+    int64_t end;
+    _Alignas(LINE) pthread_mutex_t lock;
+    pthread_cond_t wake;
+} member;
+
+static struct {
+    member members[TR_MAX_THREADS];
+    atomic_bool claimed;
+    int workers;
+    bool knows_of_fork;
+    void *memory;
+    size_t memory_bytes;
+} pool;
+
+/* Workers take the caller's rounding and flush-to-zero modes, or else a result would depend on
+ * which thread ran a chunk. */
+#if defined(__x86_64__)
+static void relax(void) { __builtin_ia32_pause(); }
+static uint64_t get_float_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3FU; }
+static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+#else
+static void relax(void) { __asm__ volatile("yield"); }
+static uint64_t get_float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#endif
+
+static void take_chunks(const tr_job *job, int self, int members) {
+    for (int i = 0; i < members; i++) {
+        member *owner = &pool.members[self + i - (self + i < members ? 0 : members)];
+        while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+            int64_t chunk = atomic_fetch_add_explicit(&owner->next, 1, memory_order_relaxed);
+            if (chunk < owner->end) job->run(job, self, chunk);
+        }
+    }
+}
+
+/* Yields now and then, so that spinning does not starve a thread with work on the same core. */
+static bool spin_until(member *m, int state, int64_t nanoseconds) {
+    int64_t deadline = 0;
+    for (;;) {
+        for (int i = 0; i < SPINS_PER_CHECK; i++) {
+            if (atomic_load_explicit(&m->state, memory_order_acquire) == state) return true;
+            relax();
+        }
+        int64_t now = tr_nanoseconds();
+        if (!deadline) deadline = now + nanoseconds;
+        if (now >= deadline) return false;
+        sched_yield();
+    }
+}
+
+static void sleep_until_offered(member *self) {
+    pthread_mutex_lock(&self->lock);
+    atomic_store(&self->asleep, true);
+    /* One wait is enough: an offer taken back meanwhile still means that more are likely. */
+    if (atomic_load(&self->state) != OFFERED) pthread_cond_wait(&self->wake, &self->lock);
+    atomic_store(&self->asleep, false);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void *work(void *argument) {
+    member *self = argument;
+    for (;;) {
+        if (!spin_until(self, OFFERED, WORKER_SPIN_NANOSECONDS)) sleep_until_offered(self);
+        int offered = OFFERED;
+        if (!atomic_compare_exchange_strong(&self->state, &offered, WORKING)) continue;
+        if (get_float_mode() != self->float_mode) set_float_mode(self->float_mode);
+        take_chunks(self->job, (int)(self - pool.members), self->members);
+        atomic_store_explicit(&self->state, IDLE, memory_order_release);
+    }
+    return NULL;
+}
+
+/* The child of a fork has none of the workers, and perhaps not the thread that held the pool. */
+static void forget_workers(void) {
+    if (atomic_load(&pool.claimed)) {
+        pool.memory = NULL;
+        pool.memory_bytes = 0;
+    }
+    pool.workers = 0;
+    atomic_store(&pool.claimed, false);
+}
+
+static bool start_worker(member *m) {
+    atomic_store(&m->state, IDLE);
+    atomic_store(&m->asleep, false);
+    pthread_mutex_init(&m->lock, NULL);
+    pthread_cond_init(&m->wake, NULL);
+
+    sigset_t all, before; /* Signals are for the host's threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, work, m) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) pthread_detach(thread);
+    return started;
+}
+
+int tr_claim_pool(int wanted) {
+    if (wanted < 2 || atomic_exchange_explicit(&pool.claimed, true, memory_order_acquire)) return 1;
+    if (!pool.knows_of_fork) pool.knows_of_fork = pthread_atfork(NULL, NULL, forget_workers) == 0;
+    while (pool.knows_of_fork && pool.workers + 1 < wanted &&
+           start_worker(&pool.members[pool.workers + 1]))
+        pool.workers++;
+    int members = TR_MIN(wanted, pool.workers + 1);
+    if (members == 1) tr_release_pool();
+    return members;
+}
+
+void tr_release_pool(void) { atomic_store_explicit(&pool.claimed, false, memory_order_release); }
+
+static void offer(member *m) {
+    atomic_store(&m->state, OFFERED);
+    if (!atomic_load(&m->asleep)) return;
+    pthread_mutex_lock(&m->lock);
+    pthread_cond_signal(&m->wake);
+    pthread_mutex_unlock(&m->lock);
+}
+
+static void wait_for(member *m, const tr_job *job) {
+    int state = atomic_load_explicit(&m->state, memory_order_acquire);
+    if (state == OFFERED && atomic_compare_exchange_strong(&m->state, &state, IDLE)) return;
+    for (int64_t spin = CALLER_SPIN_NANOSECONDS; !spin_until(m, IDLE, spin); spin = 0) {
+        job->while_waiting(job);
+        nanosleep(&(struct timespec){.tv_nsec = CALLER_NAP_NANOSECONDS}, NULL);
+    }
+}
+
+void tr_run_job(const tr_job *job, int members) {
+    uint64_t float_mode = get_float_mode();
+    for (int i = 0; i < members; i++) {
+        member *m = &pool.members[i];
+        m->job = job;
+        m->members = members;
+        m->float_mode = float_mode;
+        m->end = job->chunks * (i + 1) / members;
+        atomic_store_explicit(&m->next, job->chunks * i / members, memory_order_relaxed);
+    }
+    for (int i = 1; i < members; i++) offer(&pool.members[i]);
+    take_chunks(job, 0, members);
+    for (int i = 1; i < members; i++) wait_for(&pool.members[i], job);
+}
+
+void *tr_pool_memory(size_t bytes) {
+    if (bytes > pool.memory_bytes) {
+        free(pool.memory);
+        bytes = (bytes + PAGE - 1) / PAGE * PAGE;
+        pool.memory = aligned_alloc(PAGE, bytes);
+        pool.memory_bytes = pool.memory ? bytes : 0;
+    }
+    return pool.memory;
+}

@@ -1,0 +1,29 @@
+/* The process's worker threads. One launch has them at a time; any other runs on its caller. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Work in numbered chunks, each run once by some member. Member 0 is the caller. */
+typedef struct tr_job {
+    void (*run)(const struct tr_job *job, int member, int64_t chunk);
+    void (*while_waiting)(const struct tr_job *job); /* On the caller, when it has run out. */
+    int64_t chunks;
+} tr_job;
+
+/* Takes the pool and returns how many members there are, `wanted` at most. A result of 1 means
+ * that the pool is busy or has no threads, and was not taken. */
+int tr_claim_pool(int wanted);
+void tr_release_pool(void);
+
+/* Returns when every chunk is done. Each member starts on its own run of chunks, the same from one
+ * launch to the next so that it finds them in its cache, and then helps the others. */
+void tr_run_job(const tr_job *job, int members);
+
+/* Memory, aligned to a page, that the pool's holder may use and that is kept for the next holder.
+ * NULL if it cannot be had. */
+void *tr_pool_memory(size_t bytes);
+
+/* The cores that CPU affinity and the cgroup's quota allow this process. */
+int tr_usable_cores(void);

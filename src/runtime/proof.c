@@ -1,0 +1,96 @@
+#include "runtime/proof.h"
+
+/* Exact results, before they are fitted to a type. */
+typedef struct {
+    tr_wide low, high;
+} exact;
+
+static const exact ANYTHING = {INT64_MIN, INT64_MAX};
+
+static bool is_empty(tr_interval a) { return a.low > a.high; }
+
+static exact hull(tr_wide a, tr_wide b, tr_wide c, tr_wide d) {
+    return (exact){TR_MIN(TR_MIN(a, b), TR_MIN(c, d)), TR_MAX(TR_MAX(a, b), TR_MAX(c, d))};
+}
+
+static int64_t divide_down(int64_t a, int64_t positive) {
+    return a / positive - (a % positive < 0);
+}
+
+static exact divide(tr_interval a, tr_interval b) {
+    if (b.low <= 0) return ANYTHING;
+    return hull(divide_down(a.low, b.low), divide_down(a.low, b.high), divide_down(a.high, b.low),
+                divide_down(a.high, b.high));
+}
+
+static exact shift_right(tr_interval a, tr_interval b) {
+    if (b.low < 0 || b.high > 63) return ANYTHING;
+    return hull(a.low >> b.low, a.low >> b.high, a.high >> b.low, a.high >> b.high);
+}
+
+static exact mask(tr_interval a, tr_interval b) {
+    if (a.low < 0 && b.low < 0) return ANYTHING;
+    return (exact){0, TR_MIN(a.low < 0 ? INT64_MAX : a.high, b.low < 0 ? INT64_MAX : b.high)};
+}
+
+static exact without_point(tr_interval a, tr_interval b) {
+    bool point = b.low == b.high;
+    return (exact){(tr_wide)a.low + (point && a.low == b.low),
+                   (tr_wide)a.high - (point && a.high == b.low)};
+}
+
+static exact apply(tr_step_kind kind, tr_interval a, tr_interval b) {
+    tr_wide low = a.low, high = a.high;
+    switch (kind) {
+    case TR_STEP_LOOP: return (exact){low, (tr_wide)b.high - 1};
+    case TR_STEP_ADD: return (exact){low + b.low, high + b.high};
+    case TR_STEP_SUB: return (exact){low - b.high, high - b.low};
+    case TR_STEP_MUL: return hull(low * b.low, low * b.high, high * b.low, high * b.high);
+    case TR_STEP_DIV: return divide(a, b);
+    case TR_STEP_MOD: return b.low > 0 ? (exact){0, b.high - 1} : ANYTHING;
+    case TR_STEP_SHR: return shift_right(a, b);
+    case TR_STEP_AND: return mask(a, b);
+    case TR_STEP_MIN: return (exact){TR_MIN(low, b.low), TR_MIN(high, b.high)};
+    case TR_STEP_MAX: return (exact){TR_MAX(low, b.low), TR_MAX(high, b.high)};
+    case TR_STEP_ABS: return (exact){TR_MAX(0, TR_MAX(low, -high)), TR_MAX(-low, high)};
+    case TR_STEP_CAST: return (exact){low, high};
+    case TR_STEP_EITHER: return hull(low, high, b.low, b.high);
+    case TR_STEP_BELOW: return (exact){low, TR_MIN(high, (tr_wide)b.high - 1)};
+    case TR_STEP_AT_MOST: return (exact){low, TR_MIN(high, b.high)};
+    case TR_STEP_ABOVE: return (exact){TR_MAX(low, (tr_wide)b.low + 1), high};
+    case TR_STEP_AT_LEAST: return (exact){TR_MAX(low, b.low), high};
+    case TR_STEP_UNEQUAL: return without_point(a, b);
+    default: return ANYTHING;
+    }
+}
+
+static tr_interval evaluate(const tr_step *step, tr_interval a, tr_interval b) {
+    const tr_interval nothing = {1, 0};
+    if (step->kind == TR_STEP_EITHER && (is_empty(a) || is_empty(b))) return is_empty(a) ? b : a;
+    if (is_empty(a) || is_empty(b)) return nothing;
+    exact result = apply(step->kind, a, b);
+    if (result.low > result.high) return nothing;
+    if (result.low < step->range.low || result.high > step->range.high) return step->range;
+    return (tr_interval){(int64_t)result.low, (int64_t)result.high};
+}
+
+void tr_prove(const tr_proof *proof, const tr_bits *slots, tr_interval *work, uint8_t *holds) {
+    for (int i = 0; i < proof->step_count; i++) {
+        const tr_step *step = &proof->steps[i];
+        if (step->kind == TR_STEP_RANGE) {
+            work[i] = step->range;
+            continue;
+        }
+        if (step->kind == TR_STEP_SLOT) {
+            work[i] = (tr_interval){(int64_t)slots[step->a], (int64_t)slots[step->a]};
+            continue;
+        }
+        tr_interval a = work[step->a], b = work[step->b];
+        if (step->kind == TR_CLAIM_INDEX)
+            *holds++ = is_empty(a) || (a.low >= 0 && a.high < b.low);
+        else if (step->kind == TR_CLAIM_EQUAL)
+            *holds++ = a.low == a.high && b.low == b.high && a.low == b.low;
+        else
+            work[i] = evaluate(step, a, b);
+    }
+}

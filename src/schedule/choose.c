@@ -1,0 +1,206 @@
+/* choose.c: decide which loop of each nest runs in vectors. From the inside out, each loop compares
+ * running in lockstep itself against staying scalar around the best plans of its inner loops. */
+#include "schedule/schedule.h"
+
+#include "analysis/dependence.h"
+
+#include <math.h>
+
+enum {
+    LOOP_COST = 2,
+    VECTOR_SETUP = 16, /* The tail's mask, and folding accumulators. */
+    MAX_PARTS = 4,     /* Two vector units with a latency of up to four cycles each. */
+    SMALL_BODY = 40,   /* A longer body has enough independent work of its own. */
+    LARGE_BODY = 60,   /* A second, unmasked copy would add more to compiling than it saves. */
+    HUGE_BODY = 400,
+    ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
+};
+
+typedef struct {
+    tr_ir *ir;
+    const tr_machine *machine;
+    const char **reasons; /* By id: why a loop stays scalar. */
+} chooser;
+
+static double plan_block(chooser *c, tr_block *block);
+
+tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
+    tr_node *branch = loop->body.last, **writers = tr_writers(ir, loop);
+    if (!branch || branch->kind != TR_IF || branch->other.first || !tr_within(branch->in[0], loop))
+        return NULL;
+    for (const tr_node *n = branch->previous; n; n = n->previous) {
+        bool is_steady_load =
+            n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group];
+        if (!is_steady_load && !(n->kind == TR_OP && tr_ops[n->op].cost <= tr_ops[TR_MAX].cost))
+            return NULL;
+    }
+    return branch;
+}
+
+static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
+    if (loop->loop.waits) return "a while loop in it may wait for another iteration";
+    if (tr_escapes(loop)) return "it can end early";
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (n->kind == TR_REPORT && !tr_fails(c->ir, n)) return "it prints";
+        if (n->kind == TR_SWAP)
+            return "it has an atomic update that must be retried until it succeeds";
+        if (tr_is_access(n) && n->access.watched) return "it reads what other threads write";
+    }
+    return loop->loop.independent ? NULL : tr_memory_dependence(c->ir, loop);
+}
+
+typedef struct {
+    int widest;        /* Bits of the widest element that moves to or from memory or a library. */
+    int size;          /* Nodes. */
+    int variable_bits; /* Per lane, of all varying variables. */
+    bool has_loops, has_gathers, streams;
+} survey;
+
+static survey survey_body(const chooser *c, const tr_lockstep *l) {
+    survey s = {.widest = 32};
+    TR_EACH_INSIDE (n, &l->loop->body) {
+        s.size += n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 8 : tr_is_access(n);
+        s.has_loops |= tr_has(n, TR_REPEATS);
+        if (tr_variation_of(l, n)->shape == TR_UNIFORM) continue;
+        if (n->kind == TR_VAR) s.variable_bits += tr_types[n->type].bits;
+        if (n->kind == TR_OP && tr_ops[n->op].llvm_float[0] == '=')
+            s.widest = TR_MAX(s.widest, tr_types[n->type].bits);
+        if (!tr_is_access(n)) continue;
+        s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
+        s.has_gathers |= tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE;
+        s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
+    }
+    return s;
+}
+
+/* Several vectors at once hide the latency of a chain that runs round a loop. */
+static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, int lanes) {
+    bool has_chain = s->has_loops || (l->accumulators.count && s->size <= SMALL_BODY);
+    if (!has_chain || s->has_gathers || s->size > HUGE_BODY) return 1;
+    int registers = s->variable_bits * lanes / c->machine->vector_bits + l->accumulators.count;
+    int parts = s->size > LARGE_BODY ? MAX_PARTS / 2 : MAX_PARTS;
+    while (parts > 1 && (parts * registers > c->machine->vector_registers ||
+                         parts * lanes > tr_expected_trips(l->loop)))
+        parts /= 2;
+    return parts;
+}
+
+static void clear_plans(chooser *c, const tr_node *outer) {
+    TR_EACH_INSIDE (n, &outer->body) {
+        if (!tr_has(n, TR_REPEATS)) continue;
+        n->loop.lanes = 0;
+        n->loop.scanned = false;
+        c->reasons[n->id] =
+            tr_format(c->ir->cx, "runs inside the vectors of '%s'", outer->loop.name);
+    }
+}
+
+/* Returns the cost of the whole loop, if lockstep beats `best`. */
+static double try_lockstep(chooser *c, tr_node *loop, double best) {
+    const char *obstacle = obstacle_to_lockstep(c, loop);
+    tr_lockstep l = {0};
+    if (!obstacle) {
+        l = tr_analyse_lockstep(c->ir, loop);
+        obstacle = l.obstacle;
+    }
+    if (obstacle) {
+        c->reasons[loop->id] = tr_format(c->ir->cx, "not vectorised: %s", obstacle);
+        return best;
+    }
+    survey s = survey_body(c, &l);
+    int lanes = c->machine->vector_bits / s.widest;
+    double step = tr_vector_cost(c->ir, c->machine, &l, &loop->body, lanes) + LOOP_COST;
+    double cost =
+        ceil(tr_expected_trips(loop) / lanes) * step + (loop->loop.is_share ? 0 : VECTOR_SETUP);
+    if (cost >= best) {
+        c->reasons[loop->id] =
+            s.has_loops     ? "not vectorised: it is cheaper to leave that to the loops inside"
+            : s.has_gathers ? "not vectorised: its scattered accesses make scalar code faster"
+                            : "not vectorised: it is too short";
+        return best;
+    }
+    loop->loop.scanned = false;
+    loop->loop.lanes = lanes;
+    loop->loop.parts = parts_for(c, &l, &s, lanes);
+    loop->loop.all_masked = c->machine->has_masks && !s.has_gathers && !s.streams &&
+                            (s.has_loops || s.size > LARGE_BODY);
+    clear_plans(c, loop);
+    return cost;
+}
+
+static bool is_costly(const tr_node *branch) {
+    TR_EACH_INSIDE (n, &branch->body)
+        if (tr_has(n, TR_REPEATS) || n->kind == TR_ATOMIC) return true;
+    return false;
+}
+
+static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
+    const tr_node *task_node = loop;
+    while (task_node->kind != TR_TASK) task_node = tr_parent(task_node);
+    tr_task *task = c->ir->tasks.items[task_node->index];
+    task->cost = tr_nanoseconds_for(cost / tr_expected_trips(loop));
+    task->granule = loop->loop.scanned ? 64
+                    : loop->loop.lanes ? loop->loop.lanes * loop->loop.parts
+                                       : 1;
+    task->irregular = loop->loop.scanned;
+    TR_EACH_INSIDE (n, &loop->body)
+        task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short;
+}
+
+/* An outer axis of a parallel loop, whose order is already settled. */
+static bool leads_to_share(const tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (n->kind == TR_FOR && n->loop.is_share) return true;
+    return false;
+}
+
+static double plan_loop(chooser *c, tr_node *loop) {
+    double trips = tr_expected_trips(loop), cost = trips * (plan_block(c, &loop->body) + LOOP_COST);
+    if (loop->kind == TR_LOOP) {
+        c->reasons[loop->id] = "not vectorised: each turn of a while loop depends on the last";
+        return cost;
+    }
+    if (leads_to_share(loop)) return cost;
+    const tr_node *branch = trips >= 64 ? tr_scannable_branch(c->ir, loop) : NULL;
+    if (branch && is_costly(branch)) {
+        loop->loop.scanned = true;
+        cost = cost * 2 / ACTIVE_SHARE; /* plan_block took half of the iterations to pass. */
+    }
+    cost = try_lockstep(c, loop, cost);
+    if (loop->loop.is_share) note_task_cost(c, loop, cost);
+    return cost;
+}
+
+static double plan_block(chooser *c, tr_block *block) {
+    double cost = 0;
+    TR_EACH (n, block) {
+        if (tr_has(n, TR_REPEATS)) {
+            cost += plan_loop(c, n);
+            continue;
+        }
+        double inside = plan_block(c, &n->body) + plan_block(c, &n->other);
+        cost += tr_scalar_cost(n) + (n->kind == TR_IF ? inside / 2 : inside);
+    }
+    return cost;
+}
+
+static void explain(const chooser *c, const tr_node *loop) {
+    const tr_loop *plan = &loop->loop;
+    if (plan->lanes)
+        tr_add_remark(c->ir, loop, "vectorised along '%s': %d lanes%s", plan->name, plan->lanes,
+                      plan->parts > 1 ? tr_format(c->ir->cx, ", %d vectors at a time", plan->parts)
+                                      : "");
+    else if (plan->scanned)
+        tr_add_remark(c->ir, loop,
+                      "scanned: vectors test the condition, and only the iterations "
+                      "that pass it are visited");
+    else if (c->reasons[loop->id])
+        tr_add_remark(c->ir, loop, "%s", c->reasons[loop->id]);
+}
+
+void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine) {
+    chooser c = {ir, machine, TR_NEW(ir->cx, const char *, ir->node_count)};
+    plan_block(&c, &ir->body);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (tr_has(n, TR_REPEATS) && n->loop.id) explain(&c, n);
+}

@@ -1,0 +1,89 @@
+/* cost.c: everything that the scheduler believes about speed. The figures only have to rank the
+ * ways of running one loop nest, and to say within a factor of a few how long an iteration takes.
+ */
+#include "schedule/schedule.h"
+
+#include "analysis/dependence.h"
+
+enum {
+    USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
+    SHORT_TRIPS = 3,
+    WHILE_TRIPS = 16,
+    LOAD_COST = 2, /* With its address. */
+    STORE_COST = 3,
+    UPDATE_COST = 5,
+    ATOMIC_COST = 60, /* A locked instruction takes some 20 cycles even when nothing contends. */
+    BRANCH_COST = 4,  /* A compare and a jump, mispredicted now and then. */
+    VECTOR_ACCESS =
+        6,         /* A vector is a whole cache line, which seldom comes from the first level. */
+    LANE_LOAD = 2, /* A gather is no faster than separate loads. */
+    LANE_STORE = 4,
+    LANE_UPDATE = 6,
+    LANE_DIVISION = 10, /* No machine divides vectors of 64-bit integers. */
+    REDUCE_COST = 10,   /* Folding the lanes of a vector. */
+    INSTRUCTIONS_PER_NANOSECOND = 10,
+};
+
+double tr_nanoseconds_for(double cost) { return cost / INSTRUCTIONS_PER_NANOSECOND; }
+
+double tr_expected_trips(const tr_node *loop) {
+    int64_t trips = tr_constant_trips(loop);
+    if (trips >= 0) return (double)trips;
+    return loop->kind == TR_LOOP ? WHILE_TRIPS : loop->loop.is_short ? SHORT_TRIPS : USUAL_TRIPS;
+}
+
+double tr_scalar_cost(const tr_node *n) {
+    switch (n->kind) {
+    case TR_OP: return n->op == TR_RAW_DIV && n->in[1]->kind == TR_CONST ? 4 : tr_ops[n->op].cost;
+    case TR_LOAD: return LOAD_COST;
+    case TR_STORE: return STORE_COST;
+    case TR_ATOMIC: return n->access.exclusive ? UPDATE_COST : ATOMIC_COST;
+    case TR_SWAP: return ATOMIC_COST;
+    case TR_BOUNDS: return 1;
+    case TR_IF: return BRANCH_COST;
+    /* A float carried round a loop makes each iteration wait for the last. */
+    case TR_SET: return tr_is_float(n->target->type) && n->target->block != n->block ? 4 : 0;
+    default: return 0;
+    }
+}
+
+static double access_cost(const tr_ir *ir, const tr_lockstep *l, const tr_node *n, int lanes) {
+    tr_pattern pattern = tr_pattern_of(ir, l, n);
+    if (n->kind != TR_ATOMIC) {
+        if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;
+        return lanes * (n->kind == TR_LOAD ? LANE_LOAD : LANE_STORE);
+    }
+    if (pattern == TR_ONE_PLACE && tr_commutes(n)) return REDUCE_COST + tr_scalar_cost(n);
+    if (!n->access.exclusive) return lanes * ATOMIC_COST;
+    return pattern == TR_CONSECUTIVE ? 2 * VECTOR_ACCESS : lanes * LANE_UPDATE;
+}
+
+static double own_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                              const tr_node *n, int lanes) {
+    const tr_variation *variation = tr_variation_of(l, n);
+    if (n->kind == TR_SET) return variation->masked;
+    if (variation->shape == TR_UNIFORM) return tr_scalar_cost(n);
+    if (tr_is_access(n)) return access_cost(ir, l, n, lanes);
+    if (n->kind != TR_OP) return n->kind == TR_BOUNDS || n->kind == TR_IF ? 3 : 0;
+    if (n->op == TR_RAW_DIV && tr_types[n->type].bits == 64 && !tr_is_float(n->type))
+        return lanes * LANE_DIVISION;
+    int bits = TR_MAX(tr_types[n->type].bits, tr_types[n->in[0]->type].bits) * lanes;
+    int registers = (bits + machine->vector_bits - 1) / machine->vector_bits;
+    return tr_scalar_cost(n) * (variation->running ? 1 : registers);
+}
+
+double tr_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                      const tr_block *block, int lanes) {
+    double cost = 0;
+    TR_EACH (n, block) {
+        double inside = tr_vector_cost(ir, machine, l, &n->body, lanes) +
+                        tr_vector_cost(ir, machine, l, &n->other, lanes);
+        bool divergent = tr_variation_of(l, n)->divergent;
+        if (n->kind == TR_IF && !divergent) inside /= 2;
+        /* A vector takes as long as its slowest lane. */
+        if (tr_has(n, TR_REPEATS))
+            inside = (inside + 2) * tr_expected_trips(n) * (divergent ? 1.5 : 1);
+        cost += own_vector_cost(ir, machine, l, n, lanes) + inside;
+    }
+    return cost;
+}

@@ -1,0 +1,28 @@
+/* The automatic scheduler: which loops are parallel, in what order, and which become vectors. */
+#pragma once
+
+#include "analysis/variation.h"
+
+/* What the cost model needs to know of a machine. */
+typedef struct {
+    int vector_bits, vector_registers;
+    bool has_masks; /* Any lanes of a load or store can be switched off for nothing. */
+} tr_machine;
+
+/* Joins, reorders, collapses and splits off the axes of parallel loops. */
+void tr_arrange_nests(tr_ir *ir);
+
+/* Fills in the schedule of each loop, and the cost of each task. */
+void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
+
+/* The branch that holds all of a loop's effects, if vectors could find the iterations that take it.
+ */
+tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);
+
+/* ---- cost.c: all costs are in instructions ---- */
+
+double tr_expected_trips(const tr_node *loop);
+double tr_scalar_cost(const tr_node *n); /* Without the nodes inside it. */
+double tr_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                      const tr_block *block, int lanes);
+double tr_nanoseconds_for(double cost);
