@@ -1,0 +1,43 @@
+"""What the tests share: annotations, and running a script in a new process."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import treadle as ti
+
+BIG = 200_003  # long enough to be split over threads; not a multiple of any vector width
+
+Arr1 = ti.types.ndarray(ndim=1)
+Arr2 = ti.types.ndarray(ndim=2)
+
+# Any of these counts as turning an argument down.
+REFUSED = (TypeError, ValueError, BufferError, ti.CompileError)
+
+PRELUDE = """\
+import os, signal, sys
+import numpy as np
+import treadle as ti
+ti.init(arch=ti.cpu, cpu_max_num_threads=4)
+Arr1 = ti.types.ndarray(ndim=1)
+"""
+
+
+def write_script(folder, body):
+    path = folder / "program.py"
+    path.write_text(PRELUDE + textwrap.dedent(body))
+    return [sys.executable, str(path)]
+
+
+def child_env(**extra):
+    search = os.pathsep.join(os.path.abspath(p) for p in sys.path)
+    return dict(os.environ, PYTHONPATH=search, PYTHONDONTWRITEBYTECODE="1", **extra)
+
+
+def last_line_of(command, **extra):
+    done = subprocess.run(
+        command, env=child_env(**extra), capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1]

@@ -1,0 +1,98 @@
+"""Updates of shared data."""
+
+import numpy as np
+import treadle as ti
+from numpy.testing import assert_array_equal
+from support import BIG, Arr1
+
+
+def test_scatter_add_with_repeated_indices(rng):
+    """Updates are lost when two lanes of one vector, or two threads, hit the same cell."""
+
+    @ti.kernel
+    def histogram(keys: Arr1, counts: Arr1):
+        for i in range(keys.shape[0]):
+            counts[keys[i]] += 1
+
+    for keys in (rng.integers(0, 5, BIG), np.full(100, 3), np.arange(100) // 2 % 5):
+        counts = np.full(5, 1000, np.int32)
+        histogram(keys.astype(np.int32), counts)
+        assert_array_equal(counts, 1000 + np.bincount(keys, minlength=5))
+
+
+def test_atomic_add_hands_out_distinct_old_values(rng):
+    """An atomic whose result is used is turned into a private partial sum."""
+
+    @ti.kernel
+    def compact(keep: Arr1, cursor: Arr1, out: Arr1):
+        for i in range(keep.shape[0]):
+            if keep[i] != 0:
+                slot = ti.atomic_add(cursor[0], 1)
+                out[slot] = i
+
+    keep = (rng.random(BIG) < 0.3).astype(np.int32)
+    want = np.flatnonzero(keep)
+    cursor = np.zeros(1, np.int32)
+    out = np.full(len(want), -1, np.int32)
+    compact(keep, cursor, out)
+    assert cursor[0] == len(want)
+    assert_array_equal(np.sort(out), want)
+
+
+def test_reduction_uses_its_starting_value_exactly_once(rng):
+    """Private copies of a reduction start from the wrong value."""
+
+    @ti.kernel
+    def summarise(x: Arr1, hits: Arr1, top: Arr1):
+        n = 1000
+        best = -1e30
+        for i in range(x.shape[0]):
+            if x[i] < -50.0:
+                n += 1
+            ti.atomic_max(best, x[i])
+        hits[0] = n
+        top[0] = best
+
+    x = -rng.integers(3, 100, BIG).astype(np.float32)  # the maximum is below zero
+    hits, top = np.zeros(1, np.int32), np.zeros(1, np.float32)
+    summarise(x, hits, top)
+    assert hits[0] == 1000 + np.count_nonzero(x < -50)
+    assert top[0] == x.max()
+
+
+def test_plain_update_of_a_shared_scalar_is_right_or_rejected(rng):
+    """`s = s + x` in a parallel loop silently loses updates."""
+    x = rng.integers(0, 100, BIG).astype(np.int32)
+    try:
+
+        @ti.kernel
+        def total(x: Arr1) -> ti.i32:
+            s = 0
+            for i in range(x.shape[0]):
+                s = s + x[i]
+            return s
+
+        got = total(x)
+    except ti.CompileError as error:
+        assert "s = s + x[i]" in str(error)
+    else:
+        assert got == x.sum()
+
+
+def test_float_sum_has_the_same_bits_for_any_thread_count(rng):
+    """A float reduction changes from run to run or with the number of threads."""
+    x = (rng.standard_normal(BIG) * 10.0 ** rng.integers(-3, 4, BIG)).astype(np.float32)
+    results = []
+    for threads in (1, 2, 5):
+        ti.init(arch=ti.cpu, cpu_max_num_threads=threads)
+
+        @ti.kernel
+        def total(x: Arr1) -> ti.f32:
+            s = 0.0
+            for i in range(x.shape[0]):
+                s += x[i]
+            return s
+
+        results += [float(total(x)) for _ in range(3)]
+    assert len({r.hex() for r in results}) == 1
+    assert abs(results[0] - x.sum(dtype=np.float64)) < 1e-5 * np.abs(x).sum(dtype=np.float64)

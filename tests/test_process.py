@@ -1,0 +1,124 @@
+"""Threads, fork, signals and the disk cache."""
+
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+import treadle as ti
+from support import BIG, Arr1, child_env, last_line_of, write_script
+
+
+def test_kernel_called_from_several_python_threads():
+    """Concurrent calls, the first included, share state that should be per call."""
+
+    @ti.kernel
+    def weighted(x: Arr1, weight: ti.i32) -> ti.i32:
+        s = 0
+        for i in range(x.shape[0]):
+            s += x[i] * weight
+        return s
+
+    n = BIG // 4
+    gate = threading.Barrier(4)
+    results = {}
+
+    def work(k):
+        x = np.full(n + k, k, np.int32)
+        gate.wait()
+        results[k] = [weighted(x, w) for w in range(5)]
+
+    threads = [threading.Thread(target=work, args=(k,), daemon=True) for k in range(1, 5)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(60)
+    assert results == {k: [(n + k) * k * w for w in range(5)] for k in range(1, 5)}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork()")
+def test_kernel_runs_in_a_forked_child(tmp_path):
+    """A forked child waits for ever on worker threads that only its parent has."""
+    command = write_script(
+        tmp_path,
+        """
+        @ti.kernel
+        def total(x: Arr1) -> ti.i32:
+            s = 0
+            for i in range(x.shape[0]):
+                s += x[i]
+            return s
+
+        x = np.ones(int(os.environ["LENGTH"]), np.int32)
+        assert total(x) == len(x)
+        pid = os.fork()
+        if pid == 0:
+            signal.alarm(30)  # a stuck child ends itself
+            os._exit(0 if total(x + 1) == 2 * len(x) else 1)
+        status = os.waitpid(pid, 0)[1]
+        print(status, total(x) == len(x))
+        """,
+    )
+    assert last_line_of(command, LENGTH=str(BIG)) == "0 True"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_stops_an_endless_kernel(tmp_path):
+    """A kernel stuck in a `while` loop cannot be interrupted."""
+    command = write_script(
+        tmp_path,
+        """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        @ti.kernel
+        def walk(next_node: Arr1, goal: ti.i32, out: Arr1):
+            for i in range(out.shape[0]):
+                node = 0
+                while node != goal:
+                    node = next_node[node]
+                out[i] = node
+
+        ring = np.array([1, 2, 0], np.int32)
+        out = np.zeros(64, np.int32)
+        walk(ring, 2, out)
+        try:
+            print("walking", flush=True)
+            walk(ring, 5, out)  # there is no node 5
+        except KeyboardInterrupt:
+            sys.exit(42)
+        """,
+    )
+    with subprocess.Popen(command, env=child_env(), stdout=subprocess.PIPE, bufsize=0) as child:
+        try:
+            seen = b""
+            while b"walking" not in seen:
+                assert select.select([child.stdout], [], [], 60)[0], "the program never got going"
+                chunk = child.stdout.read(4096)
+                assert chunk, "the program ended early"
+                seen += chunk
+            time.sleep(0.3)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(10) == 42
+        finally:
+            child.kill()
+
+
+def test_cache_notices_a_changed_global(tmp_path):
+    """Code compiled for the old value of a global is loaded from the disk cache."""
+    command = write_script(
+        tmp_path,
+        """
+        FACTOR = int(os.environ["FACTOR"])
+
+        @ti.kernel
+        def scaled(v: ti.i32) -> ti.i32:
+            return v * FACTOR
+
+        print(scaled(7))
+        """,
+    )
+    assert [last_line_of(command, FACTOR=f) for f in ("2", "3", "2")] == ["14", "21", "14"]

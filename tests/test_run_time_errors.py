@@ -1,0 +1,68 @@
+"""Errors that a running kernel raises."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+import treadle as ti
+from numpy.testing import assert_array_equal
+from support import BIG, Arr1
+
+
+def test_index_out_of_range_raises():
+    """An index past either end writes to neighbouring memory instead of raising."""
+
+    @ti.kernel
+    def fill_shifted(a: Arr1, shift: ti.i32):
+        for i in range(a.shape[0]):
+            a[i + shift] = 1
+
+    backing = np.zeros(300, np.int32)
+    for shift in (1, -1, 64, -64):
+        with pytest.raises(IndexError):
+            fill_shifted(backing[100:200], shift)
+        assert not backing[:100].any() and not backing[200:].any()
+
+    fill_shifted(backing[100:200], 0)
+    assert backing.sum() == 100
+
+
+def test_integer_division_by_zero_raises():
+    """An error met on a worker thread is lost or kills the process."""
+
+    @ti.kernel
+    def divide(a: Arr1, b: Arr1, out: Arr1):
+        for i in range(a.shape[0]):
+            out[i] = a[i] // b[i]
+
+    a = np.arange(BIG, dtype=np.int32)
+    b = np.full(BIG, 7, np.int32)
+    out = np.zeros_like(a)
+    for where in (0, BIG * 2 // 3, BIG - 1):
+        b[where] = 0
+        with pytest.raises(ZeroDivisionError):
+            divide(a, b, out)
+        b[where] = 7
+    divide(a, b, out)
+    assert_array_equal(out, a // 7)
+
+
+def test_compile_error_points_at_the_source():
+    """A mistake in a kernel is reported without its file, line and text."""
+    with pytest.raises(ti.CompileError) as caught:
+
+        @ti.kernel
+        def amplify(a: Arr1):
+            for i in range(a.shape[0]):
+                a[i] = a[i] * gain_never_defined  # noqa: F821
+
+        amplify(np.ones(4, np.float32))
+
+    text = "a[i] = a[i] * gain_never_defined"
+    with open(__file__) as source:
+        line = next(n for n, s in enumerate(source, 1) if s.strip().startswith(text))
+    message = str(caught.value)
+    assert os.path.basename(__file__) in message
+    assert re.search(rf"\b{line}\b", message)
+    assert text in message
