@@ -160,8 +160,17 @@ static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, 
     fail_in_first_lane(v, &r->b, n, part, tr_binary(&r->b, TR_AND, r->mask.parts[part], outside));
 }
 
+bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop) {
+    bool keeps_scalar_loop = loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL;
+    return keeps_scalar_loop && check->kind == TR_BOUNDS && tr_follows(check->in[0], loop, loop) &&
+           !tr_within(check->in[1], loop);
+}
+
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
+    /* A loop whose bounds vary polls on each turn instead. */
+if (n->kind == TR_POLL && tr_variation_of(&v->lockstep, n)->shape != TR_UNIFORM) return;
+if (tr_is_tested_beforehand(n, v->lockstep.loop)) return;
+if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
         tr_bundle_of(n)->scalar = for_lane(v, &r->b, n, 0, NULL);
         return;
     }

@@ -232,28 +232,27 @@ static void emit_if(tr_emitter *e, const tr_node *n) {
     start_label(e, after);
 }
 
-/* The test at the end looks at what is left, so a step cannot overflow into another turn. */
+/* The counter always has 64 bits, so that addresses can use it as it is. */
 static void emit_for(tr_emitter *e, const tr_node *n) {
-    const char *type = tr_llvm_type(e, n->type, 1), *begin = tr_operand_of(e, n->in[0]).text;
-    const char *end = tr_operand_of(e, n->in[1]).text, *before = tr_new_label(e),
-               *top = tr_new_label(e);
+    const char *begin = tr_emit_cast(e, TR_I64, tr_operand_of(e, n->in[0])).text;
+    const char *end = tr_emit_cast(e, TR_I64, tr_operand_of(e, n->in[1])).text;
+    const char *before = tr_new_label(e), *top = tr_new_label(e);
     const char *latch = tr_new_label(e), *after = tr_new_label(e);
-    const char *runs = tr_compute(e, "icmp slt %s %s, %s", type, begin, end);
+    const char *runs = tr_compute(e, "icmp slt i64 %s, %s", begin, end);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", runs, before, after);
     tr_line(e, "%s:", before);
     start_label(e, top);
-    const char *index = e->values[n->id] =
-        tr_compute(e, "phi %s [%s, %%%s], [%%%s.next, %%%s]", type, begin, before, top, latch);
+    const char *counter = e->counters[n->id] =
+        tr_compute(e, "phi i64 [%s, %%%s], [%%%s.next, %%%s]", begin, before, top, latch);
+    e->values[n->id] = tr_emit_cast(e, n->type, (tr_operand){TR_I64, 1, counter}).text;
     emit_block(e, &n->body);
     start_label(e, latch);
-    tr_line(e, "%%%s.next = add nsw %s %s, %d", top, type, index, n->loop.step);
-    const char *more;
-    if (n->loop.step == 1 || n->loop.exact) {
-        more = tr_compute(e, "icmp ne %s %%%s.next, %s", type, top, end);
-    } else {
-        const char *left = tr_compute(e, "sub %s %s, %s", type, end, index);
-        more = tr_compute(e, "icmp ugt %s %s, %d", type, left, n->loop.step);
-    }
+    tr_line(e, "%%%s.next = add i64 %s, %d", top, counter, n->loop.step);
+    /* A step that could overflow is compared with what is left instead. */
+    const char *more =
+        n->loop.step == 1 || n->type == TR_I32
+            ? tr_compute(e, "icmp slt i64 %%%s.next, %s", top, end)
+            : tr_compute(e, "icmp ugt i64 %s, %d", tr_compute(e, "sub i64 %s, %s", end, counter), n->loop.step);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", more, top, after);
     tr_line(e, "%s:", after);
 }
@@ -272,7 +271,8 @@ static tr_function *begin_function(tr_emitter *e) {
     e->function = TR_NEW(e->cx, tr_function, 1);
     *e->function =
         (tr_function){{e->cx}, {e->cx}, .slots = TR_NEW(e->cx, const char *, e->ir->slot_count)};
-    const char *slots = tr_field(e, "%run", offsetof(tr_run, slots), "i8*");
+    e->function->stack = TR_NEW(e->cx, const char *, e->ir->buffers.count);
+const char *slots = tr_field(e, "%run", offsetof(tr_run, slots), "i8*");
     tr_write(&e->function->head, "  %%slots = bitcast i8* %s to i64*\n", slots);
     return outer;
 }
@@ -295,8 +295,10 @@ static void emit_task_function(tr_emitter *e, const tr_node *n) {
         outer_values[i] = e->values[n->in[i]->id];
         e->values[n->in[i]->id] = load_word(e, "%captured", i, n->in[i]->type);
     }
-    emit_block(e, &n->body);
-    for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
+    e->task = n;
+emit_block(e, &n->body);
+e->task = NULL;
+for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
     end_function(e,
                  tr_format(e->cx, "internal void @task%d(i8* %%run, i64* %%captured, i8* %%share)",
                            n->index),
@@ -377,7 +379,8 @@ static void emit_block(tr_emitter *e, const tr_block *block) {
 const char *tr_emit_llvm(const tr_ir *ir, const tr_isa *isa) {
     tr_ctx *cx = ir->cx;
     tr_emitter e = {cx, ir, isa, {cx}, {cx}, .values = TR_NEW(cx, const char *, ir->node_count)};
-    begin_function(&e);
+    e.counters = TR_NEW(cx, const char *, ir->node_count);
+begin_function(&e);
     tr_write(&e.function->head, "  %%locals = alloca i64, i32 %d\n", TR_MAX(ir->buffers.count, 1));
     emit_block(&e, &ir->body);
     end_function(&e, "void @entry(i8* %run)", NULL);

@@ -9,7 +9,8 @@ typedef struct {
     tr_text head; /* The entry block: allocas, and loads of arguments at their first use. */
     tr_text body;
     const char **slots; /* By slot: the register that holds it, once loaded. */
-    const char *copies[TR_MAX_TARGETS];
+    const char **stack; /* By buffer: its alloca. */
+const char *copies[TR_MAX_TARGETS];
     bool counts_fuel, streams;
 } tr_function;
 
@@ -21,7 +22,9 @@ typedef struct {
     tr_names declared;
     tr_function *function;
     const char **values; /* By id. */
-    const char *totals;  /* Of the last task. */
+const char **counters; /* By the id of a FOR: its index, as an i64. */
+    const tr_node *task; /* The one whose function this is, if any. */
+const char *totals;  /* Of the last task. */
     int temporaries;
 } tr_emitter;
 

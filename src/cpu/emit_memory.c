@@ -13,7 +13,12 @@ typedef struct {
 
 static const char *origin(const access *a) {
     tr_emitter *e = a->e;
-    if (a->buffer->slot < 0) {
+    if (a->buffer->on_stack) {
+const char **memory = &e->function->stack[a->buffer->index];
+if (!*memory) *memory = tr_compute_at_entry(e, "alloca i8, i32 %d, align 64", a->bytes * (int)a->buffer->extents[0]->bits);
+return *memory;
+}
+if (a->buffer->slot < 0) {
         const char *word =
             tr_compute(e, "getelementptr i64, i64* %%locals, i64 %d", a->buffer->index);
         return tr_compute(e, "bitcast i64* %s to i8*", word);
@@ -34,10 +39,24 @@ static const char *stride_of(const access *a, int axis) {
 }
 
 /* Lane 0 may be off and its index below zero, so even an unsigned index is extended by its sign. */
-static tr_operand index_as(const access *a, int axis, tr_type type) {
-    tr_operand index = tr_operand_of(a->e, a->n->in[axis]);
+static tr_operand extended(tr_emitter *e, const tr_node *n, tr_type type) {
+    if (n->kind == TR_FOR && type == TR_I64) return (tr_operand){type, 1, e->counters[n->id]};
+    tr_operand index = tr_operand_of(e, n);
     index.type = tr_int_type(tr_types[index.type].bits, true);
-    return tr_emit_cast(a->e, type, index);
+    return tr_emit_cast(e, type, index);
+}
+
+/* With a constant apart, neighbours share one register. The sum is in range, so it has not wrapped,
+ * unless the array is nearly as long as an index can count. */
+static bool has_small_offset(const access *a, const tr_node *index) {
+    return tr_is_op(index, TR_ADD) && index->in[1]->kind == TR_CONST && !a->layout->wide &&
+           index->in[1]->bits + TR_WIDE_MARGIN < 2 * (tr_bits)TR_WIDE_MARGIN &&
+           (!a->e->task || tr_within(index, a->e->task));
+}
+
+static const char *step_elements(const access *a, const char *address, const tr_node *count) {
+    const char *text = extended(a->e, count, TR_I64).text;
+    return tr_compute(a->e, "getelementptr %s, %s* %s, i64 %s", a->element, a->element, address, text);
 }
 
 /* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
@@ -48,15 +67,15 @@ static const char *scalar_address(const access *a) {
     int unit = a->layout->unit_axis;
     for (int axis = 0; axis < a->buffer->rank; axis++) {
         if (axis == unit || a->n->in[axis]->lanes > 1) continue;
-        const char *index = index_as(a, axis, TR_I64).text;
+        const char *index = extended(e, a->n->in[axis], TR_I64).text;
         const char *offset = tr_compute(e, "mul i64 %s, %s", index, stride_of(a, axis));
         address = tr_compute(e, "getelementptr i8, i8* %s, i64 %s", address, offset);
     }
     address = tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
     if (unit < 0 || a->n->in[unit]->lanes > 1) return address;
-    const char *index = index_as(a, unit, TR_I64).text;
-    return tr_compute(e, "getelementptr %s, %s* %s, i64 %s", a->element, a->element, address,
-                      index);
+    const tr_node *index = a->n->in[unit];
+if (!has_small_offset(a, index)) return step_elements(a, address, index);
+return step_elements(a, step_elements(a, address, index->in[0]), index->in[1]);
 }
 
 /* A vector of addresses. Offsets of 32 bits, in elements, suit the gather instructions best. */
@@ -67,7 +86,7 @@ static const char *lane_addresses(const access *a) {
     tr_operand offsets = tr_llvm_constant(e, type, lanes, 0);
     for (int axis = 0; axis < a->buffer->rank; axis++) {
         if (a->n->in[axis]->lanes == 1) continue;
-        tr_operand term = index_as(a, axis, type);
+        tr_operand term = extended(e, a->n->in[axis], type);
         if (axis != a->layout->unit_axis || a->layout->misaligned) {
             tr_operand step = {TR_I64, 1,
                                tr_compute(e, "ashr i64 %s, %d", stride_of(a, axis), shift)};

@@ -7,6 +7,7 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -23,7 +24,10 @@ static void initialise(void) {
     static bool done;
     if (done) return;
     done = true;
-    LLVMInitializeX86TargetInfo();
+    /* Our addresses are already in the form that this pass would give them, slowly. */
+const char *const options[] = {"treadle", "-disable-lsr", getenv("TRO") ? getenv("TRO") : "-disable-cgp=0"};
+LLVMParseCommandLineOptions(TR_COUNT(options), options, NULL);
+LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
@@ -57,7 +61,7 @@ static LLVMTargetMachineRef machine_for(const tr_isa *isa, char **message) {
     if (machine) LLVMDisposeTargetMachine(machine);
     made_for = isa;
     machine = LLVMCreateTargetMachine(target, isa->triple, isa->cpu, isa->features,
-                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+                                      getenv("TRL") ? atoi(getenv("TRL")) : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     return machine;
 }
 

@@ -1,11 +1,14 @@
 /* prepare.c: the changes to scheduled loops that come before vectorising them.
  *   scan    for i: if spike[i]: work       =>  test 64 at a time, and visit the set bits in order
  *   strips  an f64 sum of f32 terms        =>  short runs in f32 vectors, added up in f64
- *   peel    the iterations up to a vector boundary of one array run first, on their own */
+   *   stage   out[f(x[i])] += 1              =>  vectors fill a list of indices; a loop applies it
+ *   peel       the iterations up to a vector boundary of one array run first, on their own */
 #include "cpu/vectorise.h"
 
 enum {
     SCAN_LANES = 64,
+STAGED_ITERATIONS = 256,
+UPDATES_PER_TURN = 8,
     TERMS_PER_LANE =
         32, /* NumPy's pairwise sum adds 16 in a row; this is as accurate in practice. */
     MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
@@ -80,16 +83,31 @@ static void sum_in_f32(tr_ir *ir, const tr_lockstep *l, tr_node *total) {
     tr_set(&b, total, tr_binary(&b, TR_ADD, tr_get(&b, total), term));
 }
 
-static void cut_into_strips(tr_ir *ir, const tr_lockstep *l) {
-    tr_node *loop = l->loop, *end = loop->in[1];
-    int size = TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts;
+static void cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
+    tr_node *end = loop->in[1];
     tr_builder b = wrap(ir, loop, "strip", loop->in[0], end, size);
     tr_node *strip = loop->in[0] = b.block->owner;
-    loop->in[1] =
-        tr_binary(&b, TR_ADD, strip, at_most(&b, strip, end, tr_const(ir, TR_I32, (tr_bits)size)));
-    for (int i = 0; i < l->accumulators.count; i++)
-        if (l->accumulators.items[i]->var.role == TR_LONG_SUM)
-            sum_in_f32(ir, l, l->accumulators.items[i]);
+    loop->in[1] = tr_binary(&b, TR_ADD, strip, at_most(&b, strip, end, tr_const(ir, TR_I32, (tr_bits)size)));
+}
+
+/* ---- Staging ---- */
+
+/* The loop has been cut into strips, and ends in the update. */
+static void stage_update(tr_ir *ir, tr_node *loop) {
+    tr_node *update = loop->body.last;
+    tr_builder first = tr_before(ir, update), after = tr_after(ir, loop);
+    tr_node *position = tr_binary(&first, TR_SUB, loop, loop->in[0]);
+    tr_builder second = tr_open_for(&after, "k", tr_number(&after, loop, 0),
+                                    tr_binary(&after, TR_SUB, loop->in[1], loop->in[0]), 1);
+    tr_node *applying = second.block->owner;
+    for (int i = 0; i < update->count; i++) {
+        if (!tr_within(update->in[i], loop)) continue;
+        tr_buffer *list = tr_add_stack_buffer(ir, i ? "terms" : "indices", update->in[i]->type, STAGED_ITERATIONS);
+        tr_access_at(&first, TR_STORE, list, &position, update->in[i]);
+        update->in[i] = tr_access_at(&second, TR_LOAD, list, &applying, NULL);
+    }
+    tr_move(&second, update);
+    applying->loop = (tr_loop){"k", .step = 1, .bounded = true, .lanes = UPDATES_PER_TURN, .parts = 1, .tail = TR_SCALAR_TAIL};
 }
 
 /* ---- Peeling ---- */
@@ -154,11 +172,13 @@ static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
     bool may_be_long =
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
-    const tr_node *access = may_be_long && !loop->loop.all_masked ? access_to_align(ir, &l) : NULL;
-    if (has_long_sum)
-        cut_into_strips(ir, &l);
-    else if (access)
-        peel(ir, loop, access);
+    const tr_node *access = may_be_long && loop->loop.tail == TR_MASKED_TAIL ? access_to_align(ir, &l) : NULL;
+    if (has_long_sum || loop->loop.staged)
+cut_into_strips(ir, loop, loop->loop.staged ? STAGED_ITERATIONS : TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
+else if (access) peel(ir, loop, access);
+for (int i = 0; i < l.accumulators.count; i++)
+if (l.accumulators.items[i]->var.role == TR_LONG_SUM) sum_in_f32(ir, &l, l.accumulators.items[i]);
+if (loop->loop.staged) stage_update(ir, loop);
 }
 
 static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {

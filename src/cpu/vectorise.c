@@ -1,47 +1,8 @@
 /* vectorise.c: run the iterations of a loop in lockstep, one to a lane.
  *     for i: if x[i] > 0: y[i] = f(x[i])
- * =>  for i step 16: v = x[i ...]; y[i ...] = f(v) where v > 0;   then the same, masked, for the
- * tail A branch on a varying condition runs both arms under masks. A block that lanes leave at
- * different times keeps the mask of those still in it. A step may be several vectors, its "parts".
- */
+ * =>  for i step 16: v = x[i ...]; y[i ...] = f(v) where v > 0;   then the same for the tail
+ * A step may be several vectors, its "parts". Each lane keeps its own result of a reduction. */
 #include "cpu/vectorise.h"
-
-/* An arm that costs more than this is skipped when no lane wants it. */
-enum { CHEAP_ARM = 24 };
-
-static void widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block);
-
-static const tr_variation *variation(const tr_vectoriser *v, const tr_node *n) {
-    return tr_variation_of(&v->lockstep, n);
-}
-
-tr_bundle *tr_bundle_of(const tr_node *n) { return ((tr_variation *)n->note)->emitted; }
-
-tr_node *tr_scalar_of(const tr_vectoriser *v, tr_node *n) {
-    return tr_within(n, v->lockstep.loop) ? tr_bundle_of(n)->scalar : n;
-}
-
-tr_node *tr_vector_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part) {
-    if (variation(v, n)->shape != TR_UNIFORM) return tr_bundle_of(n)->parts[part];
-    return tr_splat(b, tr_scalar_of(v, n), v->lanes);
-}
-
-tr_node *tr_any_lane(tr_builder *b, tr_node *mask) {
-    if (tr_is_int(mask, 0) || tr_is_int(mask, 1)) return mask->in[0];
-    tr_node *bits = TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask);
-    bits->lanes = 1;
-    return tr_with_number(b, TR_NE, bits, 0);
-}
-
-static tr_node *any_part(const tr_vectoriser *v, tr_builder *b, const tr_bundle *mask) {
-    tr_node *all = mask->parts[0];
-    for (int p = 1; p < v->parts; p++) all = tr_binary(b, TR_OR, all, mask->parts[p]);
-    return tr_any_lane(b, all);
-}
-
-static void leave_if_none(const tr_vectoriser *v, tr_region *r) {
-    tr_exit_if(&r->b, tr_unary(&r->b, TR_NOT, any_part(v, &r->b, &r->mask)), r->give_up);
-}
 
 static tr_node *lane_numbers(const tr_vectoriser *v, tr_builder *b, tr_type type, int part) {
     tr_node *n = tr_add(b, TR_IOTA, type, 0, NULL);
@@ -50,252 +11,7 @@ static tr_node *lane_numbers(const tr_vectoriser *v, tr_builder *b, tr_type type
     return n;
 }
 
-/* ---- Values and variables ---- */
 
-/* An accumulator never holds NaN, so one compare does, and x86 has that as one instruction. */
-static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
-                                tr_node *const *in) {
-    bool left_runs = variation(v, n->in[0])->running != NULL;
-    tr_node *best = in[!left_runs], *term = in[left_runs];
-    return tr_select(b, tr_binary(b, n->op == TR_MIN ? TR_LT : TR_GT, term, best), term, best);
-}
-
-static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    tr_bundle *out = tr_bundle_of(n);
-    tr_shape shape = variation(v, n)->shape;
-    tr_node *in[3] = {0};
-    for (int i = 0; shape != TR_VARYING && i < n->count; i++) in[i] = tr_scalar_of(v, n->in[i]);
-    if (shape != TR_VARYING) out->scalar = tr_operate(&r->b, n->op, n->type, in);
-    if (shape == TR_UNIFORM) return;
-    bool extreme = (n->op == TR_MIN || n->op == TR_MAX) && tr_is_float(n->type);
-    TR_EACH_PART(p, v) {
-        for (int i = 0; i < n->count; i++) {
-            in[i] = tr_vector_of(v, &r->b, n->in[i], p);
-            /* What an idle lane holds could send a library function down its slow path. */
-            if (tr_ops[n->op].llvm_float[0] == '=')
-                in[i] = tr_select(&r->b, r->mask.parts[p], in[i], tr_number(&r->b, in[i], 0.5));
-        }
-        out->parts[p] = extreme && variation(v, n)->running ? running_extreme(v, &r->b, n, in)
-                                                            : tr_operate(&r->b, n->op, n->type, in);
-    }
-}
-
-static void widen_declaration(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    tr_bundle *out = tr_bundle_of(n);
-    if (variation(v, n)->shape == TR_UNIFORM) {
-        out->scalar = tr_declare(&r->b, n->var.name, n->type);
-        return;
-    }
-    TR_EACH_PART(p, v) {
-        out->parts[p] = tr_declare(&r->b, n->var.name, n->type);
-        out->parts[p]->lanes = v->lanes;
-    }
-}
-
-static void widen_get(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    tr_bundle *out = tr_bundle_of(n);
-    if (variation(v, n)->shape == TR_UNIFORM)
-        out->scalar = tr_get(&r->b, tr_scalar_of(v, n->target));
-    else
-        TR_EACH_PART(p, v) out->parts[p] = tr_get(&r->b, tr_bundle_of(n->target)->parts[p]);
-}
-
-static void widen_set(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    const tr_bundle *var = tr_bundle_of(n->target);
-    if (!var->parts[0]) {
-        tr_set(&r->b, var->scalar, tr_scalar_of(v, n->in[0]));
-        return;
-    }
-    TR_EACH_PART(p, v) {
-        tr_node *value = tr_vector_of(v, &r->b, n->in[0], p);
-        if (variation(v, n)->masked)
-            value = tr_select(&r->b, r->mask.parts[p], value, tr_get(&r->b, var->parts[p]));
-        tr_set(&r->b, var->parts[p], value);
-    }
-}
-
-/* ---- Control ---- */
-
-/* The parts of a divergent BLOCK's bundle are variables: the lanes that have not left it. */
-static void drop_departed_lanes(const tr_vectoriser *v, tr_region *r) {
-    TR_EACH_PART(p, v) {
-        tr_node *live = tr_get(&r->b, tr_bundle_of(r->within)->parts[p]);
-        r->mask.parts[p] =
-            r->mask_is_live ? live : tr_binary(&r->b, TR_AND, r->mask.parts[p], live);
-    }
-}
-
-static bool loses_lanes_in(const tr_vectoriser *v, const tr_block *block, const tr_node *outer) {
-    TR_EACH_INSIDE (n, block)
-        if (n->kind == TR_EXIT && variation(v, n->target)->divergent &&
-            !tr_within(n->target, outer))
-            return true;
-    return false;
-}
-
-/* Whether some lanes may leave `n` for a block around it. */
-static bool loses_lanes(const tr_vectoriser *v, const tr_node *n) {
-    return loses_lanes_in(v, &n->body, n) || loses_lanes_in(v, &n->other, n);
-}
-
-static void widen_exit(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    if (!variation(v, n->target)->divergent) {
-        tr_exit(&r->b, tr_bundle_of(n->target)->scalar);
-        return;
-    }
-    for (const tr_node *left = n; left != n->target;) {
-        left = tr_parent(left);
-        if (left->kind != TR_BLOCK) continue;
-        TR_EACH_PART(p, v) {
-            tr_node *live = tr_bundle_of(left)->parts[p];
-            tr_node *staying = tr_unary(&r->b, TR_NOT, r->mask.parts[p]);
-            tr_set(&r->b, live, tr_binary(&r->b, TR_AND, tr_get(&r->b, live), staying));
-        }
-    }
-}
-
-static tr_region inside(const tr_region *r, tr_builder b) {
-    tr_region inner = *r;
-    inner.b = b;
-    return inner;
-}
-
-/* A region with a mask of its own, which can run out before the one around it does. */
-static tr_region narrower(const tr_region *r, tr_builder b, const tr_bundle *mask) {
-    tr_region inner = inside(r, tr_open(&b, TR_BLOCK));
-    inner.mask = *mask;
-    inner.give_up = inner.b.block->owner;
-    inner.mask_is_live = false;
-    return inner;
-}
-
-static bool needs_a_lane(const tr_vectoriser *v, const tr_block *arm) {
-    if (tr_vector_cost(v->ir, &v->isa->machine, &v->lockstep, arm, v->lanes) > CHEAP_ARM)
-        return true;
-    TR_EACH_INSIDE (n, arm) {
-        bool is_scalar_effect =
-            n->kind == TR_BOUNDS
-                ? variation(v, n)->shape == TR_UNIFORM
-                : tr_is_access(n) && tr_pattern_of(v->ir, &v->lockstep, n) == TR_ONE_PLACE;
-        if (is_scalar_effect || tr_has(n, TR_REPEATS)) return true;
-    }
-    return false;
-}
-
-static void widen_arm(const tr_vectoriser *v, tr_region *r, const tr_node *branch, bool truth) {
-    const tr_block *arm = truth ? &branch->body : &branch->other;
-    if (!arm->first) return;
-    tr_bundle mask = {0};
-    TR_EACH_PART(p, v) {
-        tr_node *condition = tr_vector_of(v, &r->b, branch->in[0], p);
-        if (!truth) condition = tr_unary(&r->b, TR_NOT, condition);
-        mask.parts[p] = tr_binary(&r->b, TR_AND, r->mask.parts[p], condition);
-    }
-    tr_builder b = needs_a_lane(v, arm) ? tr_open_if(&r->b, any_part(v, &r->b, &mask)) : r->b;
-    widen_block(v, narrower(r, b, &mask), arm);
-}
-
-static void widen_if(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    if (variation(v, n)->divergent) {
-        widen_arm(v, r, n, true);
-        widen_arm(v, r, n, false);
-        return;
-    }
-    tr_builder then = tr_open_if(&r->b, tr_scalar_of(v, n->in[0]));
-    widen_block(v, inside(r, then), &n->body);
-    widen_block(v, inside(r, tr_open_else(&then)), &n->other);
-}
-
-static void widen_labelled_block(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    tr_bundle *out = tr_bundle_of(n);
-    tr_region inner = inside(r, tr_open(&r->b, TR_BLOCK));
-    out->scalar = inner.b.block->owner;
-    if (variation(v, n)->divergent) {
-        TR_EACH_PART(p, v) out->parts[p] = tr_variable(&inner.b, "live", r->mask.parts[p]);
-        inner.give_up = out->scalar;
-        inner.within = n;
-        inner.mask_is_live = true;
-    }
-    widen_block(v, inner, &n->body);
-}
-
-static void set_index(const tr_vectoriser *v, tr_builder *b, tr_node *loop, tr_node *offset) {
-    tr_bundle *index = tr_bundle_of(loop);
-    tr_shape shape = variation(v, loop)->shape;
-    if (shape != TR_VARYING)
-        index->scalar = tr_binary(b, TR_ADD, tr_scalar_of(v, loop->in[0]), offset);
-    if (shape == TR_UNIFORM) return;
-    TR_EACH_PART(p, v)
-    index->parts[p] =
-        tr_binary(b, TR_ADD, tr_vector_of(v, b, loop->in[0], p), tr_splat(b, offset, v->lanes));
-}
-
-/* Each lane has its own bounds, so count the turns until the last lane is done. */
-static void widen_divergent_for(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    tr_bundle trips = {0};
-    TR_EACH_PART(p, v) {
-        tr_node *begin = tr_vector_of(v, &r->b, n->in[0], p);
-        trips.parts[p] = tr_trip_count(&r->b, begin, tr_vector_of(v, &r->b, n->in[1], p));
-    }
-    tr_node *counter = tr_variable(&r->b, "turn", tr_const(v->ir, trips.parts[0]->type, 0));
-    tr_region turn = narrower(r, r->b, &r->mask);
-    turn.b = tr_open(&turn.b, TR_LOOP);
-    if (loses_lanes(v, n)) drop_departed_lanes(v, &turn);
-    tr_node *done = tr_get(&turn.b, counter);
-    TR_EACH_PART(p, v) {
-        tr_node *more =
-            tr_binary(&turn.b, TR_LT, tr_splat(&turn.b, done, v->lanes), trips.parts[p]);
-        turn.mask.parts[p] = tr_binary(&turn.b, TR_AND, turn.mask.parts[p], more);
-    }
-    leave_if_none(v, &turn);
-    tr_set(&turn.b, counter, tr_with_number(&turn.b, TR_ADD, done, 1));
-    set_index(v, &turn.b, n, tr_cast(&turn.b, n->type, done));
-    widen_block(v, narrower(&turn, turn.b, &turn.mask), &n->body);
-}
-
-static void widen_loop(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    if (variation(v, n)->divergent) {
-        widen_divergent_for(v, r, n);
-        return;
-    }
-    tr_node *bounds[2];
-    for (int i = 0; i < n->count; i++) bounds[i] = tr_scalar_of(v, n->in[i]);
-    tr_node *copy = tr_bundle_of(n)->scalar = tr_clone_node(&r->b, n, n->count, bounds);
-    tr_region turn = inside(r, tr_at_end(v->ir, &copy->body));
-    if (loses_lanes(v, n)) drop_departed_lanes(v, &turn);
-    widen_block(v, turn, &n->body);
-}
-
-void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    ((tr_variation *)n->note)->emitted = TR_NEW(v->ir->cx, tr_bundle, 1);
-    r->b.at = n->at;
-    switch (n->kind) {
-    case TR_OP: widen_op(v, r, n); break;
-    case TR_VAR: widen_declaration(v, r, n); break;
-    case TR_GET: widen_get(v, r, n); break;
-    case TR_SET: widen_set(v, r, n); break;
-    case TR_IF: widen_if(v, r, n); break;
-    case TR_FOR:
-    case TR_LOOP: widen_loop(v, r, n); break;
-    case TR_BLOCK: widen_labelled_block(v, r, n); break;
-    case TR_EXIT: widen_exit(v, r, n); break;
-    default: tr_widen_effect(v, r, n); break;
-    }
-}
-
-static void widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block) {
-    bool repeats = tr_has(block->owner, TR_REPEATS);
-    TR_EACH (n, block) {
-        tr_widen_node(v, &r, n);
-        bool all_leave = n->kind == TR_EXIT && variation(v, n->target)->divergent;
-        if (all_leave) tr_exit(&r.b, r.give_up);
-        if (!loses_lanes(v, n) || (!n->next && !repeats)) continue;
-        drop_departed_lanes(v, &r);
-        leave_if_none(v, &r);
-    }
-}
-
-/* ---- The loop itself ---- */
 
 tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
     tr_region r = {.b = b};
@@ -310,24 +26,42 @@ tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
     return r;
 }
 
-/* Returns the new loop. If `masked`, its last step may be a partial one. */
-static tr_node *emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *begin, tr_node *end,
-                           bool masked) {
-    const tr_node *loop = v->lockstep.loop;
-    tr_node *steps = tr_clone_node(b, loop, 2, (tr_node *[]){begin, end});
+/* The lanes numbered below `count`. */
+static tr_bundle first_lanes(const tr_vectoriser *v, tr_builder *b, tr_node *count) {
+    tr_bundle mask = {0};
+    count = tr_splat(b, tr_cast(b, TR_I32, count), v->lanes);
+    TR_EACH_PART (p, v) mask.parts[p] = tr_binary(b, TR_LT, lane_numbers(v, b, TR_I32, p), count);
+    return mask;
+}
+
+/* Returns the place inside a new loop over the steps from `begin` to `end`. */
+static tr_builder open_steps(const tr_vectoriser *v, tr_builder *b, tr_node *begin, tr_node *end) {
+    tr_node *steps = tr_clone_node(b, v->lockstep.loop, 2, (tr_node *[]){begin, end});
     steps->loop.step = v->lanes * v->parts;
     steps->loop.lanes = 0;
-    steps->loop.exact = !masked;
-    tr_region r = tr_begin_step(v, tr_at_end(v->ir, &steps->body), steps);
-    if (masked) {
-        tr_node *left = tr_as_unsigned(&r.b, tr_binary(&r.b, TR_SUB, end, steps));
-        left = tr_cast(&r.b, TR_I32, tr_with_number(&r.b, TR_MIN, left, steps->loop.step));
-        TR_EACH_PART(p, v)
-        r.mask.parts[p] = tr_binary(&r.b, TR_LT, lane_numbers(v, &r.b, TR_I32, p),
-                                    tr_splat(&r.b, left, v->lanes));
-    }
-    widen_block(v, r, &loop->body);
-    return steps;
+    return tr_at_end(v->ir, &steps->body);
+}
+
+static void emit_whole_steps(const tr_vectoriser *v, tr_builder b) {
+    tr_widen_block(v, tr_begin_step(v, b, b.block->owner), &v->lockstep.loop->body);
+}
+
+static void emit_masked_steps(const tr_vectoriser *v, tr_builder b) {
+    tr_node *steps = b.block->owner;
+    tr_region r = tr_begin_step(v, b, steps);
+    tr_node *left = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, steps->in[1], steps));
+    r.mask = first_lanes(v, &b, tr_with_number(&b, TR_MIN, left, steps->loop.step));
+    tr_widen_block(v, r, &v->lockstep.loop->body);
+}
+
+/* The loop writes no memory, so running an iteration twice only needs its terms left out. */
+static void emit_overlapping_steps(tr_vectoriser v, tr_builder b) {
+    tr_node *steps = b.block->owner;
+    tr_node *first = tr_binary(&b, TR_MIN, steps, tr_with_number(&b, TR_SUB, steps->in[1], steps->loop.step));
+    tr_bundle fresh = first_lanes(&v, &b, tr_binary(&b, TR_SUB, steps, first));
+    TR_EACH_PART (p, &v) fresh.parts[p] = tr_unary(&b, TR_NOT, fresh.parts[p]);
+    v.fresh = &fresh;
+    tr_widen_block(&v, tr_begin_step(&v, b, first), &v.lockstep.loop->body);
 }
 
 static tr_node *identity_of(const tr_vectoriser *v, const tr_node *var) {
@@ -354,33 +88,70 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
     tr_set(b, var, result);
 }
 
-static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
-    tr_vectoriser v = {ir, isa, tr_analyse_lockstep(ir, loop), loop->loop.lanes, loop->loop.parts};
-    if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
-    tr_builder b = tr_before(ir, loop);
-    for (int i = 0; i < v.lockstep.accumulators.count; i++)
-        start_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
+/* Whether there is a whole step, and no check that is tested beforehand can fail. */
+static tr_node *can_use_vectors(const tr_vectoriser *v, tr_builder *b, tr_node *trips) {
+    const tr_node *loop = v->lockstep.loop;
+    tr_node *all = tr_with_number(b, TR_GE, trips, v->lanes * v->parts);
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_is_tested_beforehand(n, loop)) continue;
+        tr_node *first = tr_as_unsigned(b, tr_index_at(b, n->in[0], loop, loop->in[0]));
+        tr_node *extent = tr_as_unsigned(b, n->in[1]), *room = tr_binary(b, TR_SUB, extent, first);
+        all = tr_binary(b, TR_AND, all, tr_binary(b, TR_LT, first, extent));
+        all = tr_binary(b, TR_AND, all, tr_binary(b, TR_LE, trips, room));
+    }
+    return all;
+}
 
-    tr_node *begin = loop->in[0], *end = loop->in[1];
-    if (loop->loop.all_masked) {
-        emit_steps(&v, &b, begin, end, true);
-    } else {
-        tr_node *whole = tr_cast(&b, loop->type, tr_trip_count(&b, begin, end));
-        whole = tr_with_number(&b, TR_AND, whole, -v.lanes * v.parts);
-        tr_node *middle = tr_binary(&b, TR_ADD, begin, whole);
-        emit_steps(&v, &b, begin, middle, false);
-        tr_vectoriser single = v;
-        single.parts = 1;
-        tr_node *tail = emit_steps(&single, &b, middle, end, true);
-        tail->loop.bounded = true;
-        tail->loop.charged = false;
+static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
+    tr_node *loop = v->lockstep.loop, *begin = loop->in[0], *end = loop->in[1];
+    tr_vectoriser single = *v;
+    single.parts = 1;
+    switch (loop->loop.tail) {
+    case TR_ALL_MASKED: emit_masked_steps(v, open_steps(v, b, begin, end)); break;
+    case TR_OVERLAPPING_TAIL: emit_overlapping_steps(*v, open_steps(v, b, begin, end)); break;
+    case TR_SCALAR_TAIL: emit_whole_steps(v, open_steps(v, b, begin, middle)); break;
+    case TR_MASKED_TAIL:
+        emit_whole_steps(v, open_steps(v, b, begin, middle));
+        loop->loop.bounded = true;
+        emit_masked_steps(&single, open_steps(&single, b, middle, end));
+        break;
+    }
+}
+
+static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+    tr_vectoriser v = {ir, isa, tr_analyse_lockstep(ir, loop), loop->loop.lanes, loop->loop.parts, NULL};
+    if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
+    tr_builder outside = tr_before(ir, loop), b = outside;
+    tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);
+    tr_node *whole = tr_with_number(&b, TR_AND, tr_cast(&b, loop->type, trips), -v.lanes * v.parts);
+    tr_node *middle = tr_binary(&b, TR_ADD, loop->in[0], whole), *usable = NULL;
+    if (loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL) {
+        usable = can_use_vectors(&v, &outside, trips);
+        b = tr_open_if(&outside, usable);
     }
     for (int i = 0; i < v.lockstep.accumulators.count; i++)
+        start_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
+    emit_steps(&v, &b, middle);
+    for (int i = 0; i < v.lockstep.accumulators.count; i++)
         finish_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
-    tr_replace(ir, loop, NULL);
+
+    if (!usable) {
+        tr_replace(ir, loop, NULL);
+    } else if (loop->loop.tail == TR_SCALAR_TAIL) {
+        loop->in[0] = tr_select(&outside, usable, middle, loop->in[0]);
+    } else {
+        tr_builder otherwise = tr_open_else(&b);
+        tr_move(&otherwise, loop);
+    }
 }
 
-void tr_vectorise(tr_ir *ir, const tr_isa *isa) {
-    TR_EACH_INSIDE (n, &ir->body)
+static void vectorise_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
+    for (tr_node *n = block->first, *next; n; n = next) {
+        next = n->next;
+        vectorise_block(ir, isa, &n->body);
+        vectorise_block(ir, isa, &n->other);
         if (n->kind == TR_FOR && n->loop.lanes) vectorise_loop(ir, isa, n);
+    }
 }
+
+void tr_vectorise(tr_ir *ir, const tr_isa *isa) { vectorise_block(ir, isa, &ir->body); }

@@ -17,6 +17,7 @@ typedef struct {
     const tr_isa *isa;
     tr_lockstep lockstep;
     int lanes, parts;
+tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
 } tr_vectoriser;
 
 /* A place in the new code, and the lanes that are on there. Unless the code is known to be harmless
@@ -41,6 +42,10 @@ tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector);
 /* Starts a copy of the body for the iterations from `first`, all lanes on. */
 tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first);
 void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n);
+void tr_widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block);
+
+/* Whether a test before the loop stands in for this check, the scalar loop running if it fails. */
+bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop);
 
 /* Loads, stores, atomics, checks and failures. */
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);

@@ -58,7 +58,7 @@ static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *la
         layout->unit_axis = (int8_t)(buffer->rank - 1);
     if (empty) v.end = v.first;
     layout->misaligned = !empty && (low_bits & (uint64_t)(bytes - 1));
-    layout->wide = v.end - v.first > (uint64_t)INT32_MAX * (uint64_t)bytes;
+    layout->wide = v.end - v.first > (uint64_t)(INT32_MAX - TR_WIDE_MARGIN) * (uint64_t)bytes;
     layout->c_order = empty || is_dense(buffer, &v, buffer->rank - 1, -1);
     layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
     layout->oversized = buffer->written && buffer->read && v.end - v.first > TR_MAX_COPY_BYTES;

@@ -15,8 +15,8 @@ static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
 
 static void schedule(tr_ir *ir) {
-    tr_mark_bounded_loops(ir);
     tr_choose_vector_loops(ir, &isa_of(ir)->machine);
+tr_charge_bounded_loops(ir);
 }
 
 /* These need only the types. */

@@ -92,6 +92,17 @@ tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bo
     return buffer;
 }
 
+tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent) {
+    tr_buffer *buffer = tr_add_buffer(ir, name, type, 1, false);
+    buffer->extents[0] = tr_const(ir, ir->index_type, (tr_bits)extent);
+    buffer->on_stack = buffer->written = buffer->read = true;
+    tr_layout *layouts = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
+    memcpy(layouts, ir->layouts, (size_t)buffer->index * sizeof *layouts);
+    layouts[buffer->index] = (tr_layout){(int16_t)buffer->index, .c_order = true};
+    ir->layouts = layouts;
+    return buffer;
+}
+
 int tr_add_site(tr_ir *ir, tr_site site) {
     site.pieces = tr_copy(ir->cx, site.pieces, (size_t)site.count * sizeof *site.pieces);
     TR_PUSH(ir->cx, ir->sites, site);

@@ -72,10 +72,13 @@ typedef struct {
     tr_type type;
     int rank;
     int index; /* Among the kernel's buffers. */
-    int slot;  /* Where the launch describes it; -1 for a shared local, which has one element. */
+    int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
     bool clamped, written, read;
+bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
+
+enum { TR_WIDE_MARGIN = 1 << 20 };
 
 /* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
 typedef struct {
@@ -84,7 +87,7 @@ typedef struct {
     bool tangled;                /* Within its group, unlike indices may name the same memory. */
     bool c_order, fortran_order; /* Dense. */
     bool misaligned;
-    bool wide;      /* An offset, counted in elements, may not fit in 32 bits. */
+    bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
     bool oversized; /* Too large to give each thread a copy. */
     bool uncached;  /* Too large to stay in the cache between launches. */
 } tr_layout;
@@ -105,21 +108,28 @@ typedef struct {
     int id;           /* Of the source loop, in order of appearance; 0 for a loop of ours. */
     int step;         /* Positive. */
     int max_threads, block_dim;
+int most_trips; /* If it is known to have about this many iterations, and no more; else 0. */
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
     bool independent; /* Its iterations may run in any order. */
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
-    bool charged;     /* It polls once, before it starts. */
-    bool exact;       /* Its steps end exactly at its end. */
+    
+    
     bool waits;       /* An iteration may wait for another, so they cannot run in lockstep. */
     bool is_short;    /* It has too few iterations to fill a vector. */
     bool is_share;    /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;  /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
     /* The schedule. */
     int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
-    bool all_masked;  /* One masked copy of the body serves full steps and the tail. */
+    enum {
+TR_MASKED_TAIL, /* A second copy of the body does the last, partial step. */
+TR_SCALAR_TAIL,
+TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
+TR_ALL_MASKED, /* One masked copy serves for every step. */
+} tail;
     bool scanned;     /* Vectors find the iterations whose condition holds. */
+bool staged; /* Vectors compute the indices of its last update, and a second loop applies it. */
 } tr_loop;
 
 typedef enum {
@@ -244,6 +254,8 @@ bool tr_contains_any(const tr_block *block, unsigned flags);
 bool tr_escapes(const tr_node *n);
 
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
+/* For a kernel that has been specialised. */
+tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent);
 int tr_add_site(tr_ir *ir, tr_site site);
 
 /* Adds to the report on the source loop that is, or is nearest around, `n`. */

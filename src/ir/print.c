@@ -143,7 +143,7 @@ const char *tr_print_ir(tr_ctx *cx, const tr_ir *ir) {
     tr_write(&p.out, "kernel %s:\n", ir->name);
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
-        tr_write(&p.out, "  %s %s: %s[%d-D]\n", buffer->slot < 0 ? "shared" : "array", buffer->name,
+        tr_write(&p.out, "  %s %s: %s[%d-D]\n", buffer->on_stack ? "local" : buffer->slot < 0 ? "shared" : "array", buffer->name,
                  tr_type_name(buffer->type), buffer->rank);
     }
     for (int i = 0; i < ir->params.count; i++) {

@@ -11,7 +11,7 @@ void tr_outline_parallel_loops(tr_ir *ir);
 void tr_accumulate_in_inner_loops(tr_ir *ir);
 void tr_spell_out_rare_atomics(tr_ir *ir);
 void tr_expand_operators(tr_ir *ir);
-void tr_mark_bounded_loops(tr_ir *ir);
+void tr_charge_bounded_loops(tr_ir *ir);
 void tr_spell_out_updates(tr_ir *ir);
 void tr_insert_polls(tr_ir *ir);
 void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */

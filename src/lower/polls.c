@@ -17,15 +17,26 @@ static bool walks_an_array(const tr_node *loop) {
 
 static bool has_few_trips(const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
-    return loop->loop.is_short || (trips >= 0 && trips <= FEW_TRIPS);
+    return loop->loop.is_short || loop->loop.most_trips || (trips >= 0 && trips <= FEW_TRIPS);
 }
 
-void tr_mark_bounded_loops(tr_ir *ir) {
+/* Hoisting puts `if begin < end:` around a loop. Outside that, the charge serves the outer loop too. */
+static tr_node *place_to_charge(tr_node *loop) {
+    tr_node *guard = tr_parent(loop);
+    bool is_guard = guard && guard->kind == TR_IF && tr_is_op(guard->in[0], TR_LT) &&
+                    guard->in[0]->in[0] == loop->in[0] && guard->in[0]->in[1] == loop->in[1];
+    return is_guard ? guard : loop;
+}
+
+void tr_charge_bounded_loops(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_FOR || tr_contains_any(&n->body, TR_REPEATS)) continue;
         n->loop.bounded = has_few_trips(n) || walks_an_array(n);
         /* The runtime polls between shares. */
-        n->loop.charged = n->loop.bounded && !has_few_trips(n) && !n->loop.is_share;
+        if (!n->loop.bounded || has_few_trips(n) || n->loop.is_share) continue;
+        tr_builder b = tr_before(ir, place_to_charge(n));
+        tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
+        TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_ADD, trips, 1));
     }
 }
 
@@ -35,20 +46,10 @@ static bool polls_each_time(const tr_block *block) {
     return false;
 }
 
-static void insert_in_block(tr_ir *ir, tr_block *block) {
-    TR_EACH (n, block) {
-        insert_in_block(ir, &n->body);
-        insert_in_block(ir, &n->other);
-        if (!tr_has(n, TR_REPEATS)) continue;
-        if (!n->loop.bounded && !polls_each_time(&n->body)) {
-            tr_builder b = tr_at_start(ir, &n->body);
-            TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_const(ir, TR_I64, 1));
-        } else if (n->loop.charged) {
-            tr_builder b = tr_before(ir, n);
-            tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
-            TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_OR, trips, 1));
-        }
+void tr_insert_polls(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (!tr_has(n, TR_REPEATS) || n->loop.bounded || polls_each_time(&n->body)) continue;
+        tr_builder b = tr_at_start(ir, &n->body);
+        TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_const(ir, TR_I64, 1));
     }
 }
-
-void tr_insert_polls(tr_ir *ir) { insert_in_block(ir, &ir->body); }

@@ -29,6 +29,7 @@ double tr_nanoseconds_for(double cost) { return cost / INSTRUCTIONS_PER_NANOSECO
 double tr_expected_trips(const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
     if (trips >= 0) return (double)trips;
+if (loop->loop.most_trips) return loop->loop.most_trips;
     return loop->kind == TR_LOOP ? WHILE_TRIPS : loop->loop.is_short ? SHORT_TRIPS : USUAL_TRIPS;
 }
 

@@ -7,6 +7,9 @@
 
 #include "analysis/dependence.h"
 
+/* The hardware prefetcher follows this many rows at once. */
+enum { ROWS_TOGETHER = 8 };
+
 typedef struct {
     tr_ir *ir;
     tr_node *axes[TR_MAX_RANK];
@@ -75,20 +78,29 @@ static void move_inwards(nest *n, int k) {
     for (k = 0; k < n->count; k++) n->axes[k]->loop.joined = k > 0;
 }
 
-static int adjacent_accesses(const nest *n, const tr_node *axis) {
-    int count = 0;
+/* What the accesses cost that would not be to adjacent elements, were this axis the innermost. */
+static int cost_of_striding(const nest *n, const tr_node *axis) {
+    int cost = 0;
+    TR_EACH_INSIDE (access, &n->axes[0]->body) {
+        for (int k = 0; tr_is_access(access) && k < access->access.buffer->rank; k++)
+            if (k != tr_layout_of(n->ir, access)->unit_axis && tr_follows(access->in[k], axis, axis))
+                cost += tr_has(access, TR_WRITES) ? 3 : 2; /* A scatter is dearer than a gather. */
+    }
+    return cost;
+}
+
+static bool is_adjacent_somewhere(const nest *n, const tr_node *axis) {
     TR_EACH_INSIDE (access, &n->axes[0]->body) {
         int unit = tr_is_access(access) ? tr_layout_of(n->ir, access)->unit_axis : -1;
-        if (unit >= 0 && tr_follows(access->in[unit], axis, axis))
-            count += tr_has(access, TR_WRITES) ? 3 : 2; /* A scatter is dearer than a gather. */
+        if (unit >= 0 && tr_follows(access->in[unit], axis, axis)) return true;
     }
-    return count;
+    return false;
 }
 
 static void order_axes(nest *n) {
     int best = n->count - 1;
     for (int k = n->count - 2; k >= 0; k--)
-        if (adjacent_accesses(n, n->axes[k]) > adjacent_accesses(n, n->axes[best])) best = k;
+        if (is_adjacent_somewhere(n, n->axes[k]) && cost_of_striding(n, n->axes[k]) < cost_of_striding(n, n->axes[best])) best = k;
     if (best == n->count - 1) return;
     tr_add_remark(n->ir, n->axes[best],
                   "'%s' runs innermost, because elements are adjacent along it",
@@ -179,20 +191,63 @@ static void split_off(nest *n, int k, const char *reason) {
     tr_add_remark(n->ir, axis, "'%s' runs serially inside, %s", axis->loop.name, reason);
 }
 
+/* for i, j: out[j] += m[i, j]   =>   for rows, j: for i in those rows: out[j] += m[i, j]
+ * Then a few rows are added up in registers, and are still read almost in memory order. */
+static void take_rows_together(nest *n) {
+    tr_node *rows = n->axes[n->count - 2], *begin = rows->in[0], *end = rows->in[1];
+    tr_builder b = tr_before(n->ir, n->axes[0]);
+    tr_node *trips = tr_trip_count(&b, begin, end);
+    tr_node *count = tr_binary(&b, TR_ADD, tr_with_number(&b, TR_FLOORDIV, trips, ROWS_TOGETHER),
+        tr_with_number(&b, TR_MIN, tr_with_number(&b, TR_MOD, trips, ROWS_TOGETHER), 1));
+    tr_node *bounds[] = {tr_number(&b, rows, 0), tr_cast(&b, rows->type, count)};
+    b = tr_before(n->ir, rows);
+    tr_node *groups = tr_clone_node(&b, rows, 2, bounds);
+    groups->loop.name = tr_format(n->ir->cx, "%s_outer", rows->loop.name);
+    b = tr_at_end(n->ir, &groups->body);
+    tr_move(&b, rows);
+    n->axes[n->count] = last_axis(n);
+    n->axes[n->count - 1] = rows;
+    n->axes[n->count - 2] = groups;
+    n->count++;
+    split_off(n, n->count - 2, tr_format(n->ir->cx, "%d at a time, to be added up in registers", ROWS_TOGETHER));
+
+    b = tr_before(n->ir, rows);
+    rows->in[0] = tr_binary(&b, TR_ADD, tr_with_number(&b, TR_MUL, groups, ROWS_TOGETHER), begin);
+    tr_node *left = tr_with_number(&b, TR_MIN, tr_trip_count(&b, rows->in[0], end), ROWS_TOGETHER);
+    rows->in[1] = tr_binary(&b, TR_ADD, rows->in[0], tr_cast(&b, rows->type, left));
+    rows->loop.most_trips = ROWS_TOGETHER;
+}
+
+static bool ignores(const nest *n, const tr_node *access, const tr_node *axis) {
+    for (int k = 0; k < access->access.buffer->rank; k++) {
+        const tr_node *index = access->in[k];
+        if (index == axis || (index->kind != TR_FOR && tr_within(index, n->axes[0]))) return false;
+    }
+    return true;
+}
+
 static void give_elements_owners(nest *n) {
     tr_node **writers = tr_writers(n->ir, n->axes[0]);
+    bool sums_columns = false;
     for (int group = 0; group < n->ir->buffers.count; group++) {
         if (!writers[group] || writers[group]->kind != TR_ATOMIC) continue;
         bool owns[TR_MAX_RANK] = {0}, any = false;
         for (int k = 0; k < n->count; k++)
             any |= owns[k] = tr_is_owned(n->ir, group, TR_WRITES, n->axes[k], n->axes[0]);
         /* If the adjacent axis owns them, private copies keep the accesses in memory order. */
+        if (owns[n->count - 1])
+            sums_columns |= n->count > 1 && tr_commutes(writers[group]) && ignores(n, writers[group], n->axes[n->count - 2]);
         if (!any || owns[n->count - 1]) continue;
         const char *reason = tr_format(n->ir->cx, "so that each element of '%s' has one owner",
                                        writers[group]->access.buffer->name);
         for (int k = n->count; k-- > 0;)
             if (!owns[k]) split_off(n, k, reason);
+        return;
     }
+    /* Any other write would lose its owner once its index came from the inner loop. */
+    for (int group = 0; group < n->ir->buffers.count; group++)
+        if (writers[group] && owns_all(n, group)) sums_columns = false;
+    if (sums_columns && n->count < TR_MAX_RANK && !last_axis(n)->loop.is_short) take_rows_together(n);
 }
 
 static void arrange(tr_ir *ir, tr_node *loop) {
