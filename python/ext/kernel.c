@@ -7,9 +7,14 @@
 /* A kernel that is called with ever new template arguments or globals forgets the oldest. */
 enum { MAX_INSTANCES = 256 };
 
-/* An instance is a tuple, so that the garbage collector sees what it holds, and so that a running
+/* An instance is an object, so that the garbage collector sees what it holds, and so that a running
  * call can keep it alive. */
-enum { CAPSULE, GUARDS, TEMPLATES, FIELDS, DECLARED };
+typedef struct {
+    PyObject ob_base;
+    tr_instance *compiled;
+    PyObject *guards, *templates, *fields; /* Tuples. */
+    PyObject *declared;
+} instance_object;
 
 typedef struct {
     PyObject ob_base;
@@ -24,7 +29,8 @@ typedef struct {
 
 /* One call's view of the kernel, which ti.init on another thread cannot change. */
 typedef struct {
-    PyObject *declared, *instances, *instance, *kept;
+    PyObject *declared, *instances, *kept;
+    instance_object *instance;
     const tr_declaration *declaration;
     PyObject *const *objects;
     PyObject *ordered[TR_MAX_PARAMS];
@@ -89,39 +95,72 @@ static bool declare(kernel_object *self) {
 
 /* ---- Instances ---- */
 
-static tr_instance *compiled(PyObject *instance) {
-    return PyCapsule_GetPointer(PyTuple_GET_ITEM(instance, CAPSULE), NULL);
+static int traverse_instance(PyObject *object, visitproc visit, void *arg) {
+    instance_object *self = (instance_object *)object;
+    Py_VISIT(self->guards);
+    Py_VISIT(self->templates);
+    Py_VISIT(self->fields);
+    return 0;
 }
 
-static void free_instance(PyObject *capsule) {
-    tr_free_instance(PyCapsule_GetPointer(capsule, NULL));
+static void free_instance(PyObject *object) {
+    instance_object *self = (instance_object *)object;
+    PyObject_GC_UnTrack(object);
+    tr_free_instance(self->compiled);
+    Py_XDECREF(self->guards);
+    Py_XDECREF(self->templates);
+    Py_XDECREF(self->fields);
+    Py_XDECREF(self->declared);
+    Py_TYPE(object)->tp_free(object);
 }
+
+static PyTypeObject instance_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._Instance",
+    .tp_basicsize = sizeof(instance_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = traverse_instance,
+    .tp_dealloc = free_instance,
+};
 
 static bool is_template(const call *c, int i) {
     return c->declaration->params[i].kind == TR_TEMPLATE_PARAM;
 }
 
+static PyObject *templates_of(const call *c) {
+    PyObject *templates = PyTuple_New(c->declaration->param_count);
+    for (int i = 0; templates && i < c->declaration->param_count; i++)
+        PyTuple_SET_ITEM(templates, i, Py_NewRef(is_template(c, i) ? c->objects[i] : Py_None));
+    return templates;
+}
+
+static PyObject *arrays_of_fields(const tr_binding *binding) {
+    PyObject *arrays = PyTuple_New(binding->fields.count);
+    for (int i = 0; arrays && i < binding->fields.count; i++) {
+        PyObject *array = tr_call_helper("as_array", "(O)", binding->fields.items[i]);
+        if (array)
+            PyTuple_SET_ITEM(arrays, i, array);
+        else
+            Py_CLEAR(arrays);
+    }
+    return arrays;
+}
+
 /* Takes over `made`. */
-static PyObject *wrap_instance(const call *c, tr_python_host *host, tr_instance *made) {
-    PyObject *capsule = PyCapsule_New(made, NULL, free_instance);
-    if (!capsule) {
+static PyObject *wrap_instance(const call *c, const tr_python_host *host, tr_instance *made) {
+    instance_object *self = PyType_Ready(&instance_type) < 0
+                                ? NULL
+                                : (instance_object *)PyType_GenericAlloc(&instance_type, 0);
+    if (!self) {
         tr_free_instance(made);
         return NULL;
     }
-    PyObject *templates = PyTuple_New(c->declaration->param_count),
-             *fields = PyTuple_New(made->binding.fields.count);
-    for (int i = 0; templates && i < c->declaration->param_count; i++)
-        PyTuple_SET_ITEM(templates, i, Py_NewRef(is_template(c, i) ? c->objects[i] : Py_None));
-    for (int i = 0; fields && i < made->binding.fields.count; i++) {
-        PyObject *array = tr_call_helper("as_array", "(O)", made->binding.fields.items[i]);
-        if (array)
-            PyTuple_SET_ITEM(fields, i, array);
-        else
-            Py_CLEAR(fields);
-    }
-    PyObject *guards =
-        templates && fields ? PyObject_CallMethod(host->object, "guards", NULL) : NULL;
-    return Py_BuildValue("(NNNNO)", capsule, guards, templates, fields, c->declared);
+    self->compiled = made;
+    self->declared = Py_NewRef(c->declared);
+    self->templates = templates_of(c);
+    if (self->templates) self->fields = arrays_of_fields(&made->binding);
+    if (self->fields) self->guards = PyObject_CallMethod(host->object, "guards", NULL);
+    if (!self->guards) Py_CLEAR(self);
+    return (PyObject *)self;
 }
 
 static PyObject *make_instance(const call *c) {
@@ -142,15 +181,16 @@ static PyObject *make_instance(const call *c) {
     return instance;
 }
 
-static int judge_instance(const call *c, PyObject *instance) {
-    if (!tr_instance_fits(compiled(instance), c->args)) return TR_NUMBER_CHANGED;
+static int judge_instance(const call *c, const instance_object *instance) {
+    if (c->declaration->param_count && !tr_instance_fits(instance->compiled, c->args))
+        return TR_NUMBER_CHANGED;
     for (int i = 0; i < c->declaration->param_count; i++) {
         if (!is_template(c, i)) continue;
-        PyObject *known = PyTuple_GET_ITEM(PyTuple_GET_ITEM(instance, TEMPLATES), i);
+        PyObject *known = PyTuple_GET_ITEM(instance->templates, i);
         int verdict = tr_compare_captured(known, c->objects[i]);
         if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? verdict : TR_NUMBER_CHANGED;
     }
-    return tr_check_guards(PyTuple_GET_ITEM(instance, GUARDS));
+    return PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
 }
 
 /* Guards can run Python code, and so other threads: the list may change between any two steps. */
@@ -158,7 +198,7 @@ static PyObject *find_instance(const call *c) {
     PyObject *list = c->instances;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {
         PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, i));
-        int verdict = judge_instance(c, instance);
+        int verdict = judge_instance(c, (instance_object *)instance);
         bool in_place = i < PyList_GET_SIZE(list) && PyList_GET_ITEM(list, i) == instance;
         if (verdict == TR_UNCHANGED && i && in_place) {
             PyList_SET_ITEM(list, i, PyList_GET_ITEM(list, i / 2));
@@ -178,7 +218,8 @@ static PyObject *find_instance(const call *c) {
 
 static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords) {
-    c->declared = c->instances = c->instance = c->kept = NULL;
+    c->declared = c->instances = c->kept = NULL;
+    c->instance = NULL;
     if ((!self->declared || self->generation != tr_python.generation) && !declare(self))
         return false;
     c->declared = Py_NewRef(self->declared);
@@ -189,9 +230,9 @@ static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_s
         return false;
     for (int i = 0; i < kernel->param_count; i++)
         if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
-    c->instance = find_instance(c);
+    c->instance = (instance_object *)find_instance(c);
     if (!c->instance) return false;
-    PyObject *fields = PyTuple_GET_ITEM(c->instance, FIELDS);
+    PyObject *fields = c->instance->fields;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
         tr_read_array(PyTuple_GET_ITEM(fields, i), &c->args[kernel->param_count + i]);
     return true;
@@ -270,7 +311,7 @@ static PyObject *call_kernel(PyObject *self, PyObject *const *args, size_t count
         tr_bits results[TR_MAX_RESULTS];
         tr_error error;
         tr_status status =
-            tr_run_instance(compiled(c.instance), c.args, results, &hooks.hooks, &error);
+            tr_run_instance(c.instance->compiled, c.args, results, &hooks.hooks, &error);
         retake_lock(&hooks);
         if (!hooks.raised)
             result = status ? tr_raise(&error) : results_to_python(c.declaration, results);
@@ -289,7 +330,7 @@ static PyObject *show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t c
     PyObject *result = NULL;
     if (begin_call(&c, (kernel_object *)self, args + 1, count - 1, keywords)) {
         tr_error error;
-        char *text = tr_show_instance(compiled(c.instance), c.args, stage, &error);
+        char *text = tr_show_instance(c.instance->compiled, c.args, stage, &error);
         result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
                       : tr_raise(&error);
         free(text);

@@ -26,7 +26,7 @@ tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit) {
     return turn;
 }
 
-static tr_node *bits_of(tr_builder *b, tr_node *mask) {
+tr_node *tr_lane_bits(tr_builder *b, tr_node *mask) {
     return to_scalar(TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask));
 }
 
@@ -80,7 +80,7 @@ static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node
         for (int i = 0; i < v->lanes; i++)
             run_in_lane(v, &r->b, n, part, tr_const(v->ir, TR_I32, (tr_bits)i), results);
     } else {
-        tr_builder turn = tr_open_each_bit(&r->b, bits_of(&r->b, mask), &lane);
+        tr_builder turn = tr_open_each_bit(&r->b, tr_lane_bits(&r->b, mask), &lane);
         run_in_lane(v, &turn, n, part, lane, results);
     }
     if (results) tr_bundle_of(n)->parts[part] = tr_get(&r->b, results);
@@ -149,7 +149,7 @@ static void widen_access(const tr_vectoriser *v, tr_region *r, const tr_node *n,
 static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
                                tr_node *mask) {
     tr_builder then = tr_open_if(b, tr_any_lane(b, mask));
-    tr_node *lane = tr_cast(&then, TR_I32, tr_unary(&then, TR_CTZ, bits_of(&then, mask)));
+    tr_node *lane = tr_cast(&then, TR_I32, tr_unary(&then, TR_CTZ, tr_lane_bits(&then, mask)));
     for_lane(v, &then, n, part, lane)->kind = TR_REPORT;
 }
 
@@ -160,17 +160,23 @@ static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, 
     fail_in_first_lane(v, &r->b, n, part, tr_binary(&r->b, TR_AND, r->mask.parts[part], outside));
 }
 
+static void widen_lookup(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    tr_node *index = tr_vector_of(v, &r->b, n->in[0], part);
+    (tr_bundle_of(n)->parts[part] = tr_clone_node(&r->b, n, 1, &index))->lanes = v->lanes;
+}
+
 bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop) {
-    bool keeps_scalar_loop = loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL;
+    bool keeps_scalar_loop =
+        loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL;
     return keeps_scalar_loop && check->kind == TR_BOUNDS && tr_follows(check->in[0], loop, loop) &&
            !tr_within(check->in[1], loop);
 }
 
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     /* A loop whose bounds vary polls on each turn instead. */
-if (n->kind == TR_POLL && tr_variation_of(&v->lockstep, n)->shape != TR_UNIFORM) return;
-if (tr_is_tested_beforehand(n, v->lockstep.loop)) return;
-if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
+    if (n->kind == TR_POLL && tr_variation_of(&v->lockstep, n)->shape != TR_UNIFORM) return;
+    if (tr_is_tested_beforehand(n, v->lockstep.loop)) return;
+    if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
         tr_bundle_of(n)->scalar = for_lane(v, &r->b, n, 0, NULL);
         return;
     }
@@ -182,6 +188,8 @@ if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFOR
     TR_EACH_PART(p, v) {
         if (n->kind == TR_BOUNDS)
             widen_check(v, r, n, p);
+        else if (n->kind == TR_LOOKUP)
+            widen_lookup(v, r, n, p);
         else if (n->kind == TR_REPORT)
             fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
         else

@@ -252,7 +252,8 @@ static void emit_for(tr_emitter *e, const tr_node *n) {
     const char *more =
         n->loop.step == 1 || n->type == TR_I32
             ? tr_compute(e, "icmp slt i64 %%%s.next, %s", top, end)
-            : tr_compute(e, "icmp ugt i64 %s, %d", tr_compute(e, "sub i64 %s, %s", end, counter), n->loop.step);
+            : tr_compute(e, "icmp ugt i64 %s, %d", tr_compute(e, "sub i64 %s, %s", end, counter),
+                         n->loop.step);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", more, top, after);
     tr_line(e, "%s:", after);
 }
@@ -272,7 +273,7 @@ static tr_function *begin_function(tr_emitter *e) {
     *e->function =
         (tr_function){{e->cx}, {e->cx}, .slots = TR_NEW(e->cx, const char *, e->ir->slot_count)};
     e->function->stack = TR_NEW(e->cx, const char *, e->ir->buffers.count);
-const char *slots = tr_field(e, "%run", offsetof(tr_run, slots), "i8*");
+    const char *slots = tr_field(e, "%run", offsetof(tr_run, slots), "i8*");
     tr_write(&e->function->head, "  %%slots = bitcast i8* %s to i64*\n", slots);
     return outer;
 }
@@ -296,9 +297,9 @@ static void emit_task_function(tr_emitter *e, const tr_node *n) {
         e->values[n->in[i]->id] = load_word(e, "%captured", i, n->in[i]->type);
     }
     e->task = n;
-emit_block(e, &n->body);
-e->task = NULL;
-for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
+    emit_block(e, &n->body);
+    e->task = NULL;
+    for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
     end_function(e,
                  tr_format(e->cx, "internal void @task%d(i8* %%run, i64* %%captured, i8* %%share)",
                            n->index),
@@ -344,7 +345,7 @@ static void emit_result(tr_emitter *e, const tr_node *n) {
 static const char *emit_node(tr_emitter *e, const tr_node *n) {
     static const size_t share_fields[] = {offsetof(tr_share, begin), offsetof(tr_share, end),
                                           offsetof(tr_share, part), offsetof(tr_share, parts)};
-    if (tr_is_access(n) || n->kind == TR_ADDRESS || n->kind == TR_PREFETCH)
+    if (tr_is_access(n) || n->kind == TR_ADDRESS || n->kind == TR_PREFETCH || n->kind == TR_LOOKUP)
         return tr_emit_access(e, n);
     switch (n->kind) {
     case TR_VAR:
@@ -380,7 +381,7 @@ const char *tr_emit_llvm(const tr_ir *ir, const tr_isa *isa) {
     tr_ctx *cx = ir->cx;
     tr_emitter e = {cx, ir, isa, {cx}, {cx}, .values = TR_NEW(cx, const char *, ir->node_count)};
     e.counters = TR_NEW(cx, const char *, ir->node_count);
-begin_function(&e);
+    begin_function(&e);
     tr_write(&e.function->head, "  %%locals = alloca i64, i32 %d\n", TR_MAX(ir->buffers.count, 1));
     emit_block(&e, &ir->body);
     end_function(&e, "void @entry(i8* %run)", NULL);

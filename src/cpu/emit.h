@@ -10,7 +10,7 @@ typedef struct {
     tr_text body;
     const char **slots; /* By slot: the register that holds it, once loaded. */
     const char **stack; /* By buffer: its alloca. */
-const char *copies[TR_MAX_TARGETS];
+    const char *copies[TR_MAX_TARGETS];
     bool counts_fuel, streams;
 } tr_function;
 
@@ -21,10 +21,10 @@ typedef struct {
     tr_text functions, declarations;
     tr_names declared;
     tr_function *function;
-    const char **values; /* By id. */
-const char **counters; /* By the id of a FOR: its index, as an i64. */
-    const tr_node *task; /* The one whose function this is, if any. */
-const char *totals;  /* Of the last task. */
+    const char **values;   /* By id. */
+    const char **counters; /* By the id of a FOR: its index, as an i64. */
+    const tr_node *task;   /* The one whose function this is, if any. */
+    const char *totals;    /* Of the last task. */
     int temporaries;
 } tr_emitter;
 
@@ -59,6 +59,8 @@ const char *tr_field(tr_emitter *e, const char *base, size_t offset, const char 
 /* ---- emit_value.c ---- */
 tr_operand tr_emit_cast(tr_emitter *e, tr_type type, tr_operand x);
 tr_operand tr_emit_splat(tr_emitter *e, tr_operand x, int lanes);
+/* The first lanes, or up to twice as many with the new ones undefined. */
+tr_operand tr_resize(tr_emitter *e, tr_operand x, int lanes);
 const char *tr_emit_value(tr_emitter *e, const tr_node *n);
 
 /* ---- emit_memory.c ---- */

@@ -14,11 +14,13 @@ typedef struct {
 static const char *origin(const access *a) {
     tr_emitter *e = a->e;
     if (a->buffer->on_stack) {
-const char **memory = &e->function->stack[a->buffer->index];
-if (!*memory) *memory = tr_compute_at_entry(e, "alloca i8, i32 %d, align 64", a->bytes * (int)a->buffer->extents[0]->bits);
-return *memory;
-}
-if (a->buffer->slot < 0) {
+        const char **memory = &e->function->stack[a->buffer->index];
+        if (!*memory)
+            *memory = tr_compute_at_entry(e, "alloca i8, i32 %d, align 64",
+                                          a->bytes * (int)a->buffer->extents[0]->bits);
+        return *memory;
+    }
+    if (a->buffer->slot < 0) {
         const char *word =
             tr_compute(e, "getelementptr i64, i64* %%locals, i64 %d", a->buffer->index);
         return tr_compute(e, "bitcast i64* %s to i8*", word);
@@ -56,7 +58,8 @@ static bool has_small_offset(const access *a, const tr_node *index) {
 
 static const char *step_elements(const access *a, const char *address, const tr_node *count) {
     const char *text = extended(a->e, count, TR_I64).text;
-    return tr_compute(a->e, "getelementptr %s, %s* %s, i64 %s", a->element, a->element, address, text);
+    return tr_compute(a->e, "getelementptr %s, %s* %s, i64 %s", a->element, a->element, address,
+                      text);
 }
 
 /* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
@@ -74,8 +77,8 @@ static const char *scalar_address(const access *a) {
     address = tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
     if (unit < 0 || a->n->in[unit]->lanes > 1) return address;
     const tr_node *index = a->n->in[unit];
-if (!has_small_offset(a, index)) return step_elements(a, address, index);
-return step_elements(a, step_elements(a, address, index->in[0]), index->in[1]);
+    if (!has_small_offset(a, index)) return step_elements(a, address, index);
+    return step_elements(a, step_elements(a, address, index->in[0]), index->in[1]);
 }
 
 /* A vector of addresses. Offsets of 32 bits, in elements, suit the gather instructions best. */
@@ -209,6 +212,54 @@ static void emit_prefetch(const access *a) {
     tr_line(a->e, "call void @%s(i8* %s, i32 0, i32 3, i32 1)", name, pointer_to(a, "i8"));
 }
 
+/* ---- Looking up bits. The buffer holds 32 to a word, and a page is two vectors of words. ---- */
+
+#define WORDS "<16 x i32>"
+
+static const char *with_constant(tr_emitter *e, const char *instruction, const char *words,
+                                 tr_bits value) {
+    return tr_compute(e, "%s " WORDS " %s, %s", instruction, words,
+                      tr_llvm_constant(e, TR_I32, 16, value).text);
+}
+
+static const char *has_bit(tr_emitter *e, const char *words, tr_bits bit) {
+    return with_constant(e, "icmp ne", with_constant(e, "and", words, bit), 0);
+}
+
+static const char *words_from_pages(tr_emitter *e, const char *table, const char *word, int first,
+                                    int count) {
+    if (count > 1) {
+        const char *low = words_from_pages(e, table, word, first, count / 2);
+        const char *high = words_from_pages(e, table, word, first + count / 2, count / 2);
+        return tr_compute(e, "select <16 x i1> %s, " WORDS " %s, " WORDS " %s",
+                          has_bit(e, word, 16 * (tr_bits)count), high, low);
+    }
+    const char *halves[2], *name = "llvm.x86.avx512.vpermi2var.d.512";
+    for (int i = 0; i < 2; i++)
+        halves[i] = tr_compute(
+            e, "load " WORDS ", " WORDS "* %s",
+            tr_compute(e, "getelementptr " WORDS ", " WORDS "* %s, i64 %d", table, 2 * first + i));
+    tr_declare_function(e, name, WORDS " @%s(" WORDS ", " WORDS ", " WORDS ")", name);
+    return tr_compute(e, "call " WORDS " @%s(" WORDS " %s, " WORDS " %s, " WORDS " %s)", name,
+                      halves[0], word, halves[1]);
+}
+
+static const char *emit_lookup(const access *a) {
+    tr_emitter *e = a->e;
+    tr_operand index = tr_operand_of(e, a->n->in[0]);
+    int lanes = index.lanes, pages = 32 * (int)a->buffer->extents[0]->bits / TR_PAGE_BITS;
+    const char *table = tr_compute(e, "bitcast i8* %s to " WORDS "*", origin(a));
+    index = lanes == 1 ? tr_emit_splat(e, index, 16) : tr_resize(e, index, 16);
+    const char *words =
+        words_from_pages(e, table, with_constant(e, "lshr", index.text, 5), 0, pages);
+    tr_declare_function(e, "llvm.fshr.v16i32",
+                        WORDS " @llvm.fshr.v16i32(" WORDS ", " WORDS ", " WORDS ")");
+    const char *rotated =
+        tr_compute(e, "call " WORDS " @llvm.fshr.v16i32(" WORDS " %s, " WORDS " %s, " WORDS " %s)",
+                   words, words, index.text);
+    return tr_resize(e, (tr_operand){TR_BOOL, 16, has_bit(e, rotated, 1)}, lanes).text;
+}
+
 const char *tr_emit_access(tr_emitter *e, const tr_node *n) {
     const tr_buffer *buffer = n->access.buffer;
     access a = {e,
@@ -222,6 +273,7 @@ const char *tr_emit_access(tr_emitter *e, const tr_node *n) {
     a.whole = tr_llvm_type(e, a.stored, n->lanes);
     if (n->kind == TR_ADDRESS)
         return tr_compute(e, "ptrtoint %s* %s to i64", a.element, scalar_address(&a));
+    if (n->kind == TR_LOOKUP) return emit_lookup(&a);
     if (n->kind == TR_SWAP) return emit_swap(&a);
     if (n->kind == TR_PREFETCH) {
         emit_prefetch(&a);

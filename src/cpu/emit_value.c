@@ -48,6 +48,10 @@ static tr_operand some_lanes(tr_emitter *e, tr_operand x, int first, int count) 
     return (tr_operand){x.type, count, text};
 }
 
+tr_operand tr_resize(tr_emitter *e, tr_operand x, int lanes) {
+    return lanes == x.lanes ? x : some_lanes(e, x, 0, lanes);
+}
+
 /* ---- Calls ---- */
 
 static const char *call(tr_emitter *e, const char *name, const tr_operand *in, int count) {

@@ -7,11 +7,11 @@
 
 /* In order of preference within each family. */
 static const tr_isa isas[] = {
-    {"avx512", X86, "x86-64-v4", "", {512, 32, true}, {'b', 'd', 'e'}},
-    {"avx2", X86, "x86-64-v3", "", {256, 16, false}, {'b', 'd'}},
-    {"avx", X86, "x86-64-v2", "+avx", {256, 16, false}, {'b', 'c'}},
-    {"sse3", X86, "x86-64", "+sse3", {128, 16, false}, {'b'}},
-    {"neon", "aarch64-unknown-linux-gnu", "generic", "+neon", {128, 32, false}, {'n'}},
+    {"avx512", X86, "x86-64-v4", "", {512, 32, true, true}, {'b', 'd', 'e'}},
+    {"avx2", X86, "x86-64-v3", "", {256, 16, false, false}, {'b', 'd'}},
+    {"avx", X86, "x86-64-v2", "+avx", {256, 16, false, false}, {'b', 'c'}},
+    {"sse3", X86, "x86-64", "+sse3", {128, 16, false, false}, {'b'}},
+    {"neon", "aarch64-unknown-linux-gnu", "generic", "+neon", {128, 32, false, false}, {'n'}},
 };
 
 const char tr_isa_names[] = "sse3, avx, avx2, avx512 and neon";

@@ -13,21 +13,22 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Config/llvm-config.h>
 
-#include <stdlib.h>
-
 /* Our own passes have done the loop work, so this only promotes variables and tidies addresses. */
 #define PASSES "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))"
 
-const char *const tr_llvm_identity = "LLVM " LLVM_VERSION_STRING " " PASSES;
+/* Our addresses are already in the form that strength reduction would give them, slowly. */
+#define OPTION "-disable-lsr"
+
+const char *const tr_llvm_identity = "LLVM " LLVM_VERSION_STRING " " PASSES " " OPTION;
 
 static void initialise(void) {
     static bool done;
     if (done) return;
     done = true;
-    /* Our addresses are already in the form that this pass would give them, slowly. */
-const char *const options[] = {"treadle", "-disable-lsr", getenv("TRO") ? getenv("TRO") : "-disable-cgp=0"};
-LLVMParseCommandLineOptions(TR_COUNT(options), options, NULL);
-LLVMInitializeX86TargetInfo();
+
+    const char *const options[] = {"treadle", OPTION};
+    LLVMParseCommandLineOptions(TR_COUNT(options), options, NULL);
+    LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
@@ -61,7 +62,7 @@ static LLVMTargetMachineRef machine_for(const tr_isa *isa, char **message) {
     if (machine) LLVMDisposeTargetMachine(machine);
     made_for = isa;
     machine = LLVMCreateTargetMachine(target, isa->triple, isa->cpu, isa->features,
-                                      getenv("TRL") ? atoi(getenv("TRL")) : LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     return machine;
 }
 
@@ -70,8 +71,7 @@ static bool optimise(tr_error *error, LLVMModuleRef module, LLVMTargetMachineRef
     LLVMSetModuleDataLayout(module, layout);
     LLVMDisposeTargetData(layout);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    bool done = succeeded(
-        error, LLVMRunPasses(module, getenv("TRP") ? getenv("TRP") : PASSES, machine, options));
+    bool done = succeeded(error, LLVMRunPasses(module, PASSES, machine, options));
     LLVMDisposePassBuilderOptions(options);
     return done;
 }

@@ -1,16 +1,15 @@
 /* prepare.c: the changes to scheduled loops that come before vectorising them.
- *   scan    for i: if spike[i]: work       =>  test 64 at a time, and visit the set bits in order
- *   strips  an f64 sum of f32 terms        =>  short runs in f32 vectors, added up in f64
-   *   stage   out[f(x[i])] += 1              =>  vectors fill a list of indices; a loop applies it
- *   peel       the iterations up to a vector boundary of one array run first, on their own */
+ *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
+ *   stage   out[f(x[i])] += 1         =>  vectors fill a list of indices; a loop applies it
+ *   peel    the iterations up to a vector boundary of one array run first, on their own
+ * scan.c and tabulate.c have the others. */
 #include "cpu/vectorise.h"
 
 enum {
-    SCAN_LANES = 64,
-STAGED_ITERATIONS = 256,
-UPDATES_PER_TURN = 8,
-    TERMS_PER_LANE =
-        32, /* NumPy's pairwise sum adds 16 in a row; this is as accurate in practice. */
+
+    STAGED_ITERATIONS = 256,
+    UPDATES_PER_TURN = 8,
+    TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
     MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
 };
 
@@ -22,46 +21,10 @@ static tr_builder wrap(tr_ir *ir, tr_node *loop, const char *name, tr_node *begi
     return tr_before(ir, loop);
 }
 
-static tr_node *at_most(tr_builder *b, tr_node *begin, tr_node *end, tr_node *most) {
-    tr_node *left = tr_trip_count(b, begin, end);
-    return tr_cast(b, begin->type, tr_binary(b, TR_MIN, left, tr_cast(b, left->type, most)));
-}
-
-/* ---- Scanning ---- */
-
-static tr_node *test_window(tr_ir *ir, const tr_isa *isa, tr_builder b, tr_node *loop,
-                            tr_node *first) {
-    tr_vectoriser v = {ir, isa, tr_analyse_lockstep(ir, loop), SCAN_LANES, 1};
-    tr_region r = tr_begin_step(&v, b, first);
-    tr_node *branch = loop->body.last;
-    for (tr_node *n = loop->body.first; n != branch; n = n->next) tr_widen_node(&v, &r, n);
-    tr_node *bits =
-        TR_ADD_NODE(&r.b, TR_LANE_BITS, TR_U64, tr_vector_of(&v, &r.b, branch->in[0], 0));
-    bits->lanes = 1;
-    return bits;
-}
-
-/* The body keeps its own test, so the bits need only include those that pass. A last, partial
- * window overlaps the one before; a loop too short for one window visits every iteration. */
-static void scan(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
-    tr_builder outside = tr_before(ir, loop);
-    tr_node *begin = loop->in[0], *end = loop->in[1];
-    tr_node *is_long =
-        tr_with_number(&outside, TR_GE, tr_trip_count(&outside, begin, end), SCAN_LANES);
-    tr_builder b = wrap(ir, loop, "window", begin, end, SCAN_LANES);
-    tr_node *window = b.block->owner,
-            *count = at_most(&b, window, end, tr_const(ir, TR_I32, SCAN_LANES));
-    tr_node *missing = tr_binary(&b, TR_SUB, tr_number(&b, count, SCAN_LANES), count);
-    tr_node *passing = tr_variable(&b, "passing", tr_const(ir, TR_U64, UINT64_MAX));
-    tr_builder then = tr_open_if(&b, is_long);
-    tr_set(&then, passing,
-           test_window(ir, isa, then, loop, tr_binary(&then, TR_SUB, window, missing)));
-
-    tr_node *bit, *bits = tr_binary(&b, TR_SHR, tr_get(&b, passing), tr_cast(&b, TR_U64, missing));
-    tr_builder visit = tr_open_each_bit(&b, bits, &bit);
-    tr_node *index = tr_binary(&visit, TR_ADD, window, tr_cast(&visit, loop->type, bit));
-    tr_move_rest(&visit, loop->body.first);
-    tr_replace(ir, loop, index);
+tr_node *tr_end_of_strip(tr_builder *b, tr_node *strip) {
+    tr_node *left = tr_as_unsigned(b, tr_binary(b, TR_SUB, strip->in[1], strip));
+    left = tr_cast(b, strip->type, tr_with_number(b, TR_MIN, left, strip->loop.step));
+    return tr_binary(b, TR_ADD, strip, left);
 }
 
 /* ---- Strips ---- */
@@ -84,10 +47,9 @@ static void sum_in_f32(tr_ir *ir, const tr_lockstep *l, tr_node *total) {
 }
 
 static void cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
-    tr_node *end = loop->in[1];
-    tr_builder b = wrap(ir, loop, "strip", loop->in[0], end, size);
-    tr_node *strip = loop->in[0] = b.block->owner;
-    loop->in[1] = tr_binary(&b, TR_ADD, strip, at_most(&b, strip, end, tr_const(ir, TR_I32, (tr_bits)size)));
+    tr_builder b = wrap(ir, loop, "strip", loop->in[0], loop->in[1], size);
+    loop->in[0] = b.block->owner;
+    loop->in[1] = tr_end_of_strip(&b, b.block->owner);
 }
 
 /* ---- Staging ---- */
@@ -102,12 +64,18 @@ static void stage_update(tr_ir *ir, tr_node *loop) {
     tr_node *applying = second.block->owner;
     for (int i = 0; i < update->count; i++) {
         if (!tr_within(update->in[i], loop)) continue;
-        tr_buffer *list = tr_add_stack_buffer(ir, i ? "terms" : "indices", update->in[i]->type, STAGED_ITERATIONS);
+        tr_buffer *list = tr_add_stack_buffer(ir, i ? "terms" : "indices", update->in[i]->type,
+                                              STAGED_ITERATIONS);
         tr_access_at(&first, TR_STORE, list, &position, update->in[i]);
         update->in[i] = tr_access_at(&second, TR_LOAD, list, &applying, NULL);
     }
     tr_move(&second, update);
-    applying->loop = (tr_loop){"k", .step = 1, .bounded = true, .lanes = UPDATES_PER_TURN, .parts = 1, .tail = TR_SCALAR_TAIL};
+    applying->loop = (tr_loop){"k",
+                               .step = 1,
+                               .bounded = true,
+                               .lanes = UPDATES_PER_TURN,
+                               .parts = 1,
+                               .tail = TR_SCALAR_TAIL};
 }
 
 /* ---- Peeling ---- */
@@ -172,13 +140,18 @@ static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
     bool may_be_long =
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
-    const tr_node *access = may_be_long && loop->loop.tail == TR_MASKED_TAIL ? access_to_align(ir, &l) : NULL;
+    const tr_node *access =
+        may_be_long && loop->loop.tail == TR_MASKED_TAIL ? access_to_align(ir, &l) : NULL;
     if (has_long_sum || loop->loop.staged)
-cut_into_strips(ir, loop, loop->loop.staged ? STAGED_ITERATIONS : TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
-else if (access) peel(ir, loop, access);
-for (int i = 0; i < l.accumulators.count; i++)
-if (l.accumulators.items[i]->var.role == TR_LONG_SUM) sum_in_f32(ir, &l, l.accumulators.items[i]);
-if (loop->loop.staged) stage_update(ir, loop);
+        cut_into_strips(ir, loop,
+                        loop->loop.staged ? STAGED_ITERATIONS
+                                          : TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
+    else if (access)
+        peel(ir, loop, access);
+    for (int i = 0; i < l.accumulators.count; i++)
+        if (l.accumulators.items[i]->var.role == TR_LONG_SUM)
+            sum_in_f32(ir, &l, l.accumulators.items[i]);
+    if (loop->loop.staged) stage_update(ir, loop);
 }
 
 static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
@@ -187,8 +160,11 @@ static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
         /* Inner loops first: scanning leaves operands that the analysis cannot see through. */
         prepare_block(ir, isa, &n->body);
         prepare_block(ir, isa, &n->other);
-        if (n->kind == TR_FOR && n->loop.lanes) prepare_vector_loop(ir, n);
-        if (n->kind == TR_FOR && n->loop.scanned) scan(ir, isa, n);
+        if (n->kind == TR_FOR && n->loop.lanes) {
+            tr_tabulate_tests(ir, isa, n);
+            prepare_vector_loop(ir, n);
+        }
+        if (n->kind == TR_FOR && n->loop.scanned) tr_scan(ir, isa, n);
     }
 }
 

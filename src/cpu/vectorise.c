@@ -4,14 +4,19 @@
  * A step may be several vectors, its "parts". Each lane keeps its own result of a reduction. */
 #include "cpu/vectorise.h"
 
-static tr_node *lane_numbers(const tr_vectoriser *v, tr_builder *b, tr_type type, int part) {
+static tr_node *lane_numbers(tr_builder *b, tr_type type, int from, int lanes) {
     tr_node *n = tr_add(b, TR_IOTA, type, 0, NULL);
-    n->lanes = v->lanes;
-    n->index = part * v->lanes;
+    n->lanes = lanes;
+    n->index = from;
     return n;
 }
 
-
+tr_node *tr_lanes_below(tr_builder *b, tr_node *count, int from, int lanes) {
+    count = tr_as_unsigned(b, count);
+    if (count->type == TR_U64)
+        count = tr_cast(b, TR_U32, tr_with_number(b, TR_MIN, count, UINT32_MAX));
+    return tr_binary(b, TR_LT, lane_numbers(b, TR_U32, from, lanes), tr_splat(b, count, lanes));
+}
 
 tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
     tr_region r = {.b = b};
@@ -20,17 +25,15 @@ tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
     index->scalar = first;
     TR_EACH_PART(p, v) {
         index->parts[p] = tr_binary(&b, TR_ADD, tr_splat(&b, first, v->lanes),
-                                    lane_numbers(v, &b, first->type, p));
+                                    lane_numbers(&b, first->type, p * v->lanes, v->lanes));
         r.mask.parts[p] = tr_splat(&b, tr_const(v->ir, TR_BOOL, 1), v->lanes);
     }
     return r;
 }
 
-/* The lanes numbered below `count`. */
 static tr_bundle first_lanes(const tr_vectoriser *v, tr_builder *b, tr_node *count) {
     tr_bundle mask = {0};
-    count = tr_splat(b, tr_cast(b, TR_I32, count), v->lanes);
-    TR_EACH_PART (p, v) mask.parts[p] = tr_binary(b, TR_LT, lane_numbers(v, b, TR_I32, p), count);
+    TR_EACH_PART(p, v) mask.parts[p] = tr_lanes_below(b, count, p * v->lanes, v->lanes);
     return mask;
 }
 
@@ -49,17 +52,17 @@ static void emit_whole_steps(const tr_vectoriser *v, tr_builder b) {
 static void emit_masked_steps(const tr_vectoriser *v, tr_builder b) {
     tr_node *steps = b.block->owner;
     tr_region r = tr_begin_step(v, b, steps);
-    tr_node *left = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, steps->in[1], steps));
-    r.mask = first_lanes(v, &b, tr_with_number(&b, TR_MIN, left, steps->loop.step));
+    r.mask = first_lanes(v, &b, tr_binary(&b, TR_SUB, steps->in[1], steps));
     tr_widen_block(v, r, &v->lockstep.loop->body);
 }
 
 /* The loop writes no memory, so running an iteration twice only needs its terms left out. */
 static void emit_overlapping_steps(tr_vectoriser v, tr_builder b) {
     tr_node *steps = b.block->owner;
-    tr_node *first = tr_binary(&b, TR_MIN, steps, tr_with_number(&b, TR_SUB, steps->in[1], steps->loop.step));
+    tr_node *first =
+        tr_binary(&b, TR_MIN, steps, tr_with_number(&b, TR_SUB, steps->in[1], steps->loop.step));
     tr_bundle fresh = first_lanes(&v, &b, tr_binary(&b, TR_SUB, steps, first));
-    TR_EACH_PART (p, &v) fresh.parts[p] = tr_unary(&b, TR_NOT, fresh.parts[p]);
+    TR_EACH_PART(p, &v) fresh.parts[p] = tr_unary(&b, TR_NOT, fresh.parts[p]);
     v.fresh = &fresh;
     tr_widen_block(&v, tr_begin_step(&v, b, first), &v.lockstep.loop->body);
 }
@@ -119,7 +122,8 @@ static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
 }
 
 static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
-    tr_vectoriser v = {ir, isa, tr_analyse_lockstep(ir, loop), loop->loop.lanes, loop->loop.parts, NULL};
+    tr_vectoriser v = {ir,  isa, tr_analyse_lockstep(ir, loop), loop->loop.lanes, loop->loop.parts,
+                       NULL};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
     tr_builder outside = tr_before(ir, loop), b = outside;
     tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);

@@ -17,7 +17,7 @@ typedef struct {
     const tr_isa *isa;
     tr_lockstep lockstep;
     int lanes, parts;
-tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
+    tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
 } tr_vectoriser;
 
 /* A place in the new code, and the lanes that are on there. Unless the code is known to be harmless
@@ -35,6 +35,7 @@ typedef struct {
 tr_bundle *tr_bundle_of(const tr_node *n);
 tr_node *tr_scalar_of(const tr_vectoriser *v, tr_node *n);
 tr_node *tr_vector_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part);
+tr_node *tr_lane_bits(tr_builder *b, tr_node *mask);
 tr_node *tr_any_lane(tr_builder *b, tr_node *mask);
 
 tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector);
@@ -52,3 +53,14 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);
 
 /* Opens a loop over the set bits of a u64, lowest first, and gives the bit's number. */
 tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit);
+
+/* ---- Before vectorising ---- */
+
+void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);
+void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop);
+
+/* Where the piece ends that one turn of a loop with a step stands for. */
+tr_node *tr_end_of_strip(tr_builder *b, tr_node *strip);
+
+/* The mask of the lanes numbered below `count`, the first being number `from`. */
+tr_node *tr_lanes_below(tr_builder *b, tr_node *count, int from, int lanes);

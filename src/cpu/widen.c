@@ -23,9 +23,7 @@ tr_node *tr_vector_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int par
 
 tr_node *tr_any_lane(tr_builder *b, tr_node *mask) {
     if (tr_is_int(mask, 0) || tr_is_int(mask, 1)) return mask->in[0];
-    tr_node *bits = TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask);
-    bits->lanes = 1;
-    return tr_with_number(b, TR_NE, bits, 0);
+    return tr_with_number(b, TR_NE, tr_lane_bits(b, mask), 0);
 }
 
 static tr_node *any_part(const tr_vectoriser *v, tr_builder *b, const tr_bundle *mask) {
@@ -97,8 +95,10 @@ static void widen_set(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
     TR_EACH_PART(p, v) {
         tr_node *value = tr_vector_of(v, &r->b, n->in[0], p);
         tr_node *mask = r->mask.parts[p];
-if (v->fresh && !tr_within(n->target, v->lockstep.loop)) mask = tr_binary(&r->b, TR_AND, mask, v->fresh->parts[p]);
-if (variation(v, n)->masked) value = tr_select(&r->b, mask, value, tr_get(&r->b, var->parts[p]));
+        if (v->fresh && !tr_within(n->target, v->lockstep.loop))
+            mask = tr_binary(&r->b, TR_AND, mask, v->fresh->parts[p]);
+        if (variation(v, n)->masked)
+            value = tr_select(&r->b, mask, value, tr_get(&r->b, var->parts[p]));
         tr_set(&r->b, var->parts[p], value);
     }
 }

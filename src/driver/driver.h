@@ -31,10 +31,11 @@ typedef struct {
     tr_binding binding;
     bool for_large_arrays;
     tr_variant *_Atomic variants;
-    /* The last launch's choice, and the slots that its proof read. */
-    atomic_flag memo_in_use;
-    tr_variant *last_variant;
-    tr_bits *last_inputs;
+    /* A recent launch's choice, and the slots that its proof read. `memo_version` is odd while they
+ * are being written, so a launch can read them without writing to a shared cache line. */
+    atomic_uint memo_version;
+    tr_variant *_Atomic last_variant;
+    _Atomic tr_bits *last_inputs;
 } tr_instance;
 
 /* In each of these, `args` has an entry for every parameter, that of a template being ignored.

@@ -42,7 +42,7 @@ static void translate(void *state) {
     tr_run_instance_passes(ir);
     instance->ir = ir;
     instance->claims = tr_find_claims(ir);
-    instance->last_inputs = TR_NEW(cx, tr_bits, instance->claims.slots.count);
+    instance->last_inputs = TR_NEW(cx, _Atomic tr_bits, instance->claims.slots.count);
 }
 
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
@@ -201,27 +201,25 @@ static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
     return variant;
 }
 
-/* A thread that finds the memo in use goes without it, so no launch ever waits here. */
-static bool take_memo(tr_instance *instance) {
-    return !atomic_flag_test_and_set_explicit(&instance->memo_in_use, memory_order_acquire);
-}
-
 static tr_variant *recall(tr_instance *instance, const tr_bits *slots, const tr_layout *layouts) {
-    if (!take_memo(instance)) return NULL;
+    unsigned version = instance->memo_version;
     tr_variant *variant = instance->last_variant;
     for (int i = 0; i < instance->claims.slots.count; i++)
-        if (instance->last_inputs[i] != slots[instance->claims.slots.items[i]]) variant = NULL;
-    atomic_flag_clear_explicit(&instance->memo_in_use, memory_order_release);
+        if (instance->last_inputs[i] != slots[instance->claims.slots.items[i]]) return NULL;
+    if (!variant || version % 2 || version != instance->memo_version) return NULL;
     size_t bytes = layout_bytes(instance);
-    return variant && (!bytes || memcmp(variant->layouts, layouts, bytes) == 0) ? variant : NULL;
+    return !bytes || memcmp(variant->layouts, layouts, bytes) == 0 ? variant : NULL;
 }
 
+/* A thread that finds another writing leaves it at that, so no launch ever waits here. */
 static void remember(tr_instance *instance, const tr_bits *slots, tr_variant *variant) {
-    if (!take_memo(instance)) return;
-    instance->last_variant = variant;
+    unsigned version = instance->memo_version & ~1U;
+    if (!atomic_compare_exchange_strong(&instance->memo_version, &version, version + 1)) return;
+    atomic_store_explicit(&instance->last_variant, variant, memory_order_release);
     for (int i = 0; i < instance->claims.slots.count; i++)
-        instance->last_inputs[i] = slots[instance->claims.slots.items[i]];
-    atomic_flag_clear_explicit(&instance->memo_in_use, memory_order_release);
+        atomic_store_explicit(&instance->last_inputs[i], slots[instance->claims.slots.items[i]],
+                              memory_order_release);
+    atomic_store_explicit(&instance->memo_version, version + 2, memory_order_release);
 }
 
 static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,

@@ -39,6 +39,13 @@ static bool may_overlap_itself(const tr_buffer *buffer, const view *v) {
     return false;
 }
 
+/* A power of two, so that few lengths need code of their own. */
+static uint8_t pages_for(int64_t length) {
+    for (uint8_t pages = 1; pages <= TR_MAX_PAGES; pages *= 2)
+        if (length <= (int64_t)pages * TR_PAGE_BITS) return pages;
+    return 0;
+}
+
 static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *layout) {
     int bytes = tr_types[buffer->type].bytes;
     const int64_t *shape = (const int64_t *)slots + 1;
@@ -63,6 +70,8 @@ static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *la
     layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
     layout->oversized = buffer->written && buffer->read && v.end - v.first > TR_MAX_COPY_BYTES;
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
+    if (buffer->tested && layout->unit_axis == 0 && !buffer->written)
+        layout->pages = pages_for(shape[0]);
     return v;
 }
 
@@ -78,6 +87,7 @@ static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangle
         if (layouts[i].group != first && layouts[i].group != second) continue;
         layouts[i].group = (int16_t)TR_MIN(first, second);
         layouts[i].tangled = tangled;
+        layouts[i].pages = 0;
     }
 }
 

@@ -1,6 +1,7 @@
 /* The order of the passes. Each is followed by the simplifier and the verifier. */
 #include "driver/driver.h"
 
+#include "analysis/gathers.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
 
@@ -16,7 +17,7 @@ static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
 
 static void schedule(tr_ir *ir) {
     tr_choose_vector_loops(ir, &isa_of(ir)->machine);
-tr_charge_bounded_loops(ir);
+    tr_charge_bounded_loops(ir);
 }
 
 /* These need only the types. */
@@ -52,6 +53,7 @@ static void run_passes(tr_ir *ir, const pass *passes, int count) {
 
 void tr_run_instance_passes(tr_ir *ir) {
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
+    tr_mark_tested_buffers(ir);
 }
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,

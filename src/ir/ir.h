@@ -42,6 +42,7 @@ enum {
     X(SWAP,      "swap",      TR_EFFECT | TR_READS | TR_WRITES) /* (indices, new, expected): done? */ \
     X(ADDRESS,   "address",   TR_PURE)                 /* access (indices): bytes from the origin */  \
     X(PREFETCH,  "prefetch",  TR_EFFECT)               /* access (indices), in range or not */        \
+    X(LOOKUP,    "lookup",    0)                       /* access (n): that bit of a stack buffer */   \
     X(BOUNDS,    "check",     TR_EFFECT)               /* index of a site (index, extent) */          \
     X(REPORT,    "report",    TR_EFFECT)               /* index of a site (values): prints or fails */\
     X(RESULT,    "result",    TR_EFFECT)               /* index (value) */                            \
@@ -74,7 +75,8 @@ typedef struct {
     int index; /* Among the kernel's buffers. */
     int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
     bool clamped, written, read;
-bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
+    bool tested;   /* Some gather from it only feeds a comparison. */
+    bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
 
@@ -90,6 +92,7 @@ typedef struct {
     bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
     bool oversized; /* Too large to give each thread a copy. */
     bool uncached;  /* Too large to stay in the cache between launches. */
+    uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
 } tr_layout;
 
 typedef struct {
@@ -108,28 +111,27 @@ typedef struct {
     int id;           /* Of the source loop, in order of appearance; 0 for a loop of ours. */
     int step;         /* Positive. */
     int max_threads, block_dim;
-int most_trips; /* If it is known to have about this many iterations, and no more; else 0. */
+    int most_trips;   /* If it is known to have about this many iterations, and no more; else 0. */
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
     bool independent; /* Its iterations may run in any order. */
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
-    
-    
-    bool waits;       /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short;    /* It has too few iterations to fill a vector. */
-    bool is_share;    /* Its bounds are those of one thread's share of a task. */
-    uint16_t *spans;  /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+
+    bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short;   /* It has too few iterations to fill a vector. */
+    bool is_share;   /* Its bounds are those of one thread's share of a task. */
+    uint16_t *spans; /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
     /* The schedule. */
     int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
     enum {
-TR_MASKED_TAIL, /* A second copy of the body does the last, partial step. */
-TR_SCALAR_TAIL,
-TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
-TR_ALL_MASKED, /* One masked copy serves for every step. */
-} tail;
-    bool scanned;     /* Vectors find the iterations whose condition holds. */
-bool staged; /* Vectors compute the indices of its last update, and a second loop applies it. */
+        TR_MASKED_TAIL, /* A second copy of the body does the last, partial step. */
+        TR_SCALAR_TAIL,
+        TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
+        TR_ALL_MASKED,       /* One masked copy serves for every step. */
+    } tail;
+    bool scanned; /* Vectors find the iterations whose condition holds. */
+    bool staged; /* Vectors compute the indices of its last update, and a second loop applies it. */
 } tr_loop;
 
 typedef enum {

@@ -3,9 +3,9 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
+#include "analysis/gathers.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     LOOP_COST = 2,
@@ -14,10 +14,11 @@ enum {
     SMALL_BODY = 40,   /* A longer body has enough independent work of its own. */
     LARGE_BODY = 60,   /* A second, unmasked copy would add more to compiling than it saves. */
     HUGE_BODY = 400,
-MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning or staging. */
+    MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning or staging. */
     /* A small body around a gather or a scatter goes at the pace of the separate accesses. Wider
      * vectors only lengthen its tail, and a masked gather is slower than scalar code. */
-    SIZE_PER_GATHER = 12, GATHER_LANES = 8,
+    SIZE_PER_GATHER = 12,
+    GATHER_LANES = 8,
     ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
 };
 
@@ -42,6 +43,17 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
     return branch;
 }
 
+tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load) {
+    if (load->kind != TR_LOAD || !machine->has_lookup || !tr_layout_of(ir, load)->pages)
+        return NULL;
+    const tr_node *task = load;
+    while (task && task->kind != TR_TASK) task = tr_parent(task);
+    tr_node *test = task ? tr_test_of_gather(load) : NULL;
+    for (int i = 0; test && test != load && i < test->count; i++)
+        if (test->in[i] != load && tr_within(test->in[i], task)) return NULL;
+    return test;
+}
+
 static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
     if (loop->loop.waits) return "a while loop in it may wait for another iteration";
     if (tr_escapes(loop)) return "it can end early";
@@ -58,8 +70,8 @@ typedef struct {
     int widest;        /* Bits of the widest element that moves to or from memory or a library. */
     int size;          /* Nodes. */
     int variable_bits; /* Per lane, of all varying variables. */
-    int gathers; /* Accesses made lane by lane. */
-bool has_loops, streams;
+    int gathers;       /* Accesses made lane by lane. */
+    bool has_loops, streams;
 } survey;
 
 static survey survey_body(const chooser *c, const tr_lockstep *l) {
@@ -73,16 +85,24 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
             s.widest = TR_MAX(s.widest, tr_types[n->type].bits);
         if (!tr_is_access(n)) continue;
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
-        s.gathers += tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE;
+        s.gathers +=
+            tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE && !tr_tabulated_test(c->ir, c->machine, n);
         s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
     }
     return s;
 }
 
+/* A row of a sparse matrix, say. Its length changes each time, so the end of each copy of the loop
+ * is a mispredicted branch. */
+static bool is_segment(const tr_node *loop) {
+    const tr_node *end = tr_is_op(loop->in[1], TR_CAST) ? loop->in[1]->in[0] : loop->in[1];
+    return end->kind == TR_LOAD && end->access.buffer->rank && end->in[0]->block;
+}
+
 /* Several vectors at once hide the latency of a chain that runs round a loop. */
 static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, int lanes) {
     bool has_chain = s->has_loops || (l->accumulators.count && s->size <= SMALL_BODY);
-    if (!has_chain || s->gathers || s->size > HUGE_BODY) return 1;
+    if (!has_chain || s->gathers || is_segment(l->loop) || s->size > HUGE_BODY) return 1;
     int registers = s->variable_bits * lanes / c->machine->vector_bits + l->accumulators.count;
     int parts = s->size > LARGE_BODY ? MAX_PARTS / 2 : MAX_PARTS;
     while (parts > 1 && (parts * registers > c->machine->vector_registers ||
@@ -95,9 +115,10 @@ static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, in
  * faster when their addresses are known well ahead, and the rest of the body gets whole vectors. */
 static bool can_stage(const chooser *c, const tr_lockstep *l, const survey *s) {
     const tr_node *update = l->loop->body.last;
-    if (s->has_loops || s->gathers != 1 || !update || !tr_commutes(update) || !update->access.exclusive ||
-        update->access.buffer->rank != 1 || update->in[0]->kind != TR_OP ||
-        tr_pattern_of(c->ir, l, update) != TR_SCATTERED || tr_expected_trips(l->loop) < MIN_LONG_TRIPS)
+    if (s->has_loops || s->gathers != 1 || !update || !tr_commutes(update) ||
+        !update->access.exclusive || update->access.buffer->rank != 1 ||
+        update->in[0]->kind != TR_OP || tr_pattern_of(c->ir, l, update) != TR_SCATTERED ||
+        tr_expected_trips(l->loop) < MIN_LONG_TRIPS)
         return false;
     TR_EACH_INSIDE (n, &l->loop->body)
         if (n != update && tr_in_group(c->ir, n, tr_layout_of(c->ir, update)->group)) return false;
@@ -105,9 +126,12 @@ static bool can_stage(const chooser *c, const tr_lockstep *l, const survey *s) {
 }
 
 static int tail_for(const chooser *c, const tr_node *loop, const survey *s, bool is_narrow) {
-    if (is_narrow) return tr_contains_any(&loop->body, TR_WRITES) ? TR_SCALAR_TAIL : TR_OVERLAPPING_TAIL;
-    bool is_large = s->has_loops || s->size > LARGE_BODY;
-    return c->machine->has_masks && is_large && !s->gathers && !s->streams ? TR_ALL_MASKED : TR_MASKED_TAIL;
+    /* Scalar code is the cheapest tail, unless it has a branch to mispredict. */
+    bool overlaps = tr_contains(&loop->body, TR_IF) && !tr_contains_any(&loop->body, TR_WRITES);
+    if (is_narrow) return overlaps ? TR_OVERLAPPING_TAIL : TR_SCALAR_TAIL;
+    bool one_copy = s->has_loops || s->size > LARGE_BODY || is_segment(loop);
+    return c->machine->has_masks && one_copy && !s->gathers && !s->streams ? TR_ALL_MASKED
+                                                                           : TR_MASKED_TAIL;
 }
 
 static void clear_plans(chooser *c, const tr_node *outer) {
@@ -134,25 +158,25 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     }
     survey s = survey_body(c, &l);
     int lanes = c->machine->vector_bits / s.widest;
-bool staged = can_stage(c, &l, &s);
-bool is_narrow = !staged && s.gathers && !s.has_loops && s.size <= s.gathers * SIZE_PER_GATHER;
-if (is_narrow) lanes = TR_MIN(lanes, getenv("GL") ? atoi(getenv("GL")) : GATHER_LANES);
+    bool staged = can_stage(c, &l, &s);
+    bool is_narrow = !staged && s.gathers && !s.has_loops && s.size <= s.gathers * SIZE_PER_GATHER;
+    if (is_narrow) lanes = TR_MIN(lanes, GATHER_LANES);
     double step = tr_vector_cost(c->ir, c->machine, &l, &loop->body, lanes) + LOOP_COST;
     double cost =
         ceil(tr_expected_trips(loop) / lanes) * step + (loop->loop.is_share ? 0 : VECTOR_SETUP);
     if (cost >= best) {
         c->reasons[loop->id] =
-            s.has_loops     ? "not vectorised: it is cheaper to leave that to the loops inside"
+            s.has_loops ? "not vectorised: it is cheaper to leave that to the loops inside"
             : s.gathers ? "not vectorised: its scattered accesses make scalar code faster"
-                            : "not vectorised: it is too short";
+                        : "not vectorised: it is too short";
         return best;
     }
     loop->loop.scanned = false;
     loop->loop.lanes = lanes;
     loop->loop.parts = parts_for(c, &l, &s, lanes);
     loop->loop.tail = tail_for(c, loop, &s, is_narrow);
-loop->loop.staged = staged;
-clear_plans(c, loop);
+    loop->loop.staged = staged;
+    clear_plans(c, loop);
     return cost;
 }
 
@@ -172,7 +196,8 @@ static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
                                        : 1;
     task->irregular = loop->loop.scanned;
     TR_EACH_INSIDE (n, &loop->body)
-        task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short && !n->loop.most_trips;
+        task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short &&
+                           !n->loop.most_trips;
 }
 
 /* An outer axis of a parallel loop, whose order is already settled. */

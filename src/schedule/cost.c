@@ -20,6 +20,7 @@ enum {
     LANE_STORE = 4,
     LANE_UPDATE = 6,
     LANE_DIVISION = 10, /* No machine divides vectors of 64-bit integers. */
+    PAGE_COST = 3,      /* A permute, a test and a blend. */
     REDUCE_COST = 10,   /* Folding the lanes of a vector. */
     INSTRUCTIONS_PER_NANOSECOND = 10,
 };
@@ -29,7 +30,7 @@ double tr_nanoseconds_for(double cost) { return cost / INSTRUCTIONS_PER_NANOSECO
 double tr_expected_trips(const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
     if (trips >= 0) return (double)trips;
-if (loop->loop.most_trips) return loop->loop.most_trips;
+    if (loop->loop.most_trips) return loop->loop.most_trips;
     return loop->kind == TR_LOOP ? WHILE_TRIPS : loop->loop.is_short ? SHORT_TRIPS : USUAL_TRIPS;
 }
 
@@ -48,7 +49,9 @@ double tr_scalar_cost(const tr_node *n) {
     }
 }
 
-static double access_cost(const tr_ir *ir, const tr_lockstep *l, const tr_node *n, int lanes) {
+static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                          tr_node *n, int lanes) {
+    if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
     tr_pattern pattern = tr_pattern_of(ir, l, n);
     if (n->kind != TR_ATOMIC) {
         if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;
@@ -60,11 +63,11 @@ static double access_cost(const tr_ir *ir, const tr_lockstep *l, const tr_node *
 }
 
 static double own_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
-                              const tr_node *n, int lanes) {
+                              tr_node *n, int lanes) {
     const tr_variation *variation = tr_variation_of(l, n);
     if (n->kind == TR_SET) return variation->masked;
     if (variation->shape == TR_UNIFORM) return tr_scalar_cost(n);
-    if (tr_is_access(n)) return access_cost(ir, l, n, lanes);
+    if (tr_is_access(n)) return access_cost(ir, machine, l, n, lanes);
     if (n->kind != TR_OP) return n->kind == TR_BOUNDS || n->kind == TR_IF ? 3 : 0;
     if (n->op == TR_RAW_DIV && tr_types[n->type].bits == 64 && !tr_is_float(n->type))
         return lanes * LANE_DIVISION;

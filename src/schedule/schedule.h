@@ -6,7 +6,8 @@
 /* What the cost model needs to know of a machine. */
 typedef struct {
     int vector_bits, vector_registers;
-    bool has_masks; /* Any lanes of a load or store can be switched off for nothing. */
+    bool has_masks;  /* Any lanes of a load or store can be switched off for nothing. */
+    bool has_lookup; /* One instruction gives each lane any of TR_PAGE_BITS bits. */
 } tr_machine;
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
@@ -18,6 +19,12 @@ void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 /* The branch that holds all of a loop's effects, if vectors could find the iterations that take it.
  */
 tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);
+
+enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
+
+/* The comparison, or the load of a bool, that is all that is wanted of a gather from a small array,
+ * if it could be looked up among bits computed once per share; else NULL. */
+tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load);
 
 /* ---- cost.c: all costs are in instructions ---- */
 

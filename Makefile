@@ -1,0 +1,87 @@
+# The front door. `make demo` and `make test` do all their own set-up.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] examples/*.c bench/*.c)
+SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* cmake/*) CMakeLists.txt pyproject.toml
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo test test-python test-c test-threads lint format bench wheel library clean llvm
+
+demo: $(VENV)/installed
+	$(BIN)/python examples/demo.py
+
+test: test-python test-c test-threads
+
+test-python: $(VENV)/installed
+	$(BIN)/python -m pytest -q
+
+# $(1) is the build folder, and $(2) the sanitizers.
+define sanitized
+	cmake -S . -B $(1) -G Ninja -DTREADLE_TESTS=ON -DTREADLE_STATIC_LLVM=OFF \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTREADLE_SANITIZE=$(2) > /dev/null
+	cmake --build $(1)
+endef
+
+test-c: $(VENV)/tools | llvm
+	$(call sanitized,build/address,address$(comma)undefined)
+	ctest --test-dir build/address --output-on-failure
+
+# ThreadSanitizer cannot place its memory when addresses are fully randomised.
+test-threads: $(VENV)/tools | llvm
+	$(call sanitized,build/thread,thread)
+	setarch -R ctest --test-dir build/thread --output-on-failure -R threads
+
+lint: $(VENV)/installed $(VENV)/linters
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	cd bench && ../$(BIN)/mypy --config-file= --ignore-missing-imports --disallow-untyped-defs .
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 0$(shell nproc) -n 8 sh -c \
+		'$(BIN)/clang-tidy --quiet "$$@" -- $(TIDY_FLAGS)' sh
+
+TIDY_FLAGS = -std=c11 -D_GNU_SOURCE -Iinclude -Isrc -Ibuild/python/generated \
+	-isystem $(shell $$(sh cmake/find-llvm.sh) --includedir) \
+	$(shell $(BIN)/python -c "import numpy, sysconfig; print('-isystem', numpy.get_include(), '-isystem', sysconfig.get_path('include'))")
+
+format: $(VENV)/linters
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(C_FILES)
+
+bench: $(VENV)/installed
+	$(BIN)/pip install -q -r bench/requirements.txt
+	$(BIN)/python bench/latency.py
+	$(BIN)/python bench/run.py
+
+wheel: $(VENV)/tools | llvm
+	$(BIN)/pip wheel -q --no-deps --wheel-dir dist .
+
+# libtreadle, its header and the command; then `cmake --install build/library`.
+library: $(VENV)/tools | llvm
+	cmake -S . -B build/library -G Ninja
+	cmake --build build/library
+
+clean:
+	rm -rf build dist $(VENV)
+
+comma := ,
+LLVM_PACKAGES := llvm-dev libzstd-dev zlib1g-dev
+
+llvm:
+	@sh cmake/find-llvm.sh > /dev/null || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y $(LLVM_PACKAGES); } || \
+	{ echo "treadle needs LLVM 14 or later. Run: sudo apt-get install $(LLVM_PACKAGES)"; exit 1; }
+
+$(VENV)/tools: requirements-test.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -r $<
+	@touch $@
+
+$(VENV)/linters: requirements-lint.txt $(VENV)/tools
+	$(BIN)/pip install -q -r $<
+	@touch $@
+
+$(VENV)/installed: $(VENV)/tools $(SOURCES) | llvm
+	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/python .
+	@touch $@

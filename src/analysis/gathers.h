@@ -1,0 +1,10 @@
+/* Gathers of which only a yes or a no is wanted, as in `if spikes[source[j]] > 0.5`. */
+#pragma once
+
+#include "ir/ir.h"
+
+/* The comparison that is the only use of such a LOAD, the LOAD itself if it is of a bool, or NULL. */
+tr_node *tr_test_of_gather(tr_node *load);
+
+/* Sets `tested` on their buffers. */
+void tr_mark_tested_buffers(tr_ir *ir);

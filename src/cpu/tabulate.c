@@ -1,0 +1,55 @@
+/* tabulate.c: answer a test on a gathered element from a table of bits.
+ *     for j: if spikes[source[j]] > 0.5: ...
+ * =>  bits = spikes[:] > 0.5;   for j: if lookup(bits, source[j]): ...
+ * The table of a small array fits in a few registers, where one permute serves all lanes. Each share
+ * of a task builds its own, which takes a few instructions for each 32 elements. */
+#include "cpu/vectorise.h"
+
+enum { WORD_BITS = 32 };
+
+static tr_node *test_word(tr_builder *b, const tr_node *load, const tr_node *test) {
+    tr_node *word = b->block->owner;
+    tr_node *count = tr_binary(b, TR_SUB, word->in[1], word);
+    tr_node *elements =
+        TR_ADD_NODE(b, TR_LOAD, load->type, word, tr_lanes_below(b, count, 0, WORD_BITS));
+    elements->access = (tr_access){load->access.buffer, .masked = true, .consecutive = true};
+    if (test == load) return elements;
+    tr_node *operands[2];
+    for (int i = 0; i < 2; i++)
+        operands[i] = test->in[i] == load ? elements : tr_splat(b, test->in[i], WORD_BITS);
+    return tr_binary(b, test->op, operands[0], operands[1]);
+}
+
+static const tr_buffer *build_table(tr_ir *ir, const tr_node *load, const tr_node *test) {
+    const tr_buffer *array = load->access.buffer;
+    int words = tr_layout_of(ir, load)->pages * TR_PAGE_BITS / WORD_BITS;
+    const tr_buffer *table =
+        tr_add_stack_buffer(ir, tr_format(ir->cx, "%s.bits", array->name), TR_U32, words);
+    tr_node *task = tr_parent(load);
+    while (task->kind != TR_TASK) task = tr_parent(task);
+    tr_builder start = tr_at_start(ir, &task->body);
+    tr_node *extent = array->extents[0];
+    tr_builder b = tr_open_for(&start, "word", tr_number(&start, extent, 0), extent, WORD_BITS);
+    b.block->owner->loop.bounded = true;
+    tr_node *bits = tr_cast(&b, TR_U32, tr_lane_bits(&b, test_word(&b, load, test)));
+    tr_node *position = tr_with_number(&b, TR_SHR, b.block->owner, __builtin_ctz(WORD_BITS));
+    tr_access_at(&b, TR_STORE, table, &position, bits);
+    return table;
+}
+
+void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        tr_node *test = tr_tabulated_test(ir, &isa->machine, n),
+                *index = n->count ? n->in[0] : NULL;
+        if (!test || !tr_within(index, loop)) continue;
+        const tr_buffer *table = build_table(ir, n, test);
+        tr_add_remark(ir, n,
+                      "tested in a table of bits, because '%s' is small and is only compared",
+                      n->access.buffer->name);
+        if (test != n) tr_replace(ir, n, NULL);
+        test->kind = TR_LOOKUP;
+        test->count = 1;
+        test->in[0] = index;
+        test->access = (tr_access){.buffer = table};
+    }
+}

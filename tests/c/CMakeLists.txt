@@ -1,0 +1,20 @@
+function(add_c_test name source)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE treadle Threads::Threads m)
+  add_test(NAME ${name} COMMAND ${name} ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120
+                       ENVIRONMENT TREADLE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endfunction()
+
+add_c_test(api api.c)
+add_c_test(proof proof.c)
+add_c_test(threads threads.c)
+add_c_test(example ${PROJECT_SOURCE_DIR}/examples/from_c.c)
+set_tests_properties(example PROPERTIES
+  PASS_REGULAR_EXPRESSION "out.7. = 14, total = 999000.*index 999 is out of range")
+
+# Every kernel file that states its types goes through all the passes, under the sanitizers.
+file(GLOB_RECURSE golden CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/golden/*.py)
+add_c_test(files files.c ${PROJECT_SOURCE_DIR}/bench/kernels.py
+           ${PROJECT_SOURCE_DIR}/src/prelude/maths.py ${golden})

@@ -1,0 +1,96 @@
+/* The thread pool and the launch path, from several threads at once. ThreadSanitizer cannot see into
+ * generated code, so the tasks here are written in C; the last test then runs a real kernel. */
+#include "check.h"
+
+#include "runtime/parallel.h"
+
+#include <time.h>
+
+enum { CALLERS = 3, ROUNDS = 300, COUNT = 5000, BINS = 37, FAILING_INDEX = 4321 };
+
+/* Writes each element, sums the indices, and counts them into bins. */
+static void task_code(tr_run *run, const tr_bits *captured, const tr_share *share) {
+    int64_t *out = (int64_t *)(uintptr_t)captured[0], sum = 0;
+    for (int64_t i = share->begin; i < share->end; i++) {
+        if (captured[1] && i == FAILING_INDEX) {
+            tr_stop_run(run, TR_INDEX_ERROR, NULL, "planted");
+            return;
+        }
+        out[i]++;
+        sum += i;
+        ((int32_t *)share->targets[0])[i % BINS]++;
+    }
+    share->partials[0] = (tr_bits)sum;
+}
+
+static void run_task(tr_task *task, int threads, int64_t count, bool fails) {
+    int64_t out[COUNT] = {0};
+    int32_t bins[BINS] = {0};
+    tr_bits slots[] = {(uintptr_t)bins, BINS, sizeof *bins}, captured[] = {(uintptr_t)out, fails},
+            total;
+    tr_error error;
+    tr_run run = {.slots = slots, .tasks = task, .threads = threads, .error = &error};
+    tr_begin_run(&run);
+    int stopped = tr_run_parallel(&run, 0, task_code, captured, count, &total);
+    CHECK(stopped == fails && tr_end_run(&run) == (fails ? TR_INDEX_ERROR : TR_OK));
+    if (fails) return;
+    CHECK((int64_t)total == count * (count - 1) / 2);
+    for (int i = 0; i < COUNT; i++) CHECK(out[i] == (i < count));
+    for (int i = 0; i < BINS; i++) CHECK(bins[i] == count / BINS + (i < count % BINS));
+}
+
+static void *call_tasks(void *task) {
+    for (int round = 0; round < ROUNDS; round++) {
+        bool fails = round % 10 == 9;
+        run_task(task, 1 + round % 6, fails ? COUNT : round * 97 % COUNT, fails);
+        /* Long enough for the workers to fall asleep. */
+        if (round % 50 == 0) nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+    }
+    return NULL;
+}
+
+static void *call_kernel(void *kernel) {
+    static _Thread_local int32_t data[COUNT];
+    for (int i = 0; i < COUNT; i++) data[i] = 2;
+    for (int64_t round = 0; round < ROUNDS; round++) {
+        const int64_t shape[] = {COUNT - round % 3};
+        tr_arg array = tr_array(round % 2 ? TR_I32 : TR_U32, data, 1, shape), total;
+        tr_error error;
+        CHECK(tr_launch(kernel, &array, 1, &total, &error) == TR_OK &&
+              total.scalar.i == 200 * shape[0]);
+    }
+    return NULL;
+}
+
+static void on_several_threads(void *(*work)(void *), void *argument) {
+    pthread_t threads[CALLERS];
+    for (int i = 0; i < CALLERS; i++) CHECK(pthread_create(&threads[i], NULL, work, argument) == 0);
+    for (int i = 0; i < CALLERS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+int main(void) {
+    tr_task task = {.cost = 50,
+                    .granule = 16,
+                    .reduction_count = 1,
+                    .target_count = 1,
+                    .reductions = &(tr_reduction){TR_SUM, TR_I64},
+                    .targets = {{{TR_SUM, TR_I32}, 0, 1}}};
+    call_tasks(&task);
+    on_several_threads(call_tasks, &task);
+    task.irregular = true;
+    on_several_threads(call_tasks, &task);
+
+    tr_error error;
+    const char *text = "import treadle as ti\n"
+                       "@ti.kernel\n"
+                       "def total(x: ti.types.ndarray()) -> ti.i32:\n"
+                       "    s = 0\n"
+                       "    for i, k in ti.ndrange(x.shape[0], 100):\n"
+                       "        s += x[i]\n"
+                       "    return s\n";
+    tr_module *module = tr_module_from_text("total.py", text, &(tr_options){.threads = 4}, &error);
+    CHECK(module);
+    on_several_threads(call_kernel, tr_module_kernel(module, "total", &error));
+    tr_module_free(module);
+    return 0;
+}

@@ -1,0 +1,245 @@
+"""Reductions: their results, their accuracy, and that their bits never change."""
+
+import functools
+import operator
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import BIG, Arr1, Arr2
+
+import treadle as ti
+
+Any = ti.types.ndarray()
+INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
+UPDATES = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
+
+@pytest.mark.parametrize("dtype", [*INTEGERS, np.float32, np.float64])
+def test_every_update_at_once_under_a_condition(dtype, rng):
+    names = list(UPDATES)[: 8 if dtype in INTEGERS else 5]
+    lines = "".join(f"\n            ti.atomic_{n}(out[{k}], x[i])" for k, n in enumerate(names))
+    kernel = ti.kernel_from_source(
+        f"def k(x: Any, keep: Any, out: Any):\n    for i in x:\n        if keep[i]:{lines}",
+        {"Any": Any},
+    )
+    values = [1, 3, 5, 7, 77] if dtype in INTEGERS else [-1, 1]
+    x, keep = rng.choice(values, 2 * BIG).astype(dtype)[::2], rng.random(BIG) < 0.7
+    out = np.full(len(names), 3, dtype)
+    kernel(x, keep, out)
+    assert_array_equal(out, [UPDATES[n].reduce(x[keep], dtype=dtype, initial=3) for n in names])
+    assert kernel.explain(x, keep, out).count("fixed tree") == len(names)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.int64, np.float32, np.float64])
+def test_each_atomic_returns_the_old_value(dtype):
+    for name in list(UPDATES)[: 8 if dtype in INTEGERS else 5]:
+        kernel = ti.kernel_from_source(
+            f"""
+            def k(cells: Any, where: Any, x: Any, old: Any):
+                for i in x:
+                    old[i] = ti.atomic_{name}(cells[where[i]], x[i])
+            """,
+            {"Any": Any},
+        )
+        cells, x = np.full(37, 6, dtype), np.arange(37).astype(dtype)
+        where, old = np.arange(37, dtype=np.int32)[::-1], np.zeros(37, dtype)
+        kernel(cells, where, x, old)
+        assert_array_equal(old, 6)
+        assert_array_equal(cells[where], UPDATES[name](dtype(6), x))
+
+
+def test_the_racy_sum_of_one_to_a_hundred():
+    total = ti.field(ti.i32, shape=1)
+
+    @ti.kernel
+    def in_a_local() -> ti.i32:
+        s = 0
+        for i in range(100):
+            s = s + (i + 1)
+        return s
+
+    @ti.kernel
+    def in_a_field():
+        for i in range(100):
+            total[0] = total[0] + i + 1
+
+    in_a_field()
+    assert in_a_local() == total[0] == 5050
+
+
+def test_plain_forms_of_each_reduction(rng):
+    @ti.kernel
+    def summarise(x: Arr1, cell: Any) -> tuple[ti.i32, ti.i32, ti.i32]:
+        low, rest, bits = 10**6, 7, 0
+        for i in x:
+            low = min(x[i], low)
+            rest = rest - x[i] + 1
+            bits = x[i] ^ bits
+            cell[None] = ti.max(cell[None], x[i])
+        return low, rest, bits
+
+    x, cell = rng.integers(-999, 999, BIG, np.int32), np.array(-5000, np.int32)
+    parity = functools.reduce(operator.xor, x.tolist())
+    assert summarise(x, cell) == (x.min(), 7 - x.sum() + BIG, parity)
+    assert cell == x.max()
+
+
+@pytest.mark.parametrize("place", ["s", "out[0]"])
+def test_what_is_no_reduction_is_refused_with_both_lines(place):
+    kernel = ti.kernel_from_source(
+        f"""
+        def k(x: Any, out: Any):
+            s = 0
+            for i in x:
+                seen = {place}
+                {place} = 2 * seen + x[i]
+            out[0] = s
+        """,
+        {"Any": Any},
+    )
+    with pytest.raises(ti.CompileError, match=r"(?s)>:6:.*race.*>:5:.*read here"):
+        kernel(np.ones(9, np.int32), np.ones(1, np.int32))
+
+
+def test_sharing_that_is_not_refused(rng):
+    @ti.kernel
+    def mixed(x: Arr1, out: Arr1) -> tuple[ti.i32, ti.i32, ti.i32]:
+        once, found, temporary, last = 3, 0, 0, -1
+        for _ in range(1):
+            once = 2 * once + x[0]
+        for i in x:
+            temporary = x[i] * 2
+            out[i] = temporary + 1
+            if x[i] == 5 and not found:
+                found = 1
+        for i in x:
+            if x[i] == 5:
+                last = i
+        return once, found, last
+
+    x, out = rng.integers(0, 9, BIG, np.int32), np.zeros(BIG, np.int32)
+    assert mixed(x, out) == (6 + x[0], 1, np.flatnonzero(x == 5)[-1])
+    assert_array_equal(out, 2 * x + 1)
+
+
+def test_a_reduction_that_never_runs_touches_nothing():
+    @ti.kernel
+    def add_large(x: Arr1, out: Arr1, where: ti.i32):
+        for i in x:
+            if x[i] > 5:
+                out[where] += x[i]
+
+    out = np.array([-0.0], np.float32)
+    for where in (0, 10**9):
+        add_large(np.ones(BIG, np.float32), out, where)
+    assert np.signbit(out[0])
+    with pytest.raises(IndexError):
+        add_large(np.full(BIG, 6, np.float32), out, 10**9)
+
+
+def test_extremes_ignore_nan_and_reach_infinity():
+    @ti.kernel
+    def greatest(x: Arr1, start: ti.f32) -> ti.f32:
+        best = start
+        for i in x:
+            ti.atomic_max(best, x[i])
+        return best
+
+    x = np.full(BIG, np.nan, np.float32)
+    assert np.isnan(greatest(x, np.nan))
+    assert greatest(x, -np.inf) == -np.inf
+    x[BIG // 2] = -3e38
+    assert greatest(x, np.nan) == greatest(x, -np.inf) == x[BIG // 2]
+
+
+@ti.kernel
+def total_of(x: Arr1) -> ti.f64:
+    s = 0.0
+    for i in x:
+        s += x[i]
+    return s
+
+
+@ti.kernel
+def energy(x: Arr2, out: Any):
+    for i in range(x.shape[0]):
+        for j in range(i % 7, x.shape[1]):
+            if x[i, j] > 0:
+                out[None] += ti.exp(x[i, j] * 1e-3) * x[i, j]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_same_bits_for_any_threads_and_alignment(dtype, rng):
+    values = (rng.standard_normal(600_000) * 10.0 ** rng.integers(-3, 4, 600_000)).astype(dtype)
+    results = set()
+    for threads, offset in [(1, 0), (2, 1), (3, 5), (7, 8), (16, 15)]:
+        ti.init(cpu_max_num_threads=threads)
+        x = np.empty(len(values) + 16, dtype)[offset:][: len(values)]
+        x[:] = values
+        for _ in range(3):
+            out = np.zeros((), dtype)
+            energy(x.reshape(2000, 300), out)
+            results.add((total_of(x), out.item()))
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("kind", ["uniform", "constant", "normal"])
+def test_long_f32_sum_is_as_accurate_as_numpys(kind, rng):
+    x = np.empty(10**8, np.float32)
+    if kind == "constant":  # Every addition rounds the same way: the worst case.
+        x.fill(0.1)
+    else:
+        x.reshape(10, -1)[:] = (rng.random if kind == "uniform" else rng.standard_normal)(10**7)
+    exact = x.sum(dtype=np.float64)
+    last_place = np.spacing(np.float32(abs(exact)))
+    assert abs(total_of(x) - exact) <= max(abs(float(x.sum()) - exact), last_place)
+
+
+def test_serialize_keeps_the_order_of_a_sum(rng):
+    @ti.kernel
+    def in_order(x: Arr1, out: Arr1) -> ti.f32:
+        s = 0.0
+        ti.loop_config(serialize=True)
+        for i in x:
+            s += x[i]
+        ti.loop_config(serialize=True)
+        for i in x:
+            out[0] += x[i]
+        return s
+
+    x, out = rng.standard_normal(5000).astype(np.float32), np.zeros(1, np.float32)
+    assert in_order(x, out) == out[0] == np.cumsum(x)[-1]
+
+
+NESTS = [
+    "for i in range(n):\n        for j in range(m):\n            out[{0}] += x[i, j]",
+    "for j in range(m):\n        for i in range(n):\n            out[{0}] += x[i, j]",
+    "for i, j in x:\n        out[{0}] = out[{0}] + x[i, j]",
+]
+
+
+@pytest.mark.parametrize("nest", NESTS)
+@pytest.mark.parametrize("kept", ["i", "j"])
+def test_row_and_column_sums_in_any_nesting(nest, kept, rng):
+    text = f"def k(x: Any, out: Any):\n    n, m = x.shape\n    {nest.format(kept)}"
+    kernel = ti.kernel_from_source(text, {"Any": Any})
+    for shape in [(1, 1), (3, 700), (700, 3), (17, 65), (403, 301)]:
+        whole = rng.integers(-9, 10, shape).astype(np.float32)
+        for x in (whole, whole.T, whole[::-1, ::2]):
+            want = x.sum(axis=int(kept == "i")) + 5
+            out = np.full_like(want, 5)
+            kernel(x, out)
+            assert_array_equal(out, want)
+    for x in (whole, whole.T):
+        report = kernel.explain(x, np.zeros(x.shape[kept == "j"], np.float32))
+        assert "vectorised along" in report and "atomic instructions" not in report
