@@ -5,7 +5,7 @@ project(treadle VERSION ${version} LANGUAGES C)
 
 option(TREADLE_LLVM "Make machine code with LLVM; without it, kernels are interpreted" ON)
 option(TREADLE_STATIC_LLVM "Put LLVM inside the library, with its symbols hidden" ON)
-option(TREADLE_PYTHON "Build the Python extension" "${SKBUILD}")
+option(TREADLE_PYTHON "Build the Python extension, and not the C library and command" OFF)
 option(TREADLE_TESTS "Build the C tests and the C example" OFF)
 set(TREADLE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -92,7 +92,7 @@ def serve(worker: Worker, connection: Connection) -> None:
             return
         try:
             connection.send((True, getattr(worker, request)(*arguments)))
-        except Exception as error:  # noqa: BLE001 - one contender's failure must not end the run.
+        except Exception as error:  # One contender's failure must not end the run.
             connection.send((False, f"{type(error).__name__}: {error}"))
 
 

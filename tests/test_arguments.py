@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import treadle as ti
 from numpy.testing import assert_array_equal
 from support import REFUSED, Arr1, Arr2
+
+import treadle as ti
 
 
 def test_views_are_read_and_written_in_place():

@@ -1,9 +1,10 @@
 """Arithmetic at its edges."""
 
 import numpy as np
-import treadle as ti
 from numpy.testing import assert_array_equal
 from support import Arr1, Arr2
+
+import treadle as ti
 
 
 def test_untyped_accumulator_keeps_double_precision():

@@ -1,9 +1,10 @@
 """Updates of shared data."""
 
 import numpy as np
-import treadle as ti
 from numpy.testing import assert_array_equal
 from support import BIG, Arr1
+
+import treadle as ti
 
 
 def test_scatter_add_with_repeated_indices(rng):

@@ -9,8 +9,9 @@ import time
 
 import numpy as np
 import pytest
-import treadle as ti
 from support import BIG, Arr1, child_env, last_line_of, write_script
+
+import treadle as ti
 
 
 def test_kernel_called_from_several_python_threads():

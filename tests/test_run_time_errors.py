@@ -5,9 +5,10 @@ import re
 
 import numpy as np
 import pytest
-import treadle as ti
 from numpy.testing import assert_array_equal
 from support import BIG, Arr1
+
+import treadle as ti
 
 
 def test_index_out_of_range_raises():

@@ -1,9 +1,10 @@
 """Masks, tails and the order of iterations."""
 
 import numpy as np
-import treadle as ti
 from numpy.testing import assert_array_equal
 from support import Arr1
+
+import treadle as ti
 
 
 def test_every_tail_length():
