@@ -83,7 +83,8 @@ static int cost_of_striding(const nest *n, const tr_node *axis) {
     int cost = 0;
     TR_EACH_INSIDE (access, &n->axes[0]->body) {
         for (int k = 0; tr_is_access(access) && k < access->access.buffer->rank; k++)
-            if (k != tr_layout_of(n->ir, access)->unit_axis && tr_follows(access->in[k], axis, axis))
+            if (k != tr_layout_of(n->ir, access)->unit_axis &&
+                tr_follows(access->in[k], axis, axis))
                 cost += tr_has(access, TR_WRITES) ? 3 : 2; /* A scatter is dearer than a gather. */
     }
     return cost;
@@ -100,7 +101,9 @@ static bool is_adjacent_somewhere(const nest *n, const tr_node *axis) {
 static void order_axes(nest *n) {
     int best = n->count - 1;
     for (int k = n->count - 2; k >= 0; k--)
-        if (is_adjacent_somewhere(n, n->axes[k]) && cost_of_striding(n, n->axes[k]) < cost_of_striding(n, n->axes[best])) best = k;
+        if (is_adjacent_somewhere(n, n->axes[k]) &&
+            cost_of_striding(n, n->axes[k]) < cost_of_striding(n, n->axes[best]))
+            best = k;
     if (best == n->count - 1) return;
     tr_add_remark(n->ir, n->axes[best],
                   "'%s' runs innermost, because elements are adjacent along it",
@@ -197,8 +200,9 @@ static void take_rows_together(nest *n) {
     tr_node *rows = n->axes[n->count - 2], *begin = rows->in[0], *end = rows->in[1];
     tr_builder b = tr_before(n->ir, n->axes[0]);
     tr_node *trips = tr_trip_count(&b, begin, end);
-    tr_node *count = tr_binary(&b, TR_ADD, tr_with_number(&b, TR_FLOORDIV, trips, ROWS_TOGETHER),
-        tr_with_number(&b, TR_MIN, tr_with_number(&b, TR_MOD, trips, ROWS_TOGETHER), 1));
+    tr_node *count =
+        tr_binary(&b, TR_ADD, tr_with_number(&b, TR_FLOORDIV, trips, ROWS_TOGETHER),
+                  tr_with_number(&b, TR_MIN, tr_with_number(&b, TR_MOD, trips, ROWS_TOGETHER), 1));
     tr_node *bounds[] = {tr_number(&b, rows, 0), tr_cast(&b, rows->type, count)};
     b = tr_before(n->ir, rows);
     tr_node *groups = tr_clone_node(&b, rows, 2, bounds);
@@ -209,7 +213,8 @@ static void take_rows_together(nest *n) {
     n->axes[n->count - 1] = rows;
     n->axes[n->count - 2] = groups;
     n->count++;
-    split_off(n, n->count - 2, tr_format(n->ir->cx, "%d at a time, to be added up in registers", ROWS_TOGETHER));
+    split_off(n, n->count - 2,
+              tr_format(n->ir->cx, "%d at a time, to be added up in registers", ROWS_TOGETHER));
 
     b = tr_before(n->ir, rows);
     rows->in[0] = tr_binary(&b, TR_ADD, tr_with_number(&b, TR_MUL, groups, ROWS_TOGETHER), begin);
@@ -236,7 +241,8 @@ static void give_elements_owners(nest *n) {
             any |= owns[k] = tr_is_owned(n->ir, group, TR_WRITES, n->axes[k], n->axes[0]);
         /* If the adjacent axis owns them, private copies keep the accesses in memory order. */
         if (owns[n->count - 1])
-            sums_columns |= n->count > 1 && tr_commutes(writers[group]) && ignores(n, writers[group], n->axes[n->count - 2]);
+            sums_columns |= n->count > 1 && tr_commutes(writers[group]) &&
+                            ignores(n, writers[group], n->axes[n->count - 2]);
         if (!any || owns[n->count - 1]) continue;
         const char *reason = tr_format(n->ir->cx, "so that each element of '%s' has one owner",
                                        writers[group]->access.buffer->name);
@@ -247,7 +253,8 @@ static void give_elements_owners(nest *n) {
     /* Any other write would lose its owner once its index came from the inner loop. */
     for (int group = 0; group < n->ir->buffers.count; group++)
         if (writers[group] && owns_all(n, group)) sums_columns = false;
-    if (sums_columns && n->count < TR_MAX_RANK && !last_axis(n)->loop.is_short) take_rows_together(n);
+    if (sums_columns && n->count < TR_MAX_RANK && !last_axis(n)->loop.is_short)
+        take_rows_together(n);
 }
 
 static void arrange(tr_ir *ir, tr_node *loop) {
