@@ -208,8 +208,12 @@ static void claim_about_loop(finder *f, tr_node *loop) {
               constant(f, SHORT_TRIPS));
 }
 
+/* Only an assertion counts as a failure here. Loads are hoisted past the others, such as division
+ * by zero, so their range must not be proved from having passed one. */
 static bool ends_abruptly(const finder *f, const tr_block *arm) {
-    return arm->last && (arm->last->kind == TR_EXIT || tr_fails(f->ir, arm->last));
+    const tr_node *last = arm->last;
+    if (!last || last->kind != TR_REPORT) return last && last->kind == TR_EXIT;
+    return f->ir->sites.items[last->index].status == TR_ASSERTION_ERROR;
 }
 
 static void search_block(finder *f, const tr_block *block, const tr_node *condition, bool truth) {

@@ -1,5 +1,7 @@
 #include "analysis/dependence.h"
 
+#include <math.h>
+
 enum {
     MAX_INDEX_DEPTH = 8,
     MAX_STRIDE = 1 << 16, /* A larger one could wrap round to an index already used. */
@@ -63,7 +65,18 @@ static bool is_below(const tr_node *small, const tr_node *size) {
     if (small->kind == TR_FOR && !tr_is_int(small->in[0], 0)) return false;
     if (end->kind != TR_CONST || size->kind != TR_CONST)
         return small->kind == TR_FOR && end == size;
-    return (int64_t)size->bits > 0 && end->bits + (small->kind == TR_CONST) <= size->bits;
+    if ((int64_t)size->bits <= 0) return false;
+    return small->kind == TR_CONST ? small->bits < size->bits : end->bits <= size->bits;
+}
+
+/* An upper bound on what constant factors multiply the owner's variable by. */
+static double stride_of(const owner *o, const tr_node *index, int depth) {
+    if (index->kind != TR_OP || depth == MAX_INDEX_DEPTH || !tr_within(index, o->loop))
+        return index == o->loop;
+    const tr_node *y = index->in[index->count - 1];
+    double stride = stride_of(o, index->in[0], depth + 1);
+    if (index->op == TR_MUL && y->kind == TR_CONST) return stride * fabs((double)(int64_t)y->bits);
+    return index->count == 2 ? fmax(stride, stride_of(o, y, depth + 1)) : stride;
 }
 
 /* A node that decides the owner's variable, and that is itself decided by the index. Two accesses
@@ -78,8 +91,7 @@ static const tr_node *key_of(const owner *o, const tr_node *index, int depth) {
         return widens && key_of(o, x, depth + 1) ? index : NULL;
     }
     if (index->op == TR_MUL) {
-        bool scales =
-            y->kind == TR_CONST && y->bits && y->bits + MAX_STRIDE <= 2 * (tr_bits)MAX_STRIDE;
+        bool scales = y->kind == TR_CONST && y->bits && stride_of(o, index, 0) <= MAX_STRIDE;
         return scales && key_of(o, x, depth + 1) ? index : NULL;
     }
     if (index->op != TR_ADD && index->op != TR_SUB) return NULL;

@@ -80,40 +80,78 @@ static bool may_change(const place *p, const tr_node *n) {
     return tr_is_access(&p->sample) ? tr_has(n, TR_WRITES) : touches(p, n) && tr_assigns(n);
 }
 
+static bool is_still_current(const place *p, const tr_node *read, const tr_node *write) {
+    const tr_node *n = write->previous;
+    while (n && n != read && !may_change(p, n)) n = n->previous;
+    return n == read;
+}
+
 static tr_node *first_step(const place *p, tr_node *write) {
     tr_node *value = tr_operand_value(write);
     tr_reducer reducer = value->kind == TR_OP ? tr_op_reducer(value->op) : TR_NO_REDUCER;
     tr_node *step = reducer ? find_first_step(p, value, reducer, &(int){MAX_CHAIN}) : NULL;
-    if (!step) return NULL;
-    const tr_node *read = step->in[side_of_old_value(p, step)], *n = write->previous;
-    while (n && n != read && !may_change(p, n)) n = n->previous;
-    return n == read ? step : NULL;
+    return step && is_still_current(p, step->in[side_of_old_value(p, step)], write) ? step : NULL;
+}
+
+static tr_reducer reducer_of(const place *p) {
+    if (p->updates.count) return tr_op_reducer(p->updates.items[0]->op);
+    for (int i = 0; i < p->writes.count; i++) {
+        const tr_node *step = first_step(p, p->writes.items[i]);
+        if (step) return tr_op_reducer(step->op);
+    }
+    return TR_NO_REDUCER;
+}
+
+/* Folding turns `s = s & 0` into `s = 0`, which is still a step of that reduction. */
+static bool absorbs(tr_reducer reducer, const tr_node *value) {
+    if (tr_is_float(value->type)) return false;
+    if (reducer == TR_ANY_BITS) return tr_is_int(value, -1);
+    return (reducer == TR_ALL_BITS || reducer == TR_PRODUCT) && tr_is_int(value, 0);
 }
 
 static bool is_reduction(const place *p) {
-    if (p->reads.count != p->writes.count) return false;
-    tr_reducer shared = p->updates.count ? tr_op_reducer(p->updates.items[0]->op) : TR_NO_REDUCER;
+    tr_reducer reducer = reducer_of(p);
+    int steps = 0;
     for (int i = 0; i < p->writes.count; i++) {
         const tr_node *step = first_step(p, p->writes.items[i]);
-        if (!step || (shared && tr_op_reducer(step->op) != shared)) return false;
-        shared = tr_op_reducer(step->op);
+        if (step ? tr_op_reducer(step->op) != reducer
+                 : !absorbs(reducer, tr_operand_value(p->writes.items[i])))
+            return false;
+        steps += step != NULL;
     }
-    return true;
+    return p->reads.count == steps;
 }
 
 static void make_updates(const place *p) {
+    tr_reducer reducer = reducer_of(p);
     for (int i = 0; i < p->writes.count; i++) {
         tr_node *write = p->writes.items[i], *step = first_step(p, write);
+        write->type = tr_operand_value(write)->type;
+        write->kind = tr_is_access(write) ? TR_ATOMIC : TR_UPDATE;
+        write->op = tr_reducer_op(reducer);
+        if (!step) continue;
         int old = side_of_old_value(p, step);
         tr_replace(p->ir, step->in[old], NULL);
-        write->kind = tr_is_access(write) ? TR_ATOMIC : TR_UPDATE;
-        write->type = step->type;
-        write->op = tr_reducer_op(tr_op_reducer(step->op));
         /* What is left of the expression, without the old value, is the term. */
         tr_builder b = tr_before(p->ir, step);
         tr_node *term = step->in[!old];
         tr_replace(p->ir, step, step->op == TR_SUB ? tr_unary(&b, TR_NEG, term) : term);
     }
+}
+
+/* Folding turns `s = s + 0` into `s = s`, which would look like a race. */
+static void drop_idle_writes(tr_ir *ir) {
+    bool any = false;
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (!is_plain_write(n)) continue;
+        const place p = {.sample = *n};
+        const tr_node *value = tr_operand_value(n);
+        if (!is_plain_read(value) || !touches(&p, value) || !is_still_current(&p, value, n))
+            continue;
+        tr_replace(ir, n, NULL);
+        any = true;
+    }
+    if (any) tr_simplify(ir);
 }
 
 /* ---- Temporaries ---- */
@@ -295,6 +333,7 @@ static void settle_loop(tr_ir *ir, tr_node *loop) {
 }
 
 void tr_settle_sharing(tr_ir *ir) {
+    drop_idle_writes(ir);
     TR_EACH_INSIDE (n, &ir->body)
         if (tr_is_parallel(n)) settle_loop(ir, n);
 }
