@@ -243,3 +243,22 @@ def test_row_and_column_sums_in_any_nesting(nest, kept, rng):
     for x in (whole, whole.T):
         report = kernel.explain(x, np.zeros(x.shape[kept == "j"], np.float32))
         assert "vectorised along" in report and "atomic instructions" not in report
+
+
+def test_statistics_of_the_columns_of_a_large_array(isa, rng):
+    @ti.kernel
+    def columns(x: Arr2, first: ti.i32, last: ti.i32, out: Arr2):
+        for j in range(x.shape[1]):
+            total, top = j * 1.0, -1.0
+            for i in range(first, last):
+                total += x[i, j]
+                top = max(top, x[i, j])
+            out[0, j], out[1, j] = total, top
+
+    x = rng.integers(0, 1000, (131, 9001)).astype(np.float32)
+    for first, last in [(0, 131), (3, 19), (50, 50), (60, 20), (9, 10)]:
+        out = np.zeros((2, 9001), np.float32)
+        columns(x, first, last, out)
+        assert_array_equal(out[0], x[first:last].sum(axis=0) + np.arange(9001))
+        assert_array_equal(out[1], x[first:last].max(axis=0, initial=-1))
+    assert "tiled" in columns.explain(x, 0, 131, out)

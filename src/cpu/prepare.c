@@ -2,7 +2,7 @@
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
  *   stage   out[f(x[i])] += 1         =>  vectors fill a list of indices; a loop applies it
  *   peel    the iterations up to a vector boundary of one array run first, on their own
- * scan.c and tabulate.c have the others. */
+ * scan.c, tabulate.c and tile.c have the others. */
 #include "cpu/vectorise.h"
 
 enum {
@@ -13,9 +13,8 @@ enum {
     MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
 };
 
-/* A loop around this one, which visits its range in pieces. */
-static tr_builder wrap(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
-                       int step) {
+tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
+                        int step) {
     tr_builder b = tr_before(ir, loop), inside = tr_open_for(&b, name, begin, end, step);
     tr_move(&inside, loop);
     return tr_before(ir, loop);
@@ -47,7 +46,7 @@ static void sum_in_f32(tr_ir *ir, const tr_lockstep *l, tr_node *total) {
 }
 
 static void cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
-    tr_builder b = wrap(ir, loop, "strip", loop->in[0], loop->in[1], size);
+    tr_builder b = tr_wrap_loop(ir, loop, "strip", loop->in[0], loop->in[1], size);
     loop->in[0] = b.block->owner;
     loop->in[1] = tr_end_of_strip(&b, b.block->owner);
 }
@@ -124,7 +123,7 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
 
     /* Going round twice keeps to one copy of the loop. */
     tr_node *first = tr_cast(&b, TR_I32, tr_with_number(&b, TR_EQ, head, 0));
-    b = wrap(ir, loop, "aligned", first, tr_const(ir, TR_I32, 2), 1);
+    b = tr_wrap_loop(ir, loop, "aligned", first, tr_const(ir, TR_I32, 2), 1);
     b.block->owner->loop.bounded = true;
     tr_node *in_head = tr_with_number(&b, TR_EQ, b.block->owner, 0);
     loop->in[0] = tr_select(&b, in_head, begin, middle);
@@ -132,7 +131,10 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
 }
 
 static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
-    if (tr_contains_any(&loop->body, TR_REPEATS)) return;
+    if (tr_contains_any(&loop->body, TR_REPEATS)) {
+        tr_tile_column_walk(ir, loop);
+        return;
+    }
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
     bool has_long_sum = false;
     for (int i = 0; i < l.accumulators.count; i++)

@@ -25,9 +25,7 @@ static const tr_buffer *build_table(tr_ir *ir, const tr_node *load, const tr_nod
     int words = tr_layout_of(ir, load)->pages * TR_PAGE_BITS / WORD_BITS;
     const tr_buffer *table =
         tr_add_stack_buffer(ir, tr_format(ir->cx, "%s.bits", array->name), TR_U32, words);
-    tr_node *task = tr_parent(load);
-    while (task->kind != TR_TASK) task = tr_parent(task);
-    tr_builder start = tr_at_start(ir, &task->body);
+    tr_builder start = tr_at_start(ir, &tr_enclosing_task(load)->body);
     tr_node *extent = array->extents[0];
     tr_builder b = tr_open_for(&start, "word", tr_number(&start, extent, 0), extent, WORD_BITS);
     b.block->owner->loop.bounded = true;

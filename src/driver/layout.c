@@ -8,7 +8,7 @@
 
 enum {
     USUAL_CACHE_BYTES = 32 << 20,
-    SMALLEST_STREAMED = 4 << 20,
+    NEAR_CACHE_BYTES = 4 << 20,
 };
 
 typedef struct {
@@ -68,6 +68,7 @@ static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *la
     layout->wide = v.end - v.first > (uint64_t)(INT32_MAX - TR_WIDE_MARGIN) * (uint64_t)bytes;
     layout->c_order = empty || is_dense(buffer, &v, buffer->rank - 1, -1);
     layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
+    layout->distant = buffer->rank > 1 && v.end - v.first > NEAR_CACHE_BYTES;
     layout->oversized = buffer->written && buffer->read && v.end - v.first > TR_MAX_COPY_BYTES;
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
     if (buffer->tested && layout->unit_axis == 0 && !buffer->written)
@@ -120,11 +121,11 @@ void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts) 
                 TR_MAX(views[i].first, views[j].first) < TR_MIN(views[i].end, views[j].end))
                 join_groups(layouts, count, i, j, !are_one_view(buffers[i], buffers[j], slots));
     }
-    for (int i = 0; total > SMALLEST_STREAMED && i < count; i++) {
+    for (int i = 0; total > NEAR_CACHE_BYTES && i < count; i++) {
         bool is_read = buffers[i]->read;
         for (int j = 0; j < count; j++)
             is_read |= layouts[j].group == layouts[i].group && buffers[j]->read;
         layouts[i].uncached = buffers[i]->written && !is_read && total > cache_bytes() &&
-                              views[i].end - views[i].first > SMALLEST_STREAMED;
+                              views[i].end - views[i].first > NEAR_CACHE_BYTES;
     }
 }

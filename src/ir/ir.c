@@ -34,6 +34,16 @@ bool tr_within(const tr_node *n, const tr_node *outer) {
     return n != NULL;
 }
 
+tr_node *tr_enclosing_task(const tr_node *n) {
+    tr_node *outer = tr_parent(n);
+    while (outer && outer->kind != TR_TASK) outer = tr_parent(outer);
+    return outer;
+}
+
+tr_task *tr_task_of(const tr_ir *ir, const tr_node *n) {
+    return ir->tasks.items[tr_enclosing_task(n)->index];
+}
+
 tr_node *tr_joined_loop(const tr_node *loop) {
     tr_node *inner = loop->body.last;
     return inner && inner->kind == TR_FOR && inner->loop.joined ? inner : NULL;

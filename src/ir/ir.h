@@ -91,7 +91,8 @@ typedef struct {
     bool misaligned;
     bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
     bool oversized; /* Too large to give each thread a copy. */
-    bool uncached;  /* Too large to stay in the cache between launches. */
+    bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
+    bool uncached;  /* Only written, and too large to stay in any cache between launches. */
     uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
 } tr_layout;
 
@@ -237,6 +238,10 @@ bool tr_fails(const tr_ir *ir, const tr_node *n);
 
 /* Whether `n` is `outer`, or lies somewhere in its blocks. */
 bool tr_within(const tr_node *n, const tr_node *outer);
+
+/* The TASK around a node, or NULL; and its description. */
+tr_node *tr_enclosing_task(const tr_node *n);
+tr_task *tr_task_of(const tr_ir *ir, const tr_node *n);
 
 /* The next axis of a parallel loop, or NULL; and the last one. */
 tr_node *tr_joined_loop(const tr_node *loop);

@@ -89,6 +89,23 @@ static bool can_repeat_iterations(const planner *p) {
            p->ir->options.threads <= MAX_RANGE_THREADS;
 }
 
+/* The test is as good as random, and a mispredicted branch would stop cache misses from overlapping.
+ * So where it can, another thread's update becomes one of our first element that changes nothing. */
+static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *first) {
+    tr_reducer reducer = tr_commutes(update);
+    bool replaces_nan =
+        tr_is_float(update->type) && (reducer == TR_LEAST || reducer == TR_GREATEST);
+    if (update->access.buffer->rank > 1 || replaces_nan ||
+        (update->op == TR_SUB && tr_is_float(update->type))) {
+        tr_builder mine = tr_open_if(b, is_mine);
+        tr_move(&mine, update);
+        return;
+    }
+    update->in[0] = tr_select(b, is_mine, update->in[0], tr_cast(b, update->in[0]->type, first));
+    update->in[1] = tr_select(b, is_mine, update->in[1],
+                              tr_const(b->ir, update->type, tr_identity(reducer, update->type)));
+}
+
 static void use_ranges(const planner *p) {
     const tr_buffer *buffer = p->first->access.buffer;
     int axis = tr_layout_of(p->ir, p->first)->unit_axis == 0 ? buffer->rank - 1 : 0;
@@ -103,9 +120,8 @@ static void use_ranges(const planner *p) {
         tr_builder here = tr_before(p->ir, n);
         tr_node *index = tr_as_unsigned(&here, n->in[axis]);
         tr_node *offset = tr_binary(&here, TR_SUB, index, tr_cast(&here, index->type, begin));
-        tr_builder mine =
-            tr_open_if(&here, tr_binary(&here, TR_LT, offset, tr_cast(&here, index->type, size)));
-        tr_move(&mine, n);
+        keep_if(&here, n, tr_binary(&here, TR_LT, offset, tr_cast(&here, index->type, size)),
+                begin);
         n->access.exclusive = true;
     }
     p->task->by_owner = true;

@@ -189,8 +189,9 @@ static int64_t reduction_blocks(const tr_task *task, int64_t count) {
 
 static int64_t chunks_wanted(const launch *l, double work) {
     if (l->task->reduction_count) return reduction_blocks(l->task, l->count);
-    double each =
-        l->members > 1 ? TR_MIN(work / l->members / WORK_PER_CHUNK, CHUNKS_PER_THREAD) : 1;
+    double each = l->members > 1 && !l->task->coarse
+                      ? TR_MIN(work / l->members / WORK_PER_CHUNK, CHUNKS_PER_THREAD)
+                      : 1;
     each = TR_MAX(each, TR_MIN(work / l->members / LONGEST_CHUNK, 1e9));
     return (int64_t)TR_MAX(each, 1) * l->members;
 }

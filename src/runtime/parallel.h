@@ -28,6 +28,7 @@ typedef struct tr_task {
     bool irregular;  /* The cost depends on the data, so launches are timed instead. */
     int granule;     /* Chunks start at multiples of this, so that vectors are full. */
     int max_threads; /* 0: no limit of its own. */
+    bool coarse;     /* It runs best in one chunk for each thread. */
     bool by_owner;   /* Each thread runs all iterations, and keeps the updates in its own range. */
     int reduction_count, target_count;
     tr_reduction *reductions;

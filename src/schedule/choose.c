@@ -46,8 +46,7 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
 tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load) {
     if (load->kind != TR_LOAD || !machine->has_lookup || !tr_layout_of(ir, load)->pages)
         return NULL;
-    const tr_node *task = load;
-    while (task && task->kind != TR_TASK) task = tr_parent(task);
+    const tr_node *task = tr_enclosing_task(load);
     tr_node *test = task ? tr_test_of_gather(load) : NULL;
     for (int i = 0; test && test != load && i < test->count; i++)
         if (test->in[i] != load && tr_within(test->in[i], task)) return NULL;
@@ -187,9 +186,7 @@ static bool is_costly(const tr_node *branch) {
 }
 
 static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
-    const tr_node *task_node = loop;
-    while (task_node->kind != TR_TASK) task_node = tr_parent(task_node);
-    tr_task *task = c->ir->tasks.items[task_node->index];
+    tr_task *task = tr_task_of(c->ir, loop);
     task->cost = tr_nanoseconds_for(cost / tr_expected_trips(loop));
     task->granule = loop->loop.scanned ? 64
                     : loop->loop.lanes ? loop->loop.lanes * loop->loop.parts
