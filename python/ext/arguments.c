@@ -92,12 +92,29 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
     return tr_read_array(array, out) || refuse(kernel, index, TR_TYPE_ERROR, array);
 }
 
+static int index_of(const tr_declaration *kernel, const char *name) {
+    int i = 0;
+    while (i < kernel->param_count && strcmp(kernel->params[i].name, name) != 0) i++;
+    return i;
+}
+
+/* Python normalises the names in a call, so a micro sign arrives as a Greek mu. */
+static int index_of_normalised(const tr_declaration *kernel, PyObject *keyword) {
+    for (int i = 0; i < kernel->param_count; i++) {
+        PyObject *name = tr_call_helper("as_python_sees", "(s)", kernel->params[i].name);
+        int same = name ? PyObject_RichCompareBool(name, keyword, Py_EQ) : -1;
+        Py_XDECREF(name);
+        if (same) return same < 0 ? -1 : i;
+    }
+    return kernel->param_count;
+}
+
 static bool place_keyword(const tr_declaration *kernel, PyObject *keyword, PyObject *value,
                           PyObject **ordered) {
     const char *name = PyUnicode_AsUTF8(keyword);
-    if (!name) return false;
-    int i = 0;
-    while (i < kernel->param_count && strcmp(kernel->params[i].name, name) != 0) i++;
+    int i = name ? index_of(kernel, name) : -1;
+    if (i == kernel->param_count) i = index_of_normalised(kernel, keyword);
+    if (i < 0) return false;
     if (i < kernel->param_count && !ordered[i]) {
         ordered[i] = value;
         return true;
@@ -112,8 +129,8 @@ static bool place_keyword(const tr_declaration *kernel, PyObject *keyword, PyObj
 bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords, PyObject **ordered) {
     if (count > kernel->param_count) {
-        PyErr_Format(PyExc_TypeError, "%s() takes %d arguments, but got %zd", kernel->name,
-                     kernel->param_count, count);
+        PyErr_Format(PyExc_TypeError, "%s() takes %d argument%s, but got %zd", kernel->name,
+                     kernel->param_count, kernel->param_count == 1 ? "" : "s", count);
         return false;
     }
     for (int i = 0; i < kernel->param_count; i++) ordered[i] = i < count ? args[i] : NULL;

@@ -1,5 +1,6 @@
 #include "extension.h"
 
+#include "base/limits.h"
 #include "cli/command.h"
 
 tr_python_state tr_python;
@@ -78,6 +79,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                                                   "A fault in the text of a kernel.", NULL, NULL);
     if (!compile_error || PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
+        PyModule_AddIntConstant(module, "max_source_bytes", TR_MAX_SOURCE_BYTES) < 0 ||
         PyModule_AddStringConstant(module, "version", TR_VERSION) < 0)
         Py_CLEAR(module);
     return module;

@@ -1,6 +1,7 @@
 from typing import Any
 
 version: str
+max_source_bytes: int
 
 class CompileError(Exception): ...
 

@@ -7,19 +7,22 @@ import linecache
 import sys
 import textwrap
 import weakref
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType
 from typing import Any
 
-from ._core import CompileError, Kernel
+from ._core import CompileError, Kernel, max_source_bytes
 
 
 class Function:
     """The source of a kernel or a func, as it was when it was decorated."""
 
-    def __init__(self, function: Callable[..., Any], caller: FrameType) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):
             raise TypeError(f"expected a function made with `def`, but got {function!r}")
+        if function.__name__ == "<lambda>":
+            raise TypeError("expected a function made with `def`, but got a lambda")
         self.function = function
         try:
             # Given the code, and not the function, this does not look through other decorators.
@@ -31,19 +34,28 @@ class Function:
             ) from None
         self.text = "".join(lines)
         self.annotations = {
-            name: _evaluate(annotation, function, caller)
+            name: _evaluate(annotation, function)
             for name, annotation in function.__annotations__.items()
         }
 
 
-def _evaluate(annotation: Any, function: FunctionType, caller: FrameType) -> Any:
+def _evaluate(annotation: Any, function: FunctionType) -> Any:
     """An annotation's value, or the exception to report if the compiler asks for it."""
     if not isinstance(annotation, str):
         return annotation
     try:
-        return eval(annotation, function.__globals__, caller.f_locals)
+        # Through the ChainMap, the globals of generated text can supply their missing names.
+        return eval(annotation, {}, ChainMap(_locals_around(function), function.__globals__))
     except Exception as error:
         return error.with_traceback(None)
+
+
+def _locals_around(function: FunctionType) -> dict[str, Any]:
+    """The locals of the code that made the function, if that is still running."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not any(each is function.__code__ for each in frame.f_code.co_consts):
+        frame = frame.f_back
+    return dict(frame.f_locals) if frame else {}
 
 
 class Func(Function):
@@ -57,14 +69,14 @@ class Func(Function):
 
 def func(function: Callable[..., Any]) -> Func:
     """Marks a function for kernels to call."""
-    made = Func(function, sys._getframe(1))
+    made = Func(function)
     functools.update_wrapper(made, function, updated=())
     return made
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
     """Makes a kernel, which is compiled at its first call."""
-    made = Kernel(Function(function, sys._getframe(1)))
+    made = Kernel(Function(function))
     functools.update_wrapper(made, function)
     return made
 
@@ -91,6 +103,10 @@ def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kerne
     The text sees the names in `env`, and `ti`.
     """
     path = f"<kernel text {next(_texts)}>"
+    if len(text) > max_source_bytes:  # Python's own parser would take seconds over it.
+        raise CompileError(
+            f"{path}: error: the text is longer than the limit of {max_source_bytes} bytes"
+        )
     text = textwrap.dedent(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     try:
         code = compile(text, path, "exec", dont_inherit=True)

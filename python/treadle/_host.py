@@ -6,10 +6,12 @@ call. A method answers NotImplemented where there is no such thing.
 
 import builtins
 import enum
+import functools
 import itertools
 import operator
 import os
 import sys
+import sysconfig
 import typing
 import unicodedata
 from collections.abc import Callable
@@ -110,6 +112,36 @@ def _is_fixed(value: Any) -> bool:
     return isinstance(value, fixed) or classify(value)[0] != OBJECT
 
 
+def _is_library(path: str) -> bool:
+    return path.startswith(_library_folders())
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    # Not sys.prefix: with the system's Python that is /usr, which holds many a program too.
+    folders = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    return ("<frozen", *(folder + os.sep for folder in folders))
+
+
+def _homes_of(owner: Any) -> list[Any]:
+    """The program's own modules and classes in which an attribute of `owner` may be found."""
+    if isinstance(owner, ModuleType):
+        return [owner] if _is_programs(owner) else []
+    classes = (owner if isinstance(owner, type) else type(owner)).__mro__
+    return [each for each in classes if _is_programs(sys.modules.get(each.__module__))]
+
+
+def _is_programs(module: ModuleType | None) -> bool:
+    name = getattr(module, "__name__", "")
+    if name in sys.builtin_module_names or name.partition(".")[0] == "treadle":
+        return False
+    return not _is_library(getattr(module, "__file__", None) or "")
+
+
+def _member(home: Any, name: str) -> Any:
+    return vars(home)[name]
+
+
 def _names_in(code: CodeType) -> set[str]:
     inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)
@@ -120,6 +152,8 @@ class Host:
 
     def __init__(self) -> None:
         self._guards: dict[Any, tuple[int, Any, Any, Any]] = {}
+        self._homes: dict[int, Any] = {}
+        self._names = {"__call__", "__init__"}
 
     def guards(self) -> tuple[Any, ...]:
         return tuple(self._guards.values())
@@ -135,26 +169,41 @@ class Host:
         self._guards[read, *map(id, args)] = (PROBE, read, args, value)
         return value
 
-    def _watch(self, value: Any) -> None:
-        """Guards what Python code, run now, can reach through the value."""
-        if isinstance(value, MethodType):
-            self._watch(value.__self__)
-            value = value.__func__
-        if isinstance(value, FunctionType):
-            self._watch_function(value)
-        elif not _is_fixed(value) and contents(value) is not value:
-            self._probe(contents, value)
+    def _watch(self, *values: Any) -> None:
+        """Guards what Python code, run now, can reach through the values."""
+        for value in values:
+            self._homes.update((id(home), home) for home in _homes_of(value))
+            if isinstance(value, MethodType | classmethod | staticmethod):
+                self._watch(getattr(value, "__self__", None), value.__func__)
+            elif isinstance(value, property):
+                self._watch(value.fget)
+            elif isinstance(value, functools.partial):
+                self._watch(value.func, *value.args, *value.keywords.values())
+            elif isinstance(value, FunctionType):
+                self._watch_function(value)
+            elif not _is_fixed(value) and contents(value) is not value:
+                self._probe(contents, value)
 
     def _watch_function(self, function: FunctionType) -> None:
         """A library's functions are taken to be pure; the program's own may read its globals."""
-        is_library = function.__code__.co_filename.startswith(
-            (sys.prefix, sys.base_prefix, "<frozen")
-        )
-        if is_library or (ATTRIBUTE, id(function), "__code__") in self._guards:
+        code = function.__code__
+        if _is_library(code.co_filename) or (ATTRIBUTE, id(function), "__code__") in self._guards:
             return
-        self._guard(ATTRIBUTE, function, "__code__", function.__code__)
-        for name in (*_names_in(function.__code__), *function.__code__.co_freevars):
-            self._watch(self._look_up(function, name))
+        self._guard(ATTRIBUTE, function, "__code__", code)
+        names = _names_in(code)
+        self._names |= names
+        self._watch(*(self._look_up(function, name) for name in (*names, *code.co_freevars)))
+        self._watch(*function.__defaults__ or ())
+
+    def _watch_members(self) -> None:
+        """Guards each member of a module or class that was reached, if some code has its name."""
+        while fresh := [
+            (home, name)
+            for home in self._homes.values()
+            for name in self._names & vars(home).keys()
+            if (_member, id(home), id(sys.intern(name))) not in self._guards
+        ]:
+            self._watch(*[self._probe(_member, home, sys.intern(name)) for home, name in fresh])
 
     def _look_up(self, function: FunctionType, name: str) -> Any:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -173,7 +222,7 @@ class Host:
             return getattr(builtins, name, NotImplemented)
 
     def look_up(self, source: Function, name: str) -> Any:
-        return self._look_up(source.function, _as_python_sees(name))
+        return self._look_up(source.function, as_python_sees(name))
 
     def visible_names(self, source: Function) -> list[str]:
         names = source.function.__globals__
@@ -187,7 +236,7 @@ class Host:
         return path, source.text.encode(), source.first_line
 
     def annotation(self, source: Function, name: str) -> Any:
-        annotation = source.annotations.get(_as_python_sees(name), NotImplemented)
+        annotation = source.annotations.get(as_python_sees(name), NotImplemented)
         if isinstance(annotation, Exception):
             raise annotation
         if typing.get_origin(annotation) is tuple:
@@ -199,10 +248,10 @@ class Host:
     def default(self, source: Function, name: str) -> Any:
         code, values = source.function.__code__, source.function.__defaults__ or ()
         names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
-        return dict(zip(names, values, strict=True))[_as_python_sees(name)]
+        return dict(zip(names, values, strict=True))[as_python_sees(name)]
 
     def attribute(self, owner: Any, name: str) -> Any:
-        name = _as_python_sees(name)
+        name = as_python_sees(name)
         value = getattr(owner, name, NotImplemented)
         return value if value is NotImplemented else self._guard(ATTRIBUTE, owner, name, value)
 
@@ -212,16 +261,15 @@ class Host:
         return self._probe(operator.getitem, owner, key)
 
     def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
-        for value in (callee, getattr(callee, "__self__", None), *values):
-            self._watch(value)
+        self._watch(callee, getattr(callee, "__self__", None), *values)
+        self._watch_members()
         keywords = {name: value for name, value in zip(names, values, strict=True) if name}
         return callee(*values[: len(values) - len(keywords)], **keywords)
 
     def operate(self, name: str, operands: list[Any]) -> Any:
         if name == "len":
             return self._probe(len, *operands)
-        for value in operands:
-            self._watch(value)
+        self._watch(*operands)
         return getattr(operator, name)(*operands)
 
     def iterate(self, owner: Any, limit: int) -> Any:
@@ -236,7 +284,7 @@ def _first_items(owner: Any, limit: int) -> tuple[Any, ...]:
     return tuple(itertools.islice(owner, limit))
 
 
-def _as_python_sees(name: str) -> str:
+def as_python_sees(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
@@ -278,7 +326,9 @@ def describe_argument(value: Any) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return f"an integer of {value.bit_length()} bits"
     name = type(value).__name__
-    return f"the {name} {value}" if isinstance(value, int | float | np.number) else f"a {name}"
+    if isinstance(value, int | float | np.number):
+        return f"the {name} {value}"
+    return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 
 def write(text: bytes) -> None:
