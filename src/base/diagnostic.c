@@ -70,9 +70,12 @@ void tr_vreport(tr_error *error, tr_status status, const tr_span *at, const char
     error->message[0] = '\0';
     append_entry(error, "error", at, format, args);
     int shown = 0;
-    for (const tr_span *call = at ? at->caller : NULL; call; call = call->caller)
-        if (++shown < MAX_CALLS_SHOWN || !call->caller)
+    for (; at && at->caller; at = at->caller) {
+        const tr_span *call = at->caller;
+        bool recurses = call->source == at->source && call->offset == at->offset;
+        if (!call->caller || (!recurses && ++shown < MAX_CALLS_SHOWN))
             tr_add_note(error, call, "called from here");
+    }
 }
 
 tr_status tr_report(tr_error *error, tr_status status, const tr_span *at, const char *format, ...) {

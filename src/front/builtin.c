@@ -1,11 +1,10 @@
-/* The names that the compiler itself defines. Operators and types come from their own tables. */
-#include "front/evaluate.h"
+/* What the functions that the compiler itself defines do. */
+#include "front/builtin.h"
 
 #include "base/limits.h"
 
 #include <math.h>
-
-typedef tr_value builtin_code(tr_evaluator *ev, tr_op op, tr_arguments *args);
+#include <strings.h>
 
 static const tr_value none = {VALUE_NONE};
 
@@ -51,7 +50,7 @@ static int needed_count(tr_evaluator *ev, const char *name, tr_value v, int leas
 
 /* ---- Arithmetic ---- */
 
-static tr_value call_operator(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+tr_value tr_call_operator(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     return tr_apply(ev, op, positional(ev, args, tr_ops[op].arity, tr_ops[op].arity));
 }
 
@@ -97,14 +96,25 @@ static tr_value call_cast(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     return tr_node_value(tr_untyped_op(ev, op, needed_type(ev, type.kind ? type : values[1]), &x));
 }
 
+/* float("inf") and its like, which must work in a host that cannot call Python. */
+static bool names_a_float(const char *text, double *out) {
+    const char *word = text + (*text == '-' || *text == '+');
+    bool infinite = strcasecmp(word, "inf") == 0 || strcasecmp(word, "infinity") == 0;
+    *out = !infinite ? NAN : *text == '-' ? -INFINITY : INFINITY;
+    return infinite || strcasecmp(word, "nan") == 0;
+}
+
 static tr_value call_type(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
     tr_value v = *positional(ev, args, 1, 1);
     tr_type type = tr_type_of_value(ev, &callee);
     if (callee.kind == VALUE_TYPE || v.kind == VALUE_RUNTIME || v.kind == VALUE_ARRAY)
         return tr_node_value(tr_converted(ev, type, v));
     if (type == TR_BOOL) return tr_bool_value(tr_truth(ev, v));
+    double real;
+    if (v.kind == VALUE_STRING && tr_is_float(type) && names_a_float(v.text, &real))
+        return tr_float_value(real);
     if (v.kind != VALUE_NUMBER) return tr_call_host(ev, callee, args);
-    double real = tr_real_of(&v);
+    real = tr_real_of(&v);
     if (tr_is_float(type)) return tr_float_value(real);
     if (!(fabs(real) < 0x1p126)) TR_REFUSE(ev, "%g cannot be made an integer", real);
     return tr_int_value(tr_is_whole(&v) ? v.number.integer : (tr_wide)real);
@@ -267,19 +277,13 @@ static tr_value call_template(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     return (tr_value){VALUE_TEMPLATE};
 }
 
-typedef struct {
-    const char *name;
-    builtin_code *code; /* NULL for what cannot be called in a kernel. */
-    tr_op op;
-} builtin;
-
-static const builtin builtins[] = {
-    {"abs", call_operator, TR_ABS},
-    {"pow", call_operator, TR_POW},
-    {"round", call_rounding, TR_ROUND},
-    {"min", call_extreme, TR_MIN},
-    {"max", call_extreme, TR_MAX},
-    {"sum", call_total, TR_ADD},
+const tr_builtin tr_builtins[] = {
+    {"abs", tr_call_operator, TR_ABS},
+    {"pow", tr_call_operator, TR_POW, 2},
+    {"round", call_rounding, TR_ROUND, 1},
+    {"min", call_extreme, TR_MIN, INT32_MAX},
+    {"max", call_extreme, TR_MAX, INT32_MAX},
+    {"sum", call_total, TR_ADD, 1},
     {"any", call_total, TR_OR},
     {"all", call_total, TR_AND},
     {"int"},
@@ -290,8 +294,8 @@ static const builtin builtins[] = {
     {"tuple", call_tuple},
     {"list", call_tuple},
     {"reversed", call_reversed},
-    {"zip", call_zip},
-    {"enumerate", call_enumerate},
+    {"zip", call_zip, .plain_count = INT32_MAX},
+    {"enumerate", call_enumerate, .plain_count = 1},
     {"print", call_print},
     {"math"},
     {"ti"},
@@ -319,84 +323,23 @@ static const builtin builtins[] = {
     {"ti.loop_config", call_loop_config},
     {"ti.template", call_template},
     {"ti.types.ndarray", call_ndarray},
+    {NULL},
 };
 
-/* Features of Taichi that treadle lacks. Naming one gives a clearer error than a missing name. */
-static const char *const unsupported[] = {
-    "Vector", "Matrix", "Struct", "grouped", "random", "randn", "math",      "svd", "f16",
-    "root",   "ad",     "simt",   "ui",      "linalg", "graph", "real_func", "mesh"};
-
-static const char *after_prefix(const char *name, const char *prefix) {
-    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+/* Whether this is a form such as round(0.125, 2) or zip(a, b, strict=True), on constants. */
+static bool is_left_to_python(tr_evaluator *ev, const tr_builtin *builtin, tr_arguments *args) {
+    int count = args->values.count;
+    if (!builtin->plain_count || !ev->host->call || !count) return false;
+    tr_value all = tr_tuple_value(VALUE_TUPLE, args->values.items, count);
+    return (count > builtin->plain_count || args->names.items[count - 1]) && tr_is_static(ev, &all);
 }
-
-static bool find_code(const char *name, builtin *out) {
-    for (int i = 0; i < TR_COUNT(builtins); i++) {
-        *out = builtins[i];
-        if (strcmp(out->name, name) == 0) return true;
-    }
-    const char *in_math = after_prefix(name, "math."), *bare = after_prefix(name, "ti.");
-    for (int op = 0; op < TR_OP_COUNT && (bare || in_math); op++) {
-        *out = (builtin){name, call_operator, (tr_op)op};
-        if (tr_op_has(out->op, TR_IN_TI) && strcmp(tr_ops[op].name, bare ? bare : in_math) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool find_constant(const char *name, tr_value *out) {
-    static const struct {
-        const char *name;
-        double value;
-    } numbers[] = {{"math.pi", M_PI},
-                   {"math.tau", 2 * M_PI},
-                   {"math.e", M_E},
-                   {"math.inf", INFINITY},
-                   {"math.nan", NAN}};
-    for (int i = 0; i < TR_COUNT(numbers); i++) {
-        *out = tr_float_value(numbers[i].value);
-        if (strcmp(numbers[i].name, name) == 0) return true;
-    }
-    const char *bare = after_prefix(name, "ti.types.");
-    if (!bare) bare = after_prefix(name, "ti.");
-    for (tr_type type = TR_BOOL; bare && type <= TR_F64; type++) {
-        *out = (tr_value){VALUE_TYPE, .type = type};
-        if (strcmp(bare, tr_types[type].name) == 0 || strcmp(bare, tr_types[type].long_name) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out) {
-    builtin found;
-    if (find_constant(name, out)) return true;
-    *out = (tr_value){VALUE_BUILTIN, .text = name};
-    if (find_code(name, &found)) return true;
-    const char *bare = after_prefix(name, "ti.");
-    for (int i = 0; bare && i < TR_COUNT(unsupported); i++)
-        if (strcmp(bare, unsupported[i]) == 0) TR_REFUSE(ev, "%s is not supported", name);
-    return false;
-}
-
-void tr_suggest_builtins(const char *prefix, tr_speller *speller) {
-    for (int i = 0; i < TR_COUNT(builtins); i++) {
-        const char *bare = after_prefix(builtins[i].name, prefix);
-        if (bare && !strchr(bare, '.') && builtins[i].code) tr_consider_name(speller, bare);
-    }
-    if (strcmp(prefix, "ti.") != 0) return;
-    for (int op = 0; op < TR_OP_COUNT; op++)
-        if (tr_op_has((tr_op)op, TR_IN_TI)) tr_consider_name(speller, tr_ops[op].name);
-    for (tr_type type = TR_BOOL; type <= TR_F64; type++)
-        tr_consider_name(speller, tr_type_name(type));
-}
-
-bool tr_takes_a_place(const char *name) { return after_prefix(name, "ti.atomic_") != NULL; }
 
 tr_value tr_call_builtin(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
-    builtin found;
+    tr_builtin found;
     if (tr_type_of_value(ev, &callee)) return call_type(ev, callee, args);
-    if (!find_code(callee.text, &found) || !found.code) return tr_call_host(ev, callee, args);
-    if (after_prefix(callee.text, "math.")) tr_need_static_arguments(ev, args);
+    if (!tr_find_code(callee.text, &found) || !found.code || is_left_to_python(ev, &found, args))
+        return tr_call_host(ev, callee, args);
+    if (tr_after_prefix(callee.text, "math.")) tr_need_static_arguments(ev, args);
     args->callee = callee.text;
     return found.code(ev, found.op, args);
 }

@@ -85,8 +85,9 @@ static void check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_argume
         const tr_ast *parameter = parameter_for(def, i, name);
         if (!parameter && name) TR_REFUSE(ev, "%s() has no parameter '%s'", def->text, name);
         if (!parameter)
-            TR_REFUSE(ev, "%s() takes %d arguments, but is given %d", def->text,
-                      def->children.count - 2, args->values.count);
+            TR_REFUSE(ev, "%s() takes %d argument%s, but is given %d", def->text,
+                      def->children.count - 2, def->children.count == 3 ? "" : "s",
+                      args->values.count);
         for (int k = 0; k < i; k++)
             if (parameter_for(def, k, args->names.items[k]) == parameter)
                 TR_REFUSE(ev, "%s() is given '%s' twice", def->text, parameter->text);
@@ -260,10 +261,7 @@ tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     tr_value callee = tr_eval(ev, is_format_call(name) ? tr_child(name, 0) : name);
     tr_arguments args = {.callee = name->text ? name->text : ""};
     read_arguments(ev, ast, &callee, &args);
-    if (is_format_call(name))
-        return tr_fill_template(ev, callee.text,
-                                tr_tuple_value(VALUE_TUPLE, args.values.items, args.values.count),
-                                true);
+    if (is_format_call(name)) return tr_fill_braces(ev, callee.text, &args);
     switch (callee.kind) {
     case VALUE_TYPE:
     case VALUE_BUILTIN: return tr_call_builtin(ev, callee, &args);

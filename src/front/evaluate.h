@@ -11,9 +11,10 @@
 typedef struct tr_local {
     const char *name;
     tr_value value;
-    const char *fixed;    /* If it may not be assigned, what it is: "a loop variable". */
-    int runtime_depth;    /* Where it was bound. */
-    const tr_span *ended; /* If its block has ended, where it was first assigned. */
+    const char *fixed; /* If it may not be assigned, what it is: "a loop variable". */
+    int runtime_depth; /* Where it was bound, as is `at`. */
+    const tr_span *at;
+    bool ended; /* Its block has ended. */
     struct tr_local *hidden;
 } tr_local;
 
@@ -97,7 +98,11 @@ bool tr_truth(tr_evaluator *ev, tr_value v);
 /* ---- scope.c ---- */
 tr_value tr_look_up(tr_evaluator *ev, const char *name);
 tr_local *tr_bind(tr_evaluator *ev, const char *name, tr_value value);
+
+/* Each drops all but the first `count` names. After a block, using one is an error; after a
+ * comprehension it is as if they had never been. */
 void tr_end_scope(tr_evaluator *ev, int count);
+void tr_forget_scope(tr_evaluator *ev, int count);
 
 /* Gives a scalar, or each scalar in a tuple, a variable of its own. */
 tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role);
@@ -109,12 +114,16 @@ void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_stati
 
 /* Binds the names of a loop's target, which cannot be assigned afterwards. */
 void tr_bind_target(tr_evaluator *ev, const tr_ast *target, tr_value v);
+
+/* Says why a name that is known cannot be the target of `op=`, if it cannot. */
+void tr_need_variable(tr_evaluator *ev, const char *name);
 tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v);
 
 /* ---- expression.c ---- */
 const tr_span *tr_point_at(tr_evaluator *ev, const tr_ast *ast); /* Returns the span before. */
 tr_value tr_eval(tr_evaluator *ev, const tr_ast *ast);
-tr_value tr_eval_place(tr_evaluator *ev, const tr_ast *ast); /* Leaves a variable unread. */
+tr_value tr_eval_place(tr_evaluator *ev, const tr_ast *ast);     /* Leaves a variable unread. */
+tr_value tr_eval_condition(tr_evaluator *ev, const tr_ast *ast); /* Only its truth counts. */
 tr_value tr_eval_static(tr_evaluator *ev, const tr_ast *ast);
 bool tr_is_static_call(tr_evaluator *ev, const tr_ast *ast);
 
@@ -157,17 +166,26 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
 void tr_run_body(tr_evaluator *ev, const tr_ast *def);
 tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast);
 
-/* ---- builtin.c ---- */
+/* ---- builtin_names.c ---- */
 bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out);
 void tr_suggest_builtins(const char *prefix, tr_speller *speller);
 bool tr_takes_a_place(const char *builtin);
+
+/* ---- builtin.c ---- */
 tr_value tr_call_builtin(tr_evaluator *ev, tr_value callee, tr_arguments *args);
 
 /* ---- format.c ---- */
 tr_value tr_eval_fstring(tr_evaluator *ev, const tr_ast *ast);
 
-/* `template % values`, or `template.format(*values)` if `braces`. */
-tr_value tr_fill_template(tr_evaluator *ev, const char *template, tr_value values, bool braces);
+/* `template % values`, `template.format(...)` and `first + second`. */
+tr_value tr_fill_percents(tr_evaluator *ev, const char *template, tr_value values);
+tr_value tr_fill_braces(tr_evaluator *ev, const char *template, const tr_arguments *args);
+tr_value tr_join_texts(tr_evaluator *ev, tr_value first, tr_value second);
+
+/* ---- message.c ---- */
+
+/* What `print` would show for a value known at compile time. */
+const char *tr_static_text(tr_evaluator *ev, tr_value v);
 
 /* Adds a node that prints these values one after another, or fails with them as its message. */
 void tr_report_values(tr_evaluator *ev, tr_status status, const tr_value *values, int count);

@@ -45,11 +45,7 @@ static void comprehend(tr_evaluator *ev, const tr_ast *ast, int index, value_lis
         for (int k = 2; kept && k < clause->children.count; k++)
             kept = tr_truth(ev, tr_eval_static(ev, tr_child(clause, k)));
         if (kept) comprehend(ev, ast, index + 1, out);
-        /* Even in plain Python, these names do not outlive the comprehension. */
-        bool all_static = ev->frame->all_static;
-        ev->frame->all_static = false;
-        tr_end_scope(ev, scope);
-        ev->frame->all_static = all_static;
+        tr_forget_scope(ev, scope);
     }
 }
 
@@ -70,7 +66,7 @@ static tr_value eval_operator(tr_evaluator *ev, const tr_ast *ast) {
 }
 
 static tr_value eval_not(tr_evaluator *ev, const tr_ast *ast) {
-    tr_value v = tr_eval(ev, tr_child(ast, 0));
+    tr_value v = tr_eval_condition(ev, tr_child(ast, 0));
     if (v.kind != VALUE_RUNTIME) return tr_bool_value(!tr_truth(ev, v));
     tr_node *truth = tr_converted(ev, TR_BOOL, v);
     return tr_node_value(tr_untyped_op(ev, TR_NOT, TR_VOID, &truth));
@@ -116,12 +112,17 @@ static void store_in_arm(tr_evaluator *ev, tr_block *arm, tr_value place, tr_val
 
 static tr_value read_expression(tr_evaluator *ev, const void *ast) { return tr_eval(ev, ast); }
 
+static tr_value read_condition(tr_evaluator *ev, const void *ast) {
+    return tr_eval_condition(ev, ast);
+}
+static tr_value read_known(tr_evaluator *ev, const void *value) { return *(const tr_value *)value; }
+
 static tr_value as_condition(tr_evaluator *ev, tr_value v) {
     return v.kind == VALUE_RUNTIME ? tr_node_value(tr_converted(ev, TR_BOOL, v))
                                    : tr_bool_value(tr_truth(ev, v));
 }
 
-/* `left and right` or `left or right`. */
+/* The truth of `left and right` or `left or right`. */
 static tr_value short_circuit(tr_evaluator *ev, tr_op op, tr_value left, operand_reader *read,
                               const void *operand) {
     if (left.kind != VALUE_RUNTIME) {
@@ -142,10 +143,10 @@ static tr_value short_circuit(tr_evaluator *ev, tr_op op, tr_value left, operand
     return tr_apply2(ev, op, left, as_condition(ev, right));
 }
 
-static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
-    tr_value left = tr_eval(ev, tr_child(ast, 0));
+static tr_value eval_logical_truth(tr_evaluator *ev, const tr_ast *ast) {
+    tr_value left = tr_eval_condition(ev, tr_child(ast, 0));
     tr_op op = ast->text[0] == 'a' ? TR_AND : TR_OR;
-    return short_circuit(ev, op, left, read_expression, tr_child(ast, 1));
+    return short_circuit(ev, op, left, read_condition, tr_child(ast, 1));
 }
 
 /* The comparisons of a chain from `index` on. */
@@ -167,14 +168,20 @@ static tr_value read_chain(tr_evaluator *ev, const void *operand) {
                          &(chain_rest){rest->chain, rest->index + 1, right});
 }
 
-static tr_value eval_conditional(tr_evaluator *ev, const tr_ast *ast) {
-    tr_value condition = tr_eval(ev, tr_child(ast, 0));
-    if (condition.kind != VALUE_RUNTIME)
-        return tr_eval(ev, tr_child(ast, tr_truth(ev, condition) ? 1 : 2));
+typedef struct {
+    operand_reader *read;
+    const void *operand;
+} choice;
+
+static tr_value choose(tr_evaluator *ev, tr_value condition, choice first, choice second) {
+    if (condition.kind != VALUE_RUNTIME) {
+        choice taken = tr_truth(ev, condition) ? first : second;
+        return taken.read(ev, taken.operand);
+    }
     condition = as_condition(ev, condition);
     tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, condition.node);
-    tr_value yes = eval_in_arm(ev, &branch->body, read_expression, tr_child(ast, 1));
-    tr_value no = eval_in_arm(ev, &branch->other, read_expression, tr_child(ast, 2));
+    tr_value yes = eval_in_arm(ev, &branch->body, first.read, first.operand);
+    tr_value no = eval_in_arm(ev, &branch->other, second.read, second.operand);
     if (!tr_is_scalar(&yes) && yes.kind != VALUE_TUPLE)
         TR_REFUSE(ev, "a run-time condition can choose between numbers, but not %s",
                   tr_describe(ev, &yes));
@@ -184,6 +191,19 @@ static tr_value eval_conditional(tr_evaluator *ev, const tr_ast *ast) {
     store_in_arm(ev, &branch->body, place, yes);
     store_in_arm(ev, &branch->other, place, no);
     return tr_read(ev, place);
+}
+
+static tr_value eval_conditional(tr_evaluator *ev, const tr_ast *ast) {
+    return choose(ev, tr_eval_condition(ev, tr_child(ast, 0)),
+                  (choice){read_expression, tr_child(ast, 1)},
+                  (choice){read_expression, tr_child(ast, 2)});
+}
+
+/* As in Python and in Taichi, the value is one of the operands. */
+static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
+    tr_value left = tr_eval(ev, tr_child(ast, 0));
+    choice stop = {read_known, &left}, go_on = {read_expression, tr_child(ast, 1)};
+    return ast->text[0] == 'a' ? choose(ev, left, go_on, stop) : choose(ev, left, stop, go_on);
 }
 
 /* ---- Dispatch ---- */
@@ -213,21 +233,28 @@ static tr_value eval_kind(tr_evaluator *ev, const tr_ast *ast) {
     }
 }
 
-static tr_value eval_at(tr_evaluator *ev, const tr_ast *ast, bool read) {
+typedef enum { AS_PLACE, AS_VALUE, AS_CONDITION } use;
+
+static tr_value eval_at(tr_evaluator *ev, const tr_ast *ast, use wanted) {
     const tr_span *outer = tr_point_at(ev, ast);
     tr_take_steps(ev, 1);
     if (++ev->syntax_depth > TR_MAX_SYNTAX_DEPTH)
         TR_REFUSE(ev, "this expression is more than the limit of %d operations deep",
                   TR_MAX_SYNTAX_DEPTH);
-    tr_value v = eval_kind(ev, ast);
-    if (read) v = tr_read(ev, v);
+    bool only_truth = wanted == AS_CONDITION && ast->kind == AST_LOGICAL;
+    tr_value v = only_truth ? eval_logical_truth(ev, ast) : eval_kind(ev, ast);
+    if (wanted != AS_PLACE) v = tr_read(ev, v);
     ev->syntax_depth--;
     ev->b.at = outer;
     return v;
 }
 
-tr_value tr_eval_place(tr_evaluator *ev, const tr_ast *ast) { return eval_at(ev, ast, false); }
-tr_value tr_eval(tr_evaluator *ev, const tr_ast *ast) { return eval_at(ev, ast, true); }
+tr_value tr_eval_place(tr_evaluator *ev, const tr_ast *ast) { return eval_at(ev, ast, AS_PLACE); }
+tr_value tr_eval(tr_evaluator *ev, const tr_ast *ast) { return eval_at(ev, ast, AS_VALUE); }
+
+tr_value tr_eval_condition(tr_evaluator *ev, const tr_ast *ast) {
+    return eval_at(ev, ast, AS_CONDITION);
+}
 
 tr_value tr_eval_static(tr_evaluator *ev, const tr_ast *ast) {
     tr_value v = tr_eval_place(ev, ast);

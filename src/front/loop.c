@@ -33,7 +33,7 @@ tr_flow tr_run_while(tr_evaluator *ev, const tr_ast *ast) {
     loop->loop.id = new_loop_id(ev);
     int scope = ev->frame->scope.count;
     tr_block *outer = tr_enter(ev, &loop->body);
-    tr_value condition = tr_eval(ev, tr_child(ast, 0));
+    tr_value condition = tr_eval_condition(ev, tr_child(ast, 0));
     if (condition.kind != VALUE_NUMBER || !tr_truth(ev, condition)) {
         tr_node *test = tr_converted(ev, TR_BOOL, condition);
         tr_builder otherwise = tr_at_end(ev->ir, &TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test)->other);

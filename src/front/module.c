@@ -2,6 +2,13 @@
  * and math, assignments that the evaluator can compute, and functions. It runs nothing else; a name
  * that the rest of the file might set is an error if a kernel uses it. */
 #include "front/evaluate.h"
+#include "front/skim.h"
+
+#include "base/limits.h"
+
+/* The limit on steps is for the whole file, but a costly statement must not hide the kernels and
+ * the simple constants after it. */
+enum { STEPS_ALWAYS_ALLOWED = 1000 };
 
 typedef struct {
     tr_value value;
@@ -30,6 +37,8 @@ typedef struct {
     const char *problem; /* Why it could not be parsed. */
 } function;
 
+/* ---- The host ---- */
+
 static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value *out) {
     const global *g = tr_find_name(&((function *)handle)->m->globals, name);
     if (!g) return TR_ABSENT;
@@ -49,6 +58,8 @@ static void suggest(tr_host *host, void *handle, const tr_value *object, tr_spel
     tr_consider_names(speller, &((function *)handle)->m->globals);
 }
 
+/* ---- Globals ---- */
+
 static void define(reader *r, const char *name, tr_value value, const char *problem) {
     global *g = tr_copy(r->ev.cx, &(global){value, problem}, sizeof *g);
     tr_set_name(r->ev.cx, &r->m->globals, name, g);
@@ -60,40 +71,20 @@ static void forget(reader *r, const tr_token *name) {
                      name->text, name->at.line));
 }
 
-static bool is_list(const reader *r, const char *name) {
-    const global *g = tr_find_name(&r->m->globals, name);
-    return g && g->value.kind == VALUE_TUPLE && g->value.tuple.is_list;
-}
-
-/* Whether an "=" further on makes this name a target. */
-static bool is_target(const tr_token *name, bool starts_line) {
-    const tr_token *next = name + 1;
-    if (starts_line && tr_token_is(next, ":")) return true;
-    while (next->kind == TOKEN_NAME || tr_token_is(next, ",") || tr_token_is(next, ")")) next++;
-    size_t length = strlen(next->text);
-    return next->kind == TOKEN_SYMBOL && next->text[length - 1] == '=' &&
-           (length != 2 || !strchr("=!<>", next->text[0]));
+static bool calls_method_of_list(const reader *r, const tr_token *t) {
+    const global *g = t->kind == TOKEN_NAME ? tr_find_name(&r->m->globals, t->text) : NULL;
+    return g && g->value.kind == VALUE_TUPLE && g->value.tuple.is_list && tr_token_is(t + 1, ".");
 }
 
 /* Forgets each name that a statement, which we cannot run, might set or change. */
 static void forget_targets(reader *r) {
-    int depth = 0;
-    bool binding = false; /* After a word such as `for` or `as`. */
-    for (const tr_token *t = r->start; t < r->end; t++) {
-        bool call = tr_token_is(t, "(") && t > r->start && t[-1].kind == TOKEN_NAME;
-        if (call || (depth && tr_token_is(t, "("))) depth++;
-        if (depth && tr_token_is(t, ")")) depth--;
-        if (tr_token_is(t, "in") || tr_token_is(t, ":") || t->kind == TOKEN_NEWLINE)
-            binding = false;
-        binding |= tr_token_is(t, "for") || tr_token_is(t, "as") || tr_token_is(t, "import");
-        if (t->kind != TOKEN_NAME || (t > r->start && tr_token_is(t - 1, "."))) continue;
-        bool declared = t > r->start && (tr_token_is(t - 1, "class") || tr_token_is(t - 1, "def"));
-        bool changed = is_list(r, t->text) && (tr_token_is(t + 1, ".") || tr_token_is(t + 1, "["));
-        bool starts_line = t == r->start || t[-1].kind >= TOKEN_NEWLINE;
-        bool assigned = !depth && (binding || is_target(t, starts_line));
-        if (declared || changed || assigned) forget(r, t);
-    }
+    tr_token_list targets = tr_skim_targets(r->ev.cx, r->start, r->end);
+    for (const tr_token *t = r->start; t < r->end; t++)
+        if (calls_method_of_list(r, t)) forget(r, t);
+    for (int i = 0; i < targets.count; i++) forget(r, targets.items[i]);
 }
+
+/* ---- Imports ---- */
 
 static const char *dotted_name(reader *r) {
     const char *name = tr_expect_name(&r->parser)->text;
@@ -102,14 +93,18 @@ static const char *dotted_name(reader *r) {
     return name;
 }
 
+static const char *within(const char *path, const char *package) {
+    size_t length = strlen(package);
+    bool inside = strcspn(path, ".") == length && strncmp(path, package, length) == 0;
+    return inside ? path + length : NULL;
+}
+
 static void import_as(reader *r, const char *path, const tr_token *name) {
     if (tr_accept(&r->parser, "as")) name = tr_expect_name(&r->parser);
-    size_t root = strcspn(path, ".");
-    bool ours = strncmp(path, "treadle", root) == 0 && root == strlen("treadle");
-    bool maths = strncmp(path, "math", root) == 0 && root == strlen("math");
+    const char *ours = within(path, "treadle");
+    if (ours) path = tr_format(r->ev.cx, "ti%s", ours);
     tr_value value;
-    if ((ours || maths) &&
-        tr_find_builtin(&r->ev, ours ? tr_format(r->ev.cx, "ti%s", path + root) : path, &value))
+    if ((ours || within(path, "math")) && tr_find_builtin(&r->ev, path, &value))
         define(r, name->text, value, NULL);
     else
         forget(r, name);
@@ -132,12 +127,15 @@ static void read_import(void *state) {
     } while (tr_accept(p, ","));
 }
 
+/* ---- Statements and functions ---- */
+
 static void read_statement(void *state) {
     reader *r = state;
     const tr_ast *statement = tr_parse_statement(&r->parser);
     bool simple = statement->kind == AST_ASSIGN || statement->kind == AST_ANNOTATED ||
                   statement->kind == AST_AUGMENTED || statement->kind == AST_SUITE;
-    if (!simple) tr_bail(r->ev.cx);
+    bool has_no_target = statement->kind == AST_ASSIGN && statement->children.count == 1;
+    if (!simple || has_no_target) tr_bail(r->ev.cx);
     tr_run_statement(&r->ev, statement);
     if (r->ev.ir->body.first) tr_bail(r->ev.cx); /* It does something at run time. */
     for (int i = 0; i < r->ev.frame->scope.count; i++)
@@ -175,9 +173,7 @@ static bool attempt(reader *r, void (*work)(void *), tr_error *error) {
 static void read_function(reader *r, tr_error *error) {
     tr_ctx *cx = r->ev.cx;
     if (!attempt(r, read_decorators, error)) {
-        const tr_token *t = r->start;
-        while (t < r->end && !tr_token_is(t, "def") && !tr_token_is(t, "class")) t++;
-        if (t < r->end && t[1].kind == TOKEN_NAME) forget(r, t + 1);
+        forget_targets(r);
         return;
     }
     const char *name = r->parser.token[-1].text;
@@ -193,37 +189,14 @@ static void read_function(reader *r, tr_error *error) {
     define(r, name, (tr_value){r->kind, .handle = f}, NULL);
 }
 
-static const tr_token *end_of_statement(const tr_token *t) {
-    for (int depth = 0; t->kind != TOKEN_END;) {
-        bool decorates = depth == 0 && tr_token_is(t, "@");
-        while (t->kind < TOKEN_NEWLINE) t++;
-        for (; t->kind >= TOKEN_NEWLINE && t->kind != TOKEN_END; t++)
-            depth += (t->kind == TOKEN_INDENT) - (t->kind == TOKEN_DEDENT);
-        if (depth == 0 && !decorates) break;
-    }
-    return t;
-}
-
 static void read_top_level(reader *r) {
     tr_error error;
     const tr_token *t = r->start;
+    bool imports = tr_token_is(t, "import") || tr_token_is(t, "from");
     if (tr_token_is(t, "@") || tr_token_is(t, "def"))
         read_function(r, &error);
-    else if (tr_token_is(t, "class") && t[1].kind == TOKEN_NAME)
-        forget(r, t + 1);
-    else if (!attempt(r,
-                      tr_token_is(t, "import") || tr_token_is(t, "from") ? read_import
-                                                                         : read_statement,
-                      &error))
+    else if (!attempt(r, imports ? read_import : read_statement, &error))
         forget_targets(r);
-}
-
-/* A function that declares a name `global` may change it at any time. */
-static void forget_declared_globals(reader *r, const tr_token *t) {
-    for (bool declaring = false; t->kind != TOKEN_END; t++) {
-        if (declaring && t->kind == TOKEN_NAME) forget(r, t);
-        if (t->kind != TOKEN_NAME && !tr_token_is(t, ",")) declaring = tr_token_is(t, "global");
-    }
 }
 
 tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
@@ -232,25 +205,26 @@ tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
     m->file.host = (tr_host){.look_up = look_up, .source = source, .suggest = suggest};
     function top_level = {.m = m};
     const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
-    reader r = {m, .end = tokens};
-    r.ev.cx = cx;
+    reader r = {m, .ev.cx = cx, .end = tokens};
     while (r.end->kind != TOKEN_END) {
-        int steps = r.ev.steps; /* The limit is for the whole file. */
+        int steps = TR_MIN(r.ev.steps, TR_MAX_STEPS - STEPS_ALWAYS_ALLOWED);
         r.start = r.end;
-        r.end = end_of_statement(r.start);
+        r.end = tr_skim_statement(r.start);
         tr_start_evaluator(&r.ev, cx, &m->file.host, options);
         r.ev.steps = steps;
         r.ev.b.at = &r.start->at;
         *r.ev.frame = (tr_frame){&top_level, .all_static = true};
         read_top_level(&r);
     }
-    forget_declared_globals(&r, tokens);
+    tr_token_list changing = tr_skim_declared_globals(cx, tokens);
+    for (int i = 0; i < changing.count; i++) forget(&r, changing.items[i]);
     return &m->file;
 }
 
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *file, const char *name) {
     const global *g = tr_find_name(&((module *)file)->globals, name);
     if (g && g->value.kind == VALUE_KERNEL) return g->value.handle;
+    if (g && g->problem) tr_fail_with(cx, TR_VALUE_ERROR, "%s", g->problem);
     tr_text known = {.cx = cx};
     for (int i = 0; i < file->kernels.count; i++)
         tr_write(&known, "%s%s", i ? ", " : "; the kernels are ", file->kernels.items[i]);

@@ -148,13 +148,21 @@ static tr_value joined(tr_evaluator *ev, tr_value first, tr_value second, tr_wid
     return first;
 }
 
+static bool is_text(const tr_value *v) {
+    return v->kind == VALUE_STRING || v->kind == VALUE_FORMAT;
+}
+
 static bool apply_to_sequence(tr_evaluator *ev, tr_op op, tr_value x, tr_value y, tr_value *out) {
     if (op == TR_MOD && x.kind == VALUE_STRING)
-        *out = tr_fill_template(ev, x.text, y, false);
+        *out = tr_fill_percents(ev, x.text, y);
+    else if (op == TR_ADD && is_text(&x) && is_text(&y))
+        *out = tr_join_texts(ev, x, y);
     else if (op == TR_ADD && x.kind == VALUE_TUPLE && y.kind == VALUE_TUPLE)
         *out = joined(ev, x, y, 1);
     else if (op == TR_MUL && x.kind == VALUE_TUPLE && tr_is_whole(&y))
         *out = joined(ev, x, tr_tuple_value(VALUE_TUPLE, NULL, 0), y.number.integer);
+    else if (op == TR_MUL && y.kind == VALUE_TUPLE && tr_is_whole(&x))
+        return apply_to_sequence(ev, op, y, x, out);
     else
         return false;
     return true;

@@ -96,6 +96,8 @@ static const char *end_of_expression(const string_reader *r, const char *c) {
     for (int depth = 0; c < r->end; c++) {
         if (c[1] == '=' && strchr("=!<>", *c))
             c++;
+        else if ((*c == '\'' || *c == '"') && memchr(c + 1, *c, (size_t)(r->end - c - 1)))
+            c = strchr(c + 1, *c);
         else if (depth == 0 && strchr("}:!=", *c))
             break;
         else
@@ -125,6 +127,7 @@ static void read_field(string_reader *r) {
         field->text = tr_copy_text(cx, c + 1, strcspn(c + 1, "{}"));
         c += 1 + strlen(field->text);
     }
+    if (*c == '{') tr_fail(cx, &part, "a field's format cannot itself have fields");
     if (c >= r->end || *c != '}')
         tr_fail(cx, &part, "expected '}' after this field of an f-string");
     end_text(r);

@@ -23,7 +23,7 @@ tr_value tr_look_up(tr_evaluator *ev, const char *name) {
         /* A global of the same name would be a silent surprise, so it is not looked for. */
         tr_report(ev->cx->error, TR_COMPILE_ERROR, ev->b.at,
                   "'%s' is not defined here; assign it before the block in which it is set", name);
-        tr_add_note(ev->cx->error, local->ended, "it lasts only to the end of this block");
+        tr_add_note(ev->cx->error, local->at, "it lasts only to the end of this block");
         tr_bail(ev->cx);
     }
     tr_value value;
@@ -37,7 +37,7 @@ tr_value tr_look_up(tr_evaluator *ev, const char *name) {
 tr_local *tr_bind(tr_evaluator *ev, const char *name, tr_value value) {
     tr_frame *frame = ev->frame;
     tr_local *local = TR_NEW(ev->cx, tr_local, 1);
-    *local = (tr_local){name, value, .runtime_depth = ev->runtime_depth,
+    *local = (tr_local){name, value, .runtime_depth = ev->runtime_depth, .at = ev->b.at,
                         .hidden = tr_find_name(&frame->locals, name)};
     tr_set_name(ev->cx, &frame->locals, name, local);
     TR_PUSH(ev->cx, frame->scope, local);
@@ -48,11 +48,16 @@ void tr_end_scope(tr_evaluator *ev, int count) {
     tr_frame *frame = ev->frame;
     while (!frame->all_static && frame->scope.count > count) {
         tr_local *local = frame->scope.items[--frame->scope.count];
-        bool hid_nothing = !local->hidden || local->hidden->ended;
-        if (hid_nothing && local->value.kind == VALUE_VARIABLE)
-            local->ended = local->value.node->at;
-        else
-            tr_set_name(ev->cx, &frame->locals, local->name, local->hidden);
+        local->ended = !local->hidden || local->hidden->ended;
+        if (!local->ended) tr_set_name(ev->cx, &frame->locals, local->name, local->hidden);
+    }
+}
+
+void tr_forget_scope(tr_evaluator *ev, int count) {
+    tr_frame *frame = ev->frame;
+    while (frame->scope.count > count) {
+        const tr_local *local = frame->scope.items[--frame->scope.count];
+        tr_set_name(ev->cx, &frame->locals, local->name, local->hidden);
     }
 }
 
@@ -126,12 +131,23 @@ tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
     return n;
 }
 
+static void refuse_if_fixed(tr_evaluator *ev, const tr_local *local) {
+    if (local && local->fixed)
+        TR_REFUSE(ev, "'%s' is %s and cannot be assigned; copy it to a new name", local->name,
+                  local->fixed);
+}
+
+void tr_need_variable(tr_evaluator *ev, const char *name) {
+    const tr_local *local = visible_local(ev, name);
+    refuse_if_fixed(ev, local);
+    if (!local)
+        TR_REFUSE(ev, "'%s' belongs to Python, so a kernel cannot change it; use an array", name);
+}
+
 static void assign_name(tr_evaluator *ev, const char *name, tr_value v, bool is_static) {
     tr_local *local = visible_local(ev, name);
     is_static |= ev->frame->all_static;
-    if (local && local->fixed && !ev->frame->all_static)
-        TR_REFUSE(ev, "'%s' is %s and cannot be assigned; copy it to a new name", name,
-                  local->fixed);
+    if (!ev->frame->all_static) refuse_if_fixed(ev, local);
     if (local && !tr_is_static(ev, &local->value)) {
         tr_store(ev, local->value, v);
         return;

@@ -83,7 +83,7 @@ static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
         bool taken = tr_truth(ev, tr_eval_static(ev, condition));
         return tr_run_scoped(ev, tr_child(ast, taken ? 1 : 2));
     }
-    tr_node *test = condition_node(ev, tr_eval(ev, condition));
+    tr_node *test = condition_node(ev, tr_eval_condition(ev, condition));
     tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test);
     tr_flow yes = run_arm(ev, &branch->body, tr_child(ast, 1));
     tr_flow no = run_arm(ev, &branch->other, tr_child(ast, 2));
@@ -91,7 +91,11 @@ static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
 }
 
 static void run_assert(tr_evaluator *ev, const tr_ast *ast) {
-    tr_node *test = condition_node(ev, tr_eval(ev, tr_child(ast, 0)));
+    if (ev->frame->all_static) {
+        if (!tr_truth(ev, tr_eval(ev, tr_child(ast, 0)))) TR_REFUSE(ev, "the assertion failed");
+        return;
+    }
+    tr_node *test = condition_node(ev, tr_eval_condition(ev, tr_child(ast, 0)));
     tr_block *outer = tr_enter(ev, &TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test)->other);
     tr_value message[] = {tr_string_value("the assertion failed"), tr_string_value(": "), {0}};
     if (tr_child(ast, 1)) message[2] = tr_eval(ev, tr_child(ast, 1));
@@ -128,10 +132,12 @@ static void run_augmented(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *target = tr_child(ast, 0);
     tr_op op = tr_binary_op(ev, ast->text);
     tr_value place = tr_eval_place(ev, target), v = tr_eval(ev, tr_child(ast, 1));
-    if (ev->frame->all_static)
+    if (ev->frame->all_static) {
         tr_assign(ev, target, tr_apply2(ev, op, place, v), true);
-    else
-        tr_update(ev, op, place, v);
+        return;
+    }
+    if (target->kind == AST_NAME) tr_need_variable(ev, target->text);
+    tr_update(ev, op, place, v);
 }
 
 static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {

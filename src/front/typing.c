@@ -8,6 +8,8 @@
 /* What is known of a node beyond its type. */
 typedef struct {
     bool weak;
+    bool only_literals; /* A VAR where branches meet, each of which has given it a literal. */
+    bool needs_f64;     /* One of those literals is a float that an f32 cannot hold. */
     bool fixed;         /* A VAR with an annotation. */
     bool from_literal;  /* A VAR that starts from an integer literal. */
     int assignments;    /* Of a VAR. */
@@ -39,9 +41,14 @@ static tr_type natural(const solver *s, operand x) {
     return x.weak ? s->ir->options.default_float : x.type;
 }
 
+/* Whether the two make a weak value, as in `0.1 if c else 0`. */
+static bool stay_weak(operand x, operand y) {
+    return (x.weak || y.weak) && (x.weak || x.literal) && (y.weak || y.literal);
+}
+
 /* The enumeration is in order of promotion. */
 static tr_type promote(const solver *s, operand x, operand y) {
-    if (x.weak && y.weak) return TR_F64;
+    if (stay_weak(x, y)) return TR_F64;
     for (int side = 0; side < 2; side++) {
         operand a = side ? y : x, b = side ? x : y;
         if (a.weak && tr_is_float(b.type)) return b.type;
@@ -61,7 +68,7 @@ static bool is_rounding(tr_op op) { return op == TR_FLOOR || op == TR_CEIL || op
 static tr_type working_type(const solver *s, tr_op op, operand x, operand y) {
     const tr_options *defaults = &s->ir->options;
     bool keeps_left = tr_op_has(op, TR_SHIFTS) || (op == TR_POW && !tr_is_float(y.type));
-    tr_type type = keeps_left ? natural(s, x) : promote(s, x, y);
+    tr_type type = keeps_left && !stay_weak(x, y) ? natural(s, x) : promote(s, x, y);
     if (op == TR_DIV && (has_64_bits(x) || has_64_bits(y))) return TR_F64;
     if (type == TR_BOOL && !tr_op_has(op, TR_BOOLS)) type = defaults->default_int;
     bool needs_float = !tr_op_has(op, TR_INTS) && !keeps_left && !is_rounding(op);
@@ -93,6 +100,14 @@ static void widen(solver *s, tr_node *assignment, tr_type type) {
     s->changed = true;
 }
 
+static bool fits_f32(tr_node *n) {
+    n = tr_original(n);
+    return n->kind == TR_LITERAL && (float)n->literal->real == n->literal->real;
+}
+
+/* Branches that all give literals give a weak value. It costs an f64 only where that matters. */
+static bool holds_weak_value(const facts *f) { return f->only_literals && f->needs_f64; }
+
 static void infer_assignment(solver *s, tr_node *n) {
     operand old = {n->target->type, false, NULL}, value = operand_of(s, n->in[0]);
     if (n->kind == TR_UPDATE) {
@@ -100,6 +115,9 @@ static void infer_assignment(solver *s, tr_node *n) {
         n->type = n->target->type;
         return;
     }
+    facts *f = &s->facts[n->target->id];
+    f->only_literals &= value.weak || value.literal;
+    f->needs_f64 |= value.weak && !fits_f32(n->in[0]);
     widen(s, n, value.weak && tr_is_float(old.type) ? old.type : natural(s, value));
 }
 
@@ -116,9 +134,8 @@ static tr_type loop_type(const solver *s, const tr_node *loop) {
 
 static void infer_op(solver *s, tr_node *n) {
     if (n->op == TR_CAST || n->op == TR_BIT_CAST) return;
-    bool weak = !tr_op_has(n->op, TR_COMPARES);
-    for (int i = n->op == TR_SELECT; i < n->count; i++) weak &= operand_of(s, n->in[i]).weak;
-    s->facts[n->id].weak = weak;
+    operand x = operand_of(s, n->in[n->op == TR_SELECT]), y = operand_of(s, n->in[n->count - 1]);
+    s->facts[n->id].weak = !tr_op_has(n->op, TR_COMPARES) && stay_weak(x, y);
     n->type = tr_op_has(n->op, TR_COMPARES) ? TR_BOOL : working_type_of(s, n);
 }
 
@@ -130,7 +147,10 @@ static void infer(solver *s, tr_node *n) {
         break;
     case TR_OP: infer_op(s, n); break;
     case TR_COPY: n->type = n->in[0]->type; break;
-    case TR_GET: n->type = n->target->type; break;
+    case TR_GET:
+        s->facts[n->id].weak = holds_weak_value(&s->facts[n->target->id]);
+        n->type = s->facts[n->id].weak ? TR_F64 : n->target->type;
+        break;
     case TR_SET:
     case TR_UPDATE: infer_assignment(s, n); break;
     case TR_FOR: n->type = loop_type(s, n); break;
@@ -140,7 +160,10 @@ static void infer(solver *s, tr_node *n) {
 
 static void study_variables(solver *s) {
     TR_EACH_INSIDE (n, &s->ir->body) {
-        if (n->kind == TR_VAR) s->facts[n->id].fixed = n->type != TR_VOID;
+        if (n->kind == TR_VAR) {
+            s->facts[n->id].fixed = n->type != TR_VOID;
+            s->facts[n->id].only_literals = n->type == TR_VOID && n->var.role == TR_MEETING;
+        }
         if (!tr_assigns(n)) continue;
         facts *f = &s->facts[n->target->id];
         if (f->assignments++) continue;
@@ -205,6 +228,14 @@ static void convert_bit_cast(const solver *s, tr_builder *b, tr_node *n, operand
     tr_replace(s->ir, n, tr_bit_cast(b, n->type, n->in[0]));
 }
 
+/* `a and b` comes as `b if a else a`. On bools, later passes know it better as `a & b`. */
+static void restore_logic(const solver *s, tr_builder *b, tr_node *n) {
+    if (n->in[0] == n->in[2])
+        tr_replace(s->ir, n, tr_binary(b, TR_AND, n->in[0], n->in[1]));
+    else if (n->in[0] == n->in[1])
+        tr_replace(s->ir, n, tr_binary(b, TR_OR, n->in[0], n->in[2]));
+}
+
 /* The note on an operator or an update holds its working type, found while literals were still
  * literals. */
 static void convert_op(const solver *s, tr_builder *b, tr_node *n) {
@@ -217,6 +248,7 @@ static void convert_op(const solver *s, tr_builder *b, tr_node *n) {
         for (int i = 0; i < n->count - 1; i++)
             convert(b, &n->in[i], n->op == TR_SELECT && i == 0 ? TR_BOOL : type);
         convert_right(s, b, n, &n->in[n->count - 1], type);
+        if (n->op == TR_SELECT) restore_logic(s, b, n);
     }
 }
 
@@ -284,6 +316,9 @@ static void convert_node(const solver *s, tr_node *n) {
     if (tr_is_access(n)) convert_indices(s, &b, n);
     switch (n->kind) {
     case TR_LITERAL: tr_replace(s->ir, n, constant_for(s->ir, n)); break;
+    case TR_VAR:
+        if (holds_weak_value(&s->facts[n->id])) n->type = TR_F64;
+        break;
     case TR_OP: convert_op(s, &b, n); break;
     case TR_SET: convert(&b, &n->in[0], n->target->type); break;
     case TR_STORE: convert(&b, &n->in[n->count - 1], n->access.buffer->type); break;

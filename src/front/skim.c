@@ -1,0 +1,101 @@
+#include "front/skim.h"
+
+static bool is_one_of(const tr_token *t, const char *characters) {
+    return t->kind == TOKEN_SYMBOL && !t->text[1] && strchr(characters, t->text[0]);
+}
+
+static bool assigns(const tr_token *t) {
+    if (t->kind != TOKEN_SYMBOL) return false;
+    size_t length = strlen(t->text);
+    return t->text[length - 1] == '=' && (length != 2 || !strchr("=!<>:", t->text[0]));
+}
+
+/* Steps over one token, or over a bracket and all inside it. The lexer has matched them. */
+static const tr_token *step_over(const tr_token *t) {
+    int depth = 0;
+    do depth += is_one_of(t, "([{") - is_one_of(t, ")]}");
+    while (++t, depth > 0);
+    return t;
+}
+
+const tr_token *tr_skim_statement(const tr_token *t) {
+    for (int depth = 0; t->kind != TOKEN_END;) {
+        bool decorates = depth == 0 && tr_token_is(t, "@");
+        while (t->kind < TOKEN_NEWLINE) t++;
+        for (; t->kind >= TOKEN_NEWLINE && t->kind != TOKEN_END; t++)
+            depth += (t->kind == TOKEN_INDENT) - (t->kind == TOKEN_DEDENT);
+        if (depth <= 0 && !decorates) break;
+    }
+    return t;
+}
+
+/* The end of a simple statement, of the head of a compound one, or of an annotated name. */
+static bool ends_clause(const tr_token *t) {
+    return t->kind >= TOKEN_NEWLINE || is_one_of(t, ";:");
+}
+
+/* Adds a to d from a pattern such as `a, (b, *c), d[i], e.f`. */
+static void add_pattern(tr_ctx *cx, tr_token_list *out, const tr_token *t, const tr_token *end) {
+    while (t < end) {
+        bool is_name = t->kind == TOKEN_NAME, is_dot = is_one_of(t, ".");
+        if (is_name && !is_one_of(t + 1, ".(")) TR_PUSH(cx, *out, t);
+        t += is_dot && t[1].kind == TOKEN_NAME ? 2 : 1;
+        while ((is_name || is_dot) && is_one_of(t, "([")) t = step_over(t);
+    }
+}
+
+static const tr_token *end_of_pattern(const tr_token *t, const tr_token *word) {
+    if (tr_token_is(word, "as")) return t->kind < TOKEN_NEWLINE ? step_over(t) : t;
+    while (!ends_clause(t) && !tr_token_is(t, "in")) t = step_over(t);
+    return t;
+}
+
+/* What follows `import`: in `a.b`, it is `a` that is bound. */
+static void add_names(tr_ctx *cx, tr_token_list *out, const tr_token *t) {
+    for (; !ends_clause(t); t++)
+        if (t->kind == TOKEN_NAME && !is_one_of(t - 1, ".")) TR_PUSH(cx, *out, t);
+}
+
+/* Returns the start of the next clause. */
+static const tr_token *skim_clause(tr_ctx *cx, tr_token_list *out, const tr_token *start) {
+    const tr_token *t = start, *pattern = start;
+    if (t->kind == TOKEN_NAME && is_one_of(t + 1, ":")) {
+        TR_PUSH(cx, *out, t);
+        while (t->kind < TOKEN_NEWLINE && !is_one_of(t, "=;")) t = step_over(t);
+        pattern = t + 1;
+    }
+    for (; !ends_clause(t); t = step_over(t)) {
+        if (tr_token_is(t, "import")) add_names(cx, out, t + 1);
+        bool leads = t == start && (tr_token_is(t, "for") || tr_token_is(t, "del"));
+        if (leads || tr_token_is(t, "as")) add_pattern(cx, out, t + 1, end_of_pattern(t + 1, t));
+        if (!assigns(t)) continue;
+        add_pattern(cx, out, pattern, t);
+        pattern = t + 1;
+    }
+    return t->kind == TOKEN_END ? t : t + 1;
+}
+
+tr_token_list tr_skim_targets(tr_ctx *cx, const tr_token *start, const tr_token *end) {
+    tr_token_list out = {0};
+    for (const tr_token *t = start; t < end;) {
+        t += tr_token_is(t, "async");
+        if (tr_token_is(t, "def") || tr_token_is(t, "class")) {
+            if (t[1].kind == TOKEN_NAME) TR_PUSH(cx, out, t + 1);
+            t = tr_skim_statement(t);
+            continue;
+        }
+        const tr_token *next = skim_clause(cx, &out, t);
+        for (; t < next; t++)
+            if (t->kind == TOKEN_NAME && tr_token_is(t + 1, ":=")) TR_PUSH(cx, out, t);
+    }
+    return out;
+}
+
+tr_token_list tr_skim_declared_globals(tr_ctx *cx, const tr_token *t) {
+    tr_token_list out = {0};
+    for (bool declaring = false; t->kind != TOKEN_END; t++) {
+        if (declaring && t->kind == TOKEN_NAME) TR_PUSH(cx, out, t);
+        if (t->kind != TOKEN_NAME && !is_one_of(t, ",")) declaring = tr_token_is(t, "global");
+    }
+    return out;
+}

@@ -1,0 +1,16 @@
+/* What can be told from the tokens of Python code that the parser does not know. Where in doubt,
+ * a name counts as set. */
+#pragma once
+
+#include "front/lexer.h"
+
+typedef TR_LIST(const tr_token *) tr_token_list;
+
+/* Returns the token after a statement, its decorators and its blocks. */
+const tr_token *tr_skim_statement(const tr_token *start);
+
+/* The names that these statements may bind, delete or assign an item of, in their own scope. */
+tr_token_list tr_skim_targets(tr_ctx *cx, const tr_token *start, const tr_token *end);
+
+/* The names declared `global`, which a function may set at any time. */
+tr_token_list tr_skim_declared_globals(tr_ctx *cx, const tr_token *tokens);
