@@ -41,3 +41,9 @@ def last_line_of(command, **extra):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1]
+
+
+def run_command(capfd, *words):
+    """Runs the treadle command in this process; returns its status, output and errors."""
+    status = ti._core.command(*map(os.fsencode, words))
+    return status, *capfd.readouterr()

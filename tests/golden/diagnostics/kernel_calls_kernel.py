@@ -1,0 +1,6 @@
+import treadle as ti
+
+
+@ti.kernel
+def k(x: ti.types.ndarray(ti.f32, 1)):
+    k(x)

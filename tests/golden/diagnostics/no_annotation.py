@@ -1,0 +1,6 @@
+import treadle as ti
+
+
+@ti.kernel
+def k(x):
+    pass

@@ -1,0 +1,9 @@
+import math
+
+import treadle as ti
+
+
+@ti.kernel
+def k(x: ti.types.ndarray(ti.f32, 1)):
+    for i in x:
+        x[i] = math.sin(x[i])

@@ -1,0 +1,7 @@
+import treadle as ti
+
+
+@ti.kernel
+def k(x: ti.types.ndarray(ti.f32, 1)):
+    for i in x:
+        x[i, 0] = 0

@@ -1,0 +1,244 @@
+"""The treadle command, on ordinary Python files."""
+
+import subprocess
+import sys
+
+import pytest
+from support import child_env, run_command
+
+PROGRAM = '''#!/usr/bin/env python3
+"""A program with much that the command must pass over."""
+from __future__ import annotations
+
+import math, os.path
+import sys
+from dataclasses import dataclass
+from math import pi as PI, sqrt
+
+import numpy as np
+import treadle as ti
+from treadle.types import (f32, ndarray,)
+
+try:
+    import not_installed
+except ImportError as error:
+    not_installed = None
+
+ti.init(arch=ti.cpu)
+raise_later: int = len(sys.argv)
+Line = ndarray(dtype=f32, ndim=1)
+N: int = 4
+N += 1
+LOW, HIGH = -float("inf"), sqrt(N + 4) * PI / math.pi
+NAMES = {"a": lambda N=3: [N for N in range(N)], **{}}
+
+
+def triangle(n, start=0):
+    """Runs at compile time."""
+    assert n >= 0
+    total = start
+    while n:
+        total, n = total + n, n - 1
+    return total
+
+
+def endless():
+    while True:
+        pass
+
+
+def main(*args, **options):
+    with open(f"{args[0]!r:>{N}}") as N2:
+        raise SystemExit(N2)
+
+
+TERMS = [triangle(i) for i in range(N)]
+NEVER = endless()
+SIZE = len(TERMS)
+
+
+@dataclass
+class Settings:
+    N: int = 7
+
+    async def load(self):
+        HIGH = await self
+
+
+@ti.func
+def größe(x):
+    return min(max(x, LOW), HIGH)
+
+
+@ti.kernel
+def first(x: Line, out: ti.types.ndarray(ti.i32, 1)):
+    for i in x:
+        out[i] = int(größe(x[i])) + (TERMS[-1] * 1000 + triangle(3, start=1) * 10 + SIZE)
+
+
+@ti.kernel
+def second(n: int) -> int:
+    return n * N
+
+
+if __name__ == "__main__":
+    def local():
+        N = 9
+    x = np.zeros(N, dtype=np.float32)
+    x[N - 1], x[N] = TERMS[0], N
+    print(N, TERMS[1], end="")
+    match x:
+        case [1, *rest]: pass
+    sys.exit("the file was run")
+else:
+    main()
+'''
+
+KERNEL = "@ti.kernel\ndef k() -> int:\n    return N[0]\n"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, text=PROGRAM):
+        (tmp_path / "p.py").write_bytes(text.encode())
+        return run_command(capfd, *words)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PROGRAM,
+        PROGRAM.replace("\n", "\r\n"),
+        "\ufeff" + PROGRAM,
+        PROGRAM.replace("    ", "\t"),
+        PROGRAM.rstrip(),
+    ],
+    ids=["plain", "crlf", "bom", "tabs", "no final newline"],
+)
+def test_check(command, text):
+    assert command("check", "p.py", text=text) == (0, "first: ok\nsecond: ok\n", "")
+
+
+def test_show_has_the_constants_that_python_would_compute(command):
+    status, out, _ = command("show", "p.py", "first")
+    assert status == 0
+    assert all(constant in out for constant in ("10075", "3.0"))
+
+
+@pytest.mark.parametrize(
+    ("words", "want"),
+    [
+        ("show p.py first --stage loops", "f32x"),
+        ("show --stage=llvm p.py second", "mul i32"),
+        ("show p.py second --stage asm", "ret"),
+        ("explain p.py first", "p.py:67: for i in x\n  - "),
+        ("--help", "usage: treadle check"),
+        ("--version", "treadle 0."),
+    ],
+)
+def test_output(command, words, want):
+    status, out, err = command(*words.split())
+    assert (status, err) == (0, "")
+    assert want in out
+
+
+@pytest.mark.parametrize(
+    ("words", "want"),
+    [
+        ("", "no command"),
+        ("run p.py", "no such command: run"),
+        ("check", "wrong arguments"),
+        ("show p.py", "wrong arguments"),
+        ("check p.py --stage ir", "wrong arguments"),
+        ("check p.py --fast", "unexpected --fast"),
+        ("check missing.py", "cannot read missing.py"),
+        ("check .", "cannot read ."),
+        ("show p.py third", "the kernels are first, second"),
+        ("show p.py first --stage ast", "no stage 'ast'"),
+    ],
+)
+def test_faulty_call(command, words, want):
+    status, out, err = command(*words.split())
+    assert (status, out) == (2, "")
+    assert want in err
+
+
+@pytest.mark.parametrize("text", ["", "# nothing", "import taichi as ti\n" + KERNEL, "a\0b"])
+def test_file_without_kernels(command, text):
+    assert command("check", "p.py", text=text)[0] == 2
+
+
+def test_faulty_kernel_does_not_stop_the_others_being_checked(command):
+    status, out, err = command("check", "p.py", text=PROGRAM.replace("x[i]))", "x[j]))"))
+    assert (status, out) == (1, "second: ok\n")
+    assert err.startswith("p.py:68:30: error: 'j' is not defined")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "N = load()",
+        "N: list[int] = load()",
+        "N += load()",
+        "a = N = load()",
+        "a, (b, *N) = load()",
+        "[N, a] = load()",
+        "N, a[0] = load()",
+        "N.append(1)",
+        "N[0] = 2",
+        "del N",
+        "del N[0]",
+        "N[0], a = 2, 3",
+        "print(N := [2])",
+        "if a: N = [2]",
+        "if a:\n    pass\nelse:\n    b = 1; N = [2]",
+        "for i, N in a: pass",
+        "with a() as N, b: pass",
+        "import N.b",
+        "from a import b as N",
+        "if a:\n    from a import (b, N)",
+        "class N: pass",
+        "@cache\ndef N(): pass",
+        "def f():\n    global a, N",
+    ],
+)
+def test_value_that_skipped_code_may_change_is_not_guessed(command, statement):
+    text = f"import treadle as ti\nN = [1]\n{statement}\n{KERNEL}"
+    status, _, err = command("check", "p.py", text=text)
+    assert status == 1
+    assert "'N' is set on line" in err
+
+
+@pytest.mark.parametrize(
+    ("text", "want"),
+    [
+        ("#" * (5 << 20), "limit of 4194304 bytes"),
+        ("@ti.kernel\ndef k():\n    return " + "(" * 10**5 + ")" * 10**5, "limit of 100"),
+        ("@ti.kernel\ndef k():\n" + "".join(" " * i + "if 1:\n" for i in range(1, 200)), "limit"),
+        ("@ti.kernel\ndef k():\n    a = b" + ".real" * 10**5, "limit of 1000"),
+        ("def f(): return f()\n@ti.kernel\ndef k(): f()", "limit of 64"),
+        ("def f():\n    while 1: pass\n@ti.kernel\ndef k(): f()", "limit of"),
+    ],
+    ids=range(6),
+)
+def test_limits_that_python_would_meet_first(command, text, want):
+    status, _, err = command("check", "p.py", text="import treadle as ti\n" + text)
+    assert status == 1
+    assert want in err
+
+
+@pytest.mark.parametrize(("kernel", "status"), [("first", 0), ("second", 1), ("third", 2)])
+def test_as_a_process(tmp_path, kernel, status):
+    path = tmp_path / "größe 1.py"
+    path.write_text(PROGRAM.replace("n * N", "n * M"), encoding="utf-8")
+    words = [sys.executable, "-m", "treadle", "explain", path, kernel]
+    done = subprocess.run(words, env=child_env(), capture_output=True, timeout=60)
+    assert (done.returncode, bool(done.stdout), bool(done.stderr)) == (
+        status,
+        not status,
+        status > 0,
+    )

@@ -1,0 +1,42 @@
+"""Annotations that Python leaves as text."""
+
+from __future__ import annotations
+
+import numpy as np
+import pytest
+
+import treadle as ti
+
+
+def make(dtype, decorate=ti.kernel):
+    @ti.func
+    def narrowed(x: dtype) -> dtype:
+        return x
+
+    @decorate
+    def k(x: ti.types.ndarray(ndim=1), y: ti.f64) -> tuple[dtype, ti.f64]:
+        return y, narrowed(x[0])
+
+    return k
+
+
+@pytest.mark.parametrize("decorate", [ti.kernel, lambda function: ti.kernel(function)])
+def test_annotations_see_the_locals_around_the_def(decorate):
+    whole, real = make(ti.i32, decorate), make(ti.f64, decorate)
+    assert whole(np.array([1.5]), 2.5) == (2, 1)
+    assert real(np.array([1.5]), 2.5) == (2.5, 1.5)
+
+
+@pytest.mark.parametrize("decorator", ["", "@ti.kernel"])
+def test_generated_text(decorator):
+    text = f"from __future__ import annotations\n{decorator}\ndef k(x: T) -> ti.i32: return x * 2"
+    assert ti.kernel_from_source(text, {"T": ti.f32})(1.5) == 3
+
+
+def test_faulty_annotation_is_reported_at_the_call():
+    @ti.kernel
+    def k(x: ti.f33):
+        pass
+
+    with pytest.raises(ti.CompileError, match=r"f33(.|\n)*def k\(x: ti.f33\)"):
+        k(1)
