@@ -118,8 +118,8 @@ int tr_kernel_result_count(const tr_kernel *kernel);
 tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
                     tr_error *error);
 
-/* Text that shows the kernel at a `stage`: "ir", "loops", "llvm" or "asm". With `args` NULL the
- * annotations must state each array's dtype and ndim; the arrays are then taken to be separate, in
+/* Text that shows the kernel at a `stage`: "ir", "loops", "llvm", "asm" or "c". With `args` NULL
+ * the annotations must state each array's dtype and ndim; the arrays are then taken to be separate, in
  * C order and of one size. The caller frees the text with free(). */
 char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
                  tr_error *error);

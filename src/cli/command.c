@@ -12,7 +12,8 @@ enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
 
 static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
-    "       treadle show FILE KERNEL [--stage S]  print a stage: ir (default), loops, llvm or asm\n"
+    "       treadle show FILE KERNEL [--stage S]  print a stage: ir (default), loops, llvm, asm or "
+    "c\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
     "       treadle --version\n"
     "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "

@@ -67,9 +67,11 @@ void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts);
 /* ---- passes.c ---- */
 void tr_run_instance_passes(tr_ir *ir);
 
+typedef enum { TR_TO_LLVM, TR_TO_C } tr_back_end;
+
 /* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                     const uint8_t *holds);
+                     const uint8_t *holds, tr_back_end back_end);
 
 /* ---- cache.c. Failures only cost a compile, so none is reported. ---- */
 tr_blob tr_cache_load(tr_ctx *cx, const char *key);

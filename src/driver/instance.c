@@ -141,7 +141,7 @@ static void fill_variant(void *state) {
     v->layouts = tr_copy(&v->cx, r->layouts, layout_bytes(r->instance));
     v->holds = tr_copy(&v->cx, r->holds, (size_t)r->instance->claims.claims.count);
     v->sites = original->sites.items;
-    const tr_ir *ir = tr_specialise(&r->scratch, r->instance, v->layouts, v->holds);
+    const tr_ir *ir = tr_specialise(&r->scratch, r->instance, v->layouts, v->holds, TR_TO_LLVM);
     keep_tables(v, ir, original);
     v->code = machine_code(&r->scratch, ir);
 }

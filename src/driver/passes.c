@@ -43,6 +43,22 @@ static const pass variant_passes[] = {
     {"polls", tr_insert_polls},
 };
 
+/* A C compiler does its own vectorising, but the runtime still needs the cost of each task. It is
+ * that of one fixed machine, so that the text is the same wherever it is made. */
+static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &(tr_machine){128, 16}); }
+
+static const pass c_passes[] = {
+    {"claims", do_nothing},
+    {"nests", tr_arrange_nests},
+    {"hoist", tr_hoist_accesses},
+    {"outline", tr_outline_parallel_loops},
+    {"accumulate", tr_accumulate_in_inner_loops},
+    {"rare atomics", tr_spell_out_rare_atomics},
+    {"expand", tr_expand_operators},
+    {"costs", estimate_costs},
+    {"updates", tr_spell_out_updates},
+};
+
 static void run_passes(tr_ir *ir, const pass *passes, int count) {
     for (int i = 0; i < count; i++) {
         passes[i].run(ir);
@@ -57,11 +73,14 @@ void tr_run_instance_passes(tr_ir *ir) {
 }
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                     const uint8_t *holds) {
+                     const uint8_t *holds, tr_back_end back_end) {
     tr_ir *ir = tr_clone_ir(cx, instance->ir);
     ir->layouts = layouts;
     tr_assume_claims(ir, &instance->claims, holds);
-    run_passes(ir, variant_passes, TR_COUNT(variant_passes));
+    switch (back_end) {
+    case TR_TO_LLVM: run_passes(ir, variant_passes, TR_COUNT(variant_passes)); break;
+    case TR_TO_C: run_passes(ir, c_passes, TR_COUNT(c_passes)); break;
+    }
     tr_capture_values(ir);
     return ir;
 }

@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 
 #include "base/names.h"
+#include "emit/c.h"
 
 #include <stdlib.h>
 
@@ -60,7 +61,8 @@ static const char *explain(tr_ctx *cx, const tr_ir *ir) {
     return out.bytes;
 }
 
-static const tr_ir *specialised(tr_ctx *cx, const tr_instance *instance, const tr_arg *args) {
+static const tr_ir *specialised(tr_ctx *cx, const tr_instance *instance, const tr_arg *args,
+                                tr_back_end back_end) {
     const tr_proof *proof = &instance->claims.proof;
     tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
     if (tr_fill_slots(instance, args, slots, cx->error)) tr_bail(cx);
@@ -68,13 +70,21 @@ static const tr_ir *specialised(tr_ctx *cx, const tr_instance *instance, const t
     tr_find_layouts(instance->ir, slots, layouts);
     uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
     tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), holds);
-    return tr_specialise(cx, instance, layouts, holds);
+    return tr_specialise(cx, instance, layouts, holds, back_end);
+}
+
+static const char *c_text(tr_ctx *cx, const tr_ir *ir) {
+    tr_printer *p = tr_new_c_printer(cx);
+    const char *code = tr_print_c(p, ir, tr_format(cx, "tr_kernel_%s", tr_safe_name(cx, ir->name)));
+    return tr_format(cx, "%s\n%s", tr_print_prelude(p), code);
 }
 
 static const char *text_of_stage(showing *s) {
     tr_ctx *cx = &s->cx;
     if (s->stage && strcmp(s->stage, "ir") == 0) return tr_print_ir(cx, s->instance->ir);
-    const tr_ir *ir = specialised(cx, s->instance, s->args);
+    if (s->stage && strcmp(s->stage, "c") == 0)
+        return c_text(cx, specialised(cx, s->instance, s->args, TR_TO_C));
+    const tr_ir *ir = specialised(cx, s->instance, s->args, TR_TO_LLVM);
     const tr_isa *isa = tr_find_isa(ir->options.isa);
     if (!s->stage) return explain(cx, ir);
     if (strcmp(s->stage, "loops") == 0) return tr_print_ir(cx, ir);
@@ -82,7 +92,7 @@ static const char *text_of_stage(showing *s) {
     if (strcmp(s->stage, "asm") == 0)
         return tr_compile_llvm(cx, tr_emit_llvm(ir, isa), isa, true).bytes;
     tr_fail_with(cx, TR_VALUE_ERROR,
-                 "there is no stage '%.40s'; the stages are ir, loops, llvm and asm", s->stage);
+                 "there is no stage '%.40s'; the stages are ir, loops, llvm, asm and c", s->stage);
 }
 
 static void show(void *state) {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#define AS_ROW(id, name, symbol, arity, flags, cost, s, u, f, ...)                                 \
-    [TR_##id] = {name, symbol, arity, flags, cost, s, u, f},
+#define AS_ROW(id, name, symbol, arity, flags, cost, s, u, f, c, ...)                              \
+    [TR_##id] = {name, symbol, arity, flags, cost, s, u, f, c},
 const tr_op_info tr_ops[TR_OP_COUNT] = {TR_OPS(AS_ROW)};
 
 bool tr_op_accepts(tr_op op, tr_type type) {
@@ -31,7 +31,7 @@ static double modulo(tr_type t, double a, double b) {
     return a - rounded(t, b * floor(quotient(t, a, b)));
 }
 
-#define INTEGER_CASE(id, name, symbol, arity, flags, cost, s, u, f, integer, real)                 \
+#define INTEGER_CASE(id, name, symbol, arity, flags, cost, s, u, f, c, integer, real)              \
     case TR_##id: return (integer);
 static tr_wide integer_value(tr_op op, tr_type t, tr_wide a, tr_wide b) {
     switch (op) {
@@ -41,7 +41,7 @@ static tr_wide integer_value(tr_op op, tr_type t, tr_wide a, tr_wide b) {
     return 0;
 }
 
-#define FLOAT_CASE(id, name, symbol, arity, flags, cost, s, u, f, integer, real)                   \
+#define FLOAT_CASE(id, name, symbol, arity, flags, cost, s, u, f, c, integer, real)                \
     case TR_##id: return (real);
 static double float_value(tr_op op, tr_type t, double a, double b) {
     switch (op) {
