@@ -68,13 +68,17 @@ static bool straighten_labelled_block(tr_ir *ir, tr_node *block, int depth) {
     return true;
 }
 
-static bool is_scalar_store(const tr_node *n) { return n && n->kind == TR_STORE && n->lanes == 1; }
+/* A scalar store that could as well come at the end of its arm, or NULL. */
+static tr_node *final_store(const tr_block *arm) {
+    tr_node *n = arm->last;
+    while (n && (n->kind == TR_SET || tr_has(n, TR_PURE))) n = n->previous;
+    return n && n->kind == TR_STORE && n->lanes == 1 ? n : NULL;
+}
 
-/* One whole store is cheaper than two masked ones, and can bypass the cache. */
+/* One whole store is cheaper than two masked ones, and leaves a branch that needs no jump. */
 static bool merge_stores(tr_ir *ir, tr_node *branch) {
-    tr_node *stores[] = {branch->body.last, branch->other.last};
-    if (!is_scalar_store(stores[0]) || !is_scalar_store(stores[1]) ||
-        !tr_same_indices(stores[0], stores[1]) || !ir->layouts)
+    tr_node *stores[] = {final_store(&branch->body), final_store(&branch->other)};
+    if (!stores[0] || !stores[1] || !tr_same_indices(stores[0], stores[1]) || !ir->layouts)
         return false;
     const tr_buffer *buffer = stores[0]->access.buffer;
     tr_builder b = tr_before(ir, branch);

@@ -28,15 +28,20 @@ static tr_builder before_loop(hoister *h) {
     return tr_before(h->ir, h->loop);
 }
 
+static tr_node *passes_extent(tr_builder *b, const tr_node *check, const tr_node *axis,
+                              tr_node *first) {
+    if (check->in[0] == axis) return tr_binary(b, TR_GT, axis->in[1], check->in[1]);
+    tr_node *trips = tr_as_unsigned(b, tr_binary(b, TR_SUB, axis->in[1], axis->in[0]));
+    return tr_binary(b, TR_GT, trips, tr_as_unsigned(b, tr_binary(b, TR_SUB, check->in[1], first)));
+}
+
 /* The index rises by one each iteration, so the first to fail is the first, or else the extent. */
 static void check_ends(hoister *h, tr_node *check, tr_node *axis) {
     tr_add_remark(h->ir, check, "its range is checked once, before the loop");
     tr_builder b = before_loop(h);
     tr_node *first = tr_index_at(&b, check->in[0], axis, axis->in[0]), *extent = check->in[1];
-    tr_clone_node(&b, check, 2, (tr_node *[]){first, extent});
-    tr_node *trips = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, axis->in[1], axis->in[0]));
-    tr_node *room = tr_as_unsigned(&b, tr_binary(&b, TR_SUB, extent, first));
-    tr_builder overruns = tr_open_if(&b, tr_binary(&b, TR_GT, trips, room));
+    tr_clone_node(&b, check, 2, (tr_node *[]){first, extent})->note = check;
+    tr_builder overruns = tr_open_if(&b, passes_extent(&b, check, axis, first));
     overruns.at = check->at;
     tr_report_at(&overruns, check->index, 2, (tr_node *[]){extent, extent});
     tr_unlink(check);
@@ -91,7 +96,10 @@ static void hoist_in_block(tr_ir *ir, tr_block *block) {
 }
 
 void tr_hoist_accesses(tr_ir *ir) {
+    /* The note on a check says that it stands for one from an inner loop. */
+    TR_EACH_INSIDE (n, &ir->body) n->note = NULL;
     hoist_in_block(ir, &ir->body);
     TR_EACH_INSIDE (n, &ir->body)
-        if (n->kind == TR_BOUNDS) tr_add_remark(ir, n, "its range is checked each time");
+        if (n->kind == TR_BOUNDS && !n->note)
+            tr_add_remark(ir, n, "its range is checked each time");
 }
