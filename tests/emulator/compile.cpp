@@ -10,10 +10,11 @@
 #include "emulator.h"
 
 static const char HOST_COMPILER[] =
-    "g++ -x c++ -std=gnu++17 -O0 -g1 -w -pipe -fPIC -shared -nostdlib -Wl,-Bsymbolic -fwrapv "
+    "g++ -x c++ -std=gnu++17 -O0 -w -pipe -fPIC -shared -nostdlib -Wl,-Bsymbolic -fwrapv "
+    "-gdwarf-4 -g1 " /* addr2line 2.40 gets file names wrong in version 5. */
     "-fno-exceptions -fno-rtti -fno-gnu-unique -fno-threadsafe-statics -fno-stack-protector "
     "-fno-asynchronous-unwind-tables -ffp-contract=off -fsigned-char -fstack-clash-protection "
-    "-Werror=return-type -fsanitize=thread --param tsan-distinguish-volatile=1 "
+    "-fsanitize=thread --param tsan-distinguish-volatile=1 "
     "--param tsan-instrument-func-entry-exit=0";
 
 static bool is_word_character(char c) { return isalnum((unsigned char)c) || c == '_'; }

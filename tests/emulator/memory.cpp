@@ -10,7 +10,9 @@ constexpr size_t GAP_BYTES = 64 * 1024;
 
 struct Arena {
     uintptr_t start, next;
-    bool holds(uintptr_t address) const { return address >= start && address < next + GAP_BYTES; }
+    bool holds(uintptr_t address) const {
+        return start && address >= start && address < next + GAP_BYTES;
+    }
 };
 
 static Arena device_arena, host_arena;

@@ -58,6 +58,10 @@ bool is_ordered_within_block(const Access &earlier) {
 static bool was_published(const Access &access, const Channel &channel, Time read_at) {
     auto stores = channel.stores.find(access.block);
     if (stores == channel.stores.end()) return false;
+    /* The publishing atomic itself has been seen too, so the last block may reset the ticket. */
+    if (access.kind == Kind::ATOMIC && access.time < read_at)
+        for (const View &store : stores->second)
+            if (store.thread == access.thread && store.time == access.time) return true;
     for (const Fence &fence : fences[access.block]) {
         if (!fence.whole_device && access.block != launch.block->index) continue;
         if (!fence.view.includes(access.thread, access.time)) continue;

@@ -5,6 +5,8 @@
 #include "launch.h"
 
 enum { SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4 };
+/* Bounds the log of a spin loop. Beyond it, lanes are counted as if they had diverged. */
+enum { MAX_LOGGED_REQUESTS = 65536 };
 
 void log_traffic(Space space, uintptr_t address, unsigned size, Kind kind, Site site,
                  size_t piece) {
@@ -12,6 +14,7 @@ void log_traffic(Space space, uintptr_t address, unsigned size, Kind kind, Site 
     bool shared = space == Space::SHARED, write = kind == Kind::WRITE;
     SiteLog &log =
         warp.sites[site | (uint64_t(piece) << 7 | size << 2 | shared << 1 | write) << 32];
+    if (log.requests.size() == MAX_LOGGED_REQUESTS) count_traffic(warp);
     if (log.requests.empty()) {
         log.space = space;
         log.kind = kind;
