@@ -22,6 +22,14 @@ void tr_vectorise(tr_ir *ir, const tr_isa *isa);
 /* The module's one public function is `void entry(tr_run *)`. */
 const char *tr_emit_llvm(const tr_ir *ir, const tr_isa *isa);
 
+/* A module with several such functions. */
+typedef struct {
+    const tr_ir *ir;
+    const char *name;
+} tr_entry;
+
+const char *tr_emit_llvm_module(tr_ctx *cx, const tr_entry *entries, int count, const tr_isa *isa);
+
 /* ---- jit.c. The caller keeps two threads from using LLVM at once. ---- */
 
 typedef struct {

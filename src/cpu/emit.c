@@ -302,7 +302,7 @@ static void emit_task_function(tr_emitter *e, const tr_node *n) {
     for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
     end_function(e,
                  tr_format(e->cx, "internal void @task%d(i8* %%run, i64* %%captured, i8* %%share)",
-                           n->index),
+                           e->earlier_tasks + n->index),
                  outer);
 }
 
@@ -316,10 +316,10 @@ static void emit_task(tr_emitter *e, const tr_node *n) {
     const char *parallel = tr_field(e, "%run", offsetof(tr_run, parallel),
                                     "i32 (i8*, i32, " TASK_TYPE ", i64*, i64, i64*)*");
     const char *count = typed_operand(e, n, 0);
-    stop_if_nonzero(e, tr_compute(e,
-                                  "call i32 %s(i8* %%run, i32 %d, " TASK_TYPE
-                                  " @task%d, i64* %s, %s, i64* %s)",
-                                  parallel, n->index, n->index, captured, count, e->totals));
+    stop_if_nonzero(
+        e,
+        tr_compute(e, "call i32 %s(i8* %%run, i32 %d, " TASK_TYPE " @task%d, i64* %s, %s, i64* %s)",
+                   parallel, n->index, e->earlier_tasks + n->index, captured, count, e->totals));
 }
 
 static const char *emit_variable(tr_emitter *e, const tr_node *n) {
@@ -377,14 +377,24 @@ static void emit_block(tr_emitter *e, const tr_block *block) {
     TR_EACH (n, block) e->values[n->id] = emit_node(e, n);
 }
 
+static void emit_kernel(tr_emitter *e, const tr_ir *ir, const char *name) {
+    e->ir = ir;
+    e->values = TR_NEW(e->cx, const char *, ir->node_count);
+    e->counters = TR_NEW(e->cx, const char *, ir->node_count);
+    begin_function(e);
+    tr_write(&e->function->head, "  %%locals = alloca i64, i32 %d\n", TR_MAX(ir->buffers.count, 1));
+    emit_block(e, &ir->body);
+    end_function(e, tr_format(e->cx, "void @%s(i8* %%run)", name), NULL);
+    e->earlier_tasks += ir->tasks.count;
+}
+
 const char *tr_emit_llvm(const tr_ir *ir, const tr_isa *isa) {
-    tr_ctx *cx = ir->cx;
-    tr_emitter e = {cx, ir, isa, {cx}, {cx}, .values = TR_NEW(cx, const char *, ir->node_count)};
-    e.counters = TR_NEW(cx, const char *, ir->node_count);
-    begin_function(&e);
-    tr_write(&e.function->head, "  %%locals = alloca i64, i32 %d\n", TR_MAX(ir->buffers.count, 1));
-    emit_block(&e, &ir->body);
-    end_function(&e, "void @entry(i8* %run)", NULL);
+    return tr_emit_llvm_module(ir->cx, &(tr_entry){ir, "entry"}, 1, isa);
+}
+
+const char *tr_emit_llvm_module(tr_ctx *cx, const tr_entry *entries, int count, const tr_isa *isa) {
+    tr_emitter e = {cx, NULL, isa, {cx}, {cx}};
+    for (int i = 0; i < count; i++) emit_kernel(&e, entries[i].ir, entries[i].name);
     /* Without these widths LLVM would halve 512-bit vectors. */
     return tr_format(
         cx,

@@ -25,6 +25,7 @@ typedef struct {
     const char **counters; /* By the id of a FOR: its index, as an i64. */
     const tr_node *task;   /* The one whose function this is, if any. */
     const char *totals;    /* Of the last task. */
+    int earlier_tasks;     /* Of the kernels before this one in the module. */
     int temporaries;
 } tr_emitter;
 

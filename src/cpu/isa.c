@@ -1,6 +1,8 @@
 /* The instruction sets, and what each does cheaply. */
 #include "cpu/cpu.h"
 
+#include "runtime/processor.h"
+
 #include <dlfcn.h>
 
 #define X86 "x86_64-unknown-linux-gnu"
@@ -16,22 +18,7 @@ static const tr_isa isas[] = {
 
 const char tr_isa_names[] = "sse3, avx, avx2, avx512 and neon";
 
-bool tr_host_runs(const tr_isa *isa) {
-#if defined(__x86_64__)
-#define HAS __builtin_cpu_supports
-    bool avx = HAS("avx") && HAS("sse4.2") && HAS("popcnt");
-    bool avx2 = avx && HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2");
-    bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") &&
-                  HAS("avx512vl");
-    const bool runs[] = {avx512, avx2, avx, HAS("sse3"), false};
-#elif defined(__aarch64__)
-    const bool runs[] = {false, false, false, false, true};
-#else
-#error "treadle runs on x86-64 and AArch64"
-#endif
-    _Static_assert(TR_COUNT(runs) == TR_COUNT(isas), "one answer for each instruction set");
-    return runs[isa - isas];
-}
+bool tr_host_runs(const tr_isa *isa) { return tr_processor_runs(isa->name); }
 
 const tr_isa *tr_find_isa(const char *name) {
     for (int i = 0; i < TR_COUNT(isas); i++)

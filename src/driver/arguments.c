@@ -25,22 +25,10 @@ tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status 
                      kernel->name, param->name, wanted, got);
 }
 
-static bool is_valid(const tr_arg *arg) {
-    if (arg->type < TR_BOOL || arg->type > TR_F64) return false;
-    if (!arg->is_array) return true;
-    if (arg->rank < 0 || arg->rank > TR_MAX_RANK || (arg->rank && !arg->shape)) return false;
-    bool empty = false;
-    for (int axis = 0; axis < arg->rank; axis++) {
-        if (arg->shape[axis] < 0) return false;
-        empty |= arg->shape[axis] == 0;
-    }
-    return arg->data || empty;
-}
-
 static tr_status refuse(const tr_declaration *kernel, int index, tr_status status,
                         const tr_arg *arg, tr_error *error) {
     char got[PHRASE_BYTES], number[TR_NUMBER_BYTES];
-    if (!is_valid(arg)) {
+    if (!tr_is_valid(arg)) {
         snprintf(got, sizeof got, "one with no valid type, data or shape, or more than %d axes",
                  TR_MAX_RANK);
     } else if (arg->is_array) {
@@ -59,22 +47,11 @@ tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_e
         const tr_arg *arg = &args[i];
         if (param->kind != TR_ARRAY_PARAM) continue;
         if (!arg->is_array) return refuse(kernel, i, TR_TYPE_ERROR, arg, error);
-        if (!is_valid(arg) || (param->type && param->type != arg->type) ||
+        if (!tr_is_valid(arg) || (param->type && param->type != arg->type) ||
             (param->rank >= 0 && param->rank != arg->rank))
             return refuse(kernel, i, TR_VALUE_ERROR, arg, error);
     }
     return TR_OK;
-}
-
-bool tr_is_large(const tr_arg *array) {
-    int64_t elements = 1;
-    for (int axis = 0; axis < array->rank; axis++) {
-        /* An empty array's other extents must fit too. */
-        if (array->shape[axis] > INT32_MAX) return true;
-        elements *= TR_MAX(array->shape[axis], 1);
-        if (elements > INT32_MAX) return true;
-    }
-    return false;
 }
 
 bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
@@ -83,7 +60,7 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
         const tr_arg *arg = &args[i], *known = &instance->binding.args[i];
         if (instance->kernel->params[i].kind != TR_ARRAY_PARAM) continue;
         if (!arg->is_array || arg->type != known->type || arg->rank != known->rank ||
-            !is_valid(arg))
+            !tr_is_valid(arg))
             return false;
         large |= tr_is_large(arg);
     }
@@ -93,7 +70,7 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
 static tr_status fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg,
                              tr_bits *slot, tr_error *error) {
     tr_type type = kernel->params[index].type;
-    if (arg->is_array || !is_valid(arg) || (tr_is_float(arg->type) && !tr_is_float(type)))
+    if (arg->is_array || !tr_is_valid(arg) || (tr_is_float(arg->type) && !tr_is_float(type)))
         return refuse(kernel, index, TR_TYPE_ERROR, arg, error);
     if (tr_is_integer(type) && !tr_type_holds(type, tr_bits_int(arg->type, arg->scalar.u)))
         return refuse(kernel, index, TR_OVERFLOW_ERROR, arg, error);
@@ -107,13 +84,7 @@ static tr_status fill_array(const tr_ir *ir, const tr_buffer *buffer, const tr_a
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "%s(): the kernel writes '%s', but got a read-only array", ir->name,
                          buffer->name);
-    slots[0] = (uintptr_t)arg->data;
-    tr_bits dense = (tr_bits)tr_types[arg->type].bytes;
-    for (int axis = arg->rank - 1; axis >= 0; axis--) {
-        slots[1 + axis] = (tr_bits)arg->shape[axis];
-        slots[1 + arg->rank + axis] = arg->strides ? (tr_bits)arg->strides[axis] : dense;
-        dense *= slots[1 + axis];
-    }
+    tr_put_array(arg, slots);
     return TR_OK;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
     const tr_ir *ir;
+    tr_buffer_use *uses; /* By buffer. */
     tr_claims claims;
     tr_binding binding;
     bool for_large_arrays;
@@ -57,12 +58,8 @@ char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *st
 tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status status,
                              const char *got, tr_error *error);
 tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_error *error);
-bool tr_is_large(const tr_arg *array);
 tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits *slots,
                         tr_error *error);
-
-/* ---- layout.c ---- */
-void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts);
 
 /* ---- passes.c ---- */
 void tr_run_instance_passes(tr_ir *ir);

@@ -30,6 +30,15 @@ typedef struct {
     tr_host *host;
 } translation;
 
+static tr_buffer_use *uses_of(const tr_ir *ir) {
+    tr_buffer_use *uses = TR_NEW(ir->cx, tr_buffer_use, ir->buffers.count);
+    for (int i = 0; i < ir->buffers.count; i++) {
+        const tr_buffer *b = ir->buffers.items[i];
+        uses[i] = (tr_buffer_use){b->type, b->rank, b->slot, b->written, b->read, b->tested};
+    }
+    return uses;
+}
+
 static void translate(void *state) {
     const translation *t = state;
     tr_instance *instance = t->instance;
@@ -41,6 +50,7 @@ static void translate(void *state) {
     binding->templates = NULL;
     tr_run_instance_passes(ir);
     instance->ir = ir;
+    instance->uses = uses_of(ir);
     instance->claims = tr_find_claims(ir);
     instance->last_inputs = TR_NEW(cx, _Atomic tr_bits, instance->claims.slots.count);
 }
@@ -225,7 +235,8 @@ static void remember(tr_instance *instance, const tr_bits *slots, tr_variant *va
 static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
                                   tr_error *error) {
     tr_layout layouts[instance->ir->buffers.count + 1];
-    if (instance->ir->buffers.count) tr_find_layouts(instance->ir, slots, layouts);
+    if (instance->ir->buffers.count)
+        tr_find_layouts(instance->uses, instance->ir->buffers.count, slots, layouts);
     tr_variant *variant = recall(instance, slots, layouts);
     if (variant) return variant;
     variant = prove_and_choose(instance, slots, layouts, hooks, error);

@@ -1,7 +1,7 @@
 #include "driver/driver.h"
 
 #include "base/limits.h"
-#include "runtime/pool.h"
+#include "runtime/launch.h"
 
 #include <stdlib.h>
 
@@ -11,17 +11,8 @@ static const char *setting(const char *name) {
 }
 
 static tr_status resolve_threads(tr_options *options, tr_error *error) {
-    const char *text = setting("TREADLE_NUM_THREADS");
-    if (!options->threads && text) {
-        char *end;
-        long count = strtol(text, &end, 10);
-        if (*end || count < 1 || count > TR_MAX_THREADS)
-            return tr_report(error, TR_VALUE_ERROR, NULL,
-                             "TREADLE_NUM_THREADS must be from 1 to %d, not '%.40s'",
-                             TR_MAX_THREADS, text);
-        options->threads = (int)count;
-    }
-    if (!options->threads) options->threads = tr_usable_cores();
+    if (!options->threads) options->threads = tr_default_threads(error);
+    if (!options->threads) return error->status;
     if (options->threads >= 1 && options->threads <= TR_MAX_THREADS) return TR_OK;
     return tr_report(error, TR_VALUE_ERROR, NULL,
                      "the number of threads must be from 1 to %d, not %d", TR_MAX_THREADS,

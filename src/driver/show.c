@@ -67,7 +67,7 @@ static const tr_ir *specialised(tr_ctx *cx, const tr_instance *instance, const t
     tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
     if (tr_fill_slots(instance, args, slots, cx->error)) tr_bail(cx);
     tr_layout *layouts = TR_NEW(cx, tr_layout, instance->ir->buffers.count);
-    tr_find_layouts(instance->ir, slots, layouts);
+    tr_find_layouts(instance->uses, instance->ir->buffers.count, slots, layouts);
     uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
     tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), holds);
     return tr_specialise(cx, instance, layouts, holds, back_end);

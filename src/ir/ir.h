@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "ir/ops.h"
+#include "runtime/layout.h"
 #include "runtime/parallel.h"
 
 typedef struct tr_node tr_node;
@@ -79,22 +80,6 @@ typedef struct {
     bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
-
-enum { TR_WIDE_MARGIN = 1 << 20 };
-
-/* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
-typedef struct {
-    int16_t group;               /* Buffers that may overlap a written one have the same group. */
-    int8_t unit_axis;            /* The axis whose elements are adjacent, or -1. */
-    bool tangled;                /* Within its group, unlike indices may name the same memory. */
-    bool c_order, fortran_order; /* Dense. */
-    bool misaligned;
-    bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
-    bool oversized; /* Too large to give each thread a copy. */
-    bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
-    bool uncached;  /* Only written, and too large to stay in any cache between launches. */
-    uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
-} tr_layout;
 
 typedef struct {
     const tr_buffer *buffer;

@@ -1,6 +1,8 @@
 #include "runtime/launch.h"
 
+#include "base/limits.h"
 #include "runtime/parallel.h"
+#include "runtime/pool.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,6 +18,17 @@ struct tr_printed {
     char *text;
     size_t length;
 };
+
+int tr_default_threads(tr_error *error) {
+    const char *text = getenv("TREADLE_NUM_THREADS");
+    if (!text || !*text) return tr_usable_cores();
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (!*end && count >= 1 && count <= TR_MAX_THREADS) return (int)count;
+    tr_report(error, TR_VALUE_ERROR, NULL, "TREADLE_NUM_THREADS must be from 1 to %d, not '%.40s'",
+              TR_MAX_THREADS, text);
+    return 0;
+}
 
 int64_t tr_nanoseconds(void) {
     struct timespec now;

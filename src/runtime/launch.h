@@ -67,6 +67,9 @@ int tr_poll(tr_run *run);
 void tr_report_site(tr_run *run, int site, const tr_bits *values);
 void tr_stop_run(tr_run *run, tr_status status, const tr_span *at, const char *message);
 
+/* TREADLE_NUM_THREADS, or else the cores that this process may use. 0 if the setting is faulty. */
+int tr_default_threads(tr_error *error);
+
 int64_t tr_nanoseconds(void);
 
 /* Writes a number as Python would, into at least TR_NUMBER_BYTES. */

@@ -23,6 +23,7 @@ typedef struct {
     int slot, rank;
 } tr_target;
 
+/* export/tables.c prints each field that the compiler sets. */
 typedef struct tr_task {
     double cost;     /* Estimated nanoseconds per iteration. */
     bool irregular;  /* The cost depends on the data, so launches are timed instead. */

@@ -20,8 +20,6 @@ void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
  */
 tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);
 
-enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
-
 /* The comparison, or the load of a bool, that is all that is wanted of a gather from a small array,
  * if it could be looked up among bits computed once per share; else NULL. */
 tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load);

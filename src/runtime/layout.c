@@ -1,8 +1,8 @@
-/* Sums up a launch's arrays in the few facts that code is specialised on. It runs on every launch.
- */
-#include "driver/driver.h"
+/* This runs on every launch. */
+#include "runtime/layout.h"
 
 #include "base/limits.h"
+#include "runtime/parallel.h"
 
 #include <unistd.h>
 
@@ -16,9 +16,42 @@ typedef struct {
     uint64_t first, end; /* The bytes that it lies among; equal if it is empty. */
 } view;
 
+bool tr_is_valid(const tr_arg *arg) {
+    if (arg->type < TR_BOOL || arg->type > TR_F64) return false;
+    if (!arg->is_array) return true;
+    if (arg->rank < 0 || arg->rank > TR_MAX_RANK || (arg->rank && !arg->shape)) return false;
+    bool empty = false;
+    for (int axis = 0; axis < arg->rank; axis++) {
+        if (arg->shape[axis] < 0) return false;
+        empty |= arg->shape[axis] == 0;
+    }
+    return arg->data || empty;
+}
+
+bool tr_is_large(const tr_arg *array) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < array->rank; axis++) {
+        /* An empty array's other extents must fit too. */
+        if (array->shape[axis] > INT32_MAX) return true;
+        elements *= TR_MAX(array->shape[axis], 1);
+        if (elements > INT32_MAX) return true;
+    }
+    return false;
+}
+
+void tr_put_array(const tr_arg *array, tr_bits *slots) {
+    slots[0] = (uintptr_t)array->data;
+    tr_bits dense = (tr_bits)tr_types[array->type].bytes;
+    for (int axis = array->rank - 1; axis >= 0; axis--) {
+        slots[1 + axis] = (tr_bits)array->shape[axis];
+        slots[1 + array->rank + axis] = array->strides ? (tr_bits)array->strides[axis] : dense;
+        dense *= slots[1 + axis];
+    }
+}
+
 static int64_t magnitude(int64_t x) { return x < 0 ? -x : x; }
 
-static bool is_dense(const tr_buffer *buffer, const view *v, int from, int step) {
+static bool is_dense(const tr_buffer_use *buffer, const view *v, int from, int step) {
     int64_t expected = tr_types[buffer->type].bytes;
     for (int axis = from; axis >= 0 && axis < buffer->rank; axis += step) {
         if (v->shape[axis] > 1 && v->strides[axis] != expected) return false;
@@ -28,7 +61,7 @@ static bool is_dense(const tr_buffer *buffer, const view *v, int from, int step)
 }
 
 /* It cannot if each axis steps over all that the axes with shorter steps cover. */
-static bool may_overlap_itself(const tr_buffer *buffer, const view *v) {
+static bool may_overlap_itself(const tr_buffer_use *buffer, const view *v) {
     for (int axis = 0; axis < buffer->rank; axis++) {
         int64_t step = magnitude(v->strides[axis]), covered = tr_types[buffer->type].bytes;
         for (int other = 0; other < buffer->rank; other++)
@@ -46,7 +79,7 @@ static uint8_t pages_for(int64_t length) {
     return 0;
 }
 
-static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *layout) {
+static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout *layout) {
     int bytes = tr_types[buffer->type].bytes;
     const int64_t *shape = (const int64_t *)slots + 1;
     view v = {shape, shape + buffer->rank, slots[0], slots[0] + (uint64_t)bytes};
@@ -76,7 +109,7 @@ static view measure(const tr_buffer *buffer, const tr_bits *slots, tr_layout *la
     return v;
 }
 
-static bool are_one_view(const tr_buffer *a, const tr_buffer *b, const tr_bits *slots) {
+static bool are_one_view(const tr_buffer_use *a, const tr_buffer_use *b, const tr_bits *slots) {
     return a->type == b->type && a->rank == b->rank &&
            memcmp(slots + a->slot, slots + b->slot, (1 + 2 * (size_t)a->rank) * sizeof *slots) == 0;
 }
@@ -95,37 +128,40 @@ static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangle
 static uint64_t cache_bytes(void) {
     static _Atomic long known;
     if (!known) {
-        long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+        long reported = 0;
+#ifdef _SC_LEVEL3_CACHE_SIZE /* Exported code may meet a C library without it. */
+        reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+#endif
         known = reported > 0 ? TR_MIN(reported, 2L * USUAL_CACHE_BYTES) : USUAL_CACHE_BYTES;
     }
     return (uint64_t)known;
 }
 
-void tr_find_layouts(const tr_ir *ir, const tr_bits *slots, tr_layout *layouts) {
-    tr_buffer *const *buffers = ir->buffers.items;
+void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                     tr_layout *layouts) {
     view views[TR_MAX_ARRAYS];
     uint64_t total = 0;
     int count = 0; /* Shared locals come after the arrays. */
-    for (int i = 0; i < ir->buffers.count; i++) {
+    for (int i = 0; i < buffer_count; i++) {
         memset(&layouts[i], 0, sizeof *layouts);
         layouts[i].group = (int16_t)i;
         layouts[i].unit_axis = -1;
-        if (buffers[i]->slot < 0) continue;
-        views[count++] = measure(buffers[i], slots + buffers[i]->slot, &layouts[i]);
+        if (buffers[i].slot < 0) continue;
+        views[count++] = measure(&buffers[i], slots + buffers[i].slot, &layouts[i]);
         total += views[i].end - views[i].first;
     }
     for (int i = 0; i < count; i++) {
-        if (!buffers[i]->written) continue;
+        if (!buffers[i].written) continue;
         for (int j = 0; j < count; j++)
             if (j != i &&
                 TR_MAX(views[i].first, views[j].first) < TR_MIN(views[i].end, views[j].end))
-                join_groups(layouts, count, i, j, !are_one_view(buffers[i], buffers[j], slots));
+                join_groups(layouts, count, i, j, !are_one_view(&buffers[i], &buffers[j], slots));
     }
     for (int i = 0; total > NEAR_CACHE_BYTES && i < count; i++) {
-        bool is_read = buffers[i]->read;
+        bool is_read = buffers[i].read;
         for (int j = 0; j < count; j++)
-            is_read |= layouts[j].group == layouts[i].group && buffers[j]->read;
-        layouts[i].uncached = buffers[i]->written && !is_read && total > cache_bytes() &&
+            is_read |= layouts[j].group == layouts[i].group && buffers[j].read;
+        layouts[i].uncached = buffers[i].written && !is_read && total > cache_bytes() &&
                               views[i].end - views[i].first > NEAR_CACHE_BYTES;
     }
 }

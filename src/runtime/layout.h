@@ -1,0 +1,40 @@
+/* A launch's arrays: their place among the slots, and the few facts that code is specialised on. */
+#pragma once
+
+#include "base/types.h"
+
+enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
+enum { TR_WIDE_MARGIN = 1 << 20 };
+
+/* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
+typedef struct {
+    int16_t group;               /* Buffers that may overlap a written one have the same group. */
+    int8_t unit_axis;            /* The axis whose elements are adjacent, or -1. */
+    bool tangled;                /* Within its group, unlike indices may name the same memory. */
+    bool c_order, fortran_order; /* Dense. */
+    bool misaligned;
+    bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
+    bool oversized; /* Too large to give each thread a copy. */
+    bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
+    bool uncached;  /* Only written, and too large to stay in any cache between launches. */
+    uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
+} tr_layout;
+
+/* What a kernel does with one of its buffers; see tr_buffer. */
+typedef struct {
+    tr_type type;
+    int rank, slot;
+    bool written, read, tested;
+} tr_buffer_use;
+
+/* Whether it has a type and, if it is an array, a possible shape and data. */
+bool tr_is_valid(const tr_arg *arg);
+
+/* Whether its indices need 64 bits. */
+bool tr_is_large(const tr_arg *array);
+
+/* Writes its address, extents and strides. */
+void tr_put_array(const tr_arg *array, tr_bits *slots);
+
+void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                     tr_layout *layouts);

@@ -1,0 +1,20 @@
+#include "runtime/processor.h"
+
+#include <string.h>
+
+bool tr_processor_runs(const char *isa) {
+#if defined(__x86_64__)
+#define HAS __builtin_cpu_supports
+    __builtin_cpu_init(); /* An exported kernel may be called from a constructor. */
+    bool avx = HAS("avx") && HAS("sse4.2") && HAS("popcnt");
+    bool avx2 = avx && HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2");
+    bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") &&
+                  HAS("avx512vl");
+    return (avx512 && strcmp(isa, "avx512") == 0) || (avx2 && strcmp(isa, "avx2") == 0) ||
+           (avx && strcmp(isa, "avx") == 0) || (HAS("sse3") && strcmp(isa, "sse3") == 0);
+#elif defined(__aarch64__)
+    return strcmp(isa, "neon") == 0;
+#else
+#error "treadle runs on x86-64 and AArch64"
+#endif
+}
