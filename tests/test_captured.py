@@ -105,6 +105,8 @@ def test_closures_are_separate_and_live():
         ("from_module()", "config.dt = 9"),
         ("from_class()", "Settings.step = 3"),
         ("from_list()", "items[0] = 9"),
+        ("from_argument(slotted)", "slotted.area = 3"),
+        ("from_argument(tangled)", "tangled.area = 3"),
         ("from_default()", "items[0] = 9"),
         ("from_partial()", "items[0] = 9"),
         ("from_argument(settings)", "Settings.step = 3"),
@@ -122,6 +124,10 @@ def from_class(): return Settings.step
 def from_list(): return items[0]
 def from_default(values=items): return values[0]
 def from_argument(owner): return owner.area
+class Slotted: __slots__ = ['area', 'unset']
+slotted, tangled = Slotted(), type('Tangled', (), {})()
+slotted.area = tangled.area = 1
+tangled.neighbours = [tangled] * 1000
 from_partial = functools.partial(max, items)
 """
     exec(setup, env)

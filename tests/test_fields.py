@@ -83,3 +83,20 @@ def test_bad_indices_and_shapes():
         x.from_numpy(np.zeros(1))
     with pytest.raises(TypeError, match="expected a type"):
         ti.field("f32", 4)
+
+
+@pytest.mark.parametrize("use", ["x", "not x", "x == 0", "n and x", "x or n", "1 if x else 0"])
+def test_field_without_its_index_is_not_taken_as_true(use):
+    text = f"def k(n: int):\n    if {use}: print(n)"
+    with pytest.raises(ti.CompileError, match=r"index it with \[None\]"):
+        ti.kernel_from_source(text, {"x": ti.field(int, ())})(1)
+
+
+def test_optional_field():
+    @ti.kernel
+    def k(x: ti.template()) -> int:
+        if ti.static(x):
+            return x[None] + 1
+        return -1
+
+    assert (k(ti.field(int, ())), k(None)) == (1, -1)

@@ -7,7 +7,7 @@ from support import Arr1
 import treadle as ti
 
 VALUES = {"n": -42, "x": 0.1, "big": 2**64 - 1, "flag": True}
-TEXTS = {"name": "é%s", "table": {"a:b}": 1}}
+TEXTS = {"name": "é%s", "shape": (3, 4), "table": {"a:b}": 1}}
 
 ARGUMENTS = r"""
 
@@ -24,6 +24,7 @@ f"{n=} {x = :.2f} {n != 1:d} {n!r}"
 f"{name:6}|{name:>6}|{name:<2s}|"
 "{} {:.2f} {{}}".format(n, x), "{1} {0} {1}".format(n, x), "{a:4d} {} {b}".format(x, a=n, b=name)
 "%d%% %5.2f %s %s|%-5d|%6s|%-6s|" % (n, x, x, name, n, name, name), "%i" % n
+"%d x %d" % shape, len(name)
 "n is " + f"{n}" + "."
 *range(100)
 """.split("\n")[1:-1]

@@ -5,6 +5,7 @@ call. A method answers NotImplemented where there is no such thing.
 """
 
 import builtins
+import collections
 import enum
 import functools
 import itertools
@@ -15,7 +16,7 @@ import sysconfig
 import typing
 import unicodedata
 from collections.abc import Callable
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -94,17 +95,32 @@ def are_same(old: Any, new: Any) -> bool:
     return isinstance(old, int | str | bytes | range | MethodType) and bool(old == new)
 
 
-def contents(value: Any, depth: int = 8) -> Any:
+def contents(value: Any, depth: int = 8, seen: dict[int, Any] | None = None) -> Any:
     """What a function that is handed the value might read, in a form that will not change."""
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
+    seen = {} if seen is None else seen
+    parts = _parts_of(value) if depth and id(value) not in seen else None
+    if parts is None:
+        return value
+    seen[id(value)] = value
+    return tuple(contents(part, depth - 1, seen) for part in parts)
+
+
+def _parts_of(value: Any) -> list[Any] | None:
     if isinstance(value, dict):
-        value = list(value.items())
-    elif hasattr(value, "__dict__") and not _is_fixed(value):
-        value = list(vars(value).items())
-    if depth and isinstance(value, list | tuple | set):
-        return tuple(contents(item, depth - 1) for item in value)
-    return value if not isinstance(value, list) else None
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | set | collections.deque):
+        return list(value)
+    slots = hasattr(type(value), "__slots__")
+    if not (slots or hasattr(value, "__dict__")) or _is_fixed(value):
+        return None
+    members = dict(getattr(value, "__dict__", {}))
+    for owner in type(value).__mro__ if slots else ():
+        for name, member in vars(owner).items():
+            if isinstance(member, MemberDescriptorType):
+                members[name] = getattr(value, name, None)
+    return _parts_of(members)
 
 
 def _is_fixed(value: Any) -> bool:
@@ -128,7 +144,7 @@ def _homes_of(owner: Any) -> list[Any]:
     if isinstance(owner, ModuleType):
         return [owner] if _is_programs(owner) else []
     classes = (owner if isinstance(owner, type) else type(owner)).__mro__
-    return [each for each in classes if _is_programs(sys.modules.get(each.__module__))]
+    return [c for c in classes if _is_programs(sys.modules.get(getattr(c, "__module__", "")))]
 
 
 def _is_programs(module: ModuleType | None) -> bool:

@@ -153,11 +153,11 @@ static tr_value call_ndrange(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value v = *positional(ev, args, 1, 1), python_len;
-    if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD) {
+    if (tr_is_array(&v)) {
         tr_value shape = tr_attribute(ev, v, "shape");
         if (shape.tuple.count) return shape.tuple.items[0];
     }
-    if (v.kind == VALUE_OBJECT &&
+    if ((v.kind == VALUE_OBJECT || v.kind == VALUE_STRING) && ev->host->operate &&
         tr_answered(ev, ev->host->operate(ev->host, "len", &v, NULL, &python_len)))
         return python_len;
     return tr_int_value(tr_items(ev, v).tuple.count);

@@ -105,7 +105,7 @@ static tr_value argument_for(tr_evaluator *ev, const tr_ast *def, const tr_ast *
 }
 
 static void check_array(tr_evaluator *ev, const char *name, const tr_value *wanted, tr_value v) {
-    if (v.kind != VALUE_ARRAY && v.kind != VALUE_FIELD)
+    if (!tr_is_array(&v))
         TR_REFUSE(ev, "'%s' wants an array, but is given %s", name, tr_describe(ev, &v));
     const tr_buffer *buffer = tr_buffer_of(ev, &v);
     if (wanted->array.type && wanted->array.type != buffer->type)

@@ -70,6 +70,7 @@ tr_value tr_tuple_value(tr_value_kind kind, const tr_value *items, int count);
 double tr_real_of(const tr_value *number);
 bool tr_is_whole(const tr_value *v);
 bool tr_is_scalar(const tr_value *v);
+bool tr_is_array(const tr_value *v); /* An argument or a field. */
 bool tr_is_static(tr_evaluator *ev, const tr_value *v);
 const char *tr_describe(tr_evaluator *ev, const tr_value *v);
 
@@ -82,6 +83,7 @@ bool tr_answered(tr_evaluator *ev, tr_answer answer);
 /* Reads a variable or an element; does so for each item of a tuple. */
 tr_value tr_read(tr_evaluator *ev, tr_value v);
 tr_node *tr_scalar_node(tr_evaluator *ev, tr_value v);
+_Noreturn void tr_refuse_number(tr_evaluator *ev, const tr_value *not_a_number);
 tr_type tr_type_of_value(tr_evaluator *ev, const tr_value *v); /* TR_VOID if it names no type. */
 tr_value tr_items(tr_evaluator *ev, tr_value v);               /* As a tuple, at compile time. */
 const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array_or_field);

@@ -59,6 +59,9 @@ static const char *read_percent(tr_evaluator *ev, const char **next) {
 }
 
 tr_value tr_fill_percents(tr_evaluator *ev, const char *template, tr_value values) {
+    if (values.kind == VALUE_OBJECT &&
+        strcmp(ev->host->show(ev->host, &values, true), "tuple") == 0)
+        values = tr_items(ev, values);
     const tr_value *items = values.kind == VALUE_TUPLE ? values.tuple.items : &values;
     int count = values.kind == VALUE_TUPLE ? values.tuple.count : 1, used = 0;
     part_list parts = {0};

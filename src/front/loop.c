@@ -70,8 +70,7 @@ static int axes_of_array(tr_evaluator *ev, const tr_buffer *buffer, axis *axes) 
 }
 
 static int axes_of(tr_evaluator *ev, tr_value iterable, axis *axes) {
-    if (iterable.kind == VALUE_ARRAY || iterable.kind == VALUE_FIELD)
-        return axes_of_array(ev, tr_buffer_of(ev, &iterable), axes);
+    if (tr_is_array(&iterable)) return axes_of_array(ev, tr_buffer_of(ev, &iterable), axes);
     if (iterable.kind != VALUE_RANGE && iterable.kind != VALUE_NDRANGE)
         TR_REFUSE(ev, "cannot loop over %s at run time; use range, ti.ndrange or an array%s",
                   tr_describe(ev, &iterable),

@@ -92,7 +92,7 @@ static void add_value(message *m, tr_value v, const char *format) {
             if (i + 1 < v.tuple.count)
                 add_value(m, v.tuple.items[i + 1], v.tuple.items[i + 2].text);
         }
-    } else if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD) {
+    } else if (tr_is_array(&v)) {
         TR_REFUSE(ev, "a kernel can print elements, but not %s as a whole", tr_describe(ev, &v));
     } else {
         add_text(m, text_of(ev, &v), format);

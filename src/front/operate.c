@@ -175,6 +175,8 @@ static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *op
     bool objects = x->kind == VALUE_OBJECT || y->kind == VALUE_OBJECT;
     if (numbers ? fold_numbers(ev, op, x, y, out) : apply_to_sequence(ev, op, *x, *y, out))
         return true;
+    if ((tr_is_array(x) && y->kind == VALUE_NUMBER) || (tr_is_array(y) && x->kind == VALUE_NUMBER))
+        tr_refuse_number(ev, tr_is_array(x) ? x : y);
     if ((op == TR_EQ || op == TR_NE) && !objects && tr_is_static(ev, x) && tr_is_static(ev, y)) {
         *out = tr_bool_value(are_equal(ev, *x, *y) == (op == TR_EQ));
         return true;
@@ -203,6 +205,8 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
     case VALUE_NUMBER: return tr_real_of(&v) != 0;
     case VALUE_STRING: return v.text[0] != '\0';
     case VALUE_TUPLE: return v.tuple.count > 0;
+    case VALUE_ARRAY:
+    case VALUE_FIELD: tr_refuse_number(ev, &v);
     case VALUE_OBJECT: return host_operates(ev, "truth", &v, NULL, &truth) && tr_truth(ev, truth);
     default:
         if (!tr_is_static(ev, &v)) TR_REFUSE(ev, "this condition must be known at compile time");

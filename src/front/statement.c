@@ -71,7 +71,6 @@ static tr_flow run_arm(tr_evaluator *ev, tr_block *arm, const tr_ast *ast) {
 }
 
 static tr_node *condition_node(tr_evaluator *ev, tr_value v) {
-    if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD) return tr_scalar_node(ev, v);
     return tr_converted(ev, TR_BOOL, tr_is_scalar(&v) ? v : tr_bool_value(tr_truth(ev, v)));
 }
 
@@ -80,7 +79,8 @@ static tr_node *condition_node(tr_evaluator *ev, tr_value v) {
 static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *condition = tr_child(ast, 0);
     if (ev->frame->all_static || tr_is_static_call(ev, condition)) {
-        bool taken = tr_truth(ev, tr_eval_static(ev, condition));
+        tr_value v = tr_eval_static(ev, condition);
+        bool taken = tr_is_array(&v) || tr_truth(ev, v); /* As opposed to None. */
         return tr_run_scoped(ev, tr_child(ast, taken ? 1 : 2));
     }
     tr_node *test = condition_node(ev, tr_eval_condition(ev, condition));

@@ -34,7 +34,7 @@ static bool array_attribute(tr_evaluator *ev, const tr_value *array, const char 
 tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name) {
     tr_value found;
     tr_speller speller = {.wrong = name};
-    if (object.kind == VALUE_ARRAY || object.kind == VALUE_FIELD) {
+    if (tr_is_array(&object)) {
         if (array_attribute(ev, &object, name, &found)) return found;
         tr_consider_name(&speller, "shape");
         tr_consider_name(&speller, "dtype");
@@ -112,7 +112,7 @@ static tr_value item_of_object(tr_evaluator *ev, tr_value object, tr_value key) 
 tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
     tr_value object = tr_eval_place(ev, tr_child(ast, 0));
     const tr_ast *key = tr_child(ast, 1);
-    if (object.kind == VALUE_ARRAY || object.kind == VALUE_FIELD) {
+    if (tr_is_array(&object)) {
         const tr_span *whole = tr_point_at(ev, tr_child(ast, 0));
         const tr_buffer *buffer = tr_buffer_of(ev, &object);
         ev->b.at = whole;

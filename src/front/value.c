@@ -32,6 +32,8 @@ double tr_real_of(const tr_value *number) {
 
 bool tr_is_scalar(const tr_value *v) { return v->kind == VALUE_NUMBER || v->kind == VALUE_RUNTIME; }
 
+bool tr_is_array(const tr_value *v) { return v->kind == VALUE_ARRAY || v->kind == VALUE_FIELD; }
+
 void tr_take_steps(tr_evaluator *ev, int steps) {
     ev->steps += steps;
     if (ev->steps > TR_MAX_STEPS)
@@ -102,14 +104,16 @@ tr_value tr_read(tr_evaluator *ev, tr_value v) {
     return v;
 }
 
+void tr_refuse_number(tr_evaluator *ev, const tr_value *v) {
+    if (!tr_is_array(v)) TR_REFUSE(ev, "expected a number, but this is %s", tr_describe(ev, v));
+    TR_REFUSE(ev, "expected a number, but this is %s; index it%s", tr_describe(ev, v),
+              tr_buffer_of(ev, v)->rank ? "" : " with [None]");
+}
+
 tr_node *tr_scalar_node(tr_evaluator *ev, tr_value v) {
     v = tr_read(ev, v);
     if (v.kind == VALUE_RUNTIME) return v.node;
-    if (v.kind == VALUE_ARRAY || v.kind == VALUE_FIELD)
-        TR_REFUSE(ev, "expected a number, but this is %s; index it%s", tr_describe(ev, &v),
-                  tr_buffer_of(ev, &v)->rank ? "" : " with [None]");
-    if (v.kind != VALUE_NUMBER)
-        TR_REFUSE(ev, "expected a number, but this is %s", tr_describe(ev, &v));
+    if (v.kind != VALUE_NUMBER) tr_refuse_number(ev, &v);
     tr_node *n = tr_add(&ev->b, TR_LITERAL, TR_VOID, 0, NULL);
     n->literal = tr_copy(ev->cx, &v.number, sizeof v.number);
     return n;
