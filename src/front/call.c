@@ -22,6 +22,12 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
     const tr_ast *ast =
         parameter ? tr_child(parameter, !annotation) : tr_child(tr_def_of(ev, function), 1);
     if (!ast) return false;
+    const char *key = tr_format(ev->cx, "%p", (const void *)ast);
+    const tr_value *known = tr_find_name(&ev->declared, key);
+    if (known) {
+        *out = *known;
+        return true;
+    }
     tr_frame outside = {function, ev->frame->called_at, .all_static = true}, *frame = ev->frame;
     ev->frame = &outside;
     const tr_span *outer = tr_point_at(ev, ast);
@@ -31,6 +37,7 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
         *out = tr_eval_static(ev, ast);
     ev->b.at = outer;
     ev->frame = frame;
+    tr_set_name(ev->cx, &ev->declared, key, tr_copy(ev->cx, out, sizeof *out));
     return true;
 }
 

@@ -47,8 +47,9 @@ typedef struct {
     tr_frame *frame;
     tr_binding *binding;
     TR_LIST(tr_known_object) known; /* Parsed functions and captured fields. */
-    tr_loop next_loop;              /* From ti.loop_config. */
-    int runtime_depth;              /* Run-time branches and loops around this point. */
+    tr_names declared; /* Annotations and defaults, which each inlined call needs again. */
+    tr_loop next_loop; /* From ti.loop_config. */
+    int runtime_depth; /* Run-time branches and loops around this point. */
     int syntax_depth, inline_depth, steps;
 } tr_evaluator;
 
