@@ -37,8 +37,10 @@ file(READ src/prelude/maths.py prelude HEX)
 string(REGEX REPLACE "(..)" "0x\\1," prelude "${prelude}")
 file(CONFIGURE OUTPUT generated/prelude/maths.py.inc CONTENT "${prelude}0\n")
 
+include(cmake/embed.cmake)
+
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(cli/main|cpu/jit|cpu/no_jit)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli/main|cpu/jit|cpu/no_jit|runtime/openmp_pool)\\.c$")
 add_library(treadle SHARED ${sources})
 target_include_directories(treadle
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>

@@ -99,7 +99,7 @@ typedef struct tr_module tr_module;
 typedef struct tr_kernel tr_kernel;
 
 /* Reads the text of a Python file for its kernels, funcs and constants, and runs nothing else in
- * it. `path` is only for messages. `options` may be NULL. The text is copied. */
+ * it. `path` is for messages and names. `options` may be NULL. The text is copied. */
 tr_module *tr_module_from_text(const char *path, const char *text, const tr_options *options,
                                tr_error *error);
 void tr_module_free(tr_module *module);
@@ -126,6 +126,11 @@ char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *s
 
 /* Like tr_inspect, but reports what was done with each loop, and why not more. */
 char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error);
+
+/* Writes a header and code for all the module's kernels into `folder`, for a program that does not
+ * use this library. `emit` is "c" or "object". The annotations must state each array's dtype and
+ * ndim. The files and functions are named after the module's path. On failure nothing is written. */
+tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_error *error);
 
 #ifdef __cplusplus
 }

@@ -12,9 +12,9 @@ enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
 
 static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
-    "       treadle show FILE KERNEL [--stage S]  print a stage: ir (default), loops, llvm, asm or "
-    "c\n"
+    "       treadle show FILE KERNEL [--stage S]  print ir (default), loops, llvm, asm or c\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
+    "       treadle build FILE -o DIR [--emit E]  export the kernels as c (default) or object\n"
     "       treadle --version\n"
     "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "
     "run.\n";
@@ -74,42 +74,64 @@ static int check(tr_module *module, const char *path) {
     return status;
 }
 
-static int run(const char *path, const char *kernel, const char *stage) {
+static int build(tr_module *module, const char *emit, const char *folder) {
+    tr_error error;
+    return tr_export(module, emit ? emit : "c", folder, &error) ? fail(&error) : FINE;
+}
+
+typedef struct {
+    const char *stage, *emit, *folder;
+} flags;
+
+static int run(const char *path, const char *kernel, flags given) {
     char *text = read_text(path);
     if (!text) return FAULTY_CALL;
     tr_error error;
     tr_module *module = tr_module_from_text(path, text, NULL, &error);
     free(text);
-    int status = !module  ? fail(&error)
-                 : kernel ? show(module, kernel, stage, false)
-                          : check(module, path);
+    int status = !module        ? fail(&error)
+                 : kernel       ? show(module, kernel, given.stage, false)
+                 : given.folder ? build(module, given.emit, given.folder)
+                                : check(module, path);
     tr_module_free(module);
     return status;
 }
 
+/* Reads `flag VALUE` or `flag=VALUE` at words[*i], if that is what is there. */
+static bool read_flag(int count, char **words, int *i, const char *flag, const char **value) {
+    size_t length = strlen(flag);
+    if (strncmp(words[*i], flag, length) != 0) return false;
+    const char *rest = words[*i] + length;
+    if (rest[0] ? rest[0] != '=' : *i + 1 == count) return false;
+    *value = rest[0] ? rest + 1 : words[++*i];
+    return true;
+}
+
 static int dispatch(int count, char **words) {
-    const char *names[4] = {0}, *stage = NULL;
+    const char *names[4] = {0};
+    flags given = {0};
     int named = 0;
     for (int i = 0; i < count; i++) {
         if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
             return fputs(usage, stdout) < 0;
         if (strcmp(words[i], "--version") == 0) return puts("treadle " TR_VERSION) < 0;
-        if (strncmp(words[i], "--stage=", strlen("--stage=")) == 0)
-            stage = words[i] + strlen("--stage=");
-        else if (strcmp(words[i], "--stage") == 0 && i + 1 < count)
-            stage = words[++i];
-        else if (words[i][0] == '-' || named == 3)
-            return misuse("unexpected ", words[i]);
-        else
-            names[named++] = words[i];
+        if (read_flag(count, words, &i, "--stage", &given.stage) ||
+            read_flag(count, words, &i, "--emit", &given.emit) ||
+            read_flag(count, words, &i, "-o", &given.folder))
+            continue;
+        if (words[i][0] == '-' || named == 3) return misuse("unexpected ", words[i]);
+        names[named++] = words[i];
     }
     if (!named) return misuse("no command", "");
     bool checks = strcmp(names[0], "check") == 0, shows = strcmp(names[0], "show") == 0;
-    if (!checks && !shows && strcmp(names[0], "explain") != 0)
+    bool builds = strcmp(names[0], "build") == 0;
+    if (!checks && !shows && !builds && strcmp(names[0], "explain") != 0)
         return misuse("no such command: ", names[0]);
-    if (named != (checks ? 2 : 3) || (stage && !shows))
+    if (named != (checks || builds ? 2 : 3) || (given.stage && !shows) ||
+        (builds ? !given.folder : given.folder || given.emit))
         return misuse("wrong arguments for ", names[0]);
-    return run(names[1], names[2], shows && !stage ? "ir" : stage);
+    if (shows && !given.stage) given.stage = "ir";
+    return run(names[1], names[2], given);
 }
 
 int tr_command(int count, char **words) {

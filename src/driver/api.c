@@ -1,6 +1,8 @@
 /* treadle.h, on top of the file host and the driver. */
 #include "driver/driver.h"
 
+#include "export/export.h"
+
 #include <stdlib.h>
 
 /* The sizes that `tr_inspect` assumes when it is given no arguments. */
@@ -22,6 +24,7 @@ struct tr_kernel {
 struct tr_module {
     tr_ctx cx;
     tr_options options;
+    const char *path;
     tr_file_host *file;
     tr_kernel *kernels;
 };
@@ -41,6 +44,7 @@ typedef struct {
 
 static void read_module(void *state) {
     const reading *r = state;
+    r->module->path = tr_format(&r->module->cx, "%s", r->name);
     r->module->file = tr_read_module(&r->module->cx, r->name, r->text, &r->module->options);
 }
 
@@ -175,4 +179,46 @@ char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *s
 
 char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error) {
     return tr_inspect(kernel, args, count, NULL, error);
+}
+
+typedef struct {
+    tr_ctx cx;
+    tr_module *module;
+    const char *emit, *folder;
+    TR_LIST(tr_instance *) instances;
+} exporting;
+
+static void instantiate_kernels(void *state) {
+    exporting *e = state;
+    tr_error *error = e->cx.error;
+    tr_arg samples[TR_MAX_PARAMS];
+    int64_t shape[TR_MAX_RANK];
+    for (const char *name; (name = tr_module_kernel_name(e->module, e->instances.count));) {
+        tr_kernel *kernel = tr_module_kernel(e->module, name, error);
+        if (!kernel || make_samples(kernel->declaration, samples, shape, error)) tr_bail(&e->cx);
+        tr_instance *instance =
+            instance_for(kernel, samples, kernel->declaration->param_count, error);
+        if (!instance) tr_bail(&e->cx);
+        TR_PUSH(&e->cx, e->instances, instance);
+    }
+    if (!e->instances.count)
+        tr_fail_with(&e->cx, TR_VALUE_ERROR,
+                     "%s has no @ti.kernel at its top level, after `import treadle as ti`",
+                     e->module->path);
+}
+
+static void export_kernels(void *state) {
+    exporting *e = state;
+    tr_export_kernels(&e->cx, e->module->path, e->instances.items, e->instances.count, e->emit,
+                      e->folder);
+}
+
+tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_error *error) {
+    exporting e = {.module = module, .emit = emit, .folder = folder};
+    bool done = tr_attempt(&e.cx, error, instantiate_kernels, &e);
+    tr_lock_compiler();
+    done = done && tr_attempt(&e.cx, error, export_kernels, &e);
+    tr_unlock_compiler();
+    tr_free_arena(&e.cx);
+    return done ? TR_OK : error->status;
 }

@@ -110,7 +110,11 @@ const char *tr_add_helper(tr_printer *p, const char *result, const char *stem, t
 
 /* ---- Names and text ---- */
 
-/* An ASCII identifier like `wanted` that is no keyword, standard macro, helper or `tr_` name. */
+/* ASCII letters, digits and single underscores, starting with a letter. */
+const char *tr_identifier(tr_ctx *cx, const char *wanted);
+bool tr_is_keyword(tr_ctx *cx, const char *name); /* Or a standard type's name, or the like. */
+
+/* An identifier like `wanted` that is no keyword, standard macro, helper or `tr_` name. */
 const char *tr_safe_name(tr_ctx *cx, const char *wanted);
 
 /* A safe name that nothing in scope has. NULL asks for a temporary. */

@@ -13,11 +13,16 @@ static const char keywords[] =
     " throw true try typedef typeid typename typeof typeof_unqual union unsigned using virtual void"
     " volatile while xor xor_eq"
     /* Macros and built-in names. */
-    " complex errno i386 imaginary linux main math_errhandling memcpy noreturn sched_priority"
+    " I complex errno i386 imaginary linux main math_errhandling memcpy noreturn sched_priority"
     " stderr stdin stdout unix blockDim blockIdx gridDim threadIdx warpSize ";
 
 static bool is_listed(tr_ctx *cx, const char *list, const char *name) {
     return list && strstr(list, tr_format(cx, " %s ", name));
+}
+
+bool tr_is_keyword(tr_ctx *cx, const char *name) {
+    const char *last = strrchr(name, '_');
+    return is_listed(cx, keywords, name) || (last && strcmp(last, "_t") == 0);
 }
 
 static bool starts_with(const char *name, const char *prefix) {
@@ -30,7 +35,7 @@ static bool ends_in_type(const char *name) {
     last = last ? last + 1 : name;
     for (tr_type type = TR_BOOL; type <= TR_F64; type++)
         if (strcmp(last, tr_type_name(type)) == 0) return true;
-    return last != name && strcmp(last, "t") == 0;
+    return false;
 }
 
 static bool is_maths_function(const char *name) {
@@ -53,8 +58,7 @@ static bool may_be_macro(const char *name) {
 static bool is_letter(unsigned char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 static bool is_digit(unsigned char c) { return c >= '0' && c <= '9'; }
 
-/* No underscore comes first, last or after another. */
-static const char *as_identifier(tr_ctx *cx, const char *wanted) {
+const char *tr_identifier(tr_ctx *cx, const char *wanted) {
     tr_text name = {.cx = cx};
     bool gap = false;
     for (const unsigned char *c = (const void *)wanted; *c && name.length < MAX_NAME_BYTES; c++) {
@@ -71,9 +75,9 @@ static const char *as_identifier(tr_ctx *cx, const char *wanted) {
 }
 
 const char *tr_safe_name(tr_ctx *cx, const char *wanted) {
-    const char *name = as_identifier(cx, wanted);
+    const char *name = tr_identifier(cx, wanted);
     if (starts_with(name, "tr_") || strcmp(name, "tr") == 0) name = tr_format(cx, "v_%s", name);
-    bool clashes = is_listed(cx, keywords, name) || ends_in_type(name) || is_maths_function(name) ||
+    bool clashes = tr_is_keyword(cx, name) || ends_in_type(name) || is_maths_function(name) ||
                    may_be_macro(name);
     return clashes ? tr_format(cx, "%s_v", name) : name;
 }

@@ -1,0 +1,188 @@
+/* export.c: the files that `treadle build` writes for NAME.py.
+ *     NAME.h, treadle.h      the functions, and the types of their status and errors
+ *     NAME.c                 those functions, the kernels' tables and, for "c", the kernels
+ *     NAME.runtime.h         included by NAME.c alone
+ *     NAME.kernels.o         for "object": the kernels */
+#include "export/export.h"
+
+#include "emit/c.h"
+
+typedef struct {
+    tr_ctx *cx;
+    const char *name;
+    tr_export_kernel *kernels;
+    int count;
+    tr_printer *printer;
+    const char *isa; /* That the kernels need, or NULL. */
+    TR_LIST(tr_output) outputs;
+} exporter;
+
+static const char *const variant_names[TR_ASSUMPTIONS] = {"usual", "strided", "general"};
+
+/* A header of one of these names, in a folder given to -I, would hide the real one. */
+static const char system_headers[] =
+    " alloca assert complex ctype endian errno features fenv float inttypes limits locale math omp"
+    " pthread sched setjmp signal stdarg stdatomic stdbool stddef stdint stdio stdlib string"
+    " strings threads time tr treadle unistd wchar ";
+
+static const char header_comment[] =
+    "/* Made by treadle " TR_VERSION ". Each function runs one kernel and waits for it.\n"
+    " *\n"
+    " * An array is a pointer to the element whose indices are all zero, then its extents, then "
+    "its\n"
+    " * steps in bytes, or NULL for C order. One with no axes is just the pointer. Arrays may "
+    "have\n"
+    " * any strides and alignment, and may overlap; each must have fewer than 2**31 elements.\n"
+    " *\n"
+    " * A function returns TR_OK and sets its results, or else fills in `error`; the arrays may "
+    "then\n"
+    " * be partly updated. A result or `error` may be NULL. Threads may call at the same time. "
+    "*/\n";
+
+static const char code_opening[] =
+    "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n"
+    "#include \"%s.h\"\n#include \"%s.runtime.h\"\n\n"
+    "/* A kernel may make a test whose answer is known, or have a very long line. */\n"
+    "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
+    "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+    "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
+    "#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wbool-compare\"\n#endif\n\n";
+
+static void add_text(exporter *e, const char *name, const char *text) {
+    TR_PUSH(e->cx, e->outputs, (tr_output){name, {text, strlen(text)}});
+}
+
+/* ---- Names ---- */
+
+static const char *name_for_file(tr_ctx *cx, const char *path) {
+    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+    const char *dot = strrchr(base, '.');
+    const char *name = tr_identifier(cx, dot ? tr_copy_text(cx, base, (size_t)(dot - base)) : base);
+    bool clashes = strstr(system_headers, tr_format(cx, " %s ", name)) ||
+                   strncmp(name, "tr_", strlen("tr_")) == 0;
+    return clashes ? tr_format(cx, "ti_%s", name) : name;
+}
+
+static bool is_called_in(tr_ctx *cx, const char *code, const char *name) {
+    return strstr(code, tr_format(cx, " %s(", name)) || strstr(code, tr_format(cx, "*%s(", name));
+}
+
+/* `code` is all that comes before the public functions in their file. */
+static void name_functions(exporter *e, const char *code) {
+    tr_names taken = {0};
+    for (int i = 0; i < e->count; i++) {
+        const char *stem = tr_identifier(
+            e->cx, tr_format(e->cx, "%s_%s", e->name, e->kernels[i].instance->kernel->name));
+        const char *name = stem;
+        for (int copy = 2; tr_find_name(&taken, name) || tr_is_keyword(e->cx, name) ||
+                           is_called_in(e->cx, code, name);
+             copy++)
+            name = tr_format(e->cx, "%s_%d", stem, copy);
+        tr_set_name(e->cx, &taken, name, e);
+        e->kernels[i].name = name;
+    }
+}
+
+/* ---- The kernels' code. Each kind returns the C that defines or declares the variants. ---- */
+
+static void make_variants(exporter *e, tr_back_end back_end) {
+    for (int k = 0; k < e->count; k++) {
+        tr_export_kernel *kernel = &e->kernels[k];
+        const char *name = tr_identifier(e->cx, kernel->instance->kernel->name);
+        tr_make_variants(e->cx, kernel, back_end);
+        for (int i = 0; i < TR_ASSUMPTIONS; i++)
+            kernel->variants[i].name =
+                tr_format(e->cx, "tr_%s_%d_%s_%s", e->name, k, name, variant_names[i]);
+    }
+}
+
+static const char *kernels_as_c(exporter *e) {
+    tr_text code = {.cx = e->cx};
+    make_variants(e, TR_TO_C);
+    for (int k = 0; k < e->count; k++) {
+        for (int i = 0; i < TR_ASSUMPTIONS; i++) {
+            const tr_entry *variant = &e->kernels[k].variants[i];
+            tr_write(&code, "\n%s", tr_print_c(e->printer, variant->ir, variant->name));
+        }
+    }
+    return tr_format(e->cx, "%s%s", tr_print_prelude(e->printer), code.bytes);
+}
+
+static const char *kernels_as_object(exporter *e) {
+    const tr_isa *isa = tr_find_isa(e->kernels[0].instance->ir->options.isa);
+    TR_LIST(tr_entry) entries = {0};
+    tr_text code = {.cx = e->cx};
+    make_variants(e, TR_TO_LLVM);
+    for (int k = 0; k < e->count; k++)
+        for (int i = 0; i < TR_ASSUMPTIONS; i++) TR_PUSH(e->cx, entries, e->kernels[k].variants[i]);
+    for (int i = 0; i < entries.count; i++)
+        tr_write(&code, "__attribute__((visibility(\"hidden\"))) void %s(tr_run *run);\n",
+                 entries.items[i].name);
+    const char *text = tr_emit_llvm_module(e->cx, entries.items, entries.count, isa);
+    tr_blob object = tr_compile_llvm(e->cx, text, isa, false);
+    TR_PUSH(e->cx, e->outputs, (tr_output){tr_format(e->cx, "%s.kernels.o", e->name), object});
+    e->isa = isa->name;
+    return code.bytes;
+}
+
+/* ---- Files ---- */
+
+static void add_header(exporter *e) {
+    tr_text out = {.cx = e->cx};
+    tr_write(&out, "%s#ifndef TR_EXPORT_%s_H\n#define TR_EXPORT_%s_H\n\n#include \"treadle.h\"\n\n",
+             header_comment, e->name, e->name);
+    tr_write(&out, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+    for (int k = 0; k < e->count; k++) tr_declare_export(e->printer, &out, &e->kernels[k]);
+    tr_write(&out, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    add_text(e, tr_format(e->cx, "%s.h", e->name), out.bytes);
+    add_text(e, "treadle.h", tr_embedded_file(e->cx, "treadle.h"));
+}
+
+static void add_cpu_files(exporter *e, const char *kernels, const char *runtime) {
+    tr_tables tables = {e->printer, {e->cx}};
+    name_functions(e, tr_format(e->cx, "%s%s", runtime, kernels));
+    tr_write(&tables.text, "/* Made by treadle " TR_VERSION "; see %s.h. */\n", e->name);
+    tr_write(&tables.text, code_opening, e->name, e->name);
+    tr_write(&tables.text, "%s", kernels);
+    for (int k = 0; k < e->count; k++) {
+        tr_write(&tables.text, "\n");
+        const char *table = tr_print_tables(&tables, &e->kernels[k], e->isa);
+        tr_define_export(e->printer, &tables.text, &e->kernels[k], table);
+    }
+    add_header(e);
+    add_text(e, tr_format(e->cx, "%s.c", e->name), tables.text.bytes);
+    add_text(e, tr_format(e->cx, "%s.runtime.h", e->name), runtime);
+}
+
+static void emit_c(exporter *e) { add_cpu_files(e, kernels_as_c(e), tr_runtime_text(e->cx, true)); }
+
+static void emit_object(exporter *e) {
+    add_cpu_files(e, kernels_as_object(e), tr_runtime_text(e->cx, false));
+}
+
+/* What --emit can be. Each adds its files to the outputs. */
+static const struct {
+    const char *name;
+    void (*emit)(exporter *e);
+} kinds[] = {
+    {"c", emit_c},
+    {"object", emit_object},
+};
+
+static int kind_named(tr_ctx *cx, const char *emit) {
+    tr_text known = {.cx = cx};
+    for (int i = 0; i < TR_COUNT(kinds); i++) {
+        if (strcmp(kinds[i].name, emit) == 0) return i;
+        tr_write(&known, "%s%s", !i ? "" : i + 1 < TR_COUNT(kinds) ? ", " : " or ", kinds[i].name);
+    }
+    tr_fail_with(cx, TR_VALUE_ERROR, "cannot emit '%.40s'; choose %s", emit, known.bytes);
+}
+
+void tr_export_kernels(tr_ctx *cx, const char *path, tr_instance *const *instances, int count,
+                       const char *emit, const char *folder) {
+    exporter e = {cx, name_for_file(cx, path), TR_NEW(cx, tr_export_kernel, count), count,
+                  tr_new_c_printer(cx)};
+    for (int k = 0; k < count; k++) e.kernels[k].instance = instances[k];
+    kinds[kind_named(cx, emit)].emit(&e);
+    tr_write_outputs(cx, folder, e.outputs.items, e.outputs.count);
+}

@@ -1,0 +1,154 @@
+/* tables.c: print, as C initialisers, all that the runtime needs to know about a kernel. */
+#include "export/export.h"
+
+static const char *literal(tr_ctx *cx, const char *text) {
+    return text ? tr_string_literal(cx, text, strlen(text)) : "NULL";
+}
+
+const char *tr_type_constant(tr_ctx *cx, tr_type type) {
+    char *name = tr_format(cx, "TR_%s", type == TR_BOOL ? "bool" : tr_type_name(type));
+    for (char *c = name; *c; c++)
+        if (*c >= 'a' && *c <= 'z') *c -= 'a' - 'A';
+    return name;
+}
+
+/* The name of an array of `type` with these items, or "NULL" if there are none. */
+static const char *define_array(tr_tables *t, const char *type, const char *items) {
+    tr_ctx *cx = t->text.cx;
+    if (!items) return "NULL";
+    const char *key = tr_format(cx, "%s %s", type, items);
+    char *name = tr_find_name(&t->defined, key);
+    if (name) return name;
+    name = tr_format(cx, "tr_table%d", t->defined.count);
+    tr_set_name(cx, &t->defined, key, name);
+    tr_write(&t->text, "static %s %s[] = {%s};\n", type, name, items);
+    return name;
+}
+
+/* Messages quote one line, so each span has just that line for its source. */
+static const char *define_span(tr_tables *t, const tr_span *at) {
+    tr_ctx *cx = t->text.cx;
+    if (!at) return "NULL";
+    const char *mark = at->source->text + at->offset, *line = mark;
+    while (line > at->source->text && line[-1] != '\n') line--;
+    const char *text = tr_string_literal(cx, line, strcspn(line, "\n"));
+    const char *source =
+        define_array(t, "const tr_source",
+                     tr_format(cx, "{%s, %s, %d}", literal(cx, at->source->path), text, at->line));
+    int length = TR_MIN(at->length, (int)strcspn(mark, "\n"));
+    return define_array(t, "const tr_span",
+                        tr_format(cx, "{%s, %d, %d, %d, %s}", source, at->line, (int)(mark - line),
+                                  length, define_span(t, at->caller)));
+}
+
+static const char *define_pieces(tr_tables *t, const tr_site *site) {
+    tr_ctx *cx = t->text.cx;
+    tr_text items = {.cx = cx};
+    for (int i = 0; i < site->count; i++) {
+        const tr_piece *piece = &site->pieces[i];
+        tr_write(&items, "\n    {%s, %s, %s},", literal(cx, piece->text),
+                 tr_type_constant(cx, piece->type), literal(cx, piece->format));
+    }
+    return define_array(t, "tr_piece", items.bytes);
+}
+
+static const char *define_sites(tr_tables *t, const tr_ir *ir) {
+    tr_text items = {.cx = t->text.cx};
+    bool *used = TR_NEW(items.cx, bool, ir->sites.count);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_BOUNDS || n->kind == TR_REPORT) used[n->index] = true;
+    for (int i = 0; i < ir->sites.count; i++) {
+        if (!used[i]) continue;
+        const tr_site *site = &ir->sites.items[i];
+        const char *span = define_span(t, site->at), *pieces = define_pieces(t, site);
+        tr_write(&items, "\n    [%d] = {%d, %s, %s, %d},", i, site->status, span, pieces,
+                 site->count);
+    }
+    return define_array(t, "const tr_site", items.bytes);
+}
+
+static void write_task(tr_tables *t, tr_text *out, const tr_task *task) {
+    tr_ctx *cx = out->cx;
+    tr_text reductions = {.cx = cx};
+    for (int i = 0; i < task->reduction_count; i++)
+        tr_write(&reductions, "%s{%d, %s}", i ? ", " : "", task->reductions[i].reducer,
+                 tr_type_constant(cx, task->reductions[i].type));
+    tr_bits cost = tr_float_bits(TR_F64, TR_MIN(task->cost, 1e18));
+    tr_write(out,
+             "\n    {.cost = %s, .irregular = %d, .granule = %d, .max_threads = %d, .coarse = %d,"
+             "\n     .by_owner = %d, .reduction_count = %d, .reductions = %s, .target_count = %d",
+             tr_constant_text(t->printer, TR_F64, cost), task->irregular, task->granule,
+             task->max_threads, task->coarse, task->by_owner, task->reduction_count,
+             define_array(t, "tr_reduction", reductions.bytes), task->target_count);
+    for (int i = 0; i < task->target_count; i++) {
+        const tr_target *target = &task->targets[i];
+        tr_write(out, ",\n     .targets[%d] = {{%d, %s}, %d, %d}", i, target->reduction.reducer,
+                 tr_type_constant(cx, target->reduction.type), target->slot, target->rank);
+    }
+    tr_write(out, "},");
+}
+
+/* The runtime keeps timings in a task, so the comment stops two variants from sharing one. */
+static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
+    tr_text items = {.cx = t->text.cx};
+    if (variant->ir->tasks.count) tr_write(&items, " /* %s */", variant->name);
+    for (int i = 0; i < variant->ir->tasks.count; i++)
+        write_task(t, &items, variant->ir->tasks.items[i]);
+    return define_array(t, "tr_task", items.bytes);
+}
+
+static const char *define_proof(tr_tables *t, const tr_export_kernel *kernel) {
+    const tr_proof *proof = &kernel->instance->claims.proof;
+    tr_text steps = {.cx = t->text.cx}, assumed = {.cx = t->text.cx};
+    for (int i = 0; i < proof->step_count; i++) {
+        const tr_step *step = &proof->steps[i];
+        tr_write(&steps, "\n    {%d, %d, %d, {%s, %s}},", step->kind, step->a, step->b,
+                 tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.low),
+                 tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.high));
+    }
+    for (int i = 0; i < proof->claim_count; i++)
+        tr_write(&assumed, i ? ", %d" : "%d", kernel->assumed[i]);
+    const char *steps_name = define_array(t, "const tr_step", steps.bytes);
+    return tr_format(t->text.cx, ".proof = {%s, %d, %d}, .assumed = %s", steps_name,
+                     proof->step_count, proof->claim_count,
+                     define_array(t, "const uint8_t", assumed.bytes));
+}
+
+static const char *define_params(tr_tables *t, const tr_instance *instance) {
+    tr_ctx *cx = t->text.cx;
+    tr_text params = {.cx = cx}, arrays = {.cx = cx};
+    int scalar_count = 0, array_count = 0;
+    for (int i = 0; i < instance->kernel->param_count; i++) {
+        const tr_param *param = &instance->kernel->params[i];
+        const tr_buffer_use *use =
+            param->kind == TR_ARRAY_PARAM ? &instance->uses[array_count++] : NULL;
+        tr_write(&params, "%s{%s, %d}", i ? ", " : "", literal(cx, param->name),
+                 use ? use->slot : instance->ir->params.items[scalar_count++]->param.slot);
+        if (use)
+            tr_write(&arrays, "\n    {%s, .rank = %d, .slot = %d, .written = %d, .read = %d},",
+                     tr_type_constant(cx, use->type), use->rank, use->slot, use->written,
+                     use->read);
+    }
+    const char *params_name = define_array(t, "const tr_exported_param", params.bytes);
+    return tr_format(cx, ".param_count = %d, .params = %s, .array_count = %d, .arrays = %s",
+                     instance->kernel->param_count, params_name, array_count,
+                     define_array(t, "const tr_buffer_use", arrays.bytes));
+}
+
+const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const char *isa) {
+    tr_ctx *cx = t->text.cx;
+    const tr_ir *ir = kernel->instance->ir;
+    tr_text fields = {.cx = cx};
+    tr_write(&fields, "{\n    .name = %s, .isa = %s, .slot_count = %d,\n", literal(cx, ir->name),
+             literal(cx, isa), ir->slot_count);
+    tr_write(&fields, "    %s,\n", define_params(t, kernel->instance));
+    tr_write(&fields, "    %s,\n", define_proof(t, kernel));
+    for (int i = 0; i < TR_ASSUMPTIONS; i++) {
+        const tr_entry *variant = &kernel->variants[i];
+        const char *sites = define_sites(t, variant->ir);
+        tr_write(&fields, "    .variants[%d] = {%s, %s, %s},\n", i, variant->name, sites,
+                 define_tasks(t, variant));
+    }
+    tr_write(&fields, "}");
+    return define_array(t, "const tr_exported", fields.bytes);
+}

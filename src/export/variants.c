@@ -1,0 +1,59 @@
+/* variants.c: compile a kernel for each tr_assumption, since an export cannot compile at launch. */
+#include "export/export.h"
+
+enum { SAMPLE_EXTENT = 64, LONG_SAMPLE_EXTENT = 1 << 24 };
+
+/* Every integer and extent is the same, except for the extents of buffer `longer`. */
+static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer *longer) {
+    tr_bits *slots = TR_NEW(cx, tr_bits, ir->slot_count);
+    for (int i = 0; i < ir->slot_count; i++) slots[i] = SAMPLE_EXTENT;
+    for (int axis = 0; longer && longer->slot >= 0 && axis < longer->rank; axis++)
+        slots[longer->slot + 1 + axis] = LONG_SAMPLE_EXTENT;
+    return slots;
+}
+
+/* One claim that no launch can prove would keep the usual variant from ever running. So a range
+ * claim is assumed only if it holds for arrays of one size, or when one of them is far longer. */
+static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance) {
+    const tr_ir *ir = instance->ir;
+    const tr_proof *proof = &instance->claims.proof;
+    uint8_t *assumed = TR_NEW(cx, uint8_t, proof->claim_count);
+    uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
+    tr_interval *work = TR_NEW(cx, tr_interval, proof->step_count);
+    for (int i = -1; i < ir->buffers.count; i++) {
+        tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
+        for (int k = 0; k < proof->claim_count; k++)
+            assumed[k] |= holds[k] && instance->claims.claims.items[k].kind == TR_IN_RANGE;
+    }
+    return assumed;
+}
+
+/* runtime/exported.c tests a launch for each fact here that code depends on to be right. */
+static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_ir *ir, tr_assumption assumption) {
+    tr_layout *layouts = TR_NEW(cx, tr_layout, ir->buffers.count);
+    for (int i = 0; i < ir->buffers.count; i++) {
+        const tr_buffer *buffer = ir->buffers.items[i];
+        tr_layout *layout = &layouts[i];
+        *layout = (tr_layout){.group = (int16_t)i, .unit_axis = -1};
+        if (buffer->slot < 0) continue;
+        if (assumption == TR_USUAL) {
+            layout->unit_axis = (int8_t)(buffer->rank - 1);
+            layout->c_order = true;
+        } else if (assumption == TR_GENERAL) {
+            layout->group = 0;
+            layout->tangled = layout->wide = true;
+            layout->misaligned = tr_types[buffer->type].bytes > 1;
+        }
+    }
+    return layouts;
+}
+
+void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel, tr_back_end back_end) {
+    const tr_instance *instance = kernel->instance;
+    const uint8_t *no_claims = TR_NEW(cx, uint8_t, instance->claims.claims.count);
+    kernel->assumed = provable_claims(cx, instance);
+    for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++)
+        kernel->variants[i].ir =
+            tr_specialise(cx, instance, assumed_layouts(cx, instance->ir, i),
+                          i == TR_USUAL ? kernel->assumed : no_claims, back_end);
+}

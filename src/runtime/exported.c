@@ -1,0 +1,83 @@
+#include "runtime/exported.h"
+
+#include "runtime/processor.h"
+
+#include <stdlib.h>
+
+enum { INTERVALS_ON_STACK = 512 };
+
+static tr_status put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits *slots,
+                               tr_error *error) {
+    for (int i = 0; i < kernel->param_count; i++) {
+        const tr_exported_param *param = &kernel->params[i];
+        const char *fault = NULL;
+        if (!args[i].is_array)
+            slots[param->slot] = args[i].scalar.u;
+        else if (!tr_is_valid(&args[i]))
+            fault = "has no data, no shape, or a negative extent";
+        else if (tr_is_large(&args[i]))
+            fault = "has 2**31 elements or more, which is too many for an exported kernel";
+        else
+            tr_put_array(&args[i], slots + param->slot);
+        if (fault)
+            return tr_report(error, TR_VALUE_ERROR, NULL, "%s(): argument '%s' %s", kernel->name,
+                             param->name, fault);
+    }
+    return TR_OK;
+}
+
+/* With no memory for the proof, nothing is proved. */
+static bool assumed_claims_hold(const tr_exported *kernel, const tr_bits *slots) {
+    const tr_proof *proof = &kernel->proof;
+    tr_interval on_stack[INTERVALS_ON_STACK];
+    size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
+    tr_interval *intervals = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
+    if (!intervals) return false;
+    uint8_t *holds = (uint8_t *)(intervals + proof->step_count);
+    tr_prove(proof, slots, intervals, holds);
+    bool all = true;
+    for (int i = 0; i < proof->claim_count; i++) all &= holds[i] || !kernel->assumed[i];
+    if (intervals != on_stack) free(intervals);
+    return all;
+}
+
+static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
+    tr_layout layouts[kernel->array_count + 1];
+    tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
+    bool c_order = true;
+    for (int i = 0; i < kernel->array_count; i++) {
+        const tr_layout *l = &layouts[i];
+        if (l->group != i || l->tangled || l->misaligned || l->wide) return TR_GENERAL;
+        c_order &= l->c_order;
+    }
+    return c_order && assumed_claims_hold(kernel, slots) ? TR_USUAL : TR_STRIDED;
+}
+
+/* Counting the cores reads files, so it is done once. */
+static int exported_threads(tr_error *error) {
+    static atomic_int known;
+    if (!known) known = tr_default_threads(error);
+    return known;
+}
+
+tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits *results,
+                          tr_error *error) {
+    tr_error unwanted;
+    if (!error) error = &unwanted;
+    if (kernel->isa && !tr_processor_runs(kernel->isa))
+        return tr_report(error, TR_VALUE_ERROR, NULL,
+                         "%s(): this processor cannot run %s code; build it with another "
+                         "TREADLE_ISA",
+                         kernel->name, kernel->isa);
+    tr_bits slots[kernel->slot_count + 1];
+    memset(slots, 0, sizeof slots);
+    tr_run run = {.slots = slots, .results = results, .error = error};
+    run.threads = exported_threads(error);
+    if (!run.threads || put_arguments(kernel, args, slots, error)) return error->status;
+    const tr_exported_variant *variant = &kernel->variants[most_that_holds(kernel, slots)];
+    run.sites = variant->sites;
+    run.tasks = variant->tasks;
+    tr_begin_run(&run);
+    variant->entry(&run);
+    return tr_end_run(&run);
+}

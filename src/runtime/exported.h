@@ -1,0 +1,40 @@
+/* Launches a kernel that was compiled ahead of time. It has a fixed list of variants, from the one
+ * that assumes most to one that assumes nothing, and a launch runs the first that fits. */
+#pragma once
+
+#include "runtime/layout.h"
+#include "runtime/parallel.h"
+#include "runtime/proof.h"
+
+typedef enum {
+    TR_USUAL,   /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
+    TR_STRIDED, /* The arrays are aligned and not `wide`, and none that is written overlaps any. */
+    TR_GENERAL,
+    TR_ASSUMPTIONS
+} tr_assumption;
+
+typedef struct {
+    void (*entry)(tr_run *run);
+    const tr_site *sites;
+    tr_task *tasks;
+} tr_exported_variant;
+
+typedef struct {
+    const char *name;
+    int slot;
+} tr_exported_param;
+
+typedef struct {
+    const char *name;
+    const char *isa; /* That the processor must have, or NULL. */
+    int param_count, array_count, slot_count;
+    const tr_exported_param *params;
+    const tr_buffer_use *arrays;
+    tr_proof proof;
+    const uint8_t *assumed; /* By claim. */
+    tr_exported_variant variants[TR_ASSUMPTIONS];
+} tr_exported;
+
+/* Each argument has its parameter's type and rank. `error` may be NULL. */
+tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits *results,
+                          tr_error *error);

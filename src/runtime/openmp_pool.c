@@ -1,0 +1,47 @@
+/* Stands in for pool.c and cores.c in exported C, and is no part of the library. Without OpenMP
+ * every loop runs on its caller. */
+#include "runtime/pool.h"
+
+#include "base/limits.h"
+#include "base/types.h"
+
+#include <stdlib.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+enum { POOL_ALIGN = 4096 };
+
+static _Thread_local void *pool_memory;
+
+/* OpenMP's own count can change between launches, so tr_claim_pool applies it. */
+int tr_usable_cores(void) { return TR_MAX_THREADS; }
+
+int tr_claim_pool(int wanted) {
+    int available = 1;
+#ifdef _OPENMP
+    if (!omp_in_parallel()) available = omp_get_max_threads();
+#endif
+    return TR_MIN(wanted, available);
+}
+
+void tr_release_pool(void) {
+    free(pool_memory);
+    pool_memory = NULL;
+}
+
+void tr_run_job(const tr_job *job, int members) {
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(members) schedule(dynamic)
+    for (int64_t chunk = 0; chunk < job->chunks; chunk++)
+        job->run(job, omp_get_thread_num(), chunk);
+#else
+    for (int64_t chunk = 0; chunk < job->chunks; chunk++) job->run(job, 0, chunk);
+#endif
+}
+
+void *tr_pool_memory(size_t bytes) {
+    pool_memory = aligned_alloc(POOL_ALIGN, (bytes + POOL_ALIGN - 1) / POOL_ALIGN * POOL_ALIGN);
+    return pool_memory;
+}
