@@ -65,7 +65,7 @@ def outcome(function, arguments):
 
 def expected_calls(program, seed, long=True):
     rng = np.random.default_rng(seed)
-    reference, layouts = reference_for(program.text), random_layouts(program, rng)
+    reference, layouts = reference_for(program), random_layouts(program, rng)
     calls = []
     for sizes in random_sizes(program, rng, long):
         arguments = Arguments(program, sizes, layouts, rng)
@@ -91,7 +91,12 @@ def check_call(kernel, call, where):
 def check_back_end(program, calls, isa, threads):
     """Returns the kernel, still compiled for this back end. No ISA means the interpreter."""
     with mock.patch.dict(os.environ, {"TREADLE_ISA": isa} if isa else {}):
-        ti.init(interpret=not isa, cpu_max_num_threads=threads, offline_cache=False)
+        ti.init(
+            interpret=not isa,
+            cpu_max_num_threads=threads,
+            offline_cache=False,
+            check_out_of_bound="clamp" if program.clamps else True,
+        )
     kernel = ti.kernel_from_source(program.text, {})
     for call in calls:
         check_call(kernel, call, f"{isa or 'interpreter'}, {threads} threads")

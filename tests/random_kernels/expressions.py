@@ -28,8 +28,11 @@ class Expressions:
         self.size = self.pick(0, 1, 1, 2, 2, 3)
         self.stride = self.pick(1, 2, 3, "m")
         self.is_affine = self.chance(0.2)
+        # Loop variables serve only as plain indices, so that nests can be collapsed.
+        self.is_elementwise = not self.is_affine and self.chance(0.15)
         # One kind of error to a kernel: of two, either could be met first.
-        self.hazard = self.pick("index", "division", *[None] * 8)
+        self.hazard = self.pick("index", "division", *[None] * 7)
+        self.program.clamps = self.hazard == "index" and self.chance(0.3)
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -59,6 +62,9 @@ class Expressions:
         return self.new_array(kind, shape, content).name
 
     def any_shape(self, scope):
+        if self.is_elementwise:
+            whole = tuple(size for _, size in scope.indices[:3] if len(size) == 1)
+            return self.pick(whole, whole, whole, whole, whole, whole[1:], ())
         if self.is_affine and scope.can_index(ROOMY) and self.chance(0.7):
             return (ROOMY,)
         sizes = list(dict.fromkeys(size for _, size in scope.indices))
@@ -90,6 +96,8 @@ class Expressions:
         if size == ROOMY:
             return self.affine_index(scope)
         known = scope.variables_below(size)
+        if self.is_elementwise and known:
+            return known[0]
         if self.hazard == "index" and self.chance(0.12):
             base = self.pick(*known) if known else self.pick(*[v for v, _ in scope.indices], "h")
             return self.pick(f"{base} + 1", f"{base} - 1", f"{base} * 2", self.small(scope))
@@ -167,7 +175,7 @@ class Expressions:
 
     def small(self, scope):
         """An i32 from 0 to a few."""
-        if scope.indices and self.chance(0.25):
+        if scope.indices and not self.is_elementwise and self.chance(0.25):
             return f"({self.pick(*scope.indices)[0]} {self.pick('& 3', '% 5')})"
         value = self.cast(self.value(scope, self.any_type(), self.pick(0, 0, 1)), "i32")
         return f"({value} {self.pick('& 3', '& 7', '% 3', '% 5')})"
@@ -205,7 +213,7 @@ class Expressions:
         return self.converted(operand(source), source, kind)
 
     def divisor(self, scope, kind, depth):
-        if self.chance(0.5):
+        if self.hazard != "division" and self.chance(0.5):
             return self.cast(int(TYPES[kind].of(self.pick(1, 2, 3, 4, 7, 16, 100, -1, -3))), kind)
         value = self.value(scope, kind, depth)
         risky = self.hazard == "division" and self.chance(0.6)
@@ -216,6 +224,8 @@ class Expressions:
             # Much arithmetic on one value makes vectors pay even when accesses are scattered.
             return f"(({self.value(scope, kind, 0)}) ** 1021)"
         form = self.pick(*"+-*+-*&|^~", "divide", "divide", "shift", "power", "wild", "mixed")
+        if self.hazard == "division" and self.chance(0.3):
+            form = "divide"
         if form == "wild":
             return self.cast(self.wild(scope, self.pick(*FLOATS), depth), kind)
         left = self.value(scope, kind, depth)

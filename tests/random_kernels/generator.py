@@ -88,6 +88,8 @@ class Generator(Expressions):
             options.append(((f"{size} * m",), (f"{i} * m + {{m}}",)))
         if len(names) == 1 and self.is_affine:
             options += [((f"3 * {size}",), (f"3 * {i} + {{m}} % 3",))] * 4
+        if self.is_elementwise:
+            return options[0]
         if self.chance(0.1):
             order = self.input_array("i32", (size,), "permutation")
             return sizes, (f"{order}[{i}]", *names[1:])
@@ -165,7 +167,11 @@ class Generator(Expressions):
 
     def way_out(self, scope):
         word = self.pick(*scope.exits)
-        return f"return {self.value(scope, scope.returns)}" if word == "return" else word
+        return (
+            f"return {self.value(scope, scope.returns)}"
+            if word == "return" and scope.returns
+            else word
+        )
 
     def conditional_exit(self, scope):
         return [f"if {self.condition(scope)}:", f"    {self.way_out(scope)}"]
@@ -181,7 +187,7 @@ class Generator(Expressions):
         return [f"{near} = {index} + {step}", f"if {test}:", *self.block(inner)]
 
     def loop_scope(self, scope, exits=("break", "continue")):
-        returns = ("return",) if scope.returns else ()
+        returns = ("return",) if "return" in scope.exits else ()
         return scope.inner(exits=exits + returns, in_loop=True, loops=scope.loops + 1)
 
     def inner_range(self, scope):
@@ -208,6 +214,10 @@ class Generator(Expressions):
         index, (bounds, size) = self.name("j"), self.inner_range(scope)
         inner = self.loop_scope(scope)
         inner.readable[index] = "i32"
+        if "," not in bounds and self.chance(0.15):
+            bounds = self.cast(bounds, "i64")
+            inner.readable[index] = "i64"
+            size = None  # Expressions of an index are taken to be i32.
         inner.indices += [(index, size)] if size else []
         return [f"for {index} in range({bounds}):", *self.loop_block(inner, ending)]
 
@@ -336,13 +346,16 @@ class Generator(Expressions):
         return indented([test, *indented(work), *self.keep_locals(inner, outer)])
 
     def top_loop(self, outer):
-        axes = [(self.name("i"), size) for size in self.pick(*NESTS)]
+        axes = [(self.name("i"), size) for size in self.pick(*NESTS[4 * self.is_elementwise :])]
         heads, covered = self.loop_heads(axes)
         serial = self.chance(0.7 if self.is_affine else 0.25)
         exits = ("continue", "break") if serial or len(heads) > 1 else ("continue",)
         scope = outer.inner(roles={}, shared={}, indices=axes, exits=exits, in_loop=True)
         scope.loops = min(len(axes) - 1, MAX_INNER_LOOPS)
-        scope.readable |= {name: "i32" for name, _ in axes}
+        if serial and self.chance(0.15):
+            scope.exits += ("return",)
+        if not self.is_elementwise:
+            scope.readable |= {name: "i32" for name, _ in axes}
         if not serial:
             # The inner loops of a nest are serial, so they may share elements or not.
             scope.axes = tuple(axes[: self.pick(covered, len(axes), len(axes))])

@@ -30,5 +30,7 @@ class Array:
 @dataclass
 class Program:
     text: str = ""
+    # Whether an index out of range stands for the nearest element, and is no error.
+    clamps: bool = False
     arrays: list[Array] = field(default_factory=list)
     scalars: dict[str, str] = field(default_factory=dict)

@@ -54,6 +54,12 @@ class Array:
         return old
 
 
+class ClampedArray(Array):
+    def _checked(self, key):
+        key = () if key is None else key if type(key) is tuple else (key,)
+        return tuple(max(min(int(i), size - 1), 0) for i, size in zip(key, self.view.shape))
+
+
 def typed_range(*bounds):
     wide = any(getattr(bound, "rank", 0) > I32.rank for bound in bounds)
     return map(I64 if wide else I32, range(*bounds))
@@ -80,22 +86,23 @@ class SpellOutAtomics(ast.NodeTransformer):
         return ast.parse(text, mode="eval").body
 
 
-LANGUAGE = SimpleNamespace(
-    **TYPES,
-    **FUNCTIONS,
-    kernel=lambda function: function,
-    func=lambda function: function,
-    static=lambda value: value,
-    loop_config=lambda **_: None,
-    ndrange=ndrange,
-    types=SimpleNamespace(ndarray=lambda: Array),
-)
+def language(clamps):
+    return SimpleNamespace(
+        **TYPES,
+        **FUNCTIONS,
+        kernel=lambda function: function,
+        func=lambda function: function,
+        static=lambda value: value,
+        loop_config=lambda **_: None,
+        ndrange=ndrange,
+        types=SimpleNamespace(ndarray=lambda: ClampedArray if clamps else Array),
+    )
 
 
-def reference_for(text):
-    """A function to call in place of the text's kernel, which is named `kernel`."""
-    names = {"ti": LANGUAGE, "range": typed_range, "UPDATES": UPDATES}
-    exec(ast.unparse(SpellOutAtomics().visit(ast.parse(text))), names)
+def reference_for(program):
+    """A function to call in place of the program's kernel, which is named `kernel`."""
+    names = {"ti": language(program.clamps), "range": typed_range, "UPDATES": UPDATES}
+    exec(ast.unparse(SpellOutAtomics().visit(ast.parse(program.text))), names)
     kernel = names["kernel"]
 
     def call(**arguments):
