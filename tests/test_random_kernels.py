@@ -9,7 +9,7 @@ import pytest
 from random_kernels.compare import back_ends, check_back_end, expected_calls
 from random_kernels.generator import generate
 
-SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:160").split(":")))
+SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:150").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

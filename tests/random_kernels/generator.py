@@ -1,6 +1,6 @@
 """Random kernels whose result does not depend on the order of their parallel iterations."""
 
-from .expressions import Expressions
+from .expressions import ROOMY, Expressions
 from .program import FLOATS
 from .scope import Role, Scope
 
@@ -254,6 +254,18 @@ class Generator(Expressions):
         lines += loop(scope, step)
         return lines + self.observe(scope, name)
 
+    def carry(self, scope):
+        """A local that is read only in a loop, which lanes leave and enter again."""
+        name, kind = self.name("v"), self.any_type()
+        turns = self.loop_scope(scope)
+
+        def step(inner):
+            inner.readable[name] = kind
+            return self.update(inner, name, kind, "add", False) + self.observe(inner, name)
+
+        lines = [f"{name} = {self.value(scope, kind)}", f"for {self.name('j')} in range(3):"]
+        return lines + indented(self.pick(self.inner_for, self.while_loop)(turns, step))
+
     def observe(self, scope, name):
         """Makes a local's value count towards the result, so that it is not dead code."""
         kind = scope.readable[name]
@@ -284,7 +296,7 @@ class Generator(Expressions):
             options += [self.branch] * 4 + [self.guarded_neighbour] * bool(scope.indices)
             if scope.loops < MAX_INNER_LOOPS:
                 options += [self.inner_for] * 3 + [self.while_loop, self.static_for]
-                options += [self.fold] * 2
+                options += [self.fold] * 2 + [self.carry] * 2 * (scope.loops == 0)
         return self.pick(*options)(scope)
 
     # ---- The top level ----
@@ -331,7 +343,16 @@ class Generator(Expressions):
         step = self.assignment if scope.assignable and not scope.axes else self.reduction
         return [line for _ in range(self.pick(1, 1, 2, 3)) for line in step(scope)]
 
+    def recurrence(self, scope):
+        """So costly that only a dependence between its iterations keeps it out of vectors."""
+        array = self.new_array(self.pick(*self.integers), (ROOMY,))
+        scope.roles[array] = Role("free")
+        term = f"{self.element(scope, array)} ** 1021 + {self.value(scope, array.type, 0)}"
+        return [f"{self.element(scope, array)} = {term}"]
+
     def loop_body(self, scope, outer):
+        if not scope.axes and self.chance(0.6 if self.is_affine else 0.15):
+            return indented(self.recurrence(scope))
         if self.chance(0.25):
             return indented(self.only_reductions(scope))
         if not self.chance(0.25):
