@@ -50,7 +50,8 @@ typedef enum {
     TR_ASSERTION_ERROR, /* An `assert` in the kernel failed. */
     TR_INTERRUPTED,     /* The host asked the kernel to stop. */
     TR_MEMORY_ERROR,
-    TR_INTERNAL_ERROR /* A fault in treadle itself. */
+TR_DEVICE_ERROR, /* There is no usable GPU, or its driver reported a failure. */
+TR_INTERNAL_ERROR /* A fault in treadle itself. */
 } tr_status;
 
 typedef struct {
@@ -59,6 +60,8 @@ typedef struct {
 } tr_error;
 
 typedef enum { TR_BOUNDS_CHECK, TR_BOUNDS_CLAMP, TR_BOUNDS_UNCHECKED } tr_bounds;
+
+typedef enum { TR_CPU, TR_CUDA } tr_arch;
 
 /* All zeros gives the defaults. */
 typedef struct {
@@ -70,6 +73,7 @@ typedef struct {
     bool fast_math;        /* Let float arithmetic be rewritten as if it were exact. */
     bool no_disk_cache;
     bool interpret; /* Run the reference interpreter instead of machine code. */
+tr_arch arch;
 } tr_options;
 
 /* A number. Its type says which member holds it. */
@@ -84,7 +88,8 @@ typedef struct {
     tr_type type;
     bool is_array;
     bool read_only; /* A kernel that would write the array is refused. */
-    int rank;
+    bool on_device; /* `data` is in the GPU's memory. For TR_CUDA, other arrays are copied. */
+int rank;
     tr_scalar scalar;
     void *data;             /* The element whose indices are all zero; any alignment. */
     const int64_t *shape;   /* `rank` extents. */

@@ -5,7 +5,8 @@
 enum {
     MAX_DEPTH = 24,
     MAX_STEPS = 100000,
-    SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
+    SMALL_SPACE = 32768, /* Blocks of 256 threads would leave some of a large GPU's processors idle. */
+SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
 };
 
 /* A step, and whether its interval can say more than its type does. */
@@ -194,17 +195,28 @@ static void claim_spans(finder *f, tr_node *loop) {
     }
 }
 
+static range trips_of(finder *f, const tr_node *loop) {
+    range end = range_of(f, loop->in[1], 0);
+    return combine(f, TR_STEP_SUB, TR_I64, end, range_of(f, loop->in[0], 0));
+}
+
+static void claim_small(finder *f, tr_node *loop) {
+    range space = constant(f, 1);
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        space = combine(f, TR_STEP_MUL, TR_I64, space, trips_of(f, axis));
+    add_claim(f, (tr_claim){TR_SMALL, .node = loop}, TR_CLAIM_INDEX, space, constant(f, SMALL_SPACE));
+}
+
 static void claim_about_loop(finder *f, tr_node *loop) {
-    const tr_node *outer = tr_parent(loop);
-    bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
+    if (tr_for_gpu(f->ir) && tr_is_parallel(loop)) claim_small(f, loop);
+const tr_node *outer = tr_parent(loop); bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
     bool is_outer = loop->body.last && loop->body.last->kind == TR_FOR;
     if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
 
     while (outer && !tr_has(outer, TR_REPEATS)) outer = tr_parent(outer);
     if (!outer && !is_outer) return;
-    range end = range_of(f, loop->in[1], 0);
-    range trips = combine(f, TR_STEP_SUB, TR_I64, end, range_of(f, loop->in[0], 0));
-    add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
+    range trips = trips_of(f, loop);
+add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, SHORT_TRIPS));
 }
 
@@ -246,7 +258,9 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
         if (!holds[i]) continue;
         if (claim->kind == TR_IN_RANGE) {
             tr_unlink(n);
-        } else if (claim->kind == TR_SHORT) {
+        } else if (claim->kind == TR_SMALL) {
+for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
+} else if (claim->kind == TR_SHORT) {
             n->loop.is_short = true;
         } else {
             if (!n->loop.spans) n->loop.spans = TR_NEW(copy->cx, uint16_t, copy->buffers.count);

@@ -10,6 +10,7 @@ typedef struct {
         TR_IN_RANGE, /* This BOUNDS never fails. */
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
+TR_SMALL, /* This parallel loop is small for a GPU. */
     } kind;
     tr_node *node;
     const tr_buffer *buffer;

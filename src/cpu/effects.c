@@ -15,17 +15,6 @@ tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector) {
     return n;
 }
 
-tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit) {
-    tr_node *rest = tr_variable(b, "lanes", bits);
-    tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
-    turn.block->owner->loop.bounded = true;
-    tr_node *now = tr_get(&turn, rest);
-    tr_exit_if(&turn, tr_with_number(&turn, TR_EQ, now, 0), done.block->owner);
-    *bit = tr_cast(&turn, TR_I32, tr_unary(&turn, TR_CTZ, now));
-    tr_set(&turn, rest, tr_binary(&turn, TR_AND, now, tr_with_number(&turn, TR_SUB, now, 1)));
-    return turn;
-}
-
 tr_node *tr_lane_bits(tr_builder *b, tr_node *mask) {
     return to_scalar(TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask));
 }

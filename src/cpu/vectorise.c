@@ -83,12 +83,8 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
     TR_EACH_PART(p, v) parts[p] = tr_get(b, tr_bundle_of(var)->parts[p]);
     for (int half = v->parts / 2; half; half /= 2)
         for (int p = 0; p < half; p++) parts[p] = tr_binary(b, op, parts[p], parts[p + half]);
-    tr_node *total = tr_reduce_lanes(b, op, parts[0]), *old = tr_get(b, var);
-    tr_node *result = tr_binary(b, op, old, total);
-    /* If there was no term but NaN, a NaN already there stays. */
-    if (tr_is_float(var->type) && (op == TR_MIN || op == TR_MAX))
-        result = tr_select(b, tr_binary(b, TR_EQ, total, identity_of(v, var)), old, result);
-    tr_set(b, var, result);
+    tr_node *total = tr_reduce_lanes(b, op, parts[0]);
+tr_set(b, var, tr_fold_total(b, ((tr_variation *)var->note)->reducer, tr_get(b, var), total));
 }
 
 /* Whether there is a whole step, and no check that is tested beforehand can fail. */

@@ -51,9 +51,6 @@ bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop);
 /* Loads, stores, atomics, checks and failures. */
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);
 
-/* Opens a loop over the set bits of a u64, lowest first, and gives the bit's number. */
-tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit);
-
 /* ---- Before vectorising ---- */
 
 void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);

@@ -171,6 +171,13 @@ tr_node *tr_updated(tr_builder *b, tr_op op, tr_node *old, tr_node *value) {
     return tr_cast(b, old->type, tr_binary(b, op, left, value));
 }
 
+tr_node *tr_fold_total(tr_builder *b, tr_reducer reducer, tr_node *old, tr_node *total) {
+    tr_node *result = tr_binary(b, tr_reducer_op(reducer), old, total);
+    if (!tr_is_float(old->type) || (reducer != TR_LEAST && reducer != TR_GREATEST)) return result;
+    tr_node *identity = tr_const(b->ir, old->type, tr_identity(reducer, old->type));
+    return tr_select(b, tr_binary(b, TR_EQ, total, identity), old, result);
+}
+
 tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end) {
     return tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_binary(b, TR_MAX, end, begin), begin));
 }
@@ -228,6 +235,17 @@ tr_builder tr_open_for(tr_builder *b, const char *name, tr_node *begin, tr_node 
 
 tr_builder tr_open(tr_builder *b, tr_kind kind) {
     return tr_at_end(b->ir, &tr_add(b, kind, TR_VOID, 0, NULL)->body);
+}
+
+tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit) {
+    tr_node *rest = tr_variable(b, "lanes", bits);
+    tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
+    turn.block->owner->loop.bounded = true;
+    tr_node *now = tr_get(&turn, rest);
+    tr_exit_if(&turn, tr_with_number(&turn, TR_EQ, now, 0), done.block->owner);
+    *bit = tr_cast(&turn, TR_I32, tr_unary(&turn, TR_CTZ, now));
+    tr_set(&turn, rest, tr_binary(&turn, TR_AND, now, tr_with_number(&turn, TR_SUB, now, 1)));
+    return turn;
 }
 
 void tr_exit(tr_builder *b, tr_node *block) {

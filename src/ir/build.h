@@ -60,6 +60,10 @@ tr_node *tr_fold(tr_builder *b, tr_op op, tr_type type, tr_node *const *in);
 /* What `old op= value` leaves. The operation is done in the type of `value`. */
 tr_node *tr_updated(tr_builder *b, tr_op op, tr_node *old, tr_node *value);
 
+/* Combines a value with a total that started from the identity. If the total is of no term but NaN,
+ * a NaN already there stays. */
+tr_node *tr_fold_total(tr_builder *b, tr_reducer reducer, tr_node *old, tr_node *total);
+
 /* How many values range(begin, end) has, as an unsigned number of the same width. */
 tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end);
 
@@ -77,6 +81,10 @@ tr_builder tr_open_if(tr_builder *b, tr_node *condition);
 tr_builder tr_open_else(const tr_builder *then);
 tr_builder tr_open_for(tr_builder *b, const char *name, tr_node *begin, tr_node *end, int step);
 tr_builder tr_open(tr_builder *b, tr_kind kind);
+
+/* Opens a loop over the set bits of an integer, lowest first, and gives the bit's number. */
+tr_builder tr_open_each_bit(tr_builder *b, tr_node *bits, tr_node **bit);
+
 void tr_exit(tr_builder *b, tr_node *block);
 void tr_exit_if(tr_builder *b, tr_node *condition, tr_node *block);
 

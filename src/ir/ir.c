@@ -87,6 +87,12 @@ bool tr_escapes(const tr_node *n) {
     return n->kind == TR_EXIT || exits_beyond(&n->body, n) || exits_beyond(&n->other, n);
 }
 
+bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer) {
+    for (int i = 0; i < ir->buffers.count; i++)
+        if (ir->buffers.items[i]->written && ir->layouts[i].group == ir->layouts[buffer->index].group) return false;
+    return true;
+}
+
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument) {
     tr_buffer *buffer = TR_NEW(ir->cx, tr_buffer, 1);
     *buffer = (tr_buffer){name, type, rank, ir->buffers.count, .slot = -1};
@@ -102,14 +108,22 @@ tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bo
     return buffer;
 }
 
-tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent) {
-    tr_buffer *buffer = tr_add_buffer(ir, name, type, 1, false);
-    buffer->extents[0] = tr_const(ir, ir->index_type, (tr_bits)extent);
-    buffer->on_stack = buffer->written = buffer->read = true;
+static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
+    tr_buffer *buffer = tr_add_buffer(ir, name, type, rank, false);
+    buffer->written = buffer->read = true;
     tr_layout *layouts = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
     memcpy(layouts, ir->layouts, (size_t)buffer->index * sizeof *layouts);
-    layouts[buffer->index] = (tr_layout){(int16_t)buffer->index, .c_order = true};
+    layouts[buffer->index] = (tr_layout){(int16_t)buffer->index, (int8_t)(rank - 1), .c_order = true};
     ir->layouts = layouts;
+    return buffer;
+}
+
+tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type) { return add_own_buffer(ir, name, type, 0); }
+
+tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent) {
+    tr_buffer *buffer = add_own_buffer(ir, name, type, 1);
+    buffer->extents[0] = tr_const(ir, ir->index_type, (tr_bits)extent);
+    buffer->on_stack = true;
     return buffer;
 }
 

@@ -57,6 +57,9 @@ enum {
     X(SHARE,     "share",     0)                       /* index: a tr_share_field of this task */     \
     X(PARTIAL,   "partial",   TR_EFFECT)               /* index (value) of one share's reduction */   \
     X(TOTAL,     "total",     0)                       /* index, of the task just before */           \
+    X(BARRIER,   "barrier",   TR_EFFECT)               /* (mask) of a warp's lanes, or () a block */  \
+    X(BALLOT,    "ballot",    TR_EFFECT)               /* (condition) of a warp's lanes, as a u32 */  \
+    X(COMBINE,   "combine",   TR_EFFECT)               /* op (value, mask, size) over a warp's group */\
     X(SPLAT,     "splat",     TR_PURE)                 /* (scalar) in each lane */                    \
     X(IOTA,      "iota",      TR_PURE)                 /* index, index + 1, ... */                    \
     X(LANE_BITS, "lane_bits", TR_PURE)                 /* (mask) as a u64, lane 0 lowest */           \
@@ -66,7 +69,15 @@ enum {
 /* clang-format on */
 
 typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;
-typedef enum { TR_SHARE_BEGIN, TR_SHARE_END, TR_SHARE_PART, TR_SHARE_PARTS } tr_share_field;
+typedef enum {
+TR_SHARE_BEGIN, TR_SHARE_END,
+TR_SHARE_PART, /* On a GPU: the block. */
+TR_SHARE_PARTS,
+/* These are for a GPU only. */
+TR_SHARE_THREAD, /* Within its block. */
+TR_SHARE_IS_LAST, /* Whether all other blocks have given their partial results. Ask only once. */
+TR_SHARE_STOPPED, /* Whether some thread has failed. */
+} tr_share_field;
 
 /* An array argument, a captured field, or a local that a parallel loop shares. */
 typedef struct {
@@ -78,6 +89,7 @@ typedef struct {
     bool clamped, written, read;
     bool tested;   /* Some gather from it only feeds a comparison. */
     bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
+bool per_block; /* As well as that: the threads of a GPU's block have one between them. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
 
@@ -106,7 +118,9 @@ typedef struct {
 
     bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
     bool is_short;   /* It has too few iterations to fill a vector. */
-    bool is_share;   /* Its bounds are those of one thread's share of a task. */
+    bool is_small; /* A parallel loop with too few iterations to fill a GPU with large blocks. */
+bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
+bool is_share;   /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans; /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
     /* The schedule. */
     int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
@@ -193,6 +207,7 @@ extern const struct tr_kind_info {
     unsigned flags;
 } tr_kinds[];
 
+static inline bool tr_for_gpu(const tr_ir *ir) { return ir->options.arch == TR_CUDA; }
 static inline bool tr_has(const tr_node *n, unsigned flags) {
     return tr_kinds[n->kind].flags & flags;
 }
@@ -245,8 +260,12 @@ bool tr_contains_any(const tr_block *block, unsigned flags);
 /* Whether control can leave `n` for a BLOCK around it. */
 bool tr_escapes(const tr_node *n);
 
+/* Whether nothing in the kernel can write its memory. */
+bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer);
+
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
 /* For a kernel that has been specialised. */
+tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent);
 int tr_add_site(tr_ir *ir, tr_site site);
 

@@ -41,7 +41,8 @@ static void retry_until_swapped(tr_ir *ir, tr_node *update) {
     tr_replace(ir, update, tr_get(&b, result));
 }
 
-static bool has_instruction(const tr_node *n) {
+static bool has_instruction(const tr_ir *ir, const tr_node *n) {
+if (tr_for_gpu(ir) && tr_types[n->type].bits < 32) return false;
     return n->op == TR_ADD || n->op == TR_SUB || (tr_is_integer(n->type) && n->op != TR_MUL);
 }
 
@@ -52,7 +53,7 @@ void tr_spell_out_rare_atomics(tr_ir *ir) {
         bool common = tr_op_reducer(n->op) && tr_operand_value(n)->type == n->type;
         if (n->access.exclusive && !common)
             spell_out(ir, n);
-        else if (!n->access.exclusive && !(common && has_instruction(n)))
+        else if (!n->access.exclusive && !(common && has_instruction(ir, n)))
             retry_until_swapped(ir, n);
     }
 }

@@ -91,7 +91,8 @@ static void hoist_in_block(tr_ir *ir, tr_block *block) {
         next = n->next;
         hoist_in_block(ir, &n->body);
         hoist_in_block(ir, &n->other);
-        if (n->kind == TR_FOR && !n->loop.joined) hoist_from(ir, n);
+        /* A GPU would need a launch of its own for what came out of a parallel loop. */
+if (n->kind == TR_FOR && !n->loop.joined && !(n->loop.parallel && tr_for_gpu(ir))) hoist_from(ir, n);
     }
 }
 

@@ -58,6 +58,36 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
     axis->loop.independent = axis->loop.is_share = !inner;
 }
 
+/* On a GPU neighbouring threads take neighbouring iterations, so each works out its own indices. */
+static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
+    tr_node *last = tr_innermost_axis(loop), *axes[TR_MAX_RANK];
+    tr_loop info = last->loop;
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) info.is_small &= axis->loop.is_small;
+    info.parallel = info.joined = false;
+    info.independent = info.is_share = true;
+    
+    if (last == loop) {
+        loop->loop = info;
+        return;
+    }
+    tr_builder b = tr_before(ir, loop);
+    b = tr_open_for(&b, NULL, tr_const(ir, TR_I64, 0), count, 1);
+    b.block->owner->loop = info;
+    tr_add_remark(ir, last, "neighbouring threads take neighbouring values of '%s'", info.name);
+    b.block->owner->loop.name = "iteration";
+    int rank = 0;
+    for (tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) axes[rank++] = axis;
+    tr_node *rest = tr_as_unsigned(&b, b.block->owner), *indices[TR_MAX_RANK];
+    for (int k = rank - 1; k >= 0; k--) {
+        tr_node *length = tr_as_unsigned(&b, length_of(&b, axes[k]));
+        indices[k] = position_on(&b, axes[k], k ? tr_binary(&b, TR_RAW_MOD, rest, length) : rest);
+        rest = tr_binary(&b, TR_RAW_DIV, rest, length);
+    }
+    tr_move_rest(&b, last->body.first);
+    for (int k = 0; k < rank; k++) tr_replace(ir, axes[k], indices[k]);
+    tr_unlink(loop);
+}
+
 static void gather_reductions(tr_ir *ir, tr_node *task_node, const tr_accumulators *all) {
     tr_task *task = ir->tasks.items[task_node->index];
     tr_builder end = tr_at_end(ir, &task_node->body), after = tr_after(ir, task_node);
@@ -65,9 +95,10 @@ static void gather_reductions(tr_ir *ir, tr_node *task_node, const tr_accumulato
     for (int i = 0; i < all->count; i++) {
         const tr_accumulator *a = &all->items[i];
         task->reductions[i] = (tr_reduction){a->reducer, a->var->type};
-        TR_ADD_NODE(&end, TR_PARTIAL, TR_VOID, tr_get(&end, a->var))->index = i;
+        tr_node *partial = TR_ADD_NODE(&end, TR_PARTIAL, TR_VOID, tr_get(&end, a->var));
         tr_node *total = tr_add(&after, TR_TOTAL, a->var->type, 0, NULL);
-        total->index = i;
+        partial->index = total->index = i;
+partial->op = total->op = tr_reducer_op(a->reducer);
         tr_deposit(&after, a, total, true);
     }
 }
@@ -85,13 +116,17 @@ static void outline(tr_ir *ir, tr_node *loop) {
     b = tr_at_end(ir, &task_node->body);
     tr_move(&b, loop);
     b = tr_before(ir, loop);
-    tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
+    if (!tr_for_gpu(ir)) tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
     tr_accumulators all = tr_accumulate(&b, loop, TR_MAX_REDUCTIONS);
     task->reduction_count = all.count;
     tr_protect_updates(&b, loop, task);
-    tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);
-    narrow(ir, loop, begin, tr_share_value(&b, TR_SHARE_END));
-    gather_reductions(ir, task_node, &all);
+    if (tr_for_gpu(ir)) {
+flatten(ir, loop, task_node->in[0]);
+} else {
+tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);
+narrow(ir, loop, begin, tr_share_value(&b, TR_SHARE_END));
+}
+gather_reductions(ir, task_node, &all);
 }
 
 static void serialise_if_misaligned(tr_ir *ir, tr_node *loop) {

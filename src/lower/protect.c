@@ -59,10 +59,10 @@ static const char *why_no_copies(const planner *p) {
     if (!tr_group_reducer(p->ir, p->group, p->loop))
         return "the old value is used, or the array is also read or changed in another way";
     if (!uses_one_buffer(p)) return "its memory overlaps";
-    if (layout->oversized) return "it is too large for private copies";
+    if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1)) return "it is too large for private copies";
     if (!layout->c_order && !layout->fortran_order)
         return "it has gaps, so it gets no private copies";
-    if (p->task->target_count == TR_MAX_TARGETS || p->first->access.buffer->slot < 0)
+    if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) || p->first->access.buffer->slot < 0)
         return "too many other arrays are updated";
     return NULL;
 }
@@ -72,10 +72,10 @@ static void use_copies(const planner *p) {
     tr_reduction reduction = {tr_commutes(p->first), buffer->type};
     p->task->targets[p->task->target_count++] = (tr_target){reduction, buffer->slot, buffer->rank};
     EACH_UPDATE(n, p) {
-        n->access.exclusive = true;
-        n->access.copy = p->task->target_count;
+        n->access.exclusive = !tr_for_gpu(p->ir);
+n->access.copy = p->task->target_count;
     }
-    say(p, "a private copy per thread, merged at the end, because iterations may meet in it");
+    say(p, tr_format(p->ir->cx, "a private copy per %s, merged at the end, because iterations may meet in it", tr_for_gpu(p->ir) ? "block, in shared memory" : "thread"));
 }
 
 static bool can_repeat_iterations(const planner *p) {
@@ -86,7 +86,7 @@ static bool can_repeat_iterations(const planner *p) {
         if (n->kind == TR_OP && tr_ops[n->op].cost > MAX_RANGE_OP_COST) return false;
     }
     return !p->task->reduction_count && p->first->access.buffer->rank && uses_one_buffer(p) &&
-           p->ir->options.threads <= MAX_RANGE_THREADS;
+           p->ir->options.threads <= MAX_RANGE_THREADS && !tr_for_gpu(p->ir);
 }
 
 /* The test is as good as random, and a mispredicted branch would stop cache misses from overlapping.
@@ -132,7 +132,8 @@ static void use_ranges(const planner *p) {
 /* A launch too small for threads needs no atomics, and which it is shows only at run time. */
 static void use_atomics(const planner *p, const char *reason) {
     say(p, tr_format(p->ir->cx, "atomic instructions, because %s", reason));
-    tr_node *alone = tr_with_number(p->start, TR_EQ, tr_share_value(p->start, TR_SHARE_PARTS), 1);
+    if (tr_for_gpu(p->ir)) return;
+tr_node *alone = tr_with_number(p->start, TR_EQ, tr_share_value(p->start, TR_SHARE_PARTS), 1);
     EACH_UPDATE(n, p) {
         if (!tr_op_reducer(n->op) || tr_operand_value(n)->type != n->type) continue;
         tr_builder b = tr_before(p->ir, n);

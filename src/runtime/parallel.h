@@ -12,6 +12,9 @@ enum {
     TR_MAX_COPIES_BYTES = 64 << 20 /* All copies together. Fewer threads run, to stay below it. */
 };
 
+/* On a GPU the copies are in a block's shared memory, of which any kernel may have 48 KB. */
+enum { TR_MAX_BLOCK_COPIES = 4, TR_MAX_BLOCK_COPY_BYTES = 8 << 10 };
+
 typedef struct {
     tr_reducer reducer;
     tr_type type;
@@ -34,7 +37,10 @@ typedef struct tr_task {
     int reduction_count, target_count;
     tr_reduction *reductions;
     tr_target targets[TR_MAX_TARGETS];
-    _Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
+    /* On a GPU. */
+int block_size;
+bool block_is_fixed; /* Occupancy has no say in it. */
+_Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
 } tr_task;
 
 /* One call of a task's code. */

@@ -1,0 +1,32 @@
+/* The GPU back end: from outlined IR to a list of stages, each of which becomes one CUDA kernel.
+ * A stage is a TASK at the top level, with the index of its task, or -1 if one thread runs it. */
+#pragma once
+
+#include "ir/build.h"
+#include "runtime/device.h"
+
+enum { TR_WARP = 32, TR_USUAL_BLOCK = 256 };
+
+/* The passes, in order. `block_sizes` has an entry for each task, or 0 for a first guess. */
+void tr_map_to_threads(tr_ir *ir, const int *block_sizes);
+void tr_split_into_stages(tr_ir *ir);
+void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
+
+/* ---- occupancy.c ---- */
+
+/* How many blocks one processor holds at once. */
+int tr_resident_blocks(const tr_device_limits *limits, int threads, int registers, int shared_bytes);
+
+/* The block size that keeps most threads resident; `usual` unless another is clearly better. */
+int tr_best_block_size(const tr_device_limits *limits, int usual, int registers, int shared_bytes);
+
+/* ---- nvrtc.c ---- */
+
+typedef struct {
+    const char *bytes;
+    size_t size;
+} tr_cubin;
+
+/* Names the compiler, or fails if there is none. */
+const char *tr_nvrtc_identity(tr_ctx *cx);
+tr_cubin tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx);

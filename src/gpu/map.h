@@ -1,0 +1,34 @@
+/* What the files that map a task to threads share. */
+#pragma once
+
+#include "analysis/dependence.h"
+#include "analysis/variation.h"
+#include "gpu/gpu.h"
+
+typedef struct {
+    tr_ir *ir;
+    tr_node *task_node, *loop; /* The loop over all the task's iterations. */
+    tr_task *task;
+    tr_builder b;    /* Before the loop. */
+    tr_node *thread; /* Within its block, as an i64. */
+} tr_mapping;
+
+/* The iterations of this block, as offsets from the loop's start: a whole number of `tile`s. */
+typedef struct {
+    tr_node *begin, *end;
+} tr_portion;
+
+tr_portion tr_portion_of_block(tr_mapping *m, tr_node *tile);
+
+/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. */
+tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step, tr_node **offset);
+
+/* The loop's own index at an offset. */
+tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset);
+
+/* Moves the loop's body to `b`, as the iteration at that offset. */
+void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset);
+
+/* Each maps the task in its own way, if that suits it. */
+bool tr_map_to_groups(tr_mapping *m);
+bool tr_map_to_packs(tr_mapping *m);
