@@ -50,8 +50,8 @@ typedef enum {
     TR_ASSERTION_ERROR, /* An `assert` in the kernel failed. */
     TR_INTERRUPTED,     /* The host asked the kernel to stop. */
     TR_MEMORY_ERROR,
-TR_DEVICE_ERROR, /* There is no usable GPU, or its driver reported a failure. */
-TR_INTERNAL_ERROR /* A fault in treadle itself. */
+    TR_DEVICE_ERROR,  /* There is no usable GPU, or its driver reported a failure. */
+    TR_INTERNAL_ERROR /* A fault in treadle itself. */
 } tr_status;
 
 typedef struct {
@@ -73,7 +73,7 @@ typedef struct {
     bool fast_math;        /* Let float arithmetic be rewritten as if it were exact. */
     bool no_disk_cache;
     bool interpret; /* Run the reference interpreter instead of machine code. */
-tr_arch arch;
+    tr_arch arch;
 } tr_options;
 
 /* A number. Its type says which member holds it. */
@@ -89,7 +89,7 @@ typedef struct {
     bool is_array;
     bool read_only; /* A kernel that would write the array is refused. */
     bool on_device; /* `data` is in the GPU's memory. For TR_CUDA, other arrays are copied. */
-int rank;
+    int rank;
     tr_scalar scalar;
     void *data;             /* The element whose indices are all zero; any alignment. */
     const int64_t *shape;   /* `rank` extents. */

@@ -1,13 +1,74 @@
+"""The fixtures that all tests share.
+
+With --arch=cuda every kernel runs on CUDA, except in the tests marked `cpu_only`, which are left
+out. CUDA means the emulator, unless --real-gpu is given too.
+"""
+
+import os
+
+import emulator
 import numpy as np
 import pytest
 
 import treadle as ti
 
 
+def pytest_addoption(parser):
+    parser.addoption("--arch", choices=["cpu", "cuda"], default="cpu")
+    parser.addoption(
+        "--real-gpu", action="store_true", help="use the CUDA driver, not the emulator"
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "cpu_only: is about the CPU back end, or too long to emulate"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("arch") == "cuda":
+        items[:] = [item for item in items if not item.get_closest_marker("cpu_only")]
+
+
+@pytest.fixture(scope="session")
+def emulated(request):
+    """Whether CUDA means the emulator, which this points treadle at."""
+    if request.config.getoption("real_gpu"):
+        return False
+    os.environ.update(emulator.environment())
+    emulator.configure(sm_count=2)  # Then a loop of 512 iterations is no longer a small one.
+    return True
+
+
+@pytest.fixture
+def cuda(emulated, monkeypatch):
+    """Makes every call of ti.init choose CUDA, and fails the test on any fault or spill."""
+    init = ti.init
+
+    def init_on_cuda(arch=None, *args, **options):
+        arch = ti.cpu if options.get("interpret") else ti.cuda
+        init(arch, *args, **options | {"enable_fallback": False})
+
+    monkeypatch.setattr(ti, "init", init_on_cuda)
+    ti.init()
+    if emulated:
+        emulator.reset_statistics()
+    yield
+    if emulated:
+        emulator.synchronize()
+        fault = emulator.fault()
+        emulator.clear_fault()
+        assert not fault
+        assert emulator.statistics().spill_bytes == 0
+
+
 @pytest.fixture(autouse=True)
-def fresh_runtime(tmp_path, monkeypatch):
+def fresh_runtime(request, tmp_path, monkeypatch):
     monkeypatch.setenv("TREADLE_CACHE_DIR", str(tmp_path / "cache"))
     ti.init(arch=ti.cpu, cpu_max_num_threads=4)
+    if request.config.getoption("arch") == "cuda":
+        request.getfixturevalue("cuda")
 
 
 @pytest.fixture
@@ -15,12 +76,30 @@ def rng():
     return np.random.default_rng(11)
 
 
+@pytest.fixture
+def says(request):
+    """Checks that a report of `explain` has some words, if it is the CPU's."""
+
+    def check(report, words, expected=True):
+        if request.config.getoption("arch") == "cpu":
+            assert (words in report) == expected, report
+
+    return check
+
+
+def pytest_generate_tests(metafunc):
+    if "isa" in metafunc.fixturenames:
+        on_cpu = metafunc.config.getoption("arch") == "cpu"
+        names = ["sse3", "avx", "avx2", "avx512", "neon"] if on_cpu else [""]
+        metafunc.parametrize("isa", names, indirect=True)
+
+
 @ti.kernel
 def _probe():
     pass
 
 
-@pytest.fixture(params=["sse3", "avx", "avx2", "avx512", "neon"])
+@pytest.fixture
 def isa(request, monkeypatch):
     """Each instruction set that this processor runs."""
     monkeypatch.setenv("TREADLE_ISA", request.param)

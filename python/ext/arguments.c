@@ -21,6 +21,7 @@ bool tr_read_array(PyObject *object, tr_arg *out) {
     if (number >= TR_COUNT(types) || !PyArray_ISNOTSWAPPED(array)) return false;
     out->type = types[number];
     out->is_array = true;
+    out->on_device = false;
     out->read_only = !PyArray_ISWRITEABLE(array);
     out->rank = PyArray_NDIM(array);
     out->data = PyArray_DATA(array);

@@ -307,7 +307,7 @@ static PyObject *call_kernel(PyObject *self, PyObject *const *args, size_t count
     call c;
     PyObject *result = NULL;
     if (begin_call(&c, (kernel_object *)self, args, PyVectorcall_NARGS(count), keywords)) {
-        python_hooks hooks = {{release_lock, check_signals, print_text}, NULL, false};
+        python_hooks hooks = {{release_lock, check_signals, print_text, NULL, NULL}, NULL, false};
         tr_bits results[TR_MAX_RESULTS];
         tr_error error;
         tr_status status =

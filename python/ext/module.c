@@ -13,7 +13,8 @@ PyObject *tr_raise(const tr_error *error) {
         [TR_VALUE_ERROR] = PyExc_ValueError,         [TR_OVERFLOW_ERROR] = PyExc_OverflowError,
         [TR_INDEX_ERROR] = PyExc_IndexError,         [TR_DIVISION_ERROR] = PyExc_ZeroDivisionError,
         [TR_ASSERTION_ERROR] = PyExc_AssertionError, [TR_INTERRUPTED] = PyExc_KeyboardInterrupt,
-        [TR_MEMORY_ERROR] = PyExc_MemoryError,       [TR_INTERNAL_ERROR] = PyExc_SystemError,
+        [TR_MEMORY_ERROR] = PyExc_MemoryError,       [TR_DEVICE_ERROR] = PyExc_RuntimeError,
+        [TR_INTERNAL_ERROR] = PyExc_SystemError,
     };
     return PyErr_Format(classes[error->status], "%s", error->message);
 }
@@ -32,9 +33,9 @@ PyObject *tr_call_helper(const char *name, const char *format, ...) {
 }
 
 static PyObject *configure(PyObject *module, PyObject *args) {
-    int default_float, default_int, bounds, threads, fast_math, disk_cache, interpret;
-    if (!PyArg_ParseTuple(args, "iiiippp", &default_float, &default_int, &bounds, &threads,
-                          &fast_math, &disk_cache, &interpret))
+    int default_float, default_int, bounds, threads, fast_math, disk_cache, interpret, arch;
+    if (!PyArg_ParseTuple(args, "iiiipppi", &default_float, &default_int, &bounds, &threads,
+                          &fast_math, &disk_cache, &interpret, &arch))
         return NULL;
     tr_options options = {(tr_type)default_float,
                           (tr_type)default_int,
@@ -43,7 +44,8 @@ static PyObject *configure(PyObject *module, PyObject *args) {
                           NULL,
                           fast_math,
                           !disk_cache,
-                          interpret};
+                          interpret,
+                          (tr_arch)arch};
     tr_error error;
     if (tr_resolve_options(&options, &error)) return tr_raise(&error);
     tr_python.options = options;

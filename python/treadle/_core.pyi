@@ -21,6 +21,7 @@ def configure(
     fast_math: bool,
     disk_cache: bool,
     interpret: bool,
+    arch: int,
     /,
 ) -> None: ...
 def command(*words: bytes) -> int: ...

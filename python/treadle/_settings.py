@@ -1,8 +1,9 @@
 """`ti.init` and the architectures that it takes."""
 
 import enum
+import functools
 import operator
-import warnings
+import sys
 from typing import Any
 
 from . import _core, types
@@ -17,7 +18,8 @@ class Arch(enum.Enum):
     opengl = enum.auto()
 
 
-# The values of tr_bounds.
+# The values of tr_arch and of tr_bounds.
+CPU, CUDA = range(2)
 BOUNDS = {True: 0, "clamp": 1, False: 2}
 
 
@@ -40,10 +42,6 @@ def init(
     """
     if arch is not None and not isinstance(arch, Arch):
         raise TypeError(f"arch must be one such as ti.cpu, not {arch!r}")
-    if arch not in (None, Arch.cpu):
-        if not enable_fallback:
-            raise RuntimeError("treadle has no GPU back end")
-        warnings.warn("treadle has no GPU back end, so kernels run on the CPU", stacklevel=2)
     if check_out_of_bound not in BOUNDS:
         raise ValueError(
             f"check_out_of_bound must be True, False or 'clamp', not {check_out_of_bound!r}"
@@ -51,7 +49,8 @@ def init(
     if cpu_max_num_threads is not None and operator.index(cpu_max_num_threads) < 1:
         raise ValueError(f"cpu_max_num_threads must be at least 1, not {cpu_max_num_threads}")
     floats, integers = types.resolve(default_fp), types.resolve(default_ip)
-    _core.configure(
+    configure = functools.partial(
+        _core.configure,
         floats.code,
         integers.code,
         BOUNDS[check_out_of_bound or debug],
@@ -60,6 +59,15 @@ def init(
         offline_cache,
         interpret,
     )
+    try:
+        if arch not in (None, Arch.cpu, Arch.gpu, Arch.cuda):
+            raise RuntimeError(f"treadle has no back end for {arch.name}")
+        configure(CPU if arch in (None, Arch.cpu) else CUDA)
+    except RuntimeError as error:
+        if not enable_fallback:
+            raise
+        configure(CPU)
+        print(f"treadle: kernels run on the CPU, because: {error}", file=sys.stderr)
     types.defaults.update({float: floats, int: integers})
 
 

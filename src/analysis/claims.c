@@ -5,8 +5,7 @@
 enum {
     MAX_DEPTH = 24,
     MAX_STEPS = 100000,
-    SMALL_SPACE = 32768, /* Blocks of 256 threads would leave some of a large GPU's processors idle. */
-SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
+    SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
 };
 
 /* A step, and whether its interval can say more than its type does. */
@@ -23,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const tr_ir *ir;
+    int64_t small_space;
     tr_claims found;
     TR_LIST(tr_step) steps;
     TR_LIST(guard) guards; /* What the branches around this point have established. */
@@ -204,19 +204,21 @@ static void claim_small(finder *f, tr_node *loop) {
     range space = constant(f, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
         space = combine(f, TR_STEP_MUL, TR_I64, space, trips_of(f, axis));
-    add_claim(f, (tr_claim){TR_SMALL, .node = loop}, TR_CLAIM_INDEX, space, constant(f, SMALL_SPACE));
+    add_claim(f, (tr_claim){TR_SMALL, .node = loop}, TR_CLAIM_INDEX, space,
+              constant(f, f->small_space));
 }
 
 static void claim_about_loop(finder *f, tr_node *loop) {
-    if (tr_for_gpu(f->ir) && tr_is_parallel(loop)) claim_small(f, loop);
-const tr_node *outer = tr_parent(loop); bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
+    if (f->small_space && tr_is_parallel(loop)) claim_small(f, loop);
+    const tr_node *outer = tr_parent(loop);
+    bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
     bool is_outer = loop->body.last && loop->body.last->kind == TR_FOR;
     if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
 
     while (outer && !tr_has(outer, TR_REPEATS)) outer = tr_parent(outer);
     if (!outer && !is_outer) return;
     range trips = trips_of(f, loop);
-add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
+    add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, SHORT_TRIPS));
 }
 
@@ -244,8 +246,8 @@ static void search_block(finder *f, const tr_block *block, const tr_node *condit
     drop_guards(f, guards);
 }
 
-tr_claims tr_find_claims(const tr_ir *ir) {
-    finder f = {ir, .memos = TR_NEW(ir->cx, struct memo, ir->node_count), .epoch = 1};
+tr_claims tr_find_claims(const tr_ir *ir, int64_t small_space) {
+    finder f = {ir, small_space, .memos = TR_NEW(ir->cx, struct memo, ir->node_count), .epoch = 1};
     search_block(&f, &ir->body, NULL, true);
     f.found.proof = (tr_proof){f.steps.items, f.steps.count, f.found.claims.count};
     return f.found;
@@ -259,8 +261,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
         if (claim->kind == TR_IN_RANGE) {
             tr_unlink(n);
         } else if (claim->kind == TR_SMALL) {
-for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
-} else if (claim->kind == TR_SHORT) {
+            for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
+        } else if (claim->kind == TR_SHORT) {
             n->loop.is_short = true;
         } else {
             if (!n->loop.spans) n->loop.spans = TR_NEW(copy->cx, uint16_t, copy->buffers.count);

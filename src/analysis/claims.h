@@ -10,7 +10,7 @@ typedef struct {
         TR_IN_RANGE, /* This BOUNDS never fails. */
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
-TR_SMALL, /* This parallel loop is small for a GPU. */
+        TR_SMALL,    /* This parallel loop is small for a GPU. */
     } kind;
     tr_node *node;
     const tr_buffer *buffer;
@@ -23,7 +23,8 @@ typedef struct {
     TR_LIST(int) slots; /* All that the proof reads. */
 } tr_claims;
 
-tr_claims tr_find_claims(const tr_ir *ir);
+/* A parallel loop is small if it has fewer iterations than `small_space`, which may be 0. */
+tr_claims tr_find_claims(const tr_ir *ir, int64_t small_space);
 
 /* Applies the claims that hold to `copy`, which must have just been cloned from their kernel. */
 void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds);

@@ -56,4 +56,9 @@ void tr_write(tr_text *text, const char *format, ...) TR_PRINTF(2);
 void tr_vwrite(tr_text *text, const char *format, va_list args);
 const char *tr_text_string(const tr_text *text);
 
+typedef struct {
+    const char *bytes;
+    size_t size;
+} tr_blob;
+
 uint64_t tr_hash(const void *bytes, size_t length);

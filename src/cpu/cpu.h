@@ -32,11 +32,6 @@ const char *tr_emit_llvm_module(tr_ctx *cx, const tr_entry *entries, int count, 
 
 /* ---- jit.c. The caller keeps two threads from using LLVM at once. ---- */
 
-typedef struct {
-    const char *bytes;
-    size_t size;
-} tr_blob;
-
 /* Names whatever, beside the text, decides the machine code; NULL in a build without LLVM. */
 extern const char *const tr_llvm_identity;
 

@@ -80,6 +80,10 @@ static tr_status fill_scalar(const tr_declaration *kernel, int index, const tr_a
 
 static tr_status fill_array(const tr_ir *ir, const tr_buffer *buffer, const tr_arg *arg,
                             tr_bits *slots, tr_error *error) {
+    if (arg->on_device && !tr_for_gpu(ir))
+        return tr_report(error, TR_VALUE_ERROR, NULL,
+                         "%s(): '%s' is in the GPU's memory, but the kernel runs on the CPU",
+                         ir->name, buffer->name);
     if (buffer->written && arg->read_only)
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "%s(): the kernel writes '%s', but got a read-only array", ir->name,

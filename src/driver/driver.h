@@ -8,10 +8,16 @@
 #include "analysis/claims.h"
 #include "cpu/cpu.h"
 #include "front/front.h"
+#include "gpu/gpu.h"
 
 /* Fills in each default, from the environment where it says. Afterwards `isa` is a static string.
  */
 tr_status tr_resolve_options(tr_options *options, tr_error *error);
+
+typedef struct {
+    const tr_ir *ir;
+    tr_device_program program;
+} tr_gpu_code;
 
 typedef struct tr_variant {
     struct tr_variant *next;
@@ -21,6 +27,7 @@ typedef struct tr_variant {
     const tr_site *sites;
     tr_task *tasks;
     tr_code code;
+    tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 
 typedef struct {
@@ -69,6 +76,19 @@ typedef enum { TR_TO_LLVM, TR_TO_C } tr_back_end;
 /* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_back_end back_end);
+
+/* `block_sizes` is NULL, or has an entry for each task: 0 leaves the choice open. */
+tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                             const uint8_t *holds, const int *block_sizes);
+
+/* ---- gpu.c ---- */
+const char *tr_cuda_text(const tr_ir *ir);
+
+/* The code lives in the arena. Its program must be unloaded, even if this fails. */
+void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                      const uint8_t *holds, tr_gpu_code *code);
+void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const tr_arg *args,
+                     tr_run *run);
 
 /* ---- cache.c. Failures only cost a compile, so none is reported. ---- */
 tr_blob tr_cache_load(tr_ctx *cx, const char *key);

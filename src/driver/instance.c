@@ -34,7 +34,8 @@ static tr_buffer_use *uses_of(const tr_ir *ir) {
     tr_buffer_use *uses = TR_NEW(ir->cx, tr_buffer_use, ir->buffers.count);
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *b = ir->buffers.items[i];
-        uses[i] = (tr_buffer_use){b->type, b->rank, b->slot, b->written, b->read, b->tested};
+        uses[i] = (tr_buffer_use){b->type, b->rank,   b->slot,       b->written,
+                                  b->read, b->tested, tr_for_gpu(ir)};
     }
     return uses;
 }
@@ -51,7 +52,9 @@ static void translate(void *state) {
     tr_run_instance_passes(ir);
     instance->ir = ir;
     instance->uses = uses_of(ir);
-    instance->claims = tr_find_claims(ir);
+    const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(cx->error) : NULL;
+    /* A smaller loop would leave processors idle, with blocks of the usual size. */
+    instance->claims = tr_find_claims(ir, device ? device->processors * TR_USUAL_BLOCK : 0);
     instance->last_inputs = TR_NEW(cx, _Atomic tr_bits, instance->claims.slots.count);
 }
 
@@ -77,6 +80,7 @@ tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const 
 
 static void free_variant(tr_variant *variant) {
     tr_unload(variant->code);
+    tr_unload_program(&variant->gpu.program);
     tr_free_arena(&variant->cx);
     free(variant);
 }
@@ -150,6 +154,11 @@ static void fill_variant(void *state) {
     v->cx.error = r->scratch.error;
     v->layouts = tr_copy(&v->cx, r->layouts, layout_bytes(r->instance));
     v->holds = tr_copy(&v->cx, r->holds, (size_t)r->instance->claims.claims.count);
+    if (tr_for_gpu(original)) { /* Launches need its IR, to size their grids. */
+        tr_make_gpu_code(&v->cx, r->instance, v->layouts, v->holds, &v->gpu);
+        v->sites = v->gpu.ir->sites.items;
+        return;
+    }
     v->sites = original->sites.items;
     const tr_ir *ir = tr_specialise(&r->scratch, r->instance, v->layouts, v->holds, TR_TO_LLVM);
     keep_tables(v, ir, original);
@@ -244,6 +253,34 @@ static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, t
     return variant;
 }
 
+/* With no variant, interprets. */
+static void run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                        tr_run *run) {
+    run->sites = variant ? variant->sites : instance->ir->sites.items;
+    run->tasks = variant ? variant->tasks : NULL;
+    if (!variant)
+        tr_interpret(instance->ir, run);
+    else if (variant->code.entry)
+        variant->code.entry(run);
+    else
+        tr_run_gpu_code(instance, &variant->gpu, args, run);
+}
+
+static void run_timed(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                      tr_run *run, tr_timing *timing) {
+    *timing = (tr_timing){0};
+    for (int i = 0; i < instance->ir->buffers.count; i++) {
+        const tr_buffer *b = instance->ir->buffers.items[i];
+        double bytes = b->slot < 0 ? 0 : tr_types[b->type].bytes * (b->read + b->written);
+        for (int axis = 0; axis < b->rank; axis++) bytes *= (double)run->slots[b->slot + 1 + axis];
+        timing->bytes += bytes;
+    }
+    int64_t start = tr_nanoseconds();
+    run_variant(instance, variant, args, run);
+    /* A GPU times itself. */
+    if (!tr_for_gpu(instance->ir)) timing->seconds = (double)(tr_nanoseconds() - start) / 1e9;
+}
+
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
                           tr_hooks *hooks, tr_error *error) {
     const tr_ir *ir = instance->ir;
@@ -256,15 +293,12 @@ tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *re
     run.threads = ir->options.threads;
     run.hooks = hooks;
     run.error = error;
-    if (ir->options.interpret) {
-        run.sites = ir->sites.items;
-        tr_interpret(ir, &run);
-        return tr_end_run(&run);
-    }
-    const tr_variant *variant = choose_variant(instance, slots, hooks, error);
-    if (!variant) return error->status;
-    run.sites = variant->sites;
-    run.tasks = variant->tasks;
-    variant->code.entry(&run);
+    const tr_variant *variant =
+        ir->options.interpret ? NULL : choose_variant(instance, slots, hooks, error);
+    if (!variant && !ir->options.interpret) return error->status;
+    if (hooks && hooks->timing)
+        run_timed(instance, variant, args, &run, hooks->timing);
+    else
+        run_variant(instance, variant, args, &run);
     return tr_end_run(&run);
 }

@@ -19,6 +19,17 @@ static tr_status resolve_threads(tr_options *options, tr_error *error) {
                      options->threads);
 }
 
+static tr_status resolve_gpu(const tr_options *options, tr_error *error) {
+    if (options->arch != TR_CUDA || options->interpret)
+        return tr_report(error, TR_VALUE_ERROR, NULL,
+                         "the arch must be the CPU or, unless kernels are interpreted, CUDA");
+    if (!tr_open_device(error)) return error->status;
+    tr_lock_compiler();
+    bool can_compile = tr_load_nvrtc(error);
+    tr_unlock_compiler();
+    return can_compile ? TR_OK : error->status;
+}
+
 tr_status tr_resolve_options(tr_options *options, tr_error *error) {
     if (!options->default_float) options->default_float = TR_F32;
     if (!options->default_int) options->default_int = TR_I32;
@@ -37,6 +48,9 @@ tr_status tr_resolve_options(tr_options *options, tr_error *error) {
                          "'%.40s' is not an instruction set; TREADLE_ISA takes %s",
                          name ? name : "this processor's", tr_isa_names);
     options->isa = isa->name;
-    options->interpret |= !tr_llvm_identity;
+    if (options->arch == TR_CPU)
+        options->interpret |= !tr_llvm_identity;
+    else if (resolve_gpu(options, error))
+        return error->status;
     return resolve_threads(options, error);
 }

@@ -26,13 +26,16 @@ static const pass instance_passes[] = {
     {"sharing", tr_settle_sharing},
 };
 
-/* These know the layouts of the arrays, and which claims hold. */
-static const pass variant_passes[] = {
+/* The rest know the layouts of the arrays, and which claims hold. These are for every back end. */
+static const pass common_passes[] = {
     {"claims", do_nothing},
     {"nests", tr_arrange_nests},
     {"hoist", tr_hoist_accesses},
     {"outline", tr_outline_parallel_loops},
     {"accumulate", tr_accumulate_in_inner_loops},
+};
+
+static const pass llvm_passes[] = {
     {"rare atomics", tr_spell_out_rare_atomics},
     {"prelude", tr_inline_prelude},
     {"expand", tr_expand_operators},
@@ -43,16 +46,20 @@ static const pass variant_passes[] = {
     {"polls", tr_insert_polls},
 };
 
+static const pass cuda_passes[] = {
+    {"outer updates", tr_spell_out_outer_updates},
+    {"threads", tr_map_to_threads},
+    {"rare atomics", tr_spell_out_rare_atomics},
+    {"expand", tr_expand_operators},
+    {"updates", tr_spell_out_updates},
+    {"stages", tr_split_into_stages},
+};
+
 /* A C compiler does its own vectorising, but the runtime still needs the cost of each task. It is
  * that of one fixed machine, so that the text is the same wherever it is made. */
 static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &(tr_machine){128, 16}); }
 
 static const pass c_passes[] = {
-    {"claims", do_nothing},
-    {"nests", tr_arrange_nests},
-    {"hoist", tr_hoist_accesses},
-    {"outline", tr_outline_parallel_loops},
-    {"accumulate", tr_accumulate_in_inner_loops},
     {"rare atomics", tr_spell_out_rare_atomics},
     {"expand", tr_expand_operators},
     {"costs", estimate_costs},
@@ -72,15 +79,34 @@ void tr_run_instance_passes(tr_ir *ir) {
     tr_mark_tested_buffers(ir);
 }
 
-tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                     const uint8_t *holds, tr_back_end back_end) {
+static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                            const uint8_t *holds, tr_arch arch) {
     tr_ir *ir = tr_clone_ir(cx, instance->ir);
     ir->layouts = layouts;
+    ir->options.arch = arch;
     tr_assume_claims(ir, &instance->claims, holds);
+    run_passes(ir, common_passes, TR_COUNT(common_passes));
+    return ir;
+}
+
+tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                     const uint8_t *holds, tr_back_end back_end) {
+    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CPU);
     switch (back_end) {
-    case TR_TO_LLVM: run_passes(ir, variant_passes, TR_COUNT(variant_passes)); break;
+    case TR_TO_LLVM: run_passes(ir, llvm_passes, TR_COUNT(llvm_passes)); break;
     case TR_TO_C: run_passes(ir, c_passes, TR_COUNT(c_passes)); break;
     }
     tr_capture_values(ir);
+    return ir;
+}
+
+tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                             const uint8_t *holds, const int *block_sizes) {
+    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CUDA);
+    for (int i = 0; block_sizes && i < ir->tasks.count; i++)
+        ir->tasks.items[i]->block_size = block_sizes[i];
+    run_passes(ir, cuda_passes, TR_COUNT(cuda_passes));
+    tr_contain_failures(ir);
+    tr_verify(ir, "failures");
     return ir;
 }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_QUOTED = 72 };
+enum { MAX_QUOTED = 72, USUAL_CAPABILITY = 90 };
 
 typedef struct {
     tr_ctx cx;
@@ -14,6 +14,7 @@ typedef struct {
     const tr_arg *args;
     const char *stage;
     char *text;
+    tr_gpu_code gpu;
 } showing;
 
 static void quote(tr_text *out, const tr_span *at) {
@@ -30,7 +31,7 @@ static bool is_new(tr_ctx *cx, tr_names *said, const char *text) {
     return true;
 }
 
-static const char *explain(tr_ctx *cx, const tr_ir *ir) {
+static const char *explain_loops(tr_ctx *cx, const tr_ir *ir) {
     tr_text *loops = TR_NEW(cx, tr_text, ir->loops.count), out = {.cx = cx};
     tr_names said = {0};
     for (int i = 0; i < ir->remarks.count; i++) {
@@ -46,8 +47,6 @@ static const char *explain(tr_ctx *cx, const tr_ir *ir) {
         if (is_new(cx, &said, tr_format(cx, "%d %s", remark->loop, line.bytes)))
             tr_write(&loops[remark->loop - 1], "  - %s\n", line.bytes);
     }
-    tr_write(&out, "kernel %s, for %s and up to %d thread%s\n", ir->name, ir->options.isa,
-             ir->options.threads, ir->options.threads == 1 ? "" : "s");
     for (int i = 0; i < ir->loops.count; i++) {
         const tr_span *at = ir->loops.items[i];
         const char *folder_end = strrchr(at->source->path, '/');
@@ -58,19 +57,77 @@ static const char *explain(tr_ctx *cx, const tr_ir *ir) {
                  loops[i].bytes ? loops[i].bytes : "  - removed: it has no effect\n");
         if (is_new(cx, &said, entry.bytes)) tr_write(&out, "%s", entry.bytes);
     }
+    return tr_text_string(&out);
+}
+
+typedef struct {
+    tr_layout *layouts;
+    uint8_t *holds;
+} launch_facts;
+
+static launch_facts facts_for(showing *s, tr_arch arch) {
+    tr_ctx *cx = &s->cx;
+    const tr_instance *instance = s->instance;
+    const tr_proof *proof = &instance->claims.proof;
+    int buffers = instance->ir->buffers.count;
+    tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
+    if (tr_fill_slots(instance, s->args, slots, cx->error)) tr_bail(cx);
+    tr_buffer_use *uses = tr_copy(cx, instance->uses, (size_t)buffers * sizeof *uses);
+    for (int i = 0; i < buffers; i++) uses[i].for_gpu = arch == TR_CUDA;
+    launch_facts facts = {TR_NEW(cx, tr_layout, buffers), TR_NEW(cx, uint8_t, proof->claim_count)};
+    tr_find_layouts(uses, buffers, slots, facts.layouts);
+    tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), facts.holds);
+    return facts;
+}
+
+static const tr_ir *for_cpu(showing *s, tr_back_end back_end) {
+    launch_facts facts = facts_for(s, TR_CPU);
+    return tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds, back_end);
+}
+
+/* Without a GPU there are no register counts, so the blocks have their usual size. */
+static const tr_ir *for_gpu(showing *s) {
+    launch_facts facts = facts_for(s, TR_CUDA);
+    if (!tr_for_gpu(s->instance->ir))
+        return tr_specialise_for_gpu(&s->cx, s->instance, facts.layouts, facts.holds, NULL);
+    tr_make_gpu_code(&s->cx, s->instance, facts.layouts, facts.holds, &s->gpu);
+    return s->gpu.ir;
+}
+
+static const char *ptx_text(showing *s) {
+    const char *text = tr_cuda_text(for_gpu(s));
+    int capability =
+        tr_for_gpu(s->instance->ir) ? tr_open_device(s->cx.error)->capability : USUAL_CAPABILITY;
+    return tr_compile_cuda(&s->cx, text, capability, true).bytes;
+}
+
+static const char *explain_for_gpu(showing *s) {
+    const tr_ir *ir = for_gpu(s);
+    const tr_device_limits *device = tr_open_device(s->cx.error);
+    tr_text out = {.cx = &s->cx};
+    tr_write(&out, "kernel %s, for CUDA on %s (sm_%d)\n%s", ir->name, device->name,
+             device->capability, explain_loops(&s->cx, ir));
+    for (int i = 0; i < s->gpu.program.stage_count; i++) {
+        const tr_device_stage *stage = &s->gpu.program.stages[i];
+        int blocks =
+            tr_resident_blocks(device, stage->block_size, stage->registers, stage->shared_bytes);
+        if (stage->block_size == 1)
+            tr_write(&out, "launch %d: one thread\n", i + 1);
+        else
+            tr_write(&out,
+                     "launch %d: blocks of %d threads, %d registers, %d bytes of shared memory, "
+                     "occupancy %d%%\n",
+                     i + 1, stage->block_size, stage->registers, stage->shared_bytes,
+                     100 * blocks * stage->block_size / device->threads);
+    }
     return out.bytes;
 }
 
-static const tr_ir *specialised(tr_ctx *cx, const tr_instance *instance, const tr_arg *args,
-                                tr_back_end back_end) {
-    const tr_proof *proof = &instance->claims.proof;
-    tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
-    if (tr_fill_slots(instance, args, slots, cx->error)) tr_bail(cx);
-    tr_layout *layouts = TR_NEW(cx, tr_layout, instance->ir->buffers.count);
-    tr_find_layouts(instance->uses, instance->ir->buffers.count, slots, layouts);
-    uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
-    tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), holds);
-    return tr_specialise(cx, instance, layouts, holds, back_end);
+static const char *explain_for_cpu(showing *s) {
+    const tr_ir *ir = for_cpu(s, TR_TO_LLVM);
+    return tr_format(&s->cx, "kernel %s, for %s and up to %d thread%s\n%s", ir->name,
+                     ir->options.isa, ir->options.threads, ir->options.threads == 1 ? "" : "s",
+                     explain_loops(&s->cx, ir));
 }
 
 static const char *c_text(tr_ctx *cx, const tr_ir *ir) {
@@ -79,20 +136,24 @@ static const char *c_text(tr_ctx *cx, const tr_ir *ir) {
     return tr_format(cx, "%s\n%s", tr_print_prelude(p), code);
 }
 
+static bool is_stage(const showing *s, const char *name) { return strcmp(s->stage, name) == 0; }
+
 static const char *text_of_stage(showing *s) {
     tr_ctx *cx = &s->cx;
-    if (s->stage && strcmp(s->stage, "ir") == 0) return tr_print_ir(cx, s->instance->ir);
-    if (s->stage && strcmp(s->stage, "c") == 0)
-        return c_text(cx, specialised(cx, s->instance, s->args, TR_TO_C));
-    const tr_ir *ir = specialised(cx, s->instance, s->args, TR_TO_LLVM);
-    const tr_isa *isa = tr_find_isa(ir->options.isa);
-    if (!s->stage) return explain(cx, ir);
-    if (strcmp(s->stage, "loops") == 0) return tr_print_ir(cx, ir);
-    if (strcmp(s->stage, "llvm") == 0) return tr_emit_llvm(ir, isa);
-    if (strcmp(s->stage, "asm") == 0)
-        return tr_compile_llvm(cx, tr_emit_llvm(ir, isa), isa, true).bytes;
+    const tr_isa *isa = tr_find_isa(s->instance->ir->options.isa);
+    bool on_gpu = tr_for_gpu(s->instance->ir);
+    if (!s->stage) return on_gpu ? explain_for_gpu(s) : explain_for_cpu(s);
+    if (is_stage(s, "ir")) return tr_print_ir(cx, s->instance->ir);
+    if (is_stage(s, "loops")) return tr_print_ir(cx, on_gpu ? for_gpu(s) : for_cpu(s, TR_TO_LLVM));
+    if (is_stage(s, "llvm")) return tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa);
+    if (is_stage(s, "asm"))
+        return tr_compile_llvm(cx, tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa), isa, true).bytes;
+    if (is_stage(s, "c")) return c_text(cx, for_cpu(s, TR_TO_C));
+    if (is_stage(s, "cuda")) return tr_cuda_text(for_gpu(s));
+    if (is_stage(s, "ptx")) return ptx_text(s);
     tr_fail_with(cx, TR_VALUE_ERROR,
-                 "there is no stage '%.40s'; the stages are ir, loops, llvm, asm and c", s->stage);
+                 "there is no stage '%.40s'; the stages are ir, loops, llvm, asm, c, cuda and ptx",
+                 s->stage);
 }
 
 static void show(void *state) {
@@ -106,6 +167,7 @@ char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *st
     showing s = {.instance = instance, .args = args, .stage = stage};
     tr_lock_compiler();
     tr_attempt(&s.cx, error, show, &s);
+    tr_unload_program(&s.gpu.program);
     tr_unlock_compiler();
     tr_free_arena(&s.cx);
     return s.text;

@@ -72,11 +72,7 @@ static bool is_shared_local(const tr_input *input) {
 static const char *declaration(tr_printer *p, const tr_input *input) {
     const char *t = tr_type_name(input->type), *name = input->name;
     const char *slot = tr_format(p->cx, "run->slots[%d]", input->slot);
-    if (input->kind == TR_STRIDE_INPUT && input->unit > 1)
-        return tr_format(p->cx, "const i64 %s = (i64)%s / %d", name, slot, input->unit);
-    if (input->kind != TR_BASE_INPUT)
-        return tr_format(p->cx, "const %s %s = %s", t, name,
-                         tr_from_bits_text(p, input->type, slot));
+    if (input->kind != TR_BASE_INPUT) return tr_scalar_declaration(p, input, slot);
     if (input->copy)
         return tr_format(p->cx, "%s *const %s = (%s *)share->targets[%d]", t, name, t,
                          input->copy - 1);

@@ -65,6 +65,9 @@ tr_body tr_print_body(tr_printer *p, const tr_block *block);
 /* Makes an input of an inner function one of the present function too. Returns its name. */
 const char *tr_use_input(tr_printer *p, tr_input input);
 
+/* Declares an input that is not a base, given the text of its slot. */
+const char *tr_scalar_declaration(tr_printer *p, const tr_input *input, const char *slot);
+
 /* The typedefs, and the helper functions that have been used. */
 const char *tr_print_prelude(tr_printer *p);
 

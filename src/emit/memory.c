@@ -104,3 +104,10 @@ void tr_print_store(tr_printer *p, const tr_node *store) {
                       tr_type_name(type));
     tr_print_line(p, "%s(%s, %s);", helper, tr_address_text(p, store), value);
 }
+
+const char *tr_scalar_declaration(tr_printer *p, const tr_input *input, const char *slot) {
+    if (input->kind == TR_STRIDE_INPUT && input->unit > 1)
+        return tr_format(p->cx, "const i64 %s = (i64)%s / %d", input->name, slot, input->unit);
+    return tr_format(p->cx, "const %s %s = %s", tr_type_name(input->type), input->name,
+                     tr_from_bits_text(p, input->type, slot));
+}

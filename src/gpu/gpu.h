@@ -7,26 +7,29 @@
 
 enum { TR_WARP = 32, TR_USUAL_BLOCK = 256 };
 
-/* The passes, in order. `block_sizes` has an entry for each task, or 0 for a first guess. */
-void tr_map_to_threads(tr_ir *ir, const int *block_sizes);
+/* The passes, in order. A task's `block_size` may already be set. */
+void tr_map_to_threads(tr_ir *ir);
 void tr_split_into_stages(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
+
+/* ---- host.c ---- */
+
+bool tr_is_known_on_host(const tr_node *value);
+tr_bits tr_evaluate_on_host(const tr_node *n, const tr_bits *slots);
 
 /* ---- occupancy.c ---- */
 
 /* How many blocks one processor holds at once. */
-int tr_resident_blocks(const tr_device_limits *limits, int threads, int registers, int shared_bytes);
+int tr_resident_blocks(const tr_device_limits *limits, int threads, int registers,
+                       int shared_bytes);
 
 /* The block size that keeps most threads resident; `usual` unless another is clearly better. */
 int tr_best_block_size(const tr_device_limits *limits, int usual, int registers, int shared_bytes);
 
 /* ---- nvrtc.c ---- */
 
-typedef struct {
-    const char *bytes;
-    size_t size;
-} tr_cubin;
+bool tr_load_nvrtc(tr_error *error);
 
 /* Names the compiler, or fails if there is none. */
 const char *tr_nvrtc_identity(tr_ctx *cx);
-tr_cubin tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx);
+tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx);

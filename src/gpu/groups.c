@@ -20,7 +20,8 @@ typedef struct {
 
 static bool differs_by_row(const tr_mapping *m, const tr_node *access, const tr_node *inner) {
     for (int axis = 0; axis < access->access.buffer->rank; axis++)
-        if (access->in[axis] != inner && tr_within(access->in[axis], m->loop) && !tr_follows(access->in[axis], inner, inner))
+        if (access->in[axis] != inner && tr_within(access->in[axis], m->loop) &&
+            !tr_follows(access->in[axis], inner, inner))
             return true;
     return tr_within(inner->in[0], m->loop);
 }
@@ -30,7 +31,8 @@ static int gain_from_sharing(const tr_mapping *m, const tr_lockstep *l) {
     int gain = 0;
     TR_EACH_INSIDE (n, &l->loop->body) {
         tr_pattern pattern = tr_is_access(n) ? tr_pattern_of(m->ir, l, n) : TR_ONE_PLACE;
-        gain += (pattern == TR_CONSECUTIVE && differs_by_row(m, n, l->loop)) - (pattern == TR_SPREAD);
+        gain +=
+            (pattern == TR_CONSECUTIVE && differs_by_row(m, n, l->loop)) - (pattern == TR_SPREAD);
     }
     return gain;
 }
@@ -39,7 +41,8 @@ static int gain_from_sharing(const tr_mapping *m, const tr_lockstep *l) {
 static bool lanes_cannot_race(const tr_ir *ir, const tr_node *inner) {
     tr_node **writers = tr_writers(ir, inner);
     for (int k = 0; k < ir->buffers.count; k++)
-        if (writers[k] && !tr_is_owned(ir, k, TR_READS | TR_WRITES, inner, inner) && !tr_group_reducer(ir, k, inner))
+        if (writers[k] && !tr_is_owned(ir, k, TR_READS | TR_WRITES, inner, inner) &&
+            !tr_group_reducer(ir, k, inner))
             return false;
     return true;
 }
@@ -68,23 +71,28 @@ static bool lanes_would_agree(const tr_mapping *m) {
         if (n->kind == TR_LOOP || (n->kind == TR_ATOMIC && n->uses)) return false;
         if (n->kind == TR_REPORT && !tr_fails(m->ir, n)) return false;
         int k = n->kind == TR_LOAD ? tr_layout_of(m->ir, n)->group : -1;
-        if (k >= 0 && writers[k] && !tr_is_owned(m->ir, k, TR_READS | TR_WRITES, m->loop, m->loop)) return false;
+        if (k >= 0 && writers[k] && !tr_is_owned(m->ir, k, TR_READS | TR_WRITES, m->loop, m->loop))
+            return false;
     }
     return true;
 }
 
 /* ---- Sharing them ---- */
 
-static void synchronise(const group *g, tr_builder b) { TR_ADD_NODE(&b, TR_BARRIER, TR_VOID, g->mask); }
+static void synchronise(const group *g, tr_builder b) {
+    TR_ADD_NODE(&b, TR_BARRIER, TR_VOID, g->mask);
+}
 
 static void combine_accumulator(const group *g, tr_node *inner, tr_node *var) {
     tr_ir *ir = g->m->ir;
     tr_reducer reducer = ((const tr_variation *)var->note)->reducer;
     tr_op op = tr_reducer_op(reducer);
     tr_builder before = tr_before(ir, inner), after = tr_after(ir, inner);
-    tr_node *start = tr_get(&before, var), *identity = tr_const(ir, var->type, tr_identity(reducer, var->type));
+    tr_node *start = tr_get(&before, var),
+            *identity = tr_const(ir, var->type, tr_identity(reducer, var->type));
     tr_set(&before, var, identity);
-    tr_node *total = TR_ADD_NODE(&after, TR_COMBINE, var->type, tr_get(&after, var), g->mask, g->size);
+    tr_node *total =
+        TR_ADD_NODE(&after, TR_COMBINE, var->type, tr_get(&after, var), g->mask, g->size);
     total->op = op;
     tr_set(&after, var, tr_fold_total(&after, reducer, start, total));
 }
@@ -94,20 +102,24 @@ static void share_loop(const group *g, tr_node *inner) {
     tr_lockstep l = tr_analyse_lockstep(ir, inner);
     /* Of a reduction over the whole task, each thread keeps its own part. */
     for (int i = 0; i < l.accumulators.count; i++)
-        if (tr_within(l.accumulators.items[i], g->m->loop)) combine_accumulator(g, inner, l.accumulators.items[i]);
+        if (tr_within(l.accumulators.items[i], g->m->loop))
+            combine_accumulator(g, inner, l.accumulators.items[i]);
     if (tr_contains_any(&inner->body, TR_WRITES)) {
         synchronise(g, tr_before(ir, inner));
         synchronise(g, tr_after(ir, inner));
     }
     TR_EACH_INSIDE (n, &inner->body)
-        if (n->kind == TR_ATOMIC && !tr_is_owned(ir, tr_layout_of(ir, n)->group, TR_WRITES, inner, inner))
+        if (n->kind == TR_ATOMIC &&
+            !tr_is_owned(ir, tr_layout_of(ir, n)->group, TR_WRITES, inner, inner))
             n->access.exclusive = false;
 
-    tr_add_remark(ir, inner, "shared among the lanes of a warp, or part of one, so that accesses coalesce");
+    tr_add_remark(ir, inner,
+                  "shared among the lanes of a warp, or part of one, so that accesses coalesce");
     tr_builder b = tr_before(ir, inner);
     tr_node *offset, *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, inner->in[0], inner->in[1]));
-    b = tr_open_offsets(&b, tr_cast(&b, TR_I64, g->lane), trips, tr_cast(&b, TR_I64, g->size), &offset);
-    b.block->owner->loop.ends_on_failure = true;
+    b = tr_open_offsets(&b, tr_cast(&b, TR_I64, g->lane), trips, tr_cast(&b, TR_I64, g->size),
+                        &offset);
+
     tr_node *index = tr_index_for(&b, inner, offset);
     tr_move_rest(&b, inner->body.first);
     tr_replace(ir, inner, index);
@@ -126,13 +138,16 @@ static void leave_effects_to_first_lane(const group *g, const tr_block *block) {
         if (is_shared(g, n)) continue;
         leave_effects_to_first_lane(g, &n->body);
         leave_effects_to_first_lane(g, &n->other);
-        if (!tr_has(n, TR_WRITES) && !(n->kind == TR_SET && !tr_within(n->target, g->m->loop))) continue;
+        if (!tr_has(n, TR_WRITES) && !(n->kind == TR_SET && !tr_within(n->target, g->m->loop)))
+            continue;
         /* The others may still be about to read the old value, and may then want the new one. */
-        if (tr_is_access(n) && n->access.buffer->read && (n->kind == TR_STORE || n->access.exclusive)) {
+        if (tr_is_access(n) && n->access.buffer->read &&
+            (n->kind == TR_STORE || n->access.exclusive)) {
             synchronise(g, tr_before(ir, n));
             synchronise(g, tr_after(ir, n));
         }
-        tr_builder b = tr_before(ir, n), first = tr_open_if(&b, tr_with_number(&b, TR_EQ, g->lane, 0));
+        tr_builder b = tr_before(ir, n),
+                   first = tr_open_if(&b, tr_with_number(&b, TR_EQ, g->lane, 0));
         tr_move(&first, n);
     }
 }
@@ -141,7 +156,8 @@ static void share_body(group *g) {
     tr_builder *b = &g->m->b;
     tr_node *in_warp = tr_with_number(b, TR_AND, tr_cast(b, TR_I32, g->m->thread), TR_WARP - 1);
     g->lane = tr_binary(b, TR_AND, in_warp, tr_with_number(b, TR_SUB, g->size, 1));
-    tr_node *unused = tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_number(b, g->size, TR_WARP), g->size));
+    tr_node *unused =
+        tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_number(b, g->size, TR_WARP), g->size));
     tr_node *ones = tr_binary(b, TR_SHR, tr_const(b->ir, TR_U32, UINT32_MAX), unused);
     g->mask = tr_binary(b, TR_SHL, ones, tr_as_unsigned(b, tr_binary(b, TR_SUB, in_warp, g->lane)));
     leave_effects_to_first_lane(g, &g->m->loop->body);
@@ -158,7 +174,8 @@ static tr_node *mean_length(const group *g, tr_builder *b) {
         return tr_cast(b, TR_I64, tr_trip_count(b, inner->in[0], inner->in[1]));
     TR_EACH_INSIDE (n, &inner->body)
         if (tr_is_access(n) && n->access.buffer->rank == 1 && n->in[0] == inner)
-            return tr_binary(b, TR_RAW_DIV, tr_cast(b, TR_I64, n->access.buffer->extents[0]), g->m->task_node->in[0]);
+            return tr_binary(b, TR_RAW_DIV, tr_cast(b, TR_I64, n->access.buffer->extents[0]),
+                             g->m->task_node->in[0]);
     return tr_const(b->ir, TR_I64, TR_WARP);
 }
 
@@ -166,7 +183,8 @@ static tr_node *mean_length(const group *g, tr_builder *b) {
 static tr_node *size_for(tr_builder *b, tr_node *length) {
     tr_node *size = tr_const(b->ir, TR_I32, MIN_GROUP);
     for (int larger = 2 * MIN_GROUP; larger <= TR_WARP; larger *= 2)
-        size = tr_select(b, tr_with_number(b, TR_GT, length, larger), tr_number(b, size, larger), size);
+        size = tr_select(b, tr_with_number(b, TR_GT, length, larger), tr_number(b, size, larger),
+                         size);
     return size;
 }
 
@@ -174,17 +192,18 @@ static void map_rows(group *g) {
     tr_mapping *m = g->m;
     tr_builder host = tr_before(m->ir, m->task_node), *b = &m->b;
     g->size = size_for(&host, mean_length(g, &host));
-    tr_add_remark(m->ir, m->loop, "a warp, or part of one, to an iteration, by the mean length of its inner loop");
+    tr_add_remark(m->ir, m->loop,
+                  "a warp, or part of one, to an iteration, by the mean length of its inner loop");
     share_body(g);
 
     tr_node *shift = tr_cast(b, TR_I64, tr_unary(b, TR_CTZ, g->size)), *offset;
-    tr_node *groups = tr_binary(b, TR_SHR, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), shift);
-    tr_portion own = tr_portion_of_block(m, groups);
-    tr_node *first = tr_binary(b, TR_ADD, own.begin, tr_binary(b, TR_SHR, m->thread, shift));
-    tr_builder row = tr_open_offsets(b, first, own.end, groups, &offset);
-    row.block->owner->loop.ends_on_failure = true;
+    tr_node *groups =
+        tr_binary(b, TR_SHR, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), shift);
+    tr_builder row = tr_open_turns(m, groups, tr_binary(b, TR_SHR, m->thread, shift),
+                                   m->task_node->in[0], &offset);
     tr_place_body(m, &row, offset);
-    m->task_node->in[0] = tr_binary(&host, TR_MUL, m->task_node->in[0], tr_cast(&host, TR_I64, g->size));
+    m->task_node->in[0] =
+        tr_binary(&host, TR_MUL, m->task_node->in[0], tr_cast(&host, TR_I64, g->size));
 }
 
 static tr_node *test_at(const tr_mapping *m, tr_builder *b, tr_node *branch, tr_node *offset) {
@@ -198,22 +217,23 @@ static tr_node *test_at(const tr_mapping *m, tr_builder *b, tr_node *branch, tr_
 static void map_active_rows(group *g, tr_node *branch) {
     tr_mapping *m = g->m;
     tr_builder *b = &m->b;
-    tr_add_remark(m->ir, m->loop, "each lane tests one iteration, and after a ballot the warp visits only those that pass");
+    tr_add_remark(
+        m->ir, m->loop,
+        "each lane tests one iteration, and after a ballot the warp visits only those that pass");
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *base, *bit;
-    tr_portion own = tr_portion_of_block(m, block);
-    tr_node *first = tr_binary(b, TR_ADD, own.begin, tr_with_number(b, TR_AND, m->thread, -TR_WARP));
-    tr_node *in_warp = tr_with_number(b, TR_AND, m->thread, TR_WARP - 1);
-    tr_builder warp = tr_open_offsets(b, first, own.end, block, &base);
-    warp.block->owner->loop.ends_on_failure = true;
+    tr_node *count = m->task_node->in[0],
+            *in_warp = tr_with_number(b, TR_AND, m->thread, TR_WARP - 1);
+    g->size = tr_const(m->ir, TR_I32, TR_WARP);
+    share_body(g);
+    tr_builder warp =
+        tr_open_turns(m, block, tr_binary(b, TR_SUB, m->thread, in_warp), count, &base);
 
-    tr_node *offset = tr_binary(&warp, TR_ADD, base, in_warp), *passes = tr_declare(&warp, "passes", TR_BOOL);
-    tr_builder exists = tr_open_if(&warp, tr_binary(&warp, TR_LT, offset, own.end));
+    tr_node *offset = tr_binary(&warp, TR_ADD, base, in_warp),
+            *passes = tr_declare(&warp, "passes", TR_BOOL);
+    tr_builder exists = tr_open_if(&warp, tr_binary(&warp, TR_LT, offset, count));
     tr_set(&exists, passes, test_at(m, &exists, branch, offset));
     tr_node *votes = TR_ADD_NODE(&warp, TR_BALLOT, TR_U32, tr_get(&warp, passes));
 
-    m->b = tr_before(m->ir, warp.block->owner);
-    g->size = tr_const(m->ir, TR_I32, TR_WARP);
-    share_body(g);
     tr_builder row = tr_open_each_bit(&warp, votes, &bit);
     tr_place_body(m, &row, tr_binary(&row, TR_ADD, base, tr_cast(&row, TR_I64, bit)));
 }

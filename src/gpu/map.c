@@ -1,5 +1,5 @@
 /* map.c: deal a task's iterations out to a GPU's threads.
- * Each block takes one run of iterations, and its threads take them in turn, so that a warp's
+ * Neighbouring threads take neighbouring iterations, so that a warp's
  * accesses fall in few memory sectors. The code is right for any number of blocks. */
 #include "gpu/map.h"
 
@@ -9,28 +9,24 @@ enum {
     ITEMS_PER_COPY = 16, /* Iterations per thread, to make a private copy worth merging. */
 };
 
-tr_portion tr_portion_of_block(tr_mapping *m, tr_node *tile) {
-    tr_builder *b = &m->b;
-    tr_node *count = m->task_node->in[0];
-    tr_node *all = tr_as_unsigned(b, tr_binary(b, TR_MUL, tile, tr_share_value(b, TR_SHARE_PARTS)));
-    tr_node *last = tr_with_number(b, TR_SUB, tr_binary(b, TR_ADD, tr_as_unsigned(b, count), all), 1);
-    tr_node *size = tr_binary(b, TR_MUL, tr_cast(b, TR_I64, tr_binary(b, TR_RAW_DIV, last, all)), tile);
-    tr_node *begin = tr_binary(b, TR_MUL, size, tr_share_value(b, TR_SHARE_PART));
-    return (tr_portion){begin, tr_binary(b, TR_MIN, tr_binary(b, TR_ADD, begin, size), count)};
-}
-
-tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step, tr_node **offset) {
-    if (step->kind == TR_CONST) {
-        tr_builder inside = tr_open_for(b, "offset", begin, end, (int)step->bits);
-        *offset = inside.block->owner;
-        return inside;
-    }
+tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step,
+                           tr_node **offset) {
     tr_node *next = tr_variable(b, "offset", begin);
     tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
+    turn.block->owner->loop.ends_on_failure = true;
     *offset = tr_get(&turn, next);
     tr_exit_if(&turn, tr_binary(&turn, TR_GE, *offset, end), done.block->owner);
     tr_set(&turn, next, tr_binary(&turn, TR_ADD, *offset, step));
     return turn;
+}
+
+tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node *end,
+                         tr_node **offset) {
+    tr_builder *b = &m->b;
+    tr_node *first =
+        tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PART), tile), within);
+    tr_node *step = tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PARTS), tile);
+    return tr_open_offsets(b, first, end, step, offset);
 }
 
 tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset) {
@@ -45,11 +41,9 @@ void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset) {
 
 static void map_to_single_threads(tr_mapping *m) {
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *offset;
-    tr_portion own = tr_portion_of_block(m, block);
-    tr_builder b = tr_open_offsets(&m->b, tr_binary(&m->b, TR_ADD, own.begin, m->thread), own.end, block, &offset);
-    b.block->owner->loop.ends_on_failure = true;
-    b.block->owner->loop.waits = m->loop->loop.waits;
-    tr_add_remark(m->ir, m->loop, "one iteration to a thread, neighbours together, so that accesses coalesce");
+    tr_builder b = tr_open_turns(m, block, m->thread, m->task_node->in[0], &offset);
+    tr_add_remark(m->ir, m->loop,
+                  "one iteration to a thread, neighbours together, so that accesses coalesce");
     tr_place_body(m, &b, offset);
 }
 
@@ -67,8 +61,9 @@ static void use_block_copy(tr_mapping *m, int index) {
     TR_EACH_INSIDE (n, &m->loop->body) {
         if (!tr_is_access(n) || n->access.copy != index + 1) continue;
         array = n->access.buffer;
-        if (!copy) copy = tr_add_stack_buffer(m->ir, tr_format(m->ir->cx, "%s_copy", array->name), r.type,
-                                              TR_MAX_BLOCK_COPY_BYTES / tr_types[r.type].bytes);
+        if (!copy)
+            copy = tr_add_stack_buffer(m->ir, tr_format(m->ir->cx, "%s_copy", array->name), r.type,
+                                       TR_MAX_BLOCK_COPY_BYTES / tr_types[r.type].bytes);
         n->access = (tr_access){.buffer = copy};
     }
     if (!copy) return;
@@ -82,7 +77,8 @@ static void use_block_copy(tr_mapping *m, int index) {
     tr_add(&after, TR_BARRIER, TR_VOID, 0, NULL);
     tr_builder merge = each_element(m, &after, array);
     tr_node *bin = merge.block->owner, *total = tr_access_at(&merge, TR_LOAD, copy, &bin, NULL);
-    tr_builder changed = tr_open_if(&merge, tr_binary(&merge, TR_NE, tr_as_unsigned(&merge, total), tr_as_unsigned(&merge, identity)));
+    tr_builder changed = tr_open_if(&merge, tr_binary(&merge, TR_NE, tr_as_unsigned(&merge, total),
+                                                      tr_as_unsigned(&merge, identity)));
     tr_access_at(&changed, TR_ATOMIC, array, &bin, total)->op = tr_reducer_op(r.reducer);
 }
 
@@ -90,19 +86,21 @@ static void use_block_copy(tr_mapping *m, int index) {
 
 static int block_size_for(const tr_mapping *m, int chosen) {
     int asked = m->loop->loop.block_dim;
-    if (asked) return TR_MIN((TR_MIN(asked, MAX_BLOCK) + TR_WARP - 1) / TR_WARP * TR_WARP, MAX_BLOCK);
+    if (asked)
+        return TR_MIN((TR_MIN(asked, MAX_BLOCK) + TR_WARP - 1) / TR_WARP * TR_WARP, MAX_BLOCK);
     return chosen ? chosen : m->loop->loop.is_small ? SMALL_BLOCK : TR_USUAL_BLOCK;
 }
 
-static void map_task(tr_ir *ir, tr_node *task_node, int chosen) {
-    tr_mapping m = {ir, task_node, task_node->body.first, .task = ir->tasks.items[task_node->index]};
+static void map_task(tr_ir *ir, tr_node *task_node) {
+    tr_mapping m = {ir, task_node, task_node->body.first,
+                    .task = ir->tasks.items[task_node->index]};
     while (m.loop && !(m.loop->kind == TR_FOR && m.loop->loop.is_share)) m.loop = m.loop->next;
-    m.task->block_size = TR_WARP;
+    m.task->block_size = m.loop ? block_size_for(&m, m.task->block_size) : TR_WARP;
     if (!m.loop) return; /* It had no effect. */
-    m.task->block_size = block_size_for(&m, chosen);
     m.task->block_is_fixed = m.loop->loop.block_dim || m.loop->loop.is_small;
-    tr_add_remark(ir, m.loop, "parallel on the GPU, in blocks of %d threads: %s", m.task->block_size,
-                  m.loop->loop.block_dim   ? "block_dim, in whole warps"
+    tr_add_remark(ir, m.loop, "parallel on the GPU, in blocks of %d threads: %s",
+                  m.task->block_size,
+                  m.loop->loop.block_dim  ? "block_dim, in whole warps"
                   : m.loop->loop.is_small ? "the loop is small"
                                           : "what keeps most threads resident");
     m.b = tr_before(ir, m.loop);
@@ -116,10 +114,11 @@ static void map_task(tr_ir *ir, tr_node *task_node, int chosen) {
     task_node->in[0] = tr_with_number(&b, TR_SHR, threads, __builtin_ctz(ITEMS_PER_COPY));
 }
 
-void tr_map_to_threads(tr_ir *ir, const int *block_sizes) {
+void tr_map_to_threads(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
-        if (n->kind == TR_TASK) map_task(ir, n, block_sizes ? block_sizes[n->index] : 0);
+        if (n->kind == TR_TASK) map_task(ir, n);
         if (tr_has(n, TR_REPEATS) && n->loop.id && !n->loop.is_share)
-            tr_add_remark(ir, n, "runs in order in %s", tr_enclosing_task(n) ? "each thread" : "one thread of the GPU");
+            tr_add_remark(ir, n, "runs in order in %s",
+                          tr_enclosing_task(n) ? "each thread" : "one thread of the GPU");
     }
 }

@@ -13,15 +13,15 @@ typedef struct {
     tr_node *thread; /* Within its block, as an i64. */
 } tr_mapping;
 
-/* The iterations of this block, as offsets from the loop's start: a whole number of `tile`s. */
-typedef struct {
-    tr_node *begin, *end;
-} tr_portion;
+/* Opens the loop that deals out the offsets below `end`. On each turn the blocks take a `tile` of
+ * them each, and this thread starts at `within` its block's. */
+tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node *end,
+                         tr_node **offset);
 
-tr_portion tr_portion_of_block(tr_mapping *m, tr_node *tile);
-
-/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. */
-tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step, tr_node **offset);
+/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. A thread that
+ * fails in it leaves it. */
+tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step,
+                           tr_node **offset);
 
 /* The loop's own index at an offset. */
 tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset);

@@ -20,7 +20,8 @@ static bool is_alone_in_group(const tr_mapping *m, const tr_node *access) {
         is_later |= n == access;
         if (n == access || !tr_in_group(m->ir, n, group)) continue;
         /* Loads move to the start of the step, and stores to its end. */
-        if (access->kind == TR_LOAD ? tr_has(n, TR_WRITES) && !is_later : is_later || tr_has(n, TR_WRITES))
+        if (access->kind == TR_LOAD ? tr_has(n, TR_WRITES) && !is_later
+                                    : is_later || tr_has(n, TR_WRITES))
             return false;
     }
     return true;
@@ -29,9 +30,11 @@ static bool is_alone_in_group(const tr_mapping *m, const tr_node *access) {
 static bool can_pack(const tr_mapping *m, const tr_node *n) {
     if (n->kind != TR_LOAD && n->kind != TR_STORE) return false;
     const tr_layout *layout = tr_layout_of(m->ir, n);
-    if (layout->unit_axis < 0 || layout->misaligned || layout->tangled || n->access.watched) return false;
+    if (layout->unit_axis < 0 || layout->misaligned || layout->tangled || n->access.watched)
+        return false;
     for (int axis = 0; axis < n->access.buffer->rank; axis++)
-        if (axis == layout->unit_axis ? !tr_follows(n->in[axis], m->loop, m->loop) : tr_within(n->in[axis], m->loop))
+        if (axis == layout->unit_axis ? !tr_follows(n->in[axis], m->loop, m->loop)
+                                      : tr_within(n->in[axis], m->loop))
             return false;
     return is_alone_in_group(m, n);
 }
@@ -58,22 +61,26 @@ static packed_list find_packed(const tr_mapping *m, int *items) {
     return all;
 }
 
-static tr_node *access_pack(const tr_mapping *m, tr_builder *b, const tr_node *n, tr_node *first, tr_node *value) {
+static tr_node *access_pack(const tr_mapping *m, tr_builder *b, const tr_node *n, tr_node *first,
+                            tr_node *value) {
     tr_node *indices[TR_MAX_RANK];
-    for (int axis = 0; axis < n->access.buffer->rank; axis++) indices[axis] = tr_index_at(b, n->in[axis], m->loop, first);
+    for (int axis = 0; axis < n->access.buffer->rank; axis++)
+        indices[axis] = tr_index_at(b, n->in[axis], m->loop, first);
     tr_node *wide = tr_access_at(b, n->kind, n->access.buffer, indices, value);
     wide->access.consecutive = true;
     return wide;
 }
 
-static void run_item(const tr_mapping *m, tr_builder *b, packed_list *all, tr_node *first, int item) {
+static void run_item(const tr_mapping *m, tr_builder *b, packed_list *all, tr_node *first,
+                     int item) {
     tr_clone_block(b, &m->loop->body, m->loop, tr_with_number(b, TR_ADD, first, item));
     tr_node *lane = tr_const(m->ir, TR_I32, (tr_bits)item);
     for (packed *p = all->items; p < all->items + all->count; p++) {
         tr_node *copy = p->access->note, *taken = NULL;
         tr_builder here = tr_before(m->ir, copy);
         if (copy->kind == TR_STORE) {
-            p->pack = TR_ADD_NODE(&here, TR_WITH_LANE, p->pack->type, p->pack, lane, tr_operand_value(copy));
+            p->pack = TR_ADD_NODE(&here, TR_WITH_LANE, p->pack->type, p->pack, lane,
+                                  tr_operand_value(copy));
         } else {
             taken = TR_ADD_NODE(&here, TR_LANE, copy->type, p->pack, lane);
             taken->lanes = 1;
@@ -82,7 +89,8 @@ static void run_item(const tr_mapping *m, tr_builder *b, packed_list *all, tr_no
     }
 }
 
-static void run_pack(const tr_mapping *m, tr_builder *b, packed_list *all, tr_node *first, int items) {
+static void run_pack(const tr_mapping *m, tr_builder *b, packed_list *all, tr_node *first,
+                     int items) {
     for (packed *p = all->items; p < all->items + all->count; p++) {
         if (p->access->kind == TR_STORE)
             p->pack = tr_splat(b, tr_const(m->ir, p->access->access.buffer->type, 0), items);
@@ -107,19 +115,20 @@ bool tr_map_to_packs(tr_mapping *m) {
     if (m->loop->loop.is_small || !is_short_and_straight(m->loop)) return false;
     packed_list all = find_packed(m, &items);
     if (!all.count) return false;
-    tr_add_remark(m->ir, m->loop, "%d neighbouring iterations to a thread, with loads and stores of up to %d bytes where aligned", items, PACK_BYTES);
+    tr_add_remark(m->ir, m->loop,
+                  "%d neighbouring iterations to a thread, with loads and stores of up to %d bytes "
+                  "where aligned",
+                  items, PACK_BYTES);
 
     tr_builder *b = &m->b;
     tr_node *tile = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size * (tr_bits)items), *offset;
-    tr_portion own = tr_portion_of_block(m, tile);
-    tr_node *whole = tr_binary(b, TR_MAX, tr_with_number(b, TR_AND, own.end, -items), own.begin);
-    tr_node *start = tr_binary(b, TR_ADD, own.begin, tr_with_number(b, TR_MUL, m->thread, items));
-    tr_builder step = tr_open_offsets(b, start, whole, tile, &offset);
-    step.block->owner->loop.ends_on_failure = true;
+    tr_node *count = m->task_node->in[0], *whole = tr_with_number(b, TR_AND, count, -items);
+    tr_builder step =
+        tr_open_turns(m, tile, tr_with_number(b, TR_MUL, m->thread, items), whole, &offset);
     run_pack(m, &step, &all, tr_index_for(&step, m->loop, offset), items);
 
-    tr_builder rest = tr_open_offsets(b, tr_binary(b, TR_ADD, whole, m->thread), own.end, tile, &offset);
-    rest.block->owner->loop.ends_on_failure = true;
+    tr_builder rest =
+        tr_open_turns(m, tile, tr_binary(b, TR_ADD, whole, m->thread), count, &offset);
     tr_place_body(m, &rest, offset);
 
     tr_builder host = tr_before(m->ir, m->task_node);

@@ -8,8 +8,6 @@
 
 #include "analysis/dependence.h"
 
-
-
 typedef struct {
     tr_ir *ir;
     const tr_buffer ***saved; /* By id: where a node that runs once leaves its outputs. */
@@ -30,7 +28,7 @@ static bool is_touched_by_a_task(const tr_ir *ir, const tr_buffer *buffer) {
 }
 
 /* A local that was only reduced into need not be in memory any more, and then setting it is free. */
-static void unshare(tr_ir *ir, const tr_buffer *buffer) {
+static void keep_in_variable(tr_ir *ir, const tr_buffer *buffer) {
     tr_builder start = tr_at_start(ir, &ir->body);
     tr_node *var = tr_declare(&start, buffer->name, buffer->type);
     TR_EACH_INSIDE (n, &ir->body) {
@@ -57,7 +55,9 @@ static void keep_exits_inside(tr_ir *ir, tr_node *loop) {
     }
 }
 
-static bool holds_a_task(const tr_node *n) { return tr_contains(&n->body, TR_TASK) || tr_contains(&n->other, TR_TASK); }
+static bool holds_a_task(const tr_node *n) {
+    return tr_contains(&n->body, TR_TASK) || tr_contains(&n->other, TR_TASK);
+}
 
 /* A branch or block that stages go into, instead of taking it as one piece. */
 static bool is_spine(const tr_node *n) {
@@ -149,7 +149,8 @@ static bool is_last_stage(const splitter *s) { return s->own_part == s->task_cou
 
 static void run_once(splitter *s, tr_builder *b, tr_node *n) {
     s->has_work = true;
-    if (s->leader && !s->only_leader) tr_exit_if(b, tr_unary(b, TR_NOT, tr_get(b, s->leader)), s->end);
+    if (s->leader && !s->only_leader)
+        tr_exit_if(b, tr_unary(b, TR_NOT, tr_get(b, s->leader)), s->end);
     s->only_leader = true;
     if (n->kind == TR_TOTAL)
         n->note = s->totals[n->index];
@@ -159,8 +160,10 @@ static void run_once(splitter *s, tr_builder *b, tr_node *n) {
     for (int i = 0; i < outputs.count && !is_last_stage(s); i++) {
         tr_node *output = counterpart(outputs.items[i]);
         bool is_variable = outputs.items[i] != n;
-        s->saved[n->id][i] = tr_add_shared_scalar(s->ir, is_variable ? output->var.name : "saved", output->type);
-        tr_access_at(b, TR_STORE, s->saved[n->id][i], NULL, is_variable ? tr_get(b, output) : output);
+        s->saved[n->id][i] =
+            tr_add_shared_scalar(s->ir, is_variable ? output->var.name : "saved", output->type);
+        tr_access_at(b, TR_STORE, s->saved[n->id][i], NULL,
+                     is_variable ? tr_get(b, output) : output);
     }
 }
 
@@ -187,7 +190,8 @@ static bool pass_task(splitter *s, tr_builder *b, tr_node *n) {
     s->has_work = true;
     s->stage->index = n->index;
     s->stage->at = n->at;
-    
+    if (tr_is_known_on_host(n->in[0])) s->ir->task_threads[n->index] = n->in[0];
+
     copy_nodes(*b, &n->body);
     if (s->own_part >= 0) finish_reductions(s, b, s->ir->tasks.items[n->index]);
     return s->own_part >= 0;
@@ -199,7 +203,8 @@ static bool walk(splitter *s, tr_builder b, const tr_block *block) {
             if (!pass_task(s, &b, n)) return false;
         } else if (is_spine(n)) {
             tr_node *copy = copy_head(&b, n);
-            if (!walk(s, tr_at_end(s->ir, &copy->body), &n->body) || !walk(s, tr_at_end(s->ir, &copy->other), &n->other))
+            if (!walk(s, tr_at_end(s->ir, &copy->body), &n->body) ||
+                !walk(s, tr_at_end(s->ir, &copy->other), &n->other))
                 return false;
         } else if (can_replay(s->ir, n)) {
             s->has_work |= s->part == s->own_part && is_last_stage(s) && can_fail(s->ir, n);
@@ -216,13 +221,16 @@ static bool walk(splitter *s, tr_builder b, const tr_block *block) {
 
 static void add_stage(splitter *s, tr_block *stages, int task, int own_part) {
     tr_builder b = tr_at_end(s->ir, stages);
-    *s = (splitter){s->ir, s->saved, s->task_count, task, own_part, .stage = tr_add(&b, TR_TASK, TR_VOID, 0, NULL)};
+    *s = (splitter){s->ir, s->saved, s->task_count,
+                    task,  own_part, .stage = tr_add(&b, TR_TASK, TR_VOID, 0, NULL)};
     s->stage->index = -1;
     b = tr_at_end(s->ir, &s->stage->body);
     b = tr_open(&b, TR_BLOCK);
     s->end = b.block->owner;
     if (task >= 0 && own_part >= 0)
-        s->leader = tr_variable(&b, "leader", tr_binary(&b, TR_AND, is_zero(&b, TR_SHARE_PART), is_zero(&b, TR_SHARE_THREAD)));
+        s->leader = tr_variable(
+            &b, "leader",
+            tr_binary(&b, TR_AND, is_zero(&b, TR_SHARE_PART), is_zero(&b, TR_SHARE_THREAD)));
     walk(s, b, &s->ir->body);
     if (!s->has_work) tr_unlink(s->stage);
 }
@@ -230,15 +238,17 @@ static void add_stage(splitter *s, tr_block *stages, int task, int own_part) {
 void tr_split_into_stages(tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
-        if (buffer->slot < 0 && !is_touched_by_a_task(ir, buffer)) unshare(ir, buffer);
+        if (buffer->slot < 0 && !is_touched_by_a_task(ir, buffer)) keep_in_variable(ir, buffer);
     }
     tr_simplify(ir);
     prepare_loops(ir, &ir->body);
 
+    ir->task_threads = TR_NEW(ir->cx, const tr_node *, ir->tasks.count);
     node_list tasks = {0};
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_TASK) TR_PUSH(ir->cx, tasks, n);
-    splitter s = {ir, TR_NEW(ir->cx, const tr_buffer **, ir->node_count), .task_count = tasks.count};
+    splitter s = {ir, TR_NEW(ir->cx, const tr_buffer **, ir->node_count),
+                  .task_count = tasks.count};
     tr_block stages = {0};
     add_stage(&s, &stages, -1, 0);
     for (int k = 0; k < tasks.count; k++) {

@@ -21,12 +21,7 @@ static const tr_node stop;
 static const tr_node *run_block(machine *m, const tr_block *block);
 
 static tr_bits value_of(const machine *m, const tr_node *n) {
-    switch (n->kind) {
-    case TR_CONST: return n->bits;
-    case TR_PARAM: return m->run->slots[n->param.slot];
-    case TR_EXTENT: return m->run->slots[n->access.buffer->slot + 1 + n->access.axis];
-    default: return m->values[n->id];
-    }
+    return n->block ? m->values[n->id] : tr_given_value(n, m->run->slots);
 }
 
 static char *element_of(const machine *m, const tr_node *n) {

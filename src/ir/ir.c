@@ -15,6 +15,11 @@ bool tr_same_indices(const tr_node *access, const tr_node *other) {
     return true;
 }
 
+tr_bits tr_given_value(const tr_node *n, const tr_bits *slots) {
+    if (n->kind == TR_CONST) return n->bits;
+    return slots[n->kind == TR_PARAM ? n->param.slot : n->access.buffer->slot + 1 + n->access.axis];
+}
+
 tr_node *tr_operand_value(const tr_node *n) {
     return n->in[tr_is_access(n) ? n->access.buffer->rank : 0];
 }
@@ -89,7 +94,9 @@ bool tr_escapes(const tr_node *n) {
 
 bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer) {
     for (int i = 0; i < ir->buffers.count; i++)
-        if (ir->buffers.items[i]->written && ir->layouts[i].group == ir->layouts[buffer->index].group) return false;
+        if (ir->buffers.items[i]->written &&
+            ir->layouts[i].group == ir->layouts[buffer->index].group)
+            return false;
     return true;
 }
 
@@ -113,12 +120,15 @@ static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int 
     buffer->written = buffer->read = true;
     tr_layout *layouts = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
     memcpy(layouts, ir->layouts, (size_t)buffer->index * sizeof *layouts);
-    layouts[buffer->index] = (tr_layout){(int16_t)buffer->index, (int8_t)(rank - 1), .c_order = true};
+    layouts[buffer->index] =
+        (tr_layout){(int16_t)buffer->index, (int8_t)(rank - 1), .c_order = true};
     ir->layouts = layouts;
     return buffer;
 }
 
-tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type) { return add_own_buffer(ir, name, type, 0); }
+tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type) {
+    return add_own_buffer(ir, name, type, 0);
+}
 
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent) {
     tr_buffer *buffer = add_own_buffer(ir, name, type, 1);

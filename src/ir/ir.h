@@ -70,13 +70,14 @@ enum {
 
 typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;
 typedef enum {
-TR_SHARE_BEGIN, TR_SHARE_END,
-TR_SHARE_PART, /* On a GPU: the block. */
-TR_SHARE_PARTS,
-/* These are for a GPU only. */
-TR_SHARE_THREAD, /* Within its block. */
-TR_SHARE_IS_LAST, /* Whether all other blocks have given their partial results. Ask only once. */
-TR_SHARE_STOPPED, /* Whether some thread has failed. */
+    TR_SHARE_BEGIN,
+    TR_SHARE_END,
+    TR_SHARE_PART, /* On a GPU: the block. */
+    TR_SHARE_PARTS,
+    /* These are for a GPU only. */
+    TR_SHARE_THREAD,  /* Within its block. */
+    TR_SHARE_IS_LAST, /* Whether all other blocks have given their partial results. Ask only once. */
+    TR_SHARE_STOPPED, /* Whether some thread has failed. */
 } tr_share_field;
 
 /* An array argument, a captured field, or a local that a parallel loop shares. */
@@ -87,9 +88,9 @@ typedef struct {
     int index; /* Among the kernel's buffers. */
     int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
     bool clamped, written, read;
-    bool tested;   /* Some gather from it only feeds a comparison. */
-    bool on_stack; /* It has one axis, of constant extent, and each thread has its own. */
-bool per_block; /* As well as that: the threads of a GPU's block have one between them. */
+    bool tested;    /* Some gather from it only feeds a comparison. */
+    bool on_stack;  /* It has one axis, of constant extent, and each thread has its own. */
+    bool per_block; /* As well as that: the threads of a GPU's block have one between them. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
 
@@ -116,12 +117,12 @@ typedef struct {
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
 
-    bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short;   /* It has too few iterations to fill a vector. */
+    bool waits;    /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short; /* It has too few iterations to fill a vector. */
     bool is_small; /* A parallel loop with too few iterations to fill a GPU with large blocks. */
-bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
-bool is_share;   /* Its bounds are those of one thread's share of a task. */
-    uint16_t *spans; /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+    bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
+    bool is_share;        /* Its bounds are those of one thread's share of a task. */
+    uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
     /* The schedule. */
     int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
     enum {
@@ -199,6 +200,8 @@ typedef struct {
     TR_LIST(const tr_span *) loops; /* By id - 1. */
     TR_LIST(tr_remark) remarks;
     TR_LIST(tr_task *) tasks;
+    const tr_node *
+        *task_threads;        /* On a GPU, how many each could keep busy, if the host can tell. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
 } tr_ir;
 
@@ -230,6 +233,9 @@ static inline const tr_layout *tr_layout_of(const tr_ir *ir, const tr_node *acce
 /* Constants are the same if their values are; other nodes only if they are one node. */
 bool tr_same(const tr_node *a, const tr_node *b);
 bool tr_same_indices(const tr_node *access, const tr_node *other);
+
+/* The value of a constant, a parameter or an extent. */
+tr_bits tr_given_value(const tr_node *n, const tr_bits *slots);
 
 /* What a STORE, ATOMIC, SET or UPDATE is given. */
 tr_node *tr_operand_value(const tr_node *n);

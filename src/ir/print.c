@@ -90,7 +90,8 @@ static void write_for(printer *p, const tr_node *n) {
 }
 
 static void write_node(printer *p, const tr_node *n) {
-    static const char *const share_fields[] = {"begin", "end", "part", "parts", "thread", "is_last", "stopped"};
+    static const char *const share_fields[] = {"begin",  "end",     "part",   "parts",
+                                               "thread", "is_last", "stopped"};
     tr_text *out = &p->out;
     const char *kind = tr_kinds[n->kind].name;
     if (n->type && n->kind != TR_VAR && n->kind != TR_FOR && (n->uses || !tr_has(n, TR_EFFECT)))

@@ -51,15 +51,15 @@ static int *writes_before(const simplifier *s, const tr_buffer *buffer) {
 }
 
 static void pass_all_writes(simplifier *s) {
-for (int i = 0; i < s->ir->buffers.count; i++)
-if (s->ir->buffers.items[i]->written) ++*writes_before(s, s->ir->buffers.items[i]);
+    for (int i = 0; i < s->ir->buffers.count; i++)
+        if (s->ir->buffers.items[i]->written) ++*writes_before(s, s->ir->buffers.items[i]);
 }
 
 static void pass_writes_in(simplifier *s, const tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body)
         if (tr_has(n, TR_WRITES)) ++*writes_before(s, n->access.buffer);
     /* A `while` may be waiting for another thread to write. */
-if (loop->kind == TR_LOOP) pass_all_writes(s);
+    if (loop->kind == TR_LOOP) pass_all_writes(s);
 }
 
 static bool can_share(const tr_node *n) {
@@ -216,8 +216,9 @@ static void simplify_node(simplifier *s, tr_node *n) {
         share(s, n);
     else if (tr_has(n, TR_WRITES))
         ++*writes_before(s, n->access.buffer);
-    else if (n->kind == TR_BARRIER) pass_all_writes(s);
-else if (n->kind == TR_VAR)
+    else if (n->kind == TR_BARRIER)
+        pass_all_writes(s);
+    else if (n->kind == TR_VAR)
         n->note = TR_NEW(s->ir->cx, variable, 1);
     else if (n->kind == TR_GET)
         simplify_get(s, n);

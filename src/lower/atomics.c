@@ -42,7 +42,7 @@ static void retry_until_swapped(tr_ir *ir, tr_node *update) {
 }
 
 static bool has_instruction(const tr_ir *ir, const tr_node *n) {
-if (tr_for_gpu(ir) && tr_types[n->type].bits < 32) return false;
+    if (tr_for_gpu(ir) && tr_types[n->type].bits < 32) return false;
     return n->op == TR_ADD || n->op == TR_SUB || (tr_is_integer(n->type) && n->op != TR_MUL);
 }
 
@@ -61,4 +61,13 @@ void tr_spell_out_rare_atomics(tr_ir *ir) {
 void tr_spell_out_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_ATOMIC && n->access.exclusive) spell_out(ir, n);
+}
+
+void tr_spell_out_outer_updates(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_ATOMIC || !n->access.exclusive) continue;
+        const tr_node *loop = tr_parent(n);
+        while (loop && !tr_has(loop, TR_REPEATS)) loop = tr_parent(loop);
+        if (loop && loop->loop.is_share) spell_out(ir, n);
+    }
 }

@@ -13,6 +13,7 @@ void tr_spell_out_rare_atomics(tr_ir *ir);
 void tr_expand_operators(tr_ir *ir);
 void tr_charge_bounded_loops(tr_ir *ir);
 void tr_spell_out_updates(tr_ir *ir);
+void tr_spell_out_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */
 void tr_insert_polls(tr_ir *ir);
 void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */
 

@@ -62,10 +62,11 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
 static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     tr_node *last = tr_innermost_axis(loop), *axes[TR_MAX_RANK];
     tr_loop info = last->loop;
-    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) info.is_small &= axis->loop.is_small;
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        info.is_small &= axis->loop.is_small;
     info.parallel = info.joined = false;
     info.independent = info.is_share = true;
-    
+
     if (last == loop) {
         loop->loop = info;
         return;
@@ -98,7 +99,7 @@ static void gather_reductions(tr_ir *ir, tr_node *task_node, const tr_accumulato
         tr_node *partial = TR_ADD_NODE(&end, TR_PARTIAL, TR_VOID, tr_get(&end, a->var));
         tr_node *total = tr_add(&after, TR_TOTAL, a->var->type, 0, NULL);
         partial->index = total->index = i;
-partial->op = total->op = tr_reducer_op(a->reducer);
+        partial->op = total->op = tr_reducer_op(a->reducer);
         tr_deposit(&after, a, total, true);
     }
 }
@@ -116,17 +117,18 @@ static void outline(tr_ir *ir, tr_node *loop) {
     b = tr_at_end(ir, &task_node->body);
     tr_move(&b, loop);
     b = tr_before(ir, loop);
-    if (!tr_for_gpu(ir)) tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
+    if (!tr_for_gpu(ir))
+        tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
     tr_accumulators all = tr_accumulate(&b, loop, TR_MAX_REDUCTIONS);
     task->reduction_count = all.count;
     tr_protect_updates(&b, loop, task);
     if (tr_for_gpu(ir)) {
-flatten(ir, loop, task_node->in[0]);
-} else {
-tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);
-narrow(ir, loop, begin, tr_share_value(&b, TR_SHARE_END));
-}
-gather_reductions(ir, task_node, &all);
+        flatten(ir, loop, task_node->in[0]);
+    } else {
+        tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);
+        narrow(ir, loop, begin, tr_share_value(&b, TR_SHARE_END));
+    }
+    gather_reductions(ir, task_node, &all);
 }
 
 static void serialise_if_misaligned(tr_ir *ir, tr_node *loop) {

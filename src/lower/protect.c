@@ -59,10 +59,12 @@ static const char *why_no_copies(const planner *p) {
     if (!tr_group_reducer(p->ir, p->group, p->loop))
         return "the old value is used, or the array is also read or changed in another way";
     if (!uses_one_buffer(p)) return "its memory overlaps";
-    if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1)) return "it is too large for private copies";
+    if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1))
+        return "it is too large for private copies";
     if (!layout->c_order && !layout->fortran_order)
         return "it has gaps, so it gets no private copies";
-    if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) || p->first->access.buffer->slot < 0)
+    if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) ||
+        p->first->access.buffer->slot < 0)
         return "too many other arrays are updated";
     return NULL;
 }
@@ -73,9 +75,11 @@ static void use_copies(const planner *p) {
     p->task->targets[p->task->target_count++] = (tr_target){reduction, buffer->slot, buffer->rank};
     EACH_UPDATE(n, p) {
         n->access.exclusive = !tr_for_gpu(p->ir);
-n->access.copy = p->task->target_count;
+        n->access.copy = p->task->target_count;
     }
-    say(p, tr_format(p->ir->cx, "a private copy per %s, merged at the end, because iterations may meet in it", tr_for_gpu(p->ir) ? "block, in shared memory" : "thread"));
+    say(p, tr_format(p->ir->cx,
+                     "a private copy per %s, merged at the end, because iterations may meet in it",
+                     tr_for_gpu(p->ir) ? "block, in shared memory" : "thread"));
 }
 
 static bool can_repeat_iterations(const planner *p) {
@@ -133,7 +137,7 @@ static void use_ranges(const planner *p) {
 static void use_atomics(const planner *p, const char *reason) {
     say(p, tr_format(p->ir->cx, "atomic instructions, because %s", reason));
     if (tr_for_gpu(p->ir)) return;
-tr_node *alone = tr_with_number(p->start, TR_EQ, tr_share_value(p->start, TR_SHARE_PARTS), 1);
+    tr_node *alone = tr_with_number(p->start, TR_EQ, tr_share_value(p->start, TR_SHARE_PARTS), 1);
     EACH_UPDATE(n, p) {
         if (!tr_op_reducer(n->op) || tr_operand_value(n)->type != n->type) continue;
         tr_builder b = tr_before(p->ir, n);

@@ -26,11 +26,18 @@ typedef struct {
     int count;
 } tr_site;
 
+typedef struct tr_timing {
+    double seconds;
+    double bytes; /* Of the arrays read, and again of those written. */
+} tr_timing;
+
 /* How a long kernel keeps in touch with its host. Each is called on the launching thread only. */
 typedef struct tr_hooks {
     void (*will_take_long)(struct tr_hooks *hooks); /* May be called more than once. */
     bool (*interrupted)(struct tr_hooks *hooks);
     void (*print)(struct tr_hooks *hooks, const char *text, size_t length);
+    void *stream;             /* On a GPU, the stream to launch on. */
+    struct tr_timing *timing; /* If not NULL, the launch is timed. */
 } tr_hooks;
 
 struct tr_task;

@@ -79,32 +79,45 @@ static uint8_t pages_for(int64_t length) {
     return 0;
 }
 
+void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
+                  uint64_t *end) {
+    *first = slots[0];
+    *end = slots[0] + (uint64_t)element_bytes;
+    for (int axis = 0; axis < rank; axis++) {
+        tr_bits extent = slots[1 + axis], stride = slots[1 + rank + axis];
+        if (!extent) {
+            *end = *first;
+            return;
+        }
+        *((int64_t)stride < 0 ? first : end) += stride * (extent - 1);
+    }
+}
+
 static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout *layout) {
     int bytes = tr_types[buffer->type].bytes;
     const int64_t *shape = (const int64_t *)slots + 1;
-    view v = {shape, shape + buffer->rank, slots[0], slots[0] + (uint64_t)bytes};
+    view v = {shape, shape + buffer->rank, 0, 0};
+    tr_find_span(slots, buffer->rank, bytes, &v.first, &v.end);
     uint64_t low_bits = slots[0];
-    bool empty = false;
+    bool empty = v.first == v.end;
     for (int axis = 0; axis < buffer->rank; axis++) {
-        empty |= shape[axis] == 0;
         if (shape[axis] <= 1) continue;
-        *(v.strides[axis] < 0 ? &v.first : &v.end) +=
-            (uint64_t)v.strides[axis] * (uint64_t)(shape[axis] - 1);
         low_bits |= (uint64_t)v.strides[axis];
         if (v.strides[axis] == bytes) layout->unit_axis = (int8_t)axis;
     }
     /* An axis with one element has no step to be wrong. */
     if (layout->unit_axis < 0 && buffer->rank && (empty || shape[buffer->rank - 1] == 1))
         layout->unit_axis = (int8_t)(buffer->rank - 1);
-    if (empty) v.end = v.first;
+
     layout->misaligned = !empty && (low_bits & (uint64_t)(bytes - 1));
     layout->wide = v.end - v.first > (uint64_t)(INT32_MAX - TR_WIDE_MARGIN) * (uint64_t)bytes;
     layout->c_order = empty || is_dense(buffer, &v, buffer->rank - 1, -1);
     layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
-    layout->distant = buffer->rank > 1 && v.end - v.first > NEAR_CACHE_BYTES;
-    layout->oversized = buffer->written && buffer->read && v.end - v.first > TR_MAX_COPY_BYTES;
+    layout->distant = !buffer->for_gpu && buffer->rank > 1 && v.end - v.first > NEAR_CACHE_BYTES;
+    uint64_t largest_copy = buffer->for_gpu ? TR_MAX_BLOCK_COPY_BYTES : TR_MAX_COPY_BYTES;
+    layout->oversized = buffer->written && buffer->read && v.end - v.first > largest_copy;
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
-    if (buffer->tested && layout->unit_axis == 0 && !buffer->written)
+    if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = pages_for(shape[0]);
     return v;
 }
@@ -161,7 +174,8 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
         bool is_read = buffers[i].read;
         for (int j = 0; j < count; j++)
             is_read |= layouts[j].group == layouts[i].group && buffers[j].read;
-        layouts[i].uncached = buffers[i].written && !is_read && total > cache_bytes() &&
+        layouts[i].uncached = !buffers[i].for_gpu && buffers[i].written && !is_read &&
+                              total > cache_bytes() &&
                               views[i].end - views[i].first > NEAR_CACHE_BYTES;
     }
 }

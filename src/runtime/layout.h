@@ -25,6 +25,7 @@ typedef struct {
     tr_type type;
     int rank, slot;
     bool written, read, tested;
+    bool for_gpu;
 } tr_buffer_use;
 
 /* Whether it has a type and, if it is an array, a possible shape and data. */
@@ -35,6 +36,10 @@ bool tr_is_large(const tr_arg *array);
 
 /* Writes its address, extents and strides. */
 void tr_put_array(const tr_arg *array, tr_bits *slots);
+
+/* The bytes that an array lies among, given its slots; they are equal if it is empty. */
+void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
+                  uint64_t *end);
 
 void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
                      tr_layout *layouts);

@@ -38,9 +38,9 @@ typedef struct tr_task {
     tr_reduction *reductions;
     tr_target targets[TR_MAX_TARGETS];
     /* On a GPU. */
-int block_size;
-bool block_is_fixed; /* Occupancy has no say in it. */
-_Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
+    int block_size;
+    bool block_is_fixed;    /* Occupancy has no say in it. */
+    _Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
 } tr_task;
 
 /* One call of a task's code. */

@@ -56,7 +56,7 @@ static void join_inner_loops(nest *n) {
         while (inner->previous) tr_move(&b, inner->block->first);
         inner->loop.parallel = inner->loop.joined = true;
         inner->loop.max_threads = n->axes[0]->loop.max_threads;
-inner->loop.block_dim = n->axes[0]->loop.block_dim;
+        inner->loop.block_dim = n->axes[0]->loop.block_dim;
         n->axes[n->count++] = inner;
         tr_add_remark(n->ir, inner,
                       "joined to the parallel loop around it: its iterations are "

@@ -103,6 +103,14 @@ def check_back_end(program, calls, isa, threads):
     return kernel
 
 
+def check_on_gpu(program, calls):
+    ti.init(arch=ti.cuda, enable_fallback=False, offline_cache=False)
+    kernel = ti.kernel_from_source(program.text, {})
+    for call in calls:
+        check_call(kernel, call, "CUDA")
+    return kernel
+
+
 def back_ends(seed):
     """Pairs of an ISA and a thread count. The host's best ISA comes last."""
     return [(None, 1)] + [(isa, (1, 2, 3, 4)[(seed + k) % 4]) for k, isa in enumerate(ISAS)]

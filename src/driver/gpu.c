@@ -1,0 +1,133 @@
+/* A variant on the GPU: compiling it, sizing its blocks and grids, and launching it. */
+#include "driver/driver.h"
+
+#include "base/limits.h"
+#include "emit/cuda.h"
+
+const char *tr_cuda_text(const tr_ir *ir) {
+    if (TR_SLOT_PARAMS + ir->slot_count > TR_MAX_PARAM_WORDS)
+        tr_fail(ir->cx, NULL,
+                "%s() has more arrays and axes than the 4 KB of a CUDA kernel's parameters can "
+                "describe",
+                ir->name);
+    tr_printer *p = tr_new_cuda_printer(ir->cx);
+    const char *stages = tr_print_cuda(p, ir, "");
+    return tr_format(ir->cx, "%s%s", tr_print_cuda_prelude(p), stages);
+}
+
+static tr_blob image_for(const tr_ir *ir, const tr_device_limits *device) {
+    tr_ctx *cx = ir->cx;
+    const char *text = tr_cuda_text(ir);
+    const char *key = tr_format(cx, "treadle " TR_VERSION ", %s, sm_%d\n%s", tr_nvrtc_identity(cx),
+                                device->capability, text);
+    tr_blob image = ir->options.no_disk_cache ? (tr_blob){0} : tr_cache_load(cx, key);
+    if (image.bytes) return image;
+    image = tr_compile_cuda(cx, text, device->capability, false);
+    if (!ir->options.no_disk_cache) tr_cache_store(cx, key, image);
+    return image;
+}
+
+static const tr_task *task_in(const tr_ir *ir, const tr_node *stage) {
+    return stage->index < 0 ? NULL : ir->tasks.items[stage->index];
+}
+
+static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device_limits *device) {
+    const tr_ir *ir = code->ir;
+    TR_LIST(tr_device_stage) stages = {0};
+    TR_EACH (stage, &ir->body) {
+        const tr_task *task = task_in(ir, stage);
+        TR_PUSH(ir->cx, stages,
+                (tr_device_stage){.block_size = task ? task->block_size : 1,
+                                  .reductions = task ? task->reduction_count : 0});
+    }
+    code->program =
+        (tr_device_program){NULL,           stages.items,      stages.count,
+                            ir->slot_count, ir->buffers.count, instance->kernel->result_count,
+                            false};
+    TR_EACH_INSIDE (n, &ir->body) code->program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
+    if (stages.count && tr_load_program(&code->program, image_for(ir, device).bytes, ir->cx->error))
+        tr_bail(ir->cx);
+}
+
+/* Returns a size for each task if any would do better with another, and else NULL. */
+static const int *better_block_sizes(const tr_gpu_code *code, const tr_device_limits *device) {
+    int *sizes = TR_NEW(code->ir->cx, int, code->ir->tasks.count);
+    const tr_device_stage *loaded = code->program.stages;
+    bool changed = false;
+    for (const tr_node *stage = code->ir->body.first; stage; stage = stage->next, loaded++) {
+        const tr_task *task = task_in(code->ir, stage);
+        if (!task || task->block_is_fixed) continue;
+        sizes[stage->index] =
+            tr_best_block_size(device, loaded->block_size, loaded->registers, loaded->shared_bytes);
+        changed |= sizes[stage->index] != loaded->block_size;
+    }
+    return changed ? sizes : NULL;
+}
+
+void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                      const uint8_t *holds, tr_gpu_code *code) {
+    const tr_device_limits *device = tr_open_device(cx->error);
+    if (!device) tr_bail(cx);
+    code->ir = tr_specialise_for_gpu(cx, instance, layouts, holds, NULL);
+    load(code, instance, device);
+    const int *sizes = better_block_sizes(code, device);
+    if (!sizes) return;
+    tr_unload_program(&code->program);
+    code->ir = tr_specialise_for_gpu(cx, instance, layouts, holds, sizes);
+    load(code, instance, device);
+}
+
+/* ---- Launching ---- */
+
+/* A block has a fixed cost if it takes part in a reduction or merges a copy, so then there are only
+ * as many as the device holds at once. That number is also what fixes the order of a reduction. */
+static int64_t blocks_for(const tr_ir *ir, const tr_node *stage, const tr_device_stage *loaded,
+                          const tr_device_limits *device, const tr_bits *slots) {
+    const tr_task *task = task_in(ir, stage);
+    if (!task) return 1;
+    int resident =
+        tr_resident_blocks(device, loaded->block_size, loaded->registers, loaded->shared_bytes);
+    int64_t most = (int64_t)device->processors * TR_MAX(resident, 1);
+    const tr_node *threads = ir->task_threads[stage->index];
+    if (!threads) return most;
+    int64_t wanted = ((int64_t)tr_evaluate_on_host(threads, slots) - 1) / loaded->block_size + 1;
+    if (!task->reduction_count && !task->target_count) most = INT32_MAX;
+    return TR_MAX(1, TR_MIN(wanted, most));
+}
+
+static int list_host_arrays(const tr_instance *instance, const tr_ir *ir, const tr_arg *args,
+                            tr_host_array *out) {
+    const tr_declaration *kernel = instance->kernel;
+    int count = 0;
+    for (int i = 0, k = 0; i < kernel->param_count + instance->binding.fields.count; i++) {
+        if (i < kernel->param_count && kernel->params[i].kind != TR_ARRAY_PARAM) continue;
+        const tr_layout *layout = &ir->layouts[k];
+        const tr_buffer *b = ir->buffers.items[k++];
+        if (args[i].on_device || !(b->read || b->written)) continue;
+        out[count++] = (tr_host_array){b->slot, b->rank, tr_types[b->type].bytes, b->written,
+                                       layout->c_order || layout->fortran_order};
+    }
+    return count;
+}
+
+void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const tr_arg *args,
+                     tr_run *run) {
+    const tr_ir *ir = code->ir;
+    tr_error error;
+    const tr_device_limits *device = tr_open_device(&error);
+    if (!device) {
+        tr_stop_run(run, error.status, NULL, error.message);
+        return;
+    }
+    int64_t blocks[code->program.stage_count + 1];
+    int count = 0;
+    for (const tr_node *stage = ir->body.first; stage; stage = stage->next, count++)
+        blocks[count] = blocks_for(ir, stage, &code->program.stages[count], device, run->slots);
+
+    tr_host_array on_host[TR_MAX_ARRAYS];
+    count = list_host_arrays(instance, ir, args, on_host);
+    double *seconds = run->hooks && run->hooks->timing ? &run->hooks->timing->seconds : NULL;
+    void *stream = run->hooks ? run->hooks->stream : NULL;
+    tr_launch_on_device(
+        &(tr_device_launch){&code->program, blocks, on_host, count, stream, seconds}, run);
+}

@@ -1,0 +1,239 @@
+/* cuda.c: the stages of a kernel as CUDA C++ that needs no header. */
+#include "emit/cuda.h"
+
+#include "runtime/device.h"
+
+static const char packs[] =
+    "\ntemplate <class T, int N> struct alignas(N * sizeof(T)) tr_pack { T at[N]; };\n"
+    "template <int N, class T> static __device__ __forceinline__ tr_pack<T, N> tr_load(const T "
+    "*from) {\n"
+    "    if ((u64)from % sizeof(tr_pack<T, N>) == 0) return *(const tr_pack<T, N> *)from;\n"
+    "    tr_pack<T, N> pack;\n"
+    "    for (int k = 0; k < N; k++) pack.at[k] = from[k];\n"
+    "    return pack;\n"
+    "}\n"
+    "template <int N, class T> static __device__ __forceinline__ void tr_store(T *to, tr_pack<T, "
+    "N> pack) {\n"
+    "    if ((u64)to % sizeof pack == 0) *(tr_pack<T, N> *)to = pack;\n"
+    "    else for (int k = 0; k < N; k++) to[k] = pack.at[k];\n"
+    "}\n";
+
+typedef struct {
+    bool uses_packs;
+    int block_size; /* Of the stage being printed. */
+} cuda_file;
+
+static cuda_file *file_of(const tr_printer *p) { return p->state; }
+
+/* ---- Packs ---- */
+
+static void print_pack_store(tr_printer *p, const tr_node *n) {
+    const char *values = "";
+    for (const tr_node *pack = tr_operand_value(n); pack->kind == TR_WITH_LANE; pack = pack->in[0])
+        values = tr_format(p->cx, "%s%s%s", tr_text_of(p, pack), *values ? ", " : "", values);
+    tr_print_line(p, "tr_store<%d>(%s, {{%s}});", n->lanes, tr_address_text(p, n), values);
+}
+
+/* A pack to be stored is built lane by lane, in order; each step is named by the value that it adds. */
+static void print_pack(tr_printer *p, const tr_node *n) {
+    const char *value = NULL, *type = tr_type_name(tr_stored_type(n->type));
+    file_of(p)->uses_packs = true;
+    if (n->kind == TR_STORE) print_pack_store(p, n);
+    if (n->kind == TR_WITH_LANE) value = tr_text_of(p, n->in[2]);
+    if (n->kind == TR_LOAD) {
+        value = tr_format(p->cx, "tr_load<%d>(%s)", n->lanes, tr_address_text(p, n));
+        type = "auto";
+    }
+    if (!value) return;
+    tr_name_value(p, n, tr_new_name(p, n->kind == TR_LOAD ? "pack" : NULL));
+    tr_print_line(p, "const %s %s = %s;", type, tr_text_of(p, n), value);
+}
+
+/* ---- The rest ---- */
+
+static void define_call(tr_printer *p, const tr_node *n, const char *function) {
+    tr_text call = {.cx = p->cx};
+    int first = tr_is_access(n) ? n->access.buffer->rank : 0;
+    tr_write(&call, "%s(%s", function, tr_is_access(n) ? tr_address_text(p, n) : "");
+    for (int i = first; i < n->count; i++)
+        tr_write(&call, "%s%s", i || tr_is_access(n) ? ", " : "", tr_text_of(p, n->in[i]));
+    tr_write(&call, ")");
+    tr_define_value(p, n, call.bytes);
+}
+
+static const char *partials_of(tr_printer *p, const tr_node *n) {
+    return tr_format(p->cx, "work + %d + %d * gridDim.x", TR_FRAME_WORDS + p->ir->buffers.count,
+                     n->index);
+}
+
+static void print_share(tr_printer *p, const tr_node *n) {
+    if (n->index == TR_SHARE_IS_LAST)
+        tr_define_value(
+            p, n, tr_format(p->cx, "%s(&work[%d])", tr_cuda_is_last_block(p), TR_TICKET_WORD));
+    else if (n->index == TR_SHARE_STOPPED)
+        tr_define_value(
+            p, n,
+            tr_format(p->cx, "(*(volatile u64 *)&work[%d] == params.stage)", TR_STOPPED_WORD));
+    else
+        tr_name_value(p, n,
+                      n->index == TR_SHARE_THREAD ? "(i64)threadIdx.x"
+                      : n->index == TR_SHARE_PART ? "(i64)blockIdx.x"
+                                                  : "(i64)gridDim.x");
+}
+
+static bool print_watched_load(tr_printer *p, const tr_node *n) {
+    if (!n->access.watched || tr_layout_of(p->ir, n)->misaligned) return false;
+    const char *t = tr_type_name(tr_stored_type(n->type));
+    define_call(p, n,
+                tr_add_helper(p, tr_type_name(n->type), "watch", n->type,
+                              "(const void *at) { return *(const volatile %s *)at; }", t));
+    return true;
+}
+
+static void print_reduction(tr_printer *p, const tr_node *n) {
+    int threads = file_of(p)->block_size;
+    if (n->kind == TR_TOTAL) {
+        tr_define_value(p, n,
+                        tr_format(p->cx, "%s(%s, %d)", tr_cuda_total(p, n->op, n->type),
+                                  partials_of(p, n), threads));
+        return;
+    }
+    const char *give = tr_cuda_give_partial(p, n->op, n->in[0]->type);
+    tr_print_line(p, "%s(%s, %s, %d);", give, partials_of(p, n), tr_text_of(p, n->in[0]), threads);
+}
+
+static bool take(tr_printer *p, const tr_node *n) {
+    if (n->lanes > 1) {
+        print_pack(p, n);
+        return true;
+    }
+    switch (n->kind) {
+    case TR_LOAD: return print_watched_load(p, n);
+    case TR_ATOMIC: define_call(p, n, tr_cuda_atomic(p, n->op, n->type)); break;
+    case TR_SWAP: define_call(p, n, tr_cuda_swap(p, n->access.buffer->type)); break;
+    case TR_COMBINE: define_call(p, n, tr_cuda_combine_lanes(p, n->op, n->type)); break;
+    case TR_SHARE: print_share(p, n); break;
+    case TR_PARTIAL:
+    case TR_TOTAL: print_reduction(p, n); break;
+    case TR_LANE:
+        tr_name_value(p, n,
+                      tr_format(p->cx, n->type == TR_BOOL ? "(%s.at[%d] != 0)" : "%s.at[%d]",
+                                tr_text_of(p, n->in[0]), (int)n->in[1]->bits));
+        break;
+    case TR_BALLOT:
+        tr_define_value(
+            p, n, tr_format(p->cx, "__ballot_sync(0xFFFFFFFFu, %s)", tr_text_of(p, n->in[0])));
+        break;
+    case TR_BARRIER:
+        tr_print_line(p, n->count ? "__syncwarp(%s);" : "__syncthreads();%s",
+                      n->count ? tr_text_of(p, n->in[0]) : "");
+        break;
+    case TR_RESULT:
+        tr_print_line(p, "work[%d] = %s;", TR_RESULT_WORDS + n->index,
+                      tr_to_bits_text(p, n->in[0]));
+        break;
+    case TR_OP: /* The device has an instruction where C needs a loop. */
+        if (n->op != TR_CTZ || n->type < TR_I32 || n->type > TR_U32) return false;
+        define_call(p, n,
+                    tr_add_helper(p, tr_type_name(n->type), "lowest_bit", n->type,
+                                  "(u32 a) { return a ? __ffs((i32)a) - 1 : 32; }"));
+        break;
+    default: return false;
+    }
+    return true;
+}
+
+static void report(tr_printer *p, const tr_node *n) {
+    bool fails = tr_fails(p->ir, n);
+    const char *rest = fails ? "params.sites, params.stage" : tr_format(p->cx, "%d", n->count);
+    const char *call =
+        tr_format(p->cx, "%s(work, %d, %s)", tr_cuda_report(p, fails), n->index, rest);
+    if (!n->count) {
+        tr_print_line(p, "%s;", call);
+        return;
+    }
+    tr_open_brace(p, "if (u64 *values = %s)", call);
+    for (int i = 0; i < n->count; i++)
+        tr_print_line(p, "values[%d] = %s;", i, tr_to_bits_text(p, n->in[i]));
+    tr_close_brace(p);
+}
+
+static const tr_dialect cuda_dialect = {
+    .qualifier = "static __device__ __forceinline__",
+    .reserved = " params work values threadIdx blockIdx blockDim gridDim warpSize ",
+    .take = take,
+    .report = report,
+};
+
+/* ---- Stages ---- */
+
+static const char *declaration(tr_printer *p, const tr_input *input) {
+    const char *t = tr_type_name(input->type), *name = input->name;
+    const char *slot = tr_format(p->cx, "params.slot%d", input->slot);
+    if (input->kind != TR_BASE_INPUT) return tr_scalar_declaration(p, input, slot);
+    const tr_buffer *buffer = input->buffer;
+    if (buffer->on_stack)
+        return tr_format(p->cx, "%s%s %s[%d]", buffer->per_block ? "__shared__ " : "", t, name,
+                         (int)buffer->extents[0]->bits);
+    if (buffer->slot < 0) slot = tr_format(p->cx, "&work[%d]", TR_FRAME_WORDS + buffer->index);
+    bool constant = tr_is_constant_array(p->ir, buffer);
+    return tr_format(p->cx, "%s%s *%s %s = (%s *)%s", constant ? "const " : "", t,
+                     constant ? "__restrict__" : "const", name, t, slot);
+}
+
+static bool can_fail(const tr_ir *ir, const tr_node *stage) {
+    TR_EACH_INSIDE (n, &stage->body)
+        if (tr_fails(ir, n)) return true;
+    return false;
+}
+
+static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int number,
+                        const char *prefix, bool may_be_stopped) {
+    file_of(p)->block_size = stage->index < 0 ? 1 : p->ir->tasks.items[stage->index]->block_size;
+    tr_body body = tr_print_body(p, &stage->body);
+    tr_write(out,
+             "\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %sstage%d(const %sarguments "
+             "params) {\n",
+             file_of(p)->block_size, prefix, number, prefix);
+    tr_write(out, "    [[maybe_unused]] u64 *const work = params.work;\n");
+    if (may_be_stopped)
+        tr_write(out,
+                 "    /* If an earlier stage has failed, this one might index out of range. */\n   "
+                 " if (params.stage - 1 - *(volatile u64 *)&work[%d] < %d) return;\n",
+                 TR_STOPPED_WORD, number);
+    for (int i = 0; i < body.inputs.count; i++)
+        tr_write(out, "    %s;\n", declaration(p, &body.inputs.items[i]));
+    tr_write(out, "%s}\n", body.text);
+}
+
+/* The addresses are pointers, and not words, so that the compiler knows them for global memory. */
+static void print_parameter(tr_text *out, const tr_ir *ir, const char *prefix) {
+    tr_write(out, "\nstruct %sarguments {\n    u64 *work, sites, stage;", prefix);
+    for (int slot = 0, next = 0; slot < ir->slot_count; slot++) {
+        bool is_base = next < ir->buffers.count && ir->buffers.items[next]->slot == slot;
+        next += is_base;
+        tr_write(out, is_base ? "\n    void *slot%d;" : " u64 slot%d;", slot);
+    }
+    tr_write(out, "\n};\n");
+}
+
+tr_printer *tr_new_cuda_printer(tr_ctx *cx) {
+    return tr_new_printer(cx, &cuda_dialect, TR_NEW(cx, cuda_file, 1));
+}
+
+const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix) {
+    tr_text out = {.cx = p->cx};
+    tr_begin_kernel(p, ir);
+    print_parameter(&out, ir, prefix);
+    int number = 0;
+    bool may_be_stopped = false;
+    TR_EACH (stage, &ir->body) {
+        print_stage(p, &out, stage, number++, prefix, may_be_stopped);
+        may_be_stopped |= can_fail(ir, stage);
+    }
+    return out.bytes;
+}
+
+const char *tr_print_cuda_prelude(tr_printer *p) {
+    return tr_format(p->cx, "%s%s", tr_print_prelude(p), file_of(p)->uses_packs ? packs : "");
+}

@@ -1,0 +1,23 @@
+/* The CUDA dialect of the source printer. */
+#pragma once
+
+#include "emit/emit.h"
+
+tr_printer *tr_new_cuda_printer(tr_ctx *cx);
+
+/* The functions of a kernel's stages, named <prefix>stage0 and so on. The one parameter of each is a
+ * `struct <prefix>arguments`; runtime/device.h says what that holds. */
+const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix);
+
+/* What goes before the functions, once all have been printed. */
+const char *tr_print_cuda_prelude(tr_printer *p);
+
+/* ---- cuda_helpers.c. Each adds a device function to the prelude, and returns its name. ---- */
+
+const char *tr_cuda_atomic(tr_printer *p, tr_op op, tr_type type);
+const char *tr_cuda_swap(tr_printer *p, tr_type type);
+const char *tr_cuda_combine_lanes(tr_printer *p, tr_op op, tr_type type);
+const char *tr_cuda_give_partial(tr_printer *p, tr_op op, tr_type type);
+const char *tr_cuda_total(tr_printer *p, tr_op op, tr_type type);
+const char *tr_cuda_is_last_block(tr_printer *p);
+const char *tr_cuda_report(tr_printer *p, bool fails);

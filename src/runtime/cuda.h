@@ -1,0 +1,57 @@
+/* The part of the CUDA driver that we call, loaded at run time, so that one build serves machines
+ * with and without a GPU. Handles are opaque pointers, and a result of 0 is success. */
+#pragma once
+
+#include "base/diagnostic.h"
+
+/* clang-format off */
+#define TR_CUDA_CALLS(X)                                                                           \
+    X(init,             "cuInit",                   unsigned)                                      \
+    X(error_text,       "cuGetErrorString",         int, const char **)                            \
+    X(device,           "cuDeviceGet",              int *, int)                                    \
+    X(device_name,      "cuDeviceGetName",          char *, int, int)                              \
+    X(device_attribute, "cuDeviceGetAttribute",     int *, int, int)                               \
+    X(retain_context,   "cuDevicePrimaryCtxRetain", void **, int)                                  \
+    X(push_context,     "cuCtxPushCurrent_v2",      void *)                                        \
+    X(pop_context,      "cuCtxPopCurrent_v2",       void **)                                       \
+    X(allocate,         "cuMemAlloc_v2",            uint64_t *, size_t)                            \
+    X(free,             "cuMemFree_v2",             uint64_t)                                      \
+    X(allocate_async,   "cuMemAllocAsync",          uint64_t *, size_t, void *)                    \
+    X(free_async,       "cuMemFreeAsync",           uint64_t, void *)                              \
+    X(to_device,        "cuMemcpyHtoDAsync_v2",     uint64_t, const void *, size_t, void *)        \
+    X(to_host,          "cuMemcpyDtoHAsync_v2",     void *, uint64_t, size_t, void *)              \
+    X(fill,             "cuMemsetD8Async",          uint64_t, unsigned char, size_t, void *)       \
+    X(synchronise,      "cuStreamSynchronize",      void *)                                        \
+    X(wait_for_event,   "cuStreamWaitEvent",        void *, void *, unsigned)                      \
+    X(new_event,        "cuEventCreate",            void **, unsigned)                             \
+    X(record_event,     "cuEventRecord",            void *, void *)                                \
+    X(elapsed,          "cuEventElapsedTime",       float *, void *, void *)                       \
+    X(load_module,      "cuModuleLoadData",         void **, const void *)                         \
+    X(unload_module,    "cuModuleUnload",           void *)                                        \
+    X(function,         "cuModuleGetFunction",      void **, void *, const char *)                 \
+    X(function_attribute, "cuFuncGetAttribute",     int *, int, void *)                            \
+    X(launch,           "cuLaunchKernel",           void *, unsigned, unsigned, unsigned, unsigned, \
+                                                    unsigned, unsigned, unsigned, void *, void **, void **)
+/* clang-format on */
+
+#define TR_AS_POINTER(name, symbol, ...) int (*name)(__VA_ARGS__);
+typedef struct {
+    TR_CUDA_CALLS(TR_AS_POINTER)
+} tr_cuda_driver;
+
+/* Opens the library that an environment variable names, or else the first of `names` (which end with
+ * NULL) that is there, and stores the address of each symbol in the next of `pointers`. */
+bool tr_load_library(const char *variable, const char *const *names, const char *const *symbols,
+                     int count, void *pointers, tr_error *error);
+
+/* ---- device.c: for the runtime's own files ---- */
+
+extern tr_cuda_driver tr_cuda;
+
+/* Takes the device's lock, makes its context current, and orders `stream` after all our earlier
+ * work. Whatever it returns, tr_leave_device must follow. */
+bool tr_enter_device(void *stream, tr_error *error);
+void tr_leave_device(void);
+
+/* Whether a call succeeded; if not, reports what the driver says. */
+bool tr_cuda_did(int result, const char *what, tr_error *error);

@@ -1,0 +1,99 @@
+/* The GPU: its memory, and launches on it. All our work on it happens in the order in which it was
+ * asked for, whichever streams it is put on. A stream of NULL is CUDA's default one. */
+#pragma once
+
+#include "runtime/launch.h"
+
+typedef struct {
+    char name[96];
+    int capability; /* 90 for sm_90. */
+    int processors;
+    int threads, blocks, registers, shared_bytes; /* The most that one processor holds. */
+    int reserved_shared_bytes;                    /* For each block. */
+} tr_device_limits;
+
+/* Returns NULL, and says why, if there is no usable GPU. */
+const tr_device_limits *tr_open_device(tr_error *error);
+
+tr_status tr_device_allocate(void **memory, size_t bytes, tr_error *error); /* Set to zero. */
+void tr_device_free(void *memory);
+tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error);
+
+/* These two wait for all launches, and report the first error that one of them met. */
+tr_status tr_device_read(void *to, const void *from, size_t bytes, tr_error *error);
+tr_status tr_device_sync(tr_error *error);
+
+/* Orders another library's stream after all our work so far, without waiting. */
+tr_status tr_device_hand_over(void *stream, tr_error *error);
+
+/* ---- launch_device.c ---- */
+
+/* Every kernel is given one array of words in the device's memory. These are places in it. */
+enum {
+    TR_STOPPED_WORD, /* The `stage` of the last launch in which a thread failed. */
+    TR_TICKET_WORD,  /* How many blocks have given their partial results. */
+    TR_FAILED_WORD,  /* Set by the one thread that fills in the error. */
+    TR_PRINTED_WORD, /* How many words of the log have been asked for. */
+    TR_ERROR_WORDS,  /* The host's address of the table of sites, the site, and its values. */
+    TR_RESULT_WORDS = TR_ERROR_WORDS + 2 + TR_MAX_SITE_VALUES,
+    TR_LOG_WORDS = TR_RESULT_WORDS + TR_MAX_RESULTS, /* For each print: its site and its values. */
+    TR_LOG_LENGTH = 1 << 18,
+    /* A word for each buffer, which shared scalars use; then one per reduction and block. */
+    TR_FRAME_WORDS = TR_LOG_WORDS + TR_LOG_LENGTH + 1 + TR_MAX_SITE_VALUES,
+};
+
+/* A kernel's one parameter is these words, and then the slots. */
+enum { TR_WORK_PARAM, TR_SITES_PARAM, TR_STAGE_PARAM, TR_SLOT_PARAMS, TR_MAX_PARAM_WORDS = 512 };
+
+typedef struct {
+    void *function;
+    int block_size, reductions;
+    int registers, shared_bytes;
+} tr_device_stage;
+
+typedef struct {
+    void *module;
+    tr_device_stage *stages;
+    int stage_count, slot_count, buffer_count, result_count;
+    bool prints;
+} tr_device_program;
+
+/* Loads the image, and finds the function and the needs of each stage, which is named `stageN`. */
+tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error);
+
+/* Waits for the device, since an error that is yet to be reported may be in this program's sites. */
+void tr_unload_program(tr_device_program *program);
+
+/* An array of the host that a launch uses. */
+typedef struct {
+    int slot, rank, element_bytes;
+    bool written, dense;
+} tr_host_array;
+
+typedef struct {
+    const tr_device_program *program;
+    const int64_t *blocks; /* For each stage. */
+    const tr_host_array *arrays;
+    int array_count;
+    void *stream;
+    double *seconds; /* If not NULL, gets the time that the stages took. */
+} tr_device_launch;
+
+/* Returns at once, unless there are results, output, arrays to copy back or a time to wait for. */
+void tr_launch_on_device(const tr_device_launch *launch, tr_run *run);
+
+/* ---- staging.c. The caller has entered the device. ---- */
+
+typedef struct {
+    uint64_t first, end; /* In the host's memory. */
+    uint64_t memory;     /* On the device. Arrays that overlap share the first one's. */
+    uint64_t shift;      /* From the host's addresses to the device's. */
+    bool is_copied;
+} tr_staged;
+
+/* Copies the arrays in, and points the slots at the copies. `staged` starts as zeros. */
+bool tr_stage_arrays(const tr_device_launch *launch, tr_bits *slots, tr_staged *staged,
+                     tr_error *error);
+bool tr_fetch_arrays(const tr_device_launch *launch, const tr_bits *host_slots,
+                     const tr_staged *staged, tr_error *error);
+void tr_free_staged(const tr_device_launch *launch, const tr_staged *staged);

@@ -1,0 +1,201 @@
+/* Launches a program's stages on the GPU, and brings back its errors, output and results. */
+#include "runtime/device.h"
+
+#include "base/limits.h"
+#include "runtime/cuda.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SHARED_BYTES_ATTRIBUTE = 1,
+    REGISTERS_ATTRIBUTE = 4,
+    FIRST_WORK_WORDS = 1 << 19,
+    STAGE_BITS = 20
+};
+
+/* Only the thread that has entered the device touches this. */
+static struct {
+    uint64_t work; /* The words that every kernel is given. */
+    size_t words;
+    uint64_t calls;
+    void *timers[2];
+    tr_error pending; /* Read from the device, and not yet reported. */
+} state;
+
+static void keep_error(const tr_bits *header) {
+    const tr_bits *record = header + TR_ERROR_WORDS;
+    tr_run run = {.sites = (const tr_site *)(uintptr_t)record[0], .error = &state.pending};
+    tr_begin_run(&run);
+    if (!state.pending.status) tr_report_site(&run, (int)record[1], record + 2);
+}
+
+/* Waits for the stream. An error of a kernel becomes the pending one. */
+static bool read_header(tr_bits *header, void *stream, tr_error *error) {
+    const char *what = "run a kernel";
+    header[TR_FAILED_WORD] = 0;
+    if (state.work &&
+        !tr_cuda_did(tr_cuda.to_host(header, state.work, TR_LOG_WORDS * sizeof *header, stream),
+                     what, error))
+        return false;
+    if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
+    if (!header[TR_FAILED_WORD]) return true;
+    keep_error(header);
+    return tr_cuda_did(
+        tr_cuda.fill(state.work + TR_FAILED_WORD * sizeof *header, 0, sizeof *header, stream), what,
+        error);
+}
+
+static bool nothing_pending(tr_error *error) {
+    if (!state.pending.status) return true;
+    *error = state.pending;
+    state.pending.status = TR_OK;
+    return false;
+}
+
+tr_status tr_device_sync(tr_error *error) {
+    tr_bits header[TR_LOG_WORDS];
+    bool fine =
+        tr_enter_device(NULL, error) && read_header(header, NULL, error) && nothing_pending(error);
+    tr_leave_device();
+    return fine ? TR_OK : error->status;
+}
+
+/* ---- Programs ---- */
+
+static int find_stage(void *module, int index, tr_device_stage *stage) {
+    char name[32];
+    snprintf(name, sizeof name, "stage%d", index);
+    int result = tr_cuda.function(&stage->function, module, name);
+    if (!result)
+        result =
+            tr_cuda.function_attribute(&stage->registers, REGISTERS_ATTRIBUTE, stage->function);
+    if (!result)
+        result = tr_cuda.function_attribute(&stage->shared_bytes, SHARED_BYTES_ATTRIBUTE,
+                                            stage->function);
+    return result;
+}
+
+tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error) {
+    const char *what = "load a kernel";
+    bool fine = tr_enter_device(NULL, error) &&
+                tr_cuda_did(tr_cuda.load_module(&program->module, image), what, error);
+    if (!fine) program->module = NULL;
+    for (int i = 0; fine && i < program->stage_count; i++)
+        fine = tr_cuda_did(find_stage(program->module, i, &program->stages[i]), what, error);
+    tr_leave_device();
+    return fine ? TR_OK : error->status;
+}
+
+void tr_unload_program(tr_device_program *program) {
+    tr_error ignored;
+    tr_bits header[TR_LOG_WORDS];
+    if (!program->module) return;
+    if (tr_enter_device(NULL, &ignored) && read_header(header, NULL, &ignored))
+        tr_cuda.unload_module(program->module);
+    tr_leave_device();
+    program->module = NULL;
+}
+
+/* ---- Launching ---- */
+
+static bool reserve_work(const tr_device_launch *l, tr_error *error) {
+    size_t words = 0;
+    for (int i = 0; i < l->program->stage_count; i++)
+        words = TR_MAX(words, (size_t)l->program->stages[i].reductions * (size_t)l->blocks[i]);
+    words += TR_FRAME_WORDS + (size_t)l->program->buffer_count;
+    if (words <= state.words) return true;
+
+    tr_bits header[TR_LOG_WORDS];
+    if (state.work && !read_header(header, l->stream, error)) return false;
+    if (state.work && !tr_cuda.synchronise(l->stream)) tr_cuda.free(state.work);
+    uint64_t work;
+    state.work = state.words = 0;
+    words = TR_MAX(2 * words, (size_t)FIRST_WORK_WORDS);
+    if (!tr_cuda_did(tr_cuda.allocate(&work, words * sizeof(tr_bits)), "allocate memory", error))
+        return false;
+    state.work = work;
+    state.words = words;
+    return tr_cuda_did(tr_cuda.fill(work, 0, sizeof header, l->stream), "clear memory", error);
+}
+
+static bool start_timer(const tr_device_launch *l, int which, tr_error *error) {
+    const char *what = "time a kernel";
+    if (!l->seconds) return true;
+    return (state.timers[which] ||
+            tr_cuda_did(tr_cuda.new_event(&state.timers[which], 0), what, error)) &&
+           tr_cuda_did(tr_cuda.record_event(state.timers[which], l->stream), what, error);
+}
+
+static bool enqueue(const tr_device_launch *l, tr_bits *params, tr_error *error) {
+    params[TR_WORK_PARAM] = state.work;
+    params[TR_STAGE_PARAM] = ++state.calls << STAGE_BITS;
+    bool fine = start_timer(l, 0, error);
+    for (int i = 0; fine && i < l->program->stage_count; i++) {
+        const tr_device_stage *stage = &l->program->stages[i];
+        int result = tr_cuda.launch(stage->function, (unsigned)l->blocks[i], 1, 1,
+                                    (unsigned)stage->block_size, 1, 1, 0, l->stream,
+                                    (void *[]){params}, NULL);
+        fine = tr_cuda_did(result, "launch a kernel", error);
+        params[TR_STAGE_PARAM]++;
+    }
+    return fine && start_timer(l, 1, error);
+}
+
+static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked, tr_error *error) {
+    const char *what = "fetch a kernel's output";
+    size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
+    tr_bits *log = malloc(words * sizeof *log);
+    bool fine = tr_cuda_did(tr_cuda.fill(state.work + TR_PRINTED_WORD * sizeof *log, 0, sizeof *log,
+                                         l->stream),
+                            what, error) &&
+                tr_cuda_did(log ? tr_cuda.to_host(log, state.work + TR_LOG_WORDS * sizeof *log,
+                                                  words * sizeof *log, l->stream)
+                                : 2,
+                            what, error) &&
+                tr_cuda_did(tr_cuda.synchronise(l->stream), what, error);
+    for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
+         next += (size_t)run->sites[log[next]].count)
+        tr_report_site(run, (int)log[next], log + next + 1);
+    free(log);
+    if (!fine || next == asked) return fine;
+    return !tr_report(error, TR_MEMORY_ERROR, NULL,
+                      "the kernel printed more than the %d values that one launch on the GPU can; "
+                      "the rest are lost",
+                      TR_LOG_LENGTH);
+}
+
+static bool collect(const tr_device_launch *l, tr_run *run, tr_error *error) {
+    tr_bits header[TR_LOG_WORDS];
+    if (!read_header(header, l->stream, error)) return false;
+    memcpy(run->results, header + TR_RESULT_WORDS,
+           (size_t)l->program->result_count * sizeof *header);
+    float milliseconds = 0;
+    if (l->seconds && !tr_cuda_did(tr_cuda.elapsed(&milliseconds, state.timers[0], state.timers[1]),
+                                   "time a kernel", error))
+        return false;
+    if (l->seconds) *l->seconds = milliseconds / 1e3;
+    return (!header[TR_PRINTED_WORD] || pass_on_output(l, run, header[TR_PRINTED_WORD], error)) &&
+           nothing_pending(error);
+}
+
+void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
+    const tr_device_program *program = l->program;
+    tr_bits params[TR_MAX_PARAM_WORDS];
+    params[TR_SITES_PARAM] = (uintptr_t)run->sites;
+    memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)program->slot_count * sizeof *params);
+    tr_staged staged[TR_MAX_ARRAYS];
+    memset(staged, 0, (size_t)l->array_count * sizeof *staged);
+
+    bool waits = program->result_count || program->prints || l->array_count || l->seconds;
+    if (waits && run->hooks) run->hooks->will_take_long(run->hooks);
+    tr_error error;
+    bool entered = tr_enter_device(l->stream, &error);
+    bool fine = entered && reserve_work(l, &error) &&
+                tr_stage_arrays(l, params + TR_SLOT_PARAMS, staged, &error) &&
+                enqueue(l, params, &error) && tr_fetch_arrays(l, run->slots, staged, &error) &&
+                (!waits || collect(l, run, &error));
+    if (entered) tr_free_staged(l, staged);
+    tr_leave_device();
+    if (!fine) tr_stop_run(run, error.status, NULL, error.message);
+}
