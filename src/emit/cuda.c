@@ -192,7 +192,7 @@ static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int n
     file_of(p)->block_size = stage->index < 0 ? 1 : p->ir->tasks.items[stage->index]->block_size;
     tr_body body = tr_print_body(p, &stage->body);
     tr_write(out,
-             "\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %sstage%d(const %sarguments "
+             "\nextern \"C\" __global__ void __launch_bounds__(%d) %sstage%d(const %sarguments "
              "params) {\n",
              file_of(p)->block_size, prefix, number, prefix);
     tr_write(out, "    [[maybe_unused]] u64 *const work = params.work;\n");

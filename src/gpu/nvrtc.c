@@ -43,7 +43,7 @@ typedef struct {
     tr_ctx *cx;
     void *program;
     const char *architecture;
-    bool as_ptx;
+    bool as_ptx, spilled;
     tr_blob result;
 } compiling;
 
@@ -57,25 +57,40 @@ static tr_blob fetch(const compiling *c, const struct output *output) {
     return (tr_blob){bytes, size};
 }
 
+static bool has_spills(const char *log) {
+    for (const char *at = log; (at = strstr(at, " bytes spill stores")); at++)
+        if (at - log < 2 || strncmp(at - 2, " 0", 2) != 0) return true;
+    return false;
+}
+
 static void compile(void *state) {
     compiling *c = state;
-    const char *const options[] = {c->architecture, "--std=c++17"};
-    int result = nvrtc.compile(c->program, TR_COUNT(options), options);
+    const char *const options[] = {c->architecture, "--std=c++17", "--ptxas-options=-v",
+                                   "--ptxas-options=--minnctapersm=1"};
+    int result = nvrtc.compile(c->program, TR_COUNT(options) - !c->spilled, options);
+    const char *log = fetch(c, &nvrtc.log).bytes;
     if (result)
         tr_fail_with(c->cx, TR_DEVICE_ERROR, "NVRTC could not compile a kernel (%s):\n%s",
-                     nvrtc.error_text(result), fetch(c, &nvrtc.log).bytes);
+                     nvrtc.error_text(result), log);
     c->result = fetch(c, c->as_ptx ? &nvrtc.ptx : &nvrtc.cubin);
+    c->spilled = has_spills(log);
+}
+
+static void compile_once(compiling *c, const char *text) {
+    int result = nvrtc.create(&c->program, text, "kernel.cu", 0, NULL, NULL);
+    if (result)
+        tr_fail_with(c->cx, TR_DEVICE_ERROR, "NVRTC could not start: %s", nvrtc.error_text(result));
+    bool done = tr_attempt(c->cx, c->cx->error, compile, c);
+    nvrtc.destroy(&c->program);
+    if (!done) tr_bail(c->cx);
 }
 
 tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx) {
     if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
     compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=sm_%d", capability),
                    .as_ptx = as_ptx};
-    int result = nvrtc.create(&c.program, text, "kernel.cu", 0, NULL, NULL);
-    if (result)
-        tr_fail_with(cx, TR_DEVICE_ERROR, "NVRTC could not start: %s", nvrtc.error_text(result));
-    bool done = tr_attempt(cx, cx->error, compile, &c);
-    nvrtc.destroy(&c.program);
-    if (!done) tr_bail(cx);
+    compile_once(&c, text);
+    /* ptxas may spill registers to fit more blocks on a processor. We would rather have fewer. */
+    if (c.spilled) compile_once(&c, text);
     return c.result;
 }

@@ -117,7 +117,12 @@ static void write_node(printer *p, const tr_node *n) {
     case TR_LOOP: tr_write(out, "loop:"); break;
     case TR_BLOCK: tr_write(out, "block %s:", name_of(p, n)); break;
     case TR_EXIT: tr_write(out, "exit %s", name_of(p, n->target)); break;
-    case TR_TASK: tr_write(out, "task of %s iterations:", name_of(p, n->in[0])); break;
+    case TR_TASK:
+        if (n->count)
+            tr_write(out, "task of %s iterations:", name_of(p, n->in[0]));
+        else
+            tr_write(out, "stage for %s:", n->index < 0 ? "one thread" : "many threads");
+        break;
     case TR_SHARE: tr_write(out, "share.%s", share_fields[n->index]); break;
     case TR_REPORT: write_call(p, tr_fails(p->ir, n) ? "fail" : "print", n); break;
     case TR_REDUCE: write_call(p, tr_format(out->cx, "%s_lanes", tr_ops[n->op].name), n); break;
