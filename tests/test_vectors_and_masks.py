@@ -154,3 +154,19 @@ def test_serial_loop_sees_earlier_iterations(rng):
             want[i] += want[i - lag]
         lagged_sum(a, lag)
         assert a.tolist() == want
+
+
+def test_lane_that_enters_a_loop_again_finds_its_local_as_it_left_it():
+    @ti.kernel
+    def count(trips: Arr1, out: Arr1):
+        for i in out:
+            steps, total = 0, 0
+            for turn in range(3):
+                for j in range(trips[i]):
+                    steps += 1
+                    total += steps
+            out[i] = total
+
+    trips, out = np.arange(100, dtype=np.int32) % 5, np.zeros(100, np.int32)
+    count(trips, out)
+    np.testing.assert_array_equal(out, 3 * trips * (3 * trips + 1) // 2)
