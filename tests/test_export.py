@@ -94,6 +94,13 @@ def pairs(out: Ints, x: Ints):
         out[i] = find(x, i)
 
 @ti.kernel
+def relay(flags: Ints, index: Ints):
+    for i in range(1, flags.shape[0]):
+        while flags[i - 1] == 0:
+            pass
+        flags[i] = flags[index[i]]
+
+@ti.kernel
 def nothing():
     pass
 """
@@ -213,6 +220,14 @@ def test_errors_quote_the_source(k):
         k["divide"](13, 1)
     k["gather"](out[:9], x, index)
     assert_array_equal(out[:9], 4)
+
+
+def test_an_error_ends_the_iterations_that_wait_for_it(k):
+    flags, index = np.zeros(BIG, np.int32), np.zeros(BIG, np.int32)
+    flags[0], index[5000] = 1, -1
+    with pytest.raises(IndexError):
+        k["relay"](flags, index)
+    assert flags.sum() == 5000
 
 
 def test_empty_arrays_run_and_huge_ones_are_refused(k):

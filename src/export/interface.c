@@ -68,7 +68,7 @@ void tr_declare_export(tr_printer *p, tr_text *out, const tr_export_kernel *kern
 
 static void write_argument(tr_text *out, const tr_param *param, const c_param *names) {
     if (param->kind != TR_ARRAY_PARAM) {
-        char member = tr_is_float(param->type) ? 'f' : tr_is_signed(param->type) ? 'i' : 'u';
+        int member = tr_is_float(param->type) ? 'f' : tr_is_signed(param->type) ? 'i' : 'u';
         tr_write(out, "        {.scalar.%c = %s},\n", member, names->value);
         return;
     }

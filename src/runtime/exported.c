@@ -73,7 +73,7 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
     memset(slots, 0, sizeof slots);
     tr_run run = {.slots = slots, .results = results, .error = error};
     run.threads = exported_threads(error);
-    if (!run.threads || put_arguments(kernel, args, slots, error)) return error->status;
+    if (!run.threads || put_arguments(kernel, args, slots, error)) return TR_VALUE_ERROR;
     const tr_exported_variant *variant = &kernel->variants[most_that_holds(kernel, slots)];
     run.sites = variant->sites;
     run.tasks = variant->tasks;
