@@ -46,7 +46,7 @@ def kernels_in(text):
     return [f for f in functions if "ti.kernel" in map(ast.unparse, f.decorator_list)]
 
 
-def annotated(text, arrays):
+def annotated(text, arrays, boundary="unsafe"):
     """States the dtype and ndim of each parameter that has an example among `arrays`."""
     lines = text.encode().split(b"\n")
     for parameter in reversed([p for kernel in kernels_in(text) for p in kernel.args.args]):
@@ -54,7 +54,7 @@ def annotated(text, arrays):
         if isinstance(example, np.ndarray):
             dtype = example.dtype
             name = "u1" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-            new = f"ti.types.ndarray(dtype=ti.{name}, ndim={example.ndim})".encode()
+            new = f"ti.types.ndarray(ti.{name}, ndim={example.ndim}, {boundary=})".encode()
             line = lines[old.lineno - 1]
             lines[old.lineno - 1] = line[: old.col_offset] + new + line[old.end_col_offset :]
     return b"\n".join(lines).decode()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from exported import STRICT, export, run
+from exported import STRICT, annotated, export, run
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose, assert_array_equal
 from random_kernels.compare import check_call, expected_calls
@@ -280,7 +280,9 @@ def test_random_kernel(seed, tmp_path, capfd):
     if not calls:
         pytest.skip("no call has an exact answer")
     emit, flags = ("object", ()) if seed % 5 == 4 else ("c", SANITIZED)
-    kernel = export(program.text, tmp_path, emit, calls[0].arguments.fresh()[0], flags=flags)
+    boundary = "clamp" if program.clamps else "unsafe"
+    text = annotated(program.text, calls[0].arguments.fresh()[0], boundary)
+    kernel = export(text, tmp_path, emit, flags=flags)
     for call in calls:
         check_call(kernel["kernel"], call, f"{emit}\n{program.text}")
     assert not capfd.readouterr().err
