@@ -76,6 +76,7 @@ def test_bad_indices_and_shapes():
     for index in (4, -1):
         with pytest.raises(IndexError, match="'x'"):
             k(index)
+            ti.sync()
     for key in (4, -1, (0, 0), None):
         with pytest.raises(IndexError):
             x[key]

@@ -9,7 +9,7 @@ _Static_assert(sizeof(npy_intp) == sizeof(int64_t) && sizeof(long) == 8, "a 64-b
 
 int tr_import_numpy(void) { return _import_array(); }
 
-bool tr_read_array(PyObject *object, tr_arg *out) {
+static bool read_numpy(PyObject *object, tr_arg *out) {
     static const tr_type types[] = {
         [NPY_BOOL] = TR_BOOL,    [NPY_BYTE] = TR_I8,       [NPY_UBYTE] = TR_U8,
         [NPY_SHORT] = TR_I16,    [NPY_USHORT] = TR_U16,    [NPY_INT] = TR_I32,
@@ -90,7 +90,10 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
     PyObject *array = PyArray_Check(object) ? object : wrapped_in_array(object, kept);
     if (!array) return false;
     if (array == Py_None) return refuse(kernel, index, TR_TYPE_ERROR, object);
-    return tr_read_array(array, out) || refuse(kernel, index, TR_TYPE_ERROR, array);
+    if (PyArray_Check(array))
+        return read_numpy(array, out) || refuse(kernel, index, TR_TYPE_ERROR, array);
+    *out = ((tr_view *)array)->arg;
+    return true;
 }
 
 static int index_of(const tr_declaration *kernel, const char *name) {

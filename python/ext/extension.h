@@ -10,6 +10,7 @@ typedef struct {
     tr_options options;
     unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
     PyObject *helpers;        /* The module treadle._host, once a kernel needs it. */
+    bool has_used_gpu;
 } tr_python_state;
 
 extern tr_python_state tr_python;
@@ -41,13 +42,25 @@ enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED }
 int tr_check_guards(PyObject *guards);
 int tr_compare_captured(PyObject *old, PyObject *now);
 
+/* ---- view.c ---- */
+
+typedef struct {
+    PyObject ob_base;
+    tr_arg arg;
+    int64_t shape[TR_MAX_RANK], strides[TR_MAX_RANK];
+} tr_view;
+
+extern PyTypeObject tr_view_type;
+
+/* ---- device.c ---- */
+extern PyMethodDef tr_device_functions[];
+
 /* ---- arguments.c ---- */
 int tr_import_numpy(void);
 
 /* If the object had to be wrapped in an array, that is added to `*kept`, a list made on demand. */
 bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object, tr_arg *out,
                       PyObject **kept);
-bool tr_read_array(PyObject *array, tr_arg *out);
 
 /* Puts arguments given by position and by keyword in the order of the parameters. */
 bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_ssize_t count,

@@ -234,7 +234,7 @@ static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_s
     if (!c->instance) return false;
     PyObject *fields = c->instance->fields;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
-        tr_read_array(PyTuple_GET_ITEM(fields, i), &c->args[kernel->param_count + i]);
+        c->args[kernel->param_count + i] = ((tr_view *)PyTuple_GET_ITEM(fields, i))->arg;
     return true;
 }
 

@@ -49,6 +49,7 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     tr_error error;
     if (tr_resolve_options(&options, &error)) return tr_raise(&error);
     tr_python.options = options;
+    tr_python.has_used_gpu |= options.arch == TR_CUDA;
     tr_python.generation++;
     Py_RETURN_NONE;
 }
@@ -81,6 +82,8 @@ PyMODINIT_FUNC PyInit__core(void) {
                                                   "A fault in the text of a kernel.", NULL, NULL);
     if (!compile_error || PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
+        PyModule_AddType(module, &tr_view_type) < 0 ||
+        PyModule_AddFunctions(module, tr_device_functions) < 0 ||
         PyModule_AddIntConstant(module, "max_source_bytes", TR_MAX_SOURCE_BYTES) < 0 ||
         PyModule_AddStringConstant(module, "version", TR_VERSION) < 0)
         Py_CLEAR(module);

@@ -43,6 +43,7 @@ from ._builtins import (
 from ._core import CompileError, Kernel
 from ._field import Field, field
 from ._function import func, kernel, kernel_from_source
+from ._ndarray import Ndarray, ndarray
 from ._settings import Arch, init, sync
 from .types import (
     f32,
@@ -83,6 +84,7 @@ __all__ = [
     "CompileError",
     "Field",
     "Kernel",
+    "Ndarray",
     "abs",
     "acos",
     "arm64",
@@ -128,6 +130,7 @@ __all__ = [
     "max",
     "metal",
     "min",
+    "ndarray",
     "ndrange",
     "opengl",
     "popcnt",

@@ -26,6 +26,7 @@ from ._builtins import Builtin
 from ._core import Kernel
 from ._field import Field
 from ._function import Func, Function
+from ._storage import Array, Storage
 
 # The values of tr_value_kind, of tr_literal's kind, and of the kinds of guard.
 NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
@@ -124,7 +125,7 @@ def _parts_of(value: Any) -> list[Any] | None:
 
 
 def _is_fixed(value: Any) -> bool:
-    fixed = type | ModuleType | FunctionType | enum.Enum | np.ufunc
+    fixed = type | ModuleType | FunctionType | enum.Enum | np.ufunc | Storage
     return isinstance(value, fixed) or classify(value)[0] != OBJECT
 
 
@@ -322,10 +323,10 @@ def builtin_named(name: str) -> Any:
     return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
 
 
-def as_array(value: Any) -> np.ndarray[Any, Any] | None:
-    """A NumPy view of an argument's own memory, never a copy."""
-    if isinstance(value, Field):
-        return value._array
+def as_array(value: Any) -> Storage | np.ndarray[Any, Any] | None:
+    """A view of an argument's own memory, never a copy."""
+    if isinstance(value, Array):
+        return value._storage
     if isinstance(value, np.generic):
         return None
     if hasattr(value, "__dlpack__"):

@@ -72,4 +72,5 @@ def init(
 
 
 def sync() -> None:
-    """Waits for all kernels. On the CPU each has finished when its call returns."""
+    """Waits for all kernels on the GPU, and raises the first error that one of them met."""
+    _core.sync()

@@ -133,6 +133,13 @@ void tr_device_free(void *memory) {
     tr_leave_device();
 }
 
+tr_status tr_device_clear(void *memory, size_t bytes, tr_error *error) {
+    return leave_with(tr_enter_device(NULL, error) &&
+                          (!bytes || tr_cuda_did(tr_cuda.fill((uintptr_t)memory, 0, bytes, NULL),
+                                                 "clear an array", error)),
+                      error);
+}
+
 /* The source may be pinned memory, which the driver would read after we return, so this waits. */
 tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error) {
     const char *what = "copy to the GPU";

@@ -17,6 +17,7 @@ const tr_device_limits *tr_open_device(tr_error *error);
 
 tr_status tr_device_allocate(void **memory, size_t bytes, tr_error *error); /* Set to zero. */
 void tr_device_free(void *memory);
+tr_status tr_device_clear(void *memory, size_t bytes, tr_error *error);
 tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error);
 
 /* These two wait for all launches, and report the first error that one of them met. */

@@ -1,0 +1,78 @@
+/* The GPU's memory and its queue of work, for treadle._storage. Each of these may wait for the
+ * device, so each lets other threads run meanwhile. */
+#include "extension.h"
+
+static PyObject *none_or_raise(PyThreadState *released, tr_status status, const tr_error *error) {
+    PyEval_RestoreThread(released);
+    return status ? tr_raise(error) : Py_NewRef(Py_None);
+}
+
+static PyObject *on_gpu(PyObject *module, PyObject *unused) {
+    return PyBool_FromLong(tr_python.options.arch == TR_CUDA);
+}
+
+static void free_memory(PyObject *capsule) {
+    void *memory = PyCapsule_GetPointer(capsule, NULL);
+    PyThreadState *released = PyEval_SaveThread();
+    tr_device_free(memory);
+    PyEval_RestoreThread(released);
+}
+
+static PyObject *allocate(PyObject *module, PyObject *size) {
+    size_t bytes = PyLong_AsSize_t(size);
+    if (PyErr_Occurred()) return NULL;
+    void *memory;
+    tr_error error;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_status status = tr_device_allocate(&memory, bytes, &error);
+    PyEval_RestoreThread(released);
+    if (status) return tr_raise(&error);
+    PyObject *owner = PyCapsule_New(memory, NULL, free_memory);
+    if (!owner) tr_device_free(memory);
+    return owner ? Py_BuildValue("NN", owner, PyLong_FromVoidPtr(memory)) : NULL;
+}
+
+static PyObject *copy_with(tr_status copy(void *, const void *, size_t, tr_error *),
+                           PyObject *args) {
+    unsigned long long to, from, bytes;
+    if (!PyArg_ParseTuple(args, "KKK", &to, &from, &bytes)) return NULL;
+    tr_error error;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_status status = copy((void *)(uintptr_t)to, (void *)(uintptr_t)from, bytes, &error);
+    return none_or_raise(released, status, &error);
+}
+
+static PyObject *to_host(PyObject *module, PyObject *args) {
+    return copy_with(tr_device_read, args);
+}
+
+static PyObject *to_device(PyObject *module, PyObject *args) {
+    return copy_with(tr_device_write, args);
+}
+
+static PyObject *clear(PyObject *module, PyObject *args) {
+    unsigned long long address, bytes;
+    if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
+    tr_error error;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_status status = tr_device_clear((void *)(uintptr_t)address, bytes, &error);
+    return none_or_raise(released, status, &error);
+}
+
+static PyObject *wait_for_device(PyObject *module, PyObject *unused) {
+    if (!tr_python.has_used_gpu) Py_RETURN_NONE;
+    tr_error error;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_status status = tr_device_sync(&error);
+    return none_or_raise(released, status, &error);
+}
+
+PyMethodDef tr_device_functions[] = {
+    {"on_gpu", on_gpu, METH_NOARGS, "Whether kernels run on the GPU."},
+    {"allocate", allocate, METH_O, "Returns the owner and the address of so many zero bytes."},
+    {"to_host", to_host, METH_VARARGS, "to_host(to, source, bytes) waits for all kernels."},
+    {"to_device", to_device, METH_VARARGS, "to_device(to, source, bytes)"},
+    {"clear", clear, METH_VARARGS, "clear(address, bytes) does not wait."},
+    {"sync", wait_for_device, METH_NOARGS, "Waits for all kernels, and raises their first error."},
+    {NULL, NULL, 0, NULL},
+};

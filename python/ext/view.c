@@ -1,0 +1,38 @@
+/* An array described once, as a tr_arg, so that passing it to a kernel costs one copy of that. */
+#include "extension.h"
+
+static bool read_extents(PyObject *tuple, int64_t *out) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++)
+        out[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
+    return !PyErr_Occurred();
+}
+
+static int describe_view(PyObject *object, PyObject *args, PyObject *keywords) {
+    tr_view *self = (tr_view *)object;
+    unsigned long long address;
+    int type, on_device;
+    PyObject *shape, *strides;
+    if (!PyArg_ParseTuple(args, "KiO!O!p", &address, &type, &PyTuple_Type, &shape, &PyTuple_Type,
+                          &strides, &on_device))
+        return -1;
+    Py_ssize_t rank = PyTuple_GET_SIZE(shape);
+    if (rank > TR_MAX_RANK || rank != PyTuple_GET_SIZE(strides)) {
+        PyErr_Format(PyExc_ValueError, "an array has at most %d axes, each with a stride",
+                     TR_MAX_RANK);
+        return -1;
+    }
+    if (!read_extents(shape, self->shape) || !read_extents(strides, self->strides)) return -1;
+    self->arg = tr_array((tr_type)type, (void *)(uintptr_t)address, (int)rank, self->shape);
+    self->arg.strides = self->strides;
+    self->arg.on_device = on_device;
+    return 0;
+}
+
+PyTypeObject tr_view_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.View",
+    .tp_doc = "View(address, type, shape, strides, on_device). A subclass keeps the memory alive.",
+    .tp_basicsize = sizeof(tr_view),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_init = describe_view,
+};

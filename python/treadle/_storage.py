@@ -1,0 +1,174 @@
+"""Memory of our own, on the host or on the GPU, and strided views of it."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core, types
+
+Shape = tuple[int, ...]
+
+
+class Memory:
+    """Bytes that start at zero, wherever kernels run when they are made. They never move."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.on_device = _core.on_gpu()
+        if self.on_device:
+            self.owner, self.address = _core.allocate(size)
+        else:
+            self.owner = np.zeros(size, np.uint8)
+            self.address = self.owner.ctypes.data
+
+
+class Storage(_core.View):
+    """Scalars in a `Memory`, which a kernel takes as an array. Strides and offset count bytes."""
+
+    def __init__(
+        self, memory: Memory, dtype: types.DataType, shape: Shape, strides: Shape, offset: int = 0
+    ) -> None:
+        self.memory, self.dtype = memory, dtype
+        self.shape, self.strides, self.offset = shape, strides, offset
+        self.address = memory.address + offset
+        reach = sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+        self._span = 0 if 0 in shape else reach + dtype.dtype.itemsize
+        if min((offset, *strides)) < 0 or (self._span and offset + self._span > memory.size):
+            raise ValueError("a view must lie inside its memory, with no negative stride")
+        super().__init__(self.address, dtype.code, shape, strides, memory.on_device)
+        self._on_host = None if memory.on_device else self._laid_over(memory.owner[offset:])
+
+    def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> "Storage":
+        """Other elements of the same memory. `offset` counts from this view's first."""
+        return Storage(self.memory, self.dtype, tuple(shape), tuple(strides), self.offset + offset)
+
+    def at(self, index: Shape) -> "Storage":
+        """The view that is left once the first axes are given these indices."""
+        offset = sum(map(operator.mul, index, self.strides))
+        return self.view(self.shape[len(index) :], self.strides[len(index) :], offset)
+
+    def get(self, index: Shape) -> Any:
+        """One element, as a Python number. The caller has checked the index."""
+        if self._on_host is not None:
+            return self._on_host.item(index)
+        return self.at(index).to_numpy().item()
+
+    def set(self, index: Shape, value: Any) -> None:
+        if self._on_host is not None:
+            self._on_host[index] = value
+        else:
+            self.at(index).from_numpy(value)
+
+    def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
+        """A copy of the elements, in C order."""
+        if self._on_host is not None:
+            return np.array(self._on_host, dtype, order="C")
+        return np.asarray(self._laid_over(self._fetch()), dtype, order="C")
+
+    def from_numpy(self, values: Any) -> None:
+        """Assigns to all elements as NumPy does, converting and broadcasting."""
+        if self._on_host is not None:
+            self._on_host[...] = values
+            return
+        # What lies in the gaps of a view has to be written back as it was.
+        image = self._fetch() if self._has_gaps() else np.empty(self._span, np.uint8)
+        self._laid_over(image)[...] = values
+        _core.to_device(self.address, image.ctypes.data, self._span)
+
+    def fill(self, value: Any) -> None:
+        element = np.empty((), self.dtype.dtype)
+        element.fill(value)
+        if self.memory.on_device and not self._has_gaps() and not any(element.tobytes()):
+            _core.clear(self.address, self._span)
+        else:
+            self.from_numpy(element)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _holding, (self.dtype, self.to_numpy())
+
+    def _has_gaps(self) -> bool:
+        return self._span != math.prod(self.shape) * self.dtype.dtype.itemsize
+
+    def _fetch(self) -> NDArray[np.uint8]:
+        image = np.empty(self._span, np.uint8)
+        _core.to_host(image.ctypes.data, self.address, self._span)
+        return image
+
+    def _laid_over(self, image: NDArray[np.uint8]) -> NDArray[Any]:
+        return np.ndarray(self.shape, self.dtype.dtype, image, 0, self.strides)
+
+
+def zeros(dtype: Any, shape: int | Sequence[int]) -> Storage:
+    """Fresh storage in C order."""
+    element = types.resolve(dtype)
+    extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else np.ravel(shape)))
+    if len(extents) > types.MAX_RANK:
+        raise ValueError(f"an array has at most {types.MAX_RANK} axes, not {len(extents)}")
+    if any(extent < 0 for extent in extents):
+        raise ValueError(f"a shape cannot be negative, but got {extents}")
+    size = element.dtype.itemsize
+    strides = tuple(size * math.prod(extents[axis + 1 :]) for axis in range(len(extents)))
+    return Storage(Memory(size * math.prod(extents)), element, extents, strides)
+
+
+def _holding(dtype: types.DataType, values: NDArray[Any]) -> Storage:
+    storage = zeros(dtype, values.shape)
+    storage.from_numpy(values)
+    return storage
+
+
+def checked_index(key: Any, shape: Shape) -> Shape:
+    """The indices in a subscript, of which None has none."""
+    parts = () if key is None else key if isinstance(key, tuple | list) else (key,)
+    index = tuple(map(operator.index, parts))
+    if len(index) != len(shape):
+        raise IndexError(f"an array of shape {shape} cannot take {len(index)} indices")
+    if not all(0 <= i < extent for i, extent in zip(index, shape, strict=True)):
+        raise IndexError(f"index {key} is out of range for an array of shape {shape}")
+    return index
+
+
+class Array:
+    """What fields and `ti.ndarray` share: elements in a `Storage`, as Python code sees them."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    @property
+    def dtype(self) -> types.DataType:
+        return self._storage.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self._storage.shape
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._storage.get(checked_index(key, self.shape))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._storage.set(checked_index(key, self.shape), value)
+
+    __iter__ = None  # Python would otherwise iterate by indexing, and find a 2-D array empty.
+
+    def __str__(self) -> str:
+        return str(self.to_numpy())
+
+    def fill(self, value: Any) -> None:
+        self._storage.fill(value)
+
+    def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
+        """A copy of the elements."""
+        return self._storage.to_numpy(dtype)
+
+    def from_numpy(self, array: Any) -> None:
+        """Copies in an array of the same shape, converting its elements."""
+        if np.shape(array) != self._storage.shape:
+            raise ValueError(f"expected shape {self._storage.shape}, but got {np.shape(array)}")
+        self._storage.from_numpy(array)
+
+    def copy_from(self, other: "Array") -> None:
+        self.from_numpy(other.to_numpy())
