@@ -123,6 +123,15 @@ int tr_kernel_result_count(const tr_kernel *kernel);
 tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
                     tr_error *error);
 
+/* Puts a kernel that returns nothing on a CUDA stream (a CUstream of device 0's primary context, or
+ * NULL for the default one), after all earlier launches. It waits only if the kernel prints, runs on
+ * the CPU, or has an array that is not `on_device`. The arrays must live until it is done. */
+tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void *stream,
+                          tr_error *error);
+
+/* Waits for all launches, and reports the first error that one met and that is yet unreported. */
+tr_status tr_sync(tr_error *error);
+
 /* Text that shows the kernel at a `stage`: "ir", "loops", "llvm", "asm" or "c". With `args` NULL
  * the annotations must state each array's dtype and ndim; the arrays are then taken to be separate, in
  * C order and of one size. The caller frees the text with free(). */

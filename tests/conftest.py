@@ -61,6 +61,7 @@ def cuda(emulated, monkeypatch):
         emulator.clear_fault()
         assert not fault
         assert emulator.statistics().spill_bytes == 0
+    ti.sync()
 
 
 @pytest.fixture(autouse=True)

@@ -71,9 +71,13 @@ static bool read_scalar(const tr_declaration *kernel, int index, PyObject *objec
 }
 
 /* Returns a borrowed array, None if the object has no memory to show, or NULL. */
-static PyObject *wrapped_in_array(PyObject *object, PyObject **kept) {
+static PyObject *wrapped_in_array(const tr_declaration *kernel, int index, PyObject *object,
+                                  PyObject **kept) {
+    if (PyObject_TypeCheck(object, &tr_view_type)) return object;
     if (!*kept) *kept = PyList_New(0);
-    PyObject *array = *kept ? tr_call_helper("as_array", "(O)", object) : NULL;
+    PyObject *array = *kept ? tr_call_helper("as_argument", "(Oss)", object, kernel->name,
+                                             kernel->params[index].name)
+                            : NULL;
     int failed = array ? PyList_Append(*kept, array) : -1;
     Py_XDECREF(array);
     return failed ? NULL : array;
@@ -87,7 +91,8 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
         *out = tr_int(0);
         return true;
     }
-    PyObject *array = PyArray_Check(object) ? object : wrapped_in_array(object, kept);
+    PyObject *array =
+        PyArray_Check(object) ? object : wrapped_in_array(kernel, index, object, kept);
     if (!array) return false;
     if (array == Py_None) return refuse(kernel, index, TR_TYPE_ERROR, object);
     if (PyArray_Check(array))

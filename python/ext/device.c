@@ -59,12 +59,12 @@ static PyObject *clear(PyObject *module, PyObject *args) {
     return none_or_raise(released, status, &error);
 }
 
-static PyObject *wait_for_device(PyObject *module, PyObject *unused) {
-    if (!tr_python.has_used_gpu) Py_RETURN_NONE;
+static PyObject *hand_over(PyObject *module, PyObject *number) {
+    void *stream = PyLong_AsVoidPtr(number);
+    if (PyErr_Occurred()) return NULL;
     tr_error error;
     PyThreadState *released = PyEval_SaveThread();
-    tr_status status = tr_device_sync(&error);
-    return none_or_raise(released, status, &error);
+    return none_or_raise(released, tr_device_hand_over(stream, &error), &error);
 }
 
 PyMethodDef tr_device_functions[] = {
@@ -73,6 +73,8 @@ PyMethodDef tr_device_functions[] = {
     {"to_host", to_host, METH_VARARGS, "to_host(to, source, bytes) waits for all kernels."},
     {"to_device", to_device, METH_VARARGS, "to_device(to, source, bytes)"},
     {"clear", clear, METH_VARARGS, "clear(address, bytes) does not wait."},
-    {"sync", wait_for_device, METH_NOARGS, "Waits for all kernels, and raises their first error."},
+    {"hand_over", hand_over, METH_O, "Orders a stream after all our work so far."},
+    {"sync", tr_wait_for_device, METH_NOARGS,
+     "Waits for all kernels, and raises their first error."},
     {NULL, NULL, 0, NULL},
 };

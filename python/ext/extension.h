@@ -10,7 +10,7 @@ typedef struct {
     tr_options options;
     unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
     PyObject *helpers;        /* The module treadle._host, once a kernel needs it. */
-    bool has_used_gpu;
+    PyObject *recorder;       /* If not NULL, is given each call's name, seconds and bytes. */
 } tr_python_state;
 
 extern tr_python_state tr_python;
@@ -48,12 +48,22 @@ typedef struct {
     PyObject ob_base;
     tr_arg arg;
     int64_t shape[TR_MAX_RANK], strides[TR_MAX_RANK];
+    PyObject *capsule; /* Keeps a borrowed array's memory alive. */
+    void *stream;      /* Where that array's library puts its own work. */
 } tr_view;
 
 extern PyTypeObject tr_view_type;
 
 /* ---- device.c ---- */
 extern PyMethodDef tr_device_functions[];
+
+/* ---- dlpack.c ---- */
+extern PyMethodDef tr_dlpack_functions[];
+
+/* ---- streams.c. `kept` is what tr_read_argument left, and may be NULL. ---- */
+bool tr_choose_stream(PyObject *kept, void **stream);
+bool tr_follow_launch(PyObject *kept, void *stream);
+PyObject *tr_wait_for_device(PyObject *module, PyObject *unused);
 
 /* ---- arguments.c ---- */
 int tr_import_numpy(void);

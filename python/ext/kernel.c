@@ -302,20 +302,46 @@ static PyObject *results_to_python(const tr_declaration *kernel, const tr_bits *
     return tuple;
 }
 
+static inline PyObject *run(const call *c, void *stream, tr_timing *timing) {
+    python_hooks hooks = {{release_lock, check_signals, print_text, stream, timing}, NULL, false};
+    tr_bits results[TR_MAX_RESULTS];
+    tr_error error;
+    tr_status status =
+        tr_run_instance(c->instance->compiled, c->args, results, &hooks.hooks, &error);
+    retake_lock(&hooks);
+    if (hooks.raised) return NULL;
+    return status ? tr_raise(&error) : results_to_python(c->declaration, results);
+}
+
+static bool record(const call *c, const tr_timing *timing) {
+    PyObject *recorder = Py_XNewRef(tr_python.recorder);
+    if (!recorder) return true;
+    PyObject *done = PyObject_CallFunction(recorder, "sdd", c->declaration->name, timing->seconds,
+                                           timing->bytes);
+    Py_DECREF(recorder);
+    Py_XDECREF(done);
+    return done != NULL;
+}
+
+static PyObject *run_on_gpu_or_timed(const call *c) {
+    bool on_gpu = c->declaration->options.arch == TR_CUDA, timed = tr_python.recorder != NULL;
+    void *stream = NULL;
+    tr_timing timing;
+    if (on_gpu && !tr_choose_stream(c->kept, &stream)) return NULL;
+    PyObject *result = run(c, stream, timed ? &timing : NULL);
+    if (result && on_gpu && !tr_follow_launch(c->kept, stream)) Py_CLEAR(result);
+    if (result && timed && !record(c, &timing)) Py_CLEAR(result);
+    return result;
+}
+
 static PyObject *call_kernel(PyObject *self, PyObject *const *args, size_t count,
                              PyObject *keywords) {
     call c;
     PyObject *result = NULL;
-    if (begin_call(&c, (kernel_object *)self, args, PyVectorcall_NARGS(count), keywords)) {
-        python_hooks hooks = {{release_lock, check_signals, print_text, NULL, NULL}, NULL, false};
-        tr_bits results[TR_MAX_RESULTS];
-        tr_error error;
-        tr_status status =
-            tr_run_instance(c.instance->compiled, c.args, results, &hooks.hooks, &error);
-        retake_lock(&hooks);
-        if (!hooks.raised)
-            result = status ? tr_raise(&error) : results_to_python(c.declaration, results);
-    }
+    if (begin_call(&c, (kernel_object *)self, args, PyVectorcall_NARGS(count), keywords))
+        result = c.declaration->options.arch == TR_CPU && !tr_python.recorder
+                     ? run(&c, NULL, NULL)
+                     : run_on_gpu_or_timed(&c);
     end_call(&c);
     return result;
 }

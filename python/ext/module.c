@@ -49,8 +49,12 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     tr_error error;
     if (tr_resolve_options(&options, &error)) return tr_raise(&error);
     tr_python.options = options;
-    tr_python.has_used_gpu |= options.arch == TR_CUDA;
     tr_python.generation++;
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_recorder(PyObject *module, PyObject *recorder) {
+    Py_XSETREF(tr_python.recorder, recorder == Py_None ? NULL : Py_NewRef(recorder));
     Py_RETURN_NONE;
 }
 
@@ -67,6 +71,7 @@ static PyObject *command(PyObject *module, PyObject *args) {
 
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
+    {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
     {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},
     {NULL, NULL, 0, NULL},
 };
@@ -84,6 +89,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 ||
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||
+        PyModule_AddFunctions(module, tr_dlpack_functions) < 0 ||
         PyModule_AddIntConstant(module, "max_source_bytes", TR_MAX_SOURCE_BYTES) < 0 ||
         PyModule_AddStringConstant(module, "version", TR_VERSION) < 0)
         Py_CLEAR(module);

@@ -28,11 +28,21 @@ static int describe_view(PyObject *object, PyObject *args, PyObject *keywords) {
     return 0;
 }
 
+static void free_view(PyObject *object) {
+    /* A producer's destructor may run Python code, which must not meet a call's exception. */
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    Py_XDECREF(((tr_view *)object)->capsule);
+    PyErr_Restore(type, exception, traceback);
+    Py_TYPE(object)->tp_free(object);
+}
+
 PyTypeObject tr_view_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.View",
     .tp_doc = "View(address, type, shape, strides, on_device). A subclass keeps the memory alive.",
     .tp_basicsize = sizeof(tr_view),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = PyType_GenericNew,
+    .tp_dealloc = free_view,
     .tp_init = describe_view,
 };

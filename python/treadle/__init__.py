@@ -1,6 +1,6 @@
 """treadle compiles plain loops, written in Taichi's syntax, to SIMD and threads."""
 
-from . import _core, types
+from . import _core, profiler, types
 from ._builtins import (
     abs,
     acos,
@@ -135,6 +135,7 @@ __all__ = [
     "opengl",
     "popcnt",
     "pow",
+    "profiler",
     "raw_div",
     "raw_mod",
     "round",

@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from . import types
+from . import _dlpack, types
 from ._builtins import Builtin
-from ._core import Kernel
+from ._core import Kernel, View
 from ._field import Field
 from ._function import Func, Function
 from ._storage import Array, Storage
@@ -323,18 +323,28 @@ def builtin_named(name: str) -> Any:
     return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
 
 
-def as_array(value: Any) -> Storage | np.ndarray[Any, Any] | None:
+def as_array(value: Any) -> View | np.ndarray[Any, Any] | None:
     """A view of an argument's own memory, never a copy."""
     if isinstance(value, Array):
         return value._storage
     if isinstance(value, np.generic):
         return None
     if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
+        return _dlpack.borrow(value)
     try:
         return np.asarray(memoryview(value))
     except TypeError:
         return None
+
+
+def as_argument(value: Any, kernel: str, name: str) -> View | np.ndarray[Any, Any] | None:
+    try:
+        return as_array(value)
+    except BufferError as error:
+        raise BufferError(f"{kernel}(): argument '{name}' cannot be used: {error}") from None
+
+
+current_stream = _dlpack.current_stream
 
 
 def describe_argument(value: Any) -> str:

@@ -3,11 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._storage import Array, zeros
+from . import _core
+from ._storage import Array, Storage, zeros
 
 
-class Ndarray(Array):
+class Ndarray(Array, _core.View):
     """An array that starts at zero, and lives where kernels ran when it was made."""
+
+    def __init__(self, storage: Storage) -> None:
+        Array.__init__(self, storage)
+        # Being a view itself, it reaches a kernel without any Python code being run.
+        _core.View.__init__(self, *storage.description)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ndarray, (self._storage,)
 
     def __repr__(self) -> str:
         return f"<ti.ndarray of {self.dtype}, shape {self.shape}>"

@@ -6,7 +6,7 @@ import operator
 import sys
 from typing import Any
 
-from . import _core, types
+from . import _core, profiler, types
 
 
 class Arch(enum.Enum):
@@ -33,6 +33,7 @@ def init(
     fast_math: bool = False,
     offline_cache: bool = True,
     enable_fallback: bool = True,
+    kernel_profiler: bool = False,
     debug: bool = False,
     interpret: bool = False,
 ) -> None:
@@ -68,6 +69,7 @@ def init(
             raise
         configure(CPU)
         print(f"treadle: kernels run on the CPU, because: {error}", file=sys.stderr)
+    profiler._restart(kernel_profiler)
     types.defaults.update({float: floats, int: integers})
 
 

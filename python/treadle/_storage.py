@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, types
+from . import _core, _dlpack, types
 
 Shape = tuple[int, ...]
 
@@ -39,7 +39,8 @@ class Storage(_core.View):
         self._span = 0 if 0 in shape else reach + dtype.dtype.itemsize
         if min((offset, *strides)) < 0 or (self._span and offset + self._span > memory.size):
             raise ValueError("a view must lie inside its memory, with no negative stride")
-        super().__init__(self.address, dtype.code, shape, strides, memory.on_device)
+        self.description = self.address, dtype.code, shape, strides, memory.on_device
+        super().__init__(*self.description)
         self._on_host = None if memory.on_device else self._laid_over(memory.owner[offset:])
 
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> "Storage":
@@ -172,3 +173,21 @@ class Array:
 
     def copy_from(self, other: "Array") -> None:
         self.from_numpy(other.to_numpy())
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.CUDA if self._storage.memory.on_device else _dlpack.HOST, 0
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Lends the elements, in place, to another library."""
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("this array is only shared where it is; to_numpy() makes a copy")
+        if self._storage.memory.on_device:
+            _dlpack.hand_over(stream)
+        return _core.lend(self._storage, max_version is not None and max_version[0] >= 1)

@@ -3,6 +3,7 @@
 
 #include "export/export.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The sizes that `tr_inspect` assumes when it is given no arguments. */
@@ -139,10 +140,31 @@ tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *re
     tr_bits bits[TR_MAX_RESULTS];
     tr_instance *instance = instance_for(kernel, args, count, error);
     if (!instance || tr_run_instance(instance, args, bits, NULL, error)) return error->status;
+    if (kernel->module->options.arch == TR_CUDA && tr_sync(error)) return error->status;
     for (int i = 0; results && i < kernel->declaration->result_count; i++)
         results[i] = (tr_arg){.type = kernel->declaration->results[i], .scalar.u = bits[i]};
     return TR_OK;
 }
+
+static void ignore_wait(tr_hooks *hooks) {}
+static bool never_interrupted(tr_hooks *hooks) { return false; }
+
+static void print_to_stdout(tr_hooks *hooks, const char *text, size_t length) {
+    fwrite(text, 1, length, stdout);
+}
+
+tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void *stream,
+                          tr_error *error) {
+    if (kernel->declaration->result_count)
+        return tr_report(error, TR_TYPE_ERROR, NULL, "%s() returns a value, so it needs tr_launch",
+                         kernel->declaration->name);
+    tr_hooks hooks = {ignore_wait, never_interrupted, print_to_stdout, stream, NULL};
+    tr_bits no_results[1];
+    tr_instance *instance = instance_for(kernel, args, count, error);
+    return instance ? tr_run_instance(instance, args, no_results, &hooks, error) : error->status;
+}
+
+tr_status tr_sync(tr_error *error) { return tr_device_is_open() ? tr_device_sync(error) : TR_OK; }
 
 /* Arguments that are never launched, so their addresses need only be far apart. */
 static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, int64_t *shape,

@@ -25,6 +25,8 @@
     X(wait_for_event,   "cuStreamWaitEvent",        void *, void *, unsigned)                      \
     X(new_event,        "cuEventCreate",            void **, unsigned)                             \
     X(record_event,     "cuEventRecord",            void *, void *)                                \
+    X(query_event,      "cuEventQuery",             void *)                                        \
+    X(await_event,      "cuEventSynchronize",       void *)                                        \
     X(elapsed,          "cuEventElapsedTime",       float *, void *, void *)                       \
     X(load_module,      "cuModuleLoadData",         void **, const void *)                         \
     X(unload_module,    "cuModuleUnload",           void *)                                        \

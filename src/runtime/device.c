@@ -16,6 +16,8 @@ static struct {
     bool pushed, ordered;
     void *stream; /* The one that our last work went to. */
     void *event;  /* After that work, if that stream is not the default one. */
+    void *mark;
+    atomic_bool is_open;
 } device = {.lock = PTHREAD_MUTEX_INITIALIZER, .once = PTHREAD_ONCE_INIT};
 
 static _Thread_local bool holds_lock;
@@ -63,7 +65,10 @@ static void open_once(void) {
         !tr_cuda_did(tr_cuda.retain_context(&device.context, id), "open the GPU", error) ||
         !tr_cuda_did(tr_cuda.push_context(device.context), "open the GPU", error))
         return;
-    tr_cuda_did(tr_cuda.new_event(&device.event, EVENT_WITHOUT_TIMING), "make an event", error);
+    device.is_open =
+        tr_cuda_did(tr_cuda.new_event(&device.event, EVENT_WITHOUT_TIMING), "make an event",
+                    error) &&
+        tr_cuda_did(tr_cuda.new_event(&device.mark, EVENT_WITHOUT_TIMING), "make an event", error);
     tr_cuda.pop_context(&popped);
     pthread_atfork(NULL, NULL, note_fork);
 }
@@ -161,3 +166,19 @@ tr_status tr_device_read(void *to, const void *from, size_t bytes, tr_error *err
 tr_status tr_device_hand_over(void *stream, tr_error *error) {
     return leave_with(tr_enter_device(stream, error), error);
 }
+
+bool tr_device_renew_mark(void *stream) {
+    tr_error ignored;
+    bool renewed = tr_enter_device(stream, &ignored) && !tr_cuda.query_event(device.mark) &&
+                   !tr_cuda.record_event(device.mark, stream);
+    tr_leave_device();
+    return renewed;
+}
+
+void tr_device_await_mark(void *stream) {
+    tr_error ignored;
+    if (tr_enter_device(stream, &ignored)) tr_cuda.await_event(device.mark);
+    tr_leave_device();
+}
+
+bool tr_device_is_open(void) { return device.is_open && !is_forked; }

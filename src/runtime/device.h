@@ -27,6 +27,14 @@ tr_status tr_device_sync(tr_error *error);
 /* Orders another library's stream after all our work so far, without waiting. */
 tr_status tr_device_hand_over(void *stream, tr_error *error);
 
+/* The mark is a point in our work. If the device has passed it, this moves it to the end of our work
+ * so far and returns true. `stream` is the one last used, so that no other is disturbed. */
+bool tr_device_renew_mark(void *stream);
+void tr_device_await_mark(void *stream);
+
+/* Whether this process has opened the GPU, and so may have work on it. */
+bool tr_device_is_open(void);
+
 /* ---- launch_device.c ---- */
 
 /* Every kernel is given one array of words in the device's memory. These are places in it. */

@@ -155,6 +155,12 @@ EXPORT Result cuEventRecord(uintptr_t event, uintptr_t stream) {
     return OK;
 }
 
+EXPORT Result cuEventQuery(uintptr_t event) {
+    ENTER_CONTEXT();
+    if (!events.count(event)) return INVALID_HANDLE;
+    return pending.count(events[event].record) ? NOT_READY : OK;
+}
+
 EXPORT Result cuEventSynchronize(uintptr_t event) {
     ENTER_CONTEXT();
     return events.count(event) ? finish({events[event].record}) : INVALID_HANDLE;

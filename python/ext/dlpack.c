@@ -1,0 +1,168 @@
+/* DLPack 1.x and its forerunner: borrowing another library's array as a view, and lending a view. */
+#include "extension.h"
+
+enum { HOST = 1, CUDA = 2, PINNED_HOST = 3, MANAGED = 13 };
+enum { SIGNED, UNSIGNED, FLOAT, BOOL = 6 };
+enum { READ_ONLY = 1, IS_COPY = 2 };
+
+typedef struct {
+    char *data;
+    int32_t device_type, device_id, rank;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides; /* Strides count elements, and are NULL for C order. */
+    uint64_t byte_offset;
+} tensor;
+
+typedef struct legacy_tensor {
+    tensor tensor;
+    void *context;
+    void (*deleter)(struct legacy_tensor *);
+} legacy_tensor;
+
+typedef struct versioned_tensor {
+    uint32_t major, minor;
+    void *context;
+    void (*deleter)(struct versioned_tensor *);
+    uint64_t flags;
+    tensor tensor;
+} versioned_tensor;
+
+static const char LEGACY[] = "dltensor", VERSIONED[] = "dltensor_versioned";
+
+static uint8_t code_of(tr_type type) {
+    return type == TR_BOOL      ? BOOL
+           : tr_is_float(type)  ? FLOAT
+           : tr_is_signed(type) ? SIGNED
+                                : UNSIGNED;
+}
+
+/* ---- Borrowing ---- */
+
+static tr_type type_of(const tensor *t) {
+    for (tr_type type = TR_BOOL; type <= TR_F64 && t->lanes == 1; type++)
+        if (t->code == code_of(type) && t->bits == 8 * tr_types[type].bytes) return type;
+    return TR_VOID;
+}
+
+static bool describe(const tensor *t, tr_view *view) {
+    tr_type type = type_of(t);
+    bool on_device = t->device_type == CUDA || t->device_type == MANAGED;
+    const char *problem = NULL;
+    if (!type) problem = "its elements are not bool, integers, f32 or f64";
+    if (t->rank < 0 || t->rank > TR_MAX_RANK) problem = "it has too many axes";
+    if (on_device ? t->device_id != 0 : t->device_type != HOST && t->device_type != PINNED_HOST)
+        problem = "it is neither on the host nor on CUDA device 0";
+    if (problem) {
+        PyErr_SetString(PyExc_BufferError, problem);
+        return false;
+    }
+    int64_t size = tr_types[type].bytes, dense = size;
+    for (int axis = t->rank; axis--; dense *= t->shape[axis]) {
+        view->shape[axis] = t->shape[axis];
+        view->strides[axis] = t->strides ? t->strides[axis] * size : dense;
+    }
+    view->arg = tr_array(type, t->data ? t->data + t->byte_offset : NULL, t->rank, view->shape);
+    view->arg.strides = view->strides;
+    view->arg.on_device = on_device;
+    return true;
+}
+
+static const tensor *tensor_in(PyObject *capsule, uint64_t *flags) {
+    if (PyCapsule_IsValid(capsule, LEGACY)) return PyCapsule_GetPointer(capsule, LEGACY);
+    if (!PyCapsule_IsValid(capsule, VERSIONED)) {
+        PyErr_SetString(PyExc_BufferError, "its __dlpack__ gave no unused DLPack capsule");
+        return NULL;
+    }
+    const versioned_tensor *managed = PyCapsule_GetPointer(capsule, VERSIONED);
+    if (managed->major != 1) {
+        PyErr_Format(PyExc_BufferError, "it uses version %u of DLPack", managed->major);
+        return NULL;
+    }
+    *flags = managed->flags;
+    return &managed->tensor;
+}
+
+/* The view keeps the capsule, still marked unused, so the producer's own destructor calls the
+ * deleter once the view is gone. */
+static PyObject *borrow(PyObject *module, PyObject *args) {
+    PyObject *capsule;
+    int read_only;
+    unsigned long long stream;
+    if (!PyArg_ParseTuple(args, "OpK", &capsule, &read_only, &stream)) return NULL;
+    uint64_t flags = 0;
+    const tensor *t = tensor_in(capsule, &flags);
+    tr_view *view = t ? (tr_view *)PyType_GenericAlloc(&tr_view_type, 0) : NULL;
+    if (!view || !describe(t, view)) {
+        Py_XDECREF(view);
+        return NULL;
+    }
+    view->arg.read_only = read_only || flags & (READ_ONLY | IS_COPY);
+    view->capsule = Py_NewRef(capsule);
+    view->stream = (void *)(uintptr_t)stream;
+    return (PyObject *)view;
+}
+
+/* ---- Lending ---- */
+
+typedef struct {
+    union {
+        legacy_tensor legacy;
+        versioned_tensor versioned;
+    };
+    PyObject *view;
+    int64_t strides[TR_MAX_RANK];
+} loan;
+
+/* A consumer may call this on any thread, and after Python has ended. */
+static void end_loan(loan *l) {
+    if (Py_IsInitialized()) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        Py_DECREF(l->view);
+        PyGILState_Release(state);
+    }
+    free(l);
+}
+
+static void end_legacy(legacy_tensor *t) { end_loan(t->context); }
+static void end_versioned(versioned_tensor *t) { end_loan(t->context); }
+
+/* A consumer that takes over the tensor renames the capsule. */
+static void end_if_unused(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, LEGACY) || PyCapsule_IsValid(capsule, VERSIONED))
+        end_loan(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)));
+}
+
+static PyObject *lend(PyObject *module, PyObject *args) {
+    tr_view *view;
+    int versioned;
+    if (!PyArg_ParseTuple(args, "O!p", &tr_view_type, &view, &versioned)) return NULL;
+    const tr_arg *array = &view->arg;
+    if (!array->is_array) return PyErr_Format(PyExc_BufferError, "the view describes no array");
+    loan *l = malloc(sizeof *l);
+    if (!l) return PyErr_NoMemory();
+    int size = tr_types[array->type].bytes;
+    for (int axis = 0; axis < array->rank; axis++) l->strides[axis] = view->strides[axis] / size;
+    tensor t = {.data = array->data,
+                .device_type = array->on_device ? CUDA : HOST,
+                .rank = array->rank,
+                .code = code_of(array->type),
+                .bits = (uint8_t)(8 * size),
+                .lanes = 1,
+                .shape = view->shape,
+                .strides = l->strides};
+    if (versioned)
+        l->versioned = (versioned_tensor){1, 0, l, end_versioned, 0, t};
+    else
+        l->legacy = (legacy_tensor){t, l, end_legacy};
+    l->view = Py_NewRef(view);
+    PyObject *capsule = PyCapsule_New(l, versioned ? VERSIONED : LEGACY, end_if_unused);
+    if (!capsule) end_loan(l);
+    return capsule;
+}
+
+PyMethodDef tr_dlpack_functions[] = {
+    {"borrow", borrow, METH_VARARGS, "borrow(capsule, read_only, stream) returns a view."},
+    {"lend", lend, METH_VARARGS, "lend(view, versioned) returns a capsule."},
+    {NULL, NULL, 0, NULL},
+};

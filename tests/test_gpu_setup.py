@@ -1,0 +1,37 @@
+"""Having no GPU, and using one through treadle.h."""
+
+import subprocess
+from pathlib import Path
+
+from support import child_env, write_script
+
+import treadle as ti
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_with_no_gpu_there_is_one_notice_or_an_error(tmp_path):
+    script = """
+        ti.init(arch=ti.gpu)
+        x = ti.field(int, 2)
+        ti.kernel_from_source("def k(): x[1] = 5", {"x": x})()
+        ti.sync()
+        try:
+            ti.init(arch=ti.cuda, enable_fallback=False)
+        except RuntimeError as error:
+            print(x[1], error)
+    """
+    environment = child_env(TREADLE_CUDA_DRIVER=str(tmp_path / "absent.so"))
+    command = write_script(tmp_path, script)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    (notice,) = done.stderr.splitlines()
+    assert "run on the CPU" in notice and "absent.so" in notice
+    assert done.stdout.startswith("5 ") and "absent.so" in done.stdout
+
+
+def test_c_api(emulated, tmp_path):
+    library = Path(ti._core.__file__).resolve().with_name("libtreadle_python.so")
+    sources = ROOT / "tests" / "c" / "gpu.c", library
+    flags = f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", f"-Wl,-rpath,{library.parent}"
+    subprocess.run(["cc", *sources, *flags, "-o", tmp_path / "gpu"], check=True)
+    subprocess.run([tmp_path / "gpu"], check=True)
