@@ -6,7 +6,7 @@ C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] e
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-python test-c test-threads lint format bench wheel library clean llvm
+.PHONY: demo test test-python test-c test-threads lint format bench gpu-check wheel library clean llvm
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -53,6 +53,10 @@ bench: $(VENV)/installed
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python bench/latency.py
 	$(BIN)/python bench/run.py
+
+# For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
+gpu-check:
+	sh tests/gpu-check.sh $(PYTHON) $(GPU_CHECK)
 
 wheel: $(VENV)/tools | llvm
 	$(BIN)/pip wheel -q --no-deps --wheel-dir dist .

@@ -1,8 +1,10 @@
 """Having no GPU, and using one through treadle.h."""
 
 import subprocess
+import sys
 from pathlib import Path
 
+import pytest
 from support import child_env, write_script
 
 import treadle as ti
@@ -35,3 +37,14 @@ def test_c_api(emulated, tmp_path):
     flags = f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", f"-Wl,-rpath,{library.parent}"
     subprocess.run(["cc", *sources, *flags, "-o", tmp_path / "gpu"], check=True)
     subprocess.run([tmp_path / "gpu"], check=True)
+
+
+@pytest.mark.cpu_only
+def test_benchmark_gives_no_timing_for_the_emulator(emulated):
+    if not emulated:
+        pytest.skip("needs the emulator")
+    command = [sys.executable, "-m", "gpu", "--cases", "events_5", "--contenders", "treadle"]
+    done = subprocess.run(
+        command, cwd=ROOT / "bench", env=child_env(), capture_output=True, text=True, check=True
+    )
+    assert done.stdout.splitlines()[-1].split() == ["events_5", "right"]

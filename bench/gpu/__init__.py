@@ -1,0 +1,6 @@
+"""The kernels of kernels.py on a GPU, beside other libraries. Run `python -m gpu` in bench/.
+
+Each with_*.py is a contender. It has `upload`, `download` and `wait`, and a function for each task
+that it can do. That takes the task's arguments, already on the GPU, and does any preparation that
+depends only on the sparse matrix. It returns the call to time, which returns the results.
+"""
