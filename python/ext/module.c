@@ -58,6 +58,13 @@ static PyObject *set_recorder(PyObject *module, PyObject *recorder) {
     Py_RETURN_NONE;
 }
 
+static PyObject *seed_random(PyObject *module, PyObject *seed) {
+    uint64_t low_bits = PyLong_AsUnsignedLongLongMask(seed);
+    if (PyErr_Occurred()) return NULL;
+    tr_seed_random(low_bits);
+    Py_RETURN_NONE;
+}
+
 static PyObject *command(PyObject *module, PyObject *args) {
     Py_ssize_t count = PyTuple_GET_SIZE(args);
     char **words = PyMem_New(char *, (size_t)count + 1);
@@ -72,6 +79,7 @@ static PyObject *command(PyObject *module, PyObject *args) {
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
+    {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},
     {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},
     {NULL, NULL, 0, NULL},
 };

@@ -28,6 +28,8 @@ from ._builtins import (
     ndrange,
     popcnt,
     pow,
+    randn,
+    random,
     raw_div,
     raw_mod,
     round,
@@ -80,7 +82,16 @@ vulkan = Arch.vulkan
 metal = Arch.metal
 opengl = Arch.opengl
 
+# For ti.init(log_level=...).
+TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = "trace", "debug", "info", "warn", "error", "critical"
+
 __all__ = [
+    "CRITICAL",
+    "DEBUG",
+    "ERROR",
+    "INFO",
+    "TRACE",
+    "WARN",
     "CompileError",
     "Field",
     "Kernel",
@@ -136,6 +147,8 @@ __all__ = [
     "popcnt",
     "pow",
     "profiler",
+    "randn",
+    "random",
     "raw_div",
     "raw_mod",
     "round",

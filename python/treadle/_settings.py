@@ -4,6 +4,7 @@ import enum
 import functools
 import operator
 import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core, profiler, types
@@ -22,9 +23,18 @@ class Arch(enum.Enum):
 CPU, CUDA = range(2)
 BOUNDS = {True: 0, "clamp": 1, False: 2}
 
+# Options of Taichi's that tune its logging, memory pools or compiler, and so change no result.
+WITHOUT_EFFECT = frozenset(
+    """advanced_optimization cfg_optimization cpu_block_dim_adaptive default_cpu_block_dim
+    default_gpu_block_dim device_memory_GB device_memory_fraction gdb_trigger
+    log_level make_block_local make_thread_local num_compile_threads offline_cache_cleaning_factor
+    offline_cache_cleaning_policy offline_cache_file_path offline_cache_max_size_of_files opt_level
+    print_ir saturating_grid_dim unrolling_limit verbose""".split()
+)
+
 
 def init(
-    arch: Arch | None = None,
+    arch: Arch | Sequence[Arch] | None = None,
     default_fp: Any = types.f32,
     default_ip: Any = types.i32,
     *,
@@ -36,13 +46,19 @@ def init(
     kernel_profiler: bool = False,
     debug: bool = False,
     interpret: bool = False,
+    random_seed: int = 0,
+    **without_effect: Any,
 ) -> None:
     """Sets the options for all kernels, which compile anew. Without a call, the defaults hold.
 
     docs/python.md describes each option.
     """
-    if arch is not None and not isinstance(arch, Arch):
-        raise TypeError(f"arch must be one such as ti.cpu, not {arch!r}")
+    if unknown := without_effect.keys() - WITHOUT_EFFECT:
+        raise TypeError(f"init() got an unexpected keyword argument {min(unknown)!r}")
+    archs = arch if isinstance(arch, list | tuple) else [Arch.cpu if arch is None else arch]
+    if not archs or not all(isinstance(each, Arch) for each in archs):
+        raise TypeError(f"arch must be one such as ti.cpu, or a list of them, not {arch!r}")
+    seed = operator.index(random_seed)
     if check_out_of_bound not in BOUNDS:
         raise ValueError(
             f"check_out_of_bound must be True, False or 'clamp', not {check_out_of_bound!r}"
@@ -61,9 +77,7 @@ def init(
         interpret,
     )
     try:
-        if arch not in (None, Arch.cpu, Arch.gpu, Arch.cuda):
-            raise RuntimeError(f"treadle has no back end for {arch.name}")
-        configure(CPU if arch in (None, Arch.cpu) else CUDA)
+        _use_first_that_works(archs, configure)
     except RuntimeError as error:
         if not enable_fallback:
             raise
@@ -71,6 +85,19 @@ def init(
         print(f"treadle: kernels run on the CPU, because: {error}", file=sys.stderr)
     profiler._restart(kernel_profiler)
     types.defaults.update({float: floats, int: integers})
+    _core.seed_random(seed)
+
+
+def _use_first_that_works(archs: Sequence[Any], configure: Callable[[int], None]) -> None:
+    reasons = []
+    for arch in archs:
+        try:
+            if arch not in (Arch.cpu, Arch.gpu, Arch.cuda):
+                raise RuntimeError(f"treadle has no back end for {arch.name}")
+            return configure(CPU if arch is Arch.cpu else CUDA)
+        except RuntimeError as error:
+            reasons.append(str(error))
+    raise RuntimeError("; ".join(reasons))
 
 
 def sync() -> None:

@@ -1,5 +1,6 @@
 /* treadle.h, on top of the file host and the driver. */
 #include "driver/driver.h"
+#include "runtime/random.h"
 
 #include "export/export.h"
 
@@ -29,6 +30,8 @@ struct tr_module {
     tr_file_host *file;
     tr_kernel *kernels;
 };
+
+void tr_seed_random(uint64_t seed) { tr_restart_keys(seed); }
 
 tr_arg tr_int(int64_t value) { return (tr_arg){.type = TR_I64, .scalar.i = value}; }
 tr_arg tr_float(double value) { return (tr_arg){.type = TR_F64, .scalar.f = value}; }

@@ -75,6 +75,8 @@ static void run_passes(tr_ir *ir, const pass *passes, int count) {
 }
 
 void tr_run_instance_passes(tr_ir *ir) {
+    tr_spell_out_draws(
+        ir); /* Before the simplifier, so that the numbers depend on the text alone. */
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
     tr_mark_tested_buffers(ir);
 }

@@ -127,12 +127,23 @@ static const char *kernels_as_object(exporter *e) {
 
 /* ---- Files ---- */
 
+static bool draws_random_numbers(const exporter *e) {
+    for (int k = 0; k < e->count; k++)
+        if (e->kernels[k].instance->ir->random_key) return true;
+    return false;
+}
+
 static void add_header(exporter *e) {
     tr_text out = {.cx = e->cx};
     tr_write(&out, "%s#ifndef TR_EXPORT_%s_H\n#define TR_EXPORT_%s_H\n\n#include \"treadle.h\"\n\n",
              header_comment, e->name, e->name);
     tr_write(&out, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     for (int k = 0; k < e->count; k++) tr_declare_export(e->printer, &out, &e->kernels[k]);
+    if (draws_random_numbers(e))
+        tr_write(&out,
+                 "/* Restarts ti.random. Until then the seed is 0. */\nvoid tr_%s_seed(uint64_t "
+                 "seed);\n\n",
+                 e->name);
     tr_write(&out, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
     add_text(e, tr_format(e->cx, "%s.h", e->name), out.bytes);
     add_text(e, "treadle.h", tr_embedded_file(e->cx, "treadle.h"));
@@ -149,6 +160,9 @@ static void add_cpu_files(exporter *e, const char *kernels, const char *runtime)
         const char *table = tr_print_tables(&tables, &e->kernels[k], e->isa);
         tr_define_export(e->printer, &tables.text, &e->kernels[k], table);
     }
+    if (draws_random_numbers(e))
+        tr_write(&tables.text, "\nvoid tr_%s_seed(uint64_t seed) { tr_restart_keys(seed); }\n",
+                 e->name);
     add_header(e);
     add_text(e, tr_format(e->cx, "%s.c", e->name), tables.text.bytes);
     add_text(e, tr_format(e->cx, "%s.runtime.h", e->name), runtime);

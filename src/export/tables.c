@@ -141,6 +141,7 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     tr_text fields = {.cx = cx};
     tr_write(&fields, "{\n    .name = %s, .isa = %s, .slot_count = %d,\n", literal(cx, ir->name),
              literal(cx, isa), ir->slot_count);
+    tr_write(&fields, "    .key_slot = %d,\n", ir->random_key ? ir->random_key->param.slot : -1);
     tr_write(&fields, "    %s,\n", define_params(t, kernel->instance));
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
     for (int i = 0; i < TR_ASSUMPTIONS; i++) {

@@ -317,6 +317,8 @@ const tr_builtin tr_builtins[] = {
     {"ti.atomic_and", call_atomic, TR_AND},
     {"ti.atomic_or", call_atomic, TR_OR},
     {"ti.atomic_xor", call_atomic, TR_XOR},
+    {"ti.random", tr_call_random},
+    {"ti.randn", tr_call_randn},
     {"ti.ndrange", call_ndrange},
     {"ti.static", call_static},
     {"ti.static_assert", call_static_assert},

@@ -15,6 +15,7 @@ typedef struct {
 extern const tr_builtin tr_builtins[]; /* The last has no name. */
 
 tr_builtin_code tr_call_operator;
+tr_builtin_code tr_call_random, tr_call_randn;
 
 /* Searches that table, and then the table of operators. */
 bool tr_find_code(const char *name, tr_builtin *out);

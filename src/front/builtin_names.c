@@ -4,9 +4,9 @@
 #include <math.h>
 
 /* Features of Taichi that treadle lacks. Naming one gives a clearer error than a missing name. */
-static const char *const unsupported[] = {
-    "Vector", "Matrix", "Struct", "grouped", "random", "randn", "math",      "svd", "f16",
-    "root",   "ad",     "simt",   "ui",      "linalg", "graph", "real_func", "mesh"};
+static const char *const unsupported[] = {"Vector", "Matrix", "Struct", "grouped",   "math",
+                                          "svd",    "f16",    "root",   "ad",        "simt",
+                                          "ui",     "linalg", "graph",  "real_func", "mesh"};
 
 bool tr_find_code(const char *name, tr_builtin *out) {
     for (int i = 0; tr_builtins[i].name; i++) {

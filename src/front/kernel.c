@@ -70,11 +70,7 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_param *param, int inde
         buffer->clamped = param->clamped;
         return (tr_value){VALUE_ARRAY, .element = {.buffer = buffer}};
     }
-    tr_node *n = tr_new_node(ev->ir, TR_PARAM, param->type, 0, NULL);
-    n->param.name = param->name;
-    n->param.slot = ev->ir->slot_count++;
-    TR_PUSH(ev->cx, ev->ir->params, n);
-    return tr_node_value(n);
+    return tr_node_value(tr_add_param(ev->ir, param->name, param->type));
 }
 
 static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,

@@ -100,6 +100,14 @@ bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer) {
     return true;
 }
 
+tr_node *tr_add_param(tr_ir *ir, const char *name, tr_type type) {
+    tr_node *n = tr_new_node(ir, TR_PARAM, type, 0, NULL);
+    n->param.name = name;
+    n->param.slot = ir->slot_count++;
+    TR_PUSH(ir->cx, ir->params, n);
+    return n;
+}
+
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument) {
     tr_buffer *buffer = TR_NEW(ir->cx, tr_buffer, 1);
     *buffer = (tr_buffer){name, type, rank, ir->buffers.count, .slot = -1};

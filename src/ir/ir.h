@@ -31,6 +31,7 @@ enum {
     X(PARAM,     "param",     0)                       /* param */                                    \
     X(EXTENT,    "extent",    0)                       /* access.buffer, access.axis */               \
     X(LITERAL,   "literal",   0)                       /* literal: a constant before typing */        \
+    X(RANDOM,    "random",    TR_EFFECT)               /* a draw, until the first pass */             \
     X(OP,        "op",        TR_PURE)                 /* (operands) */                               \
     X(COPY,      "copy",      0)                       /* (value) or (): what a rewrite left behind */\
     X(VAR,       "var",       0)                       /* var: declares a variable, set to zero */    \
@@ -195,6 +196,7 @@ typedef struct {
     tr_block body;
     int node_count, slot_count;
     TR_LIST(tr_node *) params; /* The scalar ones. */
+    tr_node *random_key;       /* One of those, if the kernel draws random numbers. */
     TR_LIST(tr_buffer *) buffers;
     TR_LIST(tr_site) sites;
     TR_LIST(const tr_span *) loops; /* By id - 1. */
@@ -269,6 +271,7 @@ bool tr_escapes(const tr_node *n);
 /* Whether nothing in the kernel can write its memory. */
 bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer);
 
+tr_node *tr_add_param(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
 /* For a kernel that has been specialised. */
 tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type);

@@ -1,6 +1,7 @@
 #include "runtime/exported.h"
 
 #include "runtime/processor.h"
+#include "runtime/random.h"
 
 #include <stdlib.h>
 
@@ -74,6 +75,7 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
     tr_run run = {.slots = slots, .results = results, .error = error};
     run.threads = exported_threads(error);
     if (!run.threads || put_arguments(kernel, args, slots, error)) return TR_VALUE_ERROR;
+    if (kernel->key_slot >= 0) slots[kernel->key_slot] = tr_next_key();
     const tr_exported_variant *variant = &kernel->variants[most_that_holds(kernel, slots)];
     run.sites = variant->sites;
     run.tasks = variant->tasks;

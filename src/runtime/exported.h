@@ -28,6 +28,7 @@ typedef struct {
     const char *name;
     const char *isa; /* That the processor must have, or NULL. */
     int param_count, array_count, slot_count;
+    int key_slot; /* For the key of its random numbers, or -1. */
     const tr_exported_param *params;
     const tr_buffer_use *arrays;
     tr_proof proof;
