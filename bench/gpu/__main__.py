@@ -1,4 +1,4 @@
-"""Runs the GPU benchmarks. It fails only if treadle does: a missed target or a peer's fault is shown."""
+"""Runs the GPU benchmarks. A missed target or a peer's fault is shown, and is not a failure."""
 
 import argparse
 import os

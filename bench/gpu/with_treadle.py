@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """The unchanged text of kernels.py, on ti.ndarray."""
 
 from collections.abc import Callable

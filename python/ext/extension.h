@@ -26,6 +26,7 @@ typedef struct {
     tr_host host;
     PyObject *object;
     PyObject *kept;    /* All that the front end may hold a pointer into. */
+    PyObject *met;     /* A list of the fields that came from Python, or went to it. */
     PyObject *failure; /* The exception behind the last failed callback. */
 } tr_python_host;
 
@@ -41,6 +42,28 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out);
 enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED };
 int tr_check_guards(PyObject *guards);
 int tr_compare_captured(PyObject *old, PyObject *now);
+
+/* ---- templates.c. `objects` are a call's arguments, in the order of the parameters. ---- */
+
+typedef struct {
+    PyObject *known;  /* By parameter: the argument or, if it is loose, its likeness. */
+    PyObject *fields; /* For each that the kernel uses: its view, or which argument it is. */
+    PyObject *met;
+    uint64_t loose; /* A bit for each parameter that takes any field of the same likeness. */
+    uint8_t first_places[TR_MAX_PARAMS];
+} tr_templates;
+
+bool tr_read_templates(tr_python_host *h, const tr_declaration *kernel, PyObject *const *objects,
+                       tr_value *values);
+bool tr_remember_templates(tr_templates *t, const tr_python_host *h, const tr_instance *instance,
+                           PyObject *const *objects, const tr_value *values);
+
+/* 1 if the instance serves for this template argument, 0 if not, and -1 for an error. */
+int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObject *const *objects,
+                      int index);
+
+/* `source` is an item of `fields`. */
+bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out);
 
 /* ---- view.c ---- */
 

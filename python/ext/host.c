@@ -60,6 +60,7 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
         !PyArg_ParseTuple(described, "iO", &kind, &details))
         return false;
     *out = (tr_value){(tr_value_kind)kind, .handle = object};
+    if (out->kind == VALUE_FIELD && PyList_Append(h->met, object) < 0) return false;
     switch (out->kind) {
     case VALUE_NUMBER: return read_number(details, &out->number);
     case VALUE_STRING:
@@ -93,6 +94,7 @@ static PyObject *number_to_python(const tr_literal *number) {
 }
 
 static PyObject *to_python(tr_python_host *h, const tr_value *v) {
+    if (v->kind == VALUE_FIELD && v->handle && PyList_Append(h->met, v->handle) < 0) return NULL;
     if (v->handle) return v->handle;
     PyObject *items = NULL;
     if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE) {
@@ -219,7 +221,8 @@ bool tr_open_host(tr_python_host *h) {
     *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, item, call,
                                    operate, iterate, show, NULL},
                           .kept = PyList_New(0)};
-    h->object = h->kept ? keep(h, tr_call_helper("Host", "()")) : NULL;
+    h->met = h->kept ? keep(h, PyList_New(0)) : NULL;
+    h->object = h->met ? keep(h, tr_call_helper("Host", "()")) : NULL;
     if (!h->object) Py_XDECREF(h->kept);
     return h->object != NULL;
 }

@@ -12,7 +12,8 @@ enum { MAX_INSTANCES = 256 };
 typedef struct {
     PyObject ob_base;
     tr_instance *compiled;
-    PyObject *guards, *templates, *fields; /* Tuples. */
+    PyObject *guards; /* A tuple. */
+    tr_templates templates;
     PyObject *declared;
 } instance_object;
 
@@ -98,8 +99,9 @@ static bool declare(kernel_object *self) {
 static int traverse_instance(PyObject *object, visitproc visit, void *arg) {
     instance_object *self = (instance_object *)object;
     Py_VISIT(self->guards);
-    Py_VISIT(self->templates);
-    Py_VISIT(self->fields);
+    Py_VISIT(self->templates.known);
+    Py_VISIT(self->templates.fields);
+    Py_VISIT(self->templates.met);
     return 0;
 }
 
@@ -108,8 +110,9 @@ static void free_instance(PyObject *object) {
     PyObject_GC_UnTrack(object);
     tr_free_instance(self->compiled);
     Py_XDECREF(self->guards);
-    Py_XDECREF(self->templates);
-    Py_XDECREF(self->fields);
+    Py_XDECREF(self->templates.known);
+    Py_XDECREF(self->templates.fields);
+    Py_XDECREF(self->templates.met);
     Py_XDECREF(self->declared);
     Py_TYPE(object)->tp_free(object);
 }
@@ -122,31 +125,9 @@ static PyTypeObject instance_type = {
     .tp_dealloc = free_instance,
 };
 
-static bool is_template(const call *c, int i) {
-    return c->declaration->params[i].kind == TR_TEMPLATE_PARAM;
-}
-
-static PyObject *templates_of(const call *c) {
-    PyObject *templates = PyTuple_New(c->declaration->param_count);
-    for (int i = 0; templates && i < c->declaration->param_count; i++)
-        PyTuple_SET_ITEM(templates, i, Py_NewRef(is_template(c, i) ? c->objects[i] : Py_None));
-    return templates;
-}
-
-static PyObject *arrays_of_fields(const tr_binding *binding) {
-    PyObject *arrays = PyTuple_New(binding->fields.count);
-    for (int i = 0; arrays && i < binding->fields.count; i++) {
-        PyObject *array = tr_call_helper("as_array", "(O)", binding->fields.items[i]);
-        if (array)
-            PyTuple_SET_ITEM(arrays, i, array);
-        else
-            Py_CLEAR(arrays);
-    }
-    return arrays;
-}
-
 /* Takes over `made`. */
-static PyObject *wrap_instance(const call *c, const tr_python_host *host, tr_instance *made) {
+static PyObject *wrap_instance(const call *c, const tr_python_host *host, tr_instance *made,
+                               const tr_value *templates) {
     instance_object *self = PyType_Ready(&instance_type) < 0
                                 ? NULL
                                 : (instance_object *)PyType_GenericAlloc(&instance_type, 0);
@@ -156,9 +137,8 @@ static PyObject *wrap_instance(const call *c, const tr_python_host *host, tr_ins
     }
     self->compiled = made;
     self->declared = Py_NewRef(c->declared);
-    self->templates = templates_of(c);
-    if (self->templates) self->fields = arrays_of_fields(&made->binding);
-    if (self->fields) self->guards = PyObject_CallMethod(host->object, "guards", NULL);
+    if (tr_remember_templates(&self->templates, host, made, c->objects, templates))
+        self->guards = PyObject_CallMethod(host->object, "guards", NULL);
     if (!self->guards) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -167,13 +147,11 @@ static PyObject *make_instance(const call *c) {
     tr_python_host host;
     if (!tr_open_host(&host)) return NULL;
     tr_value templates[TR_MAX_PARAMS];
-    bool read = true;
-    for (int i = 0; read && i < c->declaration->param_count; i++)
-        if (is_template(c, i)) read = tr_value_from_python(&host, c->objects[i], &templates[i]);
+    bool read = tr_read_templates(&host, c->declaration, c->objects, templates);
     tr_error error;
     tr_instance *made =
         read ? tr_new_instance(&host.host, c->declaration, c->args, templates, &error) : NULL;
-    PyObject *instance = made ? wrap_instance(c, &host, made) : NULL;
+    PyObject *instance = made ? wrap_instance(c, &host, made, templates) : NULL;
     tr_close_host(&host, read && !made ? &error : NULL);
     if (instance && (PyList_Insert(c->instances, 0, instance) < 0 ||
                      PyList_SetSlice(c->instances, MAX_INSTANCES, PY_SSIZE_T_MAX, NULL) < 0))
@@ -185,10 +163,9 @@ static int judge_instance(const call *c, const instance_object *instance) {
     if (c->declaration->param_count && !tr_instance_fits(instance->compiled, c->args))
         return TR_NUMBER_CHANGED;
     for (int i = 0; i < c->declaration->param_count; i++) {
-        if (!is_template(c, i)) continue;
-        PyObject *known = PyTuple_GET_ITEM(instance->templates, i);
-        int verdict = tr_compare_captured(known, c->objects[i]);
-        if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? verdict : TR_NUMBER_CHANGED;
+        if (c->declaration->params[i].kind != TR_TEMPLATE_PARAM) continue;
+        int match = tr_match_template(&instance->templates, c->declaration, c->objects, i);
+        if (match != 1) return match < 0 ? TR_GUARD_ERROR : TR_NUMBER_CHANGED;
     }
     return PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
 }
@@ -232,9 +209,11 @@ static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_s
         if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
     c->instance = (instance_object *)find_instance(c);
     if (!c->instance) return false;
-    PyObject *fields = c->instance->fields;
+    PyObject *fields = c->instance->templates.fields;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
-        c->args[kernel->param_count + i] = ((tr_view *)PyTuple_GET_ITEM(fields, i))->arg;
+        if (!tr_read_field(PyTuple_GET_ITEM(fields, i), c->objects,
+                           &c->args[kernel->param_count + i]))
+            return false;
     return true;
 }
 

@@ -1,5 +1,6 @@
 """Memory of our own, on the host or on the GPU, and strided views of it."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -146,6 +147,13 @@ class Array:
     @property
     def shape(self) -> Shape:
         return self._storage.shape
+
+    @functools.cached_property
+    def _likeness(self) -> tuple[Any, ...]:
+        """All that the compiler sees of this as a template argument."""
+        from ._host import classify
+
+        return type(self), classify(self)
 
     def __getitem__(self, key: Any) -> Any:
         return self._storage.get(checked_index(key, self.shape))
