@@ -23,6 +23,9 @@ if [ "${1-}" = --emulate ]; then
     export TREADLE_NVRTC TREADLE_CUDA_DRIVER="$TREADLE_NVRTC"
 else
     set -- --real-gpu "$@"
+    # Where there is no toolkit, PyTorch and CuPy bring NVRTC with them.
+    packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+    export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$packages/nvidia/cu13/lib"
     nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || true
 fi
 "$python" -c 'import treadle as ti; ti.init(arch=ti.cuda, enable_fallback=False)'

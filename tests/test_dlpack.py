@@ -82,6 +82,10 @@ def test_our_arrays_follow_the_current_stream(fake):
     call("cuMemsetD8Async", address, 1, 16, stream)
     add(x, x)
     assert download(address, 4, stream=stream).tolist() == [2 * ONES] * 4
+    call("cuMemsetD8Async", address, 3, 16, stream)
+    assert x[0] == 3 * ONES
+    x.fill(0)
+    assert download(address, 4, stream=stream).tolist() == [0] * 4
 
 
 def test_consumers_stream_waits_and_its_loan_keeps_the_memory(fake):

@@ -26,6 +26,12 @@ def current_stream() -> int:
     return _stream_of_torch() or _stream_of_cupy()
 
 
+def meet_current_stream() -> None:
+    """Orders our work with the caller's, which may be using an array that we lent."""
+    if stream := current_stream():
+        _core.hand_over(stream)
+
+
 STREAMS = {"torch": _stream_of_torch, "cupy": _stream_of_cupy}
 # JAX's arrays are immutable, but its capsules are of the old kind, which cannot say so.
 READ_ONLY = ("jax", "jaxlib")

@@ -79,13 +79,16 @@ class Storage(_core.View):
         # What lies in the gaps of a view has to be written back as it was.
         image = self._fetch() if self._has_gaps() else np.empty(self._span, np.uint8)
         self._laid_over(image)[...] = values
+        _dlpack.meet_current_stream()
         _core.to_device(self.address, image.ctypes.data, self._span)
 
     def fill(self, value: Any) -> None:
         element = np.empty((), self.dtype.dtype)
         element.fill(value)
         if self.memory.on_device and not self._has_gaps() and not any(element.tobytes()):
+            _dlpack.meet_current_stream()
             _core.clear(self.address, self._span)
+            _dlpack.meet_current_stream()
         else:
             self.from_numpy(element)
 
@@ -97,6 +100,7 @@ class Storage(_core.View):
 
     def _fetch(self) -> NDArray[np.uint8]:
         image = np.empty(self._span, np.uint8)
+        _dlpack.meet_current_stream()
         _core.to_host(image.ctypes.data, self.address, self._span)
         return image
 
