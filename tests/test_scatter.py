@@ -199,3 +199,12 @@ def test_inputs_gathered_only_to_be_tested(isa, dtype, rng):
             kernel(rows, sources, weights, spikes[:-1], out)
         with pytest.raises(IndexError, match="of 'weights'"):
             kernel(rows, sources, weights[:-40], np.ones_like(spikes), out)
+
+
+@pytest.mark.cpu_only
+def test_fewer_elements_than_threads_in_a_view_that_spans_much_memory():
+    table = np.zeros((3, 4_000_000), np.float32)
+    where = np.arange(10 * BIG, dtype=np.int32) % 3
+    for _ in range(5):
+        scatter(where, np.ones(len(where), np.float32), table[:, 0])
+    assert_array_equal(table[:, 0], 5 * np.bincount(where))

@@ -94,12 +94,13 @@ static bool can_repeat_iterations(const planner *p) {
 }
 
 /* The test is as good as random, and a mispredicted branch would stop cache misses from overlapping.
- * So where it can, another thread's update becomes one of our first element that changes nothing. */
+ * So where it can, another thread's update becomes one of our first element that changes nothing.
+ * A view with gaps may be so short that some threads have no element. */
 static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *first) {
     tr_reducer reducer = tr_commutes(update);
     bool replaces_nan =
         tr_is_float(update->type) && (reducer == TR_LEAST || reducer == TR_GREATEST);
-    if (update->access.buffer->rank > 1 || replaces_nan ||
+    if (update->access.buffer->rank > 1 || !tr_layout_of(b->ir, update)->c_order || replaces_nan ||
         (update->op == TR_SUB && tr_is_float(update->type))) {
         tr_builder mine = tr_open_if(b, is_mine);
         tr_move(&mine, update);
