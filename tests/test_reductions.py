@@ -262,3 +262,76 @@ def test_statistics_of_the_columns_of_a_large_array(isa, rng):
         assert_array_equal(out[0], x[first:last].sum(axis=0) + np.arange(9001))
         assert_array_equal(out[1], x[first:last].max(axis=0, initial=-1))
     assert "tiled" in columns.explain(x, 0, 131, out)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32])
+@pytest.mark.parametrize(
+    "choice",
+    [
+        ["k = i % 4"],
+        ["k = i // 1000"],
+        ["k = int(i * 0.0009765625)"],
+        ["k = int(x[i])"],
+        ["k = 0", "if x[i] > 1:", "    k = 1"],
+        ["k = 0", "if x[0] >= 0:", "    k = 1"],
+        ["k = 0", "while k < x[i]:", "    k += 1"],
+    ],
+    ids=lambda lines: lines[-2:][0],
+)
+def test_plain_sum_into_an_element_that_iterations_share(choice, dtype, rng):
+    lines = [*choice, "out[k] = out[k] + x[i]"]
+    text = "def add(x: Arr1, out: Arr1):\n    for i in range(x.shape[0]):\n"
+    text += "".join(f"        {line}\n" for line in lines)
+    env, x = {"Arr1": Arr1}, rng.integers(0, 4, 20_003)
+    out, want = np.zeros(21, dtype), np.zeros(21, np.int64)
+    ti.kernel_from_source(text, env)(x.astype(np.float64 if dtype is np.float32 else int), out)
+    exec(text, env)
+    env["add"](x, want)
+    assert_array_equal(out, want.astype(dtype))
+
+
+def test_plain_sums_that_overlap_or_mix_types(rng):
+    @ti.kernel
+    def convolve(a: Arr1, b: Arr1, out: Arr1, whole: Arr1):
+        for i, j in ti.ndrange(a.shape[0], b.shape[0]):
+            out[i + j] = out[i + j] + a[i] * b[j]
+            whole[0] = whole[0] + 1.5
+
+    a, b = rng.integers(0, 9, 500), rng.integers(0, 9, 300)
+    out, whole = np.zeros(799, int), np.zeros(1, np.int32)
+    convolve(a, b, out, whole)
+    assert_array_equal(out, np.convolve(a, b))
+    assert whole[0] == 500 * 300
+
+
+def test_race_on_an_element_chosen_through_a_variable_is_refused():
+    @ti.kernel
+    def smooth(x: Arr1, out: Arr1, second: ti.i32):
+        for i in x:
+            k = 0
+            if second:
+                k = 1
+            out[k] = 0.5 * out[k] + x[i]
+
+    with pytest.raises(ti.CompileError, match="race"):
+        smooth(np.ones(100), np.zeros(2), 1)
+
+
+@pytest.mark.cpu_only
+def test_same_bits_for_elements_chosen_at_run_time(rng):
+    @ti.kernel
+    def record(x: Arr1, step: Any, log: Arr1, out: Arr1, k: ti.i32):
+        for i in x:
+            if x[i] > 0:
+                log[step[None]] += x[i]
+            out[k] += x[i]
+            ti.atomic_max(out[k + 1], x[i])
+
+    x, results = rng.normal(size=BIG), set()
+    for threads in (1, 2, 3, 4):
+        ti.init(cpu_max_num_threads=threads)
+        log, out = np.zeros(3), np.zeros(3)
+        record(x, np.array(2), log, out, 1)
+        results.add((*log, *out))
+    assert len(results) == 1
+    np.testing.assert_allclose(results.pop(), [0, 0, x[x > 0].sum(), 0, x.sum(), x.max()])

@@ -6,12 +6,29 @@
 
 #include "analysis/dependence.h"
 
+static const tr_node *without_offset(const tr_node *index) {
+    return tr_is_op(index, TR_ADD) && index->in[1]->kind == TR_CONST ? index->in[0] : index;
+}
+
+/* As `out[k + 1]` is to `out[k]`, if `k` does not change. */
+static bool is_neighbour(const tr_ir *ir, const tr_node *n, const tr_node *update) {
+    if (n->access.buffer != update->access.buffer || tr_layout_of(ir, n)->tangled) return false;
+    for (int axis = 0; axis < n->access.buffer->rank; axis++) {
+        const tr_node *x = n->in[axis], *y = update->in[axis];
+        if (without_offset(x) != without_offset(y) || x == y) continue;
+        if (x == without_offset(y) || y == without_offset(x) || !tr_same(x->in[1], y->in[1]))
+            return true;
+    }
+    return false;
+}
+
 static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loop) {
     tr_reducer reducer = tr_commutes(update);
     if (!reducer || !tr_has_invariant_indices(update, loop)) return false;
     if (tr_is_float(update->type) && tr_keeps_order(loop, NULL)) return false;
     TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_is_access(n) || tr_are_apart(ir, n, update)) continue;
+        if (!tr_is_access(n) || tr_are_apart(ir, n, update) || is_neighbour(ir, n, update))
+            continue;
         if (tr_commutes(n) != reducer || n->type != update->type) return false;
     }
     return true;

@@ -67,10 +67,20 @@ static bool may_stop_or_speak(const tr_ir *ir, const tr_node *loop) {
     return tr_escapes(loop);
 }
 
+/* A 0-D array can be read whatever the conditions. Then `if c: out[t[None]] += x` is a reduction. */
+static void hoist_scalars(tr_ir *ir, tr_node *loop, tr_node *const *writers) {
+    tr_builder b = tr_before(ir, loop);
+    for (tr_node *n = loop->body.first, *next; n; n = next) {
+        next = tr_following(n, &loop->body);
+        if (n->kind == TR_LOAD && !n->count && !writers[tr_layout_of(ir, n)->group]) tr_move(&b, n);
+    }
+}
+
 static void hoist_from(tr_ir *ir, tr_node *loop) {
     if (may_stop_or_speak(ir, loop)) return;
     hoister h = {ir, loop, false};
     tr_node **writers = tr_writers(ir, loop);
+    if (loop->loop.parallel && !tr_contains(&loop->body, TR_LOOP)) hoist_scalars(ir, loop, writers);
     for (tr_node *n = tr_innermost_axis(loop)->body.first, *next; n; n = next) {
         next = n->next;
         bool is_steady_load = n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group];

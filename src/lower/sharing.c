@@ -53,6 +53,14 @@ static place gather(tr_ir *ir, tr_node *loop, const tr_node *sample) {
 
 /* ---- Reductions ---- */
 
+static tr_node *uncast(tr_node *n) { return tr_is_op(n, TR_CAST) && n->uses == 1 ? n->in[0] : n; }
+
+/* A sum may be done in a wider type than the place has, as in `bytes[k] = bytes[k] + 1`. */
+static bool is_old_value(const place *p, tr_node *n) {
+    const tr_node *read = uncast(n);
+    return is_plain_read(read) && read->uses == 1 && touches(p, read) && n->type >= read->type;
+}
+
 /* The operation in which `value` takes in the place's old value, and nothing else sees either. */
 static tr_node *find_first_step(const place *p, tr_node *value, tr_reducer reducer, int *budget) {
     if (value->kind != TR_OP || value->uses != 1 || tr_op_reducer(value->op) != reducer ||
@@ -60,7 +68,7 @@ static tr_node *find_first_step(const place *p, tr_node *value, tr_reducer reduc
         return NULL;
     for (int side = 0; side < (value->op == TR_SUB ? 1 : 2); side++) {
         tr_node *operand = value->in[side];
-        if (is_plain_read(operand) && operand->uses == 1 && touches(p, operand)) return value;
+        if (is_old_value(p, operand)) return value;
         tr_node *deeper = find_first_step(p, operand, reducer, budget);
         if (deeper) return deeper;
     }
@@ -68,7 +76,7 @@ static tr_node *find_first_step(const place *p, tr_node *value, tr_reducer reduc
 }
 
 static int side_of_old_value(const place *p, const tr_node *step) {
-    return !(is_plain_read(step->in[0]) && touches(p, step->in[0]));
+    return !is_old_value(p, step->in[0]);
 }
 
 /* Until the launch is known, a write to any buffer may be one to this element. */
@@ -87,10 +95,11 @@ static bool is_still_current(const place *p, const tr_node *read, const tr_node 
 }
 
 static tr_node *first_step(const place *p, tr_node *write) {
-    tr_node *value = tr_operand_value(write);
+    tr_node *value = uncast(tr_operand_value(write));
     tr_reducer reducer = value->kind == TR_OP ? tr_op_reducer(value->op) : TR_NO_REDUCER;
     tr_node *step = reducer ? find_first_step(p, value, reducer, &(int){MAX_CHAIN}) : NULL;
-    return step && is_still_current(p, step->in[side_of_old_value(p, step)], write) ? step : NULL;
+    const tr_node *read = step ? uncast(step->in[side_of_old_value(p, step)]) : NULL;
+    return read && is_still_current(p, read, write) ? step : NULL;
 }
 
 static tr_reducer reducer_of(const place *p) {
@@ -122,7 +131,14 @@ static bool is_reduction(const place *p) {
     return p->reads.count == steps;
 }
 
-static void make_updates(const place *p) {
+/* Only terms of the place's own type can be regrouped. Narrowing them changes no sum of integers,
+ * but it rounds floats, as `+=` does. */
+static bool can_narrow(const tr_node *write, const tr_node *step, bool may_round) {
+    if (tr_is_float(step->type)) return may_round && tr_is_float(write->type);
+    return step->op != TR_MIN && step->op != TR_MAX;
+}
+
+static void make_updates(const place *p, bool is_shared) {
     tr_reducer reducer = reducer_of(p);
     for (int i = 0; i < p->writes.count; i++) {
         tr_node *write = p->writes.items[i], *step = first_step(p, write);
@@ -130,6 +146,8 @@ static void make_updates(const place *p) {
         write->kind = tr_is_access(write) ? TR_ATOMIC : TR_UPDATE;
         write->op = tr_reducer_op(reducer);
         if (!step) continue;
+        if (!can_narrow(write, step, is_shared))
+            write->in[write->count - 1] = uncast(tr_operand_value(write));
         int old = side_of_old_value(p, step);
         tr_replace(p->ir, step->in[old], NULL);
         /* What is left of the expression, without the old value, is the term. */
@@ -246,7 +264,7 @@ static void settle_variable(const place *p) {
     if (!read && !is_read_afterwards(p)) {
         make_private(p);
     } else if (is_reduction(p)) {
-        make_updates(p);
+        make_updates(p, true);
         move_to_buffer(p);
     } else if (p->writes.count && stores_one_value(p)) {
         move_to_buffer(p);
@@ -257,30 +275,64 @@ static void settle_variable(const place *p) {
 
 /* ---- Elements ---- */
 
-enum { FROM_DATA = 1 << TR_MAX_RANK, ALL_AXES = FROM_DATA - 1 };
+enum { MAY_REPEAT = 1 << TR_MAX_RANK, ALL_AXES = MAY_REPEAT - 1 };
 
 static int sources_of(const tr_node *n, const tr_node *loop) {
     return tr_within(n, loop) ? (int)(intptr_t)n->note : 0;
 }
 
-/* Notes on each value the axes that it depends on, and whether it comes from data. Returns the set
- * of all the loop's axes. */
-static int trace_sources(tr_node *loop) {
-    int axes = 1;
-    loop->note = (void *)1;
-    TR_EACH_INSIDE (n, &loop->body) {
-        int sources =
-            n->kind == TR_GET || n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
-        for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);
-        if (n->kind == TR_LOAD && sources) sources |= FROM_DATA;
-        if (n->kind == TR_FOR) sources &= ALL_AXES;
-        if (n->kind == TR_FOR && n->loop.joined) {
-            sources = axes + 1;
-            axes |= sources;
-        }
-        n->note = (void *)(intptr_t)sources;
+static bool is_counter(const tr_node *n, const tr_node *loop) {
+    return n->kind == TR_FOR && tr_within(n, loop);
+}
+
+/* Whether unlike operands often give one value, as in `bins[i]`, `i // 4` and `i + j`. */
+static bool merges_iterations(const tr_node *n, const tr_node *loop) {
+    if (n->kind != TR_OP) return n->kind == TR_LOAD || n->kind == TR_GET;
+    switch (n->op) {
+    case TR_ADD:
+    case TR_SUB: return is_counter(n->in[0], loop) && is_counter(n->in[1], loop);
+    case TR_CAST: return tr_is_float(n->in[0]->type);
+    case TR_MUL:
+    case TR_NEG:
+    case TR_SHL:
+    case TR_MIN: /* Clamping puts these two around every index. */
+    case TR_MAX: return false;
+    default: return true;
     }
-    return axes;
+}
+
+/* A variable depends on its values, and on whatever decides if they are assigned. */
+static bool trace_assignment(const tr_node *set, const tr_node *loop) {
+    tr_node *var = set->target;
+    if (!tr_within(var, loop)) return false;
+    int before = sources_of(var, loop), sources = before | sources_of(set, loop);
+    for (const tr_node *n = tr_parent(set); n != tr_parent(var); n = tr_parent(n))
+        sources |= n->kind == TR_BLOCK ? ALL_AXES : sources_of(n, loop);
+    var->note = (void *)(intptr_t)sources;
+    return sources != before;
+}
+
+/* Notes on each value the axes that it depends on, and whether unlike iterations are likely to
+ * give the same one. Returns the set of all the loop's axes. */
+static int trace_sources(tr_node *loop) {
+    int axis = 1;
+    TR_EACH_INSIDE (n, &loop->body) n->note = NULL;
+    for (tr_node *n = loop; n; n = tr_joined_loop(n), axis *= 2) n->note = (void *)(intptr_t)axis;
+    for (bool changed = true; changed;) {
+        changed = false;
+        TR_EACH_INSIDE (n, &tr_innermost_axis(loop)->body) {
+            if (n->kind == TR_VAR) continue;
+            int sources = n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
+            if (n->kind == TR_GET)
+                sources = tr_within(n->target, loop) ? sources_of(n->target, loop) : ALL_AXES;
+            for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);
+            if (sources && merges_iterations(n, loop)) sources |= MAY_REPEAT;
+            if (n->kind == TR_FOR) sources &= ALL_AXES;
+            n->note = (void *)(intptr_t)sources;
+            if (n->kind == TR_SET) changed |= trace_assignment(n, loop);
+        }
+    }
+    return axis - 1;
 }
 
 static int sources_of_indices(const tr_node *access, const tr_node *loop) {
@@ -303,10 +355,10 @@ static void settle_element(tr_ir *ir, tr_node *loop, const tr_node *store, int a
     int sources = sources_of_indices(store, loop);
     bool own = (sources & axes) == axes;
     if (!store->access.buffer->read || store->access.buffer->slot < 0) return;
-    if (own && !(sources & FROM_DATA)) return;
+    if (own && !(sources & MAY_REPEAT)) return;
     place p = gather(ir, loop, store);
     if (is_reduction(&p))
-        make_updates(&p);
+        make_updates(&p, !own);
     else if (own || stores_one_value(&p))
         return;
     else if (p.reads.count || p.updates.count || (!sources && is_read_by_all(&p)))
