@@ -104,7 +104,8 @@ typedef struct tr_module tr_module;
 typedef struct tr_kernel tr_kernel;
 
 /* Reads the text of a Python file for its kernels, funcs and constants, and runs nothing else in
- * it. `path` is for messages and names. `options` may be NULL. The text is copied. */
+ * it. `path` is for messages and names. `options` may be NULL; a `default_fp`, `default_ip`,
+ * `check_out_of_bound` or `fast_math` in the file's ti.init overrides it. The text is copied. */
 tr_module *tr_module_from_text(const char *path, const char *text, const tr_options *options,
                                tr_error *error);
 void tr_module_free(tr_module *module);

@@ -242,3 +242,77 @@ def test_as_a_process(tmp_path, kernel, status):
         not status,
         status > 0,
     )
+
+
+SCALE = """
+Line = ti.types.ndarray(float, 1)
+@ti.kernel
+def k(x: Line, n: int) -> float:
+    return x[n] * 0.1
+"""
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "ti.init(ti.cpu, ti.f64, ti.i64)",
+        "REAL = ti.f64\nti.init(arch=pick(1, 2), default_ip=ti.i64, default_fp=REAL,)",
+        "def main():\n    ti.init(default_fp=ti.f64, default_ip=ti.i64, offline_cache=a.b)",
+        "from treadle import init as go\nif __name__:\n    go(None, ti.f64, default_ip=ti.i64)",
+        "pygame.init()\n" + 2 * "ti.init(default_fp=ti.f64, default_ip=ti.i64)\n",
+    ],
+)
+def test_default_types_come_from_the_files_init(command, setup):
+    status, out, _ = command("show", "p.py", "k", text=f"import treadle as ti\n{setup}{SCALE}")
+    assert status == 0
+    assert "f64" in out
+    assert "i64" in out
+    assert "f32" not in out
+
+
+@pytest.mark.parametrize(
+    ("options", "checks", "clamps"),
+    [
+        ("", True, False),
+        ("check_out_of_bound='clamp'", True, True),
+        ("check_out_of_bound=False", False, False),
+        ("check_out_of_bound=False, debug=True", True, False),
+    ],
+)
+def test_range_checks_come_from_the_files_init(command, options, checks, clamps):
+    _, out, _ = command(
+        "show", "p.py", "k", text=f"import treadle as ti\nti.init({options}){SCALE}"
+    )
+    assert ("check" in out, "max" in out) == (checks, clamps)
+
+
+@pytest.mark.parametrize(
+    ("setup", "want"),
+    [
+        ("ti.init(default_fp=pick())", "'default_fp' decides"),
+        ("ti.init(ti.cpu, ti.i32)", "'default_fp' decides"),
+        ("real = ti.f32\ndef main(real):\n    ti.init(default_fp=real)", "'default_fp' decides"),
+        ("ti.init(**options)", "name each option"),
+        ("if a:\n    ti.init()\nelse:\n    ti.init(default_fp=ti.f64)", "that on line 3"),
+    ],
+)
+def test_init_that_only_python_could_settle_is_refused(command, setup, want):
+    status, _, err = command("check", "p.py", text=f"import treadle as ti\n{setup}{SCALE}")
+    assert status == 1
+    assert want in err
+
+
+@pytest.mark.parametrize(
+    ("setup", "status"),
+    [
+        ("N = [1]\nfrom settings import *", 1),
+        ("N = [1]\ntry:\n    from local import *\nexcept ImportError:\n    pass", 1),
+        ("from settings import *", 1),
+        ("from math import *\nN = [pow(2, 3)]", 1),
+        ("from settings import *\nN = [max(1, 2)]", 0),
+    ],
+)
+def test_name_that_a_star_import_may_set_is_not_guessed(command, setup, status):
+    done = command("check", "p.py", text=f"import treadle as ti\n{setup}\n{KERNEL}")
+    assert done[0] == status
+    assert ("only Python can run" in done[2]) == bool(status)

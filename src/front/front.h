@@ -45,8 +45,8 @@ typedef struct {
     TR_LIST(const char *) kernels;
 } tr_file_host;
 
-tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
-                             const tr_options *options);
+/* What the file's ti.init says of the meaning of kernels is written into `options`. */
+tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_options *options);
 
 /* The handle of a kernel in such a file. */
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *module, const char *name);

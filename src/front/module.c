@@ -1,7 +1,8 @@
 /* A host for the text of a Python file, for the C API and the command. It reads imports of treadle
  * and math, assignments that the evaluator can compute, and functions. It runs nothing else; a name
- * that the rest of the file might set is an error if a kernel uses it. */
-#include "front/evaluate.h"
+ * that the rest of the file might set is an error if a kernel uses it. settings.c reads ti.init. */
+#include "front/builtin.h"
+#include "front/settings.h"
 #include "front/skim.h"
 
 #include "base/limits.h"
@@ -13,11 +14,15 @@ enum { STEPS_ALWAYS_ALLOWED = 1000 };
 typedef struct {
     tr_value value;
     const char *problem; /* Why the value is not known. */
+    const tr_token *statement;
 } global;
 
 typedef struct {
     tr_file_host file;
     tr_names globals;
+    const tr_token *star;   /* Of the last `import *`. */
+    const char *by_star;    /* The problem with a name that it may have set. */
+    const char *init_alias; /* From `from treadle import init`. */
 } module;
 
 /* The state of reading one top-level statement. */
@@ -39,8 +44,20 @@ typedef struct {
 
 /* ---- The host ---- */
 
+/* The compiler's own names are taken to keep their meaning, but math has another `pow`. */
+static bool may_come_from_star(const module *m, const char *name, const global *g) {
+    if (!m->star) return false;
+    if (g) return g->statement < m->star && g->value.kind != VALUE_BUILTIN;
+    return strcmp(name, "pow") == 0 || !tr_find_code(name, &(tr_builtin){0});
+}
+
 static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value *out) {
-    const global *g = tr_find_name(&((function *)handle)->m->globals, name);
+    const module *m = ((function *)handle)->m;
+    const global *g = tr_find_name(&m->globals, name);
+    if (may_come_from_star(m, name, g)) {
+        host->problem = m->by_star;
+        return TR_FAILED;
+    }
     if (!g) return TR_ABSENT;
     *out = g->value;
     host->problem = g->problem;
@@ -61,7 +78,7 @@ static void suggest(tr_host *host, void *handle, const tr_value *object, tr_spel
 /* ---- Globals ---- */
 
 static void define(reader *r, const char *name, tr_value value, const char *problem) {
-    global *g = tr_copy(r->ev.cx, &(global){value, problem}, sizeof *g);
+    global *g = tr_copy(r->ev.cx, &(global){value, problem, r->start}, sizeof *g);
     tr_set_name(r->ev.cx, &r->m->globals, name, g);
 }
 
@@ -103,6 +120,7 @@ static void import_as(reader *r, const char *path, const tr_token *name) {
     if (tr_accept(&r->parser, "as")) name = tr_expect_name(&r->parser);
     const char *ours = within(path, "treadle");
     if (ours) path = tr_format(r->ev.cx, "ti%s", ours);
+    if (ours && strcmp(ours, ".init") == 0) r->m->init_alias = name->text;
     tr_value value;
     if ((ours || within(path, "math")) && tr_find_builtin(&r->ev, path, &value))
         define(r, name->text, value, NULL);
@@ -125,6 +143,18 @@ static void read_import(void *state) {
         bool binds_root = !package && !tr_token_is(p->token, "as");
         import_as(r, binds_root ? name->text : path, name);
     } while (tr_accept(p, ","));
+}
+
+static void note_star_imports(reader *r) {
+    for (const tr_token *t = r->start; t < r->end; t++) {
+        if (!tr_token_is(t, "import") || !tr_token_is(t + 1, "*")) continue;
+        r->m->star = t;
+        if (strcmp(t[-1].text, "treadle") == 0) r->m->init_alias = "init";
+        r->m->by_star = tr_format(r->ev.cx,
+                                  "this name may be set by the `import *` on line %d, which only "
+                                  "Python can run; import names one by one",
+                                  t->at.line);
+    }
 }
 
 /* ---- Statements and functions ---- */
@@ -197,28 +227,41 @@ static void read_top_level(reader *r) {
         read_function(r, &error);
     else if (!attempt(r, imports ? read_import : read_statement, &error))
         forget_targets(r);
+    note_star_imports(r);
 }
 
-tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text,
-                             const tr_options *options) {
+static void start_reading(reader *r, function *top_level, const tr_options *options) {
+    int steps = TR_MIN(r->ev.steps, TR_MAX_STEPS - STEPS_ALWAYS_ALLOWED);
+    tr_start_evaluator(&r->ev, r->ev.cx, &r->m->file.host, options);
+    r->ev.steps = steps;
+    *r->ev.frame = (tr_frame){top_level, .all_static = true};
+}
+
+/* Returns NULL if the file changes the options, since its constants may depend on them. */
+static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options *options,
+                                 bool has_settings) {
     module *m = TR_NEW(cx, module, 1);
     m->file.host = (tr_host){.look_up = look_up, .source = source, .suggest = suggest};
     function top_level = {.m = m};
-    const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
     reader r = {m, .ev.cx = cx, .end = tokens};
     while (r.end->kind != TOKEN_END) {
-        int steps = TR_MIN(r.ev.steps, TR_MAX_STEPS - STEPS_ALWAYS_ALLOWED);
         r.start = r.end;
         r.end = tr_skim_statement(r.start);
-        tr_start_evaluator(&r.ev, cx, &m->file.host, options);
-        r.ev.steps = steps;
+        start_reading(&r, &top_level, options);
         r.ev.b.at = &r.start->at;
-        *r.ev.frame = (tr_frame){&top_level, .all_static = true};
         read_top_level(&r);
     }
     tr_token_list changing = tr_skim_declared_globals(cx, tokens);
     for (int i = 0; i < changing.count; i++) forget(&r, changing.items[i]);
-    return &m->file;
+    start_reading(&r, &top_level, options);
+    return !has_settings && tr_read_settings(&r.ev, tokens, m->init_alias, options) ? NULL
+                                                                                    : &m->file;
+}
+
+tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_options *options) {
+    const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
+    tr_file_host *file = read_tokens(cx, tokens, options, false);
+    return file ? file : read_tokens(cx, tokens, options, true);
 }
 
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *file, const char *name) {

@@ -10,8 +10,7 @@ static bool assigns(const tr_token *t) {
     return t->text[length - 1] == '=' && (length != 2 || !strchr("=!<>:", t->text[0]));
 }
 
-/* Steps over one token, or over a bracket and all inside it. The lexer has matched them. */
-static const tr_token *step_over(const tr_token *t) {
+const tr_token *tr_skim_item(const tr_token *t) {
     int depth = 0;
     do depth += is_one_of(t, "([{") - is_one_of(t, ")]}");
     while (++t, depth > 0);
@@ -40,13 +39,13 @@ static void add_pattern(tr_ctx *cx, tr_token_list *out, const tr_token *t, const
         bool is_name = t->kind == TOKEN_NAME, is_dot = is_one_of(t, ".");
         if (is_name && !is_one_of(t + 1, ".(")) TR_PUSH(cx, *out, t);
         t += is_dot && t[1].kind == TOKEN_NAME ? 2 : 1;
-        while ((is_name || is_dot) && is_one_of(t, "([")) t = step_over(t);
+        while ((is_name || is_dot) && is_one_of(t, "([")) t = tr_skim_item(t);
     }
 }
 
 static const tr_token *end_of_pattern(const tr_token *t, const tr_token *word) {
-    if (tr_token_is(word, "as")) return t->kind < TOKEN_NEWLINE ? step_over(t) : t;
-    while (!ends_clause(t) && !tr_token_is(t, "in")) t = step_over(t);
+    if (tr_token_is(word, "as")) return t->kind < TOKEN_NEWLINE ? tr_skim_item(t) : t;
+    while (!ends_clause(t) && !tr_token_is(t, "in")) t = tr_skim_item(t);
     return t;
 }
 
@@ -61,10 +60,10 @@ static const tr_token *skim_clause(tr_ctx *cx, tr_token_list *out, const tr_toke
     const tr_token *t = start, *pattern = start;
     if (t->kind == TOKEN_NAME && is_one_of(t + 1, ":")) {
         TR_PUSH(cx, *out, t);
-        while (t->kind < TOKEN_NEWLINE && !is_one_of(t, "=;")) t = step_over(t);
+        while (t->kind < TOKEN_NEWLINE && !is_one_of(t, "=;")) t = tr_skim_item(t);
         pattern = t + 1;
     }
-    for (; !ends_clause(t); t = step_over(t)) {
+    for (; !ends_clause(t); t = tr_skim_item(t)) {
         if (tr_token_is(t, "import")) add_names(cx, out, t + 1);
         bool leads = t == start && (tr_token_is(t, "for") || tr_token_is(t, "del"));
         if (leads || tr_token_is(t, "as")) add_pattern(cx, out, t + 1, end_of_pattern(t + 1, t));

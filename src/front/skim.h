@@ -6,6 +6,9 @@
 
 typedef TR_LIST(const tr_token *) tr_token_list;
 
+/* Steps over one token, or over a bracket and all inside it. The lexer has matched them. */
+const tr_token *tr_skim_item(const tr_token *t);
+
 /* Returns the token after a statement, its decorators and its blocks. */
 const tr_token *tr_skim_statement(const tr_token *start);
 

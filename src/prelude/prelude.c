@@ -14,7 +14,7 @@ typedef struct {
 } library;
 
 static const tr_ir *body_of(library *l, tr_op op) {
-    static const tr_options options = {.default_float = TR_F32, .default_int = TR_I32};
+    tr_options options = {.default_float = TR_F32, .default_int = TR_I32};
     if (!l->module)
         l->module = tr_read_module(l->cx, "maths.py", (const char *)maths_text, &options);
     for (int i = 0; !l->bodies[op] && i < l->module->kernels.count; i++) {
