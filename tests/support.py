@@ -4,8 +4,17 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
+
+import pytest
 
 import treadle as ti
+
+ROOT = Path(__file__).parents[1]
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+needs_toolkit = pytest.mark.skipif(
+    not (TOOLKIT / "bin/nvcc").exists(), reason=f"there is no CUDA toolkit in {TOOLKIT}"
+)
 
 BIG = 200_003  # long enough to be split over threads; not a multiple of any vector width
 

@@ -83,6 +83,8 @@ tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_l
 
 /* ---- gpu.c ---- */
 const char *tr_cuda_text(const tr_ir *ir);
+tr_device_program tr_describe_program(const tr_instance *instance,
+                                      const tr_ir *ir); /* Not loaded. */
 
 /* The code lives in the arena. Its program must be unloaded, even if this fails. */
 void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,

@@ -5,11 +5,6 @@
 #include "emit/cuda.h"
 
 const char *tr_cuda_text(const tr_ir *ir) {
-    if (TR_SLOT_PARAMS + ir->slot_count > TR_MAX_PARAM_WORDS)
-        tr_fail(ir->cx, NULL,
-                "%s() has more arrays and axes than the 4 KB of a CUDA kernel's parameters can "
-                "describe",
-                ir->name);
     tr_printer *p = tr_new_cuda_printer(ir->cx);
     const char *stages = tr_print_cuda(p, ir, "");
     return tr_format(ir->cx, "%s%s", tr_print_cuda_prelude(p), stages);
@@ -31,8 +26,12 @@ static const tr_task *task_in(const tr_ir *ir, const tr_node *stage) {
     return stage->index < 0 ? NULL : ir->tasks.items[stage->index];
 }
 
-static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device_limits *device) {
-    const tr_ir *ir = code->ir;
+tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *ir) {
+    if (TR_SLOT_PARAMS + ir->slot_count > TR_MAX_PARAM_WORDS)
+        tr_fail(ir->cx, NULL,
+                "%s() has more arrays and axes than the 4 KB of a CUDA kernel's parameters can "
+                "describe",
+                ir->name);
     TR_LIST(tr_device_stage) stages = {0};
     TR_EACH (stage, &ir->body) {
         const tr_task *task = task_in(ir, stage);
@@ -40,12 +39,20 @@ static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device
                 (tr_device_stage){.block_size = task ? task->block_size : 1,
                                   .reductions = task ? task->reduction_count : 0});
     }
-    code->program =
-        (tr_device_program){NULL,           stages.items,      stages.count,
-                            ir->slot_count, ir->buffers.count, instance->kernel->result_count,
-                            false};
-    TR_EACH_INSIDE (n, &ir->body) code->program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
-    if (stages.count && tr_load_program(&code->program, image_for(ir, device).bytes, ir->cx->error))
+    tr_device_program program = {.stages = stages.items,
+                                 .stage_count = stages.count,
+                                 .slot_count = ir->slot_count,
+                                 .buffer_count = ir->buffers.count,
+                                 .result_count = instance->kernel->result_count};
+    TR_EACH_INSIDE (n, &ir->body) program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
+    return program;
+}
+
+static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device_limits *device) {
+    const tr_ir *ir = code->ir;
+    code->program = tr_describe_program(instance, ir);
+    if (code->program.stage_count &&
+        tr_load_program(&code->program, image_for(ir, device).bytes, ir->cx->error))
         tr_bail(ir->cx);
 }
 
@@ -85,9 +92,7 @@ static int64_t blocks_for(const tr_ir *ir, const tr_node *stage, const tr_device
                           const tr_device_limits *device, const tr_bits *slots) {
     const tr_task *task = task_in(ir, stage);
     if (!task) return 1;
-    int resident =
-        tr_resident_blocks(device, loaded->block_size, loaded->registers, loaded->shared_bytes);
-    int64_t most = (int64_t)device->processors * TR_MAX(resident, 1);
+    int64_t most = tr_blocks_to_fill(device, loaded);
     const tr_node *threads = ir->task_threads[stage->index];
     if (!threads) return most;
     int64_t wanted = ((int64_t)tr_evaluate_on_host(threads, slots) - 1) / loaded->block_size + 1;

@@ -20,7 +20,9 @@ static const char packs[] =
 
 typedef struct {
     bool uses_packs;
-    int block_size; /* Of the stage being printed. */
+    /* Of the stage being printed. */
+    int block_size;
+    bool waits; /* One thread may wait for what another writes. */
 } cuda_file;
 
 static cuda_file *file_of(const tr_printer *p) { return p->state; }
@@ -81,12 +83,17 @@ static void print_share(tr_printer *p, const tr_node *n) {
                                                   : "(i64)gridDim.x");
 }
 
-static bool print_watched_load(tr_printer *p, const tr_node *n) {
+static bool print_watched(tr_printer *p, const tr_node *n) {
     if (!n->access.watched || tr_layout_of(p->ir, n)->misaligned) return false;
-    const char *t = tr_type_name(tr_stored_type(n->type));
-    define_call(p, n,
-                tr_add_helper(p, tr_type_name(n->type), "watch", n->type,
-                              "(const void *at) { return *(const volatile %s *)at; }", t));
+    tr_type type = n->access.buffer->type;
+    const char *t = tr_type_name(tr_stored_type(type));
+    if (n->kind == TR_STORE)
+        tr_print_line(p, "*(volatile %s *)%s = %s;", t, tr_address_text(p, n),
+                      tr_text_of(p, tr_operand_value(n)));
+    else
+        define_call(p, n,
+                    tr_add_helper(p, tr_type_name(type), "watch", type,
+                                  "(const void *at) { return *(const volatile %s *)at; }", t));
     return true;
 }
 
@@ -102,13 +109,14 @@ static void print_reduction(tr_printer *p, const tr_node *n) {
     tr_print_line(p, "%s(%s, %s, %d);", give, partials_of(p, n), tr_text_of(p, n->in[0]), threads);
 }
 
-static bool take(tr_printer *p, const tr_node *n) {
+static bool take_node(tr_printer *p, const tr_node *n) {
     if (n->lanes > 1) {
         print_pack(p, n);
         return true;
     }
     switch (n->kind) {
-    case TR_LOAD: return print_watched_load(p, n);
+    case TR_LOAD:
+    case TR_STORE: return print_watched(p, n);
     case TR_ATOMIC: define_call(p, n, tr_cuda_atomic(p, n->op, n->type)); break;
     case TR_SWAP: define_call(p, n, tr_cuda_swap(p, n->access.buffer->type)); break;
     case TR_COMBINE: define_call(p, n, tr_cuda_combine_lanes(p, n->op, n->type)); break;
@@ -141,6 +149,16 @@ static bool take(tr_printer *p, const tr_node *n) {
     default: return false;
     }
     return true;
+}
+
+/* A GPU keeps neither writes nor reads in order. A thread that has seen a flag or taken a lock
+ * expects to see all that was written before it was set, as it would on a CPU. */
+static bool take(tr_printer *p, const tr_node *n) {
+    bool is_fenced = file_of(p)->waits && tr_is_access(n) && !n->access.buffer->on_stack;
+    if (is_fenced && tr_has(n, TR_WRITES)) tr_print_line(p, "__threadfence();");
+    bool taken = take_node(p, n);
+    if (is_fenced && taken) tr_print_line(p, "__threadfence();");
+    return taken;
 }
 
 static void report(tr_printer *p, const tr_node *n) {
@@ -187,9 +205,16 @@ static bool can_fail(const tr_ir *ir, const tr_node *stage) {
     return false;
 }
 
+static bool has_waiting_loop(const tr_node *stage) {
+    TR_EACH_INSIDE (n, &stage->body)
+        if (n->kind == TR_LOOP && n->loop.waits) return true;
+    return false;
+}
+
 static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int number,
                         const char *prefix, bool may_be_stopped) {
     file_of(p)->block_size = stage->index < 0 ? 1 : p->ir->tasks.items[stage->index]->block_size;
+    file_of(p)->waits = stage->index >= 0 && has_waiting_loop(stage);
     tr_body body = tr_print_body(p, &stage->body);
     tr_write(out,
              "\nextern \"C\" __global__ void __launch_bounds__(%d) %sstage%d(const %sarguments "

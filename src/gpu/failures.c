@@ -29,6 +29,7 @@ static void contain(tr_ir *ir, tr_node *n) {
     tr_node *end = way_out(ir, n);
     tr_builder b = tr_after(ir, n);
     if (n->kind == TR_LOOP) { /* The thread that it waits for may have failed. */
+        n->loop.waits = true;
         b = tr_at_start(ir, &n->body);
         b = tr_open_if(&b, tr_cast(&b, TR_BOOL, tr_share_value(&b, TR_SHARE_STOPPED)));
     } else if (n->kind == TR_BOUNDS) {

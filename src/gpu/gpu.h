@@ -5,7 +5,7 @@
 #include "ir/build.h"
 #include "runtime/device.h"
 
-enum { TR_WARP = 32, TR_USUAL_BLOCK = 256 };
+enum { TR_USUAL_BLOCK = 256 };
 
 /* The passes, in order. A task's `block_size` may already be set. */
 void tr_map_to_threads(tr_ir *ir);
@@ -16,15 +16,6 @@ void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it
 
 bool tr_is_known_on_host(const tr_node *value);
 tr_bits tr_evaluate_on_host(const tr_node *n, const tr_bits *slots);
-
-/* ---- occupancy.c ---- */
-
-/* How many blocks one processor holds at once. */
-int tr_resident_blocks(const tr_device_limits *limits, int threads, int registers,
-                       int shared_bytes);
-
-/* The block size that keeps most threads resident; `usual` unless another is clearly better. */
-int tr_best_block_size(const tr_device_limits *limits, int usual, int registers, int shared_bytes);
 
 /* ---- nvrtc.c ---- */
 

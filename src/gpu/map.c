@@ -82,6 +82,27 @@ static void use_block_copy(tr_mapping *m, int index) {
     tr_access_at(&changed, TR_ATOMIC, array, &bin, total)->op = tr_reducer_op(r.reducer);
 }
 
+/* ---- Memory through which iterations signal to each other ---- */
+
+static bool is_signal(const tr_mapping *m, const tr_node *store) {
+    const tr_buffer *buffer = store->access.buffer;
+    bool is_shared_local = buffer->slot < 0 && !buffer->on_stack;
+    TR_EACH_INSIDE (n, &m->loop->body)
+        if (tr_in_group(m->ir, n, tr_layout_of(m->ir, store)->group) &&
+            (n->access.watched || (is_shared_local && n->kind == TR_LOAD)))
+            return true;
+    return false;
+}
+
+/* In CUDA, plain accesses that race are undefined, and may stay in a register or a stale cache. */
+static void watch_signals(const tr_mapping *m) {
+    TR_EACH_INSIDE (store, &m->loop->body) {
+        if (store->kind != TR_STORE || store->access.watched || !is_signal(m, store)) continue;
+        TR_EACH_INSIDE (n, &m->loop->body)
+            if (tr_in_group(m->ir, n, tr_layout_of(m->ir, store)->group)) n->access.watched = true;
+    }
+}
+
 /* ---- The task ---- */
 
 static int block_size_for(const tr_mapping *m, int chosen) {
@@ -105,6 +126,7 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
                                           : "what keeps most threads resident");
     m.b = tr_before(ir, m.loop);
     m.thread = tr_share_value(&m.b, TR_SHARE_THREAD);
+    watch_signals(&m);
     for (int k = 0; k < m.task->target_count; k++) use_block_copy(&m, k);
     if (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)) map_to_single_threads(&m);
 

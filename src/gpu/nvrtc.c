@@ -1,40 +1,47 @@
 /* NVRTC, loaded at run time. The caller keeps two threads from being in here at once. */
 #include "gpu/gpu.h"
 
+#include "gpu/nvrtc.h"
 #include "runtime/cuda.h"
 
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-static struct {
-    int (*version)(int *major, int *minor);
-    const char *(*error_text)(int result);
-    int (*create)(void **program, const char *text, const char *name, int headers,
-                  const char *const *, const char *const *);
-    int (*compile)(void *program, int count, const char *const *options);
-    int (*destroy)(void **program);
-    struct output {
-        int (*size)(void *program, size_t *size);
-        int (*get)(void *program, char *out);
-    } log, cubin, ptx;
-} nvrtc;
+#define AS_SYMBOL(name, symbol, ...) symbol,
+#define AS_POINTER(name, symbol, result, ...) result (*name)(__VA_ARGS__);
+static struct { TR_NVRTC_CALLS(AS_POINTER) } nvrtc;
+
+static int major, minor; /* Zero until it is loaded. */
+
+/* NVRTC opens this by name, and so finds it only on the search path, unless it is already loaded. */
+static void load_builtins(void) {
+    void *address;
+    Dl_info library;
+    char path[PATH_MAX];
+    memcpy(&address, &nvrtc.version, sizeof address);
+    const char *slash = dladdr(address, &library) ? strrchr(library.dli_fname, '/') : NULL;
+    if (!slash) return;
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - library.dli_fname),
+             library.dli_fname, major, minor);
+    dlopen(path, RTLD_LAZY);
+}
 
 bool tr_load_nvrtc(tr_error *error) {
-    static const char *const symbols[] = {
-        "nvrtcVersion",        "nvrtcGetErrorString", "nvrtcCreateProgram",
-        "nvrtcCompileProgram", "nvrtcDestroyProgram", "nvrtcGetProgramLogSize",
-        "nvrtcGetProgramLog",  "nvrtcGetCUBINSize",   "nvrtcGetCUBIN",
-        "nvrtcGetPTXSize",     "nvrtcGetPTX"};
+    static const char *const symbols[] = {TR_NVRTC_CALLS(AS_SYMBOL)};
     static const char *const names[] = {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so",
                                         "libnvrtc.so.12", NULL};
-    _Static_assert(TR_COUNT(symbols) * sizeof(void *) == sizeof nvrtc, "a symbol for each pointer");
-    return nvrtc.ptx.get ||
-           tr_load_library("TREADLE_NVRTC", names, symbols, TR_COUNT(symbols), &nvrtc, error);
+    if (major) return true;
+    if (!tr_load_library("TREADLE_NVRTC", names, symbols, TR_COUNT(symbols), &nvrtc, error))
+        return false;
+    nvrtc.version(&major, &minor);
+    load_builtins();
+    return true;
 }
 
 const char *tr_nvrtc_identity(tr_ctx *cx) {
-    int major = 0, minor = 0;
     if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
-    nvrtc.version(&major, &minor);
     const char *chosen = getenv("TREADLE_NVRTC");
     return tr_format(cx, "NVRTC %d.%d %s", major, minor, chosen ? chosen : "");
 }
@@ -47,11 +54,12 @@ typedef struct {
     tr_blob result;
 } compiling;
 
-static tr_blob fetch(const compiling *c, const struct output *output) {
+static tr_blob fetch(const compiling *c, int (*get_size)(void *, size_t *),
+                     int (*get)(void *, char *)) {
     size_t size = 0;
-    int result = output->size(c->program, &size);
+    int result = get_size(c->program, &size);
     char *bytes = tr_alloc(c->cx, size + 1);
-    if (!result) result = output->get(c->program, bytes);
+    if (!result) result = get(c->program, bytes);
     if (result)
         tr_fail_with(c->cx, TR_DEVICE_ERROR, "NVRTC gave no output: %s", nvrtc.error_text(result));
     return (tr_blob){bytes, size};
@@ -65,14 +73,18 @@ static bool has_spills(const char *log) {
 
 static void compile(void *state) {
     compiling *c = state;
-    const char *const options[] = {c->architecture, "--std=c++17", "--ptxas-options=-v",
-                                   "--ptxas-options=--minnctapersm=1"};
-    int result = nvrtc.compile(c->program, TR_COUNT(options) - !c->spilled, options);
-    const char *log = fetch(c, &nvrtc.log).bytes;
+    const char *options[5] = {c->architecture, "--std=c++17", "--ptxas-options=-v"};
+    int count = 3;
+    if (c->spilled) options[count++] = "--ptxas-options=--minnctapersm=1";
+    /* Beside a driver NVRTC has a cache of its own. We have one too, and need ptxas's log. */
+    if (100 * major + minor >= 1209) options[count++] = "--no-cache";
+    int result = nvrtc.compile(c->program, count, options);
+    const char *log = fetch(c, nvrtc.log_size, nvrtc.log).bytes;
     if (result)
         tr_fail_with(c->cx, TR_DEVICE_ERROR, "NVRTC could not compile a kernel (%s):\n%s",
                      nvrtc.error_text(result), log);
-    c->result = fetch(c, c->as_ptx ? &nvrtc.ptx : &nvrtc.cubin);
+    c->result =
+        c->as_ptx ? fetch(c, nvrtc.ptx_size, nvrtc.ptx) : fetch(c, nvrtc.cubin_size, nvrtc.cubin);
     c->spilled = has_spills(log);
 }
 

@@ -171,9 +171,19 @@ static tr_node *is_zero(tr_builder *b, tr_share_field field) {
     return tr_with_number(b, TR_EQ, tr_share_value(b, field), 0);
 }
 
-/* The block that finishes last gathers all the partial results, and its first thread goes on. */
-static void finish_reductions(splitter *s, tr_builder *b, const tr_task *task) {
+static bool has_checks(const tr_ir *ir, const tr_node *task_node) {
+    TR_EACH_INSIDE (n, &task_node->body)
+        if (n->kind == TR_BOUNDS || tr_fails(ir, n)) return true;
+    return false;
+}
+
+/* The block that finishes last gathers all the partial results, and its first thread goes on,
+ * unless a failure has left them incomplete. */
+static void finish_reductions(splitter *s, tr_builder *b, const tr_node *task_node) {
+    const tr_task *task = s->ir->tasks.items[task_node->index];
     tr_exit_if(b, is_zero(b, TR_SHARE_IS_LAST), s->end);
+    if (has_checks(s->ir, task_node))
+        tr_exit_if(b, tr_cast(b, TR_BOOL, tr_share_value(b, TR_SHARE_STOPPED)), s->end);
     s->totals = TR_NEW(s->ir->cx, tr_node *, task->reduction_count);
     for (int k = 0; k < task->reduction_count; k++) {
         s->totals[k] = tr_add(b, TR_TOTAL, task->reductions[k].type, 0, NULL);
@@ -193,7 +203,7 @@ static bool pass_task(splitter *s, tr_builder *b, tr_node *n) {
     if (tr_is_known_on_host(n->in[0])) s->ir->task_threads[n->index] = n->in[0];
 
     copy_nodes(*b, &n->body);
-    if (s->own_part >= 0) finish_reductions(s, b, s->ir->tasks.items[n->index]);
+    if (s->own_part >= 0) finish_reductions(s, b, n);
     return s->own_part >= 0;
 }
 

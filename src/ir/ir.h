@@ -102,7 +102,7 @@ typedef struct {
     bool masked;      /* The last operand says which lanes take part. */
     bool consecutive; /* The indices are scalars, for lane 0; the lanes follow on the unit axis. */
     bool exclusive;   /* An ATOMIC that no other thread can meet. */
-    bool watched;     /* A LOAD of what another thread may be writing. */
+    bool watched;     /* Another thread may be writing it or, on a GPU, reading it. */
     bool streaming;   /* A STORE that had better bypass the cache. */
 } tr_access;
 

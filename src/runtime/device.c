@@ -3,7 +3,7 @@
 
 #include "runtime/cuda.h"
 
-enum { OUT_OF_MEMORY = 2, EVENT_WITHOUT_TIMING = 2, WORD_PADDING = 16 };
+enum { WORD_PADDING = 16 };
 
 tr_cuda_driver tr_cuda;
 
@@ -27,20 +27,24 @@ bool tr_cuda_did(int result, const char *what, tr_error *error) {
     const char *text = NULL;
     if (!result) return true;
     tr_cuda.error_text(result, &text);
-    tr_report(error, result == OUT_OF_MEMORY ? TR_MEMORY_ERROR : TR_DEVICE_ERROR, NULL,
+    tr_report(error, result == TR_CU_ERROR_OUT_OF_MEMORY ? TR_MEMORY_ERROR : TR_DEVICE_ERROR, NULL,
               "CUDA could not %s: %s (error %d)", what, text ? text : "no reason given", result);
     return false;
 }
 
 static int read_limits(int id, tr_device_limits *l) {
     int major = 0, minor = 0;
-    /* The numbers are those of CUdevice_attribute. */
     const struct {
         int attribute, *value;
-    } wanted[] = {{75, &major},           {76, &minor},
-                  {16, &l->processors},   {39, &l->threads},
-                  {106, &l->blocks},      {82, &l->registers},
-                  {81, &l->shared_bytes}, {111, &l->reserved_shared_bytes}};
+    } wanted[] = {
+        {TR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {TR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {TR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &l->processors},
+        {TR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &l->threads},
+        {TR_CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, &l->blocks},
+        {TR_CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, &l->registers},
+        {TR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, &l->shared_bytes},
+        {TR_CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, &l->reserved_shared_bytes}};
     int result = tr_cuda.device_name(l->name, sizeof l->name, id);
     for (int i = 0; i < TR_COUNT(wanted) && !result; i++)
         result = tr_cuda.device_attribute(wanted[i].value, wanted[i].attribute, id);
@@ -65,10 +69,10 @@ static void open_once(void) {
         !tr_cuda_did(tr_cuda.retain_context(&device.context, id), "open the GPU", error) ||
         !tr_cuda_did(tr_cuda.push_context(device.context), "open the GPU", error))
         return;
-    device.is_open =
-        tr_cuda_did(tr_cuda.new_event(&device.event, EVENT_WITHOUT_TIMING), "make an event",
-                    error) &&
-        tr_cuda_did(tr_cuda.new_event(&device.mark, EVENT_WITHOUT_TIMING), "make an event", error);
+    device.is_open = tr_cuda_did(tr_cuda.new_event(&device.event, TR_CU_EVENT_DISABLE_TIMING),
+                                 "make an event", error) &&
+                     tr_cuda_did(tr_cuda.new_event(&device.mark, TR_CU_EVENT_DISABLE_TIMING),
+                                 "make an event", error);
     tr_cuda.pop_context(&popped);
     pthread_atfork(NULL, NULL, note_fork);
 }

@@ -4,6 +4,8 @@
 
 #include "runtime/launch.h"
 
+enum { TR_WARP = 32 };
+
 typedef struct {
     char name[96];
     int capability; /* 90 for sm_90. */
@@ -70,6 +72,10 @@ typedef struct {
 /* Loads the image, and finds the function and the needs of each stage, which is named `stageN`. */
 tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error);
 
+/* For stages that were linked into the program. `find` returns a result as the driver does. */
+tr_status tr_find_stages(tr_device_program *program, int (*find)(int stage, void **function),
+                         tr_error *error);
+
 /* Waits for the device, since an error that is yet to be reported may be in this program's sites. */
 void tr_unload_program(tr_device_program *program);
 
@@ -86,10 +92,35 @@ typedef struct {
     int array_count;
     void *stream;
     double *seconds; /* If not NULL, gets the time that the stages took. */
+    bool waits;      /* Even if only an error could come of it. */
 } tr_device_launch;
 
 /* Returns at once, unless there are results, output, arrays to copy back or a time to wait for. */
 void tr_launch_on_device(const tr_device_launch *launch, tr_run *run);
+
+/* ---- exported_device.c ---- */
+
+/* One variant of an exported kernel, whose stages nvcc has compiled. */
+typedef struct {
+    tr_device_program program;
+    int (*find)(int stage, void **function);
+    bool may_fail;
+    atomic_bool is_found;
+} tr_linked_program;
+
+void tr_launch_linked(tr_linked_program *linked, tr_run *run);
+
+/* ---- occupancy.c ---- */
+
+/* How many blocks one processor holds at once. */
+int tr_resident_blocks(const tr_device_limits *limits, int threads, int registers,
+                       int shared_bytes);
+
+/* The block size that keeps most threads resident; `usual` unless another is clearly better. */
+int tr_best_block_size(const tr_device_limits *limits, int usual, int registers, int shared_bytes);
+
+/* How many blocks of a stage the whole device holds at once; at least one for each processor. */
+int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_stage *stage);
 
 /* ---- staging.c. The caller has entered the device. ---- */
 

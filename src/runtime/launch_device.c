@@ -7,12 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    SHARED_BYTES_ATTRIBUTE = 1,
-    REGISTERS_ATTRIBUTE = 4,
-    FIRST_WORK_WORDS = 1 << 19,
-    STAGE_BITS = 20
-};
+enum { FIRST_WORK_WORDS = 1 << 19, STAGE_BITS = 20 };
 
 /* Only the thread that has entered the device touches this. */
 static struct {
@@ -63,17 +58,30 @@ tr_status tr_device_sync(tr_error *error) {
 
 /* ---- Programs ---- */
 
+static int read_needs(tr_device_stage *s) {
+    int result =
+        tr_cuda.function_attribute(&s->registers, TR_CU_FUNC_ATTRIBUTE_NUM_REGS, s->function);
+    if (result) return result;
+    return tr_cuda.function_attribute(&s->shared_bytes, TR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                                      s->function);
+}
+
 static int find_stage(void *module, int index, tr_device_stage *stage) {
     char name[32];
     snprintf(name, sizeof name, "stage%d", index);
     int result = tr_cuda.function(&stage->function, module, name);
-    if (!result)
-        result =
-            tr_cuda.function_attribute(&stage->registers, REGISTERS_ATTRIBUTE, stage->function);
-    if (!result)
-        result = tr_cuda.function_attribute(&stage->shared_bytes, SHARED_BYTES_ATTRIBUTE,
-                                            stage->function);
-    return result;
+    return result ? result : read_needs(stage);
+}
+
+tr_status tr_find_stages(tr_device_program *program, int (*find)(int stage, void **function),
+                         tr_error *error) {
+    const char *what = "load a kernel";
+    bool fine = tr_enter_device(NULL, error);
+    for (int i = 0; fine && i < program->stage_count; i++)
+        fine = tr_cuda_did(find(i, &program->stages[i].function), what, error) &&
+               tr_cuda_did(read_needs(&program->stages[i]), what, error);
+    tr_leave_device();
+    return fine ? TR_OK : error->status;
 }
 
 tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error) {
@@ -151,7 +159,7 @@ static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked
                             what, error) &&
                 tr_cuda_did(log ? tr_cuda.to_host(log, state.work + TR_LOG_WORDS * sizeof *log,
                                                   words * sizeof *log, l->stream)
-                                : 2,
+                                : TR_CU_ERROR_OUT_OF_MEMORY,
                             what, error) &&
                 tr_cuda_did(tr_cuda.synchronise(l->stream), what, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
@@ -187,7 +195,8 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     tr_staged staged[TR_MAX_ARRAYS];
     memset(staged, 0, (size_t)l->array_count * sizeof *staged);
 
-    bool waits = program->result_count || program->prints || l->array_count || l->seconds;
+    bool waits =
+        l->waits || program->result_count || program->prints || l->array_count || l->seconds;
     if (waits && run->hooks) run->hooks->will_take_long(run->hooks);
     tr_error error;
     bool entered = tr_enter_device(l->stream, &error);

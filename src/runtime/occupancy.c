@@ -1,11 +1,9 @@
-/* How many threads a processor can hold at once, given what each block needs. The granules are those
- * of every GPU from sm_75 on. */
-#include "gpu/gpu.h"
+/* How many threads a processor can hold at once, given what each block needs. This holds from sm_75 on. */
+#include "runtime/device.h"
 
 enum {
     REGISTER_GRANULE = 256, /* Per warp. */
     REGISTER_FILES = 4,     /* A warp's registers all come from one. */
-    SHARED_GRANULE = 128,
     MIN_BLOCK = 64,
     MAX_BLOCK = 512,
 };
@@ -17,10 +15,16 @@ int tr_resident_blocks(const tr_device_limits *limits, int threads, int register
     int warps = round_up(threads, TR_WARP) / TR_WARP;
     int per_warp = round_up(TR_MAX(registers, 1) * TR_WARP, REGISTER_GRANULE);
     int by_registers = limits->registers / REGISTER_FILES / per_warp * REGISTER_FILES / warps;
-    int shared = round_up(shared_bytes + limits->reserved_shared_bytes, SHARED_GRANULE);
+    int shared_granule = limits->capability < 80 ? 256 : 128;
+    int shared = round_up(shared_bytes + limits->reserved_shared_bytes, shared_granule);
     int by_shared = shared ? limits->shared_bytes / shared : limits->blocks;
     return TR_MIN(TR_MIN(by_registers, by_shared),
                   TR_MIN(limits->blocks, limits->threads / TR_WARP / warps));
+}
+
+int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_stage *stage) {
+    int each = tr_resident_blocks(limits, stage->block_size, stage->registers, stage->shared_bytes);
+    return (int64_t)limits->processors * TR_MAX(each, 1);
 }
 
 /* Another size costs a second compile, so it must hold an eighth more threads. */
