@@ -146,8 +146,9 @@ char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *s
 char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error);
 
 /* Writes a header and code for all the module's kernels into `folder`, for a program that does not
- * use this library. `emit` is "c" or "object". The annotations must state each array's dtype and
- * ndim. The files and functions are named after the module's path. On failure nothing is written. */
+ * use this library. `emit` is "c", "object" or "cuda". The annotations must state each array's
+ * dtype and ndim. The files and functions are named after the module's path. On failure nothing is
+ * written. */
 tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_error *error);
 
 #ifdef __cplusplus

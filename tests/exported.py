@@ -102,8 +102,8 @@ class ExportedKernel:
         return numbers if len(numbers) > 1 else numbers[0] if numbers else None
 
 
-def export(text, folder, emit="c", arrays=None, cc="cc", flags=("-O1", "-fopenmp")):
-    """Returns the kernels of `text` by name. `arrays` has examples, by parameter name."""
+def write_export(text, folder, emit, arrays=None):
+    """Returns a new folder with the files for `text`. `arrays` has examples, by parameter name."""
     # A path that has been loaded once would give the same library again.
     folder = Path(tempfile.mkdtemp(dir=folder))
     if "import treadle as ti" not in text:
@@ -112,6 +112,12 @@ def export(text, folder, emit="c", arrays=None, cc="cc", flags=("-O1", "-fopenmp
     words = ["build", folder / "m.py", "-o", folder, "--emit", emit]
     if ti._core.command(*map(os.fsencode, words)):
         raise ti.CompileError("treadle build failed, and has said why on stderr")
+    return folder
+
+
+def export(text, folder, emit="c", arrays=None, cc="cc", flags=("-O1", "-fopenmp")):
+    """Returns the kernels of `text` by name."""
+    folder = write_export(text, folder, emit, arrays)
     inputs = [*folder.glob("*.c"), *folder.glob("*.o")]
     run(cc, *STRICT, *flags, "-shared", "-fPIC", *inputs, "-o", folder / "m.so", "-lm", "-pthread")
     library = ctypes.CDLL(str(folder / "m.so"))

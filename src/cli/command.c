@@ -14,7 +14,7 @@ static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
     "       treadle show FILE KERNEL [--stage S]  print ir (default), loops, llvm, asm or c\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
-    "       treadle build FILE -o DIR [--emit E]  export the kernels as c (default) or object\n"
+    "       treadle build FILE -o DIR [--emit E]  export as c (default), object or cuda\n"
     "       treadle --version\n"
     "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "
     "run.\n";

@@ -2,13 +2,16 @@
  *     NAME.h, treadle.h      the functions, and the types of their status and errors
  *     NAME.c                 those functions, the kernels' tables and, for "c", the kernels
  *     NAME.runtime.h         included by NAME.c alone
- *     NAME.kernels.o         for "object": the kernels */
+ *     NAME.kernels.o         for "object": the kernels
+ *     NAME.kernels.cu        for "cuda": the kernels */
 #include "export/export.h"
 
 #include "emit/c.h"
+#include "emit/cuda.h"
 
 typedef struct {
     tr_ctx *cx;
+    tr_export_kind kind;
     const char *name;
     tr_export_kernel *kernels;
     int count;
@@ -26,7 +29,7 @@ static const char system_headers[] =
     " strings threads time tr treadle unistd wchar ";
 
 static const char header_comment[] =
-    "/* Made by treadle " TR_VERSION ". Each function runs one kernel and waits for it.\n"
+    "/* Made by treadle " TR_VERSION ". Each function runs one kernel%s.\n"
     " *\n"
     " * An array is a pointer to the element whose indices are all zero, then its extents, then "
     "its\n"
@@ -38,6 +41,16 @@ static const char header_comment[] =
     "then\n"
     " * be partly updated. A result or `error` may be NULL. Threads may call at the same time. "
     "*/\n";
+
+static const char cuda_comment[] = " on GPU 0, in `stream`,\n"
+                                   " * which is a cudaStream_t or NULL. It waits only if the "
+                                   "kernel returns a value, prints, or has a\n"
+                                   " * check that may fail. The arrays' elements are in the GPU's "
+                                   "memory, and all else in the host's";
+
+/* The C file's runtime is C11, which nvcc does not take as CUDA, so the kernels have their own file. */
+static const char cuda_file[] = "/* Made by treadle " TR_VERSION "; see %s.h. */\n%s%s"
+                                "\n/* ---- For the host ---- */\n%s";
 
 static const char code_opening[] =
     "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n"
@@ -85,11 +98,11 @@ static void name_functions(exporter *e, const char *code) {
 
 /* ---- The kernels' code. Each kind returns the C that defines or declares the variants. ---- */
 
-static void make_variants(exporter *e, tr_back_end back_end) {
+static void make_variants(exporter *e) {
     for (int k = 0; k < e->count; k++) {
         tr_export_kernel *kernel = &e->kernels[k];
         const char *name = tr_identifier(e->cx, kernel->instance->kernel->name);
-        tr_make_variants(e->cx, kernel, back_end);
+        tr_make_variants(e->cx, kernel);
         for (int i = 0; i < TR_ASSUMPTIONS; i++)
             kernel->variants[i].name =
                 tr_format(e->cx, "tr_%s_%d_%s_%s", e->name, k, name, variant_names[i]);
@@ -98,7 +111,6 @@ static void make_variants(exporter *e, tr_back_end back_end) {
 
 static const char *kernels_as_c(exporter *e) {
     tr_text code = {.cx = e->cx};
-    make_variants(e, TR_TO_C);
     for (int k = 0; k < e->count; k++) {
         for (int i = 0; i < TR_ASSUMPTIONS; i++) {
             const tr_entry *variant = &e->kernels[k].variants[i];
@@ -112,7 +124,6 @@ static const char *kernels_as_object(exporter *e) {
     const tr_isa *isa = tr_find_isa(e->kernels[0].instance->ir->options.isa);
     TR_LIST(tr_entry) entries = {0};
     tr_text code = {.cx = e->cx};
-    make_variants(e, TR_TO_LLVM);
     for (int k = 0; k < e->count; k++)
         for (int i = 0; i < TR_ASSUMPTIONS; i++) TR_PUSH(e->cx, entries, e->kernels[k].variants[i]);
     for (int i = 0; i < entries.count; i++)
@@ -125,6 +136,17 @@ static const char *kernels_as_object(exporter *e) {
     return code.bytes;
 }
 
+static const char *kernels_as_cuda(exporter *e) {
+    tr_cuda_export out = {tr_new_cuda_printer(e->cx), {e->cx}, {e->cx}, {e->cx}};
+    for (int k = 0; k < e->count; k++)
+        for (int i = 0; i < TR_ASSUMPTIONS; i++)
+            tr_export_stages(&out, e->kernels[k].instance, &e->kernels[k].variants[i]);
+    add_text(e, tr_format(e->cx, "%s.kernels.cu", e->name),
+             tr_format(e->cx, cuda_file, e->name, tr_print_cuda_prelude(out.printer),
+                       tr_text_string(&out.stages), tr_text_string(&out.finders)));
+    return tr_text_string(&out.entries);
+}
+
 /* ---- Files ---- */
 
 static bool draws_random_numbers(const exporter *e) {
@@ -135,8 +157,9 @@ static bool draws_random_numbers(const exporter *e) {
 
 static void add_header(exporter *e) {
     tr_text out = {.cx = e->cx};
-    tr_write(&out, "%s#ifndef TR_EXPORT_%s_H\n#define TR_EXPORT_%s_H\n\n#include \"treadle.h\"\n\n",
-             header_comment, e->name, e->name);
+    tr_write(&out, header_comment, e->kind == TR_EXPORT_CUDA ? cuda_comment : " and waits for it");
+    tr_write(&out, "#ifndef TR_EXPORT_%s_H\n#define TR_EXPORT_%s_H\n\n#include \"treadle.h\"\n\n",
+             e->name, e->name);
     tr_write(&out, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     for (int k = 0; k < e->count; k++) tr_declare_export(e->printer, &out, &e->kernels[k]);
     if (draws_random_numbers(e))
@@ -149,7 +172,8 @@ static void add_header(exporter *e) {
     add_text(e, "treadle.h", tr_embedded_file(e->cx, "treadle.h"));
 }
 
-static void add_cpu_files(exporter *e, const char *kernels, const char *runtime) {
+static void add_c_files(exporter *e, const char *kernels) {
+    const char *runtime = tr_runtime_text(e->cx, e->kind);
     tr_tables tables = {e->printer, {e->cx}};
     name_functions(e, tr_format(e->cx, "%s%s", runtime, kernels));
     tr_write(&tables.text, "/* Made by treadle " TR_VERSION "; see %s.h. */\n", e->name);
@@ -168,25 +192,20 @@ static void add_cpu_files(exporter *e, const char *kernels, const char *runtime)
     add_text(e, tr_format(e->cx, "%s.runtime.h", e->name), runtime);
 }
 
-static void emit_c(exporter *e) { add_cpu_files(e, kernels_as_c(e), tr_runtime_text(e->cx, true)); }
-
-static void emit_object(exporter *e) {
-    add_cpu_files(e, kernels_as_object(e), tr_runtime_text(e->cx, false));
-}
-
-/* What --emit can be. Each adds its files to the outputs. */
+/* What --emit can be. */
 static const struct {
     const char *name;
-    void (*emit)(exporter *e);
+    const char *(*kernels)(exporter *e);
 } kinds[] = {
-    {"c", emit_c},
-    {"object", emit_object},
+    [TR_EXPORT_C] = {"c", kernels_as_c},
+    [TR_EXPORT_OBJECT] = {"object", kernels_as_object},
+    [TR_EXPORT_CUDA] = {"cuda", kernels_as_cuda},
 };
 
-static int kind_named(tr_ctx *cx, const char *emit) {
+static tr_export_kind kind_named(tr_ctx *cx, const char *emit) {
     tr_text known = {.cx = cx};
     for (int i = 0; i < TR_COUNT(kinds); i++) {
-        if (strcmp(kinds[i].name, emit) == 0) return i;
+        if (strcmp(kinds[i].name, emit) == 0) return (tr_export_kind)i;
         tr_write(&known, "%s%s", !i ? "" : i + 1 < TR_COUNT(kinds) ? ", " : " or ", kinds[i].name);
     }
     tr_fail_with(cx, TR_VALUE_ERROR, "cannot emit '%.40s'; choose %s", emit, known.bytes);
@@ -194,9 +213,11 @@ static int kind_named(tr_ctx *cx, const char *emit) {
 
 void tr_export_kernels(tr_ctx *cx, const char *path, tr_instance *const *instances, int count,
                        const char *emit, const char *folder) {
-    exporter e = {cx, name_for_file(cx, path), TR_NEW(cx, tr_export_kernel, count), count,
-                  tr_new_c_printer(cx)};
-    for (int k = 0; k < count; k++) e.kernels[k].instance = instances[k];
-    kinds[kind_named(cx, emit)].emit(&e);
+    exporter e = {
+        cx,    kind_named(cx, emit), name_for_file(cx, path), TR_NEW(cx, tr_export_kernel, count),
+        count, tr_new_c_printer(cx)};
+    for (int k = 0; k < count; k++) e.kernels[k] = (tr_export_kernel){e.kind, instances[k]};
+    make_variants(&e);
+    add_c_files(&e, kinds[e.kind].kernels(&e));
     tr_write_outputs(cx, folder, e.outputs.items, e.outputs.count);
 }

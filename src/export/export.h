@@ -12,7 +12,10 @@ void tr_export_kernels(tr_ctx *cx, const char *path, tr_instance *const *instanc
 
 /* ---- For the export's own files ---- */
 
+typedef enum { TR_EXPORT_C, TR_EXPORT_OBJECT, TR_EXPORT_CUDA } tr_export_kind;
+
 typedef struct {
+    tr_export_kind kind;
     const tr_instance *instance;
     const char *name;       /* Of its public function. */
     const uint8_t *assumed; /* By claim: whether the usual variant relies on it. */
@@ -20,7 +23,17 @@ typedef struct {
 } tr_export_kernel;
 
 /* ---- variants.c: fills in `assumed` and the variants' IR. ---- */
-void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel, tr_back_end back_end);
+void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel);
+
+/* ---- stages.c ---- */
+
+typedef struct {
+    tr_printer *printer;
+    tr_text stages, finders; /* CUDA */
+    tr_text entries;         /* C */
+} tr_cuda_export;
+
+void tr_export_stages(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant);
 
 /* ---- tables.c ---- */
 
@@ -46,7 +59,7 @@ void tr_define_export(tr_printer *p, tr_text *out, const tr_export_kernel *kerne
 const char *tr_embedded_file(tr_ctx *cx, const char *path);
 
 /* The runtime as one header, in which everything is static. */
-const char *tr_runtime_text(tr_ctx *cx, bool with_openmp);
+const char *tr_runtime_text(tr_ctx *cx, tr_export_kind kind);
 
 /* ---- files.c ---- */
 

@@ -23,6 +23,7 @@ static void choose_names(tr_printer *p, const tr_export_kernel *kernel, signatur
     const tr_declaration *declaration = kernel->instance->kernel;
     tr_begin_kernel(p, kernel->variants[0].ir);
     for (int i = 0; i < TR_COUNT(own); i++) tr_new_name(p, own[i]);
+    if (kernel->kind == TR_EXPORT_CUDA) tr_new_name(p, "stream");
     for (int i = 0; i < declaration->param_count; i++)
         s->params[i].value = tr_new_name(p, declaration->params[i].name);
     for (int i = 0; i < declaration->param_count; i++) {
@@ -55,6 +56,7 @@ static const signature *signature_of(tr_printer *p, const tr_export_kernel *kern
     }
     for (int i = 0; i < declaration->result_count; i++)
         tr_write(&out, "\n    %s *%s,", c_type(p->cx, declaration->results[i]), s->results[i]);
+    if (kernel->kind == TR_EXPORT_CUDA) tr_write(&out, "\n    void *stream,");
     tr_write(&out, "\n    tr_error *error)");
     s->text = out.bytes;
     return s;
@@ -90,8 +92,9 @@ void tr_define_export(tr_printer *p, tr_text *out, const tr_export_kernel *kerne
     for (int i = 0; i < params; i++) write_argument(out, &declaration->params[i], &s->params[i]);
     if (params) tr_write(out, "    };\n");
     if (results) tr_write(out, "    tr_bits results[%d] = {0};\n", results);
-    tr_write(out, "    const tr_status status = tr_run_exported(%s, %s, %s, error);\n", table,
-             params ? "args" : "NULL", results ? "results" : "NULL");
+    tr_write(out, "    const tr_status status = tr_run_exported(%s, %s, %s, %s, error);\n", table,
+             params ? "args" : "NULL", results ? "results" : "NULL",
+             kernel->kind == TR_EXPORT_CUDA ? "stream" : "NULL");
     for (int i = 0; i < results; i++) {
         tr_type type = declaration->results[i];
         tr_write(out, "    if (status == TR_OK && %s) *%s = (%s)%s(results[%d]);\n", s->results[i],

@@ -14,6 +14,11 @@ static const char *const always_needed[] = {
     "runtime/exported.c", "runtime/random.c",
 };
 
+static const char *const needed_for_cuda[] = {
+    "runtime/library.c",       "runtime/device.c",    "runtime/staging.c",
+    "runtime/launch_device.c", "runtime/occupancy.c", "runtime/exported_device.c",
+};
+
 static const char opening[] =
     "/* treadle's runtime, for the code beside this file. Made by treadle " TR_VERSION ". */\n"
     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
@@ -39,7 +44,8 @@ static const char *after(const char *line, const char *prefix) {
 static bool declares_public_name(const char *line) {
     if (line[0] < 'a' || line[0] > 'z' || after(line, "static ") || after(line, "typedef "))
         return false;
-    return strstr(line, "tr_") && strpbrk(line, "([") && !after(line, "enum ");
+    bool is_object = strchr(line, ';') && !after(line, "struct ");
+    return strstr(line, "tr_") && (is_object || strpbrk(line, "([")) && !after(line, "enum ");
 }
 
 static void join(joiner *j, const char *path) {
@@ -60,12 +66,15 @@ static void join(joiner *j, const char *path) {
     }
 }
 
-const char *tr_runtime_text(tr_ctx *cx, bool with_openmp) {
+const char *tr_runtime_text(tr_ctx *cx, tr_export_kind kind) {
+    bool with_pool = kind == TR_EXPORT_OBJECT;
     joiner j = {{cx}};
     tr_set_name(cx, &j.included, "treadle.h", &j); /* The export's header includes it. */
     tr_write(&j.text, "%s", opening);
     for (int i = 0; i < TR_COUNT(always_needed); i++) join(&j, always_needed[i]);
-    join(&j, with_openmp ? "runtime/openmp_pool.c" : "runtime/pool.c");
-    if (!with_openmp) join(&j, "runtime/cores.c");
+    join(&j, with_pool ? "runtime/pool.c" : "runtime/openmp_pool.c");
+    if (with_pool) join(&j, "runtime/cores.c");
+    for (int i = 0; kind == TR_EXPORT_CUDA && i < TR_COUNT(needed_for_cuda); i++)
+        join(&j, needed_for_cuda[i]);
     return j.text.bytes;
 }

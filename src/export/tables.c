@@ -91,6 +91,7 @@ static void write_task(tr_tables *t, tr_text *out, const tr_task *task) {
 /* The runtime keeps timings in a task, so the comment stops two variants from sharing one. */
 static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
     tr_text items = {.cx = t->text.cx};
+    if (tr_for_gpu(variant->ir)) return "NULL";
     if (variant->ir->tasks.count) tr_write(&items, " /* %s */", variant->name);
     for (int i = 0; i < variant->ir->tasks.count; i++)
         write_task(t, &items, variant->ir->tasks.items[i]);
@@ -114,7 +115,22 @@ static const char *define_proof(tr_tables *t, const tr_export_kernel *kernel) {
                      define_array(t, "const uint8_t", assumed.bytes));
 }
 
-static const char *define_params(tr_tables *t, const tr_instance *instance) {
+/* A copy in a block's shared memory has a fixed size. */
+static const char *define_copied(tr_tables *t, const tr_ir *ir) {
+    tr_text items = {.cx = t->text.cx};
+    for (int i = 0; tr_for_gpu(ir) && i < ir->buffers.count && ir->buffers.items[i]->slot >= 0;
+         i++) {
+        bool copied = false;
+        for (int k = 0; k < ir->tasks.count; k++)
+            for (int j = 0; j < ir->tasks.items[k]->target_count; j++)
+                copied |= ir->tasks.items[k]->targets[j].slot == ir->buffers.items[i]->slot;
+        tr_write(&items, i ? ", %d" : "%d", copied);
+    }
+    return define_array(t, "const uint8_t", items.bytes);
+}
+
+static const char *define_params(tr_tables *t, const tr_export_kernel *kernel) {
+    const tr_instance *instance = kernel->instance;
     tr_ctx *cx = t->text.cx;
     tr_text params = {.cx = cx}, arrays = {.cx = cx};
     int scalar_count = 0, array_count = 0;
@@ -125,9 +141,9 @@ static const char *define_params(tr_tables *t, const tr_instance *instance) {
         tr_write(&params, "%s{%s, %d}", i ? ", " : "", literal(cx, param->name),
                  use ? use->slot : instance->ir->params.items[scalar_count++]->param.slot);
         if (use)
-            tr_write(&arrays, "\n    {%s, .rank = %d, .slot = %d, .written = %d, .read = %d},",
-                     tr_type_constant(cx, use->type), use->rank, use->slot, use->written,
-                     use->read);
+            tr_write(&arrays, "\n    {%s, .rank = %d, .slot = %d, .written = %d, .read = %d%s},",
+                     tr_type_constant(cx, use->type), use->rank, use->slot, use->written, use->read,
+                     kernel->kind == TR_EXPORT_CUDA ? ", .for_gpu = 1" : "");
     }
     const char *params_name = define_array(t, "const tr_exported_param", params.bytes);
     return tr_format(cx, ".param_count = %d, .params = %s, .array_count = %d, .arrays = %s",
@@ -142,7 +158,8 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     tr_write(&fields, "{\n    .name = %s, .isa = %s, .slot_count = %d,\n", literal(cx, ir->name),
              literal(cx, isa), ir->slot_count);
     tr_write(&fields, "    .key_slot = %d,\n", ir->random_key ? ir->random_key->param.slot : -1);
-    tr_write(&fields, "    %s,\n", define_params(t, kernel->instance));
+    tr_write(&fields, "    %s,\n", define_params(t, kernel));
+    tr_write(&fields, "    .copied = %s,\n", define_copied(t, kernel->variants[TR_USUAL].ir));
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
     for (int i = 0; i < TR_ASSUMPTIONS; i++) {
         const tr_entry *variant = &kernel->variants[i];

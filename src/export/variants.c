@@ -48,12 +48,16 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_ir *ir, tr_assumpti
     return layouts;
 }
 
-void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel, tr_back_end back_end) {
+void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
     const tr_instance *instance = kernel->instance;
     const uint8_t *no_claims = TR_NEW(cx, uint8_t, instance->claims.claims.count);
+    tr_back_end back_end = kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM : TR_TO_C;
     kernel->assumed = provable_claims(cx, instance);
-    for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++)
-        kernel->variants[i].ir =
-            tr_specialise(cx, instance, assumed_layouts(cx, instance->ir, i),
-                          i == TR_USUAL ? kernel->assumed : no_claims, back_end);
+    for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++) {
+        const tr_layout *layouts = assumed_layouts(cx, instance->ir, i);
+        const uint8_t *holds = i == TR_USUAL ? kernel->assumed : no_claims;
+        kernel->variants[i].ir = kernel->kind == TR_EXPORT_CUDA
+                                     ? tr_specialise_for_gpu(cx, instance, layouts, holds, NULL)
+                                     : tr_specialise(cx, instance, layouts, holds, back_end);
+    }
 }

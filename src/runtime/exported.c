@@ -45,13 +45,13 @@ static bool assumed_claims_hold(const tr_exported *kernel, const tr_bits *slots)
 static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
     tr_layout layouts[kernel->array_count + 1];
     tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
-    bool c_order = true;
+    bool is_usual = true;
     for (int i = 0; i < kernel->array_count; i++) {
         const tr_layout *l = &layouts[i];
         if (l->group != i || l->tangled || l->misaligned || l->wide) return TR_GENERAL;
-        c_order &= l->c_order;
+        is_usual &= l->c_order && !(l->oversized && kernel->copied && kernel->copied[i]);
     }
-    return c_order && assumed_claims_hold(kernel, slots) ? TR_USUAL : TR_STRIDED;
+    return is_usual && assumed_claims_hold(kernel, slots) ? TR_USUAL : TR_STRIDED;
 }
 
 /* Counting the cores reads files, so it is done once. */
@@ -62,7 +62,7 @@ static int exported_threads(tr_error *error) {
 }
 
 tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits *results,
-                          tr_error *error) {
+                          void *stream, tr_error *error) {
     tr_error unwanted;
     if (!error) error = &unwanted;
     if (kernel->isa && !tr_processor_runs(kernel->isa))
@@ -72,7 +72,7 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
                          kernel->name, kernel->isa);
     tr_bits slots[kernel->slot_count + 1];
     memset(slots, 0, sizeof slots);
-    tr_run run = {.slots = slots, .results = results, .error = error};
+    tr_run run = {.slots = slots, .results = results, .error = error, .stream = stream};
     run.threads = exported_threads(error);
     if (!run.threads || put_arguments(kernel, args, slots, error)) return TR_VALUE_ERROR;
     if (kernel->key_slot >= 0) slots[kernel->key_slot] = tr_next_key();

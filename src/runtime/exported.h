@@ -33,9 +33,11 @@ typedef struct {
     const tr_buffer_use *arrays;
     tr_proof proof;
     const uint8_t *assumed; /* By claim. */
+    const uint8_t
+        *copied; /* NULL, or by array: whether the usual variant needs it not `oversized`. */
     tr_exported_variant variants[TR_ASSUMPTIONS];
 } tr_exported;
 
 /* Each argument has its parameter's type and rank. `error` may be NULL. */
 tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits *results,
-                          tr_error *error);
+                          void *stream, tr_error *error);

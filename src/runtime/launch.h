@@ -64,6 +64,7 @@ struct tr_run {
     int64_t
         last_heard; /* When the host was last asked about interrupts; 0 before the first poll. */
     struct tr_printed *_Atomic printed; /* Output not yet passed on, newest first. */
+    void *stream;                       /* Of a kernel exported for CUDA, which has no hooks. */
 };
 
 /* Fills in the callbacks and the state; the caller sets what describes the kernel. */
