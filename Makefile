@@ -6,15 +6,19 @@ C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] e
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-python test-c test-threads lint format bench gpu-check wheel library clean llvm
+.PHONY: demo test test-python test-cuda test-c test-threads lint format bench gpu-check wheel library clean llvm
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
-test: test-python test-c test-threads
+test: test-python test-cuda test-c test-threads
 
 test-python: $(VENV)/installed
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --ignore tests/test_random_kernels_on_cuda.py
+
+# The same tests on the CUDA emulator. Those of test_cuda*.py use it in any case, and have just run.
+test-cuda: $(VENV)/installed
+	$(BIN)/python -m pytest -q -rs --arch=cuda --ignore-glob 'tests/test_cuda*.py'
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized

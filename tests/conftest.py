@@ -43,7 +43,10 @@ def emulated(request):
 
 @pytest.fixture
 def cuda(emulated, monkeypatch):
-    """Makes every call of ti.init choose CUDA, and fails the test on any fault or spill."""
+    """Makes every call of ti.init choose CUDA, and fails the test on any fault or spill.
+
+    Only the real NVRTC knows of spills; test_cuda_toolkit.py skips a test to show if it is missing.
+    """
     init = ti.init
 
     def init_on_cuda(arch=None, *args, **options):

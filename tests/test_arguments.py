@@ -71,6 +71,7 @@ def test_read_only_array_is_not_written():
     assert_array_equal(frozen, np.arange(50))
 
 
+@pytest.mark.cpu_only
 def test_matrix_with_more_than_2_to_the_31_elements():
     """The flat offset of a 2-D index is computed in 32 bits."""
 

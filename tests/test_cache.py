@@ -8,6 +8,8 @@ import pytest
 
 import treadle as ti
 
+pytestmark = pytest.mark.cpu_only
+
 
 def run(factor=3, **options):
     """Compiles afresh, as a new process would."""

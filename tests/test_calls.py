@@ -73,7 +73,7 @@ def test_wrong_keywords():
 @pytest.mark.parametrize(
     "options",
     [
-        {"arch": "cpu"},
+        pytest.param({"arch": "cpu"}, marks=pytest.mark.cpu_only),
         {"default_fp": ti.i32},
         {"default_ip": ti.f32},
         {"cpu_max_num_threads": 0},
@@ -178,6 +178,7 @@ def test_forms_of_a_source_file(text, tmp_path):
     assert eval("Holder.größe(\u03d5=3)", vars(module)) == 7
 
 
+@pytest.mark.cpu_only
 def test_inspect_and_explain_run_nothing():
     x = ones()
     assert scale.inspect(x, 2, 3) == scale.inspect(x, 2, count=3, stage="ir")

@@ -6,6 +6,8 @@ import sys
 import pytest
 from support import child_env, run_command
 
+pytestmark = pytest.mark.cpu_only
+
 PROGRAM = '''#!/usr/bin/env python3
 """A program with much that the command must pass over."""
 from __future__ import annotations

@@ -272,6 +272,7 @@ def test_clamped_indices(how, rng):
         k(np.zeros((0, 3)), out)
 
 
+@pytest.mark.cpu_only  # Only the view is copied to a GPU.
 def test_unchecked_mode_reads_past_a_view():
     @ti.kernel
     def k(x: Arr1, i: int) -> int:

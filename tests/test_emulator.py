@@ -23,6 +23,8 @@ from emulator.client import (
     upload,
 )
 
+pytestmark = pytest.mark.cpu_only
+
 SIZE = 4096
 NON_BLOCKING = 1
 SHARED_BYTES, REGISTERS = 1, 4

@@ -20,6 +20,8 @@ from support import BIG, child_env, run_command
 
 import treadle as ti
 
+pytestmark = pytest.mark.cpu_only
+
 SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:10").split(":")))
 SANITIZED = ("-fopenmp", "-fsanitize=undefined,float-cast-overflow")
 

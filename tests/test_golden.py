@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support import run_command
 
+pytestmark = pytest.mark.cpu_only
+
 GOLDEN = Path(__file__).parent / "golden"
 
 

@@ -42,6 +42,7 @@ def test_kernel_called_from_several_python_threads():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork()")
+@pytest.mark.cpu_only
 def test_kernel_runs_in_a_forked_child(tmp_path):
     """A forked child waits for ever on worker threads that only its parent has."""
     command = write_script(
@@ -68,6 +69,7 @@ def test_kernel_runs_in_a_forked_child(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.cpu_only
 def test_ctrl_c_stops_an_endless_kernel(tmp_path):
     """A kernel stuck in a `while` loop cannot be interrupted."""
     command = write_script(
@@ -108,6 +110,7 @@ def test_ctrl_c_stops_an_endless_kernel(tmp_path):
             child.kill()
 
 
+@pytest.mark.cpu_only
 def test_cache_notices_a_changed_global(tmp_path):
     """Code compiled for the old value of a global is loaded from the disk cache."""
     command = write_script(

@@ -9,6 +9,8 @@ import pytest
 from random_kernels.compare import back_ends, check_back_end, expected_calls
 from random_kernels.generator import generate
 
+pytestmark = pytest.mark.cpu_only
+
 SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:150").split(":")))
 
 

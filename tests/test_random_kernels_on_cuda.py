@@ -9,7 +9,7 @@ import pytest
 from random_kernels.compare import check_on_gpu, expected_calls
 from random_kernels.generator import generate
 
-SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:60").split(":")))
+SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:25").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -178,6 +178,7 @@ def energy(x: Arr2, out: Any):
                 out[None] += ti.exp(x[i, j] * 1e-3) * x[i, j]
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_same_bits_for_any_threads_and_alignment(dtype, rng):
     values = (rng.standard_normal(600_000) * 10.0 ** rng.integers(-3, 4, 600_000)).astype(dtype)
@@ -193,6 +194,7 @@ def test_same_bits_for_any_threads_and_alignment(dtype, rng):
     assert len(results) == 1
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("kind", ["uniform", "constant", "normal"])
 def test_long_f32_sum_is_as_accurate_as_numpys(kind, rng):
     x = np.empty(10**8, np.float32)
@@ -230,7 +232,7 @@ NESTS = [
 
 @pytest.mark.parametrize("nest", NESTS)
 @pytest.mark.parametrize("kept", ["i", "j"])
-def test_row_and_column_sums_in_any_nesting(nest, kept, rng):
+def test_row_and_column_sums_in_any_nesting(nest, kept, rng, says):
     text = f"def k(x: Any, out: Any):\n    n, m = x.shape\n    {nest.format(kept)}"
     kernel = ti.kernel_from_source(text, {"Any": Any})
     for shape in [(1, 1), (3, 700), (700, 3), (17, 65), (403, 301)]:
@@ -242,10 +244,11 @@ def test_row_and_column_sums_in_any_nesting(nest, kept, rng):
             assert_array_equal(out, want)
     for x in (whole, whole.T):
         report = kernel.explain(x, np.zeros(x.shape[kept == "j"], np.float32))
-        assert "vectorised along" in report and "atomic instructions" not in report
+        says(report, "vectorised along")
+        says(report, "atomic instructions", False)
 
 
-def test_statistics_of_the_columns_of_a_large_array(isa, rng):
+def test_statistics_of_the_columns_of_a_large_array(isa, rng, says):
     @ti.kernel
     def columns(x: Arr2, first: ti.i32, last: ti.i32, out: Arr2):
         for j in range(x.shape[1]):
@@ -261,7 +264,7 @@ def test_statistics_of_the_columns_of_a_large_array(isa, rng):
         columns(x, first, last, out)
         assert_array_equal(out[0], x[first:last].sum(axis=0) + np.arange(9001))
         assert_array_equal(out[1], x[first:last].max(axis=0, initial=-1))
-    assert "tiled" in columns.explain(x, 0, 131, out)
+    says(columns.explain(x, 0, 131, out), "tiled")
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32])

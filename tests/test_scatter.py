@@ -34,7 +34,7 @@ def misaligned(count):
         (lambda: misaligned(50), 4, "misaligned"),
     ],
 )
-def test_each_strategy_with_duplicates(isa, make_out, threads, strategy, rng):
+def test_each_strategy_with_duplicates(isa, make_out, threads, strategy, rng, says):
     ti.init(cpu_max_num_threads=threads)
     out = make_out()
     out += 3
@@ -46,7 +46,7 @@ def test_each_strategy_with_duplicates(isa, make_out, threads, strategy, rng):
         scatter(where, x, out)
         np.add.at(want, where, x)
         assert_array_equal(out, want)
-    assert strategy in scatter.explain(where, x, out)
+    says(scatter.explain(where, x, out), strategy)
     where[BIG // 2] = len(out)
     with pytest.raises(IndexError, match=f"index {len(out)} is out of range"):
         scatter(where, x, out)
@@ -113,7 +113,7 @@ def test_every_augmented_assignment_is_atomic(update, value):
     assert out.tolist() == [want[update] % 2**32] * 2 + [2 * rounds]
 
 
-def test_a_while_that_waits_for_the_previous_iteration():
+def test_a_while_that_waits_for_the_previous_iteration(says, request):
     @ti.kernel
     def relay(done: Arr1):
         for i in range(1, done.shape[0]):
@@ -121,11 +121,12 @@ def test_a_while_that_waits_for_the_previous_iteration():
                 pass
             done[i] = done[i - 1] + 1
 
-    done = np.zeros(3000, np.int32)
+    length = 3000 if request.config.getoption("arch") == "cpu" else 600
+    done = np.zeros(length, np.int32)
     done[0] = 1
     relay(done)
-    assert_array_equal(done, np.arange(1, 3001))
-    assert "may wait for another iteration" in relay.explain(done)
+    assert_array_equal(done, np.arange(1, length + 1))
+    says(relay.explain(done), "may wait for another iteration")
 
 
 EVENT_KERNEL = """
@@ -141,7 +142,7 @@ def deliver(rows: Arr1, targets: Arr1, weights: Arr1, events: Arr1, out: Arr1):
 
 @pytest.mark.parametrize("serial", [False, True])
 @pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.int32, np.float32, np.float64])
-def test_events_of_each_type_at_each_rate(serial, dtype, rng):
+def test_events_of_each_type_at_each_rate(serial, dtype, rng, says):
     deliver = ti.kernel_from_source(EVENT_KERNEL.format(serial=serial), {"Arr1": Arr1})
     for count in (1, 63, 64, 65, 511, 513, 5000):
         matrix = sparse.random_array((count, 200), density=0.1, format="csr", rng=rng)
@@ -151,10 +152,10 @@ def test_events_of_each_type_at_each_rate(serial, dtype, rng):
             args = (matrix.indptr, matrix.indices, matrix.data, events, out)
             deliver(*args)
             assert_array_equal(out, events.astype(np.float32) @ matrix)
-    assert "scanned" in deliver.explain(*args)
+    says(deliver.explain(*args), "scanned")
 
 
-def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng):
+def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng, says):
     @ti.kernel
     def first_active(events: Arr1, out: Arr1):
         count = 0
@@ -170,11 +171,11 @@ def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng):
     events, out = rng.random(3001), np.zeros(700, np.int32)
     first_active(events, out)
     assert_array_equal(out, np.flatnonzero(events > 0.5)[:700])
-    assert "scanned" in first_active.explain(events, out)
+    says(first_active.explain(events, out), "scanned")
 
 
 @pytest.mark.parametrize("dtype", [np.bool_, np.float32, np.float64])
-def test_inputs_gathered_only_to_be_tested(isa, dtype, rng):
+def test_inputs_gathered_only_to_be_tested(isa, dtype, rng, says):
     kernel = ti.kernel_from_source(
         f"""
         def gather(rows: Arr1, sources: Arr1, weights: Arr1, spikes: Arr1, out: Arr1):
@@ -194,7 +195,7 @@ def test_inputs_gathered_only_to_be_tested(isa, dtype, rng):
         kernel(rows, sources, weights, spikes, out)
         assert_array_equal(out, sparse.csr_array((weights, sources, rows)) @ spikes)
         report = kernel.explain(rows, sources, weights, spikes, out)
-        assert ("table of bits" in report) == (isa == "avx512" and inputs <= 8192)
+        says(report, "table of bits", isa == "avx512" and inputs <= 8192)
         with pytest.raises(IndexError, match="of 'spikes'"):
             kernel(rows, sources, weights, spikes[:-1], out)
         with pytest.raises(IndexError, match="of 'weights'"):

@@ -104,7 +104,12 @@ def check_back_end(program, calls, isa, threads):
 
 
 def check_on_gpu(program, calls):
-    ti.init(arch=ti.cuda, enable_fallback=False, offline_cache=False)
+    ti.init(
+        arch=ti.cuda,
+        enable_fallback=False,
+        offline_cache=False,
+        check_out_of_bound="clamp" if program.clamps else True,
+    )
     kernel = ti.kernel_from_source(program.text, {})
     for call in calls:
         check_call(kernel, call, "CUDA")
