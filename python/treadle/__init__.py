@@ -1,5 +1,8 @@
 """treadle compiles plain loops, written in Taichi's syntax, to SIMD and threads."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import _core, profiler, types
 from ._builtins import (
     abs,
@@ -42,6 +45,7 @@ from ._builtins import (
     tan,
     tanh,
 )
+from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel
 from ._field import Field, field
 from ._function import func, kernel, kernel_from_source
@@ -72,6 +76,10 @@ from .types import (
     uint32,
     uint64,
 )
+
+if TYPE_CHECKING:
+    from . import tools as tools
+    from ._gui.gui import GUI as GUI
 
 __version__ = _core.version
 
@@ -125,6 +133,7 @@ __all__ = [
     "floor",
     "func",
     "gpu",
+    "hex_to_rgb",
     "i8",
     "i16",
     "i32",
@@ -151,6 +160,7 @@ __all__ = [
     "random",
     "raw_div",
     "raw_mod",
+    "rgb_to_hex",
     "round",
     "rsqrt",
     "select",
@@ -176,3 +186,12 @@ __all__ = [
     "vulkan",
     "x64",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the parts that need Pillow when they are first used."""
+    if name == "GUI":
+        return importlib.import_module("._gui.gui", __name__).GUI
+    if name == "tools":
+        return importlib.import_module(".tools", __name__)
+    raise AttributeError(f"module 'treadle' has no attribute {name!r}")

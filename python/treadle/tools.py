@@ -1,0 +1,45 @@
+"""`ti.tools`: image files."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._gui.gui import GUI
+from ._gui.images import as_array, from_image, read_image, to_image
+
+
+def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
+    """Saves a field or an array, in the format that the name's ending says."""
+    image = to_image(img)
+    if image.mode == "RGBA" and os.fspath(filename).lower().endswith((".jpg", ".jpeg")):
+        image = image.convert("RGB")
+    image.save(filename)
+
+
+def imread(filename: str | os.PathLike[str], channels: int = 0) -> NDArray[np.uint8]:
+    """Returns bytes of shape (w, h, channels). With 0, the file says how many channels."""
+    return from_image(read_image(filename, channels))
+
+
+def imresize(img: Any, w: int, h: int | None = None) -> NDArray[Any]:
+    """Repeats or drops pixels. `h` is `w` unless given."""
+    array, h = as_array(img), w if h is None else h
+    columns, rows = np.arange(w) * array.shape[0] // w, np.arange(h) * array.shape[1] // h
+    return np.asarray(array[np.ix_(columns, rows)])
+
+
+def imshow(img: Any, title: str = "imshow") -> None:
+    """Shows an image until Escape is pressed or its window is closed."""
+    array = as_array(img)
+    with GUI(title, array.shape[:2]) as gui:
+        while gui._window and not gui.get_event(gui.ESCAPE, gui.EXIT):
+            gui.set_image(array)
+            gui.show()
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("VideoManager", "PLYWriter", "write_vtk"):
+        raise AttributeError(f"ti.tools.{name} is not supported")
+    raise AttributeError(f"ti.tools has no attribute {name!r}")

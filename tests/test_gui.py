@@ -1,0 +1,181 @@
+"""ti.GUI and ti.tools, with no display and, where there is Xvfb, in a window."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import last_line_of, write_script
+
+import treadle as ti
+
+pytestmark = pytest.mark.cpu_only
+
+RED, GREEN, BLUE = 0xFF0000, 0x00FF00, 0x0000FF
+
+
+@pytest.fixture
+def gui():
+    return ti.GUI("test", (200, 100), show_gui=False)
+
+
+def color_at(gui, x, y):
+    return ti.rgb_to_hex(gui.get_image()[x, y])
+
+
+def area_and_centre(gui):
+    ink = gui.get_image()[..., :3].max(axis=2)
+    return ink.sum(), *((np.indices(ink.shape) + 0.5) * ink).sum(axis=(1, 2)) / ink.sum()
+
+
+@pytest.mark.parametrize(
+    ("draw", "area", "centre"),
+    [
+        (lambda g: g.circle((0.25, 0.75), radius=10), 314, (50, 75)),
+        (lambda g: g.circles(np.tile((0.25, 0.75), (600, 1)), radius=4), 50, (50, 75)),
+        (lambda g: g.line((0.1, 0.2), (0.6, 0.2), radius=5), 1000, (70, 20)),
+        (lambda g: g.triangle((0, 0), (0.6, 0), (0, 0.9)), 5400, (40, 30)),
+        (lambda g: g.rect((0.1, 0.8), (0.5, 0.2), radius=2), 1000, (60, 50)),
+    ],
+)
+def test_shapes_have_their_size_and_place(gui, draw, area, centre):
+    draw(gui)
+    got_area, *got_centre = area_and_centre(gui)
+    assert got_area == pytest.approx(area, rel=0.1)
+    assert got_centre == pytest.approx(centre, abs=0.7)
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+def test_later_circles_cover_earlier_ones_and_wild_ones_are_left_out(gui, copies):
+    pos = [(0.5, 0.5), (0.5, 0.5), (0, 0), (np.nan, 0.5), (1e30, 0.2), (-3, 0.5)] * copies
+    gui.circles(pos, 3, palette=[RED, GREEN, BLUE], palette_indices=[0, 1, 2, 0, 0, 0] * copies)
+    assert (color_at(gui, 100, 50), color_at(gui, 0, 0)) == (GREEN, BLUE)
+    assert not gui.get_image()[..., 0].any()
+
+
+def test_an_arrow_has_barbs_at_its_tip_and_text_hangs_from_its_position(gui):
+    gui.arrows(np.array([[0.1, 0.5]]), np.array([[0.8, 0]]))
+    x, y = gui.get_image()[..., 0].nonzero()
+    assert x[abs(y - 50) > 3].min() > 150 and y.min() < 42 and y.max() > 57
+    gui.clear()
+    gui.text("Hello", (0.5, 0.5), font_size=20)
+    x, y = gui.get_image()[..., 0].nonzero()
+    assert 100 <= x.min() < x.max() < 150 and 30 < y.min() < y.max() < 50
+
+
+def test_show_saves_the_frame_upright_and_then_clears(tmp_path):
+    gui = ti.GUI(res=(4, 2), background_color=BLUE, show_gui=False)
+    pixels = ti.field(ti.f32, (4, 2))
+    pixels[3, 0], pixels[0, 0], pixels[1, 0] = 7, 0.5, np.nan
+    gui.set_image(pixels)
+    gui.show(tmp_path / "frame.png")
+    with Image.open(tmp_path / "frame.png") as image:
+        assert np.array(image)[..., 0].tolist() == [[0, 0, 0, 0], [128, 0, 0, 255]]
+    assert (gui.frame, color_at(gui, 3, 0)) == (1, BLUE)
+
+
+@pytest.mark.parametrize(
+    ("pixel", "color"),
+    [(np.uint16(0x8000), 0x808080), ((1.0, 0.2), 0xFF3300), (np.uint8([1, 2, 3, 4]), 0x010203)],
+)
+def test_kinds_of_image(gui, pixel, color):
+    gui.set_image(np.broadcast_to(pixel, (200, 100, *np.shape(pixel))))
+    gui.circle((1, 1))
+    assert color_at(gui, 5, 5) == color
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda g: g.set_image(np.zeros((100, 200))),
+        lambda g: g.set_image(np.zeros((200, 100), np.int32)),
+        lambda g: g.set_image(np.zeros((200, 100, 5))),
+        lambda g: g.circles(np.zeros((4, 3))),
+        lambda g: g.circles(np.zeros((4, 2)), radius=np.ones(3)),
+        lambda g: g.circles(np.zeros((4, 2)), palette=[RED]),
+        lambda g: g.lines(np.zeros((4, 2)), np.zeros((3, 2))),
+    ],
+)
+def test_faulty_arguments_are_refused(gui, draw):
+    with pytest.raises(ValueError):
+        draw(gui)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_file_gives_back_what_was_written(tmp_path, rng, channels):
+    image, path = rng.integers(0, 256, (5, 3, channels), np.uint8), tmp_path / "image.png"
+    ti.tools.imwrite(image / 255, path)
+    np.testing.assert_array_equal(ti.tools.imread(path), image)
+    assert ti.tools.imread(path, channels=3).shape == (5, 3, 3)
+    np.testing.assert_array_equal(ti.tools.imresize(image, 10, 6)[::2, 1::2], image)
+
+
+def test_with_no_display_a_program_runs_for_the_stated_frames(monkeypatch, capsys):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("TREADLE_GUI_FRAMES", "3")
+    gui = ti.GUI(res=8)
+    assert gui.slider("size", 2, 9).value == 2
+    while gui.running:
+        gui.show()
+    assert gui.frame == 3 and gui.get_event(gui.EXIT) and "no window" in capsys.readouterr().err
+    with pytest.raises(RuntimeError, match="closed"):
+        for _ in range(10):
+            gui.show()
+
+
+def test_pillow_is_needed_only_on_use(tmp_path):
+    body = """
+        assert "PIL" not in sys.modules and "tkinter" not in sys.modules
+        sys.modules["PIL"] = None
+        try:
+            ti.GUI()
+        except ImportError as error:
+            print(error)
+    """
+    assert "treadle[gui]" in last_line_of(write_script(tmp_path, body))
+
+
+@pytest.fixture
+def display(monkeypatch):
+    pytest.importorskip("tkinter")
+    if not shutil.which("Xvfb"):
+        pytest.skip("there is no Xvfb")
+    with subprocess.Popen(["Xvfb", "-displayfd", "1"], stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()
+
+
+# In a process of its own, because Xlib ends a process whose server goes away.
+IN_A_WINDOW = """
+    gui = ti.GUI("test", (200, 100))
+    size, okay = gui.slider("size", 1, 50), gui.button("OK")
+    size.value = 10
+    gui.circle((0.25, 0.75), 0xFF8000, 5)
+    gui.show()
+    root = gui._window._root
+    picture, panel = root.winfo_children()
+    scale, button = panel.winfo_children()
+    assert gui._window._photo.get(50, 25) == (255, 128, 0) and scale.get() == 10
+
+    root.focus_force()
+    gui.show()
+    root.event_generate("<KeyPress-Shift_L>")
+    root.event_generate("<KeyPress-space>")
+    root.event_generate("<KeyRelease-space>")
+    picture.event_generate("<ButtonPress-1>", x=50, y=25)
+    scale.set(20)
+    button.invoke()
+    gui.show()
+    assert gui.is_pressed(gui.LMB) and gui.is_pressed(gui.SHIFT) and not gui.is_pressed(gui.SPACE)
+    assert gui.get_cursor_pos() == (0.25, 0.75) and size.value == 20
+    assert [e.key for e in gui.get_events(gui.PRESS)] == ["Shift_L", gui.SPACE, gui.LMB, okay]
+
+    root.eval(root.protocol("WM_DELETE_WINDOW"))
+    print(gui.running)
+"""
+
+
+def test_a_window_shows_the_frame_and_reports_events(display, tmp_path):
+    assert last_line_of(write_script(tmp_path, IN_A_WINDOW)) == "False"
