@@ -32,10 +32,13 @@ include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
 # The prelude is kernel text, compiled in as a list of bytes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/prelude/maths.py)
-file(READ src/prelude/maths.py prelude HEX)
-string(REGEX REPLACE "(..)" "0x\\1," prelude "${prelude}")
-file(CONFIGURE OUTPUT generated/prelude/maths.py.inc CONTENT "${prelude}0\n")
+file(GLOB preludes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/prelude/*.py)
+foreach(path IN LISTS preludes)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/${path})
+  file(READ src/${path} prelude HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," prelude "${prelude}")
+  file(CONFIGURE OUTPUT generated/${path}.inc CONTENT "${prelude}0\n")
+endforeach()
 
 include(cmake/embed.cmake)
 

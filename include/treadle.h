@@ -90,6 +90,7 @@ typedef struct {
     bool read_only; /* A kernel that would write the array is refused. */
     bool on_device; /* `data` is in the GPU's memory. For TR_CUDA, other arrays are copied. */
     int rank;
+    int element_rank; /* 1 or 2 if the last axes hold vectors or matrices that no annotation states. */
     tr_scalar scalar;
     void *data;             /* The element whose indices are all zero; any alignment. */
     const int64_t *shape;   /* `rank` extents. */

@@ -21,6 +21,7 @@ static bool read_numpy(PyObject *object, tr_arg *out) {
     if (number >= TR_COUNT(types) || !PyArray_ISNOTSWAPPED(array)) return false;
     out->type = types[number];
     out->is_array = true;
+    out->element_rank = 0;
     out->on_device = false;
     out->read_only = !PyArray_ISWRITEABLE(array);
     out->rank = PyArray_NDIM(array);

@@ -24,8 +24,14 @@ static bool read_items(tr_python_host *h, PyObject *tuple, tr_value *out) {
     tr_value *items = count < 0 ? NULL : allocate(h, (size_t)count, sizeof *items);
     for (Py_ssize_t i = 0; items && i < count; i++)
         if (!tr_value_from_python(h, PyTuple_GET_ITEM(tuple, i), &items[i])) return false;
-    *out = (tr_value){VALUE_TUPLE, .tuple = {items, (int)count, false}};
+    out->tuple.items = items;
+    out->tuple.count = (int)count;
     return items != NULL;
+}
+
+static bool read_tuple(tr_python_host *h, PyObject *tuple, tr_value *out) {
+    *out = (tr_value){VALUE_TUPLE};
+    return read_items(h, tuple, out);
 }
 
 static bool read_number(PyObject *details, tr_literal *out) {
@@ -38,24 +44,53 @@ static bool read_number(PyObject *details, tr_literal *out) {
     return true;
 }
 
+static const int64_t *read_integers(tr_python_host *h, PyObject *tuple) {
+    int64_t *integers = allocate(h, (size_t)PyTuple_GET_SIZE(tuple), sizeof *integers);
+    for (Py_ssize_t i = 0; integers && i < PyTuple_GET_SIZE(tuple); i++)
+        integers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
+    return integers;
+}
+
 static bool read_array_details(tr_python_host *h, PyObject *details, tr_value *out) {
     int type, clamped;
-    PyObject *extents;
-    if (!PyArg_ParseTuple(details, "iipO!", &type, &out->array.rank, &clamped, &PyTuple_Type,
-                          &extents))
+    PyObject *extents, *offsets;
+    if (!PyArg_ParseTuple(details, "iipO!O!(HH)", &type, &out->array.rank, &clamped, &PyTuple_Type,
+                          &extents, &PyTuple_Type, &offsets, &out->shape.rows, &out->shape.columns))
         return false;
-    int64_t *shape = allocate(h, (size_t)PyTuple_GET_SIZE(extents), sizeof *shape);
-    for (Py_ssize_t axis = 0; shape && axis < PyTuple_GET_SIZE(extents); axis++)
-        shape[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(extents, axis));
     out->array.type = (tr_type)type;
     out->array.clamped = clamped;
-    out->array.shape = shape;
+    out->array.shape = read_integers(h, extents);
+    out->array.offsets = PyTuple_GET_SIZE(offsets) ? read_integers(h, offsets) : NULL;
     return !PyErr_Occurred();
+}
+
+static bool read_matrix(tr_python_host *h, PyObject *details, tr_value *out) {
+    PyObject *first;
+    if (!PyArg_ParseTuple(details, "O(HH)", &first, &out->shape.rows, &out->shape.columns))
+        return false;
+    if (out->kind == VALUE_MATRIX) return read_items(h, first, out);
+    out->type = (tr_type)PyLong_AsLong(first);
+    return true;
+}
+
+static bool read_struct(tr_python_host *h, PyObject *details, tr_value *out) {
+    PyObject *keys, *members, *kind;
+    if (!PyArg_ParseTuple(details, "OOO", &keys, &members, &kind) || !read_items(h, members, out))
+        return false;
+    const char **names = allocate(h, (size_t)out->tuple.count, sizeof *names);
+    for (int i = 0; names && i < out->tuple.count; i++)
+        if (!(names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keys, i)))) return false;
+    out->tuple.names = names;
+    if (!names || kind == Py_None) return names != NULL;
+    tr_value *type = allocate(h, 1, sizeof *type);
+    out->tuple.type = type;
+    return type && tr_value_from_python(h, kind, type);
 }
 
 bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     int kind;
-    PyObject *details, *described = keep(h, tr_call_helper("classify", "(O)", object));
+    PyObject *details,
+        *described = keep(h, PyObject_CallMethod(h->object, "classify", "(O)", object));
     if (!described || !keep(h, Py_NewRef(object)) ||
         !PyArg_ParseTuple(described, "iO", &kind, &details))
         return false;
@@ -65,7 +100,13 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     case VALUE_NUMBER: return read_number(details, &out->number);
     case VALUE_STRING:
     case VALUE_BUILTIN: return (out->text = PyUnicode_AsUTF8(details)) != NULL;
-    case VALUE_TUPLE: return read_items(h, details, out);
+    case VALUE_METHOD:
+    case VALUE_PROPERTY: return read_items(h, details, out);
+    case VALUE_MATRIX:
+    case VALUE_MATRIX_TYPE: return read_matrix(h, details, out);
+    case VALUE_STRUCT:
+    case VALUE_STRUCT_TYPE:
+    case VALUE_STRUCT_FIELD: return read_struct(h, details, out);
     case VALUE_TYPE: out->type = (tr_type)PyLong_AsLong(details); return true;
     case VALUE_ARRAY_TYPE:
     case VALUE_FIELD: return read_array_details(h, details, out);
@@ -97,7 +138,7 @@ static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     if (v->kind == VALUE_FIELD && v->handle && PyList_Append(h->met, v->handle) < 0) return NULL;
     if (v->handle) return v->handle;
     PyObject *items = NULL;
-    if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE) {
+    if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE || v->kind == VALUE_MATRIX) {
         items = list_of(h, v->tuple.items, v->tuple.count);
         if (!items) return NULL;
     }
@@ -107,6 +148,12 @@ static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     case VALUE_STRING: return keep(h, PyUnicode_FromString(v->text));
     case VALUE_TUPLE: return v->tuple.is_list ? items : keep(h, PyList_AsTuple(items));
     case VALUE_RANGE: return keep(h, tr_call_helper("range_of", "(O)", items));
+    case VALUE_MATRIX:
+        return keep(h,
+                    tr_call_helper("matrix_of", "(Oii)", items, v->shape.rows, v->shape.columns));
+    case VALUE_MATRIX_TYPE:
+        return keep(
+            h, tr_call_helper("matrix_type_of", "(iii)", v->type, v->shape.rows, v->shape.columns));
     case VALUE_TYPE: return keep(h, tr_call_helper("type_with_code", "(i)", v->type));
     case VALUE_BUILTIN: return keep(h, tr_call_helper("builtin_named", "(s)", v->text));
     default: return PyErr_Format(PyExc_TypeError, "this value exists only inside a kernel");
@@ -149,7 +196,8 @@ static tr_answer look_up(tr_host *host, void *function, const char *name, tr_val
 static tr_answer source(tr_host *host, void *function, tr_function_text *out) {
     tr_python_host *h = (tr_python_host *)host;
     PyObject *found = ASK(h, "source", "(O)", function);
-    return found && PyArg_ParseTuple(found, "yyi", &out->path, &out->text, &out->first_line)
+    return found && PyArg_ParseTuple(found, "yyiz", &out->path, &out->text, &out->first_line,
+                                     &out->class_name)
                ? TR_FOUND
                : failed(h);
 }
@@ -170,7 +218,7 @@ static tr_answer declared(tr_host *host, void *function, const char *name, bool 
     tr_python_host *h = (tr_python_host *)host;
     PyObject *found = ASK(h, annotation ? "annotation" : "default", "Os", function, name);
     if (!found || !annotation || !PyTuple_Check(found)) return answer(h, found, out);
-    return read_items(h, found, out) ? TR_FOUND : failed(h);
+    return read_tuple(h, found, out) ? TR_FOUND : failed(h);
 }
 
 static tr_answer attribute(tr_host *host, const tr_value *object, const char *name, tr_value *out) {
@@ -191,8 +239,8 @@ static tr_answer call(tr_host *host, const tr_value *callee, const tr_value *arg
         PyObject *name = names[i] ? keep(h, PyUnicode_FromString(names[i])) : Py_None;
         if (!name || PyList_Append(keywords, name) < 0) keywords = NULL;
     }
-    return answer(h, keywords ? ASK(h, "call", "OOO", callee->handle, values, keywords) : NULL,
-                  out);
+    return answer(
+        h, keywords ? ASK(h, "call", "OOO", to_python(h, callee), values, keywords) : NULL, out);
 }
 
 static tr_answer operate(tr_host *host, const char *name, const tr_value *left,
@@ -206,7 +254,7 @@ static tr_answer iterate(tr_host *host, const tr_value *object, int limit, tr_va
     tr_python_host *h = (tr_python_host *)host;
     PyObject *items = ASK(h, "iterate", "Oi", object->handle, limit);
     if (items == Py_NotImplemented) return TR_ABSENT;
-    return items && read_items(h, items, out) ? TR_FOUND : failed(h);
+    return items && read_tuple(h, items, out) ? TR_FOUND : failed(h);
 }
 
 static const char *show(tr_host *host, const tr_value *object, bool kind_only) {

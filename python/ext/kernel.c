@@ -30,7 +30,8 @@ typedef struct {
 
 /* One call's view of the kernel, which ti.init on another thread cannot change. */
 typedef struct {
-    PyObject *declared, *instances, *kept;
+    PyObject *declared, *instances, *kept, *function;
+    PyObject *scalars; /* The arguments, if some had to be split up. */
     instance_object *instance;
     const tr_declaration *declaration;
     PyObject *const *objects;
@@ -193,18 +194,35 @@ static PyObject *find_instance(const call *c) {
 
 /* ---- Calling ---- */
 
+static bool split_arguments(call *c, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *all = PyTuple_New(count + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
+    if (!all) return false;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(all); i++)
+        PyTuple_SET_ITEM(all, i, Py_NewRef(args[i]));
+    c->scalars =
+        tr_call_helper("split_arguments", "(ONO)", c->function, all, keywords ? keywords : Py_None);
+    return c->scalars && tr_order_arguments(c->declaration, PySequence_Fast_ITEMS(c->scalars),
+                                            PyTuple_GET_SIZE(c->scalars), NULL, c->ordered);
+}
+
 static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords) {
-    c->declared = c->instances = c->kept = NULL;
+    c->declared = c->instances = c->kept = c->scalars = NULL;
+    c->function = self->function;
     c->instance = NULL;
     if ((!self->declared || self->generation != tr_python.generation) && !declare(self))
         return false;
     c->declared = Py_NewRef(self->declared);
     c->instances = Py_NewRef(self->instances);
     const tr_declaration *kernel = c->declaration = self->declaration;
-    c->objects = keywords || count != kernel->param_count ? c->ordered : args;
-    if (c->objects == c->ordered && !tr_order_arguments(kernel, args, count, keywords, c->ordered))
+    c->objects = c->ordered;
+    if (kernel->takes_compounds) {
+        if (!split_arguments(c, args, count, keywords)) return false;
+    } else if (!keywords && count == kernel->param_count) {
+        c->objects = args;
+    } else if (!tr_order_arguments(kernel, args, count, keywords, c->ordered)) {
         return false;
+    }
     for (int i = 0; i < kernel->param_count; i++)
         if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
     c->instance = (instance_object *)find_instance(c);
@@ -219,6 +237,7 @@ static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_s
 
 static void end_call(const call *c) {
     Py_XDECREF(c->kept);
+    Py_XDECREF(c->scalars);
     Py_XDECREF(c->instance);
     Py_XDECREF(c->instances);
     Py_XDECREF(c->declared);
@@ -266,8 +285,9 @@ static PyObject *result_to_python(tr_type type, tr_bits bits) {
                               : PyLong_FromUnsignedLongLong(bits);
 }
 
-static PyObject *results_to_python(const tr_declaration *kernel, const tr_bits *results) {
-    if (!kernel->returns_tuple)
+static PyObject *results_to_python(const call *c, const tr_bits *results) {
+    const tr_declaration *kernel = c->declaration;
+    if (!kernel->returns_tuple && !kernel->returns_compounds)
         return kernel->result_count ? result_to_python(kernel->results[0], results[0])
                                     : Py_NewRef(Py_None);
     PyObject *tuple = PyTuple_New(kernel->result_count);
@@ -278,7 +298,8 @@ static PyObject *results_to_python(const tr_declaration *kernel, const tr_bits *
         else
             Py_CLEAR(tuple);
     }
-    return tuple;
+    if (!tuple || !kernel->returns_compounds) return tuple;
+    return tr_call_helper("join_results", "(ON)", c->function, tuple);
 }
 
 static inline PyObject *run(const call *c, void *stream, tr_timing *timing) {
@@ -289,7 +310,7 @@ static inline PyObject *run(const call *c, void *stream, tr_timing *timing) {
         tr_run_instance(c->instance->compiled, c->args, results, &hooks.hooks, &error);
     retake_lock(&hooks);
     if (hooks.raised) return NULL;
-    return status ? tr_raise(&error) : results_to_python(c->declaration, results);
+    return status ? tr_raise(&error) : results_to_python(c, results);
 }
 
 static bool record(const call *c, const tr_timing *timing) {
@@ -383,6 +404,16 @@ static void free_kernel(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
+/* `object.kernel(...)` does not come here, as the type is flagged as a method descriptor. */
+static PyObject *bind_kernel(PyObject *self, PyObject *object, PyObject *type) {
+    if (!object || object == Py_None) return Py_NewRef(self);
+    return tr_call_helper("bind_kernel", "(OO)", self, object);
+}
+
+static PyObject *refuse_gradient(PyObject *self, void *unused) {
+    return tr_call_helper("refuse_gradient", "()");
+}
+
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 static PyMethodDef methods[] = {
@@ -398,6 +429,7 @@ static PyMethodDef methods[] = {
 
 static PyGetSetDef properties[] = {
     {"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
+    {"grad", refuse_gradient, NULL, NULL, NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };
 
@@ -405,7 +437,9 @@ PyTypeObject tr_kernel_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle.Kernel",
     .tp_doc = "A compiled function, made by @ti.kernel.",
     .tp_basicsize = sizeof(kernel_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_descr_get = bind_kernel,
     .tp_vectorcall_offset = offsetof(kernel_object, call),
     .tp_dictoffset = offsetof(kernel_object, attributes),
     .tp_weaklistoffset = offsetof(kernel_object, weak_references),

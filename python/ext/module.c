@@ -76,7 +76,15 @@ static PyObject *command(PyObject *module, PyObject *args) {
     return status;
 }
 
+static PyObject *unsupported_feature(PyObject *module, PyObject *args) {
+    const char *name;
+    return PyArg_ParseTuple(args, "s", &name) ? Py_BuildValue("z", tr_unsupported_feature(name))
+                                              : NULL;
+}
+
 static PyMethodDef functions[] = {
+    {"unsupported_feature", unsupported_feature, METH_VARARGS,
+     "What a name like ti.ad is part of."},
     {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
     {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from . import types
+from ._matrix import Matrix, wrap
+
 
 class Builtin:
     """A function of the kernel language. Some also work on numbers outside a kernel."""
@@ -29,6 +32,24 @@ def _of_all(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *values: functools.reduce(combine, values)
 
 
+def _cast(value: Any, dtype: Any) -> Any:
+    return value.cast(dtype) if isinstance(value, Matrix) else types.resolve(dtype)(value)
+
+
+def _rounding(of_number: Callable[[Any], Any], of_matrix: np.ufunc) -> Callable[..., Any]:
+    def rounded(value: Any, dtype: Any = None) -> Any:
+        whole = of_matrix(value) if isinstance(value, Matrix) else of_number(value)
+        return whole if dtype is None else _cast(whole, dtype)
+
+    return rounded
+
+
+def _select(condition: Any, yes: Any, no: Any) -> Any:
+    if isinstance(condition, Matrix):
+        return wrap(np.where(np.asarray(condition), yes, no))
+    return yes if condition else no
+
+
 sqrt = Builtin("sqrt", np.sqrt)
 rsqrt = Builtin("rsqrt", lambda x: 1 / np.sqrt(x))
 exp = Builtin("exp", np.exp)
@@ -40,16 +61,16 @@ asin = Builtin("asin", np.arcsin)
 acos = Builtin("acos", np.arccos)
 atan2 = Builtin("atan2", np.arctan2)
 tanh = Builtin("tanh", np.tanh)
-floor = Builtin("floor", math.floor)
-ceil = Builtin("ceil", math.ceil)
-round = Builtin("round", builtins.round)
+floor = Builtin("floor", _rounding(math.floor, np.floor))
+ceil = Builtin("ceil", _rounding(math.ceil, np.ceil))
+round = Builtin("round", _rounding(builtins.round, np.rint))
 abs = Builtin("abs", builtins.abs)
 pow = Builtin("pow", builtins.pow)
 min = Builtin("min", _of_all(np.fmin))
 max = Builtin("max", _of_all(np.fmax))
-select = Builtin("select", lambda condition, yes, no: yes if condition else no)
+select = Builtin("select", _select)
 static = Builtin("static", lambda *values: values[0] if len(values) == 1 else values)
-cast = Builtin("cast")
+cast = Builtin("cast", _cast)
 bit_cast = Builtin("bit_cast")
 bit_shr = Builtin("bit_shr")
 popcnt = Builtin("popcnt")
@@ -68,3 +89,10 @@ randn = Builtin("randn")
 ndrange = Builtin("ndrange")
 loop_config = Builtin("loop_config")
 static_assert = Builtin("static_assert")
+static_print = Builtin("static_print", print)
+grouped = Builtin("grouped")
+svd = Builtin("svd")
+polar_decompose = Builtin("polar_decompose")
+sym_eig = Builtin("sym_eig")
+eig = Builtin("eig")
+solve = Builtin("solve")

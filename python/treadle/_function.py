@@ -6,12 +6,14 @@ import itertools
 import linecache
 import sys
 import textwrap
+import typing
 import weakref
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from types import FrameType, FunctionType
-from typing import Any
+from types import FrameType, FunctionType, MethodType
+from typing import Any, TypeVar
 
+from . import types
 from ._core import CompileError, Kernel, max_source_bytes
 
 
@@ -37,6 +39,23 @@ class Function:
             name: _evaluate(annotation, function)
             for name, annotation in function.__annotations__.items()
         }
+
+    def annotation(self, name: str) -> Any:
+        """In the form that the compiler takes, or NotImplemented if there is none."""
+        annotation = self.annotations.get(name, NotImplemented)
+        if isinstance(annotation, Exception):
+            raise annotation
+        if typing.get_origin(annotation) is tuple:
+            return typing.get_args(annotation)
+        if annotation is types.NdarrayType or annotation is types.Template:
+            return annotation()
+        return tuple(annotation) if isinstance(annotation, list) else annotation
+
+    def class_name(self) -> str | None:
+        """Of the innermost class that the function is written in."""
+        path = self.function.__code__.co_qualname.split(".")
+        pairs = reversed(list(itertools.pairwise(path)))
+        return next((outer for outer, inner in pairs if "<locals>" not in (outer, inner)), None)
 
 
 def _evaluate(annotation: Any, function: FunctionType) -> Any:
@@ -65,6 +84,44 @@ class Func(Function):
         raise RuntimeError(
             f"{self.function.__name__}() is a @ti.func, so it can be called only from a kernel"
         )
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+
+class PyFunc(Func):
+    """A function that kernels inline, and that Python code can call too."""
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.function(*args, **keywords)
+
+
+class BoundKernel(functools.partial[Any]):
+    """A kernel that is a method, with its object."""
+
+    def inspect(self, *args: Any, **keywords: Any) -> str:
+        return typing.cast(Kernel, self.func).inspect(*self.args, *args, **keywords)
+
+    def explain(self, *args: Any, **keywords: Any) -> str:
+        return typing.cast(Kernel, self.func).explain(*self.args, *args, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.func, name)
+
+
+Class = TypeVar("Class", bound=type)
+
+
+def data_oriented(cls: Class) -> Class:
+    """Marks a class whose methods are kernels and funcs. They need no help to bind."""
+    return cls
+
+
+def pyfunc(function: Callable[..., Any]) -> PyFunc:
+    """Marks a function for both kernels and Python code to call."""
+    made = PyFunc(function)
+    functools.update_wrapper(made, function, updated=())
+    return made
 
 
 def func(function: Callable[..., Any]) -> Func:

@@ -13,7 +13,6 @@ import operator
 import os
 import sys
 import sysconfig
-import typing
 import unicodedata
 from collections.abc import Callable
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -21,64 +20,17 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, types
-from ._builtins import Builtin
+from . import _dlpack, _signature, _values
 from ._core import Kernel, View
-from ._field import Field
-from ._function import Func, Function
+from ._field import Field, StructField
+from ._function import BoundKernel, Func, Function
+from ._matrix import Matrix
 from ._storage import Array, Storage
+from ._struct import Struct
+from ._unsupported import UnsupportedError, refuse
+from ._values import OBJECT, OUR_MODULES, Getter, classify
 
-# The values of tr_value_kind, of tr_literal's kind, and of the kinds of guard.
-NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
-    range(12)
-)
-BOOL, INT, FLOAT = range(3)
-GLOBAL, CELL, ATTRIBUTE, PROBE = range(4)
-
-PYTHON_BUILTINS = {
-    id(getattr(builtins, name)): name
-    for name in (
-        "abs all any bool enumerate float int len list max min pow print range reversed round sum "
-        "tuple zip"
-    ).split()
-}
-OUR_MODULES = {"treadle": "ti", "treadle.types": "ti.types"}
-
-
-def classify(value: Any) -> tuple[int, Any]:
-    """A value's kind, and the details that host.c reads for that kind."""
-    if value is None:
-        return NONE, None
-    if isinstance(value, bool | np.bool_):
-        return NUMBER, (BOOL, 0, int(value), 0.0)
-    if isinstance(value, int | np.integer) and abs(int(value)) < 2**126:
-        return NUMBER, (INT, *divmod(int(value), 2**64), 0.0)
-    if isinstance(value, float | np.floating):
-        return NUMBER, (FLOAT, 0, 0, float(value))
-    if isinstance(value, str):
-        return STRING, value
-    if id(value) in PYTHON_BUILTINS:
-        return BUILTIN, PYTHON_BUILTINS[id(value)]
-    return _classify_ours(value)
-
-
-def _classify_ours(value: Any) -> tuple[int, Any]:
-    if isinstance(value, types.DataType):
-        return TYPE, value.code
-    if isinstance(value, Builtin):
-        return BUILTIN, value.name
-    if isinstance(value, ModuleType) and value.__name__ in OUR_MODULES:
-        return BUILTIN, OUR_MODULES[value.__name__]
-    if isinstance(value, types.NdarrayType):
-        code = 0 if value.dtype is None else types.resolve(value.dtype).code
-        rank = -1 if value.ndim is None else value.ndim
-        return ARRAY_TYPE, (code, rank, value.boundary == "clamp", ())
-    if isinstance(value, Field):
-        return FIELD, (value.dtype.code, len(value.shape), False, value.shape)
-    for python_class, kind in ((Func, FUNC), (Kernel, KERNEL), (types.Template, TEMPLATE)):
-        if isinstance(value, python_class):
-            return kind, None
-    return OBJECT, None
+GLOBAL, CELL, ATTRIBUTE, PROBE = range(4)  # The kinds of guard.
 
 
 def are_same(old: Any, new: Any) -> bool:
@@ -91,6 +43,8 @@ def are_same(old: Any, new: Any) -> bool:
         return np.asarray(old).tobytes() == np.asarray(new).tobytes()
     if isinstance(old, tuple):
         return len(old) == len(new) and all(map(are_same, old, new))
+    if isinstance(old, Matrix | Struct):
+        return are_same(contents(old), contents(new))
     if isinstance(old, np.ndarray):  # A fresh view of the same elements.
         return bool(old.__array_interface__ == new.__array_interface__)
     return isinstance(old, int | str | bytes | range | MethodType) and bool(old == new)
@@ -100,6 +54,8 @@ def contents(value: Any, depth: int = 8, seen: dict[int, Any] | None = None) -> 
     """What a function that is handed the value might read, in a form that will not change."""
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
+    if isinstance(value, Matrix):
+        return _bytes_of(value)
     seen = {} if seen is None else seen
     parts = _parts_of(value) if depth and id(value) not in seen else None
     if parts is None:
@@ -108,7 +64,13 @@ def contents(value: Any, depth: int = 8, seen: dict[int, Any] | None = None) -> 
     return tuple(contents(part, depth - 1, seen) for part in parts)
 
 
+def _bytes_of(matrix: Matrix) -> tuple[Any, ...]:
+    return matrix._array.dtype.char, matrix._array.shape, matrix._array.tobytes()
+
+
 def _parts_of(value: Any) -> list[Any] | None:
+    if isinstance(value, Struct):
+        return _parts_of(value._members)
     if isinstance(value, dict):
         return [*value, *value.values()]
     if isinstance(value, list | tuple | set | collections.deque):
@@ -125,7 +87,7 @@ def _parts_of(value: Any) -> list[Any] | None:
 
 
 def _is_fixed(value: Any) -> bool:
-    fixed = type | ModuleType | FunctionType | enum.Enum | np.ufunc | Storage
+    fixed = type | ModuleType | FunctionType | enum.Enum | np.ufunc | Storage | Field | StructField
     return isinstance(value, fixed) or classify(value)[0] != OBJECT
 
 
@@ -238,6 +200,11 @@ class Host:
         except KeyError:
             return getattr(builtins, name, NotImplemented)
 
+    def classify(self, value: Any) -> tuple[int, Any]:
+        if isinstance(value, Matrix | Struct):  # They can change in place.
+            self._probe(_bytes_of if isinstance(value, Matrix) else contents, value)
+        return classify(value)
+
     def look_up(self, source: Function, name: str) -> Any:
         return self._look_up(source.function, as_python_sees(name))
 
@@ -248,19 +215,12 @@ class Host:
     def attribute_names(self, value: Any) -> list[str]:
         return dir(value)
 
-    def source(self, source: Function) -> tuple[bytes, bytes, int]:
+    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None]:
         path = os.fsencode(source.function.__code__.co_filename)
-        return path, source.text.encode(), source.first_line
+        return path, source.text.encode(), source.first_line, source.class_name()
 
     def annotation(self, source: Function, name: str) -> Any:
-        annotation = source.annotations.get(as_python_sees(name), NotImplemented)
-        if isinstance(annotation, Exception):
-            raise annotation
-        if typing.get_origin(annotation) is tuple:
-            return typing.get_args(annotation)
-        if annotation is types.NdarrayType or annotation is types.Template:
-            return annotation()
-        return tuple(annotation) if isinstance(annotation, list) else annotation
+        return source.annotation(as_python_sees(name))
 
     def default(self, source: Function, name: str) -> Any:
         code, values = source.function.__code__, source.function.__defaults__ or ()
@@ -269,8 +229,21 @@ class Host:
 
     def attribute(self, owner: Any, name: str) -> Any:
         name = as_python_sees(name)
-        value = getattr(owner, name, NotImplemented)
-        return value if value is NotImplemented else self._guard(ATTRIBUTE, owner, name, value)
+        member = getattr(type(owner), name, None)
+        if isinstance(member, property) and isinstance(member.fget, Func):
+            return Getter(self._guard(ATTRIBUTE, type(owner), name, member).fget, owner)
+        try:
+            value = getattr(owner, name)
+        except UnsupportedError:
+            raise
+        except AttributeError:
+            return NotImplemented
+        if isinstance(value, MethodType) and isinstance(member, Func) and value.__func__ is member:
+            # Binding it again at each call would run Python code.
+            home = next(each for each in type(owner).__mro__ if name in vars(each))
+            self._probe(operator.getitem, vars(home), sys.intern(name))
+            return value
+        return self._guard(ATTRIBUTE, owner, name, value)
 
     def item(self, owner: Any, key: Any) -> Any:
         if isinstance(owner, tuple):
@@ -305,24 +278,6 @@ def as_python_sees(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
-def join_halves(high: int, low: int) -> int:
-    return (high << 64) + low
-
-
-def range_of(bounds: list[int]) -> range:
-    return range(*bounds)
-
-
-def type_with_code(code: int) -> types.DataType:
-    return types.ALL[code - 1]
-
-
-def builtin_named(name: str) -> Any:
-    if not name.startswith("ti."):
-        return getattr(builtins, name)
-    return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
-
-
 def as_array(value: Any) -> View | np.ndarray[Any, Any] | None:
     """A view of an argument's own memory, never a copy."""
     if isinstance(value, Array):
@@ -345,6 +300,11 @@ def as_argument(value: Any, kernel: str, name: str) -> View | np.ndarray[Any, An
 
 
 current_stream = _dlpack.current_stream
+bind_kernel = BoundKernel
+split_arguments, join_results = _signature.split_arguments, _signature.join_results
+join_halves, range_of = _values.join_halves, _values.range_of
+type_with_code, builtin_named = _values.type_with_code, _values.builtin_named
+matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of
 
 
 def describe_argument(value: Any) -> str:
@@ -356,6 +316,10 @@ def describe_argument(value: Any) -> str:
     if isinstance(value, int | float | np.number):
         return f"the {name} {value}"
     return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+
+
+def refuse_gradient() -> None:
+    refuse("kernel.grad", "automatic differentiation")
 
 
 def write(text: bytes) -> None:

@@ -3,25 +3,29 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core
-from ._storage import Array, Storage, zeros
+from . import _core, types
+from ._storage import Array, Shape, Storage, zeros
+from ._unsupported import refuse
 
 
 class Ndarray(Array, _core.View):
     """An array that starts at zero, and lives where kernels ran when it was made."""
 
-    def __init__(self, storage: Storage) -> None:
-        Array.__init__(self, storage)
+    def __init__(self, storage: Storage, element_shape: Shape = ()) -> None:
+        self._storage, self.element_shape = storage, element_shape
         # Being a view itself, it reaches a kernel without any Python code being run.
-        _core.View.__init__(self, *storage.description)
+        _core.View.__init__(self, *storage.description, len(element_shape))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ndarray, (self._storage,)
+        return Ndarray, (self._storage, self.element_shape)
 
     def __repr__(self) -> str:
-        return f"<ti.ndarray of {self.dtype}, shape {self.shape}>"
+        return f"<ti.ndarray of {self._describe_element()}, shape {self.shape}>"
 
 
-def ndarray(dtype: Any, shape: int | Sequence[int]) -> Ndarray:
+def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Ndarray:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
-    return Ndarray(zeros(dtype, shape))
+    if needs_grad:
+        refuse("needs_grad", "automatic differentiation")
+    scalar, element_shape = types.split(dtype)
+    return Ndarray(zeros(scalar, shape, element_shape), element_shape)

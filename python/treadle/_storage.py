@@ -10,8 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _dlpack, types
+from ._matrix import Matrix, wrap
 
 Shape = tuple[int, ...]
+
+_SEQUENCES = (tuple, list, Matrix)
+PAGE_BYTES, LINE_BYTES = 4096, 64
 
 
 class Memory:
@@ -53,15 +57,33 @@ class Storage(_core.View):
         offset = sum(map(operator.mul, index, self.strides))
         return self.view(self.shape[len(index) :], self.strides[len(index) :], offset)
 
+    def component(self, index: Shape, element_shape: Shape) -> "Storage":
+        """The view that is left once the last axes, those of an element, are given indices."""
+        rank = len(self.shape) - len(element_shape)
+        offset = sum(map(operator.mul, checked_index(index, element_shape), self.strides[rank:]))
+        return self.view(self.shape[:rank], self.strides[:rank], offset)
+
     def get(self, index: Shape) -> Any:
         """One element, as a Python number. The caller has checked the index."""
         if self._on_host is not None:
             return self._on_host.item(index)
         return self.at(index).to_numpy().item()
 
+    def get_all(self, index: Shape) -> NDArray[Any]:
+        """A copy of what is left once the first axes are given these indices."""
+        if self._on_host is not None:
+            return np.array(self._on_host[index])
+        # One at a time, as they may lie whole planes apart.
+        rest = self.shape[len(index) :]
+        flat = [self.get(index + each) for each in np.ndindex(rest)]
+        return np.array(flat, self.dtype.dtype).reshape(rest)
+
     def set(self, index: Shape, value: Any) -> None:
         if self._on_host is not None:
             self._on_host[index] = value
+        elif rest := self.shape[len(index) :]:
+            for each, scalar in np.ndenumerate(np.broadcast_to(value, rest)):
+                self.set(index + each, scalar)
         else:
             self.at(index).from_numpy(value)
 
@@ -108,17 +130,38 @@ class Storage(_core.View):
         return np.ndarray(self.shape, self.dtype.dtype, image, 0, self.strides)
 
 
-def zeros(dtype: Any, shape: int | Sequence[int]) -> Storage:
-    """Fresh storage in C order."""
-    element = types.resolve(dtype)
-    extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else np.ravel(shape)))
-    if len(extents) > types.MAX_RANK:
-        raise ValueError(f"an array has at most {types.MAX_RANK} axes, not {len(extents)}")
+def as_shape(shape: int | Sequence[int]) -> Shape:
+    extents = tuple(map(operator.index, types.as_sequence(shape)))
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a shape cannot be negative, but got {extents}")
-    size = element.dtype.itemsize
-    strides = tuple(size * math.prod(extents[axis + 1 :]) for axis in range(len(extents)))
-    return Storage(Memory(size * math.prod(extents)), element, extents, strides)
+    return extents
+
+
+def zeros(
+    dtype: Any,
+    shape: int | Sequence[int],
+    element_shape: Shape = (),
+    order: Shape | None = None,
+    together: bool = False,
+) -> Storage:
+    """Fresh storage whose last axes are those of an element. `order` has the slowest axis first.
+
+    Unless they are to lie `together`, each component has a plane of its own, so that a loop over
+    the elements loads whole vectors of it.
+    """
+    scalar, extents = types.resolve(dtype), as_shape(shape) + element_shape
+    if len(extents) > types.MAX_RANK:
+        raise ValueError(f"an array has at most {types.MAX_RANK} axes, not {len(extents)}")
+    rank = len(extents) - len(element_shape)
+    own, components = order or tuple(range(rank)), tuple(range(rank, len(extents)))
+    strides, size = [0] * len(extents), scalar.dtype.itemsize
+    for axis in reversed(own + components if together else components + own):
+        # Planes a whole number of pages apart would compete for the same few lines of the cache.
+        if axis >= rank and not together and size % PAGE_BYTES == 0 and not _core.on_gpu():
+            size += 5 * LINE_BYTES
+        strides[axis] = size
+        size *= extents[axis]
+    return Storage(Memory(size), scalar, extents, tuple(strides))
 
 
 def _holding(dtype: types.DataType, values: NDArray[Any]) -> Storage:
@@ -127,22 +170,26 @@ def _holding(dtype: types.DataType, values: NDArray[Any]) -> Storage:
     return storage
 
 
-def checked_index(key: Any, shape: Shape) -> Shape:
-    """The indices in a subscript, of which None has none."""
-    parts = () if key is None else key if isinstance(key, tuple | list) else (key,)
+def checked_index(key: Any, shape: Shape, offset: Shape = ()) -> Shape:
+    """The indices in a subscript, of which None has none, counted from `offset`."""
+    parts = () if key is None else key if isinstance(key, _SEQUENCES) else (key,)
     index = tuple(map(operator.index, parts))
     if len(index) != len(shape):
         raise IndexError(f"an array of shape {shape} cannot take {len(index)} indices")
+    if offset:
+        index = tuple(map(operator.sub, index, offset))
     if not all(0 <= i < extent for i, extent in zip(index, shape, strict=True)):
-        raise IndexError(f"index {key} is out of range for an array of shape {shape}")
+        start = f" and offset {offset}" if offset else ""
+        raise IndexError(f"index {key} is out of range for an array of shape {shape}{start}")
     return index
 
 
 class Array:
     """What fields and `ti.ndarray` share: elements in a `Storage`, as Python code sees them."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    _storage: Storage
+    _offset: Shape = ()
+    element_shape: Shape = ()
 
     @property
     def dtype(self) -> types.DataType:
@@ -150,20 +197,41 @@ class Array:
 
     @property
     def shape(self) -> Shape:
-        return self._storage.shape
+        return self._storage.shape[: -len(self.element_shape) or None]
+
+    @property
+    def n(self) -> int:
+        return (*self.element_shape, 1)[0]
+
+    @property
+    def m(self) -> int:
+        return (*self.element_shape, 1, 1)[1]
+
+    def _describe_element(self) -> str:
+        return f"{self.dtype} {self.element_shape}" if self.element_shape else str(self.dtype)
+
+    def _as_element(self, value: Any) -> Any:
+        """NumPy would spread a row over a matrix, which hides a mistake."""
+        if np.shape(value) not in ((), self.element_shape):
+            raise ValueError(f"an element has shape {self.element_shape}, not {np.shape(value)}")
+        return value
 
     @functools.cached_property
     def _likeness(self) -> tuple[Any, ...]:
         """All that the compiler sees of this as a template argument."""
-        from ._host import classify
+        from ._values import classify
 
         return type(self), classify(self)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._storage.get(checked_index(key, self.shape))
+        index = checked_index(key, self.shape, self._offset)
+        if not self.element_shape:
+            return self._storage.get(index)
+        return wrap(self._storage.get_all(index), (self._storage, index))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._storage.set(checked_index(key, self.shape), value)
+        index = checked_index(key, self.shape, self._offset)
+        self._storage.set(index, self._as_element(value) if self.element_shape else value)
 
     __iter__ = None  # Python would otherwise iterate by indexing, and find a 2-D array empty.
 
@@ -171,7 +239,10 @@ class Array:
         return str(self.to_numpy())
 
     def fill(self, value: Any) -> None:
-        self._storage.fill(value)
+        if np.ndim(self._as_element(value)):
+            self._storage.from_numpy(value)
+        else:
+            self._storage.fill(value)
 
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy of the elements."""

@@ -1,10 +1,21 @@
-"""The scalar types, and the annotations for arrays and compile-time arguments."""
+"""The types of values, and the annotations for arrays and compile-time arguments."""
 
-from typing import Any
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._unsupported import refuse, refuse_name
+
+# Those modules need this one first, so the methods that make values and fields import them late.
+if TYPE_CHECKING:
+    from ._field import Field, StructField
+    from ._ndarray import Ndarray
+
 MAX_RANK = 12
+MAX_COMPONENTS = 4096
 
 
 class DataType:
@@ -56,12 +67,109 @@ def resolve(dtype: Any) -> DataType:
     raise TypeError(f"expected a type such as ti.f32, but got {dtype!r}")
 
 
+def as_sequence(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, Sequence) else list(np.ravel(value))
+
+
+class MatrixType:
+    """The type of a vector or a matrix. Calling it makes one. What is None may be anything."""
+
+    def __init__(self, n: int | None = None, m: int | None = None, dtype: Any = None) -> None:
+        extents = () if n is None else (n,) if m is None else (n, m)
+        self.shape = tuple(map(operator.index, extents))
+        if min(self.shape, default=1) < 1 or math.prod(self.shape) > MAX_COMPONENTS:
+            raise ValueError(f"a vector or a matrix has from 1 to {MAX_COMPONENTS} components")
+        if dtype is not None:
+            resolve(dtype)
+        self.n, self.m, self.ndim, self.dtype = n or 0, m or 1, len(self.shape), dtype
+
+    def __repr__(self) -> str:
+        return f"{'matrix' if self.ndim == 2 else 'vector'} {self.shape} of {self.dtype}"
+
+    def __call__(self, *parts: Any) -> Any:
+        from ._matrix import construct
+
+        return construct(self, parts)
+
+    def field(self, *args: Any, **options: Any) -> "Field":
+        from ._field import field
+
+        made: Field = field(self, *args, **options)
+        return made
+
+    def ndarray(self, shape: Any) -> "Ndarray":
+        from ._ndarray import ndarray
+
+        return ndarray(self, shape)
+
+
+def vector(n: int | None = None, dtype: Any = None) -> MatrixType:
+    return MatrixType(n, None, dtype)
+
+
+def matrix(n: int | None = None, m: int | None = None, dtype: Any = None) -> MatrixType:
+    return MatrixType(m and n, m, dtype)
+
+
+def split(dtype: Any) -> tuple[DataType, tuple[int, ...]]:
+    """The type of an element's components, and its shape."""
+    if isinstance(dtype, MatrixType):
+        return resolve(dtype.dtype), dtype.shape
+    return resolve(dtype), ()
+
+
+class StructType:
+    """The type of a struct. Calling it makes one."""
+
+    def __init__(
+        self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None, name: str = ""
+    ) -> None:
+        if not members:
+            raise TypeError("a struct needs at least one member")
+        for member in members.values():
+            if not isinstance(member, StructType):
+                split(member)
+        self.members, self.methods, self.__name__ = dict(members), dict(methods or {}), name
+
+    def __repr__(self) -> str:
+        return f"struct {self.__name__}({', '.join(self.members)})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("methods", ()):
+            raise AttributeError(f"the struct type has no method '{name}'")
+        method = self.methods[name]
+        return method.__func__ if isinstance(method, staticmethod) else method
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        from ._struct import construct
+
+        return construct(self, args, named)
+
+    def field(self, *args: Any, **options: Any) -> "StructField":
+        from ._field import field
+
+        made: StructField = field(self, *args, **options)
+        return made
+
+
+def struct(**members: Any) -> StructType:
+    return StructType(members)
+
+
 class NdarrayType:
     """The annotation of an array parameter. What it leaves unstated comes from the argument."""
 
     def __init__(
-        self, dtype: Any = None, ndim: int | None = None, boundary: str = "unsafe"
+        self,
+        dtype: Any = None,
+        ndim: int | None = None,
+        boundary: str = "unsafe",
+        needs_grad: bool | None = None,
     ) -> None:
+        if needs_grad:
+            refuse("needs_grad", "automatic differentiation")
+        self.element_shape = dtype.shape if isinstance(dtype, MatrixType) else ()
+        dtype = dtype.dtype if isinstance(dtype, MatrixType) else dtype
         if dtype is not None:
             resolve(dtype)
         if ndim is not None and ndim not in range(MAX_RANK + 1):
@@ -79,3 +187,7 @@ class Template:
 
 ndarray = NdarrayType
 template = Template
+
+
+def __getattr__(name: str) -> Any:
+    refuse_name(f"ti.types.{name}")

@@ -169,19 +169,24 @@ tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void
 
 tr_status tr_sync(tr_error *error) { return tr_device_is_open() ? tr_device_sync(error) : TR_OK; }
 
+typedef int64_t sample_shape[TR_MAX_RANK];
+
 /* Arguments that are never launched, so their addresses need only be far apart. */
-static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, int64_t *shape,
+static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, sample_shape *shapes,
                               tr_error *error) {
     int64_t extent = SAMPLE_EXTENT;
     for (int i = 0; i < kernel->param_count; i++)
         if (kernel->params[i].rank >= HIGH_RANK) extent = SAMPLE_EXTENT_FOR_HIGH_RANKS;
-    for (int axis = 0; axis < TR_MAX_RANK; axis++) shape[axis] = extent;
     for (int i = 0; i < kernel->param_count; i++) {
         const tr_param *param = &kernel->params[i];
         if (!param->type || param->rank < 0)
             return tr_report(error, TR_COMPILE_ERROR, param->at,
                              "with no argument to go by, '%s' must state its dtype and ndim",
                              param->name);
+        int64_t *shape = shapes[i], element[] = {param->shape.rows, param->shape.columns};
+        for (int axis = 0, own = param->rank - tr_shape_rank(param->shape); axis < param->rank;
+             axis++)
+            shape[axis] = axis < own ? extent : element[axis - own];
         void *address = (void *)((uintptr_t)(i + 1) << 32);
         args[i] = param->kind == TR_ARRAY_PARAM ? tr_array(param->type, address, param->rank, shape)
                                                 : tr_int(extent);
@@ -192,9 +197,9 @@ static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, int64_
 char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
                  tr_error *error) {
     tr_arg samples[TR_MAX_PARAMS];
-    int64_t shape[TR_MAX_RANK];
+    sample_shape shapes[TR_MAX_PARAMS];
     if (!args) {
-        if (make_samples(kernel->declaration, samples, shape, error)) return NULL;
+        if (make_samples(kernel->declaration, samples, shapes, error)) return NULL;
         args = samples;
         count = kernel->declaration->param_count;
     }
@@ -217,10 +222,10 @@ static void instantiate_kernels(void *state) {
     exporting *e = state;
     tr_error *error = e->cx.error;
     tr_arg samples[TR_MAX_PARAMS];
-    int64_t shape[TR_MAX_RANK];
+    sample_shape shapes[TR_MAX_PARAMS];
     for (const char *name; (name = tr_module_kernel_name(e->module, e->instances.count));) {
         tr_kernel *kernel = tr_module_kernel(e->module, name, error);
-        if (!kernel || make_samples(kernel->declaration, samples, shape, error)) tr_bail(&e->cx);
+        if (!kernel || make_samples(kernel->declaration, samples, shapes, error)) tr_bail(&e->cx);
         tr_instance *instance =
             instance_for(kernel, samples, kernel->declaration->param_count, error);
         if (!instance) tr_bail(&e->cx);

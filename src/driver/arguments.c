@@ -1,15 +1,22 @@
 /* Checks a launch's arguments against the kernel, and lays them out in slots. */
 #include "driver/driver.h"
 
+#include "base/limits.h"
+
 #include <stdio.h>
 
 enum { PHRASE_BYTES = 128 };
 
-static void describe_array(char *out, tr_type type, int rank) {
+static void describe_array(char *out, tr_type type, int rank, tr_dims element) {
     char axes[16] = "an";
     if (rank >= 0) snprintf(axes, sizeof axes, "a %d-D", rank);
-    snprintf(out, PHRASE_BYTES, "%s array%s%s", axes, type ? " of " : "",
-             type ? tr_type_name(type) : "");
+    char ending[48] = "";
+    if (element.rows)
+        snprintf(ending, sizeof ending,
+                 element.columns ? " whose shape ends in %d, %d" : " whose shape ends in %d",
+                 element.rows, element.columns);
+    snprintf(out, PHRASE_BYTES, "%s array%s%s%s", axes, type ? " of " : "",
+             type ? tr_type_name(type) : "", ending);
 }
 
 tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status status,
@@ -17,7 +24,7 @@ tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status 
     const tr_param *param = &kernel->params[index];
     char wanted[PHRASE_BYTES];
     if (param->kind == TR_ARRAY_PARAM)
-        describe_array(wanted, param->type, param->rank);
+        describe_array(wanted, param->type, param->rank, param->shape);
     else
         snprintf(wanted, sizeof wanted, "%s of type %s",
                  tr_is_float(param->type) ? "a number" : "an integer", tr_type_name(param->type));
@@ -32,13 +39,23 @@ static tr_status refuse(const tr_declaration *kernel, int index, tr_status statu
         snprintf(got, sizeof got, "one with no valid type, data or shape, or more than %d axes",
                  TR_MAX_RANK);
     } else if (arg->is_array) {
-        describe_array(got, arg->type, arg->rank);
+        describe_array(got, arg->type, arg->rank, tr_element_shape(&kernel->params[index], arg));
     } else {
         tr_format_number(number, arg->type, arg->scalar.u);
         snprintf(got, sizeof got, "the %s %s", tr_is_float(arg->type) ? "float" : "integer",
                  number);
     }
     return tr_refuse_argument(kernel, index, status, got, error);
+}
+
+static bool has_wanted_axes(const tr_param *param, const tr_arg *arg) {
+    tr_dims element = tr_element_shape(param, arg);
+    if (param->shape.rows && !tr_same_shape(param->shape, element)) return false;
+    int unstated = param->shape.rows ? 0 : arg->element_rank;
+    if (unstated && (unstated != tr_shape_rank(element) || !element.rows ||
+                     (int64_t)element.rows * TR_MAX(element.columns, 1) > TR_MAX_COMPONENTS))
+        return false;
+    return param->rank < 0 || param->rank + unstated == arg->rank;
 }
 
 tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_error *error) {
@@ -48,7 +65,7 @@ tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_e
         if (param->kind != TR_ARRAY_PARAM) continue;
         if (!arg->is_array) return refuse(kernel, i, TR_TYPE_ERROR, arg, error);
         if (!tr_is_valid(arg) || (param->type && param->type != arg->type) ||
-            (param->rank >= 0 && param->rank != arg->rank))
+            !has_wanted_axes(param, arg))
             return refuse(kernel, i, TR_VALUE_ERROR, arg, error);
     }
     return TR_OK;
@@ -61,6 +78,10 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
         if (instance->kernel->params[i].kind != TR_ARRAY_PARAM) continue;
         if (!arg->is_array || arg->type != known->type || arg->rank != known->rank ||
             !tr_is_valid(arg))
+            return false;
+        const tr_param *param = &instance->kernel->params[i];
+        if ((param->shape.rows || arg->element_rank || known->element_rank) &&
+            !tr_same_shape(tr_element_shape(param, arg), instance->element_shapes[i]))
             return false;
         large |= tr_is_large(arg);
     }

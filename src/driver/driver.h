@@ -37,6 +37,7 @@ typedef struct {
     tr_buffer_use *uses; /* By buffer. */
     tr_claims claims;
     tr_binding binding;
+    tr_dims *element_shapes; /* By parameter. */
     bool for_large_arrays;
     tr_variant *_Atomic variants;
     /* A recent launch's choice, and the slots that its proof read. `memo_version` is odd while they

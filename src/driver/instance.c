@@ -48,6 +48,12 @@ static void translate(void *state) {
     tr_ctx *cx = &instance->cx;
     binding->args =
         tr_copy(cx, binding->args, (size_t)instance->kernel->param_count * sizeof(tr_arg));
+    instance->element_shapes = TR_NEW(cx, tr_dims, instance->kernel->param_count);
+    for (int i = 0; i < instance->kernel->param_count; i++) {
+        const tr_param *param = &instance->kernel->params[i];
+        if (param->kind == TR_ARRAY_PARAM)
+            instance->element_shapes[i] = tr_element_shape(param, &binding->args[i]);
+    }
     tr_ir *ir = tr_translate_kernel(cx, t->host, instance->kernel, binding);
     binding->templates = NULL;
     tr_run_instance_passes(ir);

@@ -8,65 +8,26 @@
 
 static const tr_value none = {VALUE_NONE};
 
-/* Takes a keyword argument out of the list. */
-static tr_value take_keyword(tr_arguments *args, const char *name, tr_value otherwise) {
-    for (int i = 0; i < args->values.count; i++) {
-        if (!args->names.items[i] || strcmp(args->names.items[i], name) != 0) continue;
-        tr_value v = args->values.items[i];
-        args->values.items[i] = args->values.items[--args->values.count];
-        args->names.items[i] = args->names.items[--args->names.count];
-        return v;
-    }
-    return otherwise;
-}
-
-/* Returns the arguments, once the keywords that are wanted have been taken out. */
-static const tr_value *positional(tr_evaluator *ev, const tr_arguments *args, int least, int most) {
-    int count = args->values.count;
-    if (count && args->names.items[count - 1])
-        TR_REFUSE(ev, "%s() has no parameter '%s'", args->callee, args->names.items[count - 1]);
-    if (count < least || count > most)
-        TR_REFUSE(ev, "%s() takes %s%d argument%s, but is given %d", args->callee,
-                  least == most   ? ""
-                  : count < least ? "at least "
-                                  : "at most ",
-                  count < least ? least : most, (count < least ? least : most) == 1 ? "" : "s",
-                  count);
-    return args->values.items;
-}
-
-static tr_type needed_type(tr_evaluator *ev, tr_value v) {
-    tr_type type = tr_type_of_value(ev, &v);
-    if (!type) TR_REFUSE(ev, "expected a type such as ti.f32, but this is %s", tr_describe(ev, &v));
-    return type;
-}
-
-static int needed_count(tr_evaluator *ev, const char *name, tr_value v, int least, int most) {
-    if (!tr_is_whole(&v) || v.number.integer < least || v.number.integer > most)
-        TR_REFUSE(ev, "'%s' must be an integer from %d to %d, known at compile time", name, least,
-                  most);
-    return (int)v.number.integer;
-}
-
 /* ---- Arithmetic ---- */
 
 tr_value tr_call_operator(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    return tr_apply(ev, op, positional(ev, args, tr_ops[op].arity, tr_ops[op].arity));
+    return tr_apply(ev, op, tr_positional(ev, args, tr_ops[op].arity, tr_ops[op].arity));
 }
 
 /* floor(x, dtype) */
 static tr_value call_rounding(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value type = take_keyword(args, "dtype", none);
-    const tr_value *values = positional(ev, args, 1, 2);
+    tr_value type = tr_take_keyword(args, "dtype", none);
+    const tr_value *values = tr_positional(ev, args, 1, 2);
     if (args->values.count == 2) type = values[1];
     tr_value v = tr_apply(ev, op, values);
-    return type.kind ? tr_node_value(tr_converted(ev, needed_type(ev, type), v)) : v;
+    return type.kind ? tr_cast_components(ev, TR_CAST, tr_needed_type(ev, type), v) : v;
 }
 
 static tr_value call_extreme(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value all =
-        tr_tuple_value(VALUE_TUPLE, positional(ev, args, 1, INT32_MAX), args->values.count);
-    if (all.tuple.count == 1 && !tr_is_scalar(all.tuple.items))
+        tr_tuple_value(VALUE_TUPLE, tr_positional(ev, args, 1, INT32_MAX), args->values.count);
+    if (all.tuple.count == 1 && !tr_is_scalar(all.tuple.items) &&
+        all.tuple.items->kind != VALUE_MATRIX)
         all = tr_items(ev, *all.tuple.items);
     if (!all.tuple.count) TR_REFUSE(ev, "%s() needs at least one value", args->callee);
     tr_value result = all.tuple.items[0];
@@ -77,10 +38,12 @@ static tr_value call_extreme(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 /* sum, any and all */
 static tr_value call_total(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value items = *positional(ev, args, 1, 1);
+    tr_value items = *tr_positional(ev, args, 1, op == TR_ADD ? 2 : 1);
+    if (items.kind == VALUE_MATRIX) items = tr_attribute(ev, items, "entries");
     items = tr_is_scalar(&items) ? tr_tuple_value(VALUE_TUPLE, args->values.items, 1)
                                  : tr_items(ev, items);
     tr_value total = op == TR_ADD ? tr_int_value(0) : tr_bool_value(op == TR_AND);
+    if (args->values.count == 2) total = args->values.items[1];
     for (int i = 0; i < items.tuple.count; i++) {
         tr_value item = items.tuple.items[i];
         if (op != TR_ADD) item = tr_apply2(ev, TR_NE, item, tr_int_value(0));
@@ -90,10 +53,11 @@ static tr_value call_total(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 }
 
 static tr_value call_cast(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value type = take_keyword(args, "dtype", none);
-    const tr_value *values = positional(ev, args, type.kind ? 1 : 2, type.kind ? 1 : 2);
-    tr_node *x = tr_scalar_node(ev, values[0]);
-    return tr_node_value(tr_untyped_op(ev, op, needed_type(ev, type.kind ? type : values[1]), &x));
+    tr_value type = tr_take_keyword(args, "dtype", none);
+    const tr_value *values = tr_positional(ev, args, type.kind ? 1 : 2, type.kind ? 1 : 2);
+    if (!type.kind) type = values[1];
+    if (type.kind == VALUE_MATRIX_TYPE && op == TR_CAST) return tr_as_type(ev, &type, values[0]);
+    return tr_cast_components(ev, op, tr_needed_type(ev, type), values[0]);
 }
 
 /* float("inf") and its like, which must work in a host that cannot call Python. */
@@ -105,10 +69,11 @@ static bool names_a_float(const char *text, double *out) {
 }
 
 static tr_value call_type(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
-    tr_value v = *positional(ev, args, 1, 1);
+    tr_value v = *tr_positional(ev, args, 1, 1);
     tr_type type = tr_type_of_value(ev, &callee);
-    if (callee.kind == VALUE_TYPE || v.kind == VALUE_RUNTIME || v.kind == VALUE_ARRAY)
-        return tr_node_value(tr_converted(ev, type, v));
+    if (callee.kind == VALUE_TYPE || v.kind == VALUE_RUNTIME || v.kind == VALUE_ARRAY ||
+        v.kind == VALUE_MATRIX)
+        return tr_cast_components(ev, TR_CAST, type, v);
     if (type == TR_BOOL) return tr_bool_value(tr_truth(ev, v));
     double real;
     if (v.kind == VALUE_STRING && tr_is_float(type) && names_a_float(v.text, &real))
@@ -121,14 +86,14 @@ static tr_value call_type(tr_evaluator *ev, tr_value callee, tr_arguments *args)
 }
 
 static tr_value call_atomic(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    const tr_value *values = positional(ev, args, 2, 2);
-    return tr_node_value(tr_update(ev, op, values[0], values[1]));
+    const tr_value *values = tr_positional(ev, args, 2, 2);
+    return tr_update(ev, op, values[0], values[1]);
 }
 
 /* ---- Sequences and ranges ---- */
 
 static tr_value call_range(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    const tr_value *values = positional(ev, args, 1, 3);
+    const tr_value *values = tr_positional(ev, args, 1, 3);
     tr_value bounds[] = {tr_int_value(0), values[0], tr_int_value(1)};
     for (int i = 0; args->values.count > 1 && i < args->values.count; i++) bounds[i] = values[i];
     if (bounds[2].kind == VALUE_NUMBER && tr_real_of(&bounds[2]) == 0)
@@ -137,7 +102,7 @@ static tr_value call_range(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 }
 
 static tr_value call_ndrange(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    const tr_value *values = positional(ev, args, 1, TR_MAX_RANK);
+    const tr_value *values = tr_positional(ev, args, 0, TR_MAX_RANK);
     tr_value *bounds = TR_NEW(ev->cx, tr_value, 2 * args->values.count), *next = bounds;
     for (int axis = 0; axis < args->values.count; axis++) {
         tr_value pair[] = {tr_int_value(0), values[axis]};
@@ -151,8 +116,15 @@ static tr_value call_ndrange(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     return tr_tuple_value(VALUE_NDRANGE, bounds, 2 * args->values.count);
 }
 
+static tr_value call_grouped(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    const tr_value *v = tr_positional(ev, args, 1, 1);
+    if (!tr_is_array(v) && v->kind != VALUE_NDRANGE)
+        TR_REFUSE(ev, "ti.grouped takes an array or a ti.ndrange, not %s", tr_describe(ev, v));
+    return tr_tuple_value(VALUE_GROUPED, v, 1);
+}
+
 static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value v = *positional(ev, args, 1, 1), python_len;
+    tr_value v = *tr_positional(ev, args, 1, 1), python_len;
     if (tr_is_array(&v)) {
         tr_value shape = tr_attribute(ev, v, "shape");
         if (shape.tuple.count) return shape.tuple.items[0];
@@ -164,14 +136,14 @@ static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 }
 
 static tr_value call_tuple(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    tr_value items = tr_items(ev, *tr_positional(ev, args, 1, 1));
     items.tuple.is_list = strcmp(args->callee, "list") == 0;
     items.handle = NULL;
     return items;
 }
 
 static tr_value call_reversed(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    tr_value items = tr_items(ev, *tr_positional(ev, args, 1, 1));
     int count = items.tuple.count;
     tr_value *reversed = TR_NEW(ev->cx, tr_value, count);
     for (int i = 0; i < count; i++) reversed[i] = items.tuple.items[count - 1 - i];
@@ -196,11 +168,11 @@ static tr_value zipped(tr_evaluator *ev, const tr_value *sequences, int width) {
 }
 
 static tr_value call_zip(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    return zipped(ev, positional(ev, args, 1, TR_MAX_PARAMS), args->values.count);
+    return zipped(ev, tr_positional(ev, args, 1, TR_MAX_PARAMS), args->values.count);
 }
 
 static tr_value call_enumerate(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value items = tr_items(ev, *positional(ev, args, 1, 1));
+    tr_value items = tr_items(ev, *tr_positional(ev, args, 1, 1));
     tr_value bounds[] = {tr_int_value(0), tr_int_value(items.tuple.count), tr_int_value(1)};
     return zipped(ev, (tr_value[]){tr_tuple_value(VALUE_RANGE, bounds, 3), items}, 2);
 }
@@ -208,10 +180,10 @@ static tr_value call_enumerate(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 /* ---- The rest ---- */
 
 static tr_value call_print(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value separator = take_keyword(args, "sep", tr_string_value(" "));
-    tr_value end = take_keyword(args, "end", tr_string_value("\n"));
-    take_keyword(args, "flush", none);
-    const tr_value *values = positional(ev, args, 0, INT32_MAX);
+    tr_value separator = tr_take_keyword(args, "sep", tr_string_value(" "));
+    tr_value end = tr_take_keyword(args, "end", tr_string_value("\n"));
+    tr_take_keyword(args, "flush", none);
+    const tr_value *values = tr_positional(ev, args, 0, INT32_MAX);
     tr_value *parts = TR_NEW(ev->cx, tr_value, 2 * args->values.count + 1), *next = parts;
     for (int i = 0; i < args->values.count; i++) {
         if (i) *next++ = separator;
@@ -224,56 +196,75 @@ static tr_value call_print(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 static tr_value call_static(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value all =
-        tr_tuple_value(VALUE_TUPLE, positional(ev, args, 1, INT32_MAX), args->values.count);
+        tr_tuple_value(VALUE_TUPLE, tr_positional(ev, args, 1, INT32_MAX), args->values.count);
     for (int i = 0; i < all.tuple.count; i++) {
         const tr_value *v = &all.tuple.items[i];
         /* A tuple's length is known even if its items are not, and that is enough to unroll. */
-        if (v->kind != VALUE_TUPLE && !tr_is_static(ev, v))
+        if (!tr_is_compound(v) && !tr_is_static(ev, v))
             TR_REFUSE(ev, "ti.static needs a value known at compile time, but this depends on "
                           "run-time values");
     }
     return all.tuple.count == 1 ? all.tuple.items[0] : all;
 }
 
+static tr_value call_static_print(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    for (int i = 0; i < args->values.count; i++) {
+        tr_value *v = &args->values.items[i];
+        bool shows = tr_is_static(ev, v) && !tr_is_array(v);
+        *v = tr_string_value(shows ? tr_static_text(ev, *v) : tr_describe(ev, v));
+    }
+    /* Only a host that can call has anywhere to print. */
+    if (ev->host->call) tr_call_host(ev, (tr_value){VALUE_BUILTIN, .text = "print"}, args);
+    return none;
+}
+
 static tr_value call_static_assert(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    const tr_value *values = positional(ev, args, 1, 2);
+    const tr_value *values = tr_positional(ev, args, 1, 2);
     if (tr_truth(ev, values[0])) return none;
     bool explained = args->values.count == 2 && values[1].kind == VALUE_STRING;
+    if (explained && ev->frame->library) TR_REFUSE(ev, "%s", values[1].text);
     TR_REFUSE(ev, "the static assertion failed%s%s", explained ? ": " : "",
               explained ? values[1].text : "");
 }
 
 static tr_value call_loop_config(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_loop *loop = &ev->next_loop;
-    tr_value threads = take_keyword(args, "parallelize", none);
-    tr_value block_dim = take_keyword(args, "block_dim", none);
-    if (threads.kind) loop->max_threads = needed_count(ev, "parallelize", threads, 1, INT32_MAX);
-    if (block_dim.kind) loop->block_dim = needed_count(ev, "block_dim", block_dim, 1, INT32_MAX);
-    loop->ordered |= tr_truth(ev, take_keyword(args, "serialize", none)) || loop->max_threads == 1;
-    take_keyword(args, "block_dim_adaptive", none); /* Chunks always adapt. */
-    if (tr_truth(ev, take_keyword(args, "bit_vectorize", none)))
+    tr_value threads = tr_take_keyword(args, "parallelize", none);
+    tr_value block_dim = tr_take_keyword(args, "block_dim", none);
+    if (threads.kind) loop->max_threads = tr_needed_count(ev, "parallelize", threads, 1, INT32_MAX);
+    if (block_dim.kind) loop->block_dim = tr_needed_count(ev, "block_dim", block_dim, 1, INT32_MAX);
+    loop->ordered |=
+        tr_truth(ev, tr_take_keyword(args, "serialize", none)) || loop->max_threads == 1;
+    tr_take_keyword(args, "block_dim_adaptive", none); /* Chunks always adapt. */
+    if (tr_truth(ev, tr_take_keyword(args, "bit_vectorize", none)))
         TR_REFUSE(ev, "bit_vectorize needs quantised types, which are not supported");
-    positional(ev, args, 0, 0);
+    tr_positional(ev, args, 0, 0);
     return none;
 }
 
 static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_value type = take_keyword(args, "dtype", none), rank = take_keyword(args, "ndim", none);
-    tr_value boundary = take_keyword(args, "boundary", tr_string_value("unsafe"));
-    const tr_value *values = positional(ev, args, 0, 2);
+    tr_value type = tr_take_keyword(args, "dtype", none),
+             rank = tr_take_keyword(args, "ndim", none);
+    tr_value boundary = tr_take_keyword(args, "boundary", tr_string_value("unsafe"));
+    if (tr_truth(ev, tr_take_keyword(args, "needs_grad", none)))
+        TR_REFUSE(ev, "needs_grad is not supported: treadle has no automatic differentiation");
+    const tr_value *values = tr_positional(ev, args, 0, 2);
     if (args->values.count > 0) type = values[0];
     if (args->values.count > 1) rank = values[1];
     bool clamped = boundary.kind == VALUE_STRING && strcmp(boundary.text, "clamp") == 0;
     if (!clamped && (boundary.kind != VALUE_STRING || strcmp(boundary.text, "unsafe") != 0))
         TR_REFUSE(ev, "'boundary' must be \"clamp\" or \"unsafe\"");
-    return (tr_value){VALUE_ARRAY_TYPE,
-                      .array = {type.kind ? needed_type(ev, type) : TR_VOID,
-                                rank.kind ? needed_count(ev, "ndim", rank, 0, TR_MAX_RANK) : -1,
-                                clamped}};
+    bool of_matrices = type.kind == VALUE_MATRIX_TYPE;
+    tr_value result = {VALUE_ARRAY_TYPE, type.shape, .array = {.rank = -1, .clamped = clamped}};
+    if (type.kind) result.array.type = of_matrices ? type.type : tr_needed_type(ev, type);
+    int own = tr_shape_rank(type.shape);
+    if (rank.kind)
+        result.array.rank = own + tr_needed_count(ev, "ndim", rank, 0, TR_MAX_RANK - own);
+    return result;
 }
 
 static tr_value call_template(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    positional(ev, args, 0, 0);
+    tr_positional(ev, args, 0, 0);
     return (tr_value){VALUE_TEMPLATE};
 }
 
@@ -283,7 +274,7 @@ const tr_builtin tr_builtins[] = {
     {"round", call_rounding, TR_ROUND, 1},
     {"min", call_extreme, TR_MIN, INT32_MAX},
     {"max", call_extreme, TR_MAX, INT32_MAX},
-    {"sum", call_total, TR_ADD, 1},
+    {"sum", call_total, TR_ADD, 2},
     {"any", call_total, TR_OR},
     {"all", call_total, TR_AND},
     {"int"},
@@ -302,6 +293,16 @@ const tr_builtin tr_builtins[] = {
     {"ti.types"},
     {"ti.kernel"},
     {"ti.func"},
+    {"ti.pyfunc"},
+    {"ti.math"},
+    {"ti.Vector", tr_call_matrix},
+    {"ti.Matrix", tr_call_matrix},
+    {"ti.Struct", tr_call_struct},
+    {"ti.types.vector", tr_call_vector_type},
+    {"ti.types.matrix", tr_call_matrix_type},
+    {"ti.types.struct", tr_call_struct_type},
+    {"ti.grouped", call_grouped},
+    {"ti.static_print", call_static_print},
     {"ti.min", call_extreme, TR_MIN},
     {"ti.max", call_extreme, TR_MAX},
     {"ti.floor", call_rounding, TR_FLOOR},

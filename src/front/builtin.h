@@ -17,6 +17,26 @@ extern const tr_builtin tr_builtins[]; /* The last has no name. */
 tr_builtin_code tr_call_operator;
 tr_builtin_code tr_call_random, tr_call_randn;
 
+/* ---- compound.c ---- */
+tr_builtin_code tr_call_matrix, tr_call_vector_type, tr_call_matrix_type, tr_call_struct,
+    tr_call_struct_type;
+tr_value tr_construct(tr_evaluator *ev, const tr_value *type, tr_arguments *args);
+
+/* ---- builtin_arguments.c ---- */
+
+/* Takes a keyword argument out of the list. */
+tr_value tr_take_keyword(tr_arguments *args, const char *name, tr_value otherwise);
+
+/* Returns the arguments, once the keywords that are wanted have been taken out. */
+const tr_value *tr_positional(tr_evaluator *ev, const tr_arguments *args, int least, int most);
+
+/* Returns one value for each of `names`, which ends with NULL. Those not given are None. */
+const tr_value *tr_named(tr_evaluator *ev, tr_arguments *args, int least, const char *const *names);
+tr_type tr_needed_type(tr_evaluator *ev, tr_value v);
+int tr_needed_count(tr_evaluator *ev, const char *name, tr_value v, int least, int most);
+
+/* ---- builtin_names.c ---- */
+
 /* Searches that table, and then the table of operators. */
 bool tr_find_code(const char *name, tr_builtin *out);
 

@@ -2,11 +2,36 @@
 #include "front/builtin.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Features of Taichi that treadle lacks. Naming one gives a clearer error than a missing name. */
-static const char *const unsupported[] = {"Vector", "Matrix", "Struct", "grouped",   "math",
-                                          "svd",    "f16",    "root",   "ad",        "simt",
-                                          "ui",     "linalg", "graph",  "real_func", "mesh"};
+static const struct {
+    const char *feature, *names;
+} unsupported[] = {
+    {"automatic differentiation", " ad stop_grad "},
+    {"sparse SNodes",
+     " activate deactivate deactivate_all_snodes is_active no_activate append length "
+     "rescale_index sparse "},
+    {"GGUI", " ui "},
+    {"sparse matrices or solvers", " linalg sparse_matrix_builder types.sparse_matrix_builder "},
+    {"compute graphs", " graph aot "},
+    {"functions that are not inlined", " real_func ref experimental "},
+    {"textures", " Texture Format types.texture types.rw_texture "},
+    {"SIMT intrinsics", " simt global_thread_idx "},
+    {"meshes", " Mesh mesh_local mesh_patch_idx "},
+    {"quantised types", " BitpackedFields types.quant "},
+    {"argument packs", " ArgPack types.argpack "},
+    {"library of parallel algorithms", " algorithms "},
+};
+
+const char *tr_unsupported_feature(const char *name) {
+    const char *bare = tr_after_prefix(name, "ti.");
+    char word[64];
+    snprintf(word, sizeof word, " %s ", bare ? bare : "");
+    for (int i = 0; i < TR_COUNT(unsupported); i++)
+        if (strstr(unsupported[i].names, word)) return unsupported[i].feature;
+    return NULL;
+}
 
 bool tr_find_code(const char *name, tr_builtin *out) {
     for (int i = 0; tr_builtins[i].name; i++) {
@@ -50,9 +75,14 @@ bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out) {
     if (find_constant(name, out)) return true;
     *out = (tr_value){VALUE_BUILTIN, .text = name};
     if (tr_find_code(name, &found)) return true;
-    const char *bare = tr_after_prefix(name, "ti.");
-    for (int i = 0; bare && i < TR_COUNT(unsupported); i++)
-        if (strcmp(bare, unsupported[i]) == 0) TR_REFUSE(ev, "%s is not supported", name);
+    tr_value ours;
+    if (strrchr(name, '.') && strrchr(name, '.')[1] != '_' && tr_find_in_library(ev, name, &ours)) {
+        /* A func keeps its name, as its handle would not outlive this evaluator. */
+        if (ours.kind != VALUE_FUNC) *out = ours;
+        return true;
+    }
+    const char *feature = tr_unsupported_feature(name);
+    if (feature) TR_REFUSE(ev, "%s is not supported: treadle has no %s", name, feature);
     return false;
 }
 

@@ -1,7 +1,21 @@
 /* Calls and returns. A @ti.func is inlined; a Python function runs now, in the host. */
-#include "front/evaluate.h"
+#include "front/builtin.h"
 
 #include "base/limits.h"
+
+/* In a class, Python reads `self.__x` as `self._Class__x`. */
+static const tr_token *with_private_names(tr_ctx *cx, const tr_token *tokens, const char *owner) {
+    size_t count = 1;
+    while (tokens[count - 1].kind != TOKEN_END) count++;
+    tr_token *copy = tr_copy(cx, tokens, count * sizeof *copy);
+    for (tr_token *t = copy + 1; t < copy + count; t++) {
+        if (t->kind != TOKEN_NAME || !tr_token_is(t - 1, ".") || !tr_after_prefix(t->text, "__"))
+            continue;
+        if (strcmp(t->text + strlen(t->text) - 2, "__") != 0)
+            t->text = tr_format(cx, "_%s%s", owner + strspn(owner, "_"), t->text);
+    }
+    return copy;
+}
 
 const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
     for (int i = 0; i < ev->known.count; i++)
@@ -11,7 +25,9 @@ const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
         tr_fail(ev->cx, NULL, "%s", ev->host->problem);
     if (!text.def) {
         const tr_source *source = tr_new_source(ev->cx, text.path, text.text, text.first_line);
-        text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tr_tokenise(ev->cx, source)});
+        const tr_token *tokens = tr_tokenise(ev->cx, source);
+        if (text.class_name) tokens = with_private_names(ev->cx, tokens, text.class_name);
+        text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tokens});
     }
     TR_PUSH(ev->cx, ev->known, (tr_known_object){function, .def = text.def});
     return text.def;
@@ -28,11 +44,13 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
         *out = *known;
         return true;
     }
-    tr_frame outside = {function, ev->frame->called_at, .all_static = true}, *frame = ev->frame;
+    tr_frame outside = {function, ev->frame->called_at, .all_static = true,
+                        tr_library_of(ev, function)},
+             *frame = ev->frame;
     ev->frame = &outside;
     const tr_span *outer = tr_point_at(ev, ast);
     const char *name = parameter ? parameter->text : "return";
-    if (!ev->host->declared ||
+    if (!ev->host->declared || outside.library ||
         !tr_answered(ev, ev->host->declared(ev->host, function, name, annotation, out)))
         *out = tr_eval_static(ev, ast);
     ev->b.at = outer;
@@ -43,7 +61,7 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
 
 /* ---- Arguments ---- */
 
-static void add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v) {
+void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v) {
     if (!name && args->names.count && args->names.items[args->names.count - 1])
         TR_REFUSE(ev, "an argument by position cannot follow one by keyword");
     TR_PUSH(ev->cx, args->values, v);
@@ -57,11 +75,18 @@ static const tr_ast *parameter_for(const tr_ast *def, int position, const char *
     return NULL;
 }
 
+bool tr_is_self(const tr_ast *def, const tr_ast *parameter) {
+    return parameter == tr_child(def, 2) && !tr_child(parameter, 0) &&
+           (strcmp(parameter->text, "self") == 0 || strcmp(parameter->text, "cls") == 0);
+}
+
 static bool is_by_reference(tr_evaluator *ev, const tr_value *callee, int position,
                             const char *name) {
     if (callee->kind == VALUE_BUILTIN) return position == 0 && tr_takes_a_place(callee->text);
     if (callee->kind != VALUE_FUNC) return false;
-    const tr_ast *parameter = parameter_for(tr_def_of(ev, callee->handle), position, name);
+    const tr_ast *def = tr_def_of(ev, callee->handle);
+    const tr_ast *parameter = parameter_for(def, position, name);
+    if (parameter && tr_is_self(def, parameter)) return !tr_library_of(ev, callee->handle);
     tr_value annotation;
     return parameter && tr_declared(ev, callee->handle, parameter, true, &annotation) &&
            annotation.kind == VALUE_TEMPLATE;
@@ -74,13 +99,13 @@ static void read_arguments(tr_evaluator *ev, const tr_ast *ast, const tr_value *
         if (argument->kind == AST_STARRED) {
             tr_value items = tr_items(ev, tr_eval(ev, tr_child(argument, 0)));
             for (int k = 0; k < items.tuple.count; k++)
-                add_argument(ev, args, NULL, items.tuple.items[k]);
+                tr_add_argument(ev, args, NULL, items.tuple.items[k]);
             continue;
         }
         const char *name = argument->kind == AST_KEYWORD ? argument->text : NULL;
         if (name) argument = tr_child(argument, 0);
         bool by_reference = is_by_reference(ev, callee, args->values.count, name);
-        add_argument(ev, args, name, (by_reference ? tr_eval_place : tr_eval)(ev, argument));
+        tr_add_argument(ev, args, name, (by_reference ? tr_eval_place : tr_eval)(ev, argument));
     }
 }
 
@@ -118,26 +143,34 @@ static void check_array(tr_evaluator *ev, const char *name, const tr_value *want
     if (wanted->array.type && wanted->array.type != buffer->type)
         TR_REFUSE(ev, "'%s' wants elements of type %s, but is given %s", name,
                   tr_type_name(wanted->array.type), tr_type_name(buffer->type));
-    if (wanted->array.rank >= 0 && wanted->array.rank != buffer->rank)
-        TR_REFUSE(ev, "'%s' wants an array with ndim=%d, but is given one with ndim=%d", name,
-                  wanted->array.rank, buffer->rank);
+    if (wanted->shape.rows && !tr_same_shape(wanted->shape, v.shape))
+        TR_REFUSE(ev, "'%s' wants an array in which each element is %s", name,
+                  tr_shape_text(ev->cx, wanted->shape));
+    int rank = wanted->array.rank - tr_shape_rank(wanted->shape);
+    if (rank >= 0 && rank != tr_rank_of(&v))
+        TR_REFUSE(ev, "'%s' wants an array with ndim=%d, but is given one with ndim=%d", name, rank,
+                  tr_rank_of(&v));
 }
 
-static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v) {
+static bool is_place(const tr_value *v) {
+    while (tr_is_compound(v) && v->tuple.count) v = v->tuple.items;
+    return !tr_is_scalar(v);
+}
+
+static void bind_parameter(tr_evaluator *ev, const tr_ast *def, const tr_ast *parameter,
+                           tr_value v) {
     const char *name = parameter->text;
     tr_value annotation = {VALUE_NONE};
-    if (ev->frame->all_static) {
+    if (ev->frame->all_static || ev->frame->library ||
+        (tr_is_self(def, parameter) && is_place(&v))) {
         tr_bind(ev, name, v);
         return;
     }
     tr_declared(ev, ev->frame->function, parameter, true, &annotation);
-    tr_type type = tr_type_of_value(ev, &annotation);
     if (annotation.kind == VALUE_ARRAY_TYPE) {
         check_array(ev, name, &annotation, v);
-    } else if (type) {
-        tr_value variable = {VALUE_VARIABLE, .node = tr_declare(&ev->b, name, type)};
-        tr_store(ev, variable, v);
-        v = variable;
+    } else if (tr_is_data_type(ev, &annotation)) {
+        v = tr_store_typed(ev, name, &annotation, v);
     } else if (annotation.kind != VALUE_TEMPLATE) {
         v = tr_store_anew(ev, name, v, TR_ARGUMENT);
     }
@@ -153,11 +186,12 @@ static tr_value inline_call(tr_evaluator *ev, const tr_value *callee, const tr_a
                   "so recursion must end at compile time",
                   TR_MAX_INLINE_DEPTH);
     check_arguments(ev, def, args);
-    tr_frame frame = {callee->handle, ev->b.at, .all_static = callee->kind == VALUE_PLAIN_FUNCTION};
+    tr_frame frame = {callee->handle, ev->b.at, .all_static = callee->kind == VALUE_PLAIN_FUNCTION,
+                      tr_library_of(ev, callee->handle)};
     tr_frame *caller = ev->frame;
     ev->frame = &frame;
     for (int i = 2; i < def->children.count; i++)
-        bind_parameter(ev, tr_child(def, i), argument_for(ev, def, tr_child(def, i), args));
+        bind_parameter(ev, def, tr_child(def, i), argument_for(ev, def, tr_child(def, i), args));
     if (!frame.all_static) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
     ev->frame = caller;
@@ -180,22 +214,8 @@ void tr_run_body(tr_evaluator *ev, const tr_ast *def) {
 
 /* ---- Returns ---- */
 
-static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, tr_value v) {
-    if (!kernel->result_count && v.kind != VALUE_NONE)
-        TR_REFUSE(ev, "a kernel that returns a value must declare its type, as in '-> ti.f32'");
-    if (kernel->returns_tuple && (v.kind != VALUE_TUPLE || v.tuple.count != kernel->result_count))
-        TR_REFUSE(ev, "the kernel declares %d results, but this is %s", kernel->result_count,
-                  tr_describe(ev, &v));
-    for (int i = 0; i < kernel->result_count; i++) {
-        tr_value item = kernel->returns_tuple ? v.tuple.items[i] : v;
-        tr_node *result = tr_converted(ev, kernel->results[i], item);
-        TR_ADD_NODE(&ev->b, TR_RESULT, TR_VOID, result)->index = i;
-    }
-}
-
 static tr_value as_annotated(tr_evaluator *ev, tr_value annotation, tr_value v) {
-    tr_type type = tr_type_of_value(ev, &annotation);
-    if (type) return tr_node_value(tr_converted(ev, type, v));
+    if (tr_is_data_type(ev, &annotation)) return tr_as_type(ev, &annotation, v);
     if (annotation.kind != VALUE_TUPLE) return v;
     if (v.kind != VALUE_TUPLE || v.tuple.count != annotation.tuple.count)
         TR_REFUSE(ev, "the function declares %d results, but this is %s", annotation.tuple.count,
@@ -204,6 +224,22 @@ static tr_value as_annotated(tr_evaluator *ev, tr_value annotation, tr_value v) 
     for (int i = 0; i < v.tuple.count; i++)
         items[i] = as_annotated(ev, annotation.tuple.items[i], v.tuple.items[i]);
     return tr_tuple_value(VALUE_TUPLE, items, v.tuple.count);
+}
+
+static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, tr_value v) {
+    if (!kernel->result_count && v.kind != VALUE_NONE)
+        TR_REFUSE(ev, "a kernel that returns a value must declare its type, as in '-> ti.f32'");
+    tr_value type;
+    if (!kernel->result_count || !tr_declared(ev, kernel->handle, NULL, true, &type)) return;
+    if (type.kind == VALUE_TUPLE && (v.kind != VALUE_TUPLE || v.tuple.count != type.tuple.count))
+        TR_REFUSE(ev, "the kernel declares %d results, but this is %s", type.tuple.count,
+                  tr_describe(ev, &v));
+    tr_value_list scalars = {0};
+    tr_flatten(ev, as_annotated(ev, type, v), &scalars);
+    for (int i = 0; i < kernel->result_count; i++) {
+        tr_node *result = tr_converted(ev, kernel->results[i], scalars.items[i]);
+        TR_ADD_NODE(&ev->b, TR_RESULT, TR_VOID, result)->index = i;
+    }
 }
 
 /* Whether every way through the function comes to this point. */
@@ -251,7 +287,7 @@ void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args) {
 tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args) {
     tr_value result;
     tr_need_static_arguments(ev, args);
-    if (!callee.handle || !ev->host->call ||
+    if (!ev->host->call ||
         !tr_answered(ev, ev->host->call(ev->host, &callee, args->values.items, args->names.items,
                                         args->values.count, &result)))
         TR_REFUSE(ev, "%s cannot be called with these arguments", tr_describe(ev, &callee));
@@ -263,20 +299,51 @@ static bool is_format_call(const tr_ast *callee) {
            strcmp(callee->text, "format") == 0;
 }
 
+tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
+    switch (callee.kind) {
+    case VALUE_TYPE:
+    case VALUE_BUILTIN: return tr_call_builtin(ev, callee, args);
+    case VALUE_MATRIX_TYPE:
+    case VALUE_STRUCT_TYPE: return tr_construct(ev, &callee, args);
+    case VALUE_PLAIN_FUNCTION: tr_need_static_arguments(ev, args); /* fall through */
+    case VALUE_FUNC: return inline_call(ev, &callee, args);
+    case VALUE_OBJECT: return tr_call_host(ev, callee, args);
+    case VALUE_KERNEL:
+        TR_REFUSE(ev, "a kernel cannot call a kernel; mark '%s' with @ti.func", args->callee);
+    default: TR_REFUSE(ev, "%s cannot be called", tr_describe(ev, &callee));
+    }
+}
+
+/* Makes the method's object the first argument, and returns its func. */
+static tr_value unbind(tr_evaluator *ev, tr_value method, tr_arguments *args) {
+    tr_value function = method.tuple.items[0], self = method.tuple.items[1];
+    bool by_reference = is_by_reference(ev, &function, 0, NULL);
+    tr_add_argument(ev, args, NULL, by_reference ? self : tr_read(ev, self));
+    return function;
+}
+
+tr_value tr_call_property(tr_evaluator *ev, tr_value property) {
+    tr_arguments args = {.callee = ""};
+    return tr_call_value(ev, unbind(ev, property, &args), &args);
+}
+
+/* Python's super() finds these in the frame that calls it, and here there is none. */
+static void add_arguments_of_super(tr_evaluator *ev, tr_arguments *args) {
+    const tr_ast *def = tr_def_of(ev, ev->frame->function);
+    if (def->children.count < 3) TR_REFUSE(ev, "super() is outside a method");
+    tr_add_argument(ev, args, NULL, tr_look_up(ev, "__class__"));
+    tr_add_argument(ev, args, NULL, tr_look_up(ev, tr_child(def, 2)->text));
+}
+
 tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *name = tr_child(ast, 0);
     tr_value callee = tr_eval(ev, is_format_call(name) ? tr_child(name, 0) : name);
     tr_arguments args = {.callee = name->text ? name->text : ""};
+    if (callee.kind == VALUE_BUILTIN) tr_find_in_library(ev, callee.text, &callee);
+    if (callee.kind == VALUE_METHOD) callee = unbind(ev, callee, &args);
+    if (name->kind == AST_NAME && ast->children.count == 1 && strcmp(name->text, "super") == 0)
+        add_arguments_of_super(ev, &args);
     read_arguments(ev, ast, &callee, &args);
     if (is_format_call(name)) return tr_fill_braces(ev, callee.text, &args);
-    switch (callee.kind) {
-    case VALUE_TYPE:
-    case VALUE_BUILTIN: return tr_call_builtin(ev, callee, &args);
-    case VALUE_PLAIN_FUNCTION: tr_need_static_arguments(ev, &args); /* fall through */
-    case VALUE_FUNC: return inline_call(ev, &callee, &args);
-    case VALUE_OBJECT: return tr_call_host(ev, callee, &args);
-    case VALUE_KERNEL:
-        TR_REFUSE(ev, "a kernel cannot call a kernel; mark '%s' with @ti.func", args.callee);
-    default: TR_REFUSE(ev, "%s cannot be called", tr_describe(ev, &callee));
-    }
+    return tr_call_value(ev, callee, &args);
 }

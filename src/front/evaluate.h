@@ -7,6 +7,8 @@
 #include "front/front.h"
 #include "ir/build.h"
 
+typedef TR_LIST(tr_value) tr_value_list;
+
 /* What a local name stands for. */
 typedef struct tr_local {
     const char *name;
@@ -22,7 +24,8 @@ typedef struct tr_local {
 typedef struct {
     void *function;
     const tr_span *called_at;
-    bool all_static; /* It is plain Python, in which nothing happens at run time. */
+    bool all_static;       /* It is plain Python, in which nothing happens at run time. */
+    tr_file_host *library; /* The file that it is from, if it is one of ours. */
     tr_names locals;
     TR_LIST(tr_local *) scope;
     tr_node *on_return, *on_break, *on_continue; /* BLOCKs; `uses` counts the exits to each. */
@@ -37,7 +40,10 @@ typedef struct {
         const tr_ast *def;
         const tr_buffer *buffer;
     };
+    tr_file_host *library;
 } tr_known_object;
+
+enum { TR_LIBRARY_FILES = 3 };
 
 typedef struct {
     tr_ctx *cx;
@@ -48,8 +54,9 @@ typedef struct {
     tr_binding *binding;
     TR_LIST(tr_known_object) known; /* Parsed functions and captured fields. */
     tr_names declared; /* Annotations and defaults, which each inlined call needs again. */
-    tr_loop next_loop; /* From ti.loop_config. */
-    int runtime_depth; /* Run-time branches and loops around this point. */
+    tr_file_host *library[TR_LIBRARY_FILES]; /* Those read so far. */
+    tr_loop next_loop;                       /* From ti.loop_config. */
+    int runtime_depth;                       /* Run-time branches and loops around this point. */
     int syntax_depth, inline_depth, steps;
 } tr_evaluator;
 
@@ -68,15 +75,20 @@ tr_value tr_bool_value(bool truth);
 tr_value tr_string_value(const char *text);
 tr_value tr_node_value(tr_node *node);
 tr_value tr_tuple_value(tr_value_kind kind, const tr_value *items, int count);
+tr_value tr_method_value(tr_evaluator *ev, tr_value function, tr_value self);
 double tr_real_of(const tr_value *number);
 bool tr_is_whole(const tr_value *v);
 bool tr_is_scalar(const tr_value *v);
-bool tr_is_array(const tr_value *v); /* An argument or a field. */
+bool tr_is_array(const tr_value *v);    /* An argument or a field. */
+bool tr_is_compound(const tr_value *v); /* A tuple, a matrix or a struct. */
 bool tr_is_static(tr_evaluator *ev, const tr_value *v);
 const char *tr_describe(tr_evaluator *ev, const tr_value *v);
 
 /* Counts work against the limits. */
 void tr_take_steps(tr_evaluator *ev, int steps);
+
+/* Goes into the items of a value; the caller lowers `syntax_depth` afterwards. */
+void tr_go_deeper(tr_evaluator *ev, const tr_value *tuple);
 
 /* Fails unless the host's callback succeeded. Returns whether it found anything. */
 bool tr_answered(tr_evaluator *ev, tr_answer answer);
@@ -87,13 +99,66 @@ tr_node *tr_scalar_node(tr_evaluator *ev, tr_value v);
 _Noreturn void tr_refuse_number(tr_evaluator *ev, const tr_value *not_a_number);
 tr_type tr_type_of_value(tr_evaluator *ev, const tr_value *v); /* TR_VOID if it names no type. */
 tr_value tr_items(tr_evaluator *ev, tr_value v);               /* As a tuple, at compile time. */
-const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array_or_field);
+
+/* ---- array.c. Each takes an array argument or a field. ---- */
+const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array); /* Captures a field. */
+int tr_rank_of(const tr_value *array); /* Without the axes of an element. */
+void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds);
+tr_value tr_element_of(tr_evaluator *ev, const tr_value *captured_array, tr_value key);
+bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out);
+
+/* ---- matrix.c ---- */
+tr_dims tr_dims_of(tr_evaluator *ev, tr_wide rows, tr_wide columns);
+const char *tr_shape_text(tr_ctx *cx, tr_dims shape);
+tr_value tr_matrix_value(tr_dims shape, const tr_value *components);
+bool tr_is_sequence(const tr_value *v); /* Whether it might stand for a matrix. */
+tr_value tr_rows_of(tr_evaluator *ev, tr_value matrix);
+
+/* Each makes a matrix of nested sequences, but only tr_to_matrix gives its components one type. */
+tr_value tr_to_matrix(tr_evaluator *ev, tr_value v);
+tr_value tr_arrange(tr_evaluator *ev, tr_value v);
+tr_value tr_broadcast(tr_evaluator *ev, tr_dims shape, tr_value v); /* Repeats a scalar. */
+
+/* False if no operand is a matrix. */
+bool tr_apply_to_components(tr_evaluator *ev, tr_op op, const tr_value *operands, tr_value *out);
+
+/* A CAST or BIT_CAST of a scalar or a matrix. */
+tr_value tr_cast_components(tr_evaluator *ev, tr_op op, tr_type type, tr_value v);
+
+/* Appends the scalars in sequences, matrices and structs. */
+void tr_flatten(tr_evaluator *ev, tr_value v, tr_value_list *out);
+
+/* ---- component.c ---- */
+tr_value tr_subscript_matrix(tr_evaluator *ev, tr_value matrix, const tr_ast *key);
+bool tr_matrix_attribute(tr_evaluator *ev, tr_value matrix, const char *name, tr_value *out);
+bool tr_shape_attribute(tr_dims shape, const char *name, tr_value *out); /* `n` and `m` */
+tr_value tr_read_choice(tr_evaluator *ev, tr_value choice);
+void tr_store_choice(tr_evaluator *ev, tr_value choice, tr_value v);
+tr_value tr_update_choice(tr_evaluator *ev, tr_op op, tr_value choice, tr_value v);
+
+/* ---- compound.c ---- */
+bool tr_is_data_type(tr_evaluator *ev, const tr_value *v); /* Of a scalar, matrix or struct. */
+tr_value tr_as_type(tr_evaluator *ev, const tr_value *type, tr_value v);
+tr_value tr_struct_value(tr_evaluator *ev, const tr_value *type, const tr_value *members);
+int tr_member_index(const tr_value *v, const char *name); /* Or -1. */
+const char *tr_member_names(tr_evaluator *ev, const tr_value *v);
+
+/* What `v`, a scalar or a struct with the same names as `like`, gives to one member of that. */
+tr_value tr_member_like(tr_evaluator *ev, const tr_value *like, int index, tr_value v);
+
+/* ---- library.c. A `name` is in full, such as "ti.math.dot". ---- */
+bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out);
+void tr_suggest_from_library(tr_evaluator *ev, const char *prefix, tr_speller *speller);
+tr_value tr_call_library(tr_evaluator *ev, const char *name, const tr_value *values, int count);
+tr_file_host *tr_library_of(const tr_evaluator *ev, const void *function); /* Or NULL. */
+bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, tr_value *out);
 
 /* ---- operate.c ---- */
 tr_op tr_binary_op(tr_evaluator *ev, const char *symbol);
 tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in);
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands);
 tr_value tr_apply2(tr_evaluator *ev, tr_op op, tr_value left, tr_value right);
+tr_value tr_apply_symbol(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right);
 tr_value tr_compare(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right);
 tr_node *tr_converted(tr_evaluator *ev, tr_type type, tr_value v);
 bool tr_truth(tr_evaluator *ev, tr_value v);
@@ -107,8 +172,9 @@ tr_local *tr_bind(tr_evaluator *ev, const char *name, tr_value value);
 void tr_end_scope(tr_evaluator *ev, int count);
 void tr_forget_scope(tr_evaluator *ev, int count);
 
-/* Gives a scalar, or each scalar in a tuple, a variable of its own. */
+/* Gives a scalar, or each scalar in a compound value, a variable of its own. */
 tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role);
+tr_value tr_store_typed(tr_evaluator *ev, const char *name, const tr_value *type, tr_value v);
 void tr_store(tr_evaluator *ev, tr_value place, tr_value v);
 
 /* As tr_store_anew, but the variables are declared before `structure` and not set. */
@@ -120,7 +186,7 @@ void tr_bind_target(tr_evaluator *ev, const tr_ast *target, tr_value v);
 
 /* Says why a name that is known cannot be the target of `op=`, if it cannot. */
 void tr_need_variable(tr_evaluator *ev, const char *name);
-tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v);
+tr_value tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v); /* Gives the old. */
 
 /* ---- expression.c ---- */
 const tr_span *tr_point_at(tr_evaluator *ev, const tr_ast *ast); /* Returns the span before. */
@@ -133,6 +199,7 @@ bool tr_is_static_call(tr_evaluator *ev, const tr_ast *ast);
 /* ---- subscript.c ---- */
 tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name);
 tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_slice(tr_evaluator *ev, tr_value tuple, const tr_ast *slice);
 
 /* ---- statement.c ---- */
 tr_flow tr_run_statement(tr_evaluator *ev, const tr_ast *ast);
@@ -158,7 +225,11 @@ typedef struct {
     TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
 } tr_arguments;
 
+void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v);
 tr_value tr_call(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args);
+tr_value tr_call_property(tr_evaluator *ev, tr_value property);
+bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
 tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args);
 void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
 const tr_ast *tr_def_of(tr_evaluator *ev, void *function);

@@ -2,10 +2,9 @@
 
 #include "base/limits.h"
 
-typedef TR_LIST(tr_value) value_list;
-
 const tr_span *tr_point_at(tr_evaluator *ev, const tr_ast *ast) {
     const tr_span *before = ev->b.at;
+    if (ev->frame->library) return before;
     ev->b.at = &ast->at;
     if (ev->frame->called_at) {
         tr_span *inlined = tr_copy(ev->cx, &ast->at, sizeof ast->at);
@@ -16,7 +15,7 @@ const tr_span *tr_point_at(tr_evaluator *ev, const tr_ast *ast) {
 }
 
 static tr_value eval_tuple(tr_evaluator *ev, const tr_ast *ast) {
-    value_list values = {0};
+    tr_value_list values = {0};
     for (int i = 0; i < ast->children.count; i++) {
         const tr_ast *item = tr_child(ast, i);
         if (item->kind != AST_STARRED) {
@@ -29,7 +28,7 @@ static tr_value eval_tuple(tr_evaluator *ev, const tr_ast *ast) {
     return (tr_value){VALUE_TUPLE, .tuple = {values.items, values.count, ast->text[0] == '['}};
 }
 
-static void comprehend(tr_evaluator *ev, const tr_ast *ast, int index, value_list *out) {
+static void comprehend(tr_evaluator *ev, const tr_ast *ast, int index, tr_value_list *out) {
     if (index == ast->children.count) {
         TR_PUSH(ev->cx, *out, tr_eval(ev, tr_child(ast, 0)));
         return;
@@ -50,7 +49,7 @@ static void comprehend(tr_evaluator *ev, const tr_ast *ast, int index, value_lis
 }
 
 static tr_value eval_comprehension(tr_evaluator *ev, const tr_ast *ast) {
-    value_list values = {0};
+    tr_value_list values = {0};
     comprehend(ev, ast, 1, &values);
     return (tr_value){VALUE_TUPLE, .tuple = {values.items, values.count, true}};
 }
@@ -59,14 +58,17 @@ static tr_value eval_operator(tr_evaluator *ev, const tr_ast *ast) {
     tr_value left = tr_eval(ev, tr_child(ast, 0));
     if (ast->children.count == 2) {
         tr_value right = tr_eval(ev, tr_child(ast, 1));
-        return tr_apply2(ev, tr_binary_op(ev, ast->text), left, right);
+        return tr_apply_symbol(ev, ast->text, left, right);
     }
     if (ast->text[0] != '+') return tr_apply(ev, ast->text[0] == '-' ? TR_NEG : TR_NOT, &left);
-    return tr_is_scalar(&left) ? left : tr_node_value(tr_scalar_node(ev, left));
+    return tr_is_scalar(&left) || left.kind == VALUE_MATRIX
+               ? left
+               : tr_node_value(tr_scalar_node(ev, left));
 }
 
 static tr_value eval_not(tr_evaluator *ev, const tr_ast *ast) {
     tr_value v = tr_eval_condition(ev, tr_child(ast, 0));
+    if (v.kind == VALUE_MATRIX) return tr_apply2(ev, TR_EQ, v, tr_int_value(0));
     if (v.kind != VALUE_RUNTIME) return tr_bool_value(!tr_truth(ev, v));
     tr_node *truth = tr_converted(ev, TR_BOOL, v);
     return tr_node_value(tr_untyped_op(ev, TR_NOT, TR_VOID, &truth));
@@ -118,6 +120,7 @@ static tr_value read_condition(tr_evaluator *ev, const void *ast) {
 static tr_value read_known(tr_evaluator *ev, const void *value) { return *(const tr_value *)value; }
 
 static tr_value as_condition(tr_evaluator *ev, tr_value v) {
+    if (v.kind == VALUE_MATRIX) return tr_cast_components(ev, TR_CAST, TR_BOOL, v);
     return v.kind == VALUE_RUNTIME ? tr_node_value(tr_converted(ev, TR_BOOL, v))
                                    : tr_bool_value(tr_truth(ev, v));
 }
@@ -125,6 +128,8 @@ static tr_value as_condition(tr_evaluator *ev, tr_value v) {
 /* The truth of `left and right` or `left or right`. */
 static tr_value short_circuit(tr_evaluator *ev, tr_op op, tr_value left, operand_reader *read,
                               const void *operand) {
+    if (left.kind == VALUE_MATRIX)
+        return tr_apply2(ev, op, as_condition(ev, left), as_condition(ev, read(ev, operand)));
     if (left.kind != VALUE_RUNTIME) {
         if (tr_truth(ev, left) == (op == TR_OR)) return left;
         tr_value right = read(ev, operand);
@@ -174,6 +179,10 @@ typedef struct {
 } choice;
 
 static tr_value choose(tr_evaluator *ev, tr_value condition, choice first, choice second) {
+    if (condition.kind == VALUE_MATRIX) {
+        tr_value yes = first.read(ev, first.operand), no = second.read(ev, second.operand);
+        return tr_apply(ev, TR_SELECT, (tr_value[]){condition, yes, no});
+    }
     if (condition.kind != VALUE_RUNTIME) {
         choice taken = tr_truth(ev, condition) ? first : second;
         return taken.read(ev, taken.operand);
@@ -182,12 +191,12 @@ static tr_value choose(tr_evaluator *ev, tr_value condition, choice first, choic
     tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, condition.node);
     tr_value yes = eval_in_arm(ev, &branch->body, first.read, first.operand);
     tr_value no = eval_in_arm(ev, &branch->other, second.read, second.operand);
-    if (!tr_is_scalar(&yes) && yes.kind != VALUE_TUPLE)
+    if (!tr_is_scalar(&yes) && !tr_is_compound(&yes))
         TR_REFUSE(ev, "a run-time condition can choose between numbers, but not %s",
                   tr_describe(ev, &yes));
-    if (tr_is_scalar(&yes) && flatten_if_harmless(ev, branch))
+    if ((tr_is_scalar(&yes) || yes.kind == VALUE_MATRIX) && flatten_if_harmless(ev, branch))
         return tr_apply(ev, TR_SELECT, (tr_value[]){condition, yes, no});
-    tr_value place = tr_meeting_place(ev, branch, yes);
+    tr_value place = tr_meeting_place(ev, branch, no.kind == VALUE_MATRIX ? no : yes);
     store_in_arm(ev, &branch->body, place, yes);
     store_in_arm(ev, &branch->other, place, no);
     return tr_read(ev, place);

@@ -6,8 +6,9 @@
 typedef struct {
     const char *name;
     enum { TR_SCALAR_PARAM, TR_ARRAY_PARAM, TR_TEMPLATE_PARAM } kind;
-    tr_type type; /* TR_VOID: an array of any element type. */
-    int rank;     /* -1: of any rank. */
+    tr_type type;  /* TR_VOID: an array of any element type. */
+    int rank;      /* -1: of any rank. It counts the axes of an element too. */
+    tr_dims shape; /* Of an element, if the annotation states one. */
     bool clamped;
     const tr_span *at;
 } tr_param;
@@ -21,7 +22,12 @@ typedef struct {
     tr_param *params;
     tr_type results[TR_MAX_RESULTS];
     bool returns_tuple;
+    /* A vector, a matrix or a struct is passed and returned as its scalars, in order. */
+    bool takes_compounds, returns_compounds;
 } tr_declaration;
+
+/* The shape of the elements of an array argument. */
+tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg);
 
 /* Parses a kernel and reads its annotations. The default types in `options` must be set. */
 const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
@@ -38,6 +44,9 @@ typedef struct {
 tr_ir *tr_translate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,
                            tr_binding *binding);
 
+/* The feature of Taichi that a name such as "ti.ad" is part of, if treadle lacks it; else NULL. */
+const char *tr_unsupported_feature(const char *name);
+
 /* A host for the text of a Python file. It lives in the arena. Threads can share it if each uses
  * its own copy of `host`. */
 typedef struct {
@@ -47,6 +56,9 @@ typedef struct {
 
 /* What the file's ti.init says of the meaning of kernels is written into `options`. */
 tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_options *options);
+
+bool tr_find_global(const tr_file_host *module, const char *name, tr_value *out);
+void tr_suggest_globals(const tr_file_host *module, tr_speller *speller);
 
 /* The handle of a kernel in such a file. */
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *module, const char *name);

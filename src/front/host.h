@@ -7,31 +7,52 @@
 typedef enum {
     /* A host can give and take these. */
     VALUE_NONE,
-    VALUE_NUMBER,     /* number */
-    VALUE_STRING,     /* text */
-    VALUE_TUPLE,      /* tuple; a host keeps its own sequences as objects */
-    VALUE_TYPE,       /* type */
-    VALUE_BUILTIN,    /* text: "range", "ti", "ti.sin" */
-    VALUE_FUNC,       /* A @ti.func. */
-    VALUE_KERNEL,     /* A @ti.kernel. */
-    VALUE_ARRAY_TYPE, /* array: what ti.types.ndarray gives */
-    VALUE_TEMPLATE,   /* What ti.template gives. */
-    VALUE_FIELD,      /* array */
-    VALUE_OBJECT,     /* Anything else. */
+    VALUE_NUMBER,       /* number */
+    VALUE_STRING,       /* text */
+    VALUE_TUPLE,        /* tuple; a host keeps its own sequences as objects */
+    VALUE_TYPE,         /* type */
+    VALUE_BUILTIN,      /* text: "range", "ti", "ti.sin" */
+    VALUE_FUNC,         /* A @ti.func. */
+    VALUE_KERNEL,       /* A @ti.kernel. */
+    VALUE_ARRAY_TYPE,   /* array: what ti.types.ndarray gives */
+    VALUE_TEMPLATE,     /* What ti.template gives. */
+    VALUE_FIELD,        /* array */
+    VALUE_OBJECT,       /* Anything else. */
+    VALUE_MATRIX,       /* shape, tuple: a vector or a matrix, by rows */
+    VALUE_MATRIX_TYPE,  /* shape, type; either is zero if it may be any */
+    VALUE_STRUCT,       /* tuple */
+    VALUE_STRUCT_TYPE,  /* tuple: the members' types */
+    VALUE_STRUCT_FIELD, /* tuple: a field for each member */
+    VALUE_METHOD,       /* tuple: a func, and its first argument */
+    VALUE_PROPERTY,     /* As a method, but called by being named. */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` in a module's text, which runs at compile time. */
     VALUE_RUNTIME,        /* node */
     VALUE_VARIABLE,       /* node: its VAR */
     VALUE_ARRAY,          /* element.buffer */
     VALUE_ELEMENT,        /* element */
+    VALUE_CHOICE,         /* choice: a component with a run-time index */
     VALUE_RANGE,          /* tuple: begin, end, step */
     VALUE_NDRANGE,        /* tuple: begin and end for each axis */
+    VALUE_GROUPED,        /* tuple: the one argument of ti.grouped */
     VALUE_FORMAT,         /* tuple: a string, then a value and its format, and so on */
 } tr_value_kind;
 
+/* A vector has no columns, and a scalar no rows either. */
+typedef struct {
+    uint16_t rows, columns;
+} tr_dims;
+
+static inline int tr_shape_rank(tr_dims s) { return (s.rows > 0) + (s.columns > 0); }
+static inline int tr_component_count(tr_dims s) { return s.rows * TR_MAX(s.columns, 1); }
+static inline bool tr_same_shape(tr_dims a, tr_dims b) {
+    return a.rows == b.rows && a.columns == b.columns;
+}
+
 typedef struct tr_value {
     tr_value_kind kind;
-    void *handle; /* The host's object, if the value came from one. */
+    tr_dims shape; /* Of a matrix, or of the elements of an array. */
+    void *handle;  /* The host's object, if the value came from one. */
     union {
         tr_literal number;
         const char *text;
@@ -41,12 +62,20 @@ typedef struct tr_value {
             const struct tr_value *items;
             int count;
             bool is_list;
+            bool in_array;               /* A matrix that is a whole element, not yet read. */
+            const char *const *names;    /* Of a struct's members. */
+            const struct tr_value *type; /* Of a struct, if it has one. */
         } tuple;
         struct {
+            const struct tr_value *items;
+            int count;
+            tr_node *index;
+        } choice;
+        struct {
             tr_type type; /* TR_VOID: any */
-            int rank;     /* -1: any */
+            int rank;     /* -1: any. It counts the axes of an element too. */
             bool clamped;
-            const int64_t *shape;
+            const int64_t *shape, *offsets; /* The offsets are NULL if all are zero. */
         } array;
         struct {
             const tr_buffer *buffer;
@@ -61,6 +90,7 @@ typedef enum { TR_FOUND, TR_ABSENT, TR_FAILED } tr_answer;
 typedef struct {
     const char *path, *text;
     int first_line;
+    const char *class_name; /* For private names, if it is a method. */
     const struct tr_ast *def;
 } tr_function_text;
 

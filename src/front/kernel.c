@@ -7,26 +7,73 @@ void tr_start_evaluator(tr_evaluator *ev, tr_ctx *cx, tr_host *host, const tr_op
     *ev = (tr_evaluator){cx, host, ir, tr_at_end(ir, &ir->body), .frame = TR_NEW(cx, tr_frame, 1)};
 }
 
-static tr_param read_param(tr_evaluator *ev, void *kernel, const tr_ast *ast) {
-    tr_param param = {ast->text, .at = &ast->at};
-    tr_value annotation;
+/* ---- The signature ---- */
+
+/* Calls `make` for each scalar of a type, in order, and returns the value made of what it gives. */
+typedef tr_value scalar_maker(tr_evaluator *ev, const char *name, tr_type type, void *state);
+
+static tr_value each_scalar(tr_evaluator *ev, const char *name, const tr_value *type,
+                            scalar_maker *make, void *state) {
+    if (tr_type_of_value(ev, type)) return make(ev, name, tr_type_of_value(ev, type), state);
+    bool is_struct = type->kind == VALUE_STRUCT_TYPE;
+    if (!is_struct && (!type->type || !type->shape.rows))
+        TR_REFUSE(ev, "in a kernel's signature, a vector or matrix type needs its size and dtype");
+    int count = is_struct ? type->tuple.count : tr_component_count(type->shape);
+    tr_value *items = TR_NEW(ev->cx, tr_value, count);
+    for (int i = 0; i < count; i++)
+        items[i] = is_struct
+                       ? each_scalar(ev, tr_format(ev->cx, "%s_%s", name, type->tuple.names[i]),
+                                     &type->tuple.items[i], make, state)
+                       : make(ev, tr_format(ev->cx, "%s_%d", name, i), type->type, state);
+    return is_struct ? tr_struct_value(ev, type, items) : tr_matrix_value(type->shape, items);
+}
+
+static void add_param(tr_evaluator *ev, tr_declaration *kernel, tr_param param) {
+    if (kernel->param_count == TR_MAX_PARAMS)
+        TR_REFUSE(ev, "with each component counted, there are more parameters than the limit of %d",
+                  TR_MAX_PARAMS);
+    param.at = ev->b.at;
+    kernel->params[kernel->param_count++] = param;
+}
+
+static tr_value add_scalar_param(tr_evaluator *ev, const char *name, tr_type type, void *kernel) {
+    add_param(ev, kernel, (tr_param){name, TR_SCALAR_PARAM, type});
+    return (tr_value){VALUE_NONE};
+}
+
+static tr_value add_result(tr_evaluator *ev, const char *name, tr_type type, void *state) {
+    tr_declaration *kernel = state;
+    if (kernel->result_count == TR_MAX_RESULTS)
+        TR_REFUSE(ev, "there are more results than the limit of %d", TR_MAX_RESULTS);
+    kernel->results[kernel->result_count++] = type;
+    return (tr_value){VALUE_NONE};
+}
+
+static tr_value annotation_of(tr_evaluator *ev, const tr_declaration *kernel, const tr_ast *ast) {
+    tr_value annotation = {VALUE_TEMPLATE};
+    if (!tr_is_self(kernel->def, ast) && !tr_declared(ev, kernel->handle, ast, true, &annotation))
+        TR_REFUSE(ev, "'%s' needs an annotation, such as ti.f32 or ti.types.ndarray()", ast->text);
+    return annotation;
+}
+
+static void read_param(tr_evaluator *ev, tr_declaration *kernel, const tr_ast *ast) {
     ev->b.at = &ast->at;
     if (tr_child(ast, 1)) TR_REFUSE(ev, "a kernel's parameter cannot have a default value");
-    if (!tr_declared(ev, kernel, ast, true, &annotation))
-        TR_REFUSE(ev, "'%s' needs an annotation, such as ti.f32 or ti.types.ndarray()", ast->text);
-    param.type = tr_type_of_value(ev, &annotation);
-    if (annotation.kind == VALUE_ARRAY_TYPE) {
-        param.kind = TR_ARRAY_PARAM;
-        param.type = annotation.array.type;
-        param.rank = annotation.array.rank;
-        param.clamped = annotation.array.clamped;
-    } else if (annotation.kind == VALUE_TEMPLATE) {
-        param.kind = TR_TEMPLATE_PARAM;
-    } else if (!param.type) {
-        TR_REFUSE(ev, "'%s' needs a scalar type, ti.types.ndarray() or ti.template(), not %s",
-                  ast->text, tr_describe(ev, &annotation));
+    tr_value v = annotation_of(ev, kernel, ast);
+    if (v.kind == VALUE_ARRAY_TYPE) {
+        add_param(ev, kernel,
+                  (tr_param){ast->text, TR_ARRAY_PARAM, v.array.type, v.array.rank, v.shape,
+                             v.array.clamped});
+    } else if (v.kind == VALUE_TEMPLATE) {
+        add_param(ev, kernel, (tr_param){ast->text, TR_TEMPLATE_PARAM});
+    } else if (tr_is_data_type(ev, &v)) {
+        kernel->takes_compounds |= !tr_type_of_value(ev, &v);
+        each_scalar(ev, ast->text, &v, add_scalar_param, kernel);
+    } else {
+        TR_REFUSE(ev,
+                  "'%s' needs a type such as ti.f32, ti.types.ndarray() or ti.template(), not %s",
+                  ast->text, tr_describe(ev, &v));
     }
-    return param;
 }
 
 static void read_results(tr_evaluator *ev, tr_declaration *kernel) {
@@ -35,15 +82,13 @@ static void read_results(tr_evaluator *ev, tr_declaration *kernel) {
         return;
     ev->b.at = &tr_child(kernel->def, 1)->at;
     kernel->returns_tuple = annotation.kind == VALUE_TUPLE;
-    kernel->result_count = kernel->returns_tuple ? annotation.tuple.count : 1;
-    if (kernel->result_count > TR_MAX_RESULTS)
-        TR_REFUSE(ev, "there are more results than the limit of %d", TR_MAX_RESULTS);
-    for (int i = 0; i < kernel->result_count; i++) {
+    for (int i = 0; i < (kernel->returns_tuple ? annotation.tuple.count : 1); i++) {
         const tr_value *v = kernel->returns_tuple ? &annotation.tuple.items[i] : &annotation;
-        kernel->results[i] = tr_type_of_value(ev, v);
-        if (!kernel->results[i])
-            TR_REFUSE(ev, "a kernel can return scalars or a tuple of them, not %s",
+        if (!tr_is_data_type(ev, v))
+            TR_REFUSE(ev, "a kernel can return scalars, vectors, matrices and structs, not %s",
                       tr_describe(ev, v));
+        kernel->returns_compounds |= !tr_type_of_value(ev, v);
+        each_scalar(ev, "result", v, add_result, kernel);
     }
 }
 
@@ -51,26 +96,45 @@ const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
                                         const tr_options *options) {
     tr_evaluator ev;
     tr_start_evaluator(&ev, cx, host, options);
-    tr_declaration *kernel = TR_NEW(cx, tr_declaration, 1);
     const tr_ast *def = tr_def_of(&ev, handle);
-    *kernel =
-        (tr_declaration){def->text, handle, def, *options, .param_count = def->children.count - 2};
-    kernel->params = TR_NEW(cx, tr_param, kernel->param_count);
-    for (int i = 0; i < kernel->param_count; i++)
-        kernel->params[i] = read_param(&ev, handle, tr_child(def, i + 2));
-    read_results(&ev, kernel);
-    return kernel;
+    tr_param params[TR_MAX_PARAMS];
+    tr_declaration kernel = {def->text, handle, def, *options, .params = params};
+    for (int i = 2; i < def->children.count; i++) read_param(&ev, &kernel, tr_child(def, i));
+    read_results(&ev, &kernel);
+    kernel.params = tr_copy(cx, params, (size_t)kernel.param_count * sizeof *params);
+    return tr_copy(cx, &kernel, sizeof kernel);
 }
 
-static tr_value value_of_param(tr_evaluator *ev, const tr_param *param, int index) {
-    if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[index];
+/* ---- The body ---- */
+
+tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg) {
+    int rank = param->shape.rows ? tr_shape_rank(param->shape) : arg->element_rank;
+    int64_t extents[2] = {0};
+    for (int k = 0; k < rank && rank <= TR_MIN(arg->rank, 2); k++)
+        extents[k] = TR_MIN(arg->shape[arg->rank - rank + k], UINT16_MAX);
+    return (tr_dims){(uint16_t)extents[0], (uint16_t)extents[1]};
+}
+
+static tr_value next_scalar(tr_evaluator *ev, const char *name, tr_type type, void *state) {
+    int *index = state;
+    const tr_param *param = &ev->frame->kernel->params[(*index)++];
+    return tr_node_value(tr_add_param(ev->ir, param->name, param->type));
+}
+
+/* Takes as many of the declaration's parameters, from `*index` on, as this one was split into. */
+static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) {
+    const tr_declaration *kernel = ev->frame->kernel;
+    const tr_param *param = &kernel->params[*index];
+    if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[(*index)++];
     if (param->kind == TR_ARRAY_PARAM) {
-        const tr_arg *arg = &ev->binding->args[index];
+        const tr_arg *arg = &ev->binding->args[(*index)++];
         tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
         buffer->clamped = param->clamped;
-        return (tr_value){VALUE_ARRAY, .element = {.buffer = buffer}};
+        return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
     }
-    return tr_node_value(tr_add_param(ev->ir, param->name, param->type));
+    if (!kernel->takes_compounds) return next_scalar(ev, ast->text, param->type, index);
+    tr_value type = annotation_of(ev, kernel, ast);
+    return each_scalar(ev, ast->text, &type, next_scalar, index);
 }
 
 static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,
@@ -84,9 +148,10 @@ static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *k
     ev.frame->function = kernel->handle;
     ev.frame->kernel = kernel;
     binding->fields.count = 0;
-    for (int i = 0; i < kernel->param_count; i++) {
-        const tr_param *param = &kernel->params[i];
-        tr_bind(&ev, param->name, value_of_param(&ev, param, i))->fixed = "a kernel's parameter";
+    for (int i = 2, index = 0; i < kernel->def->children.count; i++) {
+        const tr_ast *param = tr_child(kernel->def, i);
+        tr_bind(&ev, param->text, value_of_param(&ev, param, &index))->fixed =
+            "a kernel's parameter";
     }
     tr_run_body(&ev, kernel->def);
     return ev.ir;

@@ -62,15 +62,13 @@ typedef struct {
     tr_node *bounds[3]; /* The step is NULL if it is 1. */
 } axis;
 
-static int axes_of_array(tr_evaluator *ev, const tr_buffer *buffer, axis *axes) {
-    if (!buffer->rank) TR_REFUSE(ev, "'%s' has no axes to loop over", buffer->name);
-    for (int k = 0; k < buffer->rank; k++)
-        axes[k] = (axis){{tr_scalar_node(ev, tr_int_value(0)), buffer->extents[k]}};
-    return buffer->rank;
+static int axes_of_array(tr_evaluator *ev, const tr_value *array, axis *axes) {
+    for (int k = 0; k < tr_rank_of(array); k++) tr_bounds_of_axis(ev, array, k, axes[k].bounds);
+    return tr_rank_of(array);
 }
 
 static int axes_of(tr_evaluator *ev, tr_value iterable, axis *axes) {
-    if (tr_is_array(&iterable)) return axes_of_array(ev, tr_buffer_of(ev, &iterable), axes);
+    if (tr_is_array(&iterable)) return axes_of_array(ev, &iterable, axes);
     if (iterable.kind != VALUE_RANGE && iterable.kind != VALUE_NDRANGE)
         TR_REFUSE(ev, "cannot loop over %s at run time; use range, ti.ndrange or an array%s",
                   tr_describe(ev, &iterable),
@@ -112,18 +110,11 @@ static void explain_if_serial(tr_evaluator *ev, const tr_node *loop, const tr_no
         tr_add_remark(ev->ir, loop, "serial: under an `if`, a loop is not at the top level");
 }
 
-static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_node *end) {
-    axis axes[TR_MAX_RANK];
-    const tr_span *whole = tr_point_at(ev, tr_child(ast, 1));
-    int count = axes_of(ev, iterable, axes), scope = ev->frame->scope.count;
-    ev->b.at = whole;
-    const tr_ast *target = tr_child(ast, 0);
+static void open_named_axes(tr_evaluator *ev, const tr_ast *target, const axis *axes, int count) {
     int names = target->kind == AST_TUPLE ? target->children.count : 1;
     if (names != count)
         TR_REFUSE(ev, "this loop has %d %s, but %d %s", count, count == 1 ? "axis" : "axes", names,
                   names == 1 ? "variable" : "variables");
-
-    tr_block *outer = ev->b.block;
     tr_loop info = configure(ev);
     for (int k = 0; k < count; k++) {
         const tr_ast *name = target->kind == AST_TUPLE ? tr_child(target, k) : target;
@@ -132,6 +123,39 @@ static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_
         info.joined = info.parallel && k > 0;
         tr_bind_target(ev, name, tr_node_value(open_axis(ev, &axes[k], info)));
     }
+}
+
+static void open_grouped_axes(tr_evaluator *ev, const tr_ast *target, const axis *axes, int count,
+                              int length) {
+    if (target->kind != AST_NAME) TR_REFUSE(ev, "a loop over ti.grouped has one variable");
+    tr_value *indices = TR_NEW(ev->cx, tr_value, count);
+    tr_loop info = configure(ev);
+    for (int k = 0; k < count; k++) {
+        info.name = tr_format(ev->cx, "%s.%d", target->text, k);
+        info.joined = info.parallel && k > 0;
+        indices[k] = tr_node_value(open_axis(ev, &axes[k], info));
+    }
+    tr_bind_target(ev, target, tr_matrix_value(tr_dims_of(ev, length, 0), indices));
+}
+
+static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_node *end) {
+    axis axes[TR_MAX_RANK] = {0};
+    bool grouped = iterable.kind == VALUE_GROUPED;
+    const tr_ast *source = tr_child(ast, 1);
+    if (grouped && source->kind == AST_CALL) source = tr_child(source, source->children.count - 1);
+    const tr_span *whole = tr_point_at(ev, source);
+    int rank = axes_of(ev, grouped ? iterable.tuple.items[0] : iterable, axes);
+    if (!rank && !grouped) TR_REFUSE(ev, "this has no axes to loop over");
+    ev->b.at = whole;
+    /* With no axes there is one iteration, whose index is an empty vector. */
+    for (int i = 0; !rank && i < 2; i++) axes[0].bounds[i] = tr_scalar_node(ev, tr_int_value(i));
+
+    int count = TR_MAX(rank, 1), scope = ev->frame->scope.count;
+    tr_block *outer = ev->b.block;
+    if (grouped)
+        open_grouped_axes(ev, tr_child(ast, 0), axes, count, rank);
+    else
+        open_named_axes(ev, tr_child(ast, 0), axes, count);
     explain_if_serial(ev, ev->b.block->owner, outer->owner);
     run_body(ev, tr_child(ast, 2), end);
     for (int k = 0; k < count; k++) tr_leave(ev, outer);

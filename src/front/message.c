@@ -69,6 +69,14 @@ static void add_tuple(message *m, tr_value v, const char *format) {
     tr_write(&m->text, v.tuple.is_list ? "]" : v.tuple.count == 1 ? ",)" : ")");
 }
 
+static void add_struct(message *m, tr_value v, const char *format) {
+    for (int i = 0; i < v.tuple.count; i++) {
+        tr_write(&m->text, "%s'%s': ", i ? ", " : "{", v.tuple.names[i]);
+        add_value(m, v.tuple.items[i], format);
+    }
+    tr_write(&m->text, "}");
+}
+
 static const char *text_of(tr_evaluator *ev, const tr_value *v) {
     if (v->kind == VALUE_STRING) return v->text;
     if (v->kind == VALUE_TYPE) return tr_type_name(v->type);
@@ -86,6 +94,12 @@ static void add_value(message *m, tr_value v, const char *format) {
         add_number(m, v, format);
     } else if (v.kind == VALUE_TUPLE) {
         add_tuple(m, v, format);
+    } else if (v.kind == VALUE_MATRIX) {
+        v = tr_rows_of(ev, v);
+        v.tuple.is_list = true;
+        add_tuple(m, v, format);
+    } else if (v.kind == VALUE_STRUCT) {
+        add_struct(m, v, format);
     } else if (v.kind == VALUE_FORMAT) {
         for (int i = 0; i < v.tuple.count; i += 3) {
             add_value(m, v.tuple.items[i], "");

@@ -178,8 +178,9 @@ static void read_decorators(void *state) {
     for (; tr_accept(&r->parser, "@"); r->parser.token++) {
         tr_value v = tr_eval_static(&r->ev, tr_parse_expression(&r->parser));
         const char *name = v.kind == VALUE_BUILTIN ? v.text : "";
-        if (strcmp(name, "ti.kernel") != 0 && strcmp(name, "ti.func") != 0) tr_bail(r->ev.cx);
-        r->kind = strcmp(name, "ti.kernel") == 0 ? VALUE_KERNEL : VALUE_FUNC;
+        bool is_func = strcmp(name, "ti.func") == 0 || strcmp(name, "ti.pyfunc") == 0;
+        if (strcmp(name, "ti.kernel") != 0 && !is_func) tr_bail(r->ev.cx);
+        r->kind = is_func ? VALUE_FUNC : VALUE_KERNEL;
     }
     tr_expect(&r->parser, "def");
     tr_expect_name(&r->parser);
@@ -262,6 +263,16 @@ tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_
     const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
     tr_file_host *file = read_tokens(cx, tokens, options, false);
     return file ? file : read_tokens(cx, tokens, options, true);
+}
+
+bool tr_find_global(const tr_file_host *file, const char *name, tr_value *out) {
+    const global *g = tr_find_name(&((const module *)file)->globals, name);
+    if (g && !g->problem) *out = g->value;
+    return g && !g->problem;
+}
+
+void tr_suggest_globals(const tr_file_host *file, tr_speller *speller) {
+    tr_consider_names(speller, &((const module *)file)->globals);
 }
 
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *file, const char *name) {

@@ -19,7 +19,7 @@ tr_op tr_binary_op(tr_evaluator *ev, const char *symbol) {
     for (int op = 0; op < TR_OP_COUNT; op++)
         if (tr_ops[op].arity == 2 && tr_ops[op].symbol && strcmp(tr_ops[op].symbol, symbol) == 0)
             return (tr_op)op;
-    TR_REFUSE(ev, "'%s' needs vectors and matrices, which are not supported", symbol);
+    TR_REFUSE(ev, "'%s' is not an operator on numbers", symbol);
 }
 
 tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in) {
@@ -188,6 +188,7 @@ static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *op
 
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands) {
     tr_value result;
+    if (tr_apply_to_components(ev, op, operands, &result)) return result;
     if (op != TR_SELECT && apply_at_compile_time(ev, op, operands, &result)) return result;
     tr_node *in[3] = {0};
     for (int i = 0; i < tr_ops[op].arity; i++) in[i] = tr_scalar_node(ev, operands[i]);
@@ -198,6 +199,19 @@ tr_value tr_apply2(tr_evaluator *ev, tr_op op, tr_value left, tr_value right) {
     return tr_apply(ev, op, (tr_value[]){left, right, {VALUE_NONE}});
 }
 
+tr_value tr_apply_symbol(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right) {
+    if (*symbol != '@') return tr_apply2(ev, tr_binary_op(ev, symbol), left, right);
+    tr_value factors[] = {left, right}, product;
+    bool objects = left.kind == VALUE_OBJECT && right.kind == VALUE_OBJECT;
+    if (objects && host_operates(ev, "matmul", &left, &right, &product)) return product;
+    for (int i = 0; i < 2; i++) {
+        if (!tr_is_sequence(&factors[i]))
+            TR_REFUSE(ev, "'@' takes vectors and matrices, not %s", tr_describe(ev, &factors[i]));
+        factors[i] = tr_to_matrix(ev, factors[i]);
+    }
+    return tr_call_library(ev, "ti.Matrix._product", factors, 2);
+}
+
 bool tr_truth(tr_evaluator *ev, tr_value v) {
     tr_value truth;
     switch (v.kind) {
@@ -206,7 +220,11 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
     case VALUE_STRING: return v.text[0] != '\0';
     case VALUE_TUPLE: return v.tuple.count > 0;
     case VALUE_ARRAY:
+    case VALUE_STRUCT:
+    case VALUE_STRUCT_FIELD:
     case VALUE_FIELD: tr_refuse_number(ev, &v);
+    case VALUE_MATRIX:
+        TR_REFUSE(ev, "%s is neither true nor false; use any() or all()", tr_describe(ev, &v));
     case VALUE_OBJECT: return host_operates(ev, "truth", &v, NULL, &truth) && tr_truth(ev, truth);
     default:
         if (!tr_is_static(ev, &v)) TR_REFUSE(ev, "this condition must be known at compile time");

@@ -73,11 +73,15 @@ static bool ends_list(const tr_parser *p) {
     return p->token->kind >= TOKEN_NEWLINE || next_is_one_of(p, enders);
 }
 
+static tr_ast *parse_key(tr_parser *p);
+
 /* list: item ("," item)* [","] */
 static tr_ast *rest_of_list(tr_parser *p, tr_ast *first, tr_ast *(*item)(tr_parser *)) {
     if (!tr_token_is(p->token, ",")) return first;
     tr_ast *tuple = around(p, AST_TUPLE, first, "(");
-    while (tr_accept(p, ",") && !ends_list(p)) tr_adopt(p, tuple, item(p));
+    while (tr_accept(p, ",") &&
+           (!ends_list(p) || (item == parse_key && tr_token_is(p->token, ":"))))
+        tr_adopt(p, tuple, item(p));
     return tr_finish(p, tuple);
 }
 

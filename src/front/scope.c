@@ -16,6 +16,11 @@ static _Noreturn void refuse_unknown_name(tr_evaluator *ev, const char *name) {
     TR_REFUSE(ev, "'%s' is not defined", name);
 }
 
+static bool find_global(tr_evaluator *ev, const char *name, tr_value *out) {
+    if (ev->frame->library) return tr_library_global(ev, ev->frame->library, name, out);
+    return tr_answered(ev, ev->host->look_up(ev->host, ev->frame->function, name, out));
+}
+
 tr_value tr_look_up(tr_evaluator *ev, const char *name) {
     const tr_local *local = tr_find_name(&ev->frame->locals, name);
     if (local && !local->ended) return local->value;
@@ -27,9 +32,8 @@ tr_value tr_look_up(tr_evaluator *ev, const char *name) {
         tr_bail(ev->cx);
     }
     tr_value value;
-    if (!tr_answered(ev, ev->host->look_up(ev->host, ev->frame->function, name, &value)) &&
-        (strcmp(name, "ti") == 0 || strcmp(name, "math") == 0 ||
-         !tr_find_builtin(ev, name, &value)))
+    if (!find_global(ev, name, &value) && (strcmp(name, "ti") == 0 || strcmp(name, "math") == 0 ||
+                                           !tr_find_builtin(ev, name, &value)))
         refuse_unknown_name(ev, name);
     return value;
 }
@@ -61,33 +65,48 @@ void tr_forget_scope(tr_evaluator *ev, int count) {
     }
 }
 
-/* Gives each scalar in `v` a variable, declared at `b`. */
+/* Gives each scalar in `v` a variable, declared at `b`. `type` is NULL if they may widen. */
 static tr_value variables_like(tr_evaluator *ev, tr_builder *b, const char *name, tr_value v,
-                               tr_role role) {
+                               tr_role role, const tr_value *type) {
     if (tr_is_scalar(&v)) {
-        tr_node *var = tr_declare(b, name, TR_VOID);
+        bool is_component = type && type->kind == VALUE_MATRIX_TYPE;
+        tr_node *var = tr_declare(b, name,
+                                  is_component ? type->type
+                                  : type       ? tr_type_of_value(ev, type)
+                                               : TR_VOID);
         var->var.role = role;
         return (tr_value){VALUE_VARIABLE, .node = var};
     }
-    if (v.kind != VALUE_TUPLE) return v;
+    if (!tr_is_compound(&v)) return v;
     tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
     tr_take_steps(ev, v.tuple.count);
-    for (int i = 0; i < v.tuple.count; i++)
-        items[i] = variables_like(ev, b, name, v.tuple.items[i], role);
+    for (int i = 0; i < v.tuple.count; i++) {
+        if (v.kind == VALUE_STRUCT) type = v.tuple.type ? &v.tuple.type->tuple.items[i] : NULL;
+        items[i] = variables_like(ev, b, name, v.tuple.items[i], role, type);
+        if (v.kind == VALUE_MATRIX) items[i].node->var.typed_with = items[0].node;
+    }
     v.tuple.items = items;
+    v.handle = NULL;
     return v;
 }
 
 tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role) {
-    if (v.kind != VALUE_TUPLE && !tr_is_scalar(&v)) return v;
-    tr_value place = variables_like(ev, &ev->b, name, v, role);
+    if (!tr_is_compound(&v) && !tr_is_scalar(&v)) return v;
+    tr_value place = variables_like(ev, &ev->b, name, v, role, NULL);
+    tr_store(ev, place, v);
+    return place;
+}
+
+tr_value tr_store_typed(tr_evaluator *ev, const char *name, const tr_value *type, tr_value v) {
+    v = tr_as_type(ev, type, v);
+    tr_value place = variables_like(ev, &ev->b, name, v, TR_LOCAL, type);
     tr_store(ev, place, v);
     return place;
 }
 
 tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like) {
     tr_builder b = tr_before(ev->ir, structure);
-    return variables_like(ev, &b, "value", like, TR_MEETING);
+    return variables_like(ev, &b, "value", like, TR_MEETING, NULL);
 }
 
 static tr_value unpacked(tr_evaluator *ev, tr_value v, int count) {
@@ -104,6 +123,15 @@ void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
     } else if (place.kind == VALUE_ELEMENT) {
         tr_node *value = tr_scalar_node(ev, v);
         tr_access_at(&ev->b, TR_STORE, place.element.buffer, place.element.indices, value);
+    } else if (place.kind == VALUE_CHOICE) {
+        tr_store_choice(ev, place, v);
+    } else if (place.kind == VALUE_MATRIX) {
+        v = tr_broadcast(ev, place.shape, v);
+        for (int i = 0; i < place.tuple.count; i++)
+            tr_store(ev, place.tuple.items[i], v.tuple.items[i]);
+    } else if (place.kind == VALUE_STRUCT) {
+        for (int i = 0; i < place.tuple.count; i++)
+            tr_store(ev, place.tuple.items[i], tr_member_like(ev, &place, i, v));
     } else if (place.kind == VALUE_TUPLE) {
         tr_value items = unpacked(ev, v, place.tuple.count);
         for (int i = 0; i < place.tuple.count; i++)
@@ -115,7 +143,17 @@ void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
     }
 }
 
-tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+static tr_value update_components(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+    tr_value *old = TR_NEW(ev->cx, tr_value, place.tuple.count);
+    v = tr_broadcast(ev, place.shape, v);
+    for (int i = 0; i < place.tuple.count; i++)
+        old[i] = tr_update(ev, op, place.tuple.items[i], v.tuple.items[i]);
+    return tr_matrix_value(place.shape, old);
+}
+
+tr_value tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+    if (place.kind == VALUE_MATRIX) return update_components(ev, op, place, v);
+    if (place.kind == VALUE_CHOICE) return tr_update_choice(ev, op, place, v);
     tr_node *value = tr_scalar_node(ev, v), *n;
     if (place.kind == VALUE_ELEMENT) {
         n = tr_access_at(&ev->b, TR_ATOMIC, place.element.buffer, place.element.indices, value);
@@ -128,7 +166,7 @@ tr_node *tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
                                               : tr_describe(ev, &place));
     }
     n->op = op;
-    return n;
+    return tr_node_value(n);
 }
 
 static void refuse_if_fixed(tr_evaluator *ev, const tr_local *local) {

@@ -118,26 +118,26 @@ static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
         return;
     }
     tr_value annotation = tr_eval_static(ev, tr_child(ast, 1));
-    tr_type type = tr_type_of_value(ev, &annotation);
-    if (!type) TR_REFUSE(ev, "a local needs a scalar type, not %s", tr_describe(ev, &annotation));
+    if (!tr_is_data_type(ev, &annotation))
+        TR_REFUSE(ev, "a local needs a type such as ti.f32, not %s", tr_describe(ev, &annotation));
     const tr_local *earlier = tr_find_name(&ev->frame->locals, name->text);
     if (earlier && !earlier->ended)
         TR_REFUSE(ev, "'%s' is already defined, so it cannot be given a type here", name->text);
-    tr_value variable = {VALUE_VARIABLE, .node = tr_declare(&ev->b, name->text, type)};
-    tr_store(ev, variable, v);
-    tr_bind(ev, name->text, variable);
+    tr_bind(ev, name->text, tr_store_typed(ev, name->text, &annotation, v));
 }
 
 static void run_augmented(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *target = tr_child(ast, 0);
-    tr_op op = tr_binary_op(ev, ast->text);
     tr_value place = tr_eval_place(ev, target), v = tr_eval(ev, tr_child(ast, 1));
     if (ev->frame->all_static) {
-        tr_assign(ev, target, tr_apply2(ev, op, place, v), true);
+        tr_assign(ev, target, tr_apply_symbol(ev, ast->text, place, v), true);
         return;
     }
     if (target->kind == AST_NAME) tr_need_variable(ev, target->text);
-    tr_update(ev, op, place, v);
+    if (*ast->text == '@')
+        tr_store(ev, place, tr_apply_symbol(ev, ast->text, tr_read(ev, place), v));
+    else
+        tr_update(ev, tr_binary_op(ev, ast->text), place, v);
 }
 
 static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {

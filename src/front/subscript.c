@@ -1,68 +1,71 @@
 /* `object.name` and `object[key]`. */
 #include "front/evaluate.h"
 
-static _Noreturn void refuse_attribute(tr_evaluator *ev, const tr_value *object, const char *name,
-                                       tr_speller *speller) {
-    if (object->handle && ev->host->attribute) ev->host->suggest(ev->host, NULL, object, speller);
+static void suggest_attributes(tr_evaluator *ev, const tr_value *object, tr_speller *speller) {
+    bool has_members = object->kind == VALUE_STRUCT || object->kind == VALUE_STRUCT_FIELD;
+    for (int i = 0; has_members && i < object->tuple.count; i++)
+        tr_consider_name(speller, object->tuple.names[i]);
+    if (object->kind == VALUE_BUILTIN) {
+        const char *prefix = tr_format(ev->cx, "%s.", object->text);
+        tr_suggest_builtins(prefix, speller);
+        tr_suggest_from_library(ev, prefix, speller);
+    }
+    if (tr_is_array(object)) {
+        tr_consider_name(speller, "shape");
+        tr_consider_name(speller, "dtype");
+    } else if (object->kind == VALUE_MATRIX) {
+        tr_suggest_from_library(ev, "ti.Matrix.", speller);
+    } else if (object->handle && ev->host->attribute) {
+        ev->host->suggest(ev->host, NULL, object, speller);
+    }
+}
+
+static _Noreturn void refuse_attribute(tr_evaluator *ev, const tr_value *object, const char *name) {
+    tr_speller speller = {.wrong = name};
+    suggest_attributes(ev, object, &speller);
     const char *what = tr_describe(ev, object);
-    if (speller->best)
-        TR_REFUSE(ev, "%s has no attribute '%s'; did you mean '%s'?", what, name, speller->best);
+    if (speller.best)
+        TR_REFUSE(ev, "%s has no attribute '%s'; did you mean '%s'?", what, name, speller.best);
     TR_REFUSE(ev, "%s has no attribute '%s'", what, name);
 }
 
-static bool array_attribute(tr_evaluator *ev, const tr_value *array, const char *name,
-                            tr_value *out) {
-    bool is_field = array->kind == VALUE_FIELD;
-    const tr_buffer *buffer = is_field ? NULL : array->element.buffer;
-    int rank = is_field ? array->array.rank : buffer->rank;
-    if (strcmp(name, "shape") == 0) {
-        tr_value *extents = TR_NEW(ev->cx, tr_value, rank);
-        for (int axis = 0; axis < rank; axis++)
-            extents[axis] = is_field ? tr_int_value(array->array.shape[axis])
-                                     : tr_node_value(buffer->extents[axis]);
-        *out = tr_tuple_value(VALUE_TUPLE, extents, rank);
-    } else if (strcmp(name, "dtype") == 0) {
-        *out = (tr_value){VALUE_TYPE, .type = is_field ? array->array.type : buffer->type};
-    } else if (strcmp(name, "ndim") == 0) {
-        *out = tr_int_value(rank);
-    } else {
-        return false;
+static bool ask_host(tr_evaluator *ev, const tr_value *object, const char *name, tr_value *out) {
+    return object->handle && ev->host->attribute &&
+           tr_answered(ev, ev->host->attribute(ev->host, object, name, out));
+}
+
+static bool struct_attribute(tr_evaluator *ev, tr_value object, const char *name, tr_value *out) {
+    int member = tr_member_index(&object, name);
+    if (member >= 0) {
+        *out = object.tuple.items[member];
+        return true;
     }
+    if (!object.tuple.type || !ask_host(ev, object.tuple.type, name, out)) return false;
+    if (out->kind != VALUE_FUNC) return true;
+    const tr_ast *def = tr_def_of(ev, out->handle);
+    if (def->children.count > 2 && strcmp(tr_child(def, 2)->text, "self") == 0)
+        *out = tr_method_value(ev, *out, object);
     return true;
+}
+
+static bool find_attribute(tr_evaluator *ev, tr_value object, const char *name, tr_value *out) {
+    if (object.kind == VALUE_MATRIX) return tr_matrix_attribute(ev, object, name, out);
+    if (object.kind == VALUE_STRUCT) return struct_attribute(ev, object, name, out);
+    /* A field's other methods are for Python code, not for kernels. */
+    if (tr_is_array(&object) && strcmp(name, "get_scalar_field") != 0)
+        return tr_array_attribute(ev, object, name, out);
+    if (object.kind == VALUE_MATRIX_TYPE && tr_shape_attribute(object.shape, name, out))
+        return true;
+    if (object.kind == VALUE_BUILTIN &&
+        tr_find_builtin(ev, tr_format(ev->cx, "%s.%s", object.text, name), out))
+        return true;
+    return ask_host(ev, &object, name, out);
 }
 
 tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name) {
     tr_value found;
-    tr_speller speller = {.wrong = name};
-    if (tr_is_array(&object)) {
-        if (array_attribute(ev, &object, name, &found)) return found;
-        tr_consider_name(&speller, "shape");
-        tr_consider_name(&speller, "dtype");
-        object.handle = NULL; /* A field's methods are for Python code, not for kernels. */
-    } else if (object.kind == VALUE_BUILTIN) {
-        if (tr_find_builtin(ev, tr_format(ev->cx, "%s.%s", object.text, name), &found))
-            return found;
-        tr_suggest_builtins(tr_format(ev->cx, "%s.", object.text), &speller);
-    }
-    if (object.handle && ev->host->attribute &&
-        tr_answered(ev, ev->host->attribute(ev->host, &object, name, &found)))
-        return found;
-    refuse_attribute(ev, &object, name, &speller);
-}
-
-static tr_value element_of(tr_evaluator *ev, const tr_buffer *buffer, tr_value key) {
-    if (key.kind == VALUE_OBJECT) key = tr_items(ev, key);
-    const tr_value *indices = key.kind == VALUE_TUPLE ? key.tuple.items : &key;
-    int count = key.kind == VALUE_TUPLE ? key.tuple.count : key.kind != VALUE_NONE;
-    if (count != buffer->rank && !buffer->rank)
-        TR_REFUSE(ev, "'%s' has no axes, so its one element is %s[None]", buffer->name,
-                  buffer->name);
-    if (count != buffer->rank)
-        TR_REFUSE(ev, "'%s' has %d %s, but is given %d %s", buffer->name, buffer->rank,
-                  buffer->rank == 1 ? "axis" : "axes", count, count == 1 ? "index" : "indices");
-    tr_node **nodes = TR_NEW(ev->cx, tr_node *, count);
-    for (int axis = 0; axis < count; axis++) nodes[axis] = tr_scalar_node(ev, indices[axis]);
-    return (tr_value){VALUE_ELEMENT, .element = {buffer, nodes}};
+    if (!find_attribute(ev, object, name, &found)) refuse_attribute(ev, &object, name);
+    return found.kind == VALUE_PROPERTY ? tr_call_property(ev, found) : found;
 }
 
 static tr_wide static_index(tr_evaluator *ev, tr_value key) {
@@ -80,7 +83,7 @@ static int slice_end(tr_evaluator *ev, const tr_ast *ast, int length, int step, 
     return (int)TR_MIN(TR_MAX(index, -backward), length - backward);
 }
 
-static tr_value slice_of(tr_evaluator *ev, tr_value sequence, const tr_ast *slice) {
+tr_value tr_slice(tr_evaluator *ev, tr_value sequence, const tr_ast *slice) {
     int length = sequence.tuple.count, count = 0;
     tr_wide stride = tr_child(slice, 2) ? static_index(ev, tr_eval(ev, tr_child(slice, 2))) : 1;
     if (!stride) TR_REFUSE(ev, "the step of a slice cannot be zero");
@@ -114,15 +117,16 @@ tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *key = tr_child(ast, 1);
     if (tr_is_array(&object)) {
         const tr_span *whole = tr_point_at(ev, tr_child(ast, 0));
-        const tr_buffer *buffer = tr_buffer_of(ev, &object);
+        tr_buffer_of(ev, &object);
         ev->b.at = whole;
-        return element_of(ev, buffer, tr_eval(ev, key));
+        return tr_element_of(ev, &object, tr_eval(ev, key));
     }
+    if (object.kind == VALUE_MATRIX) return tr_subscript_matrix(ev, object, key);
     if (object.kind == VALUE_BUILTIN && strcmp(object.text, "tuple") == 0)
         return tr_eval_static(ev, key); /* The annotation tuple[ti.i32, ti.f32]. */
     if (object.kind != VALUE_OBJECT && object.kind != VALUE_TUPLE)
         TR_REFUSE(ev, "%s cannot be indexed", tr_describe(ev, &object));
-    if (key->kind == AST_SLICE) return slice_of(ev, tr_items(ev, object), key);
+    if (key->kind == AST_SLICE) return tr_slice(ev, tr_items(ev, object), key);
     if (object.kind == VALUE_OBJECT) return item_of_object(ev, object, tr_eval(ev, key));
 
     tr_wide index = static_index(ev, tr_eval(ev, key));

@@ -12,7 +12,7 @@ typedef struct {
     bool needs_f64;     /* One of those literals is a float that an f32 cannot hold. */
     bool fixed;         /* A VAR with an annotation. */
     bool from_literal;  /* A VAR that starts from an integer literal. */
-    int assignments;    /* Of a VAR. */
+    bool reassigned;    /* A VAR, or a component of its vector, is assigned more than once. */
     tr_node *first_set; /* Of a VAR. */
 } facts;
 
@@ -90,13 +90,16 @@ static tr_type literal_type(const solver *s, const tr_literal *literal) {
     return TR_F64;
 }
 
+/* The variable that holds the type of this one. */
+static tr_node *typed_with(tr_node *var) { return var->var.typed_with ? var->var.typed_with : var; }
+
 static void widen(solver *s, tr_node *assignment, tr_type type) {
     tr_node *var = assignment->target;
     const facts *f = &s->facts[var->id];
     bool widens = assignment == f->first_set || var->var.role == TR_MEETING || tr_is_float(type) ||
                   (f->from_literal && tr_types[type].bits == 64);
-    if (f->fixed || !widens || type <= var->type) return;
-    var->type = type;
+    if (f->fixed || !widens || type <= typed_with(var)->type) return;
+    typed_with(var)->type = type;
     s->changed = true;
 }
 
@@ -109,10 +112,10 @@ static bool fits_f32(tr_node *n) {
 static bool holds_weak_value(const facts *f) { return f->only_literals && f->needs_f64; }
 
 static void infer_assignment(solver *s, tr_node *n) {
-    operand old = {n->target->type, false, NULL}, value = operand_of(s, n->in[0]);
+    operand old = {typed_with(n->target)->type, false, NULL}, value = operand_of(s, n->in[0]);
     if (n->kind == TR_UPDATE) {
         widen(s, n, working_type(s, n->op, old, value));
-        n->type = n->target->type;
+        n->type = typed_with(n->target)->type;
         return;
     }
     facts *f = &s->facts[n->target->id];
@@ -133,6 +136,10 @@ static tr_type loop_type(const solver *s, const tr_node *loop) {
 }
 
 static void infer_op(solver *s, tr_node *n) {
+    if (n->op == TR_CAST && n->count == 2) { /* To the type of its second operand. */
+        n->type = n->in[1]->type;
+        s->facts[n->id].weak = s->facts[n->in[1]->id].weak;
+    }
     if (n->op == TR_CAST || n->op == TR_BIT_CAST) return;
     operand x = operand_of(s, n->in[n->op == TR_SELECT]), y = operand_of(s, n->in[n->count - 1]);
     s->facts[n->id].weak = !tr_op_has(n->op, TR_COMPARES) && stay_weak(x, y);
@@ -146,10 +153,11 @@ static void infer(solver *s, tr_node *n) {
         s->facts[n->id].weak = n->type == TR_F64;
         break;
     case TR_OP: infer_op(s, n); break;
+    case TR_VAR: n->type = typed_with(n)->type; break;
     case TR_COPY: n->type = n->in[0]->type; break;
     case TR_GET:
         s->facts[n->id].weak = holds_weak_value(&s->facts[n->target->id]);
-        n->type = s->facts[n->id].weak ? TR_F64 : n->target->type;
+        n->type = s->facts[n->id].weak ? TR_F64 : typed_with(n->target)->type;
         break;
     case TR_SET:
     case TR_UPDATE: infer_assignment(s, n); break;
@@ -166,7 +174,8 @@ static void study_variables(solver *s) {
         }
         if (!tr_assigns(n)) continue;
         facts *f = &s->facts[n->target->id];
-        if (f->assignments++) continue;
+        s->facts[typed_with(n->target)->id].reassigned |= f->first_set != NULL;
+        if (f->first_set) continue;
         f->first_set = n;
         f->from_literal = n->in[0]->kind == TR_LITERAL && n->in[0]->literal->kind == TR_INT_LITERAL;
     }
@@ -174,7 +183,8 @@ static void study_variables(solver *s) {
     TR_EACH_INSIDE (n, &s->ir->body) {
         if (n->kind != TR_GET || n->target->var.role != TR_ARGUMENT) continue;
         const facts *f = &s->facts[n->target->id];
-        if (f->assignments == 1) tr_replace(s->ir, n, tr_original(f->first_set->in[0]));
+        if (!f->fixed && !s->facts[typed_with(n->target)->id].reassigned)
+            tr_replace(s->ir, n, tr_original(f->first_set->in[0]));
     }
 }
 
@@ -304,6 +314,14 @@ static void convert_report(const solver *s, tr_builder *b, tr_node *n) {
     }
 }
 
+static void convert_check(const solver *s, tr_builder *b, tr_node *n) {
+    tr_piece *pieces = s->ir->sites.items[n->index].pieces;
+    tr_type type = TR_MAX(tr_original(n->in[0])->type, TR_I32);
+    if (tr_is_float(type))
+        tr_fail(s->ir->cx, n->at, "an index must be an integer, but this one is a float");
+    for (int i = 0; i < n->count; i++) convert(b, &n->in[i], pieces[i].type = type);
+}
+
 static tr_node *constant_for(tr_ir *ir, const tr_node *n) {
     const tr_literal *literal = n->literal;
     if (n->type != TR_F64) return tr_const(ir, n->type, (tr_bits)literal->integer);
@@ -327,6 +345,7 @@ static void convert_node(const solver *s, tr_node *n) {
         convert_right(s, &b, n, &n->in[n->count - 1], (tr_type)(intptr_t)n->note);
         break;
     case TR_IF: convert(&b, &n->in[0], TR_BOOL); break;
+    case TR_BOUNDS: convert_check(s, &b, n); break;
     case TR_REPORT: convert_report(s, &b, n); break;
     case TR_FOR:
         for (int i = 0; i < n->count; i++) convert(&b, &n->in[i], n->type);

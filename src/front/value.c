@@ -22,6 +22,11 @@ tr_value tr_tuple_value(tr_value_kind kind, const tr_value *items, int count) {
     return (tr_value){kind, .tuple = {items, count, false}};
 }
 
+tr_value tr_method_value(tr_evaluator *ev, tr_value function, tr_value self) {
+    tr_value pair[] = {function, self};
+    return tr_tuple_value(VALUE_METHOD, tr_copy(ev->cx, pair, sizeof pair), 2);
+}
+
 bool tr_is_whole(const tr_value *v) {
     return v->kind == VALUE_NUMBER && v->number.kind != TR_FLOAT_LITERAL;
 }
@@ -32,7 +37,13 @@ double tr_real_of(const tr_value *number) {
 
 bool tr_is_scalar(const tr_value *v) { return v->kind == VALUE_NUMBER || v->kind == VALUE_RUNTIME; }
 
-bool tr_is_array(const tr_value *v) { return v->kind == VALUE_ARRAY || v->kind == VALUE_FIELD; }
+bool tr_is_array(const tr_value *v) {
+    return v->kind == VALUE_ARRAY || v->kind == VALUE_FIELD || v->kind == VALUE_STRUCT_FIELD;
+}
+
+bool tr_is_compound(const tr_value *v) {
+    return v->kind == VALUE_TUPLE || v->kind == VALUE_MATRIX || v->kind == VALUE_STRUCT;
+}
 
 void tr_take_steps(tr_evaluator *ev, int steps) {
     ev->steps += steps;
@@ -43,17 +54,18 @@ void tr_take_steps(tr_evaluator *ev, int steps) {
                   TR_MAX_OPERATIONS);
 }
 
-static void descend(tr_evaluator *ev, const tr_value *tuple) {
+void tr_go_deeper(tr_evaluator *ev, const tr_value *tuple) {
     tr_take_steps(ev, tuple->tuple.count);
     if (++ev->syntax_depth > TR_MAX_SYNTAX_DEPTH)
         TR_REFUSE(ev, "tuples are nested more deeply than the limit of %d", TR_MAX_SYNTAX_DEPTH);
 }
 
 bool tr_is_static(tr_evaluator *ev, const tr_value *v) {
-    bool has_items = v->kind == VALUE_TUPLE || v->kind >= VALUE_RANGE;
+    bool has_items = tr_is_compound(v) || v->kind >= VALUE_RANGE;
     if (!has_items)
-        return v->kind != VALUE_RUNTIME && v->kind != VALUE_VARIABLE && v->kind != VALUE_ELEMENT;
-    descend(ev, v);
+        return v->kind != VALUE_RUNTIME && v->kind != VALUE_VARIABLE && v->kind != VALUE_ELEMENT &&
+               v->kind != VALUE_CHOICE;
+    tr_go_deeper(ev, v);
     int i = 0;
     while (i < v->tuple.count && tr_is_static(ev, &v->tuple.items[i])) i++;
     ev->syntax_depth--;
@@ -70,18 +82,27 @@ const char *tr_describe(tr_evaluator *ev, const tr_value *v) {
         return tr_format(ev->cx, "a %s of %d", v->tuple.is_list ? "list" : "tuple", v->tuple.count);
     case VALUE_TYPE: return tr_format(ev->cx, "the type %s", tr_type_name(v->type));
     case VALUE_BUILTIN: return tr_format(ev->cx, "'%s'", v->text);
+    case VALUE_MATRIX: return tr_shape_text(ev->cx, v->shape);
+    case VALUE_MATRIX_TYPE: return "a vector or matrix type";
+    case VALUE_STRUCT: return tr_format(ev->cx, "a struct with %s", tr_member_names(ev, v));
+    case VALUE_STRUCT_TYPE: return "a struct type";
+    case VALUE_METHOD:
+    case VALUE_PROPERTY: return "a method";
     case VALUE_FUNC:
     case VALUE_PLAIN_FUNCTION: return "a function";
     case VALUE_KERNEL: return "a kernel";
     case VALUE_ARRAY_TYPE:
     case VALUE_TEMPLATE: return "an annotation";
+    case VALUE_STRUCT_FIELD:
     case VALUE_FIELD: return "a field";
     case VALUE_OBJECT: return tr_format(ev->cx, "a Python %s", ev->host->show(ev->host, v, true));
     case VALUE_ARRAY: return tr_format(ev->cx, "the array '%s'", v->element.buffer->name);
     case VALUE_RANGE:
+    case VALUE_GROUPED:
     case VALUE_NDRANGE: return "a range";
     case VALUE_RUNTIME:
     case VALUE_VARIABLE:
+    case VALUE_CHOICE:
     case VALUE_ELEMENT: break;
     }
     return "a run-time number";
@@ -97,17 +118,19 @@ tr_value tr_read(tr_evaluator *ev, tr_value v) {
     if (v.kind == VALUE_ELEMENT)
         return tr_node_value(
             tr_access_at(&ev->b, TR_LOAD, v.element.buffer, v.element.indices, NULL));
-    if (v.kind != VALUE_TUPLE || tr_is_static(ev, &v)) return v;
+    if (v.kind == VALUE_CHOICE) return tr_read_choice(ev, v);
+    if (!tr_is_compound(&v) || tr_is_static(ev, &v)) return v;
     tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
     for (int i = 0; i < v.tuple.count; i++) items[i] = tr_read(ev, v.tuple.items[i]);
     v.tuple.items = items;
+    v.tuple.in_array = false;
     return v;
 }
 
 void tr_refuse_number(tr_evaluator *ev, const tr_value *v) {
     if (!tr_is_array(v)) TR_REFUSE(ev, "expected a number, but this is %s", tr_describe(ev, v));
     TR_REFUSE(ev, "expected a number, but this is %s; index it%s", tr_describe(ev, v),
-              tr_buffer_of(ev, v)->rank ? "" : " with [None]");
+              tr_rank_of(v) ? "" : " with [None]");
 }
 
 tr_node *tr_scalar_node(tr_evaluator *ev, tr_value v) {
@@ -155,7 +178,7 @@ static tr_value range_items(tr_evaluator *ev, const tr_value *bounds) {
     return tr_tuple_value(VALUE_TUPLE, items, count);
 }
 
-static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank) {
+static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank, bool grouped) {
     int lengths[TR_MAX_RANK] = {0}, count = 1;
     for (int axis = 0; axis < rank; axis++) {
         lengths[axis] = range_length(ev, bounds + 2 * (ptrdiff_t)axis, 1);
@@ -167,7 +190,9 @@ static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank
         for (int axis = rank - 1, rest = i; axis >= 0; rest /= lengths[axis--])
             index[axis] =
                 tr_int_value(bounds[2 * (ptrdiff_t)axis].number.integer + rest % lengths[axis]);
-        items[i] = rank == 1 ? index[0] : tr_tuple_value(VALUE_TUPLE, index, rank);
+        items[i] = grouped     ? tr_matrix_value(tr_dims_of(ev, rank, 0), index)
+                   : rank == 1 ? index[0]
+                               : tr_tuple_value(VALUE_TUPLE, index, rank);
     }
     return tr_tuple_value(VALUE_TUPLE, items, count);
 }
@@ -175,7 +200,11 @@ static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank
 tr_value tr_items(tr_evaluator *ev, tr_value v) {
     if (v.kind == VALUE_TUPLE) return v;
     if (v.kind == VALUE_RANGE) return range_items(ev, v.tuple.items);
-    if (v.kind == VALUE_NDRANGE) return ndrange_items(ev, v.tuple.items, v.tuple.count / 2);
+    if (v.kind == VALUE_MATRIX) return tr_rows_of(ev, v);
+    bool grouped = v.kind == VALUE_GROUPED;
+    if (grouped) v = v.tuple.items[0];
+    if (v.kind == VALUE_NDRANGE)
+        return ndrange_items(ev, v.tuple.items, v.tuple.count / 2, grouped);
     tr_value items;
     if (v.kind != VALUE_OBJECT ||
         !tr_answered(ev, ev->host->iterate(ev->host, &v, TR_MAX_UNROLL + 1, &items)))
@@ -183,35 +212,4 @@ tr_value tr_items(tr_evaluator *ev, tr_value v) {
                   tr_describe(ev, &v));
     within_unroll_limit(ev, items.tuple.count);
     return items;
-}
-
-/* A field goes by the text through which the kernel first reached it. */
-static const char *name_at(tr_evaluator *ev) {
-    const char *text = ev->b.at->source->text + ev->b.at->offset;
-    return tr_copy_text(ev->cx, text, TR_MIN((size_t)ev->b.at->length, strcspn(text, "\n")));
-}
-
-static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field) {
-    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
-    if (ev->ir->buffers.count >= TR_MAX_ARRAYS)
-        TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
-    tr_buffer *buffer =
-        tr_add_buffer(ev->ir, name_at(ev), field->array.type, field->array.rank, true);
-    double elements = 1;
-    for (int axis = 0; axis < buffer->rank; axis++) {
-        int64_t extent = field->array.shape[axis];
-        buffer->extents[axis] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)extent);
-        elements *= (double)TR_MAX(extent, 1);
-    }
-    if (elements > INT32_MAX) ev->binding->index_type = TR_I64;
-    TR_PUSH(ev->cx, ev->binding->fields, field->handle);
-    TR_PUSH(ev->cx, ev->known, (tr_known_object){field->handle, .buffer = buffer});
-    return buffer;
-}
-
-const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array_or_field) {
-    if (array_or_field->kind == VALUE_ARRAY) return array_or_field->element.buffer;
-    for (int i = 0; i < ev->known.count; i++)
-        if (ev->known.items[i].handle == array_or_field->handle) return ev->known.items[i].buffer;
-    return capture_field(ev, array_or_field);
 }

@@ -175,6 +175,7 @@ struct tr_node {
         struct {
             const char *name;
             tr_role role;
+            tr_node *typed_with; /* Until typing: the first component of its vector, or NULL. */
         } var;
     };
     int uses;   /* As an operand. Right after tr_simplify. */

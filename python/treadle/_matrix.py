@@ -1,0 +1,252 @@
+"""Vectors and matrices as Python code sees them: thin wrappers of NumPy arrays.
+
+A kernel reads their components as constants, and has its own methods, in src/prelude/matrix.py.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
+
+from . import types
+
+if TYPE_CHECKING:
+    from ._field import Field
+    from ._ndarray import Ndarray
+    from ._storage import Storage
+
+    Home = tuple[Storage, tuple[int, ...]]  # An element of an array.
+
+SWIZZLES = ("xyzw", "rgba", "stpq")
+
+
+def wrap(array: Any, home: "Home | None" = None) -> Any:
+    """A number, a Vector or a Matrix. Changes to it are also written to `home`."""
+    array = np.asarray(array)
+    if array.ndim not in (1, 2):
+        return array.item() if array.ndim == 0 else array
+    made = object.__new__(Vector if array.ndim == 1 else Matrix)
+    made._hold(array, home)
+    return made
+
+
+def _converted(values: Any, dtype: Any) -> NDArray[Any]:
+    array = np.array(values)
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+        raise TypeError(f"expected a list of numbers, or a list of such rows, but got {values!r}")
+    return array if dtype is None else array.astype(types.resolve(dtype).dtype)
+
+
+class Matrix(NDArrayOperatorsMixin):
+    """`Matrix([[1, 2], [3, 4]])`. Operators work on each component, and `@` is the product."""
+
+    __slots__ = ("_array", "_home")
+    _array: NDArray[Any]
+    _home: "Home | None"
+
+    def __init__(self, arr: Any, dt: Any = None) -> None:
+        self._hold(_converted(arr, dt), None)
+
+    def _hold(self, array: NDArray[Any], home: "Home | None") -> None:
+        object.__setattr__(self, "_array", array)
+        object.__setattr__(self, "_home", home)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return wrap, (self.to_numpy(),)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._array, dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        # `v += w` makes a new value, as with numbers, so it may change the type.
+        if any(isinstance(each, Matrix) for each in keywords.get("out", ())):
+            del keywords["out"]
+        arrays = (each._array if isinstance(each, Matrix) else each for each in inputs)
+        result = getattr(ufunc, method)(*arrays, **keywords)
+        return result if "out" in keywords or isinstance(result, tuple) else wrap(result)
+
+    def __bool__(self) -> bool:
+        """Whether all components are true, so that `if v == w:` means what it says."""
+        return self.all()
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(wrap, self.to_numpy())
+
+    def __repr__(self) -> str:
+        return str(self._array)
+
+    def __getitem__(self, key: Any) -> Any:
+        return wrap(np.array(self._array[key]))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._home is not None:
+            storage, index = self._home
+            self._array[...] = storage.get_all(index)  # The others may have changed since.
+            self._array[key] = value
+            storage.set(index, self._array)
+            return
+        if self._array.dtype.kind != "f" and np.asarray(value).dtype.kind == "f":
+            self._hold(self._array.astype(float), None)
+        self._array[key] = value
+
+    def _swizzle(self, name: str) -> int | list[int]:
+        for letters in SWIZZLES if self.ndim == 1 and len(name) <= 4 else ():
+            positions = [letters[: self.n].find(letter) for letter in name]
+            if -1 not in positions:
+                return positions if len(positions) > 1 else positions[0]
+        raise AttributeError(f"{type(self).__name__} of {self.get_shape()} has no '{name}'")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[self._swizzle(name)]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[self._swizzle(name)] = value
+
+    @property
+    def n(self) -> int:
+        return len(self._array)
+
+    @property
+    def m(self) -> int:
+        return int(self._array.shape[1]) if self.ndim == 2 else 1
+
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    def get_shape(self) -> tuple[int, ...]:
+        return self._array.shape
+
+    def to_numpy(self) -> NDArray[Any]:
+        return self._array.copy()
+
+    def to_list(self) -> Any:
+        return self._array.tolist()
+
+    def cast(self, dtype: Any) -> Any:
+        return wrap(_converted(self._array, dtype))
+
+    def fill(self, val: Any) -> None:
+        self[...] = val
+
+    def sum(self) -> Any:
+        return self._array.sum().item()
+
+    def min(self) -> Any:
+        return self._array.min().item()
+
+    def max(self) -> Any:
+        return self._array.max().item()
+
+    def any(self) -> bool:
+        return bool(self._array.any())
+
+    def all(self) -> bool:
+        return bool(self._array.all())
+
+    def norm_sqr(self) -> Any:
+        return (self * self).sum()
+
+    def norm(self, eps: float = 0) -> Any:
+        return (self.norm_sqr() + eps) ** 0.5
+
+    def norm_inv(self, eps: float = 0) -> Any:
+        return 1 / self.norm(eps)
+
+    def normalized(self, eps: float = 0) -> Any:
+        return self / (self.norm() + eps)
+
+    def dot(self, other: Any) -> Any:
+        return self @ other
+
+    def cross(self, other: Any) -> Any:
+        if self.n == 2:
+            return self[0] * other[1] - self[1] * other[0]
+        return wrap(np.cross(self._array, np.asarray(other)))
+
+    def outer_product(self, other: Any) -> Any:
+        return wrap(np.outer(self._array, np.asarray(other)))
+
+    def transpose(self) -> Any:
+        return wrap(self._array.T.copy())
+
+    def trace(self) -> Any:
+        return wrap(np.trace(self._array))
+
+    def determinant(self) -> Any:
+        return wrap(np.linalg.det(self._array))
+
+    def inverse(self) -> Any:
+        return wrap(np.linalg.inv(self._array))
+
+    @staticmethod
+    def zero(dt: Any, n: int, m: int | None = None) -> Any:
+        return types.MatrixType(n, m, dt)(0)
+
+    @staticmethod
+    def one(dt: Any, n: int, m: int | None = None) -> Any:
+        return types.MatrixType(n, m, dt)(1)
+
+    @staticmethod
+    def unit(n: int, i: int, dt: Any = None) -> Any:
+        return Vector(np.arange(n) == i, dt or int)
+
+    @staticmethod
+    def identity(dt: Any, n: int) -> Any:
+        return Matrix(np.eye(n), dt)
+
+    @staticmethod
+    def diag(dim: int, val: Any) -> Any:
+        return Matrix(np.diag([val] * dim))
+
+    @staticmethod
+    def rows(rows: Any) -> Any:
+        return Matrix(rows)
+
+    @staticmethod
+    def cols(cols: Any) -> Any:
+        return Matrix(cols).transpose()
+
+    @staticmethod
+    def field(n: int, m: int, dtype: Any, *args: Any, **options: Any) -> "Field":
+        """A field of matrices. The other arguments are those of `ti.field`."""
+        return types.MatrixType(n, m, dtype).field(*args, **options)
+
+    @staticmethod
+    def ndarray(n: int, m: int, dtype: Any, shape: Any) -> "Ndarray":
+        return types.MatrixType(n, m, dtype).ndarray(shape)
+
+
+class Vector(Matrix):
+    """`Vector([1, 2, 3])`: a matrix with one index."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def field(n: int, dtype: Any, *args: Any, **options: Any) -> "Field":  # type: ignore[override]
+        return types.MatrixType(n, None, dtype).field(*args, **options)
+
+    @staticmethod
+    def ndarray(n: int, dtype: Any, shape: Any) -> "Ndarray":  # type: ignore[override]
+        return types.MatrixType(n, None, dtype).ndarray(shape)
+
+
+def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:
+    """What calling a type gives: its components in order, or one number for them all."""
+    flat = np.concatenate([np.ravel(part) for part in parts])
+    shape = kind.shape or np.shape(parts[0])
+    if flat.size == 1 and np.ndim(parts[0]) == 0:
+        return wrap(_converted(np.full(shape, flat[0]), kind.dtype))
+    if flat.size != np.prod(shape):
+        raise ValueError(f"the type has shape {shape}, but is given {flat.size} components")
+    return wrap(_converted(flat.reshape(shape), kind.dtype))

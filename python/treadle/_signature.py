@@ -1,0 +1,57 @@
+"""Splits vector, matrix and struct arguments into scalars, and joins results up again."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _struct, types
+from ._function import Function
+from ._matrix import wrap
+
+
+def _scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
+    if isinstance(kind, types.MatrixType):
+        array = np.asarray(value)
+        if array.shape != kind.shape:
+            error = ValueError if array.ndim else TypeError
+            raise error(f"{name} must have shape {kind.shape}, but got {value!r}")
+        return list(array.ravel().tolist())
+    if isinstance(kind, types.StructType):
+        if not isinstance(value, _struct.Struct | dict):
+            raise TypeError(f"{name} must be a struct, but got {value!r}")
+        members = _struct.members_of(kind, value).items()
+        return [x for key, part in members for x in _scalars_of(kind.members[key], part, name)]
+    return [value]
+
+
+def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Any, ...]:
+    """`args` ends with the values of the keywords, as in a vectorcall."""
+    code = source.function.__code__
+    names = code.co_varnames[: code.co_argcount]
+    given = names[: len(args) - len(keywords or ())] + (keywords or ())
+    if len(given) != len(args) or (given != names and sorted(given) != sorted(names)):
+        raise TypeError(f"{code.co_name}() takes one argument for each of {', '.join(names)}")
+    values = dict(zip(given, args, strict=True))
+    scalars = []
+    for name in names:
+        label = f"{code.co_name}(): argument '{name}'"
+        scalars += _scalars_of(source.annotations.get(name), values[name], label)
+    return tuple(scalars)
+
+
+def _joined(kind: Any, scalars: Iterator[Any]) -> Any:
+    if isinstance(kind, tuple):
+        return tuple(_joined(each, scalars) for each in kind)
+    if isinstance(kind, types.MatrixType):
+        flat = list(itertools.islice(scalars, kind.n * kind.m))
+        return wrap(np.array(flat, types.resolve(kind.dtype).dtype).reshape(kind.shape))
+    if isinstance(kind, types.StructType):
+        members = {name: _joined(each, scalars) for name, each in kind.members.items()}
+        return _struct.typed(kind, members)
+    return next(scalars)
+
+
+def join_results(source: Function, scalars: tuple[Any, ...]) -> Any:
+    return _joined(source.annotation("return"), iter(scalars))

@@ -1,0 +1,74 @@
+"""Dense layouts: `ti.root.dense(ti.ij, (n, m)).place(x, y)`.
+
+A tree gives its fields their shape and the order of their axes. Each field still has flat memory of
+its own, which is what vector loads want.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ._field import as_offset
+from ._storage import Shape, as_shape
+from ._unsupported import refuse
+
+
+class SNode:
+    """A level of a tree. `extents` has the length so far of each axis, the innermost last."""
+
+    def __init__(self, extents: dict[int, int] | None = None, above: "SNode | None" = None) -> None:
+        self._extents, self._above = extents or {}, above
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(extent for _, extent in sorted(self._extents.items()))
+
+    def parent(self, n: int = 1) -> "SNode | None":
+        return self if n == 0 else self._above and self._above.parent(n - 1)
+
+    def dense(self, axes: Sequence[int], dimensions: int | Sequence[int]) -> "SNode":
+        sizes = as_shape(dimensions)
+        sizes *= len(axes) if len(sizes) == 1 else 1
+        if len(sizes) != len(axes):
+            raise ValueError(f"there are {len(axes)} axes, but {len(sizes)} lengths")
+        extents = dict(self._extents)
+        for axis, size in zip(axes, sizes, strict=True):
+            extents[axis] = extents.pop(axis, 1) * size
+        return SNode(extents, self)
+
+    def place(self, *fields: Any, offset: int | Sequence[int] | None = None) -> "SNode":
+        order = tuple(map(sorted(self._extents).index, self._extents))
+        for each in fields:
+            if isinstance(each, list | tuple):
+                self.place(*each, offset=offset)
+            elif hasattr(type(each), "_place"):
+                each._place(self.shape, as_offset(offset), order, False)
+            else:
+                raise TypeError(f"only a field can be placed, not {each!r}")
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("pointer", "bitmasked", "dynamic", "hash", "quant_array", "deactivate_all"):
+            refuse(f".{name}()", "sparse SNodes")
+        if name in ("lazy_grad", "lazy_dual"):
+            refuse(f".{name}()", "automatic differentiation")
+        raise AttributeError(f"an SNode has no attribute '{name}'")
+
+
+class FieldsBuilder(SNode):
+    """A root of its own. Fields are usable once placed, and are freed when nothing holds them."""
+
+    def finalize(self) -> "FieldsBuilder":
+        return self
+
+    def destroy(self) -> None:
+        pass
+
+
+def axes(*numbers: int) -> list[int]:
+    return list(numbers)
+
+
+root = SNode()
+i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741
+ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
+ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl

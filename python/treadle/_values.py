@@ -1,0 +1,144 @@
+"""Describes Python's values to the compiler, and makes Python values of the compiler's."""
+
+import builtins
+import operator
+import sys
+from types import MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import types
+from ._builtins import Builtin
+from ._core import Kernel
+from ._field import Field, StructField
+from ._function import BoundKernel, Func
+from ._matrix import Matrix, Vector, wrap
+from ._struct import Struct
+
+# The values of tr_value_kind, and of tr_literal's kind.
+NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
+    range(12)
+)
+MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
+BOOL, INT, FLOAT = range(3)
+
+PYTHON_BUILTINS = {
+    id(getattr(builtins, name)): name
+    for name in (
+        "abs all any bool enumerate float int len list max min pow print range reversed round sum "
+        "tuple zip"
+    ).split()
+}
+OUR_MODULES = {"treadle": "ti", "treadle.types": "ti.types", "treadle.math": "ti.math"}
+OUR_CLASSES = {id(each): f"ti.{each.__name__}" for each in (Vector, Matrix, Struct)}
+
+
+class Getter(NamedTuple):
+    """A property whose getter is a func, and the object that it is read from."""
+
+    func: Func
+    owner: Any
+
+
+def classify(value: Any) -> tuple[int, Any]:
+    """A value's kind, and the details that host.c reads for that kind."""
+    if value is None:
+        return NONE, None
+    if isinstance(value, bool | np.bool_):
+        return NUMBER, (BOOL, 0, int(value), 0.0)
+    if isinstance(value, int | np.integer) and abs(int(value)) < 2**126:
+        return NUMBER, (INT, *divmod(int(value), 2**64), 0.0)
+    if isinstance(value, float | np.floating):
+        return NUMBER, (FLOAT, 0, 0, float(value))
+    if isinstance(value, str):
+        return STRING, value
+    if id(value) in PYTHON_BUILTINS:
+        return BUILTIN, PYTHON_BUILTINS[id(value)]
+    if id(value) in OUR_CLASSES:
+        return BUILTIN, OUR_CLASSES[id(value)]
+    return _classify_ours(value)
+
+
+def _classify_ours(value: Any) -> tuple[int, Any]:
+    if isinstance(value, types.DataType):
+        return TYPE, value.code
+    if isinstance(value, Builtin):
+        return BUILTIN, value.name
+    if isinstance(value, ModuleType) and value.__name__ in OUR_MODULES:
+        return BUILTIN, OUR_MODULES[value.__name__]
+    if isinstance(value, types.NdarrayType):
+        rank = -1 if value.ndim is None else value.ndim + len(value.element_shape)
+        element = _rows_and_columns(value.element_shape)
+        return ARRAY_TYPE, (_code(value.dtype), rank, value.boundary == "clamp", (), (), element)
+    if isinstance(value, Field):
+        shape, element = value._storage.shape, _rows_and_columns(value.element_shape)
+        return FIELD, (value.dtype.code, len(shape), False, shape, value._offset, element)
+    if isinstance(value, MethodType) and isinstance(value.__func__, Func):
+        return METHOD, (value.__func__, value.__self__)
+    for python_class, kind in _PLAIN_KINDS:
+        if isinstance(value, python_class):
+            return kind, value
+    return _classify_compound(value)
+
+
+_PLAIN_KINDS = (
+    (Func, FUNC),
+    (Kernel, KERNEL),
+    (BoundKernel, KERNEL),
+    (types.Template, TEMPLATE),
+    (Getter, PROPERTY),
+)
+
+
+def _classify_compound(value: Any) -> tuple[int, Any]:
+    if isinstance(value, Matrix) and value._array.size <= types.MAX_COMPONENTS:
+        components = tuple(value._array.ravel().tolist())
+        return MATRIX, (components, _rows_and_columns(value.get_shape()))
+    if isinstance(value, types.MatrixType):
+        return MATRIX_TYPE, (_code(value.dtype), _rows_and_columns(value.shape))
+    if isinstance(value, Struct):
+        return STRUCT, (tuple(value._members), tuple(value._members.values()), value._type)
+    if isinstance(value, StructField):
+        return STRUCT_FIELD, (tuple(value._fields), tuple(value._fields.values()), value._type)
+    if isinstance(value, types.StructType):
+        members = (
+            each if isinstance(each, types.StructType | types.MatrixType) else types.resolve(each)
+            for each in value.members.values()
+        )
+        return STRUCT_TYPE, (tuple(value.members), tuple(members), None)
+    return OBJECT, None
+
+
+def _code(dtype: Any) -> int:
+    return 0 if dtype is None else types.resolve(dtype).code
+
+
+def _rows_and_columns(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (*shape, 0, 0)[:2]
+
+
+def join_halves(high: int, low: int) -> int:
+    return (high << 64) + low
+
+
+def range_of(bounds: list[int]) -> range:
+    return range(*bounds)
+
+
+def type_with_code(code: int) -> types.DataType:
+    return types.ALL[code - 1]
+
+
+def builtin_named(name: str) -> Any:
+    if not name.startswith("ti."):
+        return getattr(builtins, name)
+    return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
+
+
+def matrix_of(components: list[Any], rows: int, columns: int) -> Any:
+    return wrap(np.reshape(components, (rows, columns) if columns else rows))
+
+
+def matrix_type_of(code: int, rows: int, columns: int) -> types.MatrixType:
+    return types.MatrixType(rows or None, columns or None, type_with_code(code) if code else None)

@@ -1,0 +1,174 @@
+/* Array arguments and fields. The components of an element are the last axes of one buffer, and a
+ * field of structs is a struct of fields. */
+#include "front/evaluate.h"
+
+#include "base/limits.h"
+
+/* A field goes by the text through which the kernel first reached it. */
+static const char *name_at(tr_evaluator *ev) {
+    const char *text = ev->b.at->source->text + ev->b.at->offset;
+    return tr_copy_text(ev->cx, text, TR_MIN((size_t)ev->b.at->length, strcspn(text, "\n")));
+}
+
+static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, const char *name) {
+    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
+    if (ev->ir->buffers.count >= TR_MAX_ARRAYS)
+        TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
+    tr_buffer *buffer = tr_add_buffer(ev->ir, name, field->array.type, field->array.rank, true);
+    double elements = 1;
+    for (int axis = 0; axis < buffer->rank; axis++) {
+        int64_t extent = field->array.shape[axis];
+        buffer->extents[axis] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)extent);
+        elements *= (double)TR_MAX(extent, 1);
+    }
+    if (elements > INT32_MAX) ev->binding->index_type = TR_I64;
+    TR_PUSH(ev->cx, ev->binding->fields, field->handle);
+    TR_PUSH(ev->cx, ev->known, (tr_known_object){field->handle, .buffer = buffer});
+    return buffer;
+}
+
+static const tr_buffer *known_buffer(const tr_evaluator *ev, const tr_value *array) {
+    if (array->kind == VALUE_ARRAY) return array->element.buffer;
+    for (int i = 0; i < ev->known.count; i++)
+        if (ev->known.items[i].handle == array->handle) return ev->known.items[i].buffer;
+    return NULL;
+}
+
+static void capture_as(tr_evaluator *ev, const tr_value *array, const char *name) {
+    if (array->kind != VALUE_STRUCT_FIELD) {
+        if (!known_buffer(ev, array)) capture_field(ev, array, name);
+        return;
+    }
+    for (int i = 0; i < array->tuple.count; i++)
+        capture_as(ev, &array->tuple.items[i],
+                   tr_format(ev->cx, "%s.%s", name, array->tuple.names[i]));
+}
+
+static const tr_value *first_member(const tr_value *array) {
+    while (array->kind == VALUE_STRUCT_FIELD) array = array->tuple.items;
+    return array;
+}
+
+const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array) {
+    if (array->kind == VALUE_STRUCT_FIELD || !known_buffer(ev, array))
+        capture_as(ev, array, name_at(ev));
+    return known_buffer(ev, first_member(array));
+}
+
+int tr_rank_of(const tr_value *array) {
+    array = first_member(array);
+    int rank = array->kind == VALUE_FIELD ? array->array.rank : array->element.buffer->rank;
+    return rank - tr_shape_rank(array->shape);
+}
+
+static tr_value extent_of(const tr_value *array, int axis) {
+    array = first_member(array);
+    return array->kind == VALUE_FIELD ? tr_int_value(array->array.shape[axis])
+                                      : tr_node_value(array->element.buffer->extents[axis]);
+}
+
+static int64_t offset_of(const tr_value *array, int axis) {
+    array = first_member(array);
+    return array->kind == VALUE_FIELD && array->array.offsets ? array->array.offsets[axis] : 0;
+}
+
+void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds) {
+    tr_value begin = tr_int_value(offset_of(array, axis));
+    bounds[0] = tr_scalar_node(ev, begin);
+    bounds[1] = begin.number.integer
+                    ? tr_scalar_node(ev, tr_apply2(ev, TR_ADD, begin, extent_of(array, axis)))
+                    : tr_buffer_of(ev, array)->extents[axis];
+}
+
+/* ---- Elements ---- */
+
+static tr_value components_of(tr_evaluator *ev, const tr_value *array, const tr_buffer *buffer,
+                              tr_node **indices) {
+    int count = tr_component_count(array->shape), rank = tr_rank_of(array);
+    int columns = TR_MAX(array->shape.columns, 1);
+    tr_value *items = TR_NEW(ev->cx, tr_value, count);
+    tr_take_steps(ev, count);
+    for (int i = 0; i < count; i++) {
+        tr_node **own = tr_copy(ev->cx, indices, (size_t)buffer->rank * sizeof(tr_node *));
+        own[rank] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)(i / columns));
+        if (array->shape.columns)
+            own[rank + 1] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)(i % columns));
+        items[i] = (tr_value){VALUE_ELEMENT, .element = {buffer, own}};
+    }
+    tr_value matrix = tr_matrix_value(array->shape, items);
+    matrix.tuple.in_array = true;
+    return matrix;
+}
+
+static tr_value element_at(tr_evaluator *ev, const tr_value *array, const tr_value *indices) {
+    if (array->kind == VALUE_STRUCT_FIELD) {
+        tr_value *members = TR_NEW(ev->cx, tr_value, array->tuple.count);
+        for (int i = 0; i < array->tuple.count; i++)
+            members[i] = element_at(ev, &array->tuple.items[i], indices);
+        return tr_struct_value(ev, array->tuple.type, members);
+    }
+    const tr_buffer *buffer = known_buffer(ev, array);
+    tr_node **nodes = TR_NEW(ev->cx, tr_node *, buffer->rank);
+    for (int axis = 0; axis < tr_rank_of(array); axis++) {
+        tr_value offset = tr_int_value(offset_of(array, axis)), index = indices[axis];
+        if (offset.number.integer) index = tr_apply2(ev, TR_SUB, index, offset);
+        nodes[axis] = tr_scalar_node(ev, index);
+    }
+    if (array->shape.rows) return components_of(ev, array, buffer, nodes);
+    return (tr_value){VALUE_ELEMENT, .element = {buffer, nodes}};
+}
+
+tr_value tr_element_of(tr_evaluator *ev, const tr_value *array, tr_value key) {
+    tr_value_list indices = {0};
+    if (key.kind != VALUE_NONE) tr_flatten(ev, key, &indices);
+    int rank = tr_rank_of(array), count = indices.count;
+    const char *name = known_buffer(ev, first_member(array))->name;
+    if (count != rank && !rank)
+        TR_REFUSE(ev, "'%s' has no axes, so its one element is %s[None]", name, name);
+    if (count != rank)
+        TR_REFUSE(ev, "'%s' has %d %s, but is given %d %s", name, rank, rank == 1 ? "axis" : "axes",
+                  count, count == 1 ? "index" : "indices");
+    return element_at(ev, array, indices.items);
+}
+
+/* ---- Attributes ---- */
+
+static tr_value shape_as_tuple(tr_evaluator *ev, const tr_value *array) {
+    int rank = tr_rank_of(array);
+    tr_value *extents = TR_NEW(ev->cx, tr_value, rank);
+    for (int axis = 0; axis < rank; axis++) extents[axis] = extent_of(array, axis);
+    return tr_tuple_value(VALUE_TUPLE, extents, rank);
+}
+
+static tr_value element_shape(tr_evaluator *ev, tr_dims shape) {
+    tr_value extents[] = {tr_int_value(shape.rows), tr_int_value(shape.columns)};
+    return tr_tuple_value(VALUE_TUPLE, tr_copy(ev->cx, extents, sizeof extents),
+                          tr_shape_rank(shape));
+}
+
+bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out) {
+    int member = array.kind == VALUE_STRUCT_FIELD ? tr_member_index(&array, name) : -1;
+    if (strcmp(name, "grad") == 0 || strcmp(name, "dual") == 0)
+        TR_REFUSE(ev, ".%s is not supported: treadle has no automatic differentiation", name);
+    if (member >= 0) {
+        *out = array.tuple.items[member];
+    } else if (strcmp(name, "shape") == 0) {
+        *out = shape_as_tuple(ev, &array);
+    } else if (strcmp(name, "ndim") == 0) {
+        *out = tr_int_value(tr_rank_of(&array));
+    } else if (strcmp(name, "fill") == 0) {
+        tr_find_in_library(ev, "ti.Matrix._fill_array", out);
+        *out = tr_method_value(ev, *out, array);
+    } else if (array.kind == VALUE_STRUCT_FIELD) {
+        return false;
+    } else if (strcmp(name, "dtype") == 0) {
+        bool is_field = array.kind == VALUE_FIELD;
+        *out = (tr_value){VALUE_TYPE,
+                          .type = is_field ? array.array.type : array.element.buffer->type};
+    } else if (strcmp(name, "element_shape") == 0) {
+        *out = element_shape(ev, array.shape);
+    } else {
+        return array.shape.rows && tr_shape_attribute(array.shape, name, out);
+    }
+    return true;
+}

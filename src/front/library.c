@@ -1,0 +1,77 @@
+/* Finds the functions that are written in the kernel language, under src/prelude. A file is read
+ * when a kernel first names something in it.
+ *
+ * They are inlined like any func, with two differences: their arguments are not copied, so a
+ * constant stays one, and a fault in them is reported at the user's call. */
+#include "front/builtin.h"
+
+static const unsigned char matrix_text[] = {
+#include "prelude/matrix.py.inc"
+};
+static const unsigned char shading_text[] = {
+#include "prelude/shading.py.inc"
+};
+static const unsigned char decompose_text[] = {
+#include "prelude/decompose.py.inc"
+};
+
+enum { MATRIX, SHADING, DECOMPOSE };
+static const unsigned char *const texts[TR_LIBRARY_FILES] = {matrix_text, shading_text,
+                                                             decompose_text};
+
+/* A name that ends in a dot stands for all the names in the file. */
+static const struct {
+    const char *name;
+    int file;
+} homes[] = {
+    {"ti.Matrix.", MATRIX}, {"ti.Vector.", MATRIX},    {"ti.math.", SHADING},
+    {"ti.svd", DECOMPOSE},  {"ti.sym_eig", DECOMPOSE}, {"ti.polar_decompose", DECOMPOSE},
+    {"ti.eig", DECOMPOSE},  {"ti.solve", DECOMPOSE},
+};
+
+static tr_file_host *file_at(tr_evaluator *ev, int index) {
+    if (!ev->library[index])
+        ev->library[index] =
+            tr_read_module(ev->cx, "<library>", (const char *)texts[index], &ev->ir->options);
+    return ev->library[index];
+}
+
+tr_file_host *tr_library_of(const tr_evaluator *ev, const void *function) {
+    for (int i = 0; i < ev->known.count; i++)
+        if (ev->known.items[i].handle == function) return ev->known.items[i].library;
+    return NULL;
+}
+
+bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, tr_value *out) {
+    if (!tr_find_global(file, name, out)) return false;
+    if (out->kind != VALUE_FUNC || tr_library_of(ev, out->handle)) return true;
+    tr_function_text text = {0};
+    if (file->host.source(&file->host, out->handle, &text) != TR_FOUND)
+        tr_fail_with(ev->cx, TR_INTERNAL_ERROR, "%s", file->host.problem);
+    TR_PUSH(ev->cx, ev->known, (tr_known_object){out->handle, .def = text.def, .library = file});
+    return true;
+}
+
+bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out) {
+    for (int i = 0; i < TR_COUNT(homes); i++) {
+        const char *rest = tr_after_prefix(name, homes[i].name);
+        if (!rest || (*rest && rest[-1] != '.')) continue;
+        return tr_library_global(ev, file_at(ev, homes[i].file), strrchr(name, '.') + 1, out);
+    }
+    return false;
+}
+
+void tr_suggest_from_library(tr_evaluator *ev, const char *prefix, tr_speller *speller) {
+    for (int i = 0; i < TR_COUNT(homes); i++)
+        if (strcmp(prefix, homes[i].name) == 0)
+            tr_suggest_globals(file_at(ev, homes[i].file), speller);
+}
+
+tr_value tr_call_library(tr_evaluator *ev, const char *name, const tr_value *values, int count) {
+    tr_value function;
+    tr_arguments args = {name};
+    if (!tr_find_in_library(ev, name, &function))
+        tr_fail_with(ev->cx, TR_INTERNAL_ERROR, "the library has no %s", name);
+    for (int i = 0; i < count; i++) tr_add_argument(ev, &args, NULL, values[i]);
+    return tr_call_value(ev, function, &args);
+}

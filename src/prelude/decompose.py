@@ -1,0 +1,226 @@
+"""Decompositions of small matrices, with Taichi's conventions for order and sign.
+
+This file is kernel text, embedded in the compiler, under the same rules as matrix.py. Each func
+works in its matrix's own float type, and chooses with selects, so that lanes do not diverge.
+"""
+
+import treadle as ti
+
+_PAIRS = ((0, 1), (0, 2), (1, 2))
+
+
+@ti.func
+def _as_floats(a, name):
+    ti.static_assert(
+        a.ndim == 2 and a.n == a.m and a.n in (2, 3), f"{name}() takes a 2 by 2 or 3 by 3 matrix"
+    )
+    return a * 1.0
+
+
+@ti.func
+def _in_type(a, dt):
+    return a if dt is None else ti.cast(a, dt)
+
+
+@ti.func
+def _scale_of(a):
+    """What to divide by, so that squares can neither overflow nor vanish."""
+    largest = abs(a).max()
+    return largest if largest > 0 else 1.0
+
+
+@ti.func
+def _direction(x, y):
+    """The unit vector along (x, y), or (1, 0) if there is none."""
+    size = ti.max(abs(x), abs(y))
+    return ti.select(size > 0, (ti.Vector([x, y]) / size).normalized(), [1.0, 0.0])
+
+
+@ti.func
+def _jacobi(first, second, off):
+    """The cosine and sine of the least turn that makes [[first, off], [off, second]] diagonal."""
+    gap = second - first
+    root = ti.sqrt(gap * gap + 4 * off * off)
+    tangent = 2 * off / (gap + (root if gap >= 0 else -root)) if root > 0 else 0.0
+    cosine = ti.rsqrt(1 + tangent * tangent)
+    return cosine, tangent * cosine
+
+
+@ti.func
+def _turn_columns(a: ti.template(), p, q, cosine, sine):
+    a[:, p], a[:, q] = cosine * a[:, p] - sine * a[:, q], sine * a[:, p] + cosine * a[:, q]
+
+
+@ti.func
+def _turn_rows(a: ti.template(), p, q, cosine, sine):
+    a[p, :], a[q, :] = cosine * a[p, :] - sine * a[q, :], sine * a[p, :] + cosine * a[q, :]
+
+
+@ti.func
+def _swap_columns_if(condition, a: ti.template(), p, q):
+    """Negates one of them too, which keeps the determinant."""
+    a[:, p], a[:, q] = (
+        ti.select(condition, a[:, q], a[:, p]),
+        ti.select(condition, -a[:, p], a[:, q]),
+    )
+
+
+@ti.func
+def _sweeps_for(a):
+    """Jacobi's method converges quadratically, so f64 needs few more sweeps than f32."""
+    one = ti.select(True, 1.0, a[0, 0])
+    return 6 if one + 1e-10 > one else 4
+
+
+@ti.func
+def _diagonal(values):
+    return ti.Matrix(
+        [[v if i == j else 0 for j in range(len(values))] for i, v in enumerate(values)]
+    )
+
+
+# ---- Polar and singular values ----
+
+
+@ti.func
+def _polar_2d(a):
+    """A reflection if the determinant is negative, so that the other factor never is."""
+    flip = -1.0 if a.determinant() < 0 else 1.0
+    c, s = _direction(a[0, 0] + flip * a[1, 1], a[1, 0] - flip * a[0, 1])
+    r = ti.Matrix([[c, -flip * s], [s, flip * c]])
+    return r, r.transpose() @ a
+
+
+@ti.func
+def _svd_2d(a):
+    scale = _scale_of(a)
+    r, s = _polar_2d(a / scale)
+    cosine, sine = _jacobi(s[0, 0], s[1, 1], s[0, 1])
+    v = ti.Matrix([[cosine, sine], [-sine, cosine]])
+    first, second = [v[:, k].dot(s @ v[:, k]) * scale for k in range(2)]
+    _swap_columns_if(first < second, v, 0, 1)
+    return r @ v, _diagonal([ti.max(first, second), ti.min(first, second)]), v
+
+
+@ti.func
+def _svd_3d(a):
+    """Turns the columns of `a` until they are orthogonal, sorts them, then factors them as QR.
+
+    U and V are rotations, so the last singular value has the sign of the determinant.
+    """
+    scale = _scale_of(a)
+    b = a / scale
+    v = ti.select(True, _diagonal([1, 1, 1]), b)
+    u = v
+    sweeps = _sweeps_for(b)
+    while sweeps > 0:
+        sweeps -= 1
+        for p, q in ti.static(_PAIRS):
+            cosine, sine = _jacobi(b[:, p].norm_sqr(), b[:, q].norm_sqr(), b[:, p].dot(b[:, q]))
+            _turn_columns(b, p, q, cosine, sine)
+            _turn_columns(v, p, q, cosine, sine)
+    for p, q in ti.static(_PAIRS):
+        shorter = b[:, p].norm_sqr() < b[:, q].norm_sqr()
+        _swap_columns_if(shorter, b, p, q)
+        _swap_columns_if(shorter, v, p, q)
+    for p, q in ti.static(_PAIRS):
+        cosine, sine = _direction(b[p, p], -b[q, p])
+        _turn_rows(b, p, q, cosine, sine)
+        _turn_columns(u, p, q, cosine, sine)
+    return u, _diagonal([b[k, k] * scale for k in range(3)]), v
+
+
+@ti.func
+def svd(A, dt=None):
+    a = _as_floats(_in_type(A, dt), "svd")
+    return _svd_2d(a) if A.n == 2 else _svd_3d(a)
+
+
+@ti.func
+def polar_decompose(A, dt=None):
+    a = _as_floats(_in_type(A, dt), "polar_decompose")
+    if ti.static(A.n == 2):
+        return _polar_2d(a)
+    u, sigma, v = _svd_3d(a)
+    return u @ v.transpose(), v @ sigma @ v.transpose()
+
+
+# ---- Eigenvalues ----
+
+
+@ti.func
+def _diagonalise_pair(b: ti.template(), v: ti.template(), p, q):
+    cosine, sine = _jacobi(b[p, p], b[q, q], b[p, q])
+    _turn_columns(b, p, q, cosine, sine)
+    _turn_rows(b, p, q, cosine, sine)
+    _turn_columns(v, p, q, cosine, sine)
+
+
+@ti.func
+def sym_eig(A, dt=None):
+    """The values fall for a 2 by 2 matrix, and rise for a 3 by 3 one. The vectors are columns."""
+    a = _as_floats(_in_type(A, dt), "sym_eig")
+    scale = _scale_of(a)
+    b = a / scale
+    v = ti.select(True, _diagonal([1] * A.n), b)
+    if ti.static(A.n == 2):
+        _diagonalise_pair(b, v, 0, 1)
+    else:
+        sweeps = _sweeps_for(b)
+        while sweeps > 0:
+            sweeps -= 1
+            for p, q in ti.static(_PAIRS):
+                _diagonalise_pair(b, v, p, q)
+    values = ti.Vector([b[k, k] * scale for k in range(A.n)])
+    for p, q in ti.static(_PAIRS[: 1 if A.n == 2 else 3]):
+        swap = values[p] < values[q] if A.n == 2 else values[p] > values[q]
+        _swap_columns_if(swap, v, p, q)
+        values[p], values[q] = ti.select(
+            swap, [values[q], values[p]], ti.Vector([values[p], values[q]])
+        )
+    return values, v
+
+
+@ti.func
+def _eigenvector(a, real, imaginary, otherwise):
+    """A unit vector that a - (real + imaginary * i) takes to zero, as two complex numbers."""
+    from_second = ti.Vector([real - a[1, 1], imaginary, a[1, 0], 0])
+    from_first = ti.Vector([a[0, 1], 0, real - a[0, 0], imaginary])
+    best = from_second if from_second.norm_sqr() >= from_first.norm_sqr() else from_first
+    return ti.select(best.norm_sqr() > 0, best.normalized(), otherwise)
+
+
+@ti.func
+def eig(A, dt=None):
+    """Each value is a row (real, imaginary), and each vector a column of two such pairs."""
+    ti.static_assert(A.ndim == A.n == A.m == 2, "eig() takes a 2 by 2 matrix")
+    a = _in_type(A, dt) * 1.0
+    mean, half_gap = a.trace() / 2, (a[0, 0] - a[1, 1]) / 2
+    square = half_gap * half_gap + a[0, 1] * a[1, 0]
+    x, y = ti.sqrt(ti.max(square, 0)), ti.sqrt(ti.max(-square, 0))
+    first = _eigenvector(a, mean + x, y, [1, 0, 0, 0])
+    second = _eigenvector(a, mean - x, -y, [0, 0, 1, 0])
+    return ti.Matrix([[mean + x, y], [mean - x, -y]]), ti.Matrix.cols([first, second])
+
+
+# ---- Linear systems ----
+
+
+@ti.func
+def solve(A, b, dt=None):
+    """Gaussian elimination with partial pivoting."""
+    ti.static_assert(A.ndim == 2 and A.n == A.m, "solve() takes a square matrix")
+    ti.static_assert(b.ndim == 1 and b.n == A.n, f"solve() takes a vector of {A.n} for this matrix")
+    n = ti.static(A.n)
+    m = _in_type(ti.Matrix([[*row, last] for row, last in zip(A, b)]), dt) * 1.0  # noqa: B905
+    for p in ti.static(range(n)):
+        for q in ti.static(range(p + 1, n)):
+            swap = abs(m[q, p]) > abs(m[p, p])
+            m[p, :], m[q, :] = ti.select(swap, m[q, :], m[p, :]), ti.select(swap, m[p, :], m[q, :])
+        for q in ti.static(range(p + 1, n)):
+            m[q, p + 1 :] -= m[q, p] / m[p, p] * m[p, p + 1 :]
+    for p in ti.static(reversed(range(n))):
+        m[p, n] /= m[p, p]
+        for q in ti.static(range(p)):
+            m[q, n] -= m[q, p] * m[p, n]
+    return m[:, n]
