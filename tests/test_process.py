@@ -111,6 +111,31 @@ def test_ctrl_c_stops_an_endless_kernel(tmp_path):
 
 
 @pytest.mark.cpu_only
+def test_ctrl_c_stops_a_sum_over_many_long_rows(tmp_path):
+    command = write_script(
+        tmp_path,
+        """
+        @ti.kernel
+        def pairs(x: Arr1) -> ti.f64:
+            total = 0.0
+            for i, j in ti.ndrange(x.shape[0], x.shape[0]):
+                total += ti.sin(x[i] * x[j])
+            return total
+
+        x = np.ones(10_000_000)
+        pairs(x[:100])
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            pairs(x)
+        except KeyboardInterrupt:
+            print("stopped")
+        """,
+    )
+    assert last_line_of(command) == "stopped"
+
+
+@pytest.mark.cpu_only
 def test_cache_notices_a_changed_global(tmp_path):
     """Code compiled for the old value of a global is loaded from the disk cache."""
     command = write_script(

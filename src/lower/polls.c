@@ -28,12 +28,18 @@ static tr_node *place_to_charge(tr_node *loop) {
     return is_guard ? guard : loop;
 }
 
+/* The runtime polls between shares, but one share of a loop with several axes has many rows. */
+static bool is_whole_share(const tr_node *loop) {
+    const tr_node *outer = tr_parent(loop);
+    while (outer && outer->kind != TR_FOR) outer = tr_parent(outer);
+    return loop->loop.is_share && !outer;
+}
+
 void tr_charge_bounded_loops(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_FOR || tr_contains_any(&n->body, TR_REPEATS)) continue;
         n->loop.bounded = has_few_trips(n) || walks_an_array(n);
-        /* The runtime polls between shares. */
-        if (!n->loop.bounded || has_few_trips(n) || n->loop.is_share) continue;
+        if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n)) continue;
         tr_builder b = tr_before(ir, place_to_charge(n));
         tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
         TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_ADD, trips, 1));
