@@ -1,7 +1,9 @@
 """Making kernels, calling them rightly and wrongly, and looking inside them."""
 
 import array
+import copy
 import importlib.util
+import pickle
 
 import numpy as np
 import pytest
@@ -196,3 +198,8 @@ def test_inspect_refuses_what_a_call_would():
         scale.inspect(ones(), 2, 3, stage="ast")
     with pytest.raises(TypeError, match="missing its argument 'factor'"):
         scale.explain(ones())
+
+
+def test_kernel_is_pickled_and_copied_as_a_function_is():
+    assert pickle.loads(pickle.dumps(scale)) is scale
+    assert copy.deepcopy([scale])[0] is scale

@@ -373,6 +373,10 @@ static PyObject *explain_kernel(PyObject *self, PyObject *args, PyObject *keywor
     return tr_call_helper("explain", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
 
+static PyObject *name_for_pickle(PyObject *self, PyObject *unused) {
+    return PyObject_GetAttrString(self, "__qualname__");
+}
+
 /* ---- The type ---- */
 
 static PyObject *new_kernel(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -419,10 +423,11 @@ static PyObject *refuse_gradient(PyObject *self, void *unused) {
 static PyMethodDef methods[] = {
     {"inspect", METHOD(inspect_kernel), METH_VARARGS | METH_KEYWORDS,
      "inspect(*args, stage='ir') returns the kernel's text at a stage of compiling for these "
-     "arguments: 'ir', 'loops', 'llvm' or 'asm'."},
+     "arguments: 'ir', 'loops', 'llvm', 'asm', 'c', 'cuda' or 'ptx'."},
     {"explain", METHOD(explain_kernel), METH_VARARGS | METH_KEYWORDS,
      "explain(*args) returns a report on what is done with each loop for these arguments, and "
      "why."},
+    {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
     {"_show", METHOD(show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {NULL, NULL, 0, NULL},
 };
