@@ -338,3 +338,17 @@ def test_same_bits_for_elements_chosen_at_run_time(rng):
         results.add((*log, *out))
     assert len(results) == 1
     np.testing.assert_allclose(results.pop(), [0, 0, x[x > 0].sum(), 0, x.sum(), x.max()])
+
+
+def test_element_that_a_row_shares_through_an_index_loaded_twice():
+    @ti.kernel
+    def running(m: Arr2, where: Arr1, sums: Arr1, before: Arr2):
+        for i, j in m:
+            so_far = sums[where[i]]
+            before[i, j] = so_far
+            sums[where[i]] = so_far + m[i, j]
+
+    sums, before = np.zeros(3), np.zeros((3, 100))
+    running(np.ones((3, 100)), np.arange(3), sums, before)
+    assert_array_equal(sums, [100] * 3)
+    assert_array_equal(before, [np.arange(100)] * 3)

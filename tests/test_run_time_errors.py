@@ -67,3 +67,16 @@ def test_compile_error_points_at_the_source():
     assert os.path.basename(__file__) in message
     assert re.search(rf"\b{line}\b", message)
     assert text in message
+
+
+def test_loop_whose_length_would_wrap_is_not_cut_short():
+    @ti.kernel
+    def count_pairs(x: Arr1) -> ti.i64:
+        n, pairs = x.shape[0], ti.i64(0)
+        for _ in range(n * (n - 1) // 2):
+            pairs += 1
+        return pairs
+
+    assert count_pairs(np.zeros(100)) == 4950
+    with pytest.raises(OverflowError, match="cast a factor"):
+        count_pairs(np.zeros(50_000))

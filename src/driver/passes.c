@@ -23,6 +23,7 @@ static void schedule(tr_ir *ir) {
 /* These need only the types. */
 static const pass instance_passes[] = {
     {"checks", tr_insert_checks},
+    {"bounds", tr_check_loop_bounds},
     {"sharing", tr_settle_sharing},
 };
 

@@ -342,11 +342,12 @@ static int sources_of_indices(const tr_node *access, const tr_node *loop) {
     return sources;
 }
 
-/* As when one scratch row serves every iteration. */
-static bool is_read_by_all(const place *p) {
+/* As when one scratch row serves every iteration, or an index is loaded again for the read. */
+static bool is_read_alike(const place *p, int sources) {
+    if (sources && !(sources & MAY_REPEAT)) return false;
     TR_EACH_INSIDE (n, &p->loop->body)
         if (tr_has(n, TR_READS) && !tr_are_apart(p->ir, n, &p->sample) &&
-            !sources_of_indices(n, p->loop))
+            sources_of_indices(n, p->loop) == sources)
             return true;
     return false;
 }
@@ -361,7 +362,7 @@ static void settle_element(tr_ir *ir, tr_node *loop, const tr_node *store, int a
         make_updates(&p, !own);
     else if (own || stores_one_value(&p))
         return;
-    else if (p.reads.count || p.updates.count || (!sources && is_read_by_all(&p)))
+    else if (p.reads.count || p.updates.count || is_read_alike(&p, sources))
         refuse_or_serialise(&p,
                             sources ? NULL : exposed_read(&p, loop->body.first, &(bool){false}));
 }
