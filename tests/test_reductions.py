@@ -352,3 +352,18 @@ def test_element_that_a_row_shares_through_an_index_loaded_twice():
     running(np.ones((3, 100)), np.arange(3), sums, before)
     assert_array_equal(sums, [100] * 3)
     assert_array_equal(before, [np.arange(100)] * 3)
+
+
+def test_plain_sums_of_vectors(rng):
+    @ti.kernel
+    def gather(where: Arr1, cells: ti.template(), total: ti.template()):
+        for i in where:
+            v = ti.Vector([1, where[i]])
+            cells[where[i]] = cells[where[i]] + v
+            total[None] = total[None] + v
+
+    where = rng.integers(0, 3, 10_000, np.int32)
+    cells, total = ti.Vector.field(2, ti.i32, 3), ti.Vector.field(2, ti.i32, ())
+    gather(where, cells, total)
+    assert_array_equal(cells.to_numpy().T, [np.bincount(where), np.bincount(where, where)])
+    assert_array_equal(total.to_numpy(), [len(where), where.sum()])

@@ -79,13 +79,20 @@ static int side_of_old_value(const place *p, const tr_node *step) {
     return !is_old_value(p, step->in[0]);
 }
 
+/* As in `a[k] = a[k] + v` for a vector, whose components are all read before any is written. */
+static bool is_other_component(const place *p, const tr_node *write) {
+    return p->loop && write->access.buffer == p->sample.access.buffer &&
+           tr_are_apart(p->ir, write, &p->sample);
+}
+
 /* Until the launch is known, a write to any buffer may be one to this element. */
 static bool may_change(const place *p, const tr_node *n) {
     TR_EACH (inner, &n->body)
         if (may_change(p, inner)) return true;
     TR_EACH (inner, &n->other)
         if (may_change(p, inner)) return true;
-    return tr_is_access(&p->sample) ? tr_has(n, TR_WRITES) : touches(p, n) && tr_assigns(n);
+    if (tr_is_access(&p->sample)) return tr_has(n, TR_WRITES) && !is_other_component(p, n);
+    return touches(p, n) && tr_assigns(n);
 }
 
 static bool is_still_current(const place *p, const tr_node *read, const tr_node *write) {
