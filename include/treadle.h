@@ -35,6 +35,7 @@ typedef enum {
     TR_U32,
     TR_I64,
     TR_U64,
+    TR_F16, /* IEEE binary16. */
     TR_F32,
     TR_F64
 } tr_type;
@@ -80,7 +81,7 @@ typedef struct {
 typedef union {
     int64_t i;  /* Signed integers and TR_BOOL. */
     uint64_t u; /* Unsigned integers. */
-    double f;   /* TR_F32 and TR_F64. */
+    double f;   /* Floats of any width. */
 } tr_scalar;
 
 /* An argument or a result: a scalar, or a view of an array that the caller owns. */

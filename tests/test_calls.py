@@ -42,7 +42,7 @@ def test_any_buffer_is_used_in_place():
     [
         ((np.ones(3), 1, 1), ValueError, "'x' must be a 1-D array of f32, but got a 1-D .* f64"),
         ((ones()[None], 1, 1), ValueError, "'x' must be a 1-D .* but got a 2-D"),
-        ((np.ones(3, np.float16), 1, 1), TypeError, "'x' .* float16"),
+        ((np.ones(3, np.complex64), 1, 1), TypeError, "'x' .* complex64"),
         ((np.ones(3, ">f4"), 1, 1), TypeError, "'x' .* >f4"),
         ((np.array(["a"]), 1, 1), TypeError, "'x' .* <U1"),
         (([1.0], 1, 1), TypeError, "'x' .* but got a list"),

@@ -15,10 +15,10 @@ static bool read_numpy(PyObject *object, tr_arg *out) {
         [NPY_SHORT] = TR_I16,    [NPY_USHORT] = TR_U16,    [NPY_INT] = TR_I32,
         [NPY_UINT] = TR_U32,     [NPY_LONG] = TR_I64,      [NPY_ULONG] = TR_U64,
         [NPY_LONGLONG] = TR_I64, [NPY_ULONGLONG] = TR_U64, [NPY_FLOAT] = TR_F32,
-        [NPY_DOUBLE] = TR_F64};
+        [NPY_DOUBLE] = TR_F64,   [NPY_HALF] = TR_F16};
     PyArrayObject *array = (PyArrayObject *)object;
     int number = PyArray_TYPE(array);
-    if (number >= TR_COUNT(types) || !PyArray_ISNOTSWAPPED(array)) return false;
+    if (number >= TR_COUNT(types) || !types[number] || !PyArray_ISNOTSWAPPED(array)) return false;
     out->type = types[number];
     out->is_array = true;
     out->element_rank = 0;

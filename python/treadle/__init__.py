@@ -83,8 +83,10 @@ from ._snode import (
 from ._struct import Struct, dataclass
 from ._unsupported import refuse_name
 from .types import (
+    f16,
     f32,
     f64,
+    float16,
     float32,
     float64,
     i8,
@@ -167,9 +169,11 @@ __all__ = [
     "dataclass",
     "eig",
     "exp",
+    "f16",
     "f32",
     "f64",
     "field",
+    "float16",
     "float32",
     "float64",
     "floor",

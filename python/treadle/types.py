@@ -49,6 +49,7 @@ i32 = int32 = DataType("i32", np.int32)
 u32 = uint32 = DataType("u32", np.uint32)
 i64 = int64 = DataType("i64", np.int64)
 u64 = uint64 = DataType("u64", np.uint64)
+f16 = float16 = DataType("f16", np.float16)
 f32 = float32 = DataType("f32", np.float32)
 f64 = float64 = DataType("f64", np.float64)
 

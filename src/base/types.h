@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* A value in 64 bits. Integers are extended by their own sign; both float types hold a double, so
+/* A value in 64 bits. Integers are extended by their own sign; all float types hold a double, so
  * that this is the same as a tr_scalar. */
 typedef uint64_t tr_bits;
 __extension__ typedef __int128 tr_wide; /* Holds any value of any integer type. */
@@ -19,12 +19,16 @@ typedef struct {
 extern const tr_type_info tr_types[TR_F64 + 1];
 
 static inline const char *tr_type_name(tr_type type) { return tr_types[type].name; }
-static inline bool tr_is_float(tr_type type) { return type >= TR_F32; }
+static inline bool tr_is_float(tr_type type) { return type >= TR_F16; }
 static inline bool tr_is_integer(tr_type type) { return type >= TR_I8 && type <= TR_U64; }
 static inline bool tr_is_signed(tr_type type) { return tr_types[type].is_signed; }
 
+enum { TR_HALF_OVERFLOW = 65520 }; /* The least number that rounds to infinity as an f16. */
+double tr_round_to_half(double value);
+
 static inline double tr_bits_float(tr_bits bits) { return (tr_scalar){.u = bits}.f; }
 static inline tr_bits tr_float_bits(tr_type type, double value) {
+    if (type == TR_F16) value = tr_round_to_half(value);
     return (tr_scalar){.f = type == TR_F32 ? (float)value : value}.u;
 }
 static inline tr_wide tr_bits_int(tr_type type, tr_bits bits) {

@@ -14,8 +14,8 @@ static void emit_block(tr_emitter *e, const tr_block *block);
 /* ---- Text ---- */
 
 const char *tr_llvm_type(tr_emitter *e, tr_type type, int lanes) {
-    static const char *const names[] = {"void", "i1",  "i8",  "i8",  "i16",   "i16",
-                                        "i32",  "i32", "i64", "i64", "float", "double"};
+    static const char *const names[] = {"void", "i1",  "i8",  "i8",   "i16",   "i16",   "i32",
+                                        "i32",  "i64", "i64", "half", "float", "double"};
     _Static_assert(TR_COUNT(names) == TR_F64 + 1, "one name for each type");
     return lanes == 1 ? names[type] : tr_format(e->cx, "<%d x %s>", lanes, names[type]);
 }

@@ -15,6 +15,11 @@ static void do_nothing(tr_ir *ir) {}
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of(ir)); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
 
+static void expand(tr_ir *ir) {
+    tr_expand_operators(ir);
+    tr_spell_out_halves(ir);
+}
+
 static void schedule(tr_ir *ir) {
     tr_choose_vector_loops(ir, &isa_of(ir)->machine);
     tr_charge_bounded_loops(ir);
@@ -39,7 +44,7 @@ static const pass common_passes[] = {
 static const pass llvm_passes[] = {
     {"rare atomics", tr_spell_out_rare_atomics},
     {"prelude", tr_inline_prelude},
-    {"expand", tr_expand_operators},
+    {"expand", expand},
     {"schedule", schedule},
     {"prepare", prepare_vector_loops},
     {"vectorise", vectorise},
@@ -51,7 +56,7 @@ static const pass cuda_passes[] = {
     {"outer updates", tr_spell_out_outer_updates},
     {"threads", tr_map_to_threads},
     {"rare atomics", tr_spell_out_rare_atomics},
-    {"expand", tr_expand_operators},
+    {"expand", expand},
     {"updates", tr_spell_out_updates},
     {"stages", tr_split_into_stages},
 };
@@ -62,7 +67,7 @@ static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &(tr_machine)
 
 static const pass c_passes[] = {
     {"rare atomics", tr_spell_out_rare_atomics},
-    {"expand", tr_expand_operators},
+    {"expand", expand},
     {"costs", estimate_costs},
     {"updates", tr_spell_out_updates},
 };

@@ -13,7 +13,7 @@ typedef struct {
 
 static const char *c_type(tr_ctx *cx, tr_type type) {
     if (type == TR_BOOL) return "bool";
-    if (tr_is_float(type)) return type == TR_F32 ? "float" : "double";
+    if (tr_is_float(type)) return type == TR_F64 ? "double" : "float";
     return tr_format(cx, "%s_t", tr_types[type].long_name);
 }
 
@@ -48,7 +48,9 @@ static const signature *signature_of(tr_printer *p, const tr_export_kernel *kern
         const tr_param *param = &declaration->params[i];
         const c_param *names = &s->params[i];
         bool is_array = param->kind == TR_ARRAY_PARAM, is_const = is_array && !use++->written;
-        tr_write(&out, "\n    %s%s %s%s,", is_const ? "const " : "", c_type(p->cx, param->type),
+        /* C has no f16, so such an array is given as its bits. */
+        tr_type type = is_array && param->type == TR_F16 ? TR_U16 : param->type;
+        tr_write(&out, "\n    %s%s %s%s,", is_const ? "const " : "", c_type(p->cx, type),
                  is_array ? "*" : "", names->value);
         if (names->shape)
             tr_write(&out, " const int64_t %s[%d], const int64_t %s[%d],", names->shape,
@@ -69,6 +71,10 @@ void tr_declare_export(tr_printer *p, tr_text *out, const tr_export_kernel *kern
 }
 
 static void write_argument(tr_text *out, const tr_param *param, const c_param *names) {
+    if (param->kind != TR_ARRAY_PARAM && param->type == TR_F16) {
+        tr_write(out, "        {.scalar.f = tr_round_to_half(%s)},\n", names->value);
+        return;
+    }
     if (param->kind != TR_ARRAY_PARAM) {
         int member = tr_is_float(param->type) ? 'f' : tr_is_signed(param->type) ? 'i' : 'u';
         tr_write(out, "        {.scalar.%c = %s},\n", member, names->value);

@@ -28,12 +28,13 @@ static tr_value of(tr_evaluator *ev, tr_op op, tr_value x) { return tr_apply(ev,
 
 /* Box and Muller's method. */
 tr_value tr_call_randn(tr_evaluator *ev, tr_op op, tr_arguments *args) {
-    tr_type type = asked_type(ev, args);
-    if (!tr_is_float(type))
-        TR_REFUSE(ev, "ti.randn needs a float type, not %s", tr_type_name(type));
+    tr_type asked = asked_type(ev, args), type = TR_MAX(asked, TR_F32);
+    if (!tr_is_float(asked))
+        TR_REFUSE(ev, "ti.randn needs a float type, not %s", tr_type_name(asked));
     tr_value above_zero = tr_apply2(ev, TR_SUB, tr_float_value(1), draw(ev, type));
     tr_value angle = tr_apply2(ev, TR_MUL, tr_float_value(2 * M_PI), draw(ev, type));
     tr_value square = tr_apply2(ev, TR_MUL, tr_float_value(-2), of(ev, TR_LOG, above_zero));
     tr_value radius = of(ev, TR_SQRT, square);
-    return tr_apply2(ev, TR_MUL, radius, of(ev, TR_COS, angle));
+    tr_value normal = tr_apply2(ev, TR_MUL, radius, of(ev, TR_COS, angle));
+    return tr_node_value(tr_converted(ev, asked, normal));
 }

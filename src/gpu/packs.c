@@ -29,6 +29,7 @@ static bool is_alone_in_group(const tr_mapping *m, const tr_node *access) {
 
 static bool can_pack(const tr_mapping *m, const tr_node *n) {
     if (n->kind != TR_LOAD && n->kind != TR_STORE) return false;
+    if (n->access.buffer->type == TR_F16) return false; /* Its conversions are for scalars. */
     const tr_layout *layout = tr_layout_of(m->ir, n);
     if (layout->unit_axis < 0 || layout->misaligned || layout->tangled || n->access.watched)
         return false;

@@ -55,7 +55,7 @@ tr_bits tr_convert(tr_type to, tr_type from, tr_bits value) {
     if (!tr_is_float(from)) {
         tr_wide exact = tr_bits_int(from, value);
         if (to == TR_F32) return tr_float_bits(to, (float)exact); /* Rounds once, not twice. */
-        if (to == TR_F64) return tr_float_bits(to, (double)exact);
+        if (tr_is_float(to)) return tr_float_bits(to, (double)exact);
         return to == TR_BOOL ? value != 0 : tr_wrap(to, value);
     }
     double real = tr_bits_float(value);

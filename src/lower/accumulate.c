@@ -36,8 +36,9 @@ static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loo
 
 static tr_accumulator start_accumulator(tr_builder *b, const tr_node *update, bool is_long) {
     tr_reducer reducer = tr_commutes(update);
+    tr_type type = is_long && update->type == TR_F16 ? TR_F32 : update->type;
     is_long &= reducer == TR_SUM && update->type == TR_F32;
-    tr_type type = is_long ? TR_F64 : update->type;
+    if (is_long) type = TR_F64;
     tr_node *var = tr_variable(b, update->access.buffer->name,
                                tr_const(b->ir, type, tr_identity(reducer, type)));
     var->var.role = is_long ? TR_LONG_SUM : TR_LOCAL;

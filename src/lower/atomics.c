@@ -50,7 +50,8 @@ static bool has_instruction(const tr_ir *ir, const tr_node *n) {
 void tr_spell_out_rare_atomics(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_ATOMIC) continue;
-        bool common = tr_op_reducer(n->op) && tr_operand_value(n)->type == n->type;
+        bool common =
+            tr_op_reducer(n->op) && tr_operand_value(n)->type == n->type && n->type != TR_F16;
         if (n->access.exclusive && !common)
             spell_out(ir, n);
         else if (!n->access.exclusive && !(common && has_instruction(ir, n)))

@@ -110,7 +110,7 @@ static tr_node *fraction(tr_builder *b, tr_type type, tr_node *word, int bits, i
 }
 
 static tr_node *from_word(tr_builder *b, tr_type type, tr_node *word) {
-    if (tr_is_float(type)) return fraction(b, type, word, 24, 0);
+    if (tr_is_float(type)) return fraction(b, type, word, type == TR_F16 ? 11 : 24, 0);
     return tr_cast(b, type, type == TR_BOOL ? tr_with_number(b, TR_AND, word, 1) : word);
 }
 

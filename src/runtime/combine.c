@@ -75,6 +75,7 @@ void tr_combine(tr_reducer reducer, tr_type type, void *restrict into, const voi
     case TR_U64: INTEGERS(uint64_t, uint64_t)
     case TR_F32: FLOATS(float)
     case TR_F64: FLOATS(double)
+    case TR_F16: /* It is reduced in f32, and gets no private copies. */
     case TR_VOID: return;
     }
 }
