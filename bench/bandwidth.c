@@ -27,7 +27,7 @@ typedef long long vector __attribute__((vector_size(16)));
 /* The working set of the "memory" cases, so that the last-level cache helps both alike. */
 #define TOTAL_BYTES ((size_t)160 * 1000 * 1000)
 #define HUGE_PAGE ((size_t)2 << 20)
-enum { REPEATS = 8, MAX_THREADS = 1024, MAX_STREAMS = 4 };
+enum { REPEATS = 5, MAX_THREADS = 1024, MAX_STREAMS = 4 };
 
 /* Moves `count` vectors in all, as `streams` interleaved sequences. */
 typedef void (*probe)(vector *data, size_t count, size_t streams);
@@ -123,14 +123,18 @@ static double time_together(probe run, vector *data, size_t streams, size_t thre
     return last - first;
 }
 
-/* Some processors need several streams to fill their queues; a limit is the best of them. */
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Some processors need several streams to fill their queues; a limit is the best of them. As for a
+ * kernel, a time is the best of a few medians. */
 static double best_seconds(probe run, vector *data, size_t thread) {
-    double best = 1e9;
+    double best = 1e9, seconds[REPEATS];
     for (size_t streams = 1; streams <= MAX_STREAMS; streams *= 2) {
-        for (int repeat = 0; repeat < REPEATS; repeat++) {
-            double seconds = time_together(run, data, streams, thread);
-            best = seconds < best ? seconds : best;
-        }
+        for (int i = 0; i < REPEATS; i++) seconds[i] = time_together(run, data, streams, thread);
+        qsort(seconds, REPEATS, sizeof *seconds, compare);
+        best = seconds[REPEATS / 2] < best ? seconds[REPEATS / 2] : best;
     }
     return best;
 }

@@ -1,6 +1,8 @@
 """Updates of shared data."""
 
 import numpy as np
+import pytest
+
 from numpy.testing import assert_array_equal
 from support import BIG, Arr1
 
@@ -19,6 +21,37 @@ def test_scatter_add_with_repeated_indices(rng):
         counts = np.full(5, 1000, np.int32)
         histogram(keys.astype(np.int32), counts)
         assert_array_equal(counts, 1000 + np.bincount(keys, minlength=5))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
+@pytest.mark.parametrize(
+    ("name", "ufunc"),
+    [
+        ("add", np.add),
+        ("sub", np.subtract),
+        ("mul", np.multiply),
+        ("max", np.maximum),
+        ("and", np.bitwise_and),
+    ],
+)
+def test_binning_on_either_side_of_the_limits_for_tallies(rng, name, ufunc, dtype):
+    """Small arrays keep several tallies for each element, if the loop is long enough."""
+    update = getattr(ti, f"atomic_{name}")
+
+    @ti.kernel
+    def bin_terms(x: Arr1, terms: Arr1, out: Arr1):
+        for i in x:
+            term = terms[i]
+            update(out[int(x[i] * out.shape[0])], term)
+
+    for bins, count in [(1, 63), (1, 64), (3, 1003), (256, 300_005), (257, 300_005)]:
+        keys = rng.integers(0, bins, count)
+        terms = (rng.integers(0, 100, count) | 9).astype(dtype)
+        out = rng.integers(1, 100, bins).astype(dtype)
+        expected = out.copy()
+        ufunc.at(expected, keys, terms)
+        bin_terms(((keys + 0.5) / bins).astype(np.float32), terms, out)
+        assert_array_equal(out, expected)
 
 
 def test_atomic_add_hands_out_distinct_old_values(rng):

@@ -142,11 +142,26 @@ static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_n
     for_lane(v, &then, n, part, lane)->kind = TR_REPORT;
 }
 
+/* For adjacent indices, one scalar comparison clears all but the vectors at an array's ends. */
+static tr_builder where_it_may_fail(const tr_vectoriser *v, tr_region *r, const tr_node *check,
+                                    int part) {
+    const tr_variation *index = tr_variation_of(&v->lockstep, check->in[0]);
+    if (index->shape != TR_LINEAR || index->stride != 1 ||
+        tr_variation_of(&v->lockstep, check->in[1])->shape != TR_UNIFORM)
+        return r->b;
+    tr_node *first = lane_of(v, &r->b, check->in[0], part, tr_const(v->ir, TR_I32, 0));
+    tr_node *extent = tr_as_unsigned(&r->b, tr_scalar_of(v, check->in[1]));
+    tr_node *limit =
+        tr_binary(&r->b, TR_SUB, extent, tr_with_number(&r->b, TR_MIN, extent, v->lanes - 1));
+    return tr_open_if(&r->b, tr_binary(&r->b, TR_GE, tr_as_unsigned(&r->b, first), limit));
+}
+
 static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_node *index = tr_as_unsigned(&r->b, tr_vector_of(v, &r->b, n->in[0], part));
-    tr_node *extent = tr_as_unsigned(&r->b, tr_vector_of(v, &r->b, n->in[1], part));
-    tr_node *outside = tr_binary(&r->b, TR_GE, index, extent);
-    fail_in_first_lane(v, &r->b, n, part, tr_binary(&r->b, TR_AND, r->mask.parts[part], outside));
+    tr_builder b = where_it_may_fail(v, r, n, part);
+    tr_node *index = tr_as_unsigned(&b, tr_vector_of(v, &b, n->in[0], part));
+    tr_node *extent = tr_as_unsigned(&b, tr_vector_of(v, &b, n->in[1], part));
+    tr_node *outside = tr_binary(&b, TR_GE, index, extent);
+    fail_in_first_lane(v, &b, n, part, tr_binary(&b, TR_AND, r->mask.parts[part], outside));
 }
 
 static void widen_lookup(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {

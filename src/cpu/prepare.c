@@ -1,14 +1,12 @@
 /* prepare.c: the changes to scheduled loops that come before vectorising them.
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
- *   stage   out[f(x[i])] += 1         =>  vectors fill a list of indices; a loop applies it
+ 
  *   peel    the iterations up to a vector boundary of one array run first, on their own
- * scan.c, tabulate.c and tile.c have the others. */
+ * scan.c, stage.c, tabulate.c and tile.c have the others. */
 #include "cpu/vectorise.h"
 
 enum {
 
-    STAGED_ITERATIONS = 256,
-    UPDATES_PER_TURN = 8,
     TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
     MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
 };
@@ -45,36 +43,10 @@ static void sum_in_f32(tr_ir *ir, const tr_lockstep *l, tr_node *total) {
     tr_set(&b, total, tr_binary(&b, TR_ADD, tr_get(&b, total), term));
 }
 
-static void cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
+void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
     tr_builder b = tr_wrap_loop(ir, loop, "strip", loop->in[0], loop->in[1], size);
     loop->in[0] = b.block->owner;
     loop->in[1] = tr_end_of_strip(&b, b.block->owner);
-}
-
-/* ---- Staging ---- */
-
-/* The loop has been cut into strips, and ends in the update. */
-static void stage_update(tr_ir *ir, tr_node *loop) {
-    tr_node *update = loop->body.last;
-    tr_builder first = tr_before(ir, update), after = tr_after(ir, loop);
-    tr_node *position = tr_binary(&first, TR_SUB, loop, loop->in[0]);
-    tr_builder second = tr_open_for(&after, "k", tr_number(&after, loop, 0),
-                                    tr_binary(&after, TR_SUB, loop->in[1], loop->in[0]), 1);
-    tr_node *applying = second.block->owner;
-    for (int i = 0; i < update->count; i++) {
-        if (!tr_within(update->in[i], loop)) continue;
-        tr_buffer *list = tr_add_stack_buffer(ir, i ? "terms" : "indices", update->in[i]->type,
-                                              STAGED_ITERATIONS);
-        tr_access_at(&first, TR_STORE, list, &position, update->in[i]);
-        update->in[i] = tr_access_at(&second, TR_LOAD, list, &applying, NULL);
-    }
-    tr_move(&second, update);
-    applying->loop = (tr_loop){"k",
-                               .step = 1,
-                               .bounded = true,
-                               .lanes = UPDATES_PER_TURN,
-                               .parts = 1,
-                               .tail = TR_SCALAR_TAIL};
 }
 
 /* ---- Peeling ---- */
@@ -144,16 +116,15 @@ static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
     const tr_node *access =
         may_be_long && loop->loop.tail == TR_MASKED_TAIL ? access_to_align(ir, &l) : NULL;
-    if (has_long_sum || loop->loop.staged)
-        cut_into_strips(ir, loop,
-                        loop->loop.staged ? STAGED_ITERATIONS
-                                          : TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
+    if (loop->loop.staged)
+        tr_stage_update(ir, loop);
+    else if (has_long_sum)
+        tr_cut_into_strips(ir, loop, TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
     else if (access)
         peel(ir, loop, access);
     for (int i = 0; i < l.accumulators.count; i++)
         if (l.accumulators.items[i]->var.role == TR_LONG_SUM)
             sum_in_f32(ir, &l, l.accumulators.items[i]);
-    if (loop->loop.staged) stage_update(ir, loop);
 }
 
 static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {

@@ -54,12 +54,15 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);
 /* ---- Before vectorising ---- */
 
 void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);
+void tr_stage_update(tr_ir *ir, tr_node *loop);
 void tr_tile_column_walk(tr_ir *ir, tr_node *loop);
 void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop);
 
 /* Puts a new loop around this one, and returns the place between the two. */
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
                         int step);
+
+void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size);
 
 /* Where the piece ends that one turn of a loop with a step stands for. */
 tr_node *tr_end_of_strip(tr_builder *b, tr_node *strip);

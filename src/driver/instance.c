@@ -292,7 +292,7 @@ tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *re
                           tr_hooks *hooks, tr_error *error) {
     const tr_ir *ir = instance->ir;
     tr_bits slots[ir->slot_count + 1];
-    if (tr_fill_slots(instance, args, slots, error)) return error->status;
+    if (ir->slot_count && tr_fill_slots(instance, args, slots, error)) return error->status;
     if (ir->random_key) slots[ir->random_key->param.slot] = tr_next_key();
     tr_run run;
     tr_begin_run(&run);

@@ -106,7 +106,6 @@ void tr_report_site(tr_run *run, int site_index, const tr_bits *values) {
 }
 
 static void flush_printed(tr_run *run) {
-    if (!atomic_load_explicit(&run->printed, memory_order_relaxed)) return;
     struct tr_printed *oldest = NULL, *next;
     for (struct tr_printed *line = atomic_exchange(&run->printed, NULL); line; line = next) {
         next = line->next;
@@ -154,6 +153,6 @@ void tr_begin_run(tr_run *run) {
 }
 
 tr_status tr_end_run(tr_run *run) {
-    flush_printed(run);
+    if (atomic_load_explicit(&run->printed, memory_order_relaxed)) flush_printed(run);
     return atomic_load_explicit(&run->stopped, memory_order_relaxed) ? run->error->status : TR_OK;
 }

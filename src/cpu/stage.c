@@ -1,0 +1,134 @@
+/* stage.c: a scatter at the end of a vector loop, such as a histogram's.
+ *     for i: out[f(x[i])] += 1
+ * =>  for each strip: vectors fill a list of indices; then a scalar loop applies it
+ * An update that meets one just before it has to wait, which is common in a small array. So in a
+ * long run of integer updates, each element has several tallies that take turns. */
+#include "cpu/vectorise.h"
+
+enum {
+    STAGED_ITERATIONS = 256,
+    TALLY_BITS = 3,
+    TALLIES = 1 << TALLY_BITS,
+    MAX_TALLIED_ELEMENTS = 256,   /* Their tallies fit in the nearest cache. */
+    MIN_UPDATES_PER_ELEMENT = 64, /* To pay for clearing the tallies and adding them up. */
+};
+
+typedef struct {
+    tr_ir *ir;
+    const tr_node *update;
+    const tr_buffer *lists[2]; /* Of indices and of terms; NULL for one that does not vary. */
+    const tr_buffer *tallies;  /* NULL if the update can never have any. */
+    tr_node *is_tallied;
+    tr_node *shift; /* From an index to its first tally, if it has any. Listed indices have it. */
+} staging;
+
+static void list_operands(staging *s, tr_node *loop) {
+    tr_builder b = tr_before(s->ir, loop->body.last);
+    tr_node *position = tr_binary(&b, TR_SUB, loop, loop->in[0]);
+    for (int i = 0; i < TR_COUNT(s->lists); i++) {
+        tr_node *operand = s->update->in[i];
+        if (!tr_within(operand, loop)) continue;
+        s->lists[i] =
+            tr_add_stack_buffer(s->ir, i ? "terms" : "indices", operand->type, STAGED_ITERATIONS);
+        if (i == 0 && s->tallies) operand = tr_binary(&b, TR_SHL, operand, s->shift);
+        tr_access_at(&b, TR_STORE, s->lists[i], &position, operand);
+    }
+}
+
+static tr_node *listed(const staging *s, tr_builder *b, int operand, tr_node *position) {
+    if (!s->lists[operand]) return s->update->in[operand];
+    return tr_access_at(b, TR_LOAD, s->lists[operand], &position, NULL);
+}
+
+static tr_node *update_at(const staging *s, tr_builder *b, tr_node *index, tr_node *term) {
+    return tr_clone_node(b, s->update, 2, (tr_node *[]){index, term});
+}
+
+static tr_builder open_short_loop(tr_builder *b, tr_node *begin, tr_node *end, int step) {
+    tr_builder inside = tr_open_for(b, "k", begin, end, step);
+    inside.block->owner->loop.bounded = true;
+    return inside;
+}
+
+/* Loads or stores, as one vector, the tallies of the element that this loop is at. */
+static tr_node *access_tallies(const staging *s, tr_builder *b, tr_node *value) {
+    tr_node *first = tr_with_number(b, TR_SHL, b->block->owner, TALLY_BITS);
+    tr_node *n = tr_access_at(b, value ? TR_STORE : TR_LOAD, s->tallies, &first, value);
+    n->lanes = TALLIES;
+    n->access.consecutive = true;
+    return n;
+}
+
+static void clear_tallies(const staging *s, tr_builder *b, tr_node *elements) {
+    tr_type type = s->tallies->type;
+    tr_node *identity = tr_const(s->ir, type, tr_identity(tr_commutes(s->update), type));
+    tr_builder each = open_short_loop(b, tr_number(b, elements, 0), elements, 1);
+    access_tallies(s, &each, tr_splat(&each, identity, TALLIES));
+}
+
+static void add_up_tallies(const staging *s, tr_builder *b, tr_node *elements) {
+    tr_op op = tr_reducer_op(tr_commutes(s->update));
+    tr_builder each = open_short_loop(b, tr_number(b, elements, 0), elements, 1);
+    tr_node *total = tr_reduce_lanes(&each, op, access_tallies(s, &each, NULL));
+    update_at(s, &each, each.block->owner, total)->op = op;
+}
+
+static void keep_tallies(staging *s, tr_node *strips) {
+    tr_node *extent = s->update->access.buffer->extents[0];
+    s->tallies =
+        tr_add_stack_buffer(s->ir, "tallies", s->update->type, TALLIES * MAX_TALLIED_ELEMENTS);
+    tr_builder b = tr_before(s->ir, strips), after = tr_after(s->ir, strips);
+    tr_node *trips = tr_trip_count(&b, strips->in[0], strips->in[1]);
+    tr_node *most = tr_with_number(&b, TR_SHR, trips, __builtin_ctz(MIN_UPDATES_PER_ELEMENT));
+    most = tr_cast(&b, extent->type, tr_with_number(&b, TR_MIN, most, MAX_TALLIED_ELEMENTS));
+    s->is_tallied = tr_binary(&b, TR_LE, extent, most);
+    tr_node *index = s->update->in[0];
+    s->shift =
+        tr_select(&b, s->is_tallied, tr_number(&b, index, TALLY_BITS), tr_number(&b, index, 0));
+    tr_node *elements = tr_select(&b, s->is_tallied, extent, tr_number(&b, extent, 0));
+    clear_tallies(s, &b, elements);
+    add_up_tallies(s, &after, elements);
+}
+
+/* Returns how many of the `count` listed updates it has made. */
+static tr_node *update_tallies(const staging *s, tr_builder *b, tr_node *count) {
+    tr_node *none = tr_number(b, count, 0);
+    if (!s->tallies) return none;
+    count = tr_select(b, s->is_tallied, tr_with_number(b, TR_AND, count, -TALLIES), none);
+    tr_builder turn = open_short_loop(b, none, count, TALLIES);
+    for (int tally = 0; tally < TALLIES; tally++) {
+        tr_node *position = tr_with_number(&turn, TR_ADD, turn.block->owner, tally);
+        tr_node *index = tr_with_number(&turn, TR_ADD, listed(s, &turn, 0, position), tally);
+        update_at(s, &turn, index, listed(s, &turn, 1, position))->access =
+            (tr_access){s->tallies, .exclusive = true};
+    }
+    return count;
+}
+
+static void update_array(const staging *s, tr_builder *b, tr_node *begin, tr_node *end) {
+    tr_builder each = open_short_loop(b, begin, end, 1);
+    tr_node *position = each.block->owner, *index = listed(s, &each, 0, position);
+    if (s->tallies) index = tr_binary(&each, TR_SHR, index, s->shift);
+    update_at(s, &each, index, listed(s, &each, 1, position));
+    position->loop.lanes = TALLIES; /* This only unrolls it. */
+    position->loop.parts = 1;
+    position->loop.tail = TR_SCALAR_TAIL;
+}
+
+/* Regrouping must be exact, and a tally's index must fit in the type of an element's. */
+static bool can_tally(const tr_node *update) {
+    return !tr_is_float(update->type) && update->type != TR_BOOL &&
+           update->in[1]->type == update->type && tr_types[update->in[0]->type].bits >= 32;
+}
+
+void tr_stage_update(tr_ir *ir, tr_node *loop) {
+    tr_cut_into_strips(ir, loop, STAGED_ITERATIONS);
+    tr_node *update = loop->body.last;
+    staging s = {ir, update};
+    if (can_tally(update)) keep_tallies(&s, tr_parent(loop));
+    list_operands(&s, loop);
+    tr_builder b = tr_after(ir, loop);
+    tr_node *count = tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]);
+    update_array(&s, &b, update_tallies(&s, &b, count), count);
+    tr_unlink(update);
+}
