@@ -17,16 +17,20 @@
 #define PASSES "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))"
 
 /* Our addresses are already in the form that strength reduction would give them, slowly. */
-#define OPTION "-disable-lsr"
+#define NO_REDUCTION "-disable-lsr"
 
-const char *const tr_llvm_identity = "LLVM " LLVM_VERSION_STRING " " PASSES " " OPTION;
+/* That pass would move the comparisons that make masks back into inner loops. */
+#define NO_SINKING "-disable-cgp"
+
+const char *const tr_llvm_identity =
+    "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING;
 
 static void initialise(void) {
     static bool done;
     if (done) return;
     done = true;
 
-    const char *const options[] = {"treadle", OPTION};
+    const char *const options[] = {"treadle", NO_REDUCTION, NO_SINKING};
     LLVMParseCommandLineOptions(TR_COUNT(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
