@@ -82,3 +82,17 @@ def test_every_f32(isa, name):
     for first in range(0, 2**32, 2**16):
         x = np.arange(first, first + 2**16, dtype=np.uint32).view(np.float32)
         assert_within_4_ulp(kernel, lambda x, _: FUNCTIONS[name](x), x, x)
+
+
+def test_an_element_has_the_same_bits_wherever_it_falls_in_a_vector(rng):
+    @ti.kernel
+    def gathered_exp(x: ti.types.ndarray(), index: ti.types.ndarray(), out: ti.types.ndarray()):
+        for i in out:
+            out[i] = ti.exp(x[index[i]])
+
+    x, index = rng.normal(size=1000), np.arange(1000)
+    whole, pieces = np.empty(1000), np.empty(1000)
+    gathered_exp(x, index, whole)
+    for start in range(0, 1000, 5):
+        gathered_exp(x, index[start : start + 5], pieces[start : start + 5])
+    assert whole.tobytes() == pieces.tobytes()

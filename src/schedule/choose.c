@@ -70,7 +70,7 @@ typedef struct {
     int size;          /* Nodes. */
     int variable_bits; /* Per lane, of all varying variables. */
     int gathers;       /* Accesses made lane by lane. */
-    bool has_loops, streams;
+    bool has_loops, streams, calls_library;
 } survey;
 
 static survey survey_body(const chooser *c, const tr_lockstep *l) {
@@ -80,8 +80,10 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         s.has_loops |= tr_has(n, TR_REPEATS);
         if (tr_variation_of(l, n)->shape == TR_UNIFORM) continue;
         if (n->kind == TR_VAR) s.variable_bits += tr_types[n->type].bits;
-        if (n->kind == TR_OP && tr_ops[n->op].llvm_float[0] == '=')
+        if (n->kind == TR_OP && tr_ops[n->op].llvm_float[0] == '=') {
             s.widest = TR_MAX(s.widest, tr_types[n->type].bits);
+            s.calls_library = true;
+        }
         if (!tr_is_access(n)) continue;
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
         s.gathers +=
@@ -158,7 +160,9 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     survey s = survey_body(c, &l);
     int lanes = c->machine->vector_bits / s.widest;
     bool staged = can_stage(c, &l, &s);
-    bool is_narrow = !staged && s.gathers && !s.has_loops && s.size <= s.gathers * SIZE_PER_GATHER;
+    /* The library's scalar functions round in their own way, so its callers get no scalar tail. */
+    bool is_narrow = !staged && !s.calls_library && s.gathers && !s.has_loops &&
+                     s.size <= s.gathers * SIZE_PER_GATHER;
     if (is_narrow) lanes = TR_MIN(lanes, GATHER_LANES);
     double step = tr_vector_cost(c->ir, c->machine, &l, &loop->body, lanes) + LOOP_COST;
     double cost =
