@@ -152,7 +152,7 @@ def test_funcs_and_builtins_cannot_be_called_from_python():
     with pytest.raises(RuntimeError, match="only from a kernel"):
         f()
     with pytest.raises(RuntimeError, match="only inside a kernel"):
-        ti.ndrange(2)
+        ti.loop_config()
 
 
 def test_static_loops_over_python_iterables():

@@ -149,6 +149,23 @@ def test_dense_trees():
         ti.root.place(c)
 
 
+def test_components_placed_one_by_one():
+    v = ti.Vector.field(2, ti.i32)
+    x, y = v.get_scalar_field(0), v.get_scalar_field(1)
+    ti.root.dense(ti.i, 3).place(x)
+    with pytest.raises(ValueError, match="one shape"):
+        ti.root.dense(ti.i, 4).place(y)
+
+    @ti.kernel
+    def k():
+        for i in v:
+            x[i] = i
+            y[i] = v[i].x + 1
+
+    k()
+    assert v.to_numpy().tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
 @ti.dataclass
 class Ball:
     centre: vec2

@@ -242,3 +242,38 @@ def test_python_scope():
         longer(v),
         rtol=1e-6,
     )
+
+
+def test_zero_and_one_take_their_argument_s_type():
+    @ti.kernel
+    def k(x: ti.f64) -> tuple[ti.f64, ti.i32]:
+        return (ti.one(ti.Vector([x, x])) / 3).x, (ti.zero(ivec3(5)) + 7).sum() // 2
+
+    assert k(9) == (1 / 3, 10)
+
+
+def test_dicts_take_keys_known_at_compile_time():
+    @ti.kernel
+    def k(x: ti.i32) -> ivec3:
+        named = {"a": x, "b": 2}
+        named["b"] += x
+        powers = {n: x**n for n in range(4) if n % 2}
+        return ti.Struct(named).b, powers[3], len(powers) + ("c" in named)
+
+    assert k(3).to_list() == [5, 27, 2]
+
+
+def test_an_ndrange_made_in_python():
+    box = ti.ndrange(2, (1, 3))
+
+    @ti.kernel
+    def k() -> ivec3:
+        total = ivec3(0)
+        for i, j in box:
+            total.x += i * j
+        for index in ti.static(ti.grouped(box)):
+            total.yz += index
+        return total
+
+    assert list(box) == [(0, 1), (0, 2), (1, 1), (1, 2)]
+    assert k().to_list() == [3, *sum(ti.grouped(box))] == [3, 2, 6]

@@ -100,6 +100,8 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     case VALUE_NUMBER: return read_number(details, &out->number);
     case VALUE_STRING:
     case VALUE_BUILTIN: return (out->text = PyUnicode_AsUTF8(details)) != NULL;
+    case VALUE_NDRANGE:
+    case VALUE_GROUPED:
     case VALUE_METHOD:
     case VALUE_PROPERTY: return read_items(h, details, out);
     case VALUE_MATRIX:

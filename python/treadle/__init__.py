@@ -31,6 +31,7 @@ from ._builtins import (
     max,
     min,
     ndrange,
+    one,
     polar_decompose,
     popcnt,
     pow,
@@ -51,6 +52,7 @@ from ._builtins import (
     sym_eig,
     tan,
     tanh,
+    zero,
 )
 from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel
@@ -215,6 +217,7 @@ __all__ = [
     "min",
     "ndarray",
     "ndrange",
+    "one",
     "opengl",
     "polar_decompose",
     "popcnt",
@@ -255,6 +258,7 @@ __all__ = [
     "uint64",
     "vulkan",
     "x64",
+    "zero",
 ]
 
 

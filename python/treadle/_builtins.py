@@ -2,8 +2,9 @@
 
 import builtins
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,32 @@ class Builtin:
         if self._on_host is None:
             raise RuntimeError(f"{self.name} can be used only inside a kernel or a @ti.func")
         return self._on_host(*args, **keywords)
+
+
+class Ndrange:
+    """All indices of a box, the last changing fastest. An axis is `end` or `(begin, end)`."""
+
+    def __init__(self, *axes: Any) -> None:
+        if len(axes) > types.MAX_RANK or any(np.size(axis) not in (1, 2) for axis in axes):
+            raise ValueError(
+                f"ti.ndrange takes up to {types.MAX_RANK} lengths or pairs (begin, end)"
+            )
+        self.axes = tuple(range(*types.as_sequence(axis)) for axis in axes)
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return itertools.product(*self.axes)
+
+
+class Grouped:
+    """The indices of an `Ndrange`, each as one vector."""
+
+    def __init__(self, indices: Ndrange) -> None:
+        if not isinstance(indices, Ndrange):
+            raise TypeError("outside a kernel, ti.grouped takes only a ti.ndrange")
+        self.indices = indices
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(wrap, self.indices)
 
 
 def _of_all(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -86,13 +113,15 @@ atomic_or = Builtin("atomic_or")
 atomic_xor = Builtin("atomic_xor")
 random = Builtin("random")
 randn = Builtin("randn")
-ndrange = Builtin("ndrange")
+ndrange = Builtin("ndrange", Ndrange)
 loop_config = Builtin("loop_config")
 static_assert = Builtin("static_assert")
 static_print = Builtin("static_print", print)
-grouped = Builtin("grouped")
+grouped = Builtin("grouped", Grouped)
 svd = Builtin("svd")
 polar_decompose = Builtin("polar_decompose")
 sym_eig = Builtin("sym_eig")
 eig = Builtin("eig")
+zero = Builtin("zero")
+one = Builtin("one")
 solve = Builtin("solve")

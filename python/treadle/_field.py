@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _struct, types
-from ._storage import Array, Shape, as_shape, zeros
+from ._storage import Array, Shape, as_shape, checked_index, zeros
 from ._unsupported import refuse
 
 AXIS_LETTERS = "ijklmnopqrst"
@@ -46,23 +46,53 @@ class Field(Array):
 
     def get_scalar_field(self, *indices: int) -> "Field":
         """One component of every element, as a field that shares the memory."""
-        components = vars(self).setdefault("_components", {})
-        if indices not in components:
-            component = components[indices] = Field(self._dtype)
-            component._offset = self._offset
-            component._storage = self._storage.component(indices, self.element_shape)
-        found: Field = components[indices]
-        return found
+        index = checked_index(indices[: len(self.element_shape)], self.element_shape)
+        return Component(self, index) if "_storage" not in vars(self) else self._component(index)
+
+    def _component(self, index: Shape) -> "Field":
+        """The same object each time, so that a kernel sees one array."""
+        known: dict[Shape, Field] = vars(self).setdefault("_components", {})
+        if index not in known:
+            known[index] = Field(self._dtype)
+            known[index]._view_component(self, index)
+        return known[index]
+
+    def _view_component(self, whole: "Field", index: Shape) -> None:
+        self._offset = whole._offset
+        self._storage = whole._storage.component(index, whole.element_shape)
 
     def __repr__(self) -> str:
         place = f"shape {self.shape}" if "_storage" in vars(self) else "not placed"
         return f"<ti.field of {self._describe_element()}, {place}>"
 
 
+class Component(Field):
+    """One component of a field that has no shape yet. Placing it places the whole field."""
+
+    def __init__(self, whole: Field, index: Shape) -> None:
+        super().__init__(whole.dtype)
+        self._whole, self._index = whole, index
+
+    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
+        if "_storage" not in vars(self._whole):
+            self._whole._place(shape, offset, order, together)
+        if (self._whole.shape, self._whole._offset) != (shape, offset if any(offset) else ()):
+            raise ValueError("the components of a field must all be given one shape and offset")
+        self._view_component(self._whole, self._index)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_storage" and "_whole" in vars(self):
+            self._view_component(self._whole, self._index)
+            return self._storage
+        return super().__getattr__(name)
+
+
 class StructField:
     """A field of structs, kept as one field for each member."""
 
     def __init__(self, kind: types.StructType) -> None:
+        if not kind.members:
+            raise TypeError("a field of structs needs a struct with members")
         self._type = kind
         self._fields = {name: field(member) for name, member in kind.members.items()}
 

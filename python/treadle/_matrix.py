@@ -124,6 +124,10 @@ class Matrix(NDArrayOperatorsMixin):
     def ndim(self) -> int:
         return self._array.ndim
 
+    @property
+    def entries(self) -> Any:
+        return self.to_list()
+
     def get_shape(self) -> tuple[int, ...]:
         return self._array.shape
 

@@ -244,15 +244,19 @@ class Array:
         else:
             self._storage.fill(value)
 
-    def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
-        """A copy of the elements."""
-        return self._storage.to_numpy(dtype)
+    def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
+        """A copy of the elements. With `keep_dims`, each vector is a matrix of one column."""
+        array = self._storage.to_numpy(dtype)
+        return array[..., None] if keep_dims and len(self.element_shape) == 1 else array
 
     def from_numpy(self, array: Any) -> None:
         """Copies in an array of the same shape, converting its elements."""
-        if np.shape(array) != self._storage.shape:
-            raise ValueError(f"expected shape {self._storage.shape}, but got {np.shape(array)}")
-        self._storage.from_numpy(array)
+        shapes = [self._storage.shape]
+        if len(self.element_shape) == 1:
+            shapes += [(*self.shape, self.n, 1), (*self.shape, 1, self.n)]
+        if np.shape(array) not in shapes:
+            raise ValueError(f"expected shape {shapes[0]}, but got {np.shape(array)}")
+        self._storage.from_numpy(np.reshape(array, shapes[0]))
 
     def copy_from(self, other: "Array") -> None:
         self.from_numpy(other.to_numpy())

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import types
 from ._matrix import Matrix
 
@@ -98,8 +100,15 @@ def members_of(kind: types.StructType, value: Any) -> dict[str, Any]:
 
 def convert(kind: Any, value: Any) -> Any:
     if isinstance(kind, types.StructType):
-        return construct(kind, (), members_of(kind, value))
+        parts = members_of(kind, value).items()
+        return typed(kind, {name: convert(kind.members[name], part) for name, part in parts})
     return kind(value) if isinstance(kind, types.MatrixType) else types.resolve(kind)(value)
+
+
+def _given(kind: Any, value: Any) -> Any:
+    """As in Taichi, a number given for a struct goes to that struct's first member."""
+    is_first = isinstance(kind, types.StructType) and kind.members and np.isscalar(value)
+    return kind(value) if is_first else convert(kind, value)
 
 
 def construct(kind: types.StructType, args: tuple[Any, ...], named: dict[str, Any]) -> Struct:
@@ -108,7 +117,7 @@ def construct(kind: types.StructType, args: tuple[Any, ...], named: dict[str, An
     if len(given) != len(args) + len(named) or not given.keys() <= kind.members.keys():
         raise TypeError(f"the struct takes at most one value for each of {list(kind.members)}")
     members = kind.members.items()
-    return typed(kind, {name: convert(each, given.get(name, 0)) for name, each in members})
+    return typed(kind, {name: _given(each, given.get(name, 0)) for name, each in members})
 
 
 def dataclass(cls: type) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import types
-from ._builtins import Builtin
+from ._builtins import Builtin, Grouped, Ndrange
 from ._core import Kernel
 from ._field import Field, StructField
 from ._function import BoundKernel, Func
@@ -21,6 +21,7 @@ NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, 
     range(12)
 )
 MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
+NDRANGE, GROUPED = range(19, 21)
 BOOL, INT, FLOAT = range(3)
 
 PYTHON_BUILTINS = {
@@ -107,6 +108,10 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
             for each in value.members.values()
         )
         return STRUCT_TYPE, (tuple(value.members), tuple(members), None)
+    if isinstance(value, Ndrange):
+        return NDRANGE, tuple(end for axis in value.axes for end in (axis.start, axis.stop))
+    if isinstance(value, Grouped):
+        return GROUPED, (value.indices,)
     return OBJECT, None
 
 

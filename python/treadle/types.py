@@ -53,12 +53,19 @@ f16 = float16 = DataType("f16", np.float16)
 f32 = float32 = DataType("f32", np.float32)
 f64 = float64 = DataType("f64", np.float64)
 
+
+class Unsigned:
+    """Stands for the unsigned type that is as wide as `int`."""
+
+
 # What Python's own types stand for; `ti.init` sets the first two.
 defaults: dict[type, DataType] = {float: f32, int: i32, bool: u1}
 
 
 def resolve(dtype: Any) -> DataType:
     """The type that a treadle, Python or NumPy type stands for."""
+    if dtype is Unsigned:
+        return u64 if defaults[int] is i64 else u32
     if isinstance(dtype, type) and dtype in defaults:
         return defaults[dtype]
     if isinstance(dtype, DataType | np.dtype | type):
@@ -125,8 +132,6 @@ class StructType:
     def __init__(
         self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None, name: str = ""
     ) -> None:
-        if not members:
-            raise TypeError("a struct needs at least one member")
         for member in members.values():
             if not isinstance(member, StructType):
                 split(member)

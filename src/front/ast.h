@@ -14,6 +14,7 @@ typedef enum {
     AST_FIELD,         /* value; text is the format */
     AST_TUPLE,         /* item ...; text is "(" or "[" */
     AST_COMPREHENSION, /* item, CLAUSE ... */
+    AST_DICT,          /* a TUPLE or a COMPREHENSION of pairs */
     AST_CLAUSE,        /* target, iterable, condition ... */
     AST_STARRED,       /* value */
     AST_OPERATOR,      /* one or two operands; text is the symbol */

@@ -125,6 +125,7 @@ static tr_value call_grouped(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value v = *tr_positional(ev, args, 1, 1), python_len;
+    if (v.kind == VALUE_STRUCT) return tr_int_value(v.tuple.count);
     if (tr_is_array(&v)) {
         tr_value shape = tr_attribute(ev, v, "shape");
         if (shape.tuple.count) return shape.tuple.items[0];

@@ -18,6 +18,7 @@ static const struct {
     {"functions that are not inlined", " real_func ref experimental "},
     {"textures", " Texture Format types.texture types.rw_texture "},
     {"SIMT intrinsics", " simt global_thread_idx "},
+    {"pointers", " get_addr "},
     {"meshes", " Mesh mesh_local mesh_patch_idx "},
     {"quantised types", " BitpackedFields types.quant "},
     {"argument packs", " ArgPack types.argpack "},

@@ -236,6 +236,9 @@ static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, t
                   tr_describe(ev, &v));
     tr_value_list scalars = {0};
     tr_flatten(ev, as_annotated(ev, type, v), &scalars);
+    if (scalars.count != kernel->result_count)
+        TR_REFUSE(ev, "the kernel's result has %d number%s, but this has %d", kernel->result_count,
+                  kernel->result_count == 1 ? "" : "s", scalars.count);
     for (int i = 0; i < kernel->result_count; i++) {
         tr_node *result = tr_converted(ev, kernel->results[i], scalars.items[i]);
         TR_ADD_NODE(&ev->b, TR_RESULT, TR_VOID, result)->index = i;

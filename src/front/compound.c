@@ -52,6 +52,27 @@ tr_value tr_struct_value(tr_evaluator *ev, const tr_value *type, const tr_value 
                                 .type = tr_copy(ev->cx, type, sizeof *type)}};
 }
 
+const char *tr_key_name(tr_evaluator *ev, tr_value key) {
+    if (!tr_is_static(ev, &key)) TR_REFUSE(ev, "a key must be known at compile time");
+    return tr_static_text(ev, key);
+}
+
+tr_value tr_struct_of_pairs(tr_evaluator *ev, tr_value pairs) {
+    tr_value *members = TR_NEW(ev->cx, tr_value, pairs.tuple.count);
+    const char **names = TR_NEW(ev->cx, const char *, pairs.tuple.count);
+    tr_value made = {VALUE_STRUCT, .tuple = {members, .names = names}};
+    for (int i = 0; i < pairs.tuple.count; i++) {
+        const tr_value *pair = pairs.tuple.items[i].tuple.items;
+        const char *name = tr_key_name(ev, pair[0]);
+        tr_take_steps(ev, made.tuple.count);
+        int index = tr_member_index(&made, name);
+        if (index < 0) index = made.tuple.count++;
+        names[index] = name;
+        members[index] = pair[1];
+    }
+    return made;
+}
+
 static tr_value as_member(tr_evaluator *ev, const tr_value *type, tr_value v) {
     tr_type scalar = tr_type_of_value(ev, type);
     return scalar ? as_component(ev, scalar, v) : tr_as_type(ev, type, v);
@@ -63,7 +84,7 @@ tr_value tr_as_type(tr_evaluator *ev, const tr_value *type, tr_value v) {
         return with_components_of(ev, type->type, v);
     }
     if (type->kind != VALUE_STRUCT_TYPE)
-        return tr_node_value(tr_converted(ev, tr_type_of_value(ev, type), v));
+        return tr_cast_components(ev, TR_CAST, tr_type_of_value(ev, type), v);
     tr_value *members = TR_NEW(ev->cx, tr_value, type->tuple.count);
     for (int i = 0; i < type->tuple.count; i++)
         members[i] = as_member(ev, &type->tuple.items[i], tr_member_like(ev, type, i, v));
@@ -85,6 +106,14 @@ static tr_value construct_matrix(tr_evaluator *ev, const tr_value *type, tr_argu
     return with_components_of(ev, type->type, tr_matrix_value(type->shape, all.items));
 }
 
+/* As in Taichi, a number given for a struct goes to that struct's first member. */
+static tr_value given_member(tr_evaluator *ev, const tr_value *type, tr_value v) {
+    if (type->kind != VALUE_STRUCT_TYPE || !tr_is_scalar(&v)) return as_member(ev, type, v);
+    tr_arguments args = {.callee = "the struct"};
+    tr_add_argument(ev, &args, NULL, v);
+    return tr_construct(ev, type, &args);
+}
+
 static tr_value construct_struct(tr_evaluator *ev, const tr_value *type, tr_arguments *args) {
     int count = type->tuple.count;
     tr_value *members = TR_NEW(ev->cx, tr_value, count);
@@ -94,7 +123,7 @@ static tr_value construct_struct(tr_evaluator *ev, const tr_value *type, tr_argu
         if (index < 0 || index >= count)
             TR_REFUSE(ev, "%s() has only the members %s", args->callee, tr_member_names(ev, type));
         if (members[index].kind) TR_REFUSE(ev, "%s() is given '%s' twice", args->callee, name);
-        members[index] = as_member(ev, &type->tuple.items[index], args->values.items[i]);
+        members[index] = given_member(ev, &type->tuple.items[index], args->values.items[i]);
     }
     for (int i = 0; i < count; i++)
         if (!members[i].kind) members[i] = as_member(ev, &type->tuple.items[i], tr_int_value(0));
@@ -149,6 +178,13 @@ tr_value tr_call_struct_type(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 }
 
 tr_value tr_call_struct(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    if (args->values.count == 1 && !args->names.items[0] &&
+        args->values.items->kind == VALUE_STRUCT) {
+        tr_value dict = args->values.items[0];
+        args->values.count = args->names.count = 0;
+        for (int i = 0; i < dict.tuple.count; i++)
+            tr_add_argument(ev, args, dict.tuple.names[i], dict.tuple.items[i]);
+    }
     for (int i = 0; i < args->values.count; i++) {
         tr_value *member = &args->values.items[i];
         if (tr_is_sequence(member)) *member = tr_to_matrix(ev, *member);

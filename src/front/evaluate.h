@@ -140,6 +140,8 @@ tr_value tr_update_choice(tr_evaluator *ev, tr_op op, tr_value choice, tr_value 
 bool tr_is_data_type(tr_evaluator *ev, const tr_value *v); /* Of a scalar, matrix or struct. */
 tr_value tr_as_type(tr_evaluator *ev, const tr_value *type, tr_value v);
 tr_value tr_struct_value(tr_evaluator *ev, const tr_value *type, const tr_value *members);
+tr_value tr_struct_of_pairs(tr_evaluator *ev, tr_value pairs); /* A dict is a struct too. */
+const char *tr_key_name(tr_evaluator *ev, tr_value key);
 int tr_member_index(const tr_value *v, const char *name); /* Or -1. */
 const char *tr_member_names(tr_evaluator *ev, const tr_value *v);
 

@@ -208,9 +208,12 @@ static tr_value eval_conditional(tr_evaluator *ev, const tr_ast *ast) {
                   (choice){read_expression, tr_child(ast, 2)});
 }
 
-/* As in Python and in Taichi, the value is one of the operands. */
+/* As in Python and in Taichi, the value is one of the operands, unless they are vectors. */
 static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
     tr_value left = tr_eval(ev, tr_child(ast, 0));
+    if (left.kind == VALUE_MATRIX)
+        return short_circuit(ev, ast->text[0] == 'a' ? TR_AND : TR_OR, left, read_expression,
+                             tr_child(ast, 1));
     choice stop = {read_known, &left}, go_on = {read_expression, tr_child(ast, 1)};
     return ast->text[0] == 'a' ? choose(ev, left, go_on, stop) : choose(ev, left, stop, go_on);
 }
@@ -226,6 +229,7 @@ static tr_value eval_kind(tr_evaluator *ev, const tr_ast *ast) {
     case AST_FSTRING: return tr_eval_fstring(ev, ast);
     case AST_TUPLE: return eval_tuple(ev, ast);
     case AST_COMPREHENSION: return eval_comprehension(ev, ast);
+    case AST_DICT: return tr_struct_of_pairs(ev, tr_eval(ev, tr_child(ast, 0)));
     case AST_OPERATOR: return eval_operator(ev, ast);
     case AST_NOT: return eval_not(ev, ast);
     case AST_LOGICAL: return eval_logical(ev, ast);

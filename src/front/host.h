@@ -25,6 +25,8 @@ typedef enum {
     VALUE_STRUCT_FIELD, /* tuple: a field for each member */
     VALUE_METHOD,       /* tuple: a func, and its first argument */
     VALUE_PROPERTY,     /* As a method, but called by being named. */
+    VALUE_NDRANGE,      /* tuple: begin and end for each axis */
+    VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` in a module's text, which runs at compile time. */
     VALUE_RUNTIME,        /* node */
@@ -33,8 +35,6 @@ typedef enum {
     VALUE_ELEMENT,        /* element */
     VALUE_CHOICE,         /* choice: a component with a run-time index */
     VALUE_RANGE,          /* tuple: begin, end, step */
-    VALUE_NDRANGE,        /* tuple: begin and end for each axis */
-    VALUE_GROUPED,        /* tuple: the one argument of ti.grouped */
     VALUE_FORMAT,         /* tuple: a string, then a value and its format, and so on */
 } tr_value_kind;
 

@@ -124,6 +124,11 @@ static tr_value next_scalar(tr_evaluator *ev, const char *name, tr_type type, vo
 /* Takes as many of the declaration's parameters, from `*index` on, as this one was split into. */
 static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) {
     const tr_declaration *kernel = ev->frame->kernel;
+    if (kernel->takes_compounds) {
+        tr_value type = annotation_of(ev, kernel, ast);
+        if (tr_is_data_type(ev, &type))
+            return each_scalar(ev, ast->text, &type, next_scalar, index);
+    }
     const tr_param *param = &kernel->params[*index];
     if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[(*index)++];
     if (param->kind == TR_ARRAY_PARAM) {
@@ -132,9 +137,7 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
         buffer->clamped = param->clamped;
         return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
     }
-    if (!kernel->takes_compounds) return next_scalar(ev, ast->text, param->type, index);
-    tr_value type = annotation_of(ev, kernel, ast);
-    return each_scalar(ev, ast->text, &type, next_scalar, index);
+    return next_scalar(ev, ast->text, param->type, index);
 }
 
 static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,

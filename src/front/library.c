@@ -23,10 +23,12 @@ static const unsigned char *const texts[TR_LIBRARY_FILES] = {matrix_text, shadin
 static const struct {
     const char *name;
     int file;
+    const char *own_name; /* If the file calls it something else. */
 } homes[] = {
-    {"ti.Matrix.", MATRIX}, {"ti.Vector.", MATRIX},    {"ti.math.", SHADING},
-    {"ti.svd", DECOMPOSE},  {"ti.sym_eig", DECOMPOSE}, {"ti.polar_decompose", DECOMPOSE},
-    {"ti.eig", DECOMPOSE},  {"ti.solve", DECOMPOSE},
+    {"ti.Matrix.", MATRIX},          {"ti.Vector.", MATRIX},    {"ti.math.", SHADING},
+    {"ti.svd", DECOMPOSE},           {"ti.sym_eig", DECOMPOSE}, {"ti.polar_decompose", DECOMPOSE},
+    {"ti.eig", DECOMPOSE},           {"ti.solve", DECOMPOSE},   {"ti.zero", MATRIX, "_zero_like"},
+    {"ti.one", MATRIX, "_one_like"},
 };
 
 static tr_file_host *file_at(tr_evaluator *ev, int index) {
@@ -56,7 +58,8 @@ bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out) {
     for (int i = 0; i < TR_COUNT(homes); i++) {
         const char *rest = tr_after_prefix(name, homes[i].name);
         if (!rest || (*rest && rest[-1] != '.')) continue;
-        return tr_library_global(ev, file_at(ev, homes[i].file), strrchr(name, '.') + 1, out);
+        const char *own_name = homes[i].own_name ? homes[i].own_name : strrchr(name, '.') + 1;
+        return tr_library_global(ev, file_at(ev, homes[i].file), own_name, out);
     }
     return false;
 }

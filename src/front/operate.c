@@ -234,6 +234,8 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
 
 static tr_value contains(tr_evaluator *ev, tr_value container, tr_value item) {
     tr_value found = tr_bool_value(false);
+    if (container.kind == VALUE_STRUCT)
+        return tr_bool_value(tr_member_index(&container, tr_key_name(ev, item)) >= 0);
     bool hosts = container.kind == VALUE_OBJECT || container.kind == VALUE_STRING;
     if (hosts && host_operates(ev, "contains", &container, &item, &found)) return found;
     tr_value items = tr_items(ev, container);

@@ -129,6 +129,26 @@ static tr_ast *parse_brackets(tr_parser *p) {
     return tr_finish(p, ast);
 }
 
+/* pair: expression ":" expression */
+static tr_ast *parse_pair(tr_parser *p) {
+    tr_ast *pair = around(p, AST_TUPLE, tr_parse_expression(p), "(");
+    if (!tr_accept(p, ":")) tr_fail(p->cx, &pair->at, "a set cannot be made in a kernel");
+    return ending_with(p, pair, tr_parse_expression);
+}
+
+/* pairs: [pair ("," pair)* [","] | comprehension] */
+static tr_ast *parse_pairs(tr_parser *p) {
+    tr_ast *pairs = tr_new_ast(p, AST_TUPLE, p->token->at, "(");
+    while (!tr_token_is(p->token, "}")) {
+        tr_ast *pair = parse_pair(p);
+        if (!pairs->children.count && tr_token_is(p->token, "for"))
+            return rest_of_comprehension(p, pair);
+        tr_adopt(p, pairs, pair);
+        if (!tr_accept(p, ",")) break;
+    }
+    return pairs;
+}
+
 static tr_ast *parse_atom(tr_parser *p) {
     static const tr_literal booleans[] = {{0, 0, TR_BOOL_LITERAL}, {1, 0, TR_BOOL_LITERAL}};
     static const char *const unsupported[] = {"lambda", "yield", "await", "...", NULL};
@@ -143,8 +163,11 @@ static tr_ast *parse_atom(tr_parser *p) {
         ast->literal = &booleans[tr_token_is(token, "True")];
         return ast;
     }
-    if (tr_token_is(token, "{"))
-        tr_fail(p->cx, &token->at, "a dict or a set cannot be made in a kernel");
+    if (tr_token_is(token, "{")) {
+        tr_ast *dict = prefixed(p, AST_DICT, parse_pairs);
+        tr_expect(p, "}");
+        return tr_finish(p, dict);
+    }
     if (next_is_one_of(p, unsupported))
         tr_fail(p->cx, &token->at, "'%s' is not supported in a kernel", token->text);
     tr_unexpected(p, "an expression");

@@ -122,6 +122,8 @@ tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
         return tr_element_of(ev, &object, tr_eval(ev, key));
     }
     if (object.kind == VALUE_MATRIX) return tr_subscript_matrix(ev, object, key);
+    if (object.kind == VALUE_STRUCT)
+        return tr_attribute(ev, object, tr_key_name(ev, tr_eval(ev, key)));
     if (object.kind == VALUE_BUILTIN && strcmp(object.text, "tuple") == 0)
         return tr_eval_static(ev, key); /* The annotation tuple[ti.i32, ti.f32]. */
     if (object.kind != VALUE_OBJECT && object.kind != VALUE_TUPLE)

@@ -68,7 +68,7 @@ def _swap_columns_if(condition, a: ti.template(), p, q):
 @ti.func
 def _sweeps_for(a):
     """Jacobi's method converges quadratically, so f64 needs few more sweeps than f32."""
-    one = ti.select(True, 1.0, a[0, 0])
+    one = ti.one(a[0, 0])
     return 6 if one + 1e-10 > one else 4
 
 
@@ -77,6 +77,11 @@ def _diagonal(values):
     return ti.Matrix(
         [[v if i == j else 0 for j in range(len(values))] for i, v in enumerate(values)]
     )
+
+
+@ti.func
+def _identity_like(a):
+    return _diagonal([ti.one(a[0, 0])] * a.n)
 
 
 # ---- Polar and singular values ----
@@ -110,7 +115,7 @@ def _svd_3d(a):
     """
     scale = _scale_of(a)
     b = a / scale
-    v = ti.select(True, _diagonal([1, 1, 1]), b)
+    v = _identity_like(b)
     u = v
     sweeps = _sweeps_for(b)
     while sweeps > 0:
@@ -162,7 +167,7 @@ def sym_eig(A, dt=None):
     a = _as_floats(_in_type(A, dt), "sym_eig")
     scale = _scale_of(a)
     b = a / scale
-    v = ti.select(True, _diagonal([1] * A.n), b)
+    v = _identity_like(b)
     if ti.static(A.n == 2):
         _diagonalise_pair(b, v, 0, 1)
     else:

@@ -54,6 +54,16 @@ def one(dt, n, m=None):
 
 
 @ti.func
+def _zero_like(x):
+    return ti.select(False, x, False)
+
+
+@ti.func
+def _one_like(x):
+    return ti.select(False, x, True)
+
+
+@ti.func
 def unit(n, i, dt=None):
     return ti.Vector([int(k == i) for k in range(n)], dt)
 

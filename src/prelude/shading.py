@@ -28,7 +28,8 @@ from treadle import (  # noqa: F401
 
 vec2, vec3, vec4 = [ti.types.vector(n, float) for n in (2, 3, 4)]
 ivec2, ivec3, ivec4 = [ti.types.vector(n, int) for n in (2, 3, 4)]
-uvec2, uvec3, uvec4 = [ti.types.vector(n, ti.u32) for n in (2, 3, 4)]
+_unsigned = ti.u64 if int is ti.i64 else ti.u32
+uvec2, uvec3, uvec4 = [ti.types.vector(n, _unsigned) for n in (2, 3, 4)]
 mat2, mat3, mat4 = [ti.types.matrix(n, n, float) for n in (2, 3, 4)]
 
 
