@@ -298,6 +298,15 @@ def test_data_written_before_a_flag_is_fenced(emulated):
     assert_array_equal(data, 2 * np.arange(200))
 
 
+def test_a_narrow_atomic_does_not_race_with_its_neighbours():
+    kernel = kernel_of(
+        "def k(x: Any, at: Any):\n    for i in at:\n        x[at[i]] = 3\n        x[at[i]] ^= 5"
+    )
+    x = np.zeros(301, np.uint8)
+    kernel(x, np.arange(301))
+    assert_array_equal(x, 6)
+
+
 # ---- Errors and output ----
 
 # Each loop adds to `s`, so that the threads that fail are waited for. `at[i]` indexes `x`.

@@ -82,24 +82,29 @@ static void use_block_copy(tr_mapping *m, int index) {
     tr_access_at(&changed, TR_ATOMIC, array, &bin, total)->op = tr_reducer_op(r.reducer);
 }
 
-/* ---- Memory through which iterations signal to each other ---- */
+/* ---- Memory in which threads may meet without atomics ---- */
 
-static bool is_signal(const tr_mapping *m, const tr_node *store) {
-    const tr_buffer *buffer = store->access.buffer;
+/* They meet in a flag that one sets and another reads, and in the word around a narrow atomic. */
+static bool has_meetings(const tr_mapping *m, int group) {
+    const tr_buffer *buffer = m->ir->buffers.items[group];
+    bool loads = false, stores = false, watched = false, narrow = false;
+    TR_EACH_INSIDE (n, &m->loop->body) {
+        if (!tr_in_group(m->ir, n, group)) continue;
+        loads |= n->kind == TR_LOAD;
+        stores |= n->kind == TR_STORE;
+        watched |= n->access.watched;
+        narrow |= n->kind == TR_ATOMIC && !n->access.exclusive && tr_types[n->type].bits < 32;
+    }
     bool is_shared_local = buffer->slot < 0 && !buffer->on_stack;
-    TR_EACH_INSIDE (n, &m->loop->body)
-        if (tr_in_group(m->ir, n, tr_layout_of(m->ir, store)->group) &&
-            (n->access.watched || (is_shared_local && n->kind == TR_LOAD)))
-            return true;
-    return false;
+    return (stores && (watched || (loads && is_shared_local))) || (narrow && (loads || stores));
 }
 
 /* In CUDA, plain accesses that race are undefined, and may stay in a register or a stale cache. */
-static void watch_signals(const tr_mapping *m) {
-    TR_EACH_INSIDE (store, &m->loop->body) {
-        if (store->kind != TR_STORE || store->access.watched || !is_signal(m, store)) continue;
+static void watch_meetings(const tr_mapping *m) {
+    for (int group = 0; group < m->ir->buffers.count; group++) {
+        if (!has_meetings(m, group)) continue;
         TR_EACH_INSIDE (n, &m->loop->body)
-            if (tr_in_group(m->ir, n, tr_layout_of(m->ir, store)->group)) n->access.watched = true;
+            if (tr_in_group(m->ir, n, group)) n->access.watched = true;
     }
 }
 
@@ -126,7 +131,7 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
                                           : "what keeps most threads resident");
     m.b = tr_before(ir, m.loop);
     m.thread = tr_share_value(&m.b, TR_SHARE_THREAD);
-    watch_signals(&m);
+    watch_meetings(&m);
     for (int k = 0; k < m.task->target_count; k++) use_block_copy(&m, k);
     if (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)) map_to_single_threads(&m);
 
