@@ -17,8 +17,10 @@ test-python: $(VENV)/installed
 	$(BIN)/python -m pytest -q --ignore tests/test_random_kernels_on_cuda.py
 
 # The same tests on the CUDA emulator. Those of test_cuda*.py use it in any case, and have just run.
+# Nearly all the time goes on compiling kernels, so two halves run side by side.
 test-cuda: $(VENV)/installed
-	$(BIN)/python -m pytest -q -rs --arch=cuda --ignore-glob 'tests/test_cuda*.py'
+	printf '%s\n' 'tests/test_[rt-z]*.py' 'tests/test_[!rt-z]*.py' | xargs -P 2 -n 1 \
+		$(BIN)/python -m pytest -q -rs --arch=cuda --ignore-glob 'tests/test_cuda*.py' --ignore-glob
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized

@@ -152,7 +152,7 @@ static void run_once(splitter *s, tr_builder *b, tr_node *n) {
     if (s->leader && !s->only_leader)
         tr_exit_if(b, tr_unary(b, TR_NOT, tr_get(b, s->leader)), s->end);
     s->only_leader = true;
-    if (n->kind == TR_TOTAL)
+    if (n->kind == TR_TOTAL && s->totals)
         n->note = s->totals[n->index];
     else
         copy_whole(b, n);

@@ -28,7 +28,7 @@ static void keep_error(const tr_bits *header) {
 /* Waits for the stream. An error of a kernel becomes the pending one. */
 static bool read_header(tr_bits *header, void *stream, tr_error *error) {
     const char *what = "run a kernel";
-    header[TR_FAILED_WORD] = 0;
+    header[TR_FAILED_WORD] = header[TR_PRINTED_WORD] = 0;
     if (state.work &&
         !tr_cuda_did(tr_cuda.to_host(header, state.work, TR_LOG_WORDS * sizeof *header, stream),
                      what, error))
@@ -154,14 +154,14 @@ static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked
     const char *what = "fetch a kernel's output";
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
     tr_bits *log = malloc(words * sizeof *log);
-    bool fine = tr_cuda_did(tr_cuda.fill(state.work + TR_PRINTED_WORD * sizeof *log, 0, sizeof *log,
-                                         l->stream),
-                            what, error) &&
-                tr_cuda_did(log ? tr_cuda.to_host(log, state.work + TR_LOG_WORDS * sizeof *log,
-                                                  words * sizeof *log, l->stream)
-                                : TR_CU_ERROR_OUT_OF_MEMORY,
-                            what, error) &&
-                tr_cuda_did(tr_cuda.synchronise(l->stream), what, error);
+    int result =
+        tr_cuda.fill(state.work + TR_PRINTED_WORD * sizeof *log, 0, sizeof *log, l->stream);
+    if (!log)
+        return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a kernel's output");
+    if (!result)
+        result = tr_cuda.to_host(log, state.work + TR_LOG_WORDS * sizeof *log, words * sizeof *log,
+                                 l->stream);
+    bool fine = tr_cuda_did(result ? result : tr_cuda.synchronise(l->stream), what, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
          next += (size_t)run->sites[log[next]].count)
         tr_report_site(run, (int)log[next], log + next + 1);

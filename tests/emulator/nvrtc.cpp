@@ -2,6 +2,7 @@
  * client's disk cache. Where the real NVRTC is installed, that must accept the source too. */
 #include <cstdio>
 #include <dlfcn.h>
+#include <thread>
 
 #include "emulator.h"
 
@@ -131,10 +132,14 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     bool use_real = settings.real_nvrtc;
     guard.unlock();
 
-    if (use_real && real_nvrtc())
-        if (int failure = compile_for_gpu(*program, options)) return failure;
-    std::string source = with_definitions(program->source, options);
-    if (compile_for_host(source, program->log).empty()) return NVRTC_FAILED;
+    /* Compiling is most of a test's time, so the two compilers run side by side. */
+    std::string source = with_definitions(program->source, options), host_log, object;
+    std::thread host([&] { object = compile_for_host(source, host_log); });
+    int failure = use_real && real_nvrtc() ? compile_for_gpu(*program, options) : NVRTC_OK;
+    host.join();
+    if (failure) return failure;
+    program->log += host_log;
+    if (object.empty()) return NVRTC_FAILED;
     program->image = make_image(source, program->log);
     return NVRTC_OK;
 }
