@@ -84,3 +84,33 @@ def test_matrix_with_more_than_2_to_the_31_elements():
     assert (a.shape[0] - 40) * a.shape[1] > 2**31
     mark(a, a.shape[0] - 40)
     assert_array_equal(a[-41:, -1], np.arange(41))
+
+
+@pytest.mark.cpu_only
+def test_positions_in_a_loop_of_two_to_the_31_iterations_do_not_wrap():
+    @ti.kernel
+    def last_in_grid(n: int, a: ti.types.ndarray()) -> ti.i64:
+        last = ti.i64(0)
+        for i, j in ti.ndrange(n, a.shape[0]):
+            ti.atomic_max(last, i * a.shape[0] + j)
+        return last
+
+    @ti.kernel
+    def last_of_square(a: ti.types.ndarray()) -> ti.i64:
+        last = ti.i64(0)
+        for i in range(a.shape[0] * a.shape[0]):
+            ti.atomic_max(last, i)
+        return last
+
+    for side in (100, 46_400, 100):
+        assert last_in_grid(side, np.zeros(side)) == side * side - 1
+        assert last_of_square(np.zeros(side)) == side * side - 1
+
+
+def test_a_masked_array_is_refused():
+    @ti.kernel
+    def first(a: ti.types.ndarray()) -> float:
+        return a[0]
+
+    with pytest.raises(TypeError, match=r"'a'.*masked array"):
+        first(np.ma.array([1.0, 2.0], mask=[True, False]))

@@ -71,6 +71,11 @@ static bool read_scalar(const tr_declaration *kernel, int index, PyObject *objec
     return refuse(kernel, index, TR_TYPE_ERROR, object);
 }
 
+/* Its masked elements would count as data. */
+static bool has_mask(PyObject *array) {
+    return !PyArray_CheckExact(array) && PyObject_HasAttrString(array, "_mask");
+}
+
 /* Returns a borrowed array, None if the object has no memory to show, or NULL. */
 static PyObject *wrapped_in_array(const tr_declaration *kernel, int index, PyObject *object,
                                   PyObject **kept) {
@@ -97,7 +102,8 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
     if (!array) return false;
     if (array == Py_None) return refuse(kernel, index, TR_TYPE_ERROR, object);
     if (PyArray_Check(array))
-        return read_numpy(array, out) || refuse(kernel, index, TR_TYPE_ERROR, array);
+        return (!has_mask(array) && read_numpy(array, out)) ||
+               refuse(kernel, index, TR_TYPE_ERROR, array);
     *out = ((tr_view *)array)->arg;
     return true;
 }

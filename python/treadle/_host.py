@@ -308,6 +308,8 @@ matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of
 
 
 def describe_argument(value: Any) -> str:
+    if isinstance(value, np.ma.MaskedArray):
+        return "a masked array; pass its .data or .filled()"
     if isinstance(value, np.ndarray):
         return f"a {value.ndim}-D array of {value.dtype}"
     if isinstance(value, int) and value.bit_length() > 128:

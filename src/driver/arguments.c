@@ -85,7 +85,8 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
             return false;
         large |= tr_is_large(arg);
     }
-    return large == instance->for_large_arrays;
+    large = large || (instance->long_loops && tr_has_long_loop(instance, args));
+    return large == instance->for_large_calls;
 }
 
 static tr_status fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg,

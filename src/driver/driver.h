@@ -30,6 +30,8 @@ typedef struct tr_variant {
     tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 
+typedef struct tr_long_loop tr_long_loop;
+
 typedef struct {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
@@ -37,11 +39,12 @@ typedef struct {
     tr_buffer_use *uses; /* By buffer. */
     tr_claims claims;
     tr_binding binding;
-    tr_dims *element_shapes; /* By parameter. */
-    bool for_large_arrays;
+    tr_dims *element_shapes;  /* By parameter. */
+    tr_long_loop *long_loops; /* Those that some arguments could make very long. */
+    bool for_large_calls;     /* With an array or a loop of 2^31 elements or more. */
     tr_variant *_Atomic variants;
     /* A recent launch's choice, and the slots that its proof read. `memo_version` is odd while they
- * are being written, so a launch can read them without writing to a shared cache line. */
+     * are being written, so a launch can read them without writing to a shared cache line. */
     atomic_uint memo_version;
     tr_variant *_Atomic last_variant;
     _Atomic tr_bits *last_inputs;
@@ -53,6 +56,8 @@ tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const 
                              const tr_value *templates, tr_error *error);
 void tr_free_instance(tr_instance *instance);
 bool tr_instance_fits(const tr_instance *instance, const tr_arg *args);
+void tr_find_long_loops(tr_instance *instance);
+bool tr_has_long_loop(const tr_instance *instance, const tr_arg *args);
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
                           tr_hooks *hooks, tr_error *error);
 

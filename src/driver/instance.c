@@ -41,6 +41,12 @@ static tr_buffer_use *uses_of(const tr_ir *ir) {
     return uses;
 }
 
+static void make_ir(tr_instance *instance, tr_host *host) {
+    tr_ir *ir = tr_translate_kernel(&instance->cx, host, instance->kernel, &instance->binding);
+    tr_run_instance_passes(ir);
+    instance->ir = ir;
+}
+
 static void translate(void *state) {
     const translation *t = state;
     tr_instance *instance = t->instance;
@@ -54,10 +60,15 @@ static void translate(void *state) {
         if (param->kind == TR_ARRAY_PARAM)
             instance->element_shapes[i] = tr_element_shape(param, &binding->args[i]);
     }
-    tr_ir *ir = tr_translate_kernel(cx, t->host, instance->kernel, binding);
+    make_ir(instance, t->host);
+    tr_find_long_loops(instance);
+    if (!instance->for_large_calls && tr_has_long_loop(instance, binding->args)) {
+        instance->for_large_calls = true;
+        binding->index_type = TR_I64;
+        make_ir(instance, t->host);
+    }
     binding->templates = NULL;
-    tr_run_instance_passes(ir);
-    instance->ir = ir;
+    const tr_ir *ir = instance->ir;
     instance->uses = uses_of(ir);
     const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(cx->error) : NULL;
     /* A smaller loop would leave processors idle, with blocks of the usual size. */
@@ -74,11 +85,11 @@ tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const 
         return NULL;
     }
     for (int i = 0; i < kernel->param_count; i++)
-        instance->for_large_arrays |=
+        instance->for_large_calls |=
             kernel->params[i].kind == TR_ARRAY_PARAM && tr_is_large(&args[i]);
     instance->kernel = kernel;
     instance->binding =
-        (tr_binding){args, templates, .index_type = instance->for_large_arrays ? TR_I64 : TR_I32};
+        (tr_binding){args, templates, .index_type = instance->for_large_calls ? TR_I64 : TR_I32};
     if (tr_attempt(&instance->cx, error, translate, &(translation){instance, host}))
         return instance;
     tr_free_instance(instance);
