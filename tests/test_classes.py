@@ -1,5 +1,9 @@
 """Kernels and funcs as methods."""
 
+import copy
+import gc
+import weakref
+
 import pytest
 
 import treadle as ti
@@ -98,3 +102,17 @@ def test_bound_methods_are_values():
     assert "for _ in range" in add.explain(1)
     with pytest.raises(RuntimeError, match="only from a kernel"):
         counter.amount()
+
+
+def test_an_object_that_has_run_kernels_is_still_copied_and_collected():
+    counter = Counter(1)
+    counter.add(1)
+    twin = copy.deepcopy(counter)
+    twin.add(1)
+    assert (counter.total[None], twin.total[None]) == (101, 202)
+    ti.init()
+    counter.add(1)
+    field = weakref.ref(counter.total)
+    del counter
+    gc.collect()
+    assert field() is None

@@ -66,8 +66,8 @@ def test_host_access():
         x[4]
 
 
-def test_scatter_through_a_static_neighbourhood(rng):
-    points, grid = vec2.field(shape=500), vec2.field(shape=(8, 8))
+def test_scatter_through_a_static_neighbourhood(rng, says):
+    points, grid = vec2.field(shape=5000), vec2.field(shape=(8, 8))
 
     @ti.kernel
     def k():
@@ -76,7 +76,7 @@ def test_scatter_through_a_static_neighbourhood(rng):
             for offset in ti.static(ti.grouped(ti.ndrange(2, (1, 3)))):
                 grid[int(points[p]) + offset] += offset * [0.5, 2.0][offset.x]
 
-    values = rng.uniform(0, 5.9, (500, 2))
+    values = rng.uniform(0, 5.9, (5000, 2))
     points.from_numpy(values)
     k()
     expected = np.ones((8, 8, 2))
@@ -84,6 +84,21 @@ def test_scatter_through_a_static_neighbourhood(rng):
         cells = tuple((values.astype(int) + offset).T)
         np.add.at(expected, cells, np.multiply(offset, [0.5, 2.0][offset[0]]))
     assert_array_equal(grid.to_numpy(), expected)
+    says(k.explain(), "a private copy per thread")
+
+
+def test_many_components_and_a_component_of_a_template(rng):
+    @ti.kernel
+    def k(x: ti.template()):
+        for i in x:
+            x.get_scalar_field(8)[i] = x[i].sum()
+
+    for _ in range(2):
+        x, values = ti.Vector.field(9, ti.i32, 1024), rng.integers(0, 9, (1024, 9))
+        x.from_numpy(values)
+        k(x)
+        values[:, 8] = values.sum(1)
+        assert_array_equal(x.to_numpy(), values)
 
 
 def test_offsets():
@@ -142,9 +157,12 @@ def test_dense_trees():
             b[index] = index
         for index in ti.grouped(c):
             c[index] = b[7, 11].sum()
+        for i, j in a.parent(2):
+            a[4 * i, 4 * j] = 1
 
     k()
     assert (a.shape, b.shape, c[None]) == ((8, 12), (8, 12), 18)
+    assert np.argwhere(a.to_numpy()).tolist() == [[i, j] for i in (0, 4) for j in (0, 4, 8)]
     with pytest.raises(RuntimeError, match="placed again"):
         ti.root.place(c)
 

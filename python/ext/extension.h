@@ -62,6 +62,10 @@ bool tr_remember_templates(tr_templates *t, const tr_python_host *h, const tr_in
 int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObject *const *objects,
                       int index);
 
+/* The list of instances that a method keeps in its object, borrowed. It is None if the object has
+ * no room for one, and NULL for an error. */
+PyObject *tr_instances_in(PyObject *object, PyObject *kernel, PyObject *declared);
+
 /* `source` is an item of `fields`. */
 bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out);
 

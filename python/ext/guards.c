@@ -13,6 +13,8 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
     }
     if (PyLong_CheckExact(old) && PyLong_CheckExact(now))
         return PyObject_RichCompareBool(old, now, Py_EQ) == 1 ? TR_UNCHANGED : TR_NUMBER_CHANGED;
+    if (PyBytes_CheckExact(old) && PyBytes_CheckExact(now))
+        return PyObject_RichCompareBool(old, now, Py_EQ) == 1 ? TR_UNCHANGED : TR_OBJECT_CHANGED;
     PyObject *verdict = tr_call_helper("are_same", "(OO)", old, now);
     if (!verdict) return TR_GUARD_ERROR;
     Py_DECREF(verdict);

@@ -87,7 +87,21 @@ static bool read_struct(tr_python_host *h, PyObject *details, tr_value *out) {
     return type && tr_value_from_python(h, kind, type);
 }
 
+/* A table of constants has many of these, and they need no Python code. */
+static bool read_plain_number(PyObject *object, tr_literal *out) {
+    int overflow = 0;
+    if (PyFloat_CheckExact(object))
+        *out = (tr_literal){.real = PyFloat_AS_DOUBLE(object), .kind = TR_FLOAT_LITERAL};
+    else if (PyLong_CheckExact(object))
+        *out = (tr_literal){PyLong_AsLongLongAndOverflow(object, &overflow), 0, TR_INT_LITERAL};
+    else
+        return false;
+    return !overflow;
+}
+
 bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
+    *out = (tr_value){VALUE_NUMBER, .handle = object};
+    if (read_plain_number(object, &out->number)) return keep(h, Py_NewRef(object)) != NULL;
     int kind;
     PyObject *details,
         *described = keep(h, PyObject_CallMethod(h->object, "classify", "(O)", object));
@@ -225,7 +239,7 @@ static tr_answer declared(tr_host *host, void *function, const char *name, bool 
 
 static tr_answer attribute(tr_host *host, const tr_value *object, const char *name, tr_value *out) {
     tr_python_host *h = (tr_python_host *)host;
-    return answer(h, ASK(h, "attribute", "Os", object->handle, name), out);
+    return answer(h, ASK(h, "attribute", "Os", to_python(h, object), name), out);
 }
 
 static tr_answer item(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out) {

@@ -205,6 +205,12 @@ static bool split_arguments(call *c, PyObject *const *args, Py_ssize_t count, Py
                                             PyTuple_GET_SIZE(c->scalars), NULL, c->ordered);
 }
 
+static bool use_own_instances(call *c, kernel_object *self) {
+    PyObject *own = tr_instances_in(c->objects[0], (PyObject *)self, c->declared);
+    if (own && own != Py_None) Py_SETREF(c->instances, Py_NewRef(own));
+    return own != NULL;
+}
+
 static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords) {
     c->declared = c->instances = c->kept = c->scalars = NULL;
@@ -225,6 +231,7 @@ static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_s
     }
     for (int i = 0; i < kernel->param_count; i++)
         if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
+    if (kernel->is_method && !use_own_instances(c, self)) return false;
     c->instance = (instance_object *)find_instance(c);
     if (!c->instance) return false;
     PyObject *fields = c->instance->templates.fields;

@@ -109,3 +109,22 @@ bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out) {
     Py_DECREF(view); /* The field has it too, and outlives the call. */
     return true;
 }
+
+/* An instance holds its `self`. If the kernel held the instance, the class would keep every object
+ * alive, with its fields. Kept in the object, it makes a cycle that can be collected. */
+PyObject *tr_instances_in(PyObject *object, PyObject *kernel, PyObject *declared) {
+    static PyObject *name;
+    if (!name && !(name = PyUnicode_InternFromString("_treadle_instances"))) return NULL;
+    if (PyType_Check(object) || !Py_TYPE(object)->tp_dictoffset) return Py_None;
+    PyObject *members = PyObject_GenericGetDict(object, NULL);
+    if (!members) return NULL;
+    PyObject *table = PyDict_GetItem(members, name);
+    Py_DECREF(members);
+    PyObject *entry = table && PyDict_Check(table) ? PyDict_GetItem(table, kernel) : NULL;
+    if (!entry || PyTuple_GET_ITEM(entry, 0) != declared) {
+        entry = tr_call_helper("keep_instances", "(OOO)", object, kernel, declared);
+        if (!entry) return NULL;
+        Py_DECREF(entry); /* The table has it too. */
+    }
+    return PyTuple_GET_ITEM(entry, 1);
+}

@@ -1,6 +1,7 @@
 """Fields: arrays of our own, which kernels capture by name."""
 
 import enum
+import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -43,6 +44,17 @@ class Field(Array):
     @property
     def dtype(self) -> types.DataType:
         return self._dtype
+
+    @functools.cached_property
+    def snode(self) -> Any:
+        """Its leaf in a tree, unless `place` gave it another."""
+        from ._snode import SNode, root
+
+        extents = dict(enumerate(self.shape))
+        return SNode(extents, SNode(extents, root))
+
+    def parent(self, n: int = 1) -> Any:
+        return self.snode.parent(n)
 
     def get_scalar_field(self, *indices: int) -> "Field":
         """One component of every element, as a field that shares the memory."""

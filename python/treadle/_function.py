@@ -109,6 +109,19 @@ class BoundKernel(functools.partial[Any]):
         return getattr(self.func, name)
 
 
+class Instances(dict[Kernel, tuple[Any, list[Any]]]):
+    """What an object's kernels have compiled for it; python/ext/templates.c says why it is here."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Instances, ()
+
+
+def keep_instances(owner: Any, kernel: Kernel, declaration: Any) -> tuple[Any, list[Any]]:
+    entry: tuple[Any, list[Any]] = (declaration, [])
+    vars(owner).setdefault("_treadle_instances", Instances())[kernel] = entry
+    return entry
+
+
 Class = TypeVar("Class", bound=type)
 
 

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _signature, _values
+from . import _dlpack, _function, _signature, _values
 from ._core import Kernel, View
 from ._field import Field, StructField
 from ._function import BoundKernel, Func, Function
@@ -55,17 +55,13 @@ def contents(value: Any, depth: int = 8, seen: dict[int, Any] | None = None) -> 
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
     if isinstance(value, Matrix):
-        return _bytes_of(value)
+        return value._array.dtype.char, contents(value._array)
     seen = {} if seen is None else seen
     parts = _parts_of(value) if depth and id(value) not in seen else None
     if parts is None:
         return value
     seen[id(value)] = value
     return tuple(contents(part, depth - 1, seen) for part in parts)
-
-
-def _bytes_of(matrix: Matrix) -> tuple[Any, ...]:
-    return matrix._array.dtype.char, matrix._array.shape, matrix._array.tobytes()
 
 
 def _parts_of(value: Any) -> list[Any] | None:
@@ -83,6 +79,7 @@ def _parts_of(value: Any) -> list[Any] | None:
         for name, member in vars(owner).items():
             if isinstance(member, MemberDescriptorType):
                 members[name] = getattr(value, name, None)
+    members.pop("_treadle_instances", None)
     return _parts_of(members)
 
 
@@ -201,8 +198,12 @@ class Host:
             return getattr(builtins, name, NotImplemented)
 
     def classify(self, value: Any) -> tuple[int, Any]:
-        if isinstance(value, Matrix | Struct):  # They can change in place.
-            self._probe(_bytes_of if isinstance(value, Matrix) else contents, value)
+        # These two can change in place.
+        if isinstance(value, Matrix):
+            self._probe(np.ndarray.tobytes, self._guard(ATTRIBUTE, value, "_array", value._array))
+        elif isinstance(value, Struct):
+            for name, member in value._members.items():
+                self._guard(GLOBAL, value._members, name, member)
         return classify(value)
 
     def look_up(self, source: Function, name: str) -> Any:
@@ -300,7 +301,7 @@ def as_argument(value: Any, kernel: str, name: str) -> View | np.ndarray[Any, An
 
 
 current_stream = _dlpack.current_stream
-bind_kernel = BoundKernel
+bind_kernel, keep_instances = BoundKernel, _function.keep_instances
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
 join_halves, range_of = _values.join_halves, _values.range_of
 type_with_code, builtin_named = _values.type_with_code, _values.builtin_named

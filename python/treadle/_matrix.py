@@ -63,9 +63,16 @@ class Matrix(NDArrayOperatorsMixin):
         # `v += w` makes a new value, as with numbers, so it may change the type.
         if any(isinstance(each, Matrix) for each in keywords.get("out", ())):
             del keywords["out"]
-        arrays = (each._array if isinstance(each, Matrix) else each for each in inputs)
+        arrays = (each._widened() if isinstance(each, Matrix) else each for each in inputs)
         result = getattr(ufunc, method)(*arrays, **keywords)
         return result if "out" in keywords or isinstance(result, tuple) else wrap(result)
+
+    def _widened(self) -> NDArray[Any]:
+        """Python code computes in 64 bits, whatever type the components were stored in."""
+        kind = self._array.dtype.kind
+        if kind == "b" or self._array.itemsize == 8:
+            return self._array
+        return self._array.astype(np.float64 if kind == "f" else np.int64)
 
     def __bool__(self) -> bool:
         """Whether all components are true, so that `if v == w:` means what it says."""
@@ -176,10 +183,10 @@ class Matrix(NDArrayOperatorsMixin):
     def cross(self, other: Any) -> Any:
         if self.n == 2:
             return self[0] * other[1] - self[1] * other[0]
-        return wrap(np.cross(self._array, np.asarray(other)))
+        return wrap(np.cross(self._widened(), np.asarray(other)))
 
     def outer_product(self, other: Any) -> Any:
-        return wrap(np.outer(self._array, np.asarray(other)))
+        return wrap(np.outer(self._widened(), np.asarray(other)))
 
     def transpose(self) -> Any:
         return wrap(self._array.T.copy())
@@ -188,10 +195,10 @@ class Matrix(NDArrayOperatorsMixin):
         return wrap(np.trace(self._array))
 
     def determinant(self) -> Any:
-        return wrap(np.linalg.det(self._array))
+        return wrap(np.linalg.det(self._widened()))
 
     def inverse(self) -> Any:
-        return wrap(np.linalg.inv(self._array))
+        return wrap(np.linalg.inv(self._widened()))
 
     @staticmethod
     def zero(dt: Any, n: int, m: int | None = None) -> Any:

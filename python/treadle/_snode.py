@@ -10,6 +10,7 @@ from typing import Any
 from ._field import as_offset
 from ._storage import Shape, as_shape
 from ._unsupported import refuse
+from .types import MAX_RANK
 
 
 class SNode:
@@ -30,6 +31,8 @@ class SNode:
         sizes *= len(axes) if len(sizes) == 1 else 1
         if len(sizes) != len(axes):
             raise ValueError(f"there are {len(axes)} axes, but {len(sizes)} lengths")
+        if not all(axis in range(MAX_RANK) for axis in axes):
+            raise ValueError(f"an axis is a number below {MAX_RANK}, as in ti.ij, but got {axes}")
         extents = dict(self._extents)
         for axis, size in zip(axes, sizes, strict=True):
             extents[axis] = extents.pop(axis, 1) * size
@@ -42,6 +45,7 @@ class SNode:
                 self.place(*each, offset=offset)
             elif hasattr(type(each), "_place"):
                 each._place(self.shape, as_offset(offset), order, False)
+                each.snode = SNode(self._extents, self)
             else:
                 raise TypeError(f"only a field can be placed, not {each!r}")
         return self

@@ -15,7 +15,11 @@ from ._matrix import Matrix, wrap
 Shape = tuple[int, ...]
 
 _SEQUENCES = (tuple, list, Matrix)
-PAGE_BYTES, LINE_BYTES = 4096, 64
+
+# Planes that are a whole number of pages apart compete for the same few lines of the cache, which
+# slowed a stencil on 19 components up to three times. So many planes get gaps between them. A few
+# do not, as it gains nothing and a scatter gets private copies only of an array without gaps.
+PAGE_BYTES, GAP_BYTES, FEW_PLANES = 4096, 320, 4
 
 
 class Memory:
@@ -155,10 +159,10 @@ def zeros(
     rank = len(extents) - len(element_shape)
     own, components = order or tuple(range(rank)), tuple(range(rank, len(extents)))
     strides, size = [0] * len(extents), scalar.dtype.itemsize
+    spaced = not together and math.prod(element_shape) > FEW_PLANES and not _core.on_gpu()
     for axis in reversed(own + components if together else components + own):
-        # Planes a whole number of pages apart would compete for the same few lines of the cache.
-        if axis >= rank and not together and size % PAGE_BYTES == 0 and not _core.on_gpu():
-            size += 5 * LINE_BYTES
+        if spaced and axis >= rank and size % PAGE_BYTES == 0:
+            size += GAP_BYTES
         strides[axis] = size
         size *= extents[axis]
     return Storage(Memory(size), scalar, extents, tuple(strides))

@@ -14,6 +14,7 @@ from ._core import Kernel
 from ._field import Field, StructField
 from ._function import BoundKernel, Func
 from ._matrix import Matrix, Vector, wrap
+from ._snode import SNode
 from ._struct import Struct
 
 # The values of tr_value_kind, and of tr_literal's kind.
@@ -110,6 +111,8 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
         return STRUCT_TYPE, (tuple(value.members), tuple(members), None)
     if isinstance(value, Ndrange):
         return NDRANGE, tuple(end for axis in value.axes for end in (axis.start, axis.stop))
+    if isinstance(value, SNode):
+        return NDRANGE, tuple(end for extent in value.shape for end in (0, extent))
     if isinstance(value, Grouped):
         return GROUPED, (value.indices,)
     return OBJECT, None

@@ -22,6 +22,7 @@ typedef struct {
     tr_param *params;
     tr_type results[TR_MAX_RESULTS];
     bool returns_tuple;
+    bool is_method; /* Its first parameter is `self`. */
     /* A vector, a matrix or a struct is passed and returned as its scalars, in order. */
     bool takes_compounds, returns_compounds;
 } tr_declaration;

@@ -100,6 +100,7 @@ const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
     tr_param params[TR_MAX_PARAMS];
     tr_declaration kernel = {def->text, handle, def, *options, .params = params};
     for (int i = 2; i < def->children.count; i++) read_param(&ev, &kernel, tr_child(def, i));
+    kernel.is_method = def->children.count > 2 && tr_is_self(def, tr_child(def, 2));
     read_results(&ev, &kernel);
     kernel.params = tr_copy(cx, params, (size_t)kernel.param_count * sizeof *params);
     return tr_copy(cx, &kernel, sizeof kernel);

@@ -62,8 +62,7 @@ static const char *why_no_copies(const planner *p) {
     if (!uses_one_buffer(p)) return "its memory overlaps";
     if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1))
         return "it is too large for private copies";
-    if (!layout->c_order && !layout->fortran_order)
-        return "it has gaps, so it gets no private copies";
+    if (!layout->c_order && !layout->gapless) return "it has gaps, so it gets no private copies";
     if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) ||
         p->first->access.buffer->slot < 0)
         return "too many other arrays are updated";

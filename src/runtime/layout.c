@@ -72,6 +72,13 @@ static bool may_overlap_itself(const tr_buffer_use *buffer, const view *v) {
     return false;
 }
 
+/* For an array that does not overlap itself. A negative stride counts as a gap. */
+static bool fills_its_span(const tr_buffer_use *buffer, const view *v, uint64_t origin) {
+    uint64_t bytes = (uint64_t)tr_types[buffer->type].bytes;
+    for (int axis = 0; axis < buffer->rank; axis++) bytes *= (uint64_t)v->shape[axis];
+    return v->first == origin && v->end - v->first == bytes;
+}
+
 /* A power of two, so that few lengths need code of their own. */
 static uint8_t pages_for(int64_t length) {
     for (uint8_t pages = 1; pages <= TR_MAX_PAGES; pages *= 2)
@@ -117,6 +124,8 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     uint64_t largest_copy = buffer->for_gpu ? TR_MAX_BLOCK_COPY_BYTES : TR_MAX_COPY_BYTES;
     layout->oversized = buffer->written && buffer->read && v.end - v.first > largest_copy;
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
+    layout->gapless = buffer->written && !layout->c_order && !layout->tangled &&
+                      fills_its_span(buffer, &v, slots[0]);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = pages_for(shape[0]);
     return v;

@@ -12,6 +12,7 @@ typedef struct {
     int8_t unit_axis;            /* The axis whose elements are adjacent, or -1. */
     bool tangled;                /* Within its group, unlike indices may name the same memory. */
     bool c_order, fortran_order; /* Dense. */
+    bool gapless; /* It is written, and is dense in some order of its axes other than C's. */
     bool misaligned;
     bool wide;      /* An offset in elements, plus TR_WIDE_MARGIN, may not fit in 32 bits. */
     bool oversized; /* Too large to give each thread a copy. */
