@@ -58,6 +58,7 @@ def evaluate(expression, shape):
         ),
         ("ti.Vector.unit(3, i) + ti.Vector.zero(float, 3)", [0, 1, 0]),
         ("mat2(v.xy, w.xy) + mat2(1, 2, 3, 4) + mat2(1)", [[3.5, 1], [4.5, 9]]),
+        ("[v in [w, v], v.zyx in [w, v]]", [1, 0]),
         ("1 / vec2(0, 2)", [np.inf, 0.5]),
     ],
 )
@@ -181,11 +182,30 @@ def test_a_captured_vector_is_followed():
     assert k().to_list() == [3, 0]
 
 
+def test_a_stated_f64_is_kept_beside_f32_data():
+    ti.init(default_fp=ti.f64)
+
+    @ti.kernel
+    def k(x: ti.f32) -> ti.f64:
+        return (ti.Vector([0.1], ti.f64) * x)[0]
+
+    assert k(1) == 0.1
+
+
+def test_run_time_indices_are_clamped_on_request():
+    ti.init(check_out_of_bound="clamp")
+    assert evaluate("[v[i + 5], v[-i]]", (2,)).tolist() == [V[2], V[0]]
+
+
 def test_printing(capsys):
     @ti.kernel
     def k(i: ti.i32):
         ti.static_print("compiling", ti.Vector([1, 2]).sum())
-        print(ti.Vector([i, 2]), f"{ti.Matrix([[i], [0.5]]):.1f}", ti.Struct(a=i))
+        print(
+            "%d" % ti.Vector([i, 2]),  # noqa: UP031
+            f"{ti.Matrix([[i], [0.5]]):.1f}",
+            ti.Struct(a=i),
+        )
 
     k(1)
     k(3)

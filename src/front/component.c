@@ -201,7 +201,8 @@ bool tr_matrix_attribute(tr_evaluator *ev, tr_value matrix, const char *name, tr
         *out = tr_int_value(matrix.shape.columns ? 2 : 1);
     else if (strcmp(name, "entries") == 0)
         *out = tr_tuple_value(VALUE_TUPLE, matrix.tuple.items, matrix.tuple.count);
-    else if (*name != '_' && tr_find_in_library(ev, tr_format(ev->cx, "ti.Matrix.%s", name), out))
+    else if (*name != '_' && tr_find_in_library(ev, tr_format(ev->cx, "ti.Matrix.%s", name), out) &&
+             out->kind == VALUE_FUNC)
         *out = tr_method_value(ev, *out, matrix);
     else
         return false;

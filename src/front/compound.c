@@ -5,10 +5,12 @@ bool tr_is_data_type(tr_evaluator *ev, const tr_value *v) {
     return v->kind == VALUE_MATRIX_TYPE || v->kind == VALUE_STRUCT_TYPE || tr_type_of_value(ev, v);
 }
 
-/* A constant stays one if it would take this type anyway, so that ti.static can use it. */
+/* A constant stays one if it would take this type anyway, so that ti.static can use it. An f64 one
+ * would not, on meeting an f32, so it stays only where there is no run time. */
 static tr_value as_component(tr_evaluator *ev, tr_type type, tr_value v) {
     const tr_options *options = &ev->ir->options;
-    if (v.kind == VALUE_NUMBER && type == options->default_float)
+    if (v.kind == VALUE_NUMBER && type == options->default_float &&
+        (type == TR_F32 || ev->frame->all_static))
         return tr_float_value(tr_real_of(&v));
     if (tr_is_whole(&v) && type == options->default_int && tr_type_holds(type, v.number.integer))
         return tr_int_value(v.number.integer);
@@ -108,8 +110,9 @@ static tr_value construct_matrix(tr_evaluator *ev, const tr_value *type, tr_argu
 
 /* As in Taichi, a number given for a struct goes to that struct's first member. */
 static tr_value given_member(tr_evaluator *ev, const tr_value *type, tr_value v) {
-    if (type->kind != VALUE_STRUCT_TYPE || !tr_is_scalar(&v)) return as_member(ev, type, v);
-    tr_arguments args = {.callee = "the struct"};
+    if (type->kind != VALUE_STRUCT_TYPE || !type->tuple.count || !tr_is_scalar(&v))
+        return as_member(ev, type, v);
+    tr_arguments args = {.callee = ""};
     tr_add_argument(ev, &args, NULL, v);
     return tr_construct(ev, type, &args);
 }

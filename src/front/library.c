@@ -66,7 +66,7 @@ bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out) {
 
 void tr_suggest_from_library(tr_evaluator *ev, const char *prefix, tr_speller *speller) {
     for (int i = 0; i < TR_COUNT(homes); i++)
-        if (strcmp(prefix, homes[i].name) == 0)
+        if (strcmp(prefix, homes[i].name) == 0 && *speller->wrong != '_')
             tr_suggest_globals(file_at(ev, homes[i].file), speller);
 }
 

@@ -116,7 +116,7 @@ static bool must_not_fold(tr_op op, const tr_value *operands) {
 bool tr_apply_to_components(tr_evaluator *ev, tr_op op, const tr_value *operands, tr_value *out) {
     int arity = tr_ops[op].arity, first = 0;
     while (first < arity && operands[first].kind != VALUE_MATRIX) first++;
-    if (first == arity) return false;
+    if (first == arity || operands[0].kind == VALUE_STRING) return false;
     tr_dims shape = operands[first].shape;
     tr_value whole[3], parts[3] = {0};
     for (int k = 0; k < arity; k++) {

@@ -70,8 +70,9 @@ static void add_tuple(message *m, tr_value v, const char *format) {
 }
 
 static void add_struct(message *m, tr_value v, const char *format) {
+    tr_write(&m->text, "{");
     for (int i = 0; i < v.tuple.count; i++) {
-        tr_write(&m->text, "%s'%s': ", i ? ", " : "{", v.tuple.names[i]);
+        tr_write(&m->text, "%s'%s': ", i ? ", " : "", v.tuple.names[i]);
         add_value(m, v.tuple.items[i], format);
     }
     tr_write(&m->text, "}");

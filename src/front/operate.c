@@ -173,6 +173,9 @@ static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *op
     const tr_value *x = operands, *y = &operands[tr_ops[op].arity - 1];
     bool numbers = x->kind == VALUE_NUMBER && y->kind == VALUE_NUMBER;
     bool objects = x->kind == VALUE_OBJECT || y->kind == VALUE_OBJECT;
+    if (x->kind == VALUE_STRUCT) tr_refuse_number(ev, x);
+    /* The library's functions give an infinity, whether or not their arguments are constants. */
+    if (numbers && op == TR_DIV && ev->frame->library && tr_real_of(y) == 0) return false;
     if (numbers ? fold_numbers(ev, op, x, y, out) : apply_to_sequence(ev, op, *x, *y, out))
         return true;
     if ((tr_is_array(x) && y->kind == VALUE_NUMBER) || (tr_is_array(y) && x->kind == VALUE_NUMBER))
@@ -239,8 +242,11 @@ static tr_value contains(tr_evaluator *ev, tr_value container, tr_value item) {
     bool hosts = container.kind == VALUE_OBJECT || container.kind == VALUE_STRING;
     if (hosts && host_operates(ev, "contains", &container, &item, &found)) return found;
     tr_value items = tr_items(ev, container);
-    for (int i = 0; i < items.tuple.count; i++)
-        found = tr_apply2(ev, TR_OR, found, tr_apply2(ev, TR_EQ, item, items.tuple.items[i]));
+    for (int i = 0; i < items.tuple.count; i++) {
+        tr_value same = tr_apply2(ev, TR_EQ, item, items.tuple.items[i]);
+        if (same.kind == VALUE_MATRIX) same = tr_call_library(ev, "ti.Matrix.all", &same, 1);
+        found = tr_apply2(ev, TR_OR, found, same);
+    }
     return found;
 }
 

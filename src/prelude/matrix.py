@@ -38,6 +38,7 @@ def _fill_array(self, value):
 
 @ti.func
 def _filled(value, dt, n, m):
+    ti.static_assert(n > 0 and (m is None or m > 0), "a size must be positive")
     if ti.static(m is None):
         return ti.Vector([value] * n, dt)
     return ti.Matrix([[value] * m] * n, dt)
