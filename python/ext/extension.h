@@ -30,7 +30,8 @@ typedef struct {
     PyObject *failure; /* The exception behind the last failed callback. */
 } tr_python_host;
 
-bool tr_open_host(tr_python_host *h);
+/* Takes over `object`, which is NULL if making it failed. */
+bool tr_open_host(tr_python_host *h, PyObject *object);
 
 /* If `error` is not NULL, raises it, or the exception that caused it if that should not be caught.
  */
@@ -91,6 +92,14 @@ extern PyMethodDef tr_dlpack_functions[];
 bool tr_choose_stream(PyObject *kept, void **stream);
 bool tr_follow_launch(PyObject *kept, void *stream);
 PyObject *tr_wait_for_device(PyObject *module, PyObject *unused);
+
+/* ---- hidden.c. `args` is the whole list for a launch. ---- */
+PyObject *tr_finish_recipe(const tr_python_host *h, const tr_instance *instance);
+
+/* After compiling failed: the suspects to try again with, or NULL, with no exception set. */
+PyObject *tr_more_suspects(const tr_python_host *h);
+void tr_read_compiled_hidden(const tr_instance *instance, tr_arg *args);
+int tr_follow_recipe(PyObject *recipe, const tr_instance *instance, tr_arg *args); /* As a guard. */
 
 /* ---- arguments.c ---- */
 int tr_import_numpy(void);

@@ -116,6 +116,7 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     case VALUE_BUILTIN: return (out->text = PyUnicode_AsUTF8(details)) != NULL;
     case VALUE_NDRANGE:
     case VALUE_GROUPED:
+    case VALUE_CHANGING:
     case VALUE_METHOD:
     case VALUE_PROPERTY: return read_items(h, details, out);
     case VALUE_MATRIX:
@@ -281,12 +282,14 @@ static const char *show(tr_host *host, const tr_value *object, bool kind_only) {
     return text ? text : "<unprintable>";
 }
 
-bool tr_open_host(tr_python_host *h) {
+bool tr_open_host(tr_python_host *h, PyObject *object) {
+    if (!object) return false;
     *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, item, call,
                                    operate, iterate, show, NULL},
                           .kept = PyList_New(0)};
     h->met = h->kept ? keep(h, PyList_New(0)) : NULL;
-    h->object = h->met ? keep(h, tr_call_helper("Host", "()")) : NULL;
+    h->object = h->met ? keep(h, Py_NewRef(object)) : NULL;
+    Py_DECREF(object);
     if (!h->object) Py_XDECREF(h->kept);
     return h->object != NULL;
 }

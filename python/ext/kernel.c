@@ -1,5 +1,5 @@
 /* The callable that @ti.kernel makes. A call that compiles nothing runs no Python code and
- * allocates nothing but its result. */
+ * allocates nothing but its result, unless it has hidden arguments. */
 #include "extension.h"
 
 #include "base/limits.h"
@@ -13,6 +13,7 @@ typedef struct {
     PyObject ob_base;
     tr_instance *compiled;
     PyObject *guards; /* A tuple. */
+    PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
     tr_templates templates;
     PyObject *declared;
 } instance_object;
@@ -36,7 +37,7 @@ typedef struct {
     const tr_declaration *declaration;
     PyObject *const *objects;
     PyObject *ordered[TR_MAX_PARAMS];
-    tr_arg args[TR_MAX_PARAMS + TR_MAX_ARRAYS];
+    tr_arg args[TR_MAX_PARAMS + TR_MAX_ARRAYS + TR_MAX_HIDDEN];
 } call;
 
 /* ---- Declaring ---- */
@@ -75,7 +76,7 @@ static bool declare(kernel_object *self) {
     tr_python_host host;
     tr_error error;
     PyObject *instances = NULL;
-    if (capsule && tr_open_host(&host)) {
+    if (capsule && tr_open_host(&host, tr_call_helper("Host", "()"))) {
         *d = (declaring){.host = &host.host, .function = self->function};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
@@ -100,6 +101,7 @@ static bool declare(kernel_object *self) {
 static int traverse_instance(PyObject *object, visitproc visit, void *arg) {
     instance_object *self = (instance_object *)object;
     Py_VISIT(self->guards);
+    Py_VISIT(self->recipe);
     Py_VISIT(self->templates.known);
     Py_VISIT(self->templates.fields);
     Py_VISIT(self->templates.met);
@@ -111,6 +113,7 @@ static void free_instance(PyObject *object) {
     PyObject_GC_UnTrack(object);
     tr_free_instance(self->compiled);
     Py_XDECREF(self->guards);
+    Py_XDECREF(self->recipe);
     Py_XDECREF(self->templates.known);
     Py_XDECREF(self->templates.fields);
     Py_XDECREF(self->templates.met);
@@ -140,27 +143,38 @@ static PyObject *wrap_instance(const call *c, const tr_python_host *host, tr_ins
     self->declared = Py_NewRef(c->declared);
     if (tr_remember_templates(&self->templates, host, made, c->objects, templates))
         self->guards = PyObject_CallMethod(host->object, "guards", NULL);
-    if (!self->guards) Py_CLEAR(self);
+    if (self->guards) self->recipe = tr_finish_recipe(host, made);
+    if (!self->recipe) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
-static PyObject *make_instance(const call *c) {
+/* `suspects` are the changing values to compile in as constants; see treadle._hiding. */
+static PyObject *make_instance(call *c, PyObject *suspects) {
     tr_python_host host;
-    if (!tr_open_host(&host)) return NULL;
+    if (!tr_open_host(&host, tr_call_helper("host_for_body", "(OkO)", c->function,
+                                            tr_python.generation, suspects)))
+        return NULL;
     tr_value templates[TR_MAX_PARAMS];
     bool read = tr_read_templates(&host, c->declaration, c->objects, templates);
     tr_error error;
     tr_instance *made =
         read ? tr_new_instance(&host.host, c->declaration, c->args, templates, &error) : NULL;
     PyObject *instance = made ? wrap_instance(c, &host, made, templates) : NULL;
-    tr_close_host(&host, read && !made ? &error : NULL);
+    PyObject *more = read && !made ? tr_more_suspects(&host) : NULL;
+    tr_close_host(&host, read && !made && !more ? &error : NULL);
+    if (more) {
+        instance = make_instance(c, more);
+        Py_DECREF(more);
+        return instance;
+    }
+    if (instance) tr_read_compiled_hidden(made, c->args);
     if (instance && (PyList_Insert(c->instances, 0, instance) < 0 ||
                      PyList_SetSlice(c->instances, MAX_INSTANCES, PY_SSIZE_T_MAX, NULL) < 0))
         Py_CLEAR(instance);
     return instance;
 }
 
-static int judge_instance(const call *c, const instance_object *instance) {
+static int judge_instance(call *c, const instance_object *instance) {
     if (c->declaration->param_count && !tr_instance_fits(instance->compiled, c->args))
         return TR_NUMBER_CHANGED;
     for (int i = 0; i < c->declaration->param_count; i++) {
@@ -168,11 +182,14 @@ static int judge_instance(const call *c, const instance_object *instance) {
         int match = tr_match_template(&instance->templates, c->declaration, c->objects, i);
         if (match != 1) return match < 0 ? TR_GUARD_ERROR : TR_NUMBER_CHANGED;
     }
-    return PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
+    int verdict =
+        PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
+    if (verdict != TR_UNCHANGED || instance->recipe == Py_None) return verdict;
+    return tr_follow_recipe(instance->recipe, instance->compiled, c->args);
 }
 
 /* Guards can run Python code, and so other threads: the list may change between any two steps. */
-static PyObject *find_instance(const call *c) {
+static PyObject *find_instance(call *c) {
     PyObject *list = c->instances;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {
         PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, i));
@@ -189,7 +206,7 @@ static PyObject *find_instance(const call *c) {
         Py_DECREF(instance);
         if (verdict == TR_GUARD_ERROR) return NULL;
     }
-    return make_instance(c);
+    return make_instance(c, Py_None);
 }
 
 /* ---- Calling ---- */

@@ -26,6 +26,7 @@ class Function:
         if function.__name__ == "<lambda>":
             raise TypeError("expected a function made with `def`, but got a lambda")
         self.function = function
+        self.history: Any = None  # Of what a kernel has captured; see _changing.py.
         try:
             # Given the code, and not the function, this does not look through other decorators.
             lines, self.first_line = inspect.getsourcelines(function.__code__)

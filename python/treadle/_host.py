@@ -252,8 +252,15 @@ class Host:
         return self._probe(operator.getitem, owner, key)
 
     def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
+        self.watch_call(callee, values)
+        return self.make_call(callee, names, *values)
+
+    def watch_call(self, callee: Any, values: list[Any]) -> None:
         self._watch(callee, getattr(callee, "__self__", None), *values)
         self._watch_members()
+
+    @staticmethod
+    def make_call(callee: Any, names: list[str | None], *values: Any) -> Any:
         keywords = {name: value for name, value in zip(names, values, strict=True) if name}
         return callee(*values[: len(values) - len(keywords)], **keywords)
 
@@ -269,6 +276,12 @@ class Host:
         if isinstance(owner, tuple | range) or iter(owner) is owner:
             return _first_items(owner, limit)
         return self._probe(_first_items, owner, limit)
+
+
+def host_for_body(*args: Any) -> Host:
+    from ._hiding import HidingHost  # It imports this module.
+
+    return HidingHost(*args)
 
 
 def _first_items(owner: Any, limit: int) -> tuple[Any, ...]:

@@ -13,5 +13,6 @@ enum {
     TR_MAX_STEPS = 2000000,     /* Expressions and statements evaluated at compile time. */
     TR_MAX_ARRAYS = 256,        /* Array arguments and captured fields together. */
     TR_MAX_COMPONENTS = 4096,   /* Of one vector or matrix. */
+    TR_MAX_HIDDEN = 64,         /* Hidden arguments. Past this, captured numbers stay constants. */
     TR_MAX_THREADS = 1024,
 };

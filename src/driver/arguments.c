@@ -128,5 +128,8 @@ tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits
             status = fill_scalar(kernel, i, &args[i], slots + (*scalar++)->param.slot, error);
         }
     }
+    for (int i = 0; i < instance->binding.hidden.count; i++)
+        slots[instance->binding.hidden.items[i]->param->param.slot] =
+            args[kernel->param_count + instance->binding.fields.count + i].scalar.u;
     return status;
 }

@@ -51,7 +51,8 @@ typedef struct {
 } tr_instance;
 
 /* In each of these, `args` has an entry for every parameter, that of a template being ignored.
- * Those that launch or show an instance want one more for each of `binding.fields`. */
+ * Those that launch or show an instance want one more for each of `binding.fields`, and then
+ * one for each of `binding.hidden`: an i64 or an f64. */
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
                              const tr_value *templates, tr_error *error);
 void tr_free_instance(tr_instance *instance);

@@ -303,6 +303,8 @@ static bool is_format_call(const tr_ast *callee) {
 }
 
 tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
+    tr_value result;
+    if (tr_call_with_changing(ev, callee, args, &result)) return result;
     switch (callee.kind) {
     case VALUE_TYPE:
     case VALUE_BUILTIN: return tr_call_builtin(ev, callee, args);

@@ -269,5 +269,13 @@ void tr_report_values(tr_evaluator *ev, tr_status status, const tr_value *values
 /* Turns a piece's Python format into a printf one. Returns the type that it needs. */
 tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type type);
 
+/* ---- changing.c. Each leaves alone what is not changing. ---- */
+tr_value tr_hide(tr_evaluator *ev, tr_value from_host);
+tr_value tr_for_host(tr_value v);
+tr_value tr_settle_truth(tr_evaluator *ev, tr_value v); /* There is an instance for each answer. */
+bool tr_apply_to_changing(tr_evaluator *ev, tr_op op, const tr_value *operands, tr_value *out);
+bool tr_call_with_changing(tr_evaluator *ev, tr_value callee, tr_arguments *args, tr_value *out);
+void tr_add_hidden_params(tr_ir *ir, tr_binding *binding); /* Typing gives them their types. */
+
 /* ---- typing.c ---- */
 void tr_solve_types(tr_ir *ir);

@@ -214,8 +214,9 @@ static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
     if (left.kind == VALUE_MATRIX)
         return short_circuit(ev, ast->text[0] == 'a' ? TR_AND : TR_OR, left, read_expression,
                              tr_child(ast, 1));
+    tr_value truth = tr_settle_truth(ev, left);
     choice stop = {read_known, &left}, go_on = {read_expression, tr_child(ast, 1)};
-    return ast->text[0] == 'a' ? choose(ev, left, go_on, stop) : choose(ev, left, stop, go_on);
+    return ast->text[0] == 'a' ? choose(ev, truth, go_on, stop) : choose(ev, truth, stop, go_on);
 }
 
 /* ---- Dispatch ---- */
@@ -255,7 +256,8 @@ static tr_value eval_at(tr_evaluator *ev, const tr_ast *ast, use wanted) {
         TR_REFUSE(ev, "this expression is more than the limit of %d operations deep",
                   TR_MAX_SYNTAX_DEPTH);
     bool only_truth = wanted == AS_CONDITION && ast->kind == AST_LOGICAL;
-    tr_value v = only_truth ? eval_logical_truth(ev, ast) : eval_kind(ev, ast);
+    tr_value v = only_truth ? eval_logical_truth(ev, ast) : tr_hide(ev, eval_kind(ev, ast));
+    if (wanted == AS_CONDITION) v = tr_settle_truth(ev, v);
     if (wanted != AS_PLACE) v = tr_read(ev, v);
     ev->syntax_depth--;
     ev->b.at = outer;

@@ -34,12 +34,20 @@ tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg);
 const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
                                         const tr_options *options);
 
+/* A captured number that each launch passes; see changing.c. */
+typedef struct {
+    tr_literal literal; /* Its value when the kernel was compiled. */
+    void *handle;
+    tr_node *param; /* NULL if only the host uses it. */
+} tr_hidden;
+
 /* What one instance of a kernel is compiled for, and what it turned out to capture. */
 typedef struct {
     const tr_arg *args;        /* By parameter. Only the arrays' types and ranks matter. */
     const tr_value *templates; /* By parameter. */
     tr_type index_type;        /* Becomes TR_I64 if a captured field needs that. */
     TR_LIST(void *) fields;    /* Their buffers follow those of the parameters, in this order. */
+    TR_LIST(tr_hidden *) hidden;
 } tr_binding;
 
 tr_ir *tr_translate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,

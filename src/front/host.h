@@ -27,6 +27,7 @@ typedef enum {
     VALUE_PROPERTY,     /* As a method, but called by being named. */
     VALUE_NDRANGE,      /* tuple: begin and end for each axis */
     VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
+    VALUE_CHANGING,     /* tuple: the present number or matrix; see changing.c */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` in a module's text, which runs at compile time. */
     VALUE_RUNTIME,        /* node */
@@ -117,7 +118,8 @@ struct tr_host {
     tr_answer (*call)(tr_host *host, const tr_value *callee, const tr_value *args,
                       const char *const *names, int count, tr_value *out);
 
-    /* `name` is one from Python's operator module, or "len". `right` may be NULL. */
+    /* `name` is one from Python's operator module, or "len"; for a changing value, it is that of
+     * one of our operators. `right` may be NULL. */
     tr_answer (*operate)(tr_host *host, const char *name, const tr_value *left,
                          const tr_value *right, tr_value *out);
 

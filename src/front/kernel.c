@@ -165,6 +165,7 @@ tr_ir *tr_translate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kern
                            tr_binding *binding) {
     tr_ir *ir = evaluate_kernel(cx, host, kernel, binding);
     if (ir->index_type != binding->index_type) ir = evaluate_kernel(cx, host, kernel, binding);
+    tr_add_hidden_params(ir, binding);
     tr_solve_types(ir);
     return ir;
 }

@@ -192,6 +192,7 @@ static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *op
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands) {
     tr_value result;
     if (tr_apply_to_components(ev, op, operands, &result)) return result;
+    if (tr_apply_to_changing(ev, op, operands, &result)) return result;
     if (op != TR_SELECT && apply_at_compile_time(ev, op, operands, &result)) return result;
     tr_node *in[3] = {0};
     for (int i = 0; i < tr_ops[op].arity; i++) in[i] = tr_scalar_node(ev, operands[i]);

@@ -106,6 +106,7 @@ tr_value tr_slice(tr_evaluator *ev, tr_value sequence, const tr_ast *slice) {
 
 static tr_value item_of_object(tr_evaluator *ev, tr_value object, tr_value key) {
     tr_value item;
+    key = tr_for_host(key);
     if (!tr_is_static(ev, &key))
         TR_REFUSE(ev,
                   "%s takes only indices known at compile time; pass an array as an argument, "

@@ -105,7 +105,8 @@ static void widen(solver *s, tr_node *assignment, tr_type type) {
 
 static bool fits_f32(tr_node *n) {
     n = tr_original(n);
-    return n->kind == TR_LITERAL && (float)n->literal->real == n->literal->real;
+    return n->kind == TR_LITERAL && !n->literal->is_hidden &&
+           (float)n->literal->real == n->literal->real;
 }
 
 /* Branches that all give literals give a weak value. It costs an f64 only where that matters. */
@@ -324,6 +325,11 @@ static void convert_check(const solver *s, tr_builder *b, tr_node *n) {
 
 static tr_node *constant_for(tr_ir *ir, const tr_node *n) {
     const tr_literal *literal = n->literal;
+    tr_node *param = literal->is_hidden ? ((const tr_hidden *)literal)->param : NULL;
+    if (param) {
+        param->type = n->type;
+        return param;
+    }
     if (n->type != TR_F64) return tr_const(ir, n->type, (tr_bits)literal->integer);
     double real = literal->kind == TR_FLOAT_LITERAL ? literal->real : (double)literal->integer;
     return tr_const(ir, TR_F64, tr_float_bits(TR_F64, real));

@@ -101,6 +101,7 @@ const char *tr_describe(tr_evaluator *ev, const tr_value *v) {
     case VALUE_RANGE:
     case VALUE_GROUPED:
     case VALUE_NDRANGE: return "a range";
+    case VALUE_CHANGING:
     case VALUE_RUNTIME:
     case VALUE_VARIABLE:
     case VALUE_CHOICE:

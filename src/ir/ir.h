@@ -147,6 +147,7 @@ typedef struct {
     tr_wide integer;
     double real;
     enum { TR_BOOL_LITERAL, TR_INT_LITERAL, TR_FLOAT_LITERAL } kind;
+    bool is_hidden; /* It is the start of a tr_hidden. */
 } tr_literal;
 
 struct tr_node {
