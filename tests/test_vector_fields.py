@@ -101,6 +101,20 @@ def test_many_components_and_a_component_of_a_template(rng):
         assert_array_equal(x.to_numpy(), values)
 
 
+def test_a_grouped_index_and_a_vector_parameter_are_copies():
+    x = ti.field(ti.f32, (3, 20))
+
+    @ti.kernel
+    def k(step: vec2):
+        step.y += 1
+        for index in ti.grouped(ti.ndrange(2, 20)):
+            index[0] += 1
+            x[index] = index.dot(step)
+
+    k([100, 0])
+    assert_array_equal(x.to_numpy(), [np.zeros(20), np.arange(100, 120), np.arange(200, 220)])
+
+
 def test_offsets():
     x = ti.Vector.field(2, ti.i32, (3, 4), offset=(-1, 10))
 

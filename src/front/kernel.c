@@ -127,8 +127,10 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
     const tr_declaration *kernel = ev->frame->kernel;
     if (kernel->takes_compounds) {
         tr_value type = annotation_of(ev, kernel, ast);
-        if (tr_is_data_type(ev, &type))
-            return each_scalar(ev, ast->text, &type, next_scalar, index);
+        /* As in Taichi, the kernel may change the parts of its own copy. */
+        if (type.kind == VALUE_MATRIX_TYPE || type.kind == VALUE_STRUCT_TYPE)
+            return tr_store_typed(ev, ast->text, &type,
+                                  each_scalar(ev, ast->text, &type, next_scalar, index));
     }
     const tr_param *param = &kernel->params[*index];
     if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[(*index)++];

@@ -135,7 +135,9 @@ static void open_grouped_axes(tr_evaluator *ev, const tr_ast *target, const axis
         info.joined = info.parallel && k > 0;
         indices[k] = tr_node_value(open_axis(ev, &axes[k], info));
     }
-    tr_bind_target(ev, target, tr_matrix_value(tr_dims_of(ev, length, 0), indices));
+    /* As in Taichi it is a copy, which the body may change. If it does not, typing drops it. */
+    tr_value index = tr_matrix_value(tr_dims_of(ev, length, 0), indices);
+    tr_bind(ev, target->text, tr_store_anew(ev, target->text, index, TR_ARGUMENT));
 }
 
 static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_node *end) {
