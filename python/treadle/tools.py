@@ -1,4 +1,4 @@
-"""`ti.tools`: image files."""
+"""`ti.tools`: image, video and PLY files."""
 
 import os
 from typing import Any
@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 from ._gui.gui import GUI
 from ._gui.images import as_array, from_image, read_image, to_image
+from ._gui.ply import PLYWriter
+from ._gui.video import VideoManager
+
+__all__ = ["PLYWriter", "VideoManager", "imread", "imresize", "imshow", "imwrite"]
 
 
 def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
@@ -40,6 +44,6 @@ def imshow(img: Any, title: str = "imshow") -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("VideoManager", "PLYWriter", "write_vtk"):
+    if name == "write_vtk":
         raise AttributeError(f"ti.tools.{name} is not supported")
     raise AttributeError(f"ti.tools has no attribute {name!r}")
