@@ -115,6 +115,15 @@ def test_a_grouped_index_and_a_vector_parameter_are_copies():
     assert_array_equal(x.to_numpy(), [np.zeros(20), np.arange(100, 120), np.arange(200, 220)])
 
 
+def test_reset_restores_the_default_types_and_keeps_fields():
+    ti.init(default_fp=ti.f64, default_ip=ti.i64)
+    wide = vec2.field(shape=()), ti.math.uvec2.field(shape=())
+    ti.reset()
+    assert [x.dtype for x in (*wide, vec2.field(shape=()))] == [ti.f64, ti.u64, ti.f32]
+    assert [ti.types.is_integral(x.dtype) for x in wide] == [False, True]
+    assert wide[0][None].to_list() == [0, 0]
+
+
 def test_offsets():
     x = ti.Vector.field(2, ti.i32, (3, 4), offset=(-1, 10))
 

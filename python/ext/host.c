@@ -78,8 +78,10 @@ static bool read_struct(tr_python_host *h, PyObject *details, tr_value *out) {
     if (!PyArg_ParseTuple(details, "OOO", &keys, &members, &kind) || !read_items(h, members, out))
         return false;
     const char **names = allocate(h, (size_t)out->tuple.count, sizeof *names);
-    for (int i = 0; names && i < out->tuple.count; i++)
-        if (!(names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keys, i)))) return false;
+    for (int i = 0; names && i < out->tuple.count; i++) {
+        names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keys, i));
+        if (!names[i]) return false;
+    }
     out->tuple.names = names;
     if (!names || kind == Py_None) return names != NULL;
     tr_value *type = allocate(h, 1, sizeof *type);

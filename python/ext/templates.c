@@ -114,7 +114,8 @@ bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out) {
  * alive, with its fields. Kept in the object, it makes a cycle that can be collected. */
 PyObject *tr_instances_in(PyObject *object, PyObject *kernel, PyObject *declared) {
     static PyObject *name;
-    if (!name && !(name = PyUnicode_InternFromString("_treadle_instances"))) return NULL;
+    if (!name) name = PyUnicode_InternFromString("_treadle_instances");
+    if (!name) return NULL;
     if (PyType_Check(object) || !Py_TYPE(object)->tp_dictoffset) return Py_None;
     PyObject *members = PyObject_GenericGetDict(object, NULL);
     if (!members) return NULL;

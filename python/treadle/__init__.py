@@ -60,7 +60,7 @@ from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray, ndarray
-from ._settings import Arch, init, sync
+from ._settings import Arch, init, reset, sync
 from ._snode import (
     FieldsBuilder,
     SNode,
@@ -228,6 +228,7 @@ __all__ = [
     "random",
     "raw_div",
     "raw_mod",
+    "reset",
     "rgb_to_hex",
     "root",
     "round",

@@ -192,6 +192,8 @@ class Matrix(NDArrayOperatorsMixin):
         return wrap(self._array.T.copy())
 
     def trace(self) -> Any:
+        if self.get_shape() != (self.n, self.n):
+            raise ValueError(f"trace() takes a square matrix, not one of shape {self.get_shape()}")
         return wrap(np.trace(self._array))
 
     def determinant(self) -> Any:

@@ -100,6 +100,11 @@ def _use_first_that_works(archs: Sequence[Any], configure: Callable[[int], None]
     raise RuntimeError("; ".join(reasons))
 
 
+def reset() -> None:
+    """Goes back to the default options. Fields live on, for as long as something holds them."""
+    init()
+
+
 def sync() -> None:
     """Waits for all kernels on the GPU, and raises the first error that one of them met."""
     _core.sync()

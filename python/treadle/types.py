@@ -75,6 +75,14 @@ def resolve(dtype: Any) -> DataType:
     raise TypeError(f"expected a type such as ti.f32, but got {dtype!r}")
 
 
+def is_real(dtype: Any) -> bool:
+    return resolve(dtype).dtype.kind == "f"
+
+
+def is_integral(dtype: Any) -> bool:
+    return not is_real(dtype)
+
+
 def as_sequence(value: Any) -> Sequence[Any]:
     return value if isinstance(value, Sequence) else list(np.ravel(value))
 

@@ -119,7 +119,8 @@ static tr_value element_at(tr_evaluator *ev, const tr_value *array, const tr_val
 }
 
 tr_value tr_element_of(tr_evaluator *ev, const tr_value *array, tr_value key) {
-    tr_value_list indices = {0};
+    tr_value room[TR_MAX_RANK] = {0};
+    tr_value_list indices = {room, 0, TR_MAX_RANK};
     if (key.kind != VALUE_NONE) tr_flatten(ev, key, &indices);
     int rank = tr_rank_of(array), count = indices.count;
     const char *name = known_buffer(ev, first_member(array))->name;

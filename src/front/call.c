@@ -346,7 +346,7 @@ tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     tr_arguments args = {.callee = name->text ? name->text : ""};
     if (callee.kind == VALUE_BUILTIN) tr_find_in_library(ev, callee.text, &callee);
     if (callee.kind == VALUE_METHOD) callee = unbind(ev, callee, &args);
-    if (name->kind == AST_NAME && ast->children.count == 1 && strcmp(name->text, "super") == 0)
+    if (name->kind == AST_NAME && ast->children.count == 1 && strcmp(args.callee, "super") == 0)
         add_arguments_of_super(ev, &args);
     read_arguments(ev, ast, &callee, &args);
     if (is_format_call(name)) return tr_fill_braces(ev, callee.text, &args);
