@@ -123,3 +123,29 @@ def test_layer_with_a_refractory_period(weights, rng, dtype):
     assert want_rest.any()
     np.testing.assert_array_equal(rest, want_rest)
     assert_close(v, want_v)
+
+
+@pytest.mark.parametrize("stop", [None, 150])
+def test_rows_that_share_a_list_of_updates_keep_their_order(rng, stop, dtype):
+    """Rows of every length around the list's, a term from the outer loop, and an early end."""
+
+    @ti.kernel
+    def deliver(indptr: Arr1, indices: Arr1, events: Arr1, out: Arr1):
+        ti.loop_config(serialize=True)
+        for row in events:
+            if ti.static(stop is not None):
+                if row == stop:
+                    break
+            if events[row] > 0:
+                for j in range(indptr[row], indptr[row + 1]):
+                    out[indices[j]] += events[row]
+
+    lengths = rng.choice([0, 1, 15, 16, 17, 255, 256, 257, 511, 513, 1000], 200)
+    indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    indices = rng.integers(0, 50, indptr[-1], dtype=np.int32)
+    events = rng.normal(size=200).astype(dtype)
+    out, expected = np.zeros(50, dtype), np.zeros(50, dtype)
+    deliver(indptr, indices, events, out)
+    for row in np.flatnonzero(events[:stop] > 0):
+        np.add.at(expected, indices[indptr[row] : indptr[row + 1]], events[row])
+    assert out.tobytes() == expected.tobytes()

@@ -215,8 +215,7 @@ static void claim_about_loop(finder *f, tr_node *loop) {
     bool is_outer = loop->body.last && loop->body.last->kind == TR_FOR;
     if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
 
-    while (outer && !tr_has(outer, TR_REPEATS)) outer = tr_parent(outer);
-    if (!outer && !is_outer) return;
+    if (!tr_loop_around(loop) && !is_outer) return;
     range trips = trips_of(f, loop);
     add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, SHORT_TRIPS));

@@ -1,6 +1,6 @@
 /* scan.c: visit only the iterations whose condition holds.
  *     for i: if spike[i]: work(i)
- * =>  for each group of iterations: test 64 at a time, and list those that pass; for i in list: work(i)
+  * =>  for each group: test 64 at a time and list those that pass; for i in the list: work(i)
  * The order stays. Listing first lets the rows that the work will read be fetched ahead of it. The
  * body keeps its own test, so the list need only include those that pass. */
 #include "cpu/vectorise.h"
@@ -53,6 +53,7 @@ static void fetch_rows_ahead(tr_builder *b, const tr_node *loop, tr_node *index)
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind != TR_LOAD || n->access.buffer->rank != 1 || n->in[0]->kind != TR_FOR) continue;
         const tr_node *start = n->in[0]->in[0];
+        if (start->kind == TR_FOR) start = start->in[0]; /* The row has been cut into strips. */
         if (!is_start_of_row(start, loop)) continue;
         tr_node *row = tr_index_at(b, start->in[0], loop, index);
         tr_node *first = tr_clone_node(b, start, 1, &row);

@@ -1,12 +1,14 @@
 /* stage.c: a scatter at the end of a vector loop, such as a histogram's.
  *     for i: out[f(x[i])] += 1
  * =>  for each strip: vectors fill a list of indices; then a scalar loop applies it
+  * The rows of a sparse matrix share a list, which is applied when it fills. The order stays.
  * An update that meets one just before it has to wait, which is common in a small array. So in a
  * long run of integer updates, each element has several tallies that take turns. */
 #include "cpu/vectorise.h"
 
 enum {
     STAGED_ITERATIONS = 256,
+    LIST_LENGTH = 2 * STAGED_ITERATIONS, /* At most half full, it has room for a whole strip. */
     TALLY_BITS = 3,
     TALLIES = 1 << TALLY_BITS,
     MAX_TALLIED_ELEMENTS = 256,   /* Their tallies fit in the nearest cache. */
@@ -22,14 +24,15 @@ typedef struct {
     tr_node *shift; /* From an index to its first tally, if it has any. Listed indices have it. */
 } staging;
 
-static void list_operands(staging *s, tr_node *loop) {
+/* Lists the operands that change within `region`, after the `earlier` entries. */
+static void list_operands(staging *s, tr_node *loop, const tr_node *region, tr_node *earlier) {
     tr_builder b = tr_before(s->ir, loop->body.last);
-    tr_node *position = tr_binary(&b, TR_SUB, loop, loop->in[0]);
+    tr_node *position = tr_binary(&b, TR_ADD, loop, tr_binary(&b, TR_SUB, earlier, loop->in[0]));
     for (int i = 0; i < TR_COUNT(s->lists); i++) {
         tr_node *operand = s->update->in[i];
-        if (!tr_within(operand, loop)) continue;
+        if (!tr_within(operand, region)) continue;
         s->lists[i] =
-            tr_add_stack_buffer(s->ir, i ? "terms" : "indices", operand->type, STAGED_ITERATIONS);
+            tr_add_stack_buffer(s->ir, i ? "terms" : "indices", operand->type, LIST_LENGTH);
         if (i == 0 && s->tallies) operand = tr_binary(&b, TR_SHL, operand, s->shift);
         tr_access_at(&b, TR_STORE, s->lists[i], &position, operand);
     }
@@ -121,14 +124,43 @@ static bool can_tally(const tr_node *update) {
            update->in[1]->type == update->type && tr_types[update->in[0]->type].bits >= 32;
 }
 
-void tr_stage_update(tr_ir *ir, tr_node *loop) {
-    tr_cut_into_strips(ir, loop, STAGED_ITERATIONS);
-    tr_node *update = loop->body.last;
-    staging s = {ir, update};
-    if (can_tally(update)) keep_tallies(&s, tr_parent(loop));
-    list_operands(&s, loop);
-    tr_builder b = tr_after(ir, loop);
+static void stage_each_strip(staging *s, tr_node *loop) {
+    if (can_tally(s->update)) keep_tallies(s, tr_parent(loop));
+    list_operands(s, loop, loop, tr_const(s->ir, loop->type, 0));
+    tr_builder b = tr_after(s->ir, loop);
     tr_node *count = tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]);
-    update_array(&s, &b, update_tallies(&s, &b, count), count);
+    update_array(s, &b, update_tallies(s, &b, count), count);
+}
+
+static void stage_rows(staging *s, tr_node *loop, tr_node *rows) {
+    tr_node *none = tr_const(s->ir, loop->type, 0);
+    tr_builder b = tr_before(s->ir, rows);
+    tr_node *count = tr_variable(&b, "listed", none);
+    b = tr_before(s->ir, loop);
+    tr_node *earlier = tr_get(&b, count);
+    list_operands(s, loop, rows, earlier);
+    tr_parent(loop)->loop.bounded = loop->loop.bounded;
+
+    b = tr_after(s->ir, loop);
+    tr_node *now = tr_binary(&b, TR_ADD, earlier, tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]));
+    tr_set(&b, count, now);
+    tr_builder full = tr_open_if(&b, tr_with_number(&b, TR_GT, now, STAGED_ITERATIONS));
+    update_array(s, &full, none, now);
+    tr_set(&full, count, none);
+
+    b = tr_after(s->ir, rows);
+    update_array(s, &b, none, tr_get(&b, count));
+}
+
+void tr_stage_update(tr_ir *ir, tr_node *loop) {
+    tr_node *update = loop->body.last, *rows = loop->loop.is_share ? NULL : tr_loop_around(loop);
+    staging s = {ir, update};
+    tr_add_remark(ir, update, "vectors list the updates%s, and a scalar loop applies them in order",
+                  rows ? " of many rows" : "");
+    tr_cut_into_strips(ir, loop, STAGED_ITERATIONS);
+    if (rows)
+        stage_rows(&s, loop, rows);
+    else
+        stage_each_strip(&s, loop);
     tr_unlink(update);
 }

@@ -128,7 +128,8 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
     tr_host host = kernel->module->file->host;
     known_instance *known = malloc(sizeof *known);
     if (!known) tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory");
-    if (!known || !(known->instance = tr_new_instance(&host, declaration, args, NULL, error))) {
+    if (known) known->instance = tr_new_instance(&host, declaration, args, NULL, error);
+    if (!known || !known->instance) {
         free(known);
         return NULL;
     }

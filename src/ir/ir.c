@@ -39,6 +39,12 @@ bool tr_within(const tr_node *n, const tr_node *outer) {
     return n != NULL;
 }
 
+tr_node *tr_loop_around(const tr_node *n) {
+    tr_node *outer = tr_parent(n);
+    while (outer && outer->kind != TR_TASK && !tr_has(outer, TR_REPEATS)) outer = tr_parent(outer);
+    return outer && outer->kind != TR_TASK ? outer : NULL;
+}
+
 tr_node *tr_enclosing_task(const tr_node *n) {
     tr_node *outer = tr_parent(n);
     while (outer && outer->kind != TR_TASK) outer = tr_parent(outer);

@@ -249,6 +249,9 @@ bool tr_fails(const tr_ir *ir, const tr_node *n);
 /* Whether `n` is `outer`, or lies somewhere in its blocks. */
 bool tr_within(const tr_node *n, const tr_node *outer);
 
+/* The nearest FOR or LOOP around a node, within its task; or NULL. */
+tr_node *tr_loop_around(const tr_node *n);
+
 /* The TASK around a node, or NULL; and its description. */
 tr_node *tr_enclosing_task(const tr_node *n);
 tr_task *tr_task_of(const tr_ir *ir, const tr_node *n);

@@ -67,8 +67,7 @@ void tr_spell_out_updates(tr_ir *ir) {
 void tr_spell_out_outer_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_ATOMIC || !n->access.exclusive) continue;
-        const tr_node *loop = tr_parent(n);
-        while (loop && !tr_has(loop, TR_REPEATS)) loop = tr_parent(loop);
+        const tr_node *loop = tr_loop_around(n);
         if (loop && loop->loop.is_share) spell_out(ir, n);
     }
 }

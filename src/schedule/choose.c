@@ -112,18 +112,26 @@ static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, in
     return parts;
 }
 
-/* A scatter at the end of the body, to an index that takes some computing. Memory does such updates
- * faster when their addresses are known well ahead, and the rest of the body gets whole vectors. */
+/* A scatter at the end of the body can be listed by vectors, and applied later. That pays if its index
+ * takes some computing, since memory does such updates faster when their addresses are known well
+ * ahead. It also pays for segments, since many then share one scalar loop and its mispredicted end. */
 static bool can_stage(const chooser *c, const tr_lockstep *l, const survey *s) {
-    const tr_node *update = l->loop->body.last;
+    const tr_node *update = l->loop->body.last, *region = l->loop;
     if (s->has_loops || s->gathers != 1 || !update || !tr_commutes(update) ||
         !update->access.exclusive || update->access.buffer->rank != 1 ||
-        update->in[0]->kind != TR_OP || tr_pattern_of(c->ir, l, update) != TR_SCATTERED ||
-        tr_expected_trips(l->loop) < MIN_LONG_TRIPS)
+        update->access.buffer->on_stack || tr_pattern_of(c->ir, l, update) != TR_SCATTERED)
         return false;
-    TR_EACH_INSIDE (n, &l->loop->body)
+    if (!region->loop.is_share) {
+        region = tr_loop_around(l->loop);
+        if (!is_segment(l->loop) || !c->machine->has_masks || !region || region->kind != TR_FOR ||
+            tr_escapes(region) || tr_contains(&region->body, TR_LOOP))
+            return false;
+    } else if (update->in[0]->kind != TR_OP || tr_expected_trips(region) < MIN_LONG_TRIPS) {
+        return false;
+    }
+    TR_EACH_INSIDE (n, &region->body)
         if (n != update && tr_in_group(c->ir, n, tr_layout_of(c->ir, update)->group)) return false;
-    return l->loop->loop.is_share;
+    return true;
 }
 
 static int tail_for(const chooser *c, const tr_node *loop, const survey *s, bool is_narrow) {
@@ -177,6 +185,7 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     loop->loop.scanned = false;
     loop->loop.lanes = lanes;
     loop->loop.parts = parts_for(c, &l, &s, lanes);
+    s.gathers -= staged;
     loop->loop.tail = tail_for(c, loop, &s, is_narrow);
     loop->loop.staged = staged;
     clear_plans(c, loop);
