@@ -138,11 +138,28 @@ static void offer_library(LLVMOrcJITDylibRef library, const char *path) {
         LLVMOrcJITDylibAddGenerator(library, generator);
 }
 
+/* The JIT only links, so a plain target will do. Left to itself it would ask the processor for all
+ * its features, each time, which is slow in a virtual machine. */
+static LLVMOrcLLJITBuilderRef linker_for(tr_ctx *cx, const char *triple) {
+    LLVMTargetRef target;
+    if (LLVMGetTargetFromTriple(triple, &target, NULL)) {
+        report(cx->error, "there is no target for this machine");
+        tr_bail(cx);
+    }
+    LLVMTargetMachineRef machine = LLVMCreateTargetMachine(
+        target, triple, "", "", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(machine));
+    return builder;
+}
+
 /* Each kernel has a JIT of its own, so that dropping the kernel frees all that it used. */
 tr_code tr_load_object(tr_ctx *cx, tr_blob object) {
     initialise();
     LLVMOrcLLJITRef jit;
-    if (!succeeded(cx->error, LLVMOrcCreateLLJIT(&jit, NULL))) tr_bail(cx);
+    LLVMOrcLLJITBuilderRef builder = linker_for(cx, tr_find_isa(NULL)->triple);
+    if (!succeeded(cx->error, LLVMOrcCreateLLJIT(&jit, builder))) tr_bail(cx);
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit);
     offer_library(library, "libm.so.6");
     offer_library(library, "libmvec.so.1");

@@ -30,7 +30,8 @@ typedef struct {
     bool mask_is_live;     /* The mask is exactly the lanes that have not left that block. */
 } tr_region;
 
-#define TR_EACH_PART(p, v) for (int p = 0; p < (v)->parts; p++)
+/* There is always at least one. */
+#define TR_EACH_PART(p, v) for (int p = 0; p == 0 || p < (v)->parts; p++)
 
 tr_bundle *tr_bundle_of(const tr_node *n);
 tr_node *tr_scalar_of(const tr_vectoriser *v, tr_node *n);
