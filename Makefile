@@ -59,6 +59,7 @@ bench: $(VENV)/installed
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python bench/latency.py
 	$(BIN)/python bench/run.py
+	$(BIN)/python bench/programs.py
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
 gpu-check:
