@@ -76,7 +76,7 @@ static bool declare(kernel_object *self) {
     tr_python_host host;
     tr_error error;
     PyObject *instances = NULL;
-    if (capsule && tr_open_host(&host, tr_call_helper("Host", "()"))) {
+    if (d && capsule && tr_open_host(&host, tr_call_helper("Host", "()"))) {
         *d = (declaring){.host = &host.host, .function = self->function};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
