@@ -1,6 +1,6 @@
 /* Memory bandwidth on several threads: `bandwidth THREADS` prints "name: GB/s" lines.
  * Each figure counts the bytes that the program reads plus those it writes. */
-#define _GNU_SOURCE
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -155,7 +155,7 @@ static void *work(void *argument) {
 int main(int argc, char **argv) {
     threads = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
     if (threads < 1 || threads > MAX_THREADS) fail("give the number of threads, from 1 to 1024");
-    size_t granule = 2 * 4 * MAX_STREAMS; /* Two halves, four vectors a step. */
+    size_t granule = (size_t)2 * 4 * MAX_STREAMS; /* Two halves, four vectors a step. */
     vectors_per_thread = TOTAL_BYTES / sizeof(vector) / threads / granule * granule;
     pthread_barrier_init(&barrier, NULL, (unsigned)threads);
     pthread_t handles[MAX_THREADS];

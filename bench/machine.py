@@ -51,8 +51,8 @@ def bandwidth() -> dict[str, float]:
     source = Path(__file__).with_name("bandwidth.c")
     with tempfile.TemporaryDirectory(prefix="treadle-bench-") as folder:
         program = Path(folder, "bandwidth")
-        command = ["cc", "-O2", "-march=native", "-pthread", str(source), "-o", str(program)]
-        subprocess.run(command, check=True)
+        flags = ["-O2", "-march=native", "-pthread", "-D_GNU_SOURCE"]
+        subprocess.run(["cc", *flags, source, "-o", program], check=True)
         output = subprocess.check_output([program, str(cores())], text=True)
     pairs = (line.split(":") for line in output.splitlines())
     return {name: float(rate) for name, rate in pairs}

@@ -151,3 +151,36 @@ def test_cache_notices_a_changed_global(tmp_path):
         """,
     )
     assert [last_line_of(command, FACTOR=f) for f in ("2", "3", "2")] == ["14", "21", "14"]
+
+
+@pytest.mark.cpu_only
+def test_code_reaches_its_constants_when_free_pages_are_far_apart(tmp_path):
+    script = """
+        import ctypes
+        import mmap
+
+        libc = ctypes.CDLL(None)
+        libc.mmap.restype = ctypes.c_void_p
+
+        def reserve(size):
+            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+            return libc.mmap(None, ctypes.c_size_t(size), 0, flags, -1, ctypes.c_long(0))
+
+        @ti.kernel
+        def scale(x: ti.types.ndarray()):
+            for i in x:
+                x[i] = x[i] * 1.5 + 0.25
+
+        scale(np.ones(100))
+        gap = 3 << 30
+        start = reserve(16 * gap)
+        assert start < 1 << 63
+        while reserve(mmap.PAGESIZE) > start:
+            pass
+        for hole in range(1, 16):
+            libc.munmap(ctypes.c_void_p(start + hole * gap), ctypes.c_size_t(mmap.PAGESIZE))
+        x = np.ones(100, np.float32)
+        scale(x)
+        print(x[0])
+    """
+    assert last_line_of(write_script(tmp_path, script)) == "1.75"

@@ -71,7 +71,11 @@ static bool declare(kernel_object *self) {
     if (!tr_python.generation && !initialise_by_default()) return false;
     unsigned long generation = tr_python.generation;
     declaring *d = PyMem_Calloc(1, sizeof *d);
-    PyObject *capsule = d ? PyCapsule_New(d, NULL, free_declaration) : PyErr_NoMemory();
+    if (!d) {
+        PyErr_NoMemory();
+        return false;
+    }
+    PyObject *capsule = PyCapsule_New(d, NULL, free_declaration);
     if (!capsule) PyMem_Free(d);
     tr_python_host host;
     tr_error error;

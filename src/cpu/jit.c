@@ -22,6 +22,9 @@
 /* That pass would move the comparisons that make masks back into inner loops. */
 #define NO_SINKING "-disable-cgp"
 
+/* An older LLVM maps code and constants separately, and they may land more than 2 GB apart. */
+#define CODE_MODEL (LLVM_VERSION_MAJOR < 19 ? LLVMCodeModelLarge : LLVMCodeModelSmall)
+
 const char *const tr_llvm_identity =
     "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING;
 
@@ -66,7 +69,7 @@ static LLVMTargetMachineRef machine_for(const tr_isa *isa, char **message) {
     if (machine) LLVMDisposeTargetMachine(machine);
     made_for = isa;
     machine = LLVMCreateTargetMachine(target, isa->triple, isa->cpu, isa->features,
-                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, CODE_MODEL);
     return machine;
 }
 

@@ -38,18 +38,18 @@ static bool has_slice(const tr_ast *key) {
 }
 
 static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key, selection *axes) {
-    int extents[] = {matrix->shape.rows, matrix->shape.columns};
+        int extents[] = {matrix->shape.rows, matrix->shape.columns};
     if (!has_slice(key)) {
         tr_value_list indices = {0};
         tr_flatten(ev, tr_eval(ev, key), &indices);
         need_index_count(ev, matrix, indices.count);
-        for (int k = 0; k < indices.count; k++)
+        for (int k = 0; k < TR_MIN(indices.count, TR_COUNT(extents)); k++)
             axes[k] = select_one(ev, matrix, extents[k], indices.items[k]);
         return;
     }
     int count = key->kind == AST_TUPLE ? key->children.count : 1;
     need_index_count(ev, matrix, count);
-    for (int k = 0; k < count; k++) {
+    for (int k = 0; k < TR_MIN(count, TR_COUNT(extents)); k++) {
         const tr_ast *part = key->kind == AST_TUPLE ? tr_child(key, k) : key;
         axes[k] = part->kind == AST_SLICE
                       ? (selection){tr_slice(ev, all_positions(ev, extents[k]), part), NULL, true}

@@ -110,10 +110,11 @@ static void track_bracket(lexer *l) {
     if (!bracket) return;
     if ((bracket - pairs) % 2 == 0) {
         TR_PUSH(l->cx, l->brackets, span_of(l, 1));
-    } else if (!l->brackets.count ||
-               l->source->text[l->brackets.items[--l->brackets.count].offset] != bracket[-1]) {
-        fail_here(l, "this bracket does not match an opening one");
+        return;
     }
+    int last = --l->brackets.count;
+    if (last < 0 || l->source->text[l->brackets.items[last].offset] != bracket[-1])
+        fail_here(l, "this bracket does not match an opening one");
 }
 
 static void read_symbol(lexer *l) {

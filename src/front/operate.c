@@ -55,7 +55,7 @@ static bool exact_integers(tr_op op, tr_wide a, tr_wide b, tr_wide *out) {
     case TR_MUL: return !__builtin_mul_overflow(a, b, out);
     case TR_POW: return power_of_integers(a, b, out);
     case TR_SHL: return power_of_integers(2, b, out) && !__builtin_mul_overflow(a, *out, out);
-    case TR_SHR: *out = a >> TR_MIN(b, 127); break;
+    case TR_SHR: *out = a >> (b >= 0 && b < 127 ? b : 127); break;
     case TR_FLOORDIV: *out = a / b - (a % b != 0 && (a < 0) != (b < 0)); break;
     case TR_MOD: *out = a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); break;
     case TR_NOT: *out = ~a; break;

@@ -189,7 +189,7 @@ static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank
     tr_value *items = TR_NEW(ev->cx, tr_value, count);
     for (int i = 0; i < count; i++) {
         tr_value *index = TR_NEW(ev->cx, tr_value, rank);
-        for (int axis = rank - 1, rest = i; axis >= 0; rest /= lengths[axis--])
+        for (int axis = rank - 1, rest = i; axis >= 0 && lengths[axis]; rest /= lengths[axis--])
             index[axis] =
                 tr_int_value(bounds[2 * (ptrdiff_t)axis].number.integer + rest % lengths[axis]);
         items[i] = grouped     ? tr_matrix_value(tr_dims_of(ev, rank, 0), index)

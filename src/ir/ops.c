@@ -14,7 +14,11 @@ const char *tr_op_spelling(tr_op op) {
     return tr_ops[op].symbol ? tr_ops[op].symbol : tr_ops[op].name;
 }
 
-static tr_wide multiply(tr_wide a, tr_wide b) { return (tr_wide)((uint64_t)a * (uint64_t)b); }
+static tr_wide multiply(tr_wide a, tr_wide b) {
+    uint64_t wrapped = (uint64_t)a * (uint64_t)b;
+    return wrapped;
+}
+
 static bool in_width(tr_type t, tr_wide shift) { return shift >= 0 && shift < tr_types[t].bits; }
 static double rounded(tr_type t, double value) { return tr_bits_float(tr_float_bits(t, value)); }
 static double quotient(tr_type t, double a, double b) { return rounded(t, a / b); }

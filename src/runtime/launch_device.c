@@ -153,7 +153,7 @@ static bool enqueue(const tr_device_launch *l, tr_bits *params, tr_error *error)
 static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked, tr_error *error) {
     const char *what = "fetch a kernel's output";
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
-    tr_bits *log = malloc(words * sizeof *log);
+    tr_bits *log = calloc(words, sizeof *log);
     int result =
         tr_cuda.fill(state.work + TR_PRINTED_WORD * sizeof *log, 0, sizeof *log, l->stream);
     if (!log)

@@ -81,8 +81,8 @@ static bool fills_its_span(const tr_buffer_use *buffer, const view *v, uint64_t 
 
 /* A power of two, so that few lengths need code of their own. */
 static uint8_t pages_for(int64_t length) {
-    for (uint8_t pages = 1; pages <= TR_MAX_PAGES; pages *= 2)
-        if (length <= (int64_t)pages * TR_PAGE_BITS) return pages;
+    for (int pages = 1; pages <= TR_MAX_PAGES; pages *= 2)
+        if (length <= (int64_t)pages * TR_PAGE_BITS) return (uint8_t)pages;
     return 0;
 }
 

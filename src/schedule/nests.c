@@ -259,8 +259,8 @@ static void give_elements_owners(nest *n) {
 }
 
 static void arrange(tr_ir *ir, tr_node *loop) {
-    nest n = {.ir = ir};
-    for (; loop; loop = tr_joined_loop(loop)) n.axes[n.count++] = loop;
+    nest n = {ir, {loop}, 1};
+    while ((loop = tr_joined_loop(loop))) n.axes[n.count++] = loop;
     /* Iterations that wait for each other count on the order in which they were written. */
     bool may_wait = false;
     tr_node **writers = tr_writers(ir, n.axes[0]);
