@@ -127,8 +127,8 @@ tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *re
                     tr_error *error);
 
 /* Puts a kernel that returns nothing on a CUDA stream (a CUstream of device 0's primary context, or
- * NULL for the default one), after all earlier launches. It waits only if the kernel prints, runs on
- * the CPU, or has an array that is not `on_device`. The arrays must live until it is done. */
+ * NULL for the default one), after all earlier launches. It waits only if the kernel prints, runs
+ * on the CPU, or has an array that is not `on_device`. The arrays must live until it is done. */
 tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void *stream,
                           tr_error *error);
 

@@ -1,4 +1,5 @@
-/* DLPack 1.x and its forerunner: borrowing another library's array as a view, and lending a view. */
+/* DLPack 1.x and its forerunner: borrowing another library's array as a view, and lending a
+ * view. */
 #include "extension.h"
 
 enum { HOST = 1, CUDA = 2, PINNED_HOST = 3, MANAGED = 13 };

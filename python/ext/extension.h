@@ -33,8 +33,8 @@ typedef struct {
 /* Takes over `object`, which is NULL if making it failed. */
 bool tr_open_host(tr_python_host *h, PyObject *object);
 
-/* If `error` is not NULL, raises it, or the exception that caused it if that should not be caught.
- */
+/* If `error` is not NULL, raises it, or the exception that caused it if that should not be
+ * caught. */
 void tr_close_host(tr_python_host *h, const tr_error *error);
 bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out);
 

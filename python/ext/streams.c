@@ -19,7 +19,8 @@ static const tr_view *first_borrowed(PyObject *kept) {
     return NULL;
 }
 
-/* Our work is one chain, so a visit puts a stream after all that came before and ahead of the rest. */
+/* Our work is one chain, so a visit puts a stream after all that came before and ahead of the
+ * rest. */
 static bool visit_other_streams(PyObject *kept, void *ours) {
     tr_error error;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(kept); i++) {

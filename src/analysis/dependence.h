@@ -22,8 +22,8 @@ static inline bool tr_in_group(const tr_ir *ir, const tr_node *n, int group) {
 tr_node **tr_writers(const tr_ir *ir, const tr_node *loop);
 
 /* Whether, among the group's accesses in `region` that have one of `flags`, two can meet only in
- * the same iteration of `loop`. `region` is the loop, or the parallel loop that it is an axis of.
- */
+ * the same iteration of `loop`. `region` is the loop, or the parallel loop that it is an axis
+ * of. */
 bool tr_is_owned(const tr_ir *ir, int group, unsigned flags, const tr_node *loop,
                  const tr_node *region);
 
@@ -33,8 +33,8 @@ tr_reducer tr_commutes(const tr_node *n);
 /* The reducer that all the group's accesses in the loop share, or TR_NO_REDUCER. */
 tr_reducer tr_group_reducer(const tr_ir *ir, int group, const tr_node *loop);
 
-/* Whether a float reduction at `n`, into something declared outside `scope`, must keep its order.
- */
+/* Whether a float reduction at `n`, into something declared outside `scope`, must keep its
+ * order. */
 bool tr_keeps_order(const tr_node *n, const tr_node *scope);
 
 /* Why the iterations of a serial loop cannot run in lockstep, or NULL if they can. The variables

@@ -3,7 +3,8 @@
 
 #include "ir/ir.h"
 
-/* The comparison that is the only use of such a LOAD, the LOAD itself if it is of a bool, or NULL. */
+/* The comparison that is the only use of such a LOAD, the LOAD itself if it is of a bool, or
+ * NULL. */
 tr_node *tr_test_of_gather(tr_node *load);
 
 /* Sets `tested` on their buffers. */

@@ -1,6 +1,6 @@
 /* emit.c: LLVM text for the kernel's functions and control flow. The entry function runs the serial
- * parts and hands each task's function to the runtime. Variables are allocas, for LLVM to promote.
- */
+ * parts and hands each task's function to the runtime. Variables are allocas, for LLVM to
+ * promote. */
 #include "cpu/emit.h"
 
 #include <inttypes.h>

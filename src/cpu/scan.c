@@ -25,7 +25,8 @@ static tr_node *test_window(tr_ir *ir, const tr_isa *isa, tr_builder b, tr_node 
     return tr_lane_bits(&r.b, tr_vector_of(&v, &r.b, branch->in[0], 0));
 }
 
-/* A last, partial window overlaps the one before. A loop too short for one passes every iteration. */
+/* A last, partial window overlaps the one before. A loop too short for one passes every
+ * iteration. */
 static tr_node *passing_in(const tr_isa *isa, tr_builder *b, tr_node *loop, tr_node *window) {
     tr_node *count = tr_binary(b, TR_SUB, tr_end_of_strip(b, window), window);
     tr_node *missing = tr_binary(b, TR_SUB, tr_number(b, count, WINDOW), count);

@@ -1,8 +1,8 @@
 /* tabulate.c: answer a test on a gathered element from a table of bits.
  *     for j: if spikes[source[j]] > 0.5: ...
  * =>  bits = spikes[:] > 0.5;   for j: if lookup(bits, source[j]): ...
- * The table of a small array fits in a few registers, where one permute serves all lanes. Each share
- * of a task builds its own, which takes a few instructions for each 32 elements. */
+ * The table of a small array fits in a few registers, where one permute serves all lanes. Each
+ * share of a task builds its own, which takes a few instructions for each 32 elements. */
 #include "cpu/vectorise.h"
 
 enum { WORD_BITS = 32 };

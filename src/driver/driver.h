@@ -10,8 +10,8 @@
 #include "front/front.h"
 #include "gpu/gpu.h"
 
-/* Fills in each default, from the environment where it says. Afterwards `isa` is a static string.
- */
+/* Fills in each default, from the environment where it says. Afterwards `isa` is a static
+ * string. */
 tr_status tr_resolve_options(tr_options *options, tr_error *error);
 
 typedef struct {

@@ -36,7 +36,8 @@ static void print_pack_store(tr_printer *p, const tr_node *n) {
     tr_print_line(p, "tr_store<%d>(%s, {{%s}});", n->lanes, tr_address_text(p, n), values);
 }
 
-/* A pack to be stored is built lane by lane, in order; each step is named by the value that it adds. */
+/* A pack to be stored is built lane by lane, in order; each step is named by the value that it
+ * adds. */
 static void print_pack(tr_printer *p, const tr_node *n) {
     const char *value = NULL, *type = tr_type_name(tr_stored_type(n->type));
     file_of(p)->uses_packs = true;

@@ -5,8 +5,8 @@
 
 tr_printer *tr_new_cuda_printer(tr_ctx *cx);
 
-/* The functions of a kernel's stages, named <prefix>stage0 and so on. The one parameter of each is a
- * `struct <prefix>arguments`; runtime/device.h says what that holds. */
+/* The functions of a kernel's stages, named <prefix>stage0 and so on. The one parameter of each is
+ * a `struct <prefix>arguments`; runtime/device.h says what that holds. */
 const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix);
 
 /* What goes before the functions, once all have been printed. */

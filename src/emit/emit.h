@@ -17,8 +17,8 @@ typedef struct {
     const char *typedefs;  /* Of u1 and i8 to f64. NULL gives some that need no header. */
     const char *qualifier; /* Of a helper function, such as "static inline". */
     const char *reserved;  /* More names that no variable may take, each between spaces. */
-    /* Sees each node first, in order, and returns whether it has dealt with it. It must take ATOMIC,
-     * SWAP, RESULT, the nodes of tasks, watched loads and whatever has lanes. */
+    /* Sees each node first, in order, and returns whether it has dealt with it. It must take
+     * ATOMIC, SWAP, RESULT, the nodes of tasks, watched loads and whatever has lanes. */
     bool (*take)(tr_printer *p, const tr_node *n);
     /* Prints what a REPORT, or a BOUNDS that has failed, does. */
     void (*report)(tr_printer *p, const tr_node *n);
@@ -58,8 +58,8 @@ struct tr_printer {
 tr_printer *tr_new_printer(tr_ctx *cx, const tr_dialect *dialect, void *state);
 void tr_begin_kernel(tr_printer *p, const tr_ir *ir);
 
-/* Prints a block as the body of a function of its own; `take` may call this. Values from outside the
- * block keep their names, which tr_text_of gives, and the dialect must declare them. */
+/* Prints a block as the body of a function of its own; `take` may call this. Values from outside
+ * the block keep their names, which tr_text_of gives, and the dialect must declare them. */
 tr_body tr_print_body(tr_printer *p, const tr_block *block);
 
 /* Makes an input of an inner function one of the present function too. Returns its name. */
@@ -83,8 +83,8 @@ void tr_close_brace(tr_printer *p);
 /* A comment that quotes the source line of a node, if it has one. */
 void tr_print_source_line(tr_printer *p, const tr_node *n);
 
-/* Gives `n` the value of a call, cast, name or element. It is folded into its user if it is an OP or
- * a plain LOAD, declared if not, and printed as a statement if it has no user. */
+/* Gives `n` the value of a call, cast, name or element. It is folded into its user if it is an OP
+ * or a plain LOAD, declared if not, and printed as a statement if it has no user. */
 void tr_define_value(tr_printer *p, const tr_node *n, const char *expression);
 
 /* Says that `n` goes by this name, which the dialect has declared. */

@@ -1,5 +1,6 @@
 /* statement.c: variables and control flow. An EXIT becomes `break` or `continue` where that goes to
- * the same place. Otherwise it jumps to just after a pair of braces, so never over a declaration. */
+ * the same place. Otherwise it jumps to just after a pair of braces, so never over a
+ * declaration. */
 #include "emit/printer.h"
 
 enum { INDENT = 4, MAX_QUOTED_BYTES = 80, MAX_SEARCH = 50 };

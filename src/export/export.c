@@ -48,7 +48,8 @@ static const char cuda_comment[] = " on GPU 0, in `stream`,\n"
                                    " * check that may fail. The arrays' elements are in the GPU's "
                                    "memory, and all else in the host's";
 
-/* The C file's runtime is C11, which nvcc does not take as CUDA, so the kernels have their own file. */
+/* The C file's runtime is C11, which nvcc does not take as CUDA, so the kernels have their own
+ * file. */
 static const char cuda_file[] = "/* Made by treadle " TR_VERSION "; see %s.h. */\n%s%s"
                                 "\n/* ---- For the host ---- */\n%s";
 

@@ -1,9 +1,10 @@
 /* Captured numbers that keep changing, which become hidden arguments.
  *
- * The host says which they are. Each is a LITERAL node: typed as the constant would be, but a run-time
- * value to the evaluator. Whatever would have been worked out from it at compile time is left to the
- * host, which does so again for each launch. Any other use at compile time fails as it would for a
- * variable, and the host then compiles again with a constant. So no use can see a stale value. */
+ * The host says which they are. Each is a LITERAL node: typed as the constant would be, but a
+ * run-time value to the evaluator. Whatever would have been worked out from it at compile time is
+ * left to the host, which does so again for each launch. Any other use at compile time fails as it
+ * would for a variable, and the host then compiles again with a constant. So no use can see a stale
+ * value. */
 #include "front/evaluate.h"
 
 #include "base/limits.h"

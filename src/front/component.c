@@ -38,7 +38,7 @@ static bool has_slice(const tr_ast *key) {
 }
 
 static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key, selection *axes) {
-        int extents[] = {matrix->shape.rows, matrix->shape.columns};
+    int extents[] = {matrix->shape.rows, matrix->shape.columns};
     if (!has_slice(key)) {
         tr_value_list indices = {0};
         tr_flatten(ev, tr_eval(ev, key), &indices);

@@ -2,7 +2,8 @@
  *     for row: t = 0; for j in the row: t += w[j]; y[row] = t
  * =>  each lane: t = 0; for its j: t += w[j]; t = combine(t); if first lane: y[row] = t
  * Outside those loops all the lanes compute the same values, and only the first has effects.
- * If the iterations are mostly silent, each lane first tests one, and the warp visits those that pass. */
+ * If the iterations are mostly silent, each lane first tests one, and the warp visits those that
+ * pass. */
 #include "gpu/map.h"
 
 #include "schedule/schedule.h"
@@ -64,7 +65,8 @@ static void find_shared(group *g, const tr_block *block) {
     }
 }
 
-/* Lanes must agree on every branch outside the shared loops, and a failure must not make one endless. */
+/* Lanes must agree on every branch outside the shared loops, and a failure must not make one
+ * endless. */
 static bool lanes_would_agree(const tr_mapping *m) {
     tr_node **writers = tr_writers(m->ir, m->loop);
     TR_EACH_INSIDE (n, &m->loop->body) {

@@ -18,8 +18,8 @@ typedef struct {
 tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node *end,
                          tr_node **offset);
 
-/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. A thread that
- * fails in it leaves it. */
+/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. A thread
+ * that fails in it leaves it. */
 tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step,
                            tr_node **offset);
 

@@ -15,7 +15,8 @@ static struct { TR_NVRTC_CALLS(AS_POINTER) } nvrtc;
 
 static int major, minor; /* Zero until it is loaded. */
 
-/* NVRTC opens this by name, and so finds it only on the search path, unless it is already loaded. */
+/* NVRTC opens this by name, and so finds it only on the search path, unless it is already
+ * loaded. */
 static void load_builtins(void) {
     void *address;
     Dl_info library;

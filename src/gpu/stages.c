@@ -1,9 +1,9 @@
 /* stages.c: cut a kernel into stages, each one launch of one CUDA kernel.
  *     serial 0; task 0; serial 1; task 1; serial 2
  * Serial code that only computes, from arguments and from arrays that the kernel never writes, is
- * replayed by every thread of each later stage; so are the branches around tasks. The rest runs once:
- * in a stage of one thread or, after a reduction, in the thread that finishes it. What it leaves for
- * later stages goes through shared scalars. */
+ * replayed by every thread of each later stage; so are the branches around tasks. The rest runs
+ * once: in a stage of one thread or, after a reduction, in the thread that finishes it. What it
+ * leaves for later stages goes through shared scalars. */
 #include "gpu/gpu.h"
 
 #include "analysis/dependence.h"
@@ -27,7 +27,8 @@ static bool is_touched_by_a_task(const tr_ir *ir, const tr_buffer *buffer) {
     return false;
 }
 
-/* A local that was only reduced into need not be in memory any more, and then setting it is free. */
+/* A local that was only reduced into need not be in memory any more, and then setting it is
+ * free. */
 static void keep_in_variable(tr_ir *ir, const tr_buffer *buffer) {
     tr_builder start = tr_at_start(ir, &ir->body);
     tr_node *var = tr_declare(&start, buffer->name, buffer->type);

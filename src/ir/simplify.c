@@ -107,8 +107,8 @@ static void grow_table(simplifier *s) {
         if (old[i]) *entry_for(s, old[i]) = old[i];
 }
 
-/* Moves a node before the outermost loop, deeper than `needed`, that changes none of its operands.
- */
+/* Moves a node before the outermost loop, deeper than `needed`, that changes none of its
+ * operands. */
 static void hoist(simplifier *s, tr_node *n, int needed) {
     for (int i = 0; i < n->count; i++) {
         tr_node *operand = n->in[i];

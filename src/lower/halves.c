@@ -1,9 +1,9 @@
 /* halves.c: leave no f16. Its values become the f32s that equal them, and its arrays hold u16.
  *     y[i] = x[i] * h    =>    y[i] = encode(round_to_half(decode(x[i]) * h))
- * An f32 has so many more bits that rounding twice gives the nearest f16 for + - * / and sqrt.
- * The conversions are plain arithmetic, so no back end knows of them, and they vectorise. They use no
- * subnormal f32, which is slow. Needs f16 updates spelled out, and operators expanded; the IR need not
- * be simplified. */
+ * An f32 has so many more bits that rounding twice gives the nearest f16 for + - * / and sqrt. The
+ * conversions are plain arithmetic, so no back end knows of them, and they vectorise. They use no
+ * subnormal f32, which is slow. Needs f16 updates spelled out, and operators expanded; the IR need
+ * not be simplified. */
 #include "lower/lower.h"
 
 #include <math.h>
@@ -20,7 +20,8 @@ static tr_node *with(tr_builder *b, tr_node *x, tr_op op, double y) {
     return tr_with_number(b, op, x, y);
 }
 
-/* Adding a number whose last bit is worth as much as the f16's makes the machine do the rounding. */
+/* Adding a number whose last bit is worth as much as the f16's makes the machine do the
+ * rounding. */
 static tr_node *round_to_half(tr_builder *b, tr_node *x) {
     if (!tr_is_float(x->type)) x = tr_cast(b, TR_F32, x);
     tr_node *size = tr_unary(b, TR_ABS, x), *infinity = tr_number(b, x, INFINITY);
@@ -73,8 +74,8 @@ static void retype_buffers(tr_ir *ir) {
     }
 }
 
-/* Earlier nodes have been done, so an f16 operand is a constant or a parameter. Both are shared with
- * the instance, and hold their value as a double. */
+/* Earlier nodes have been done, so an f16 operand is a constant or a parameter. Both are shared
+ * with the instance, and hold their value as a double. */
 static void retype_operands(tr_ir *ir, tr_node *n) {
     for (int i = 0; i < n->count; i++) {
         const tr_node *old = n->in[i] = tr_original(n->in[i]);

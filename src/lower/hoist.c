@@ -67,7 +67,8 @@ static bool may_stop_or_speak(const tr_ir *ir, const tr_node *loop) {
     return tr_escapes(loop);
 }
 
-/* A 0-D array can be read whatever the conditions. Then `if c: out[t[None]] += x` is a reduction. */
+/* A 0-D array can be read whatever the conditions. Then `if c: out[t[None]] += x` is a
+ * reduction. */
 static void hoist_scalars(tr_ir *ir, tr_node *loop, tr_node *const *writers) {
     tr_builder b = tr_before(ir, loop);
     for (tr_node *n = loop->body.first, *next; n; n = next) {

@@ -40,6 +40,6 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit);
 /* Updates the element with what the loop gathered. */
 void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exclusive);
 
-/* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its task.
- */
+/* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its
+ * task. */
 void tr_protect_updates(tr_builder *b, tr_node *loop, tr_task *task);

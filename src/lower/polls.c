@@ -20,7 +20,8 @@ static bool has_few_trips(const tr_node *loop) {
     return loop->loop.is_short || loop->loop.most_trips || (trips >= 0 && trips <= FEW_TRIPS);
 }
 
-/* Hoisting puts `if begin < end:` around a loop. Outside that, the charge serves the outer loop too. */
+/* Hoisting puts `if begin < end:` around a loop. Outside that, the charge serves the outer loop
+ * too. */
 static tr_node *place_to_charge(tr_node *loop) {
     tr_node *guard = tr_parent(loop);
     bool is_guard = guard && guard->kind == TR_IF && tr_is_op(guard->in[0], TR_LT) &&

@@ -1,6 +1,6 @@
 /* protect.c: choose, for each array that a parallel loop updates, the cheapest way to keep threads
- * from meeting in it: one owner per element, private copies, a range per thread, or true atomics.
- */
+ * from meeting in it: one owner per element, private copies, a range per thread, or true
+ * atomics. */
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
@@ -93,9 +93,9 @@ static bool can_repeat_iterations(const planner *p) {
            p->ir->options.threads <= MAX_RANGE_THREADS && !tr_for_gpu(p->ir);
 }
 
-/* The test is as good as random, and a mispredicted branch would stop cache misses from overlapping.
- * So where it can, another thread's update becomes one of our first element that changes nothing.
- * A view with gaps may be so short that some threads have no element. */
+/* The test is as good as random, and a mispredicted branch would stop cache misses from
+ * overlapping. So where it can, another thread's update becomes one of our first element that
+ * changes nothing. A view with gaps may be so short that some threads have no element. */
 static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *first) {
     tr_reducer reducer = tr_commutes(update);
     bool replaces_nan =

@@ -5,8 +5,8 @@
  * first hashed into the key. So there is no state to carry, and the numbers are the same however
  * later passes split, reorder or vectorise the loops.
  *
- * The hash is Threefry-2x32 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011). It
- * needs only 32-bit sums, rotations and xors, which every target has for vectors. */
+ * The hash is Threefry-2x32 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011).
+ * It needs only 32-bit sums, rotations and xors, which every target has for vectors. */
 #include "lower/lower.h"
 
 #include <math.h>

@@ -57,8 +57,8 @@ typedef struct {
     TR_CUDA_CALLS(TR_AS_POINTER)
 } tr_cuda_driver;
 
-/* Opens the library that an environment variable names, or else the first of `names` (which end with
- * NULL) that is there, and stores the address of each symbol in the next of `pointers`. */
+/* Opens the library that an environment variable names, or else the first of `names` (which end
+ * with NULL) that is there, and stores the address of each symbol in the next of `pointers`. */
 bool tr_load_library(const char *variable, const char *const *names, const char *const *symbols,
                      int count, void *pointers, tr_error *error);
 

@@ -29,8 +29,8 @@ tr_status tr_device_sync(tr_error *error);
 /* Orders another library's stream after all our work so far, without waiting. */
 tr_status tr_device_hand_over(void *stream, tr_error *error);
 
-/* The mark is a point in our work. If the device has passed it, this moves it to the end of our work
- * so far and returns true. `stream` is the one last used, so that no other is disturbed. */
+/* The mark is a point in our work. If the device has passed it, this moves it to the end of our
+ * work so far and returns true. `stream` is the one last used, so that no other is disturbed. */
 bool tr_device_renew_mark(void *stream);
 void tr_device_await_mark(void *stream);
 
@@ -76,7 +76,8 @@ tr_status tr_load_program(tr_device_program *program, const void *image, tr_erro
 tr_status tr_find_stages(tr_device_program *program, int (*find)(int stage, void **function),
                          tr_error *error);
 
-/* Waits for the device, since an error that is yet to be reported may be in this program's sites. */
+/* Waits for the device, since an error that is yet to be reported may be in this program's
+ * sites. */
 void tr_unload_program(tr_device_program *program);
 
 /* An array of the host that a launch uses. */

@@ -1,4 +1,5 @@
-/* How many threads a processor can hold at once, given what each block needs. This holds from sm_75 on. */
+/* How many threads a processor can hold at once, given what each block needs. This holds from sm_75
+ * on. */
 #include "runtime/device.h"
 
 enum {

@@ -1,6 +1,6 @@
-/* A key is seed * A + launch * B, where A and B are the fractions of sqrt(2) and of the golden ratio,
- * made odd. Their multiples are spread evenly, so the small numbers that a kernel adds to its key do
- * not reach that of another launch or seed. */
+/* A key is seed * A + launch * B, where A and B are the fractions of sqrt(2) and of the golden
+ * ratio, made odd. Their multiples are spread evenly, so the small numbers that a kernel adds to
+ * its key do not reach that of another launch or seed. */
 #include "runtime/random.h"
 
 #include <stdatomic.h>

@@ -1,5 +1,5 @@
-/* Copies the host's arrays to the GPU for one launch, and those that it writes back again. Each copy
- * has the original's strides, alignment and overlaps, so the same code serves for both. */
+/* Copies the host's arrays to the GPU for one launch, and those that it writes back again. Each
+ * copy has the original's strides, alignment and overlaps, so the same code serves for both. */
 #include "runtime/device.h"
 
 #include "runtime/cuda.h"

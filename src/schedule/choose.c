@@ -112,9 +112,10 @@ static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, in
     return parts;
 }
 
-/* A scatter at the end of the body can be listed by vectors, and applied later. That pays if its index
- * takes some computing, since memory does such updates faster when their addresses are known well
- * ahead. It also pays for segments, since many then share one scalar loop and its mispredicted end. */
+/* A scatter at the end of the body can be listed by vectors, and applied later. That pays if its
+ * index takes some computing, since memory does such updates faster when their addresses are known
+ * well ahead. It also pays for segments, since many then share one scalar loop and its mispredicted
+ * end. */
 static bool can_stage(const chooser *c, const tr_lockstep *l, const survey *s) {
     const tr_node *update = l->loop->body.last, *region = l->loop;
     if (s->has_loops || s->gathers != 1 || !update || !tr_commutes(update) ||

@@ -1,6 +1,6 @@
 /* cost.c: everything that the scheduler believes about speed. The figures only have to rank the
- * ways of running one loop nest, and to say within a factor of a few how long an iteration takes.
- */
+ * ways of running one loop nest, and to say within a factor of a few how long an iteration
+ * takes. */
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"

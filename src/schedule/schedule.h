@@ -16,8 +16,8 @@ void tr_arrange_nests(tr_ir *ir);
 /* Fills in the schedule of each loop, and the cost of each task. */
 void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 
-/* The branch that holds all of a loop's effects, if vectors could find the iterations that take it.
- */
+/* The branch that holds all of a loop's effects, if vectors could find the iterations that take
+ * it. */
 tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);
 
 /* The comparison, or the load of a bool, that is all that is wanted of a gather from a small array,

@@ -1,5 +1,5 @@
-/* Range checks are dropped on the word of interval arithmetic, so each kind of step is compared with
- * the operator that it stands for, on every pair of values in many small intervals. */
+/* Range checks are dropped on the word of interval arithmetic, so each kind of step is compared
+ * with the operator that it stands for, on every pair of values in many small intervals. */
 #include "check.h"
 
 #include "ir/ops.h"

@@ -1,5 +1,6 @@
-/* The thread pool and the launch path, from several threads at once. ThreadSanitizer cannot see into
- * generated code, so the tasks here are written in C; the last test then runs a real kernel. */
+/* The thread pool and the launch path, from several threads at once. ThreadSanitizer cannot see
+ * into generated code, so the tasks here are written in C; the last test then runs a real
+ * kernel. */
 #include "check.h"
 
 #include "runtime/parallel.h"
