@@ -58,6 +58,7 @@ format: $(VENV)/linters
 bench: $(VENV)/installed
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python bench/latency.py
+	$(BIN)/python bench/compile_growth.py
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/programs.py
 
