@@ -46,6 +46,17 @@ def test_f32_prints_its_shortest_form_and_a_run_time_bool_as_a_digit(capsys):
     assert capsys.readouterr().out == f"0.1 {np.float32(0.1) / np.float32(3)!s} 1\n"
 
 
+def test_an_integer_takes_the_formats_of_c(capsys):
+    text = 'def k(n: int, u: ti.u32): print(f"{n:.4d}|{n:7.3i}|{u:u}|{u:.9x}|{5:.2d}")'
+    ti.kernel_from_source(text)(-42, 2**32 - 1)
+    assert capsys.readouterr().out == "-0042|   -042|4294967295|0ffffffff|05\n"
+
+
+def test_a_precision_alone_counts_decimals(capsys):
+    ti.kernel_from_source('def k(x: float, n: int): print(f"{x:.2}|{n:.3}")')(120.5, 7)
+    assert capsys.readouterr().out == "120.50|007\n"
+
+
 def test_lines_from_a_parallel_loop_are_whole(capsys):
     @ti.kernel
     def k(n: int):

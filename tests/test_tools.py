@@ -15,6 +15,8 @@ def test_ply(tmp_path):
     writer = ti.tools.PLYWriter(num_vertices=3, num_faces=1)
     writer.add_vertex_pos([0, 1, 0], [0, 0, 1], [0.5] * 3)
     writer.add_vertex_channel("q", "uchar", [[1, 2], [3, 4], [5, 6]])
+    with pytest.warns(UserWarning, match="'r' is left out"):
+        writer.add_vertex_channel("r", "complex", [7, 8, 9])
     writer.add_faces([2, 1, 0])
     writer.export_frame_ascii(7, tmp_path / "a.ply")
     writer.export(tmp_path / "b.ply")

@@ -186,3 +186,9 @@ def test_loop_with_64_bit_bounds():
         return total
 
     assert k(2**40) == sum(range(2**40, 2**40 + 100))
+
+
+def test_a_type_tells_its_name_and_sign():
+    assert ti.u16.to_string() == "u16"
+    signed = [ti.types.is_signed(each) for each in (ti.i8, ti.f32, ti.u1, ti.u64)]
+    assert signed == [True, True, False, False]

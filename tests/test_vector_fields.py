@@ -272,6 +272,10 @@ def test_structs_as_arguments_results_and_constants():
     [
         ("ti.field(float, 4, needs_grad=True)", "automatic differentiation"),
         ("ti.Vector.field(2, float, 4).grad", "automatic differentiation"),
+        ("ti.ndarray(float, 4).grad", "automatic differentiation"),
+        ("ti.Vector.ndarray(2, float, 4, needs_grad=True)", "automatic differentiation"),
+        ("ti.init(validate_autodiff=True)", "automatic differentiation"),
+        ("ti.block_local", "hints"),
         ("ti.ad.Tape", "automatic differentiation"),
         ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
         ("ti.is_active", "sparse SNodes"),
@@ -285,6 +289,6 @@ def test_structs_as_arguments_results_and_constants():
 def test_missing_features_are_named(text, feature):
     with pytest.raises(NotImplementedError, match=f"not supported: treadle has no {feature}"):
         eval(text)
-    if "field" not in text:
+    if not any(word in text for word in ("field", "ndarray", "init")):
         with pytest.raises(ti.CompileError, match=f"not supported: treadle has no {feature}"):
             ti.kernel_from_source(f"def k(): {text}")()

@@ -297,3 +297,10 @@ def test_an_ndrange_made_in_python():
 
     assert list(box) == [(0, 1), (0, 2), (1, 1), (1, 2)]
     assert k().to_list() == [3, *sum(ti.grouped(box))] == [3, 2, 6]
+
+
+def test_entries_in_python_are_an_array_of_the_stated_type():
+    entries = mat2(1, 2, 3, 4).entries
+    assert (entries.dtype, entries.tolist()) == (np.float32, [[1, 2], [3, 4]])
+    with pytest.raises(ValueError, match="read-only"):
+        entries[0, 0] = 5

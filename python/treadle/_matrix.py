@@ -132,8 +132,11 @@ class Matrix(NDArrayOperatorsMixin):
         return self._array.ndim
 
     @property
-    def entries(self) -> Any:
-        return self.to_list()
+    def entries(self) -> NDArray[Any]:
+        """Read-only, as a change to a copy would be lost."""
+        entries = self.to_numpy()
+        entries.flags.writeable = False
+        return entries
 
     def get_shape(self) -> tuple[int, ...]:
         return self._array.shape
@@ -236,8 +239,8 @@ class Matrix(NDArrayOperatorsMixin):
         return types.MatrixType(n, m, dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, m: int, dtype: Any, shape: Any) -> "Ndarray":
-        return types.MatrixType(n, m, dtype).ndarray(shape)
+    def ndarray(n: int, m: int, dtype: Any, shape: Any, needs_grad: bool = False) -> "Ndarray":
+        return types.MatrixType(n, m, dtype).ndarray(shape, needs_grad)
 
 
 class Vector(Matrix):
@@ -250,8 +253,8 @@ class Vector(Matrix):
         return types.MatrixType(n, None, dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, dtype: Any, shape: Any) -> "Ndarray":  # type: ignore[override]
-        return types.MatrixType(n, None, dtype).ndarray(shape)
+    def ndarray(n: int, dtype: Any, shape: Any, needs_grad: bool = False) -> "Ndarray":  # type: ignore[override]
+        return types.MatrixType(n, None, dtype).ndarray(shape, needs_grad)
 
 
 def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:

@@ -1,7 +1,7 @@
 """`ti.ndarray`: arrays of our own, which kernels take as arguments."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _core, types
 from ._storage import Array, Shape, Storage, zeros
@@ -15,6 +15,10 @@ class Ndarray(Array, _core.View):
         self._storage, self.element_shape = storage, element_shape
         # Being a view itself, it reaches a kernel without any Python code being run.
         _core.View.__init__(self, *storage.description, len(element_shape))
+
+    @property
+    def grad(self) -> NoReturn:
+        refuse(".grad", "automatic differentiation")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ndarray, (self._storage, self.element_shape)

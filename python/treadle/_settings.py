@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core, profiler, types
+from ._unsupported import refuse
 
 
 class Arch(enum.Enum):
@@ -53,6 +54,8 @@ def init(
 
     docs/python.md describes each option.
     """
+    if asked := without_effect.keys() & {"ad_stack_size", "validate_autodiff"}:
+        refuse(min(asked), "automatic differentiation")
     if unknown := without_effect.keys() - WITHOUT_EFFECT:
         raise TypeError(f"init() got an unexpected keyword argument {min(unknown)!r}")
     archs = arch if isinstance(arch, list | tuple) else [Arch.cpu if arch is None else arch]

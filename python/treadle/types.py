@@ -30,6 +30,9 @@ class DataType:
     def __repr__(self) -> str:
         return self.name
 
+    def to_string(self) -> str:
+        return self.name
+
     def __reduce__(self) -> str:
         return self.name
 
@@ -83,6 +86,10 @@ def is_integral(dtype: Any) -> bool:
     return not is_real(dtype)
 
 
+def is_signed(dtype: Any) -> bool:
+    return resolve(dtype).dtype.kind in "if"
+
+
 def as_sequence(value: Any) -> Sequence[Any]:
     return value if isinstance(value, Sequence) else list(np.ravel(value))
 
@@ -113,10 +120,10 @@ class MatrixType:
         made: Field = field(self, *args, **options)
         return made
 
-    def ndarray(self, shape: Any) -> "Ndarray":
+    def ndarray(self, shape: Any, needs_grad: bool = False) -> "Ndarray":
         from ._ndarray import ndarray
 
-        return ndarray(self, shape)
+        return ndarray(self, shape, needs_grad)
 
 
 def vector(n: int | None = None, dtype: Any = None) -> MatrixType:

@@ -19,6 +19,7 @@ static const struct {
     {"textures", " Texture Format types.texture types.rw_texture "},
     {"SIMT intrinsics", " simt global_thread_idx "},
     {"pointers", " get_addr "},
+    {"hints to the compiler", " assume_in_range block_local cache_read_only loop_unique "},
     {"meshes", " Mesh mesh_local mesh_patch_idx "},
     {"quantised types", " BitpackedFields types.quant "},
     {"argument packs", " ArgPack types.argpack "},

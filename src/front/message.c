@@ -139,8 +139,8 @@ tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type
     size_t width = strspn(c, digits),
            precision = c[width] == '.' ? 1 + strspn(c + width + 1, digits) : 0;
     c += width + precision;
-    bool real = *c ? strchr("eEfFgG", *c) != NULL : tr_is_float(type) || precision;
-    bool known = !*c || (!c[1] && (real || (strchr("dixXo", *c) && !precision)));
+    bool real = *c ? strchr("eEfFgG", *c) != NULL : tr_is_float(type);
+    bool known = !*c || (!c[1] && (real || strchr("diuxXo", *c)));
     if (!known || width > MAX_WIDTH_DIGITS || precision > MAX_WIDTH_DIGITS + 1)
         tr_fail(cx, at, "the format '%s' is not supported; use one like 'd', '8d' or '.3f'",
                 format);
@@ -148,7 +148,8 @@ tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type
         tr_fail(cx, at, "the format '%s' is for integers, but the value is %s", format,
                 tr_type_name(type));
 
-    const char *letter = *c && *c != 'd' && *c != 'i' ? c : real ? "g" : type == TR_U64 ? "u" : "d";
+    const char *implied = real ? (precision ? "f" : "g") : type == TR_U64 ? "u" : "d";
+    const char *letter = *c && !strchr("diu", *c) ? c : implied;
     piece->format = tr_format(cx, "%%%s%.*s%s%s", left ? "-" : "", (int)(c - start), start,
                               real ? "" : "j", letter);
     return real && !tr_is_float(type) ? TR_F64 : type;

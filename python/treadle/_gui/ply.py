@@ -1,6 +1,7 @@
 """`ti.tools.PLYWriter`: points and faces, in the PLY format that 3-D programs import."""
 
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ class Element:
     def add(self, key: str, scalar: str, values: Any) -> None:
         """Several values for each row become the properties key_1, key_2 and so on."""
         if scalar not in SCALARS:
-            raise ValueError(f"the type must be one of {', '.join(SCALARS)}, not {scalar!r}")
+            reason = f"its type must be one of {', '.join(SCALARS)}, not {scalar!r}"
+            warnings.warn(f"'{key}' is left out: {reason}", stacklevel=3)
+            return
         table = np.array(values, SCALARS[scalar])
         if not self.count or not table.size or table.size % self.count:
             raise ValueError(
