@@ -221,30 +221,43 @@ static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
 
 /* ---- Dispatch ---- */
 
-static tr_value eval_kind(tr_evaluator *ev, const tr_ast *ast) {
+static tr_value eval_comparison(tr_evaluator *ev, const tr_ast *ast) {
+    return read_chain(ev, &(chain_rest){ast, 1, tr_eval(ev, tr_child(ast, 0))});
+}
+
+static tr_value eval_other(tr_evaluator *ev, const tr_ast *ast) {
     switch (ast->kind) {
     case AST_NAME: return tr_look_up(ev, ast->text);
     case AST_NUMBER: return (tr_value){VALUE_NUMBER, .number = *ast->literal};
     case AST_NONE: return (tr_value){VALUE_NONE};
     case AST_STRING: return tr_string_value(ast->text);
-    case AST_FSTRING: return tr_eval_fstring(ev, ast);
-    case AST_TUPLE: return eval_tuple(ev, ast);
-    case AST_COMPREHENSION: return eval_comprehension(ev, ast);
     case AST_DICT: return tr_struct_of_pairs(ev, tr_eval(ev, tr_child(ast, 0)));
-    case AST_OPERATOR: return eval_operator(ev, ast);
-    case AST_NOT: return eval_not(ev, ast);
-    case AST_LOGICAL: return eval_logical(ev, ast);
-    case AST_COMPARE: return read_chain(ev, &(chain_rest){ast, 1, tr_eval(ev, tr_child(ast, 0))});
-    case AST_CONDITIONAL: return eval_conditional(ev, ast);
     case AST_WALRUS:
         tr_assign(ev, tr_child(ast, 0), tr_eval(ev, tr_child(ast, 1)), false);
         return tr_eval(ev, tr_child(ast, 0));
-    case AST_CALL: return tr_call(ev, ast);
     case AST_ATTRIBUTE: return tr_attribute(ev, tr_eval_place(ev, tr_child(ast, 0)), ast->text);
-    case AST_SUBSCRIPT: return tr_subscript(ev, ast);
     case AST_SLICE: TR_REFUSE(ev, "an array cannot be sliced in a kernel");
     default: TR_REFUSE(ev, "this cannot be used here");
     }
+}
+
+/* With a switch, all of these would be inlined, and a deep expression would pay for their stack
+ * frames at every level. */
+static tr_value eval_kind(tr_evaluator *ev, const tr_ast *ast) {
+    static tr_value (*const evaluators[])(tr_evaluator *, const tr_ast *) = {
+        [AST_FSTRING] = tr_eval_fstring,
+        [AST_TUPLE] = eval_tuple,
+        [AST_COMPREHENSION] = eval_comprehension,
+        [AST_OPERATOR] = eval_operator,
+        [AST_NOT] = eval_not,
+        [AST_LOGICAL] = eval_logical,
+        [AST_COMPARE] = eval_comparison,
+        [AST_CONDITIONAL] = eval_conditional,
+        [AST_CALL] = tr_call,
+        [AST_SUBSCRIPT] = tr_subscript,
+    };
+    bool is_listed = (int)ast->kind < TR_COUNT(evaluators) && evaluators[ast->kind];
+    return (is_listed ? evaluators[ast->kind] : eval_other)(ev, ast);
 }
 
 typedef enum { AS_PLACE, AS_VALUE, AS_CONDITION } use;
