@@ -232,8 +232,10 @@ static bool use_own_instances(call *c, kernel_object *self) {
     return own != NULL;
 }
 
-static bool begin_call(call *c, kernel_object *self, PyObject *const *args, Py_ssize_t count,
-                       PyObject *keywords) {
+/* A tenth of an empty call would go on entering this. */
+__attribute__((always_inline)) static inline bool begin_call(call *c, kernel_object *self,
+                                                             PyObject *const *args,
+                                                             Py_ssize_t count, PyObject *keywords) {
     c->declared = c->instances = c->kept = c->scalars = NULL;
     c->function = self->function;
     c->instance = NULL;
