@@ -80,3 +80,16 @@ def test_loop_whose_length_would_wrap_is_not_cut_short():
     assert count_pairs(np.zeros(100)) == 4950
     with pytest.raises(OverflowError, match="cast a factor"):
         count_pairs(np.zeros(50_000))
+
+
+def test_unsigned_bound_beyond_i64_is_not_taken_as_negative():
+    @ti.kernel
+    def count(begin: ti.u64, end: ti.u64) -> int:
+        total = 0
+        for _i, _j in ti.ndrange(2, (begin, end)):
+            total += 1
+        return total
+
+    assert count(2**63 - 6, 2**63 - 1) == 10
+    with pytest.raises(OverflowError, match="does not fit in i64"):
+        count(2**63 - 2, 2**63 + 3)

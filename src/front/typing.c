@@ -306,6 +306,21 @@ static void count_steps(tr_builder *b, tr_node *loop) {
     index->in[0] = tr_binary(&inside, TR_ADD, tr_binary(&inside, TR_MUL, loop, step), begin);
 }
 
+static void convert_bounds(tr_builder *b, tr_node *loop) {
+    tr_node *first_axis = loop;
+    while (first_axis->loop.joined) first_axis = tr_parent(first_axis);
+    tr_builder outside = tr_before(b->ir, first_axis);
+    for (int i = 0; i < loop->count; i++) {
+        tr_node *bound = tr_original(loop->in[i]);
+        if (bound->type == TR_U64)
+            tr_fail_if(&outside,
+                       tr_binary(&outside, TR_GT, bound, tr_const(b->ir, TR_U64, INT64_MAX)),
+                       TR_OVERFLOW_ERROR, "a bound of this loop does not fit in i64");
+        convert(b, &loop->in[i], loop->type);
+    }
+    if (loop->count == 3) count_steps(b, loop);
+}
+
 static void convert_report(const solver *s, tr_builder *b, tr_node *n) {
     tr_piece *pieces = s->ir->sites.items[n->index].pieces;
     for (int i = 0; i < n->count; i++) {
@@ -353,10 +368,7 @@ static void convert_node(const solver *s, tr_node *n) {
     case TR_IF: convert(&b, &n->in[0], TR_BOOL); break;
     case TR_BOUNDS: convert_check(s, &b, n); break;
     case TR_REPORT: convert_report(s, &b, n); break;
-    case TR_FOR:
-        for (int i = 0; i < n->count; i++) convert(&b, &n->in[i], n->type);
-        if (n->count == 3) count_steps(&b, n);
-        break;
+    case TR_FOR: convert_bounds(&b, n); break;
     default: break;
     }
 }
