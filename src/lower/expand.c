@@ -58,12 +58,12 @@ static tr_node *shift(tr_builder *b, tr_op op, tr_node *x, tr_node *count) {
 
 static tr_node *saturate(tr_builder *b, tr_type type, tr_node *x) {
     double least = (double)tr_type_min(type), beyond = (double)(tr_type_max(type) + 1);
-    tr_node *result = tr_cast(b, type, x);
-    result = tr_select(b, is(b, x, TR_GE, beyond),
-                       tr_const(b->ir, type, (tr_bits)tr_type_max(type)), result);
-    if (least == 0) return tr_select(b, is(b, x, TR_GT, 0), result, tr_number(b, result, 0));
-    result = choose(b, is(b, x, TR_LE, least), least, result);
-    return choose(b, tr_binary(b, TR_NE, x, x), 0, result);
+    /* The least value is exact in f32, so that end takes one instruction. */
+    if (x->type == TR_F16) x = tr_cast(b, TR_F32, x);
+    tr_node *raised = tr_select(b, is(b, x, TR_GT, least), x, tr_number(b, x, least));
+    if (least != 0) raised = choose(b, tr_binary(b, TR_NE, x, x), 0, raised);
+    return tr_select(b, is(b, x, TR_GE, beyond), tr_const(b->ir, type, (tr_bits)tr_type_max(type)),
+                     tr_cast(b, type, raised));
 }
 
 static tr_node *constant_power(tr_builder *b, tr_node *base, uint64_t exponent) {
