@@ -286,3 +286,17 @@ def test_unchecked_mode_reads_past_a_view():
     ti.init(check_out_of_bound=False, debug=True)
     with pytest.raises(IndexError):
         k(view, 7)
+
+
+def test_explain_says_why_a_loop_under_an_if_is_serial():
+    @ti.kernel
+    def count(n: int) -> int:
+        total = 0
+        if n > 0:
+            for _i, _j in ti.ndrange(n, n):
+                for _k in range(n):
+                    total += 1
+        return total
+
+    assert count(3) == 27
+    assert count.explain(3).count("under an `if`") == 1

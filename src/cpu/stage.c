@@ -1,7 +1,7 @@
 /* stage.c: a scatter at the end of a vector loop, such as a histogram's.
  *     for i: out[f(x[i])] += 1
  * =>  for each strip: vectors fill a list of indices; then a scalar loop applies it
-  * The rows of a sparse matrix share a list, which is applied when it fills. The order stays.
+ * The rows of a sparse matrix share a list, which is applied when it fills. The order stays.
  * An update that meets one just before it has to wait, which is common in a small array. So in a
  * long run of integer updates, each element has several tallies that take turns. */
 #include "cpu/vectorise.h"

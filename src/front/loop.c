@@ -102,11 +102,10 @@ static tr_loop configure(tr_evaluator *ev) {
     return info;
 }
 
-static void explain_if_serial(tr_evaluator *ev, const tr_node *loop, const tr_node *around) {
-    while (around && !tr_has(around, TR_REPEATS)) around = tr_parent(around);
+static void explain_if_serial(tr_evaluator *ev, const tr_node *loop) {
     if (loop->loop.ordered)
         tr_add_remark(ev->ir, loop, "serial and in order, as ti.loop_config asks");
-    else if (!loop->loop.parallel && !around)
+    else if (!loop->loop.parallel && !tr_loop_around(loop))
         tr_add_remark(ev->ir, loop, "serial: under an `if`, a loop is not at the top level");
 }
 
@@ -158,7 +157,7 @@ static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_
         open_grouped_axes(ev, tr_child(ast, 0), axes, count, rank);
     else
         open_named_axes(ev, tr_child(ast, 0), axes, count);
-    explain_if_serial(ev, ev->b.block->owner, outer->owner);
+    explain_if_serial(ev, outer->last); /* The first axis. */
     run_body(ev, tr_child(ast, 2), end);
     for (int k = 0; k < count; k++) tr_leave(ev, outer);
     tr_end_scope(ev, scope);
