@@ -1,6 +1,6 @@
 /* scan.c: visit only the iterations whose condition holds.
  *     for i: if spike[i]: work(i)
-  * =>  for each group: test 64 at a time and list those that pass; for i in the list: work(i)
+ * =>  for each group: test 64 at a time and list those that pass; for i in the list: work(i)
  * The order stays. Listing first lets the rows that the work will read be fetched ahead of it. The
  * body keeps its own test, so the list need only include those that pass. */
 #include "cpu/vectorise.h"
