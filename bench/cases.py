@@ -6,16 +6,19 @@ kernels.py, and a function marked with the builder's name in each peer_*.py.
 A case that states no tolerance must be matched exactly; inputs.py says why that is fair.
 """
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import fresh
 import numpy as np
 import reference
 from inputs import Random, as_matrix, csr, exact, firing, stale, uniform, wide
-from problem import Arguments, Array, Problem
+from problem import Arguments, Array, Problem, parameters
 
 SIZES = ("small", "cache", "memory")
+GROUPS = ("main", *fresh.SETS)
 EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -197,6 +200,28 @@ def empty(_: Random) -> Problem:
 def near_empty(random: Random) -> Problem:
     x, y = exact(random, 4), exact(random, 4)
     return Problem({"x": x, "y": y, "out": stale(4)}, {"out": wide(x) + y})
+
+
+def fresh_case(name: str, row: fresh.Row) -> Case:
+    """The expected results are those of Numba's serial build."""
+
+    def build(random: Random, n: int) -> Problem:
+        arguments = dict(
+            zip(parameters(row.text), row.arguments(fresh.Data(random, n)), strict=True)
+        )
+        outputs = {key: value.copy() for key, value in arguments.items() if key.startswith("out")}
+        as_numba = importlib.import_module("fresh.as_numba")
+        returned = as_numba.build(row, False)(*(arguments | outputs).values())
+        return Problem(arguments, outputs or {"result": returned}, row.tolerance, row.outliers)
+
+    build.__name__ = name
+    return Case(name, build, [1000, 100_000, 10_000_000])
+
+
+def cases_in(group: str) -> list[Case]:
+    return (
+        CASES if group == "main" else [fresh_case(*pair) for pair in fresh.rows_of(group).items()]
+    )
 
 
 def event_sizes(rate: float) -> list[Any]:

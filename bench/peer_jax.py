@@ -7,6 +7,7 @@ element of a CSR matrix, made before timing.
 from collections.abc import Sequence
 from typing import Any
 
+import fresh
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,12 +20,14 @@ solves = Registry()
 
 
 def variants(task: str, problem: Problem) -> dict[str, Variant]:
+    wide = any(getattr(value, "itemsize", 0) == 8 for value in problem.arguments.values())
+    jax.config.update("jax_enable_x64", wide)
     frames, found = convert_frames(problem, jnp.array), {}
     if "indptr" in problem.arguments:
         lengths = np.diff(problem.arguments["indptr"])
         rows = jnp.array(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths))
         frames = [frame | {"rows": rows} for frame in frames]
-    for function in solves.functions[task]:
+    for function in solves.functions[task] or fresh.whole_array_versions(task, jnp):
         found[function.__name__] = allocating(function, frames)
         if problem.expected and all(name in problem.arguments for name in problem.expected):
             found[f"{function.__name__} donated"] = donating(function, frames, problem)

@@ -9,8 +9,10 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import fresh
 import numba
 import numpy as np
+from fresh import as_numba
 from numba import prange
 from problem import Array, Problem, parameters
 from variant import Function, Variant, convert_frames, host_variant
@@ -43,6 +45,13 @@ def solves(task: str, modes: str = "serial parallel") -> Callable[[Function], Fu
 
 def variants(task: str, problem: Problem) -> dict[str, Variant]:
     frames = convert_frames(problem)
+    if row := fresh.find(task):
+        return {
+            mode: host_variant(
+                as_numba.build(row, mode == "parallel"), list(frames[0]), frames, problem
+            )
+            for mode in ("serial", "parallel")
+        }
     return {
         name: host_variant(function, parameters(function), frames, problem)
         for name, function in BUILDS.get(task, {}).items()

@@ -6,6 +6,7 @@ a spare array like `x`; both are made before timing.
 
 from typing import Any
 
+import fresh
 import numpy as np
 from inputs import as_matrix
 from problem import Array, Problem, parameters
@@ -18,7 +19,7 @@ DERIVED = {"matrix": as_matrix, "scratch": lambda arguments: place(arguments["x"
 
 def variants(task: str, problem: Problem) -> dict[str, Variant]:
     frames, found = convert_frames(problem), {}
-    for function in solves.functions[task]:
+    for function in solves.functions[task] or fresh.whole_array_versions(task, np):
         names = parameters(function)
         derived = {name: DERIVED[name](frames[0]) for name in names if name in DERIVED}
         complete = [frame | derived for frame in frames]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import machine
 import report
-from cases import CASES, SIZES, Case
+from cases import GROUPS, SIZES, Case, cases_in
 from contender import CONTENDERS, Contender, started
 from measure import Measurement, measure
 
@@ -40,9 +40,11 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Lists are separated by commas, and may use * as a wildcard."
     )
-    lists = {"--only": [case.name for case in CASES], "--sizes": SIZES, "--contenders": CONTENDERS}
+    names = [case.name for group in GROUPS for case in cases_in(group)]
+    lists = {"--groups": GROUPS, "--only": names, "--sizes": SIZES, "--contenders": CONTENDERS}
     for flag, choices in lists.items():
         parser.add_argument(flag, type=selection(choices), default=choices, help=", ".join(choices))
+    parser.set_defaults(groups=["main"])
     parser.add_argument("--rounds", type=int, default=5, help="turns per variant (default: 5)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save every variant's times")
     options = parser.parse_args()
@@ -76,7 +78,7 @@ def run_size(
     size: str, contenders: list[Contender], options: argparse.Namespace
 ) -> list[Measurement]:
     print(f"## {size}\n", flush=True)
-    cases = [case for case in CASES if case.name in options.only]
+    cases = [c for group in options.groups for c in cases_in(group) if c.name in options.only]
     measurements = [run_case(case, size, contenders, options.rounds) for case in cases]
     table = report.size_table(measurements, options.contenders)
     print(table + report.bandwidth_summary(measurements), flush=True)

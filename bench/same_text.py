@@ -1,14 +1,19 @@
 """treadle or Taichi as a contender. `language.start` must have run before this is imported."""
 
+import fresh
 import kernels
 import numpy as np
 from problem import Problem
 from variant import INDEX_LIST, Variant, convert_frames, host_variant, place
 
+import treadle as ti
+
 
 def variants(kernel: str, problem: Problem) -> dict[str, Variant]:
     names, frames = list(problem.arguments), convert_frames(problem)
-    found = {"plain": host_variant(getattr(kernels, kernel), names, frames, problem)}
+    row = fresh.find(kernel)
+    function = ti.kernel(row.text) if row else getattr(kernels, kernel)
+    found = {"plain": host_variant(function, names, frames, problem)}
     if from_list := getattr(kernels, f"{kernel}_from_list", None):
         filtered = [
             frame | {"events": place(np.flatnonzero(frame["events"]).astype(np.int32))}

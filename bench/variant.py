@@ -44,6 +44,8 @@ def place(value: Any) -> Any:
     """
     if not isinstance(value, np.ndarray):
         return value
+    if not value.flags.c_contiguous:
+        return place(value.T).T if value.flags.f_contiguous else value
     storage = np.empty(value.nbytes + 64, np.uint8)
     start = (16 - storage.ctypes.data) % 64
     placed = storage[start : start + value.nbytes].view(value.dtype).reshape(value.shape)
