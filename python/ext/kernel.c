@@ -26,6 +26,7 @@ typedef struct {
     PyObject *instances; /* Those last used come first. */
     const tr_declaration *declaration;
     unsigned long generation;
+    PyObject *pinned; /* Options that hold whatever ti.init says, or NULL; see `pin`. */
     PyObject *attributes, *weak_references;
 } kernel_object;
 
@@ -46,6 +47,7 @@ typedef struct {
     tr_ctx cx;
     tr_host *host;
     PyObject *function;
+    tr_options options;
     const tr_declaration *declaration;
 } declaring;
 
@@ -57,7 +59,7 @@ static void free_declaration(PyObject *capsule) {
 
 static void run_declaration(void *state) {
     declaring *d = state;
-    d->declaration = tr_declare_kernel(&d->cx, d->host, d->function, &tr_python.options);
+    d->declaration = tr_declare_kernel(&d->cx, d->host, d->function, &d->options);
 }
 
 static bool initialise_by_default(void) {
@@ -67,8 +69,23 @@ static bool initialise_by_default(void) {
     return true;
 }
 
+static bool apply_pinned(PyObject *pinned, tr_options *options) {
+    int arch, most_threads, default_float;
+    const char *isa;
+    if (!PyArg_ParseTuple(pinned, "izii", &arch, &isa, &most_threads, &default_float)) return false;
+    if (arch >= 0) options->arch = (tr_arch)arch;
+    if (isa) options->isa = isa;
+    if (most_threads) options->threads = TR_MIN(options->threads, most_threads);
+    options->default_float = (tr_type)default_float;
+    options->default_int = TR_I32;
+    tr_error error;
+    return !tr_resolve_options(options, &error) || tr_raise(&error);
+}
+
 static bool declare(kernel_object *self) {
     if (!tr_python.generation && !initialise_by_default()) return false;
+    tr_options options = tr_python.options;
+    if (self->pinned && !apply_pinned(self->pinned, &options)) return false;
     unsigned long generation = tr_python.generation;
     declaring *d = PyMem_Calloc(1, sizeof *d);
     if (!d) {
@@ -81,7 +98,7 @@ static bool declare(kernel_object *self) {
     tr_error error;
     PyObject *instances = NULL;
     if (d && capsule && tr_open_host(&host, tr_call_helper("Host", "()"))) {
-        *d = (declaring){.host = &host.host, .function = self->function};
+        *d = (declaring){.host = &host.host, .function = self->function, .options = options};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
         instances = done ? PyList_New(0) : NULL;
@@ -403,6 +420,15 @@ static PyObject *explain_kernel(PyObject *self, PyObject *args, PyObject *keywor
     return tr_call_helper("explain", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
 
+/* _pin(arch or -1, isa or None, most threads or 0, default float), for generated text whose meaning
+ * or target must not depend on ti.init. Its default integer is i32. */
+static PyObject *pin(PyObject *object, PyObject *args) {
+    kernel_object *self = (kernel_object *)object;
+    Py_XSETREF(self->pinned, Py_NewRef(args));
+    self->generation = 0;
+    Py_RETURN_NONE;
+}
+
 static PyObject *name_for_pickle(PyObject *self, PyObject *unused) {
     return PyObject_GetAttrString(self, "__qualname__");
 }
@@ -434,6 +460,7 @@ static void free_kernel(PyObject *object) {
     Py_XDECREF(self->instances);
     Py_XDECREF(self->declared);
     Py_XDECREF(self->function);
+    Py_XDECREF(self->pinned);
     Py_XDECREF(self->attributes);
     Py_TYPE(object)->tp_free(object);
 }
@@ -458,6 +485,7 @@ static PyMethodDef methods[] = {
      "explain(*args) returns a report on what is done with each loop for these arguments, and "
      "why."},
     {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
+    {"_pin", pin, METH_VARARGS, NULL},
     {"_show", METHOD(show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {NULL, NULL, 0, NULL},
 };
