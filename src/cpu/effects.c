@@ -75,29 +75,36 @@ static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node
     if (results) tr_bundle_of(n)->parts[part] = tr_get(&r->b, results);
 }
 
-/* A vector LOAD, or a STORE of `value`, at the elements of `n`. */
-static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part,
-                              tr_node *value) {
+tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
+                         tr_node *const *indices, tr_node *value, tr_node *mask, bool consecutive) {
     const tr_buffer *buffer = n->access.buffer;
-    bool consecutive = tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE;
-    tr_node *in[TR_MAX_RANK + 2], *mask = r->mask.parts[part];
+    tr_node *in[TR_MAX_RANK + 2];
     int count = 0;
-    for (; count < buffer->rank; count++) {
-        tr_node *index = n->in[count];
-        bool scalar = consecutive || tr_variation_of(&v->lockstep, index)->shape == TR_UNIFORM;
-        in[count] = scalar ? lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
-                           : tr_vector_of(v, &r->b, index, part);
-    }
+    for (; count < buffer->rank; count++) in[count] = indices[count];
     if (value) in[count++] = value;
     if (!is_all_on(mask)) in[count++] = mask;
     tr_node *wide =
-        tr_add(&r->b, value ? TR_STORE : TR_LOAD, value ? TR_VOID : buffer->type, count, in);
+        tr_add(b, value ? TR_STORE : TR_LOAD, value ? TR_VOID : buffer->type, count, in);
     wide->lanes = v->lanes;
     wide->access = (tr_access){buffer, .copy = n->access.copy, .masked = !is_all_on(mask),
                                .consecutive = consecutive};
     wide->access.streaming = value && consecutive && is_all_on(mask) && !buffer->read &&
                              tr_layout_of(v->ir, n)->uncached;
     return wide;
+}
+
+/* A vector LOAD, or a STORE of `value`, at the elements of `n`. */
+static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part,
+                              tr_node *value) {
+    bool consecutive = tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE;
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < n->access.buffer->rank; axis++) {
+        tr_node *index = n->in[axis];
+        bool scalar = consecutive || tr_variation_of(&v->lockstep, index)->shape == TR_UNIFORM;
+        indices[axis] = scalar ? lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
+                               : tr_vector_of(v, &r->b, index, part);
+    }
+    return tr_access_lanes(v, &r->b, n, indices, value, r->mask.parts[part], consecutive);
 }
 
 /* All lanes update one element, so they combine their terms first. */
@@ -196,7 +203,7 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
             widen_lookup(v, r, n, p);
         else if (n->kind == TR_REPORT)
             fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
-        else
+        else if (!tr_widen_by_records(v, r, n, p))
             widen_access(v, r, n, p);
     }
 }

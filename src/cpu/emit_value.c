@@ -165,8 +165,31 @@ static const char *emit_lane_bits(tr_emitter *e, tr_operand mask) {
     return mask.lanes == 64 ? bits : tr_compute(e, "zext i%d %s to i64", mask.lanes, bits);
 }
 
+/* Where a lane of a ZIP or an UNZIP comes from, counting through all the operands' lanes. */
+static int source_of(const tr_node *n, int lane) {
+    if (n->kind == TR_UNZIP) return lane * n->count + n->index;
+    int place = n->index * n->lanes + lane;
+    return place % n->count * n->lanes + place / n->count;
+}
+
+/* A shuffle has two sources, so each step brings in the lanes of one more operand. */
+static const char *emit_shuffle(tr_emitter *e, const tr_node *n, const tr_operand *in) {
+    tr_operand result = in[0];
+    for (int i = 1; i < n->count; i++) {
+        tr_text picks = {.cx = e->cx};
+        for (int lane = 0; lane < n->lanes; lane++) {
+            int from = source_of(n, lane), within = from % n->lanes;
+            int pick = from / n->lanes == i ? n->lanes + within : i == 1 ? within : lane;
+            tr_write(&picks, "%si32 %d", lane ? "," : "", pick);
+        }
+        result.text = tr_compute(e, "shufflevector %s, %s, <%d x i32> <%s>", tr_typed(e, result),
+                                 tr_typed(e, in[i]), n->lanes, picks.bytes);
+    }
+    return result.text;
+}
+
 const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
-    tr_operand in[3] = {0};
+    tr_operand in[TR_MAX_MEMBERS] = {0};
     if (n->kind == TR_SPLAT && is_constant(n))
         return tr_llvm_constant(e, n->type, n->lanes, n->in[0]->bits).text;
     for (int i = 0; i < n->count; i++) in[i] = tr_operand_of(e, n->in[i]);
@@ -176,6 +199,8 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     case TR_IOTA: return numbers_from(e, tr_llvm_type(e, n->type, 1), n->index, n->lanes);
     case TR_LANE_BITS: return emit_lane_bits(e, in[0]);
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
+    case TR_ZIP:
+    case TR_UNZIP: return emit_shuffle(e, n, in);
     case TR_LANE:
         return tr_compute(e, "extractelement %s, %s", tr_typed(e, in[0]), tr_typed(e, in[1]));
     case TR_WITH_LANE:

@@ -52,6 +52,13 @@ bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop);
 /* Loads, stores, atomics, checks and failures. */
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);
 
+/* A vector LOAD, or a STORE of `value`, in the buffer of `n`. */
+tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
+                         tr_node *const *indices, tr_node *value, tr_node *mask, bool consecutive);
+
+/* Returns whether the access is one for interleave.c, which has then dealt with it. */
+bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+
 /* ---- Before vectorising ---- */
 
 void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);

@@ -66,6 +66,8 @@ enum {
     X(LANE_BITS, "lane_bits", TR_PURE)                 /* (mask) as a u64, lane 0 lowest */           \
     X(LANE,      "lane",      0)                       /* (vector, lane) */                           \
     X(WITH_LANE, "with_lane", 0)                       /* (vector, lane, scalar) */                   \
+    X(ZIP,       "zip",       TR_PURE)                 /* index of a piece of (vectors), interleaved */\
+    X(UNZIP,     "unzip",     TR_PURE)                 /* index: the operand of ZIP, from (pieces) */ \
     X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
 /* clang-format on */
 

@@ -74,7 +74,8 @@ static uint64_t identity_of(const tr_node *operand) {
 static uint64_t detail_of(const tr_node *n) {
     if (n->kind == TR_LOAD || n->kind == TR_ADDRESS)
         return 2 * (uint64_t)n->access.buffer->index + n->access.consecutive;
-    return n->kind == TR_IOTA ? (uint64_t)n->index : n->op;
+    bool has_index = n->kind == TR_IOTA || n->kind == TR_ZIP || n->kind == TR_UNZIP;
+    return has_index ? (uint64_t)n->index : n->op;
 }
 
 static bool are_equal(const tr_node *a, const tr_node *b) {

@@ -86,6 +86,15 @@ static uint8_t pages_for(int64_t length) {
     return 0;
 }
 
+static uint8_t members_of(const tr_buffer_use *buffer, const view *v) {
+    int last = buffer->rank - 1;
+    int64_t bytes = tr_types[buffer->type].bytes;
+    if (buffer->for_gpu || last < 1 || v->shape[last] < 2 || v->shape[last] > TR_MAX_MEMBERS)
+        return 0;
+    bool packed = v->strides[last] == bytes && v->strides[last - 1] == v->shape[last] * bytes;
+    return packed ? (uint8_t)v->shape[last] : 0;
+}
+
 void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
                   uint64_t *end) {
     *first = slots[0];
@@ -126,6 +135,7 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
     layout->gapless = buffer->written && !layout->c_order && !layout->tangled &&
                       fills_its_span(buffer, &v, slots[0]);
+    layout->members = members_of(buffer, &v);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = pages_for(shape[0]);
     return v;

@@ -5,6 +5,7 @@
 
 enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
 enum { TR_WIDE_MARGIN = 1 << 20 };
+enum { TR_MAX_MEMBERS = 4 };
 
 /* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
     bool uncached;  /* Only written, and too large to stay in any cache between launches. */
     uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
+    uint8_t members; /* The extent of a short last axis, if its rows follow with no gap; else 0. */
 } tr_layout;
 
 /* What a kernel does with one of its buffers; see tr_buffer. */

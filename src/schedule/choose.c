@@ -4,6 +4,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/gathers.h"
+#include "analysis/records.h"
 
 #include <math.h>
 
@@ -86,8 +87,9 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         }
         if (!tr_is_access(n)) continue;
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
-        s.gathers +=
-            tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE && !tr_tabulated_test(c->ir, c->machine, n);
+        s.gathers += tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE &&
+                     !tr_tabulated_test(c->ir, c->machine, n) &&
+                     !tr_is_by_records(c->ir, l, n, (const tr_node *[TR_MAX_MEMBERS]){0});
         s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
     }
     return s;

@@ -4,6 +4,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
+#include "analysis/records.h"
 
 enum {
     USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
@@ -52,6 +53,8 @@ double tr_scalar_cost(const tr_node *n) {
 static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
                           tr_node *n, int lanes) {
     if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
+    if (tr_is_by_records(ir, l, n, (const tr_node *[TR_MAX_MEMBERS]){0}))
+        return (n->kind == TR_ATOMIC ? 2 : 1) * (VECTOR_ACCESS + tr_layout_of(ir, n)->members - 1);
     tr_pattern pattern = tr_pattern_of(ir, l, n);
     if (n->kind != TR_ATOMIC) {
         if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;
