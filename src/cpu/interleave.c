@@ -5,8 +5,9 @@
 
 #include "analysis/records.h"
 
-static tr_node *shuffle(tr_builder *b, tr_kind kind, int index, int count, tr_node *const *in) {
-    tr_node *n = tr_add(b, kind, in[0]->type, count, in);
+static tr_node *shuffle(tr_builder *b, tr_kind kind, tr_type type, int index, int count,
+                        tr_node *const *in) {
+    tr_node *n = tr_add(b, kind, type, count, in);
     n->index = index;
     return n;
 }
@@ -17,9 +18,11 @@ static tr_node *access_piece(const tr_vectoriser *v, tr_region *r, const tr_node
     int last = n->access.buffer->rank - 1, members = tr_layout_of(v->ir, n)->members;
     tr_node *indices[TR_MAX_RANK], *mask = r->mask.parts[part];
     for (int axis = 0; axis < last; axis++) indices[axis] = tr_scalar_of(v, n->in[axis]);
-    indices[last] = tr_const(v->ir, TR_I32, (tr_bits)((part * members + piece) * v->lanes));
+    int offset = (part * members + piece) * v->lanes;
+    indices[last] = tr_const(v->ir, TR_I32, (tr_bits)offset);
     if (!tr_is_int(mask, 1))
-        mask = shuffle(&r->b, TR_ZIP, piece, members, (tr_node *[]){mask, mask, mask, mask});
+        mask =
+            shuffle(&r->b, TR_ZIP, TR_BOOL, piece, members, (tr_node *[]){mask, mask, mask, mask});
     return tr_access_lanes(v, &r->b, n, indices, value, mask, true);
 }
 
@@ -27,12 +30,13 @@ static tr_node *load_member(const tr_vectoriser *v, tr_region *r, const tr_node 
     int members = tr_layout_of(v->ir, n)->members;
     tr_node *pieces[TR_MAX_MEMBERS] = {0};
     for (int i = 0; i < members; i++) pieces[i] = access_piece(v, r, n, part, i, NULL);
-    return shuffle(&r->b, TR_UNZIP, tr_member_of(n), members, pieces);
+    return shuffle(&r->b, TR_UNZIP, n->access.buffer->type, tr_member_of(n), members, pieces);
 }
 
 static void store_members(const tr_vectoriser *v, tr_region *r, const tr_node *const *writes,
                           int part) {
     int members = tr_layout_of(v->ir, writes[0])->members;
+    tr_type type = writes[0]->access.buffer->type;
     tr_node *values[TR_MAX_MEMBERS] = {0};
     for (int i = 0; i < members; i++) {
         const tr_node *n = writes[i];
@@ -41,7 +45,7 @@ static void store_members(const tr_vectoriser *v, tr_region *r, const tr_node *c
             values[i] = tr_binary(&r->b, n->op, load_member(v, r, n, part), values[i]);
     }
     for (int i = 0; i < members; i++)
-        access_piece(v, r, writes[0], part, i, shuffle(&r->b, TR_ZIP, i, members, values));
+        access_piece(v, r, writes[0], part, i, shuffle(&r->b, TR_ZIP, type, i, members, values));
 }
 
 bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
