@@ -114,3 +114,14 @@ bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_
 
 /* ---- kernel.c ---- */
 extern PyTypeObject tr_kernel_type;
+
+/* Does all of a call but the launch. Returns what keeps the instance alive. `arguments` is a tuple,
+ * and `args` has room for TR_MAX_ARGS. */
+PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
+                         tr_arg *args);
+
+/* ---- xla_plan.c ---- */
+extern PyTypeObject tr_plan_type;
+
+/* ---- xla_handler.c ---- */
+extern PyMethodDef tr_xla_functions[];

@@ -27,6 +27,8 @@ typedef struct {
     const tr_declaration *declaration;
     unsigned long generation;
     PyObject *pinned; /* Options that hold whatever ti.init says, or NULL; see `pin`. */
+    bool is_retargeted;
+    tr_retargeting target;
     PyObject *attributes, *weak_references;
 } kernel_object;
 
@@ -38,7 +40,7 @@ typedef struct {
     const tr_declaration *declaration;
     PyObject *const *objects;
     PyObject *ordered[TR_MAX_PARAMS];
-    tr_arg args[TR_MAX_PARAMS + TR_MAX_ARRAYS + TR_MAX_HIDDEN];
+    tr_arg args[TR_MAX_ARGS];
 } call;
 
 /* ---- Declaring ---- */
@@ -48,6 +50,7 @@ typedef struct {
     tr_host *host;
     PyObject *function;
     tr_options options;
+    const tr_retargeting *target;
     const tr_declaration *declaration;
 } declaring;
 
@@ -60,6 +63,7 @@ static void free_declaration(PyObject *capsule) {
 static void run_declaration(void *state) {
     declaring *d = state;
     d->declaration = tr_declare_kernel(&d->cx, d->host, d->function, &d->options);
+    if (d->target) d->declaration = tr_retarget(&d->cx, d->declaration, d->target);
 }
 
 static bool initialise_by_default(void) {
@@ -98,7 +102,10 @@ static bool declare(kernel_object *self) {
     tr_error error;
     PyObject *instances = NULL;
     if (d && capsule && tr_open_host(&host, tr_call_helper("Host", "()"))) {
-        *d = (declaring){.host = &host.host, .function = self->function, .options = options};
+        *d = (declaring){.host = &host.host,
+                         .function = self->function,
+                         .options = options,
+                         .target = self->is_retargeted ? &self->target : NULL};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
         instances = done ? PyList_New(0) : NULL;
@@ -412,6 +419,20 @@ static PyObject *show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t c
     return result;
 }
 
+PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
+                         tr_arg *args) {
+    call c;
+    PyObject *owner = NULL;
+    if (begin_call(&c, (kernel_object *)kernel, PySequence_Fast_ITEMS(arguments),
+                   PyTuple_GET_SIZE(arguments), NULL)) {
+        *instance = c.instance->compiled;
+        memcpy(args, c.args, (size_t)tr_arg_count(*instance) * sizeof *args);
+        owner = Py_NewRef(c.instance);
+    }
+    end_call(&c);
+    return owner;
+}
+
 static PyObject *inspect_kernel(PyObject *self, PyObject *args, PyObject *keywords) {
     return tr_call_helper("inspect", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
@@ -445,6 +466,21 @@ static PyObject *new_kernel(PyTypeObject *type, PyObject *args, PyObject *keywor
     return (PyObject *)self;
 }
 
+/* _retarget(arch, boxed) gives the same kernel, with nothing compiled; see tr_retargeting. */
+static PyObject *retarget_kernel(PyObject *object, PyObject *args) {
+    const kernel_object *self = (kernel_object *)object;
+    int arch;
+    unsigned long long boxed;
+    if (!PyArg_ParseTuple(args, "iK", &arch, &boxed)) return NULL;
+    kernel_object *made =
+        (kernel_object *)PyObject_CallOneArg((PyObject *)&tr_kernel_type, self->function);
+    if (!made) return NULL;
+    made->pinned = Py_XNewRef(self->pinned);
+    made->target = (tr_retargeting){(tr_arch)arch, boxed};
+    made->is_retargeted = true;
+    return (PyObject *)made;
+}
+
 static int traverse_kernel(PyObject *object, visitproc visit, void *arg) {
     kernel_object *self = (kernel_object *)object;
     Py_VISIT(self->function);
@@ -471,6 +507,10 @@ static PyObject *bind_kernel(PyObject *self, PyObject *object, PyObject *type) {
     return tr_call_helper("bind_kernel", "(OO)", self, object);
 }
 
+static PyObject *get_source(PyObject *self, void *unused) {
+    return Py_NewRef(((kernel_object *)self)->function);
+}
+
 static PyObject *refuse_gradient(PyObject *self, void *unused) {
     return tr_call_helper("refuse_gradient", "()");
 }
@@ -486,12 +526,14 @@ static PyMethodDef methods[] = {
      "why."},
     {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
     {"_pin", pin, METH_VARARGS, NULL},
+    {"_retarget", retarget_kernel, METH_VARARGS, NULL},
     {"_show", METHOD(show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
 static PyGetSetDef properties[] = {
     {"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
+    {"_source", get_source, NULL, NULL, NULL},
     {"grad", refuse_gradient, NULL, NULL, NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };

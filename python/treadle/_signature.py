@@ -11,7 +11,7 @@ from ._function import Function
 from ._matrix import wrap
 
 
-def _scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
+def scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
     if isinstance(kind, types.MatrixType):
         array = np.asarray(value)
         if array.shape != kind.shape:
@@ -22,7 +22,7 @@ def _scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
         if not isinstance(value, _struct.Struct | dict):
             raise TypeError(f"{name} must be a struct, but got {value!r}")
         members = _struct.members_of(kind, value).items()
-        return [x for key, part in members for x in _scalars_of(kind.members[key], part, name)]
+        return [x for key, part in members for x in scalars_of(kind.members[key], part, name)]
     return [value]
 
 
@@ -37,7 +37,7 @@ def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> t
     scalars = []
     for name in names:
         label = f"{code.co_name}(): argument '{name}'"
-        scalars += _scalars_of(source.annotations.get(name), values[name], label)
+        scalars += scalars_of(source.annotations.get(name), values[name], label)
     return tuple(scalars)
 
 

@@ -2,6 +2,8 @@
  * compiler's recursion within a small thread stack and make a refusal quick. */
 #pragma once
 
+#include "treadle.h"
+
 enum {
     TR_MAX_SOURCE_BYTES = 4 << 20,
     TR_MAX_NESTING = 100,       /* Brackets or indented blocks inside each other, in the text. */
@@ -14,5 +16,6 @@ enum {
     TR_MAX_ARRAYS = 256,        /* Array arguments and captured fields together. */
     TR_MAX_COMPONENTS = 4096,   /* Of one vector or matrix. */
     TR_MAX_HIDDEN = 64,         /* Hidden arguments. Past this, captured numbers stay constants. */
+    TR_MAX_ARGS = TR_MAX_PARAMS + TR_MAX_ARRAYS + TR_MAX_HIDDEN, /* Of one launch. */
     TR_MAX_THREADS = 1024,
 };

@@ -89,8 +89,8 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
     return large == instance->for_large_calls;
 }
 
-static tr_status fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg,
-                             tr_bits *slot, tr_error *error) {
+tr_status tr_fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg, tr_bits *slot,
+                         tr_error *error) {
     tr_type type = kernel->params[index].type;
     if (arg->is_array || !tr_is_valid(arg) || (tr_is_float(arg->type) && !tr_is_float(type)))
         return refuse(kernel, index, TR_TYPE_ERROR, arg, error);
@@ -125,7 +125,7 @@ tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits
             status = fill_array(instance->ir, *buffer, &args[i], slots + (*buffer)->slot, error);
             buffer++;
         } else if (kernel->params[i].kind == TR_SCALAR_PARAM) {
-            status = fill_scalar(kernel, i, &args[i], slots + (*scalar++)->param.slot, error);
+            status = tr_fill_scalar(kernel, i, &args[i], slots + (*scalar++)->param.slot, error);
         }
     }
     for (int i = 0; i < instance->binding.hidden.count; i++)

@@ -62,6 +62,18 @@ bool tr_has_long_loop(const tr_instance *instance, const tr_arg *args);
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
                           tr_hooks *hooks, tr_error *error);
 
+static inline int tr_arg_count(const tr_instance *instance) {
+    return instance->kernel->param_count + instance->binding.fields.count +
+           instance->binding.hidden.count;
+}
+
+/* The two halves of tr_run_instance, for a caller that knows when a variant still serves. A variant
+ * of NULL, with no error, stands for the interpreter. */
+tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
+                            const tr_variant **variant, tr_error *error);
+tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                         tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error);
+
 /* The text for a stage of tr_inspect, or for tr_explain if `stage` is NULL. The caller frees it. */
 char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *stage,
                        tr_error *error);
@@ -72,6 +84,8 @@ char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *st
 tr_status tr_refuse_argument(const tr_declaration *kernel, int index, tr_status status,
                              const char *got, tr_error *error);
 tr_status tr_check_arrays(const tr_declaration *kernel, const tr_arg *args, tr_error *error);
+tr_status tr_fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg, tr_bits *slot,
+                         tr_error *error);
 tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits *slots,
                         tr_error *error);
 

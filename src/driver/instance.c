@@ -299,11 +299,16 @@ static void run_timed(const tr_instance *instance, const tr_variant *variant, co
     if (!tr_for_gpu(instance->ir)) timing->seconds = (double)(tr_nanoseconds() - start) / 1e9;
 }
 
-tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
-                          tr_hooks *hooks, tr_error *error) {
+tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
+                            const tr_variant **variant, tr_error *error) {
+    bool interprets = instance->ir->options.interpret;
+    *variant = interprets ? NULL : choose_variant(instance, slots, hooks, error);
+    return *variant || interprets ? TR_OK : error->status;
+}
+
+tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                         tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error) {
     const tr_ir *ir = instance->ir;
-    tr_bits slots[ir->slot_count + 1];
-    if (ir->slot_count && tr_fill_slots(instance, args, slots, error)) return error->status;
     if (ir->random_key) slots[ir->random_key->param.slot] = tr_next_key();
     tr_run run;
     tr_begin_run(&run);
@@ -312,12 +317,19 @@ tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *re
     run.threads = ir->options.threads;
     run.hooks = hooks;
     run.error = error;
-    const tr_variant *variant =
-        ir->options.interpret ? NULL : choose_variant(instance, slots, hooks, error);
-    if (!variant && !ir->options.interpret) return error->status;
     if (hooks && hooks->timing)
         run_timed(instance, variant, args, &run, hooks->timing);
     else
         run_variant(instance, variant, args, &run);
     return tr_end_run(&run);
+}
+
+tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
+                          tr_hooks *hooks, tr_error *error) {
+    tr_bits slots[instance->ir->slot_count + 1];
+    const tr_variant *variant;
+    if ((instance->ir->slot_count && tr_fill_slots(instance, args, slots, error)) ||
+        tr_choose_variant(instance, slots, hooks, &variant, error))
+        return error->status;
+    return tr_run_variant(instance, variant, args, slots, results, hooks, error);
 }

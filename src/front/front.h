@@ -11,6 +11,7 @@ typedef struct {
     tr_dims shape; /* Of an element, if the annotation states one. */
     bool clamped;
     const tr_span *at;
+    tr_type boxed; /* If not TR_VOID, the kernel sees this 0-D array as a scalar of that type. */
 } tr_param;
 
 typedef struct {
@@ -33,6 +34,15 @@ tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg);
 /* Parses a kernel and reads its annotations. The default types in `options` must be set. */
 const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
                                         const tr_options *options);
+
+/* How a host such as XLA runs a kernel, whatever the options say. */
+typedef struct {
+    tr_arch arch;
+    uint64_t boxed; /* A bit for each scalar parameter that comes in the device's memory. */
+} tr_retargeting;
+
+const tr_declaration *tr_retarget(tr_ctx *cx, const tr_declaration *kernel,
+                                  const tr_retargeting *target);
 
 /* A captured number that each launch passes; see changing.c. */
 typedef struct {

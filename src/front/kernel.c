@@ -106,6 +106,20 @@ const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
     return tr_copy(cx, &kernel, sizeof kernel);
 }
 
+const tr_declaration *tr_retarget(tr_ctx *cx, const tr_declaration *kernel,
+                                  const tr_retargeting *target) {
+    tr_declaration *copy = tr_copy(cx, kernel, sizeof *kernel);
+    copy->options.arch = target->arch;
+    copy->options.interpret &= target->arch == TR_CPU;
+    copy->params = tr_copy(cx, kernel->params, (size_t)kernel->param_count * sizeof(tr_param));
+    for (int i = 0; i < kernel->param_count; i++) {
+        tr_param *param = &copy->params[i];
+        if (target->boxed >> i & 1)
+            *param = (tr_param){param->name, TR_ARRAY_PARAM, .at = param->at, .boxed = param->type};
+    }
+    return copy;
+}
+
 /* ---- The body ---- */
 
 tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg) {

@@ -1,0 +1,237 @@
+/* Makes plans, and keeps the table in which XLA's threads find them. */
+#include "xla_plan.h"
+
+#include "base/limits.h"
+
+#include <time.h>
+
+enum { BUCKETS = 4096, NAP_NANOSECONDS = 100 * 1000 };
+
+/* ---- The table. Changing it takes the interpreter's lock as well as this one. ---- */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static tr_plan *table[BUCKETS];
+
+static tr_plan **place_of(int64_t key) {
+    tr_plan **place = &table[(uint64_t)key % BUCKETS];
+    while (*place && (*place)->key != key) place = &(*place)->next;
+    return place;
+}
+
+tr_plan *tr_borrow_plan(int64_t key) {
+    pthread_mutex_lock(&lock);
+    tr_plan *plan = *place_of(key);
+    if (plan) plan->users++;
+    pthread_mutex_unlock(&lock);
+    return plan;
+}
+
+void tr_give_back_plan(tr_plan *plan) { plan->users--; }
+
+static void withdraw(tr_plan *plan) {
+    pthread_mutex_lock(&lock);
+    *place_of(plan->key) = plan->next;
+    pthread_mutex_unlock(&lock);
+    if (!plan->users) return;
+    PyThreadState *released = PyEval_SaveThread();
+    while (plan->users) nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    PyEval_RestoreThread(released);
+}
+
+static bool compile(tr_plan *plan) {
+    tr_error error;
+    const tr_variant *variant;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_status status = tr_choose_variant(plan->instance, plan->slots, NULL, &variant, &error);
+    PyEval_RestoreThread(released);
+    if (status) return tr_raise(&error) != NULL;
+    plan->variant = variant;
+    return true;
+}
+
+/* Code for a GPU is left to the first call, since lowering for one does not need one. */
+static PyObject *publish(PyObject *self, PyObject *wanted) {
+    tr_plan *plan = (tr_plan *)self;
+    int64_t key = PyLong_AsLongLong(wanted);
+    if (PyErr_Occurred()) return NULL;
+    if (!plan->key && !plan->varies && !tr_for_gpu(plan->instance->ir) && !compile(plan))
+        return NULL;
+    if (!plan->key) {
+        pthread_mutex_lock(&lock);
+        while (!key || *place_of(key)) key = key < INT64_MAX ? key + 1 : 1;
+        plan->key = key;
+        *place_of(key) = plan;
+        pthread_mutex_unlock(&lock);
+    }
+    return PyLong_FromLongLong(plan->key);
+}
+
+/* ---- Making a plan ---- */
+
+static const tr_buffer *buffer_of(const tr_instance *instance, int param) {
+    int index = 0;
+    for (int i = 0; i < param; i++) index += instance->kernel->params[i].kind == TR_ARRAY_PARAM;
+    return instance->ir->buffers.items[index];
+}
+
+static void link_scalar(tr_plan *plan, tr_link *link) {
+    const tr_instance *instance = plan->instance;
+    int index = 0;
+    for (int i = 0; i < link->param; i++)
+        index += instance->kernel->params[i].kind == TR_SCALAR_PARAM;
+    link->slot = instance->ir->params.items[index]->param.slot;
+    for (int i = 0; i < instance->claims.slots.count; i++)
+        plan->varies |= instance->claims.slots.items[i] == link->slot;
+}
+
+static bool link_array(tr_plan *plan, tr_link *link) {
+    const tr_buffer *buffer = buffer_of(plan->instance, link->param);
+    const tr_arg *arg = &plan->args[link->param];
+    if (buffer->written && link->result < 0) {
+        PyErr_Format(
+            PyExc_ValueError,
+            "%s() writes its input '%s', but JAX's arrays cannot change; make it an output, "
+            "or pair it with one in input_output_aliases",
+            plan->instance->kernel->name, buffer->name);
+        return false;
+    }
+    link->slot = buffer->slot;
+    link->bytes = (size_t)tr_types[arg->type].bytes;
+    for (int axis = 0; axis < arg->rank; axis++) link->bytes *= (size_t)arg->shape[axis];
+    link->cleared = link->operand < 0 && link->bytes;
+    return true;
+}
+
+static bool add_link(tr_plan *plan, PyObject *tuple) {
+    const tr_declaration *kernel = plan->instance->kernel;
+    tr_link link = {0};
+    int type;
+    if (!PyArg_ParseTuple(tuple, "iiii", &link.param, &link.operand, &link.result, &type))
+        return false;
+    link.type = (tr_type)type;
+    plan->operand_count += link.operand >= 0;
+    plan->result_count += link.result >= 0;
+    if (kernel->params[link.param].kind == TR_SCALAR_PARAM)
+        link_scalar(plan, &link);
+    else if (!link_array(plan, &link))
+        return false;
+    plan->links[plan->link_count++] = link;
+    return true;
+}
+
+static bool is_pure_enough(const tr_instance *instance) {
+    const char *fault = NULL;
+    if (instance->kernel->result_count) fault = "returns a value; store it in an output instead";
+    if (instance->binding.fields.count)
+        fault = "uses a field, which JAX could not see change; pass its values as an input instead";
+    if (fault) PyErr_Format(PyExc_TypeError, "%s() %s", instance->kernel->name, fault);
+    return !fault;
+}
+
+static bool bind(tr_plan *plan) {
+    tr_arg args[TR_MAX_ARGS];
+    plan->owner = tr_bind_kernel(plan->kernel, plan->arguments, &plan->instance, args);
+    if (!plan->owner || !is_pure_enough(plan->instance)) return false;
+    const tr_ir *ir = plan->instance->ir;
+    size_t bytes = (size_t)tr_arg_count(plan->instance) * sizeof *args;
+    plan->args = PyMem_Malloc(bytes);
+    plan->slots = PyMem_Calloc((size_t)ir->slot_count + 1, sizeof *plan->slots);
+    if (!plan->args || !plan->slots) return PyErr_NoMemory() != NULL;
+    memcpy(plan->args, args, bytes);
+    TR_EACH_INSIDE (n, &ir->body) plan->prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
+    tr_error error;
+    return !tr_fill_slots(plan->instance, args, plan->slots, &error) || tr_raise(&error);
+}
+
+static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    PyObject *kernel, *arguments, *links;
+    if (!PyArg_ParseTuple(args, "O!O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &arguments,
+                          &PyTuple_Type, &links))
+        return NULL;
+    tr_plan *plan = (tr_plan *)type->tp_alloc(type, 0);
+    if (!plan) return NULL;
+    plan->kernel = Py_NewRef(kernel);
+    plan->arguments = Py_NewRef(arguments);
+    bool made = bind(plan);
+    for (Py_ssize_t i = 0; made && i < PyTuple_GET_SIZE(links); i++)
+        made = add_link(plan, PyTuple_GET_ITEM(links, i));
+    if (!made) Py_CLEAR(plan);
+    return (PyObject *)plan;
+}
+
+static int traverse_plan(PyObject *self, visitproc visit, void *arg) {
+    tr_plan *plan = (tr_plan *)self;
+    Py_VISIT(plan->kernel);
+    Py_VISIT(plan->arguments);
+    Py_VISIT(plan->owner);
+    return 0;
+}
+
+static void free_plan(PyObject *self) {
+    tr_plan *plan = (tr_plan *)self;
+    PyObject_GC_UnTrack(self);
+    if (plan->weak_references) PyObject_ClearWeakRefs(self);
+    if (plan->key) withdraw(plan);
+    PyMem_Free(plan->args);
+    PyMem_Free(plan->slots);
+    Py_XDECREF(plan->owner);
+    Py_XDECREF(plan->arguments);
+    Py_XDECREF(plan->kernel);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* ---- Questions ---- */
+
+static PyObject *is_current(PyObject *self, PyObject *unused) {
+    const tr_plan *plan = (tr_plan *)self;
+    tr_arg args[TR_MAX_ARGS];
+    tr_instance *instance;
+    PyObject *owner = tr_bind_kernel(plan->kernel, plan->arguments, &instance, args);
+    if (!owner) return NULL;
+    bool same = owner == plan->owner;
+    for (int i = instance->kernel->param_count; same && i < tr_arg_count(instance); i++)
+        same = args[i].scalar.u == plan->args[i].scalar.u;
+    Py_DECREF(owner);
+    return PyBool_FromLong(same);
+}
+
+static PyObject *describe(PyObject *self, PyObject *unused) {
+    const tr_plan *plan = (tr_plan *)self;
+    tr_error error;
+    char *text = tr_show_instance(plan->instance, plan->args, "ir", &error);
+    if (!text) return tr_raise(&error);
+    const tr_ir *ir = plan->instance->ir;
+    PyObject *description =
+        Py_BuildValue("yy#ii", text, (const char *)plan->slots,
+                      (Py_ssize_t)((size_t)ir->slot_count * sizeof *plan->slots), ir->options.arch,
+                      ir->options.fast_math);
+    free(text);
+    return description;
+}
+
+static PyObject *has_effects(PyObject *self, PyObject *unused) {
+    const tr_plan *plan = (tr_plan *)self;
+    return PyBool_FromLong(plan->prints || plan->instance->ir->random_key);
+}
+
+static PyMethodDef methods[] = {
+    {"is_current", is_current, METH_NOARGS, "Whether all that the kernel captured is unchanged."},
+    {"describe", describe, METH_NOARGS, "What it computes, in a form that any process would give."},
+    {"has_effects", has_effects, METH_NOARGS, "Whether it prints or draws random numbers."},
+    {"publish", publish, METH_O,
+     "Compiles it, and returns the key by which XLA finds it: the first free one from this on."},
+    {NULL, NULL, 0, NULL},
+};
+
+PyTypeObject tr_plan_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.Plan",
+    .tp_doc = "Plan(kernel, arguments, links). The arrays among the arguments are views that lie "
+              "apart. A link is (parameter, operand, result, type).",
+    .tp_basicsize = sizeof(tr_plan),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_weaklistoffset = offsetof(tr_plan, weak_references),
+    .tp_new = new_plan,
+    .tp_traverse = traverse_plan,
+    .tp_dealloc = free_plan,
+    .tp_methods = methods,
+};

@@ -1,0 +1,113 @@
+"""From one use of an operator to a call of the handler in XLA's program."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import _core
+from .._settings import CPU, CUDA
+from ._plans import Callee, operands_of
+
+TARGET = "treadle_kernel"
+
+for _platform in ("cpu", "CUDA"):
+    jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform=_platform)
+
+# Every plan that has been lowered. None is freed.
+_published: list[_core.Plan] = []
+
+
+def signature_of(ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]) -> Hashable:
+    """All that a plan depends on, apart from what its kernel captures."""
+    return (
+        tuple([(each.shape, each.dtype) for each in ins]),
+        tuple([(tuple(each.shape), each.dtype) for each in outs]),
+        tuple([(name, _exactly(value)) for name, value in params.items()]) if params else (),
+    )
+
+
+def _exactly(value: Any) -> Hashable:
+    """To Python 1, 1.0 and True are equal, and so are 0.0 and -0.0; to a kernel they are not."""
+    if isinstance(value, tuple):
+        return type(value), *map(_exactly, value)
+    return type(value), repr(value) if isinstance(value, float | np.floating) else value
+
+
+class Kernels:
+    """What an operator runs on each platform."""
+
+    def __init__(self, cpu_kernel: Any, gpu_kernel: Any, aliases: Mapping[int, int]) -> None:
+        self.aliases = {operator.index(i): operator.index(j) for i, j in aliases.items()}
+        places = [*self.aliases, *self.aliases.values()]
+        if min(places, default=0) < 0 or len(set(self.aliases.values())) < len(self.aliases):
+            raise ValueError(f"each input needs an output of its own, counted from 0: {aliases}")
+        self.callees: dict[str, Callee] = {}
+        if cpu_kernel or gpu_kernel:
+            self.callees["cpu"] = Callee(cpu_kernel or gpu_kernel, CPU)
+            self.callees["cuda"] = Callee(gpu_kernel or cpu_kernel, CUDA)
+
+    def plan(
+        self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
+    ) -> _core.Plan:
+        return self.callees[platform].plan(operands_of(ins, outs, self.aliases), params)
+
+    def lower(
+        self, platform: str, ctx: Any, /, *operands: Any, outs: Any = (), **params: Any
+    ) -> Any:
+        signature = signature_of(ctx.avals_in, ctx.avals_out, params)
+        fits = isinstance(outs, Use) and outs.kernels is self and outs.signature == signature
+        plans = outs.plans if fits else {}
+        if platform not in plans:
+            plans[platform] = self.plan(platform, ctx.avals_in, ctx.avals_out, params)
+        plan = plans[platform]
+        key = plan.publish(self.callees[platform].key_for(plan, self.aliases))
+        _published.append(plan)
+        rule = jax.ffi.ffi_lowering(
+            TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.has_effects()
+        )
+        return rule(ctx, *operands, key=np.int64(key))
+
+
+class Use(tuple[Any, ...]):
+    """The `outs` of one use of an operator, which carry its plans from tracing to lowering.
+
+    A kernel's captured values are thus those at the time of tracing, as with any function. Rules
+    take only the parameters that their author knows of, so the plans cannot be another.
+    """
+
+    kernels: Kernels
+    signature: Hashable
+    plans: dict[str, _core.Plan]
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other if isinstance(other, Use) else super().__eq__(other)
+
+    def is_current(self) -> bool:
+        return all(map(_core.Plan.is_current, tuple(self.plans.values())))
+
+
+def new_use(
+    kernels: Kernels, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
+) -> Use:
+    use = Use(
+        jax.core.ShapedArray(tuple(each.shape), jax.dtypes.canonicalize_dtype(each.dtype))
+        for each in outs
+    )
+    use.kernels, use.signature, use.plans = kernels, signature_of(ins, use, params), {}
+    for platform in _likely_platforms():
+        # A rule may replace this use, or it may run elsewhere. If not, lowering meets the fault.
+        with contextlib.suppress(Exception):
+            use.plans[platform] = kernels.plan(platform, list(map(jax.typeof, ins)), use, params)
+    return use
+
+
+@functools.cache
+def _likely_platforms() -> tuple[str, ...]:
+    return ("cpu", "cuda") if jax.default_backend() == "gpu" else ("cpu",)
