@@ -272,6 +272,20 @@ def test_clamped_indices(how, rng):
         k(np.zeros((0, 3)), out)
 
 
+@pytest.mark.parametrize("option", ["clamp", False])
+def test_an_array_can_insist_on_checks(option):
+    ti.init(check_out_of_bound=option)
+
+    @ti.kernel
+    def k(x: ti.types.ndarray(boundary="check"), i: int) -> float:
+        return x[i]
+
+    assert k(np.arange(3.0), 2) == 2
+    with pytest.raises(IndexError, match="index 3 is out of range") as caught:
+        k(np.arange(3.0), 3)
+    assert "nearest" not in str(caught.value)
+
+
 @pytest.mark.cpu_only  # Only the view is copied to a GPU.
 def test_unchecked_mode_reads_past_a_view():
     @ti.kernel

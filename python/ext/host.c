@@ -52,13 +52,13 @@ static const int64_t *read_integers(tr_python_host *h, PyObject *tuple) {
 }
 
 static bool read_array_details(tr_python_host *h, PyObject *details, tr_value *out) {
-    int type, clamped;
+    int type, boundary;
     PyObject *extents, *offsets;
-    if (!PyArg_ParseTuple(details, "iipO!O!(HH)", &type, &out->array.rank, &clamped, &PyTuple_Type,
+    if (!PyArg_ParseTuple(details, "iiiO!O!(HH)", &type, &out->array.rank, &boundary, &PyTuple_Type,
                           &extents, &PyTuple_Type, &offsets, &out->shape.rows, &out->shape.columns))
         return false;
     out->array.type = (tr_type)type;
-    out->array.clamped = clamped;
+    out->array.boundary = (tr_boundary)boundary;
     out->array.shape = read_integers(h, extents);
     out->array.offsets = PyTuple_GET_SIZE(offsets) ? read_integers(h, offsets) : NULL;
     return !PyErr_Occurred();

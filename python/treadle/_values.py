@@ -72,7 +72,8 @@ def _classify_ours(value: Any) -> tuple[int, Any]:
     if isinstance(value, types.NdarrayType):
         rank = -1 if value.ndim is None else value.ndim + len(value.element_shape)
         element = _rows_and_columns(value.element_shape)
-        return ARRAY_TYPE, (_code(value.dtype), rank, value.boundary == "clamp", (), (), element)
+        boundary = types.BOUNDARIES.index(value.boundary)
+        return ARRAY_TYPE, (_code(value.dtype), rank, boundary, (), (), element)
     if isinstance(value, Field):
         shape, element = value._storage.shape, _rows_and_columns(value.element_shape)
         return FIELD, (value.dtype.code, len(shape), False, shape, value._offset, element)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_RANK = 12
 MAX_COMPONENTS = 4096
+BOUNDARIES = ("unsafe", "clamp", "check")  # In the order of tr_boundary.
 
 
 class DataType:
@@ -195,8 +196,8 @@ class NdarrayType:
             resolve(dtype)
         if ndim is not None and ndim not in range(MAX_RANK + 1):
             raise ValueError(f"ndim must be from 0 to {MAX_RANK}, not {ndim!r}")
-        if boundary not in ("unsafe", "clamp"):
-            raise ValueError(f"boundary must be 'unsafe' or 'clamp', not {boundary!r}")
+        if boundary not in BOUNDARIES:
+            raise ValueError(f"boundary must be 'unsafe', 'clamp' or 'check', not {boundary!r}")
         self.dtype = dtype
         self.ndim = ndim
         self.boundary = boundary

@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* What an array's annotation says of an index out of range. types.py lists the names in order. */
+typedef enum { TR_AS_OPTIONS_SAY, TR_ALWAYS_CLAMP, TR_ALWAYS_CHECK } tr_boundary;
+
 /* A value in 64 bits. Integers are extended by their own sign; all float types hold a double, so
  * that this is the same as a tr_scalar. */
 typedef uint64_t tr_bits;

@@ -252,11 +252,14 @@ static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     const tr_value *values = tr_positional(ev, args, 0, 2);
     if (args->values.count > 0) type = values[0];
     if (args->values.count > 1) rank = values[1];
-    bool clamped = boundary.kind == VALUE_STRING && strcmp(boundary.text, "clamp") == 0;
-    if (!clamped && (boundary.kind != VALUE_STRING || strcmp(boundary.text, "unsafe") != 0))
-        TR_REFUSE(ev, "'boundary' must be \"clamp\" or \"unsafe\"");
+    const char *name = boundary.kind == VALUE_STRING ? boundary.text : "";
+    tr_boundary rule = strcmp(name, "clamp") == 0   ? TR_ALWAYS_CLAMP
+                       : strcmp(name, "check") == 0 ? TR_ALWAYS_CHECK
+                                                    : TR_AS_OPTIONS_SAY;
+    if (!rule && strcmp(name, "unsafe") != 0)
+        TR_REFUSE(ev, "'boundary' must be \"unsafe\", \"clamp\" or \"check\"");
     bool of_matrices = type.kind == VALUE_MATRIX_TYPE;
-    tr_value result = {VALUE_ARRAY_TYPE, type.shape, .array = {.rank = -1, .clamped = clamped}};
+    tr_value result = {VALUE_ARRAY_TYPE, type.shape, .array = {.rank = -1, .boundary = rule}};
     if (type.kind) result.array.type = of_matrices ? type.type : tr_needed_type(ev, type);
     int own = tr_shape_rank(type.shape);
     if (rank.kind)

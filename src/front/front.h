@@ -9,7 +9,7 @@ typedef struct {
     tr_type type;  /* TR_VOID: an array of any element type. */
     int rank;      /* -1: of any rank. It counts the axes of an element too. */
     tr_dims shape; /* Of an element, if the annotation states one. */
-    bool clamped;
+    tr_boundary boundary;
     const tr_span *at;
     tr_type boxed; /* If not TR_VOID, the kernel sees this 0-D array as a scalar of that type. */
 } tr_param;

@@ -75,7 +75,7 @@ typedef struct tr_value {
         struct {
             tr_type type; /* TR_VOID: any */
             int rank;     /* -1: any. It counts the axes of an element too. */
-            bool clamped;
+            tr_boundary boundary;
             const int64_t *shape, *offsets; /* The offsets are NULL if all are zero. */
         } array;
         struct {

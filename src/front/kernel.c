@@ -63,7 +63,7 @@ static void read_param(tr_evaluator *ev, tr_declaration *kernel, const tr_ast *a
     if (v.kind == VALUE_ARRAY_TYPE) {
         add_param(ev, kernel,
                   (tr_param){ast->text, TR_ARRAY_PARAM, v.array.type, v.array.rank, v.shape,
-                             v.array.clamped});
+                             v.array.boundary});
     } else if (v.kind == VALUE_TEMPLATE) {
         add_param(ev, kernel, (tr_param){ast->text, TR_TEMPLATE_PARAM});
     } else if (tr_is_data_type(ev, &v)) {
@@ -151,7 +151,7 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
     if (param->kind == TR_ARRAY_PARAM) {
         const tr_arg *arg = &ev->binding->args[(*index)++];
         tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
-        buffer->clamped = param->clamped;
+        buffer->boundary = param->boundary;
         return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
     }
     return next_scalar(ev, ast->text, param->type, index);

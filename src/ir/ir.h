@@ -90,7 +90,8 @@ typedef struct {
     int rank;
     int index; /* Among the kernel's buffers. */
     int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
-    bool clamped, written, read;
+    tr_boundary boundary;
+    bool written, read;
     bool tested;    /* Some gather from it only feeds a comparison. */
     bool on_stack;  /* It has one axis, of constant extent, and each thread has its own. */
     bool per_block; /* As well as that: the threads of a GPU's block have one between them. */

@@ -13,12 +13,15 @@ static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type 
          type, NULL},
         {" (to use the nearest element instead, pass check_out_of_bound=\"clamp\" to ti.init)",
          TR_VOID, NULL}};
-    return tr_add_site(b->ir, (tr_site){TR_INDEX_ERROR, b->at, pieces, TR_COUNT(pieces)});
+    int count = TR_COUNT(pieces) - (buffer->boundary == TR_ALWAYS_CHECK); /* No option helps. */
+    return tr_add_site(b->ir, (tr_site){TR_INDEX_ERROR, b->at, pieces, count});
 }
 
 static void check_index(tr_builder *b, tr_node *access, int axis) {
     const tr_buffer *buffer = access->access.buffer;
-    tr_bounds bounds = buffer->clamped ? TR_BOUNDS_CLAMP : b->ir->options.bounds;
+    tr_bounds bounds = buffer->boundary == TR_ALWAYS_CLAMP   ? TR_BOUNDS_CLAMP
+                       : buffer->boundary == TR_ALWAYS_CHECK ? TR_BOUNDS_CHECK
+                                                             : b->ir->options.bounds;
     if (bounds == TR_BOUNDS_UNCHECKED) return;
     tr_node *index = access->in[axis], *extent = tr_cast(b, index->type, buffer->extents[axis]);
     if (bounds == TR_BOUNDS_CLAMP) { /* The check stays, for an array with no elements. */
