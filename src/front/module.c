@@ -149,7 +149,7 @@ static void note_star_imports(reader *r) {
     for (const tr_token *t = r->start; t < r->end; t++) {
         if (!tr_token_is(t, "import") || !tr_token_is(t + 1, "*")) continue;
         r->m->star = t;
-        if (strcmp(t[-1].text, "treadle") == 0) r->m->init_alias = "init";
+        if (t > r->start && strcmp(t[-1].text, "treadle") == 0) r->m->init_alias = "init";
         r->m->by_star = tr_format(r->ev.cx,
                                   "this name may be set by the `import *` on line %d, which only "
                                   "Python can run; import names one by one",
