@@ -73,7 +73,8 @@ class ExportedKernel:
         self.function = library[re.match(r"tr_status (\w+)", head)[1]]
         pattern = r" +(const )?(\w+) (\*?)\w+,(?: const int64_t \w+\[(\d+)\])?"
         entries = [re.match(pattern, line).groups() for line in lines]
-        self.parameters, self.results = entries[: len(names)], entries[len(names) :]
+        count = len(entries) - sum(bool(re.search(r"\*result\d*,$", line)) for line in lines)
+        self.parameters, self.results = entries[:count], entries[count:]
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
 
@@ -82,6 +83,7 @@ class ExportedKernel:
         dtype = dtype_of(c_type)
         if not pointer:
             return [np.ctypeslib.as_ctypes_type(dtype)(value)]
+        value = value.view(np.uint16) if value.dtype == np.float16 else value
         if value.dtype != dtype or value.ndim != int(rank or 0):
             raise ValueError(f"expected a {rank or 0}-D array of {dtype}")
         if not const and not value.flags.writeable:
@@ -90,7 +92,9 @@ class ExportedKernel:
         return [ctypes.c_void_p(value.ctypes.data), *(axes if rank else [])]
 
     def __call__(self, *arguments, **keywords):
-        values = self.signature.bind(*arguments, **keywords).args
+        return self.call_with(self.signature.bind(*arguments, **keywords).args)
+
+    def call_with(self, values):
         words = [w for v, entry in zip(values, self.parameters) for w in self.words_for(v, *entry)]
         results = [np.ctypeslib.as_ctypes_type(dtype_of(entry[1]))() for entry in self.results]
         error = Error()

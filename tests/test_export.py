@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from exported import STRICT, annotated, export, run
+from exported import STRICT, export, run
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose, assert_array_equal
-from random_kernels.compare import check_call, expected_calls
+from random_kernels.compare import check_exported, expected_calls
 from random_kernels.generator import generate
 from support import BIG, child_env, run_command
 
@@ -277,16 +277,9 @@ def test_hostile_names_and_strings(tmp_path, capfd, cc):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_kernel(seed, tmp_path, capfd):
     """One in five is an object file. The rest must do nothing that C leaves undefined."""
-    program = generate(seed)
-    calls = expected_calls(program, seed)
-    if not calls:
-        pytest.skip("no call has an exact answer")
+    program = generate(seed, fields=False)
     emit, flags = ("object", ()) if seed % 5 == 4 else ("c", SANITIZED)
-    boundary = "clamp" if program.clamps else "unsafe"
-    text = annotated(program.text, calls[0].arguments.fresh()[0], boundary)
-    kernel = export(text, tmp_path, emit, flags=flags)
-    for call in calls:
-        check_call(kernel["kernel"], call, f"{emit}\n{program.text}")
+    check_exported([(program, expected_calls(program, seed))], tmp_path, emit, flags)
     assert not capfd.readouterr().err
 
 

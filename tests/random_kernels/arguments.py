@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .fields import as_fields
 from .guarded import LAYOUTS, Guarded
 from .scalars import TYPES
 
@@ -45,7 +46,8 @@ def random_contents(rng, array, shape, sizes):
         values = np.cumsum(rng.integers(0, 5, shape) * rng.integers(0, 2, shape))
     else:
         values = random_indices(rng, array.content, shape, sizes)
-    return np.asarray(values).astype(TYPES[array.type].dtype)
+    with np.errstate(over="ignore"):
+        return np.asarray(values).astype(bool if array.type == "u1" else TYPES[array.type].dtype)
 
 
 class Arguments:
@@ -55,16 +57,25 @@ class Arguments:
         self.scalars = sizes | {
             name: random_numbers(rng, kind, ()).item() for name, kind in program.scalars.items()
         }
+        self.scalars |= {
+            name: random_numbers(rng, *vector).tolist() for name, vector in program.vectors.items()
+        }
         self.arrays = []
         for array, layout in zip(program.arrays, layouts):
             shape = [eval(extent, {}, sizes) for extent in array.shape]
             if array.twin == "shifted":
                 shape[-1] += 1
-            values = random_contents(rng, array, tuple(shape), sizes)
+            values = random_contents(rng, array, (*shape, *array.element), sizes)
             self.arrays.append((array, values, layout, rng.random() < 0.7))
 
     def fresh(self):
-        """The keyword arguments of a call, and the memory behind each array."""
+        """The keyword arguments of a kernel's call, and the memory behind each array."""
+        keywords, memory = self.fresh_arrays()
+        as_fields([array for array, *_ in self.arrays if array.field], keywords, memory)
+        return keywords, memory
+
+    def fresh_arrays(self):
+        """The same, with an array in the place of each field."""
         keywords, memory = dict(self.scalars), {}
         for array, values, layout, at_end in self.arrays:
             memory[array.name] = Guarded(values, layout, at_end)

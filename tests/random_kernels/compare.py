@@ -1,12 +1,16 @@
 """Runs one program under the reference and under each of treadle's back ends."""
 
+import ctypes
 import os
 import platform
+import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from exported import export
 
 import treadle as ti
 
@@ -15,7 +19,7 @@ from .reference import reference_for
 from .scalars import Inexact
 
 LENGTHS = (0, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 300)
-ERRORS = (IndexError, ZeroDivisionError)
+ERRORS = (IndexError, ZeroDivisionError, AssertionError)
 # Bounds the reference's time: the long call's length, times the characters of text that it runs.
 LONG_WORK = 3_000_000
 # With 32 bits or more to an element, too large for each thread to have a copy.
@@ -36,7 +40,8 @@ ISAS = host_isas()
 @dataclass
 class Call:
     arguments: Arguments
-    error: type | None
+    # What the kernel returns, or the class of the error that it raises.
+    result: object
     arrays: dict
 
 
@@ -54,33 +59,46 @@ def random_sizes(program, rng, long):
     return sizes
 
 
-def outcome(function, arguments):
-    keywords, memory = arguments.fresh()
+def outcome(function, keywords, memory):
     try:
-        function(**keywords)
+        result = function(**keywords)
+        ti.sync()
     except ERRORS as error:
-        return type(error), memory
-    return None, memory
+        result = type(error)
+    return result, memory
 
 
-def expected_calls(program, seed, long=True):
+def start(program, isa=None, **options):
+    """Returns the program's kernel, to be compiled with these options."""
+    bounds = "clamp" if program.clamps else True
+    with mock.patch.dict(os.environ, {"TREADLE_ISA": isa} if isa else {}):
+        ti.init(offline_cache=False, check_out_of_bound=bounds, **options)
+    return ti.kernel_from_source(program.text, {})
+
+
+def expected_calls(program, seed, long=True, skipped=0):
+    """What is promised of random numbers is that all back ends agree, so the interpreter stands
+    in for Python if the program draws any. The calls must then be repeated in their order."""
     rng = np.random.default_rng(seed)
-    reference, layouts = reference_for(program), random_layouts(program, rng)
+    reference = start(program, interpret=True) if program.draws else reference_for(program)
+    layouts = random_layouts(program, rng)
     calls = []
-    for sizes in random_sizes(program, rng, long):
+    for sizes in random_sizes(program, rng, long)[skipped:]:
         arguments = Arguments(program, sizes, layouts, rng)
+        fresh = arguments.fresh if program.draws else arguments.fresh_arrays
         try:
-            error, memory = outcome(reference, arguments)
+            result, memory = outcome(reference, *fresh())
         except Inexact:
             continue
-        calls.append(Call(arguments, error, {name: m.view for name, m in memory.items()}))
+        calls.append(Call(arguments, result, {name: m.view for name, m in memory.items()}))
     return calls
 
 
 def check_call(kernel, call, where):
     where = f"{where}, {call.arguments.scalars}"
-    error, memory = outcome(kernel, call.arguments)
-    assert error == call.error, f"{where}: raised {error}, not {call.error}"
+    result, memory = outcome(kernel, *call.arguments.fresh())
+    assert result == call.result, f"{where}: gave {result}, not {call.result}"
+    error = isinstance(result, type)
     for name, guarded in memory.items():
         # After an error the arrays may be partly updated.
         if not error and not np.array_equal(guarded.view, call.arrays[name], equal_nan=True):
@@ -90,30 +108,39 @@ def check_call(kernel, call, where):
 
 def check_back_end(program, calls, isa, threads):
     """Returns the kernel, still compiled for this back end. No ISA means the interpreter."""
-    with mock.patch.dict(os.environ, {"TREADLE_ISA": isa} if isa else {}):
-        ti.init(
-            interpret=not isa,
-            cpu_max_num_threads=threads,
-            offline_cache=False,
-            check_out_of_bound="clamp" if program.clamps else True,
-        )
-    kernel = ti.kernel_from_source(program.text, {})
+    kernel = start(program, isa, interpret=not isa, cpu_max_num_threads=threads)
     for call in calls:
         check_call(kernel, call, f"{isa or 'interpreter'}, {threads} threads")
     return kernel
 
 
 def check_on_gpu(program, calls):
-    ti.init(
-        arch=ti.cuda,
-        enable_fallback=False,
-        offline_cache=False,
-        check_out_of_bound="clamp" if program.clamps else True,
-    )
-    kernel = ti.kernel_from_source(program.text, {})
+    kernel = start(program, arch=ti.cuda, enable_fallback=False)
     for call in calls:
         check_call(kernel, call, "CUDA")
     return kernel
+
+
+def check_exported(cases, folder, emit, flags):
+    """`cases` are pairs of a program and its calls, and go into one file. None may have fields,
+    and all or none must clamp."""
+    texts = ["import treadle as ti", 'ti.init(check_out_of_bound="clamp")' * cases[0][0].clamps]
+    for number, (program, _) in enumerate(cases):
+        names = re.findall(r"^(?:def )?(\w+)", program.text, re.MULTILINE)
+        texts.append(re.sub(rf"(?<!\.)\b({'|'.join(names)})\b", rf"\1_{number}", program.text))
+    kernels = export("\n".join(texts), folder, emit, flags=flags)
+    for kernel, (program, calls) in zip(kernels.values(), cases, strict=True):
+        if "ti.random" in program.text:
+            kernel.library.tr_m_seed(ctypes.c_uint64(0))
+        for call in calls:
+            check_call(partial(call_exported, kernel), call, f"{emit}\n{program.text}")
+
+
+def call_exported(kernel, **keywords):
+    """C takes a vector as its scalars, in the order of the parameters."""
+    values = [keywords[name] for name in kernel.signature.parameters]
+    flat = [np.array(v, object).flat if isinstance(v, list) else [v] for v in values]
+    return kernel.call_with([each for part in flat for each in part])
 
 
 def back_ends(seed):

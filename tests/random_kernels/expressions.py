@@ -8,7 +8,7 @@ import itertools
 import random
 
 from .program import FLOATS, INTEGERS, Array, Program
-from .scalars import TYPES
+from .scalars import CURVE_STEPS, CURVES, TYPES
 from .scope import Role
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -22,9 +22,16 @@ class Expressions:
         self.program = Program()
         self.serial_numbers = itertools.count()
         self.functions = []
+        # By name, the text of each constant, type and fixed func that the kernel has used.
+        self.definitions = {}
         # A few types to a kernel, so that values flow on without a cast at every step.
         self.integers = self.random.sample([*INTEGERS, "i32", "i32", "i32"], self.pick(1, 1, 2, 3))
-        self.types = self.integers + self.random.sample(FLOATS, self.pick(0, 1, 1, 2))
+        # Only plain Python can tell that floats stayed exact, and it cannot draw the same numbers.
+        self.program.draws = self.chance(0.06)
+        floats = ("f16", "f32") if self.chance(0.12) else ("f32", "f64")
+        count = 0 if self.program.draws else self.pick(0, 1, 1, 2)
+        self.types = self.integers + self.random.sample(floats, count)
+        self.result = self.any_type() if self.chance(0.3) else None
         self.size = self.pick(0, 1, 1, 2, 2, 3)
         self.stride = self.pick(1, 2, 3, "m")
         self.is_affine = self.chance(0.2)
@@ -32,6 +39,7 @@ class Expressions:
         self.is_elementwise = not self.is_affine and self.chance(0.15)
         # One kind of error to a kernel: of two, either could be met first.
         self.hazard = self.pick("index", "division", *[None] * 7)
+        self.hazard = "assertion" if self.chance(0.04) else self.hazard
         self.program.clamps = self.hazard == "index" and self.chance(0.3)
 
     def pick(self, *choices):
@@ -53,6 +61,10 @@ class Expressions:
         twin = self.pick(*twins) if content == "plain" and self.chance(0.15) else None
         self.program.arrays.append(Array(self.name("a"), kind, shape, content, twin))
         return self.program.arrays[-1]
+
+    def any_array(self, kind, shape):
+        """One that is reached only through `element`."""
+        return self.new_array(kind, shape)
 
     def input_array(self, kind, shape, content):
         """One that is never written."""
@@ -113,18 +125,19 @@ class Expressions:
             return self.pick("0", "0", f"{size} - 1")
         return f"{self.cast(self.value(scope, self.pick(*self.integers), 0), 'i32')} % ({size})"
 
-    def element(self, scope, array):
+    def indices(self, scope, array):
         role = scope.roles[array]
         if role.kind == "own":
-            indices = [
+            return [
                 part.format(m=f"({self.index(scope, 'm') if self.hazard != 'index' else 0})")
                 if "{m}" in part
                 else part
                 for part in role.pattern
             ]
-        else:
-            indices = [self.index(scope, size) for size in array.shape]
-        return f"{self.pick(*array.names)}[{', '.join(indices) or None}]"
+        return [self.index(scope, size) for size in array.shape]
+
+    def element(self, scope, array):
+        return f"{self.pick(*array.names)}[{', '.join(self.indices(scope, array)) or None}]"
 
     def usable_arrays(self, scope, kinds):
         """Those that have one of these roles in the loop, or no role yet."""
@@ -141,7 +154,7 @@ class Expressions:
         if found and self.chance(0.85):
             array = self.pick(*found)
         else:
-            array = self.new_array(kind, self.any_shape(scope))
+            array = self.any_array(kind, self.any_shape(scope))
         scope.roles.setdefault(array, Role("read" if scope.axes else "free"))
         return self.element(scope, array)
 
@@ -158,6 +171,8 @@ class Expressions:
         return self.cast(int(info.of(value)), kind)
 
     def leaf(self, scope, kind):
+        if self.program.draws and self.chance(0.15):
+            return f"ti.random(ti.{kind})"
         names = [name for name, its_type in scope.readable.items() if its_type == kind]
         if names and self.chance(0.45):
             return self.pick(*names[-4:]) if self.chance(0.6) else self.pick(*names)
@@ -224,11 +239,16 @@ class Expressions:
             # Much arithmetic on one value makes vectors pay even when accesses are scattered.
             return f"(({self.value(scope, kind, 0)}) ** 1021)"
         form = self.pick(*"+-*+-*&|^~", "divide", "divide", "shift", "power", "wild", "mixed")
+        form = self.pick("popcnt", "bits") if self.chance(0.06) else form
         if self.hazard == "division" and self.chance(0.3):
             form = "divide"
         if form == "wild":
             return self.cast(self.wild(scope, self.pick(*FLOATS), depth), kind)
+        if form == "bits":
+            return self.bits_of(scope, kind, depth)
         left = self.value(scope, kind, depth)
+        if form == "popcnt":
+            return self.cast(f"ti.popcnt({left})", kind)
         if form == "~":
             return f"(~{left})"
         if form == "divide":
@@ -247,9 +267,21 @@ class Expressions:
             return self.cast(f"{left} {self.pick(*'+-*&')} {right}", kind)
         return f"({left} {form} {self.value(scope, kind, depth)})"
 
+    def bits_of(self, scope, kind, depth):
+        """Of a float or the other integer of this width. A NaN's bits are not defined."""
+        real = f"f{kind[1:]}"
+        if real in FLOATS and scope.returns is None and self.chance(0.6):
+            value = f"ti.max({self.wild_leaf(scope, real)}, -3.0)"
+        else:
+            value = self.value(scope, f"{'ui'[kind[0] == 'u']}{kind[1:]}", depth)
+        return f"ti.bit_cast({value}, ti.{kind})"
+
     def float_operation(self, scope, kind, depth):
         form = self.pick(*"+-+-*", "divide", "round", "power")
         left = self.value(scope, kind, depth)
+        if kind != "f16" and self.chance(0.1):
+            call = f"ti.{self.pick(*CURVES)}({left} % 3.0 / 4.0 + 0.125)"
+            return f"ti.round({call} / {1 / CURVE_STEPS})"
         if form == "*":
             return f"({left} * {self.pick(2.0, -1.0, self.small(scope))})"
         if form == "divide":
@@ -261,6 +293,8 @@ class Expressions:
         return f"({left} {form} {self.value(scope, kind, depth)})"
 
     def wild_leaf(self, scope, kind):
+        if self.program.draws and self.chance(0.3):
+            return f"ti.random(ti.{kind})"
         if scope.returns is not None:
             return self.cast(self.leaf(scope, self.any_type()), kind)
         size = self.pick(*[size for _, size in scope.indices], "h")
@@ -299,6 +333,9 @@ class Expressions:
             index, size = self.pick(*scope.indices)
             left = self.pick(index, f"{index} % 3", f"{index} & 1")
             return f"(({left}) {relation} {self.pick(0, 1, 5, f'{size} - 1', f'{size} // 2')})"
+        if form == "uniform" and scope.returns is None and scope.indices and self.chance(0.3):
+            size = self.pick(*scope.indices)[1]
+            return f"{self.input_array('u1', (size,), 'events')}[{self.index(scope, size)}]"
         if form == "uniform" and scope.returns is None:
             return f"({self.pick('n', 'm', 'h')} % 3 {relation} 1)"
         if form == "gather" and scope.returns is None and scope.indices:

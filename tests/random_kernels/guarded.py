@@ -47,5 +47,6 @@ class Guarded:
 
     def is_clean_outside(self):
         """Whether the bytes around and between the elements are untouched. Spoils the view."""
-        self.view[...] = np.full(self.view.itemsize, FILLER, np.uint8).view(self.view.dtype)[0]
+        bits = self.view.view(f"u{self.view.itemsize}")
+        bits[...] = int.from_bytes([FILLER] * bits.itemsize)
         return bool((self.memory == FILLER).all())

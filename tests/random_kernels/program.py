@@ -3,7 +3,25 @@
 from dataclasses import dataclass, field
 
 INTEGERS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64")
-FLOATS = ("f32", "f64")
+FLOATS = ("f16", "f32", "f64")
+
+
+def type_text(kind, element=()):
+    if not element:
+        return f"ti.{kind}"
+    maker = "vector" if len(element) == 1 else "matrix"
+    return f"ti.types.{maker}({', '.join(map(str, element))}, ti.{kind})"
+
+
+@dataclass
+class Field:
+    """How an array is made, if it is passed as a field."""
+
+    offset: int
+    layout: str
+    is_transposed: bool
+    # The parameter, if the array is one member of a struct field.
+    record: str | None = None
 
 
 @dataclass(eq=False)
@@ -17,6 +35,9 @@ class Array:
     content: str = "plain"
     # A second parameter on the same memory: "same", "reversed" or "shifted".
     twin: str | None = None
+    # The shape of an element that is a vector or a matrix.
+    element: tuple[int, ...] = ()
+    field: Field | None = None
 
     @property
     def names(self):
@@ -32,5 +53,24 @@ class Program:
     text: str = ""
     # Whether an index out of range stands for the nearest element, and is no error.
     clamps: bool = False
+    draws: bool = False
     arrays: list[Array] = field(default_factory=list)
     scalars: dict[str, str] = field(default_factory=dict)
+    # Parameters that are vectors or matrices: the type of their scalars, and their shape.
+    vectors: dict[str, tuple[str, tuple[int, ...]]] = field(default_factory=dict)
+
+    @property
+    def has_fields(self):
+        return any(array.field for array in self.arrays)
+
+    def parameters(self):
+        scalars = dict.fromkeys("nmph", "i32") | self.scalars
+        found = {name: type_text(kind) for name, kind in scalars.items()}
+        found |= {name: type_text(*vector) for name, vector in self.vectors.items()}
+        for a in self.arrays:
+            if a.field:
+                found[a.field.record or a.name] = "ti.template()"
+            else:
+                annotation = f"ti.types.ndarray({type_text(a.type, a.element)}, {len(a.shape)})"
+                found |= dict.fromkeys(a.names, annotation)
+        return [f"{name}: {annotation}" for name, annotation in found.items()]

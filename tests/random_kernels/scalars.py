@@ -32,6 +32,8 @@ class Real(float):
     def of(cls, value):
         if cls.bits == 64:
             return cls(value)
+        if cls.bits == 16:
+            return cls(np.float16(float(value)))
         if isinstance(value, int):  # Through a Python float it would be rounded twice.
             return cls(np.float32(np.int64(int(value)) if value < 0 else np.uint64(int(value))))
         return cls(np.float32(value))
@@ -55,9 +57,13 @@ def _make_type(rank, name):
 # In order of promotion.
 TYPES = {
     name: _make_type(rank, name)
-    for rank, name in enumerate("i8 u8 i16 u16 i32 u32 i64 u64 f32 f64".split())
+    for rank, name in enumerate("i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64".split())
 }
-I32, I64, F32, F64 = (TYPES[name] for name in ("i32", "i64", "f32", "f64"))
+I32, I64, F16, F32, F64 = (TYPES[name] for name in ("i32", "i64", "f16", "f32", "f64"))
+
+# The generator rounds what these give to a multiple of 1 / CURVE_STEPS.
+CURVES = ("sin", "cos", "tan", "exp", "log", "tanh", "asin", "acos")
+CURVE_STEPS = 8
 
 
 def _natural(kind):
@@ -65,17 +71,20 @@ def _natural(kind):
 
 
 def _promote(left, right):
+    if {left, right} == {F16, float}:  # A literal takes the float type that it meets.
+        return F16
     return max(_natural(left), _natural(right), key=lambda kind: kind.rank)
 
 
 _KINDS = [*TYPES.values(), int, bool, float]
+_SCALARS = frozenset(_KINDS)
 _PROMOTED = {(a, b): _promote(a, b) for a in _KINDS for b in _KINDS}
 
 
 def promoted(a, b):
     """The type in which two operands meet, and their plain values in that type."""
     kind = _PROMOTED[type(a), type(b)]
-    plain = float if kind.rank >= F32.rank else int
+    plain = float if kind.rank >= F16.rank else int
     return (
         kind,
         plain(a if type(a) is kind else kind.of(a)),
@@ -83,18 +92,19 @@ def promoted(a, b):
     )
 
 
-def _exact(value):
-    """Sums of such values are the same in any order, with bits to spare in an f32."""
-    if not (abs(value) < 2**16 and (value * 32).is_integer()):
+def _exact(kind, value):
+    """Sums of such values are the same in any order, with bits to spare."""
+    limit, steps = (64, 4) if kind is F16 else (2**16, 32)
+    if not (abs(value) < limit and (value * steps).is_integer()):
         raise Inexact(value)
-    return value
+    return kind(value)
 
 
 def _arithmetic(function):
     def apply(a, b):
         kind, a, b = promoted(a, b)
         result = function(a, b)
-        return kind(_exact(result)) if type(result) is float else kind.of(result)
+        return _exact(kind, result) if type(result) is float else kind.of(result)
 
     return apply
 
@@ -104,14 +114,14 @@ def _comparison(function):
 
 
 def _divide(a, b):
-    kind = F64 if 64 in (getattr(a, "bits", 0), getattr(b, "bits", 0)) else F32
+    kind = _PROMOTED[type(a), type(b)]
     return kind(kind.dtype.type(kind.of(a)) / kind.dtype.type(kind.of(b)))
 
 
 def _power(base, exponent):
     kind = _natural(type(base))
     if isinstance(base, float):
-        return kind(_exact(float(base) ** int(exponent)))
+        return _exact(kind, float(base) ** int(exponent))
     return kind.of(pow(int(base), int(exponent), 2**64))
 
 
@@ -123,6 +133,11 @@ def _shift(function):
     return apply
 
 
+def _on_scalars(function):
+    """Lets a vector or a matrix on the right take over."""
+    return lambda a, b: function(a, b) if type(b) in _SCALARS else NotImplemented
+
+
 def _install():
     wrapping = ("add", "sub", "mul", "floordiv", "mod", "and_", "or_", "xor")
     binary = {name.rstrip("_"): _arithmetic(getattr(operator, name)) for name in wrapping}
@@ -130,10 +145,10 @@ def _install():
     binary |= {"truediv": _divide, "pow": _power}
     for base in (Integer, Real):
         for name, function in binary.items():
-            setattr(base, f"__{name}__", function)
+            setattr(base, f"__{name}__", _on_scalars(function))
             setattr(base, f"__r{name}__", lambda a, b, function=function: function(b, a))
         for name in ("eq", "ne", "lt", "le", "gt", "ge"):
-            setattr(base, f"__{name}__", _comparison(getattr(operator, name)))
+            setattr(base, f"__{name}__", _on_scalars(_comparison(getattr(operator, name))))
 
 
 _install()
@@ -155,6 +170,16 @@ def _rounding(function):
     return lambda x: type(x)(function(float(x))) if math.isfinite(x) else x
 
 
+def _curve(function):
+    def apply(x):
+        y = function(float(x))
+        if abs(y * CURVE_STEPS % 1 - 0.5) < 1e-3:
+            raise Inexact(y)
+        return type(x).of(y)
+
+    return apply
+
+
 def select(condition, a, b):
     kind, a, b = promoted(a, b)
     return kind(a if condition else b)
@@ -168,6 +193,8 @@ minimum, maximum = _extreme(min), _extreme(max)
 
 FUNCTIONS = {
     "cast": lambda value, kind: kind.of(value),
+    "bit_cast": lambda value, kind: kind(value.dtype.type(value.real).view(kind.dtype).item()),
+    "popcnt": lambda value: I32((int(value) & value.mask).bit_count()),
     "select": select,
     "min": minimum,
     "max": maximum,
@@ -178,4 +205,4 @@ FUNCTIONS = {
     "ceil": _rounding(math.ceil),
     "round": _rounding(lambda x: math.copysign(math.floor(abs(x)) + (abs(x) % 1 >= 0.5), x)),
     "sqrt": lambda x: type(x)(np.sqrt(x.dtype.type(x))),
-}
+} | {name: _curve(getattr(math, name)) for name in CURVES}

@@ -29,6 +29,8 @@ class Scope:
     # By array, and by shared local. Filled in as the body is made, and common to all of it.
     roles: dict = field(default_factory=dict)
     shared: dict[str, tuple[str, Role]] = field(default_factory=dict)
+    # By name, each vector, matrix or struct: its type, and its scalars as they are named above.
+    compounds: dict[str, tuple[object, list[str]]] = field(default_factory=dict)
     exits: tuple[str, ...] = ()
     returns: str | None = None
     in_loop: bool = False
@@ -36,7 +38,8 @@ class Scope:
     loops: int = 0
 
     def inner(self, **changes):
-        copies = {n: copy.copy(getattr(self, n)) for n in ("readable", "assignable", "indices")}
+        own = ("readable", "assignable", "indices", "compounds")
+        copies = {name: copy.copy(getattr(self, name)) for name in own}
         return replace(self, **copies | {"depth": self.depth + 1} | changes)
 
     def variables_below(self, size):
