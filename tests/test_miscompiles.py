@@ -77,3 +77,29 @@ def test_reduction_with_a_term_that_folds_away_is_not_refused():
     out = np.zeros(3, np.int32)
     weighted(np.full(100, 7, np.int32), out)
     assert out.tolist() == [2100, 0, 300]
+
+
+@ti.func
+def element_at(a: ti.template(), index):
+    return a[index]
+
+
+@pytest.mark.parametrize("step", [2, -3])
+def test_variable_of_a_stepped_loop_is_passed_to_a_func(step):
+    @ti.kernel
+    def pick(x: Arr1, out: Arr1, begin: ti.i32, end: ti.i32, step: ti.i32):
+        for i in range(begin, end, step):
+            out[i] = element_at(x, i) + ti.math.clamp(i, 5, 30)
+
+    x, out = np.arange(40) ** 2, np.zeros(40, np.int64)
+    indices = range(1, 40)[::step]
+    pick(x, out, indices.start, indices.stop, step)
+    assert out.tolist() == [i * i + min(max(i, 5), 30) if i in indices else 0 for i in range(40)]
+
+
+def test_vector_argument_with_a_large_and_a_small_u64():
+    @ti.kernel
+    def difference(v: ti.types.vector(2, ti.u64)) -> ti.u64:
+        return v[0] - v[1]
+
+    assert difference([2**64 - 1, 2]) == 2**64 - 3

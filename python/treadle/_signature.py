@@ -13,7 +13,7 @@ from ._matrix import wrap
 
 def scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
     if isinstance(kind, types.MatrixType):
-        array = np.asarray(value)
+        array = np.asarray(value, object)  # Or a u64 beside a small integer would make floats.
         if array.shape != kind.shape:
             error = ValueError if array.ndim else TypeError
             raise error(f"{name} must have shape {kind.shape}, but got {value!r}")

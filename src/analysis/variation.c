@@ -1,6 +1,7 @@
 #include "analysis/variation.h"
 
 #include "analysis/dependence.h"
+#include "ir/propagate.h"
 
 enum { MAX_STRIDE = 1 << 20 }; /* So that no two lanes can wrap round to one value. */
 
@@ -76,20 +77,18 @@ static bool judge_exit(const tr_node *exit) {
     return changed;
 }
 
-/* One sweep. What it finds only ever moves from uniform towards varying. */
-static bool propagate(const tr_lockstep *l) {
-    bool changed = false;
-    TR_EACH_INSIDE (n, &l->loop->body) {
-        if (n->kind == TR_VAR) continue;
-        tr_variation found = shape_of(l, n);
-        own(n)->shape = found.shape;
-        own(n)->stride = found.stride;
-        for (int i = 0; (n->kind == TR_IF || n->kind == TR_FOR) && i < n->count; i++)
-            if (tr_variation_of(l, n->in[i])->shape) own(n)->divergent = true;
-        if (n->kind == TR_SET) changed |= judge_set(l, n);
-        if (n->kind == TR_EXIT) changed |= judge_exit(n);
-    }
-    return changed;
+/* What it finds only ever moves from uniform towards varying. */
+static bool judge(void *lockstep, tr_node *n) {
+    const tr_lockstep *l = lockstep;
+    if (n->kind == TR_VAR) return false;
+    tr_variation found = shape_of(l, n);
+    bool changed = own(n)->shape != found.shape || own(n)->stride != found.stride;
+    own(n)->shape = found.shape;
+    own(n)->stride = found.stride;
+    for (int i = 0; (n->kind == TR_IF || n->kind == TR_FOR) && i < n->count; i++)
+        if (tr_variation_of(l, n->in[i])->shape) changed |= set_flag(&own(n)->divergent);
+    if (n->kind == TR_SET) return judge_set(l, n);
+    return n->kind == TR_EXIT ? judge_exit(n) : changed;
 }
 
 /* ---- Reductions ---- */
@@ -158,8 +157,7 @@ tr_lockstep tr_analyse_lockstep(const tr_ir *ir, tr_node *loop) {
         n->target->note = tr_copy(ir->cx, &(tr_variation){TR_VARYING}, sizeof(tr_variation));
         TR_PUSH(ir->cx, l.accumulators, n->target);
     }
-    while (propagate(&l)) {
-    }
+    tr_propagate(ir, &loop->body, judge, &l);
     l.obstacle = find_obstacle(ir, &l);
     return l;
 }

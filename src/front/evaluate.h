@@ -277,5 +277,8 @@ bool tr_apply_to_changing(tr_evaluator *ev, tr_op op, const tr_value *operands, 
 bool tr_call_with_changing(tr_evaluator *ev, tr_value callee, tr_arguments *args, tr_value *out);
 void tr_add_hidden_params(tr_ir *ir, tr_binding *binding); /* Typing gives them their types. */
 
+/* ---- bounds.c. The bounds have their types, and `b` is before the loop. ---- */
+void tr_convert_bounds(tr_builder *b, tr_node *loop);
+
 /* ---- typing.c ---- */
 void tr_solve_types(tr_ir *ir);

@@ -84,13 +84,17 @@ static int axes_of(tr_evaluator *ev, tr_value iterable, axis *axes) {
     return count;
 }
 
-/* Opens one FOR and returns its index. With a step, typing.c redirects the COPY that leads the body
- * to the true index. */
+/* Opens one FOR and returns its index. With a step, the body starts with a cast of the loop's
+ * variable to its own type, whose operand bounds.c replaces with the true index. It is no COPY,
+ * since anything may look through one. */
 static tr_node *open_axis(tr_evaluator *ev, const axis *a, tr_loop info) {
     tr_node *loop = tr_add(&ev->b, TR_FOR, TR_VOID, a->bounds[2] ? 3 : 2, a->bounds);
     loop->loop = info;
     tr_enter(ev, &loop->body);
-    return a->bounds[2] ? TR_ADD_NODE(&ev->b, TR_COPY, TR_VOID, loop) : loop;
+    if (!a->bounds[2]) return loop;
+    tr_node *index = TR_ADD_NODE(&ev->b, TR_OP, TR_VOID, loop, loop);
+    index->op = TR_CAST;
+    return index;
 }
 
 static tr_loop configure(tr_evaluator *ev) {

@@ -1,9 +1,11 @@
 /* typing.c: give every node a type, then make each conversion a node.
  *     s = 0; s += x[i] * 0.1     =>     var s: f64; s = 0.0; s += x[i] * 0.1      for f64 data
- * A local widens to hold what is assigned to it, perhaps further down, so types are swept to a
+ * A local widens to hold what is assigned to it, perhaps further down, so types are taken to a
  * fixed point first. A float literal is "weak": it stays an f64 until it meets the type it is to
  * take. */
 #include "front/evaluate.h"
+
+#include "ir/propagate.h"
 
 /* What is known of a node beyond its type. */
 typedef struct {
@@ -20,7 +22,7 @@ typedef struct {
     tr_ir *ir;
     facts *facts; /* By id, for the nodes that the evaluator made. */
     int known;
-    bool changed;
+    bool widened; /* By the node that is being inferred. */
 } solver;
 
 /* An operand, as far as promotion cares. */
@@ -100,7 +102,7 @@ static void widen(solver *s, tr_node *assignment, tr_type type) {
                   (f->from_literal && tr_types[type].bits == 64);
     if (f->fixed || !widens || type <= typed_with(var)->type) return;
     typed_with(var)->type = type;
-    s->changed = true;
+    s->widened = true;
 }
 
 static bool fits_f32(tr_node *n) {
@@ -147,7 +149,11 @@ static void infer_op(solver *s, tr_node *n) {
     n->type = tr_op_has(n->op, TR_COMPARES) ? TR_BOOL : working_type_of(s, n);
 }
 
-static void infer(solver *s, tr_node *n) {
+static bool infer(void *state, tr_node *n) {
+    solver *s = state;
+    const tr_type before = n->type;
+    const bool was_weak = s->facts[n->id].weak;
+    s->widened = false;
     switch (n->kind) {
     case TR_LITERAL:
         n->type = literal_type(s, n->literal);
@@ -155,7 +161,7 @@ static void infer(solver *s, tr_node *n) {
         break;
     case TR_OP: infer_op(s, n); break;
     case TR_VAR: n->type = typed_with(n)->type; break;
-    case TR_COPY: n->type = n->in[0]->type; break;
+    case TR_COPY: n->type = tr_original(n)->type; break;
     case TR_GET:
         s->facts[n->id].weak = holds_weak_value(&s->facts[n->target->id]);
         n->type = s->facts[n->id].weak ? TR_F64 : typed_with(n->target)->type;
@@ -165,6 +171,7 @@ static void infer(solver *s, tr_node *n) {
     case TR_FOR: n->type = loop_type(s, n); break;
     default: break;
     }
+    return s->widened || n->type != before || s->facts[n->id].weak != was_weak;
 }
 
 static void study_variables(solver *s) {
@@ -284,43 +291,6 @@ static void convert_indices(const solver *s, tr_builder *b, tr_node *n) {
     }
 }
 
-/* for i in range(a, b, step)   =>   for k in range(count): i = a + k * step */
-static void count_steps(tr_builder *b, tr_node *loop) {
-    tr_node *begin = loop->in[0], *step = loop->in[2], *wide_step = tr_cast(b, TR_I64, step);
-    tr_fail_if(b, tr_with_number(b, TR_EQ, step, 0), TR_VALUE_ERROR, "the step of a range is zero");
-    tr_node *span =
-        tr_binary(b, TR_SUB, tr_cast(b, TR_I64, loop->in[1]), tr_cast(b, TR_I64, begin));
-    span = tr_select(b, tr_with_number(b, TR_LT, step, 0), tr_unary(b, TR_NEG, span), span);
-    tr_node *size = tr_unary(b, TR_ABS, wide_step);
-    tr_node *count = tr_binary(b, TR_FLOORDIV, tr_with_number(b, TR_SUB, span, 1), size);
-    count = tr_with_number(b, TR_MAX, tr_with_number(b, TR_ADD, count, 1), 0);
-    if (loop->type == TR_I32)
-        tr_fail_if(b, tr_with_number(b, TR_GT, count, INT32_MAX), TR_OVERFLOW_ERROR,
-                   "this range needs 64-bit bounds; cast one to ti.i64");
-    loop->count = 2;
-    loop->in[0] = tr_number(b, loop, 0);
-    loop->in[1] = tr_cast(b, loop->type, count);
-
-    tr_node *index = loop->body.first;
-    tr_builder inside = tr_before(b->ir, index);
-    index->in[0] = tr_binary(&inside, TR_ADD, tr_binary(&inside, TR_MUL, loop, step), begin);
-}
-
-static void convert_bounds(tr_builder *b, tr_node *loop) {
-    tr_node *first_axis = loop;
-    while (first_axis->loop.joined) first_axis = tr_parent(first_axis);
-    tr_builder outside = tr_before(b->ir, first_axis);
-    for (int i = 0; i < loop->count; i++) {
-        tr_node *bound = tr_original(loop->in[i]);
-        if (bound->type == TR_U64)
-            tr_fail_if(&outside,
-                       tr_binary(&outside, TR_GT, bound, tr_const(b->ir, TR_U64, INT64_MAX)),
-                       TR_OVERFLOW_ERROR, "a bound of this loop does not fit in i64");
-        convert(b, &loop->in[i], loop->type);
-    }
-    if (loop->count == 3) count_steps(b, loop);
-}
-
 static void convert_report(const solver *s, tr_builder *b, tr_node *n) {
     tr_piece *pieces = s->ir->sites.items[n->index].pieces;
     for (int i = 0; i < n->count; i++) {
@@ -357,6 +327,7 @@ static void convert_node(const solver *s, tr_node *n) {
     case TR_LITERAL: tr_replace(s->ir, n, constant_for(s->ir, n)); break;
     case TR_VAR:
         if (holds_weak_value(&s->facts[n->id])) n->type = TR_F64;
+        n->var.typed_with = NULL;
         break;
     case TR_OP: convert_op(s, &b, n); break;
     case TR_SET: convert(&b, &n->in[0], n->target->type); break;
@@ -368,7 +339,7 @@ static void convert_node(const solver *s, tr_node *n) {
     case TR_IF: convert(&b, &n->in[0], TR_BOOL); break;
     case TR_BOUNDS: convert_check(s, &b, n); break;
     case TR_REPORT: convert_report(s, &b, n); break;
-    case TR_FOR: convert_bounds(&b, n); break;
+    case TR_FOR: tr_convert_bounds(&b, n); break;
     default: break;
     }
 }
@@ -381,12 +352,9 @@ static tr_type type_to_note(const solver *s, const tr_node *n) {
 }
 
 void tr_solve_types(tr_ir *ir) {
-    solver s = {ir, TR_NEW(ir->cx, facts, ir->node_count), ir->node_count, true};
+    solver s = {ir, TR_NEW(ir->cx, facts, ir->node_count), ir->node_count};
     study_variables(&s);
-    while (s.changed) {
-        s.changed = false;
-        TR_EACH_INSIDE (n, &ir->body) infer(&s, n);
-    }
+    tr_propagate(ir, &ir->body, infer, &s);
     TR_EACH_INSIDE (n, &ir->body) n->note = (void *)(intptr_t)type_to_note(&s, n);
     TR_EACH_INSIDE (n, &ir->body)
         if (n->id < s.known) convert_node(&s, n);

@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
+#include "ir/propagate.h"
 
 enum { MAX_CHAIN = 64 };
 
@@ -319,26 +320,26 @@ static bool trace_assignment(const tr_node *set, const tr_node *loop) {
     return sources != before;
 }
 
+static bool trace(void *loop, tr_node *n) {
+    if (n->kind == TR_VAR) return false;
+    int before = sources_of(n, loop);
+    int sources = n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
+    if (n->kind == TR_GET)
+        sources = tr_within(n->target, loop) ? sources_of(n->target, loop) : ALL_AXES;
+    for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);
+    if (sources && merges_iterations(n, loop)) sources |= MAY_REPEAT;
+    if (n->kind == TR_FOR) sources &= ALL_AXES;
+    n->note = (void *)(intptr_t)sources;
+    return n->kind == TR_SET ? trace_assignment(n, loop) : sources != before;
+}
+
 /* Notes on each value the axes that it depends on, and whether unlike iterations are likely to
  * give the same one. Returns the set of all the loop's axes. */
-static int trace_sources(tr_node *loop) {
+static int trace_sources(const tr_ir *ir, tr_node *loop) {
     int axis = 1;
     TR_EACH_INSIDE (n, &loop->body) n->note = NULL;
     for (tr_node *n = loop; n; n = tr_joined_loop(n), axis *= 2) n->note = (void *)(intptr_t)axis;
-    for (bool changed = true; changed;) {
-        changed = false;
-        TR_EACH_INSIDE (n, &tr_innermost_axis(loop)->body) {
-            if (n->kind == TR_VAR) continue;
-            int sources = n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
-            if (n->kind == TR_GET)
-                sources = tr_within(n->target, loop) ? sources_of(n->target, loop) : ALL_AXES;
-            for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);
-            if (sources && merges_iterations(n, loop)) sources |= MAY_REPEAT;
-            if (n->kind == TR_FOR) sources &= ALL_AXES;
-            n->note = (void *)(intptr_t)sources;
-            if (n->kind == TR_SET) changed |= trace_assignment(n, loop);
-        }
-    }
+    tr_propagate(ir, &tr_innermost_axis(loop)->body, trace, loop);
     return axis - 1;
 }
 
@@ -382,7 +383,7 @@ static bool has_one_iteration(const tr_node *loop) {
 
 static void settle_loop(tr_ir *ir, tr_node *loop) {
     if (has_one_iteration(loop)) tr_serialise(ir, loop, "it has one iteration");
-    int axes = trace_sources(loop);
+    int axes = trace_sources(ir, loop);
     TR_EACH_INSIDE (n, &loop->body)
         if (n->kind == TR_STORE && loop->loop.parallel) settle_element(ir, loop, n, axes);
     TR_EACH_INSIDE (n, &loop->body) {
