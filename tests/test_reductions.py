@@ -162,6 +162,30 @@ def test_extremes_ignore_nan_and_reach_infinity():
     assert greatest(x, np.nan) == greatest(x, -np.inf) == x[BIG // 2]
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("length", [5, 3000, BIG])
+def test_extremes_that_start_from_nan_take_an_infinite_term(dtype, length):
+    @ti.kernel
+    def extremes(x: Arr1, keys: Arr1, one: Arr1, bins: Arr1, rows: Arr1):
+        for i in x:
+            ti.atomic_min(one[0], x[i])
+        for i in x:
+            ti.atomic_max(bins[keys[i]], -x[i])
+        for row in rows:
+            least = rows[row]
+            for i in range(x.shape[0] - row):
+                least = min(least, x[i])
+            rows[row] = least
+
+    x, keys = np.full(length, np.nan, dtype), np.arange(length) % 3
+    x[-1] = np.inf
+    one, bins, rows = (np.full(size, np.nan, dtype) for size in (1, 3, 2))
+    extremes(x, keys, one, bins, rows)
+    assert_array_equal(one, [np.inf])
+    assert_array_equal(bins, np.where(np.arange(3) == keys[-1], -np.inf, np.nan))
+    assert_array_equal(rows, [np.inf, np.nan])
+
+
 @ti.kernel
 def total_of(x: Arr1) -> ti.f64:
     s = 0.0

@@ -84,7 +84,7 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
     for (int half = v->parts / 2; half; half /= 2)
         for (int p = 0; p < half; p++) parts[p] = tr_binary(b, op, parts[p], parts[p + half]);
     tr_node *total = tr_reduce_lanes(b, op, parts[0]);
-    tr_set(b, var, tr_fold_total(b, ((tr_variation *)var->note)->reducer, tr_get(b, var), total));
+    tr_set(b, var, tr_binary(b, op, tr_get(b, var), total));
 }
 
 /* Whether there is a whole step, and no check that is tested beforehand can fail. */

@@ -38,12 +38,14 @@ static void leave_if_none(const tr_vectoriser *v, tr_region *r) {
 
 /* ---- Values and variables ---- */
 
-/* An accumulator never holds NaN, so one compare does, and x86 has that as one instruction. */
+/* The first choice is one instruction on x86. The test for NaN need not wait for it, as it would if
+ * LLVM chose which operand to test. */
 static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
                                 tr_node *const *in) {
     bool left_runs = variation(v, n->in[0])->running != NULL;
     tr_node *best = in[!left_runs], *term = in[left_runs];
-    return tr_select(b, tr_binary(b, n->op == TR_MIN ? TR_LT : TR_GT, term, best), term, best);
+    tr_node *stays = tr_binary(b, n->op == TR_MIN ? TR_LT : TR_GT, best, term);
+    return tr_select(b, tr_binary(b, TR_EQ, term, term), tr_select(b, stays, best, term), best);
 }
 
 static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {

@@ -96,7 +96,7 @@ static void combine_accumulator(const group *g, tr_node *inner, tr_node *var) {
     tr_node *total =
         TR_ADD_NODE(&after, TR_COMBINE, var->type, tr_get(&after, var), g->mask, g->size);
     total->op = op;
-    tr_set(&after, var, tr_fold_total(&after, reducer, start, total));
+    tr_set(&after, var, tr_binary(&after, op, start, total));
 }
 
 static void share_loop(const group *g, tr_node *inner) {

@@ -77,8 +77,7 @@ static void use_block_copy(tr_mapping *m, int index) {
     tr_add(&after, TR_BARRIER, TR_VOID, 0, NULL);
     tr_builder merge = each_element(m, &after, array);
     tr_node *bin = merge.block->owner, *total = tr_access_at(&merge, TR_LOAD, copy, &bin, NULL);
-    tr_builder changed = tr_open_if(&merge, tr_binary(&merge, TR_NE, tr_as_unsigned(&merge, total),
-                                                      tr_as_unsigned(&merge, identity)));
+    tr_builder changed = tr_open_if(&merge, tr_is_not_identity(&merge, r.reducer, total));
     tr_access_at(&changed, TR_ATOMIC, array, &bin, total)->op = tr_reducer_op(r.reducer);
 }
 

@@ -171,11 +171,12 @@ tr_node *tr_updated(tr_builder *b, tr_op op, tr_node *old, tr_node *value) {
     return tr_cast(b, old->type, tr_binary(b, op, left, value));
 }
 
-tr_node *tr_fold_total(tr_builder *b, tr_reducer reducer, tr_node *old, tr_node *total) {
-    tr_node *result = tr_binary(b, tr_reducer_op(reducer), old, total);
-    if (!tr_is_float(old->type) || (reducer != TR_LEAST && reducer != TR_GREATEST)) return result;
-    tr_node *identity = tr_const(b->ir, old->type, tr_identity(reducer, old->type));
-    return tr_select(b, tr_binary(b, TR_EQ, total, identity), old, result);
+/* Bits tell a sum of -0.0 from one of 0.0, but some machines give a NaN bits of their own. */
+tr_node *tr_is_not_identity(tr_builder *b, tr_reducer reducer, tr_node *total) {
+    if (tr_is_float(total->type) && (reducer == TR_LEAST || reducer == TR_GREATEST))
+        return tr_binary(b, TR_EQ, total, total);
+    tr_node *identity = tr_const(b->ir, total->type, tr_identity(reducer, total->type));
+    return tr_binary(b, TR_NE, tr_as_unsigned(b, total), tr_as_unsigned(b, identity));
 }
 
 tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end) {

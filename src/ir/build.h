@@ -60,9 +60,8 @@ tr_node *tr_fold(tr_builder *b, tr_op op, tr_type type, tr_node *const *in);
 /* What `old op= value` leaves. The operation is done in the type of `value`. */
 tr_node *tr_updated(tr_builder *b, tr_op op, tr_node *old, tr_node *value);
 
-/* Combines a value with a total that started from the identity. If the total is of no term but NaN,
- * a NaN already there stays. */
-tr_node *tr_fold_total(tr_builder *b, tr_reducer reducer, tr_node *old, tr_node *total);
+/* Whether a total that started from the identity has changed, so that some term went into it. */
+tr_node *tr_is_not_identity(tr_builder *b, tr_reducer reducer, tr_node *total);
 
 /* How many values range(begin, end) has, as an unsigned number of the same width. */
 tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end);

@@ -1,6 +1,6 @@
 /* accumulate.c: gather the updates of one element in a variable, and apply them once.
  *     for j: out[i] += m[i, j]    =>    var t = 0; for j: t += m[i, j]; if t != 0: out[i] += t
- * The test compares bits with the identity. If they differ, an update ran, so its range check has
+ * The test compares with the identity. If they differ, an update ran, so its range check has
  * passed; if not, there is nothing to apply. */
 #include "lower/lower.h"
 
@@ -73,9 +73,7 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit) {
 }
 
 void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exclusive) {
-    tr_node *identity = tr_const(b->ir, total->type, tr_identity(a->reducer, total->type));
-    tr_builder then =
-        tr_open_if(b, tr_binary(b, TR_NE, tr_as_unsigned(b, total), tr_as_unsigned(b, identity)));
+    tr_builder then = tr_open_if(b, tr_is_not_identity(b, a->reducer, total));
     tr_node *update = tr_clone_node(&then, &a->place, a->place.count, a->place.in);
     update->op = tr_reducer_op(a->reducer);
     update->in[update->count - 1] = total;

@@ -98,9 +98,7 @@ static bool can_repeat_iterations(const planner *p) {
  * changes nothing. A view with gaps may be so short that some threads have no element. */
 static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *first) {
     tr_reducer reducer = tr_commutes(update);
-    bool replaces_nan =
-        tr_is_float(update->type) && (reducer == TR_LEAST || reducer == TR_GREATEST);
-    if (update->access.buffer->rank > 1 || !tr_layout_of(b->ir, update)->c_order || replaces_nan ||
+    if (update->access.buffer->rank > 1 || !tr_layout_of(b->ir, update)->c_order ||
         (update->op == TR_SUB && tr_is_float(update->type))) {
         tr_builder mine = tr_open_if(b, is_mine);
         tr_move(&mine, update);

@@ -2,13 +2,14 @@
 
 #include <math.h>
 
+/* A minimum or a maximum ignores a NaN. An infinity would take the place of one. */
 tr_bits tr_identity(tr_reducer reducer, tr_type type) {
     bool real = tr_is_float(type);
     switch (reducer) {
     case TR_SUM: return real ? tr_float_bits(type, -0.0) : 0;
     case TR_PRODUCT: return real ? tr_float_bits(type, 1) : 1;
-    case TR_LEAST: return real ? tr_float_bits(type, INFINITY) : (tr_bits)tr_type_max(type);
-    case TR_GREATEST: return real ? tr_float_bits(type, -INFINITY) : (tr_bits)tr_type_min(type);
+    case TR_LEAST: return real ? tr_float_bits(type, NAN) : (tr_bits)tr_type_max(type);
+    case TR_GREATEST: return real ? tr_float_bits(type, NAN) : (tr_bits)tr_type_min(type);
     case TR_ALL_BITS: return tr_wrap(type, UINT64_MAX);
     case TR_ANY_BITS:
     case TR_ODD_BITS:
@@ -35,18 +36,17 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
     }                                                                                              \
     return
 
-/* `U` is the type in which sums and products wrap instead of overflowing. A NaN already in `into`
- * gives way to any value but the identity, which stands for no update at all. */
-#define ARITHMETIC(T, U, highest, lowest)                                                          \
+/* `U` is the type in which sums and products wrap instead of overflowing. */
+#define ARITHMETIC(T, U)                                                                           \
     case TR_SUM: EACH(T, (U)a + (U)b);                                                             \
     case TR_PRODUCT: EACH(T, (U)a *(U)b);                                                          \
-    case TR_LEAST: EACH(T, a <= b || b == (highest) ? a : b);                                      \
+    case TR_LEAST: EACH(T, a <= b || isnan((double)b) ? a : b);                                    \
     case TR_GREATEST:                                                                              \
-        EACH(T, a >= b || b == (lowest) ? a : b)
+        EACH(T, a >= b || isnan((double)b) ? a : b)
 
 #define INTEGERS(T, U)                                                                             \
     switch (reducer) {                                                                             \
-        ARITHMETIC(T, U, (T)highest, (T)lowest);                                                   \
+        ARITHMETIC(T, U);                                                                          \
     case TR_ALL_BITS: EACH(T, (a & b));                                                            \
     case TR_ANY_BITS: EACH(T, a | b);                                                              \
     case TR_ODD_BITS: EACH(T, a ^ b);                                                              \
@@ -55,14 +55,13 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
 
 #define FLOATS(T)                                                                                  \
     switch (reducer) {                                                                             \
-        ARITHMETIC(T, T, INFINITY, -INFINITY);                                                     \
+        ARITHMETIC(T, T);                                                                          \
     default: return;                                                                               \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void tr_combine(tr_reducer reducer, tr_type type, void *restrict into, const void *restrict from,
                 int64_t count) {
-    tr_bits highest = tr_identity(TR_LEAST, type), lowest = tr_identity(TR_GREATEST, type);
     switch (type) {
     case TR_I8: INTEGERS(int8_t, uint32_t)
     case TR_BOOL:
