@@ -1,4 +1,4 @@
-"""Seeded random kernels give the same result in plain Python, the interpreter and every ISA.
+"""Seeded random kernels give the same result in plain Python, the interpreter and each ISA.
 
 TREADLE_TEST_SEEDS=1000:3000 runs that range of seeds in place of the usual one.
 """

@@ -31,11 +31,13 @@ static int open_entry(tr_ctx *cx, const char **path) {
 }
 
 static void edit(int file, const uint8_t *how) {
-    off_t size = lseek(file, 0, SEEK_END), place = (how[1] << 8 | how[2]) % (size + 1);
+    off_t size = lseek(file, 0, SEEK_END);
+    CHECK(size >= 0);
+    off_t place = (how[1] << 8 | how[2]) % (size + 1);
     switch (how[0] % EDIT_KINDS) {
     case OVERWRITE: CHECK(pwrite(file, &how[3], 1, place) == 1); break;
     case SHORTEN: CHECK(ftruncate(file, place) == 0); break;
-    case LENGTHEN: CHECK(ftruncate(file, size + how[3]) == 0); break;
+    default: CHECK(ftruncate(file, size + how[3]) == 0); break;
     }
 }
 

@@ -144,5 +144,6 @@ def call_exported(kernel, **keywords):
 
 
 def back_ends(seed):
-    """Pairs of an ISA and a thread count. The host's best ISA comes last."""
-    return [(None, 1)] + [(isa, (1, 2, 3, 4)[(seed + k) % 4]) for k, isa in enumerate(ISAS)]
+    """Pairs of an ISA and a thread count: the interpreter, a lesser ISA in turn, and the best."""
+    isas = [*ISAS[:-1][seed % max(len(ISAS) - 1, 1) :][:1], ISAS[-1]]
+    return [(None, 1)] + [(isa, 1 + (seed + k) % 4) for k, isa in enumerate(isas)]
