@@ -1,16 +1,19 @@
-/* Arrays of records: a short last axis whose members lie side by side, as in an (n, 3) array of
- * points or an array of complex numbers. Neighbouring lanes that take neighbouring records cover
- * one run of memory, which whole vectors can load and store. */
+/* Lanes that lie a small, fixed number of elements apart: in an (n, 3) array of points, at `2 * i`,
+ * in a view with a step, or backwards. They cover one run of memory, which whole vectors can load
+ * and store. We call the stretch from one lane to the next a record. */
 #pragma once
 
 #include "analysis/variation.h"
 
-/* The member that an access names. */
-static inline int tr_member_of(const tr_node *access) {
-    return (int)access->in[access->access.buffer->rank - 1]->bits;
-}
+typedef struct {
+    int members; /* Elements in a record; -1 for a backward walk, and 0 if there are no records. */
+    int member;  /* The one that the access names, counted from `start`. */
+    bool whole;  /* All members may be touched. */
+    tr_node *start[TR_MAX_RANK]; /* The indices of member 0; NULL stands for zero. */
+    /* A write that is one of a row of writes to every member waits for the last of them. */
+    const tr_node *writes[TR_MAX_MEMBERS];
+} tr_records;
 
-/* Whether the access can go through whole vectors of records. A write can if it is one of a row of
- * writes to every member, which may all wait for the last; `writes` then gets them, by member. */
-bool tr_is_by_records(const tr_ir *ir, const tr_lockstep *l, const tr_node *access,
-                      const tr_node *writes[TR_MAX_MEMBERS]);
+/* Writing only some members takes a machine with masks. */
+tr_records tr_records_of(const tr_ir *ir, const tr_lockstep *l, const tr_node *access,
+                         bool has_masks);

@@ -108,6 +108,9 @@ static const char *lane_addresses(const access *a) {
 
 static const char *pointer_to(const access *a, const char *type) {
     const char *address = scalar_address(a);
+    if (a->n->access.offset)
+        address = tr_compute(a->e, "getelementptr %s, %s* %s, i64 %d", a->element, a->element,
+                             address, a->n->access.offset);
     return tr_compute(a->e, "bitcast %s* %s to %s*", a->element, address, type);
 }
 

@@ -188,6 +188,19 @@ static const char *emit_shuffle(tr_emitter *e, const tr_node *n, const tr_operan
     return result.text;
 }
 
+/* LLVM knows this pattern, whether the lane numbers are constants or not. */
+static const char *emit_permute(tr_emitter *e, tr_operand x, tr_operand from) {
+    tr_operand result = {x.type, from.lanes, "undef"};
+    for (int lane = 0; lane < from.lanes; lane++) {
+        const char *which = tr_typed(e, some_lanes(e, from, lane, 1));
+        tr_operand value = {x.type, 1,
+                            tr_compute(e, "extractelement %s, %s", tr_typed(e, x), which)};
+        result.text = tr_compute(e, "insertelement %s, %s, i32 %d", tr_typed(e, result),
+                                 tr_typed(e, value), lane);
+    }
+    return result.text;
+}
+
 const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     tr_operand in[TR_MAX_MEMBERS] = {0};
     if (n->kind == TR_SPLAT && is_constant(n))
@@ -199,6 +212,7 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     case TR_IOTA: return numbers_from(e, tr_llvm_type(e, n->type, 1), n->index, n->lanes);
     case TR_LANE_BITS: return emit_lane_bits(e, in[0]);
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
+    case TR_PERMUTE: return emit_permute(e, in[0], in[1]);
     case TR_ZIP:
     case TR_UNZIP: return emit_shuffle(e, n, in);
     case TR_LANE:

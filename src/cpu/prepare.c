@@ -1,15 +1,8 @@
 /* prepare.c: the changes to scheduled loops that come before vectorising them.
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
- 
  *   peel    the iterations up to a vector boundary of one array run first, on their own
  * scan.c, stage.c, tabulate.c and tile.c have the others. */
 #include "cpu/vectorise.h"
-
-enum {
-
-    TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
-    MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
-};
 
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
                         int step) {

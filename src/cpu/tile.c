@@ -6,8 +6,6 @@
  * outer loop still does its work in its own order. */
 #include "cpu/vectorise.h"
 
-enum { STRIP_COLUMNS = 4096, BAND_ROWS = 8, MAX_SAVED = 4 };
-
 static bool walks_down_columns(const tr_ir *ir, const tr_node *rows) {
     const tr_node *columns = tr_parent(rows);
     TR_EACH_INSIDE (n, &rows->body) {
@@ -41,7 +39,7 @@ void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
     if (!rows) return;
     tr_task_of(ir, loop)->coarse = true;
     tr_add_remark(ir, rows, "tiled, %d rows at a time, so that each is read in long runs",
-                  BAND_ROWS);
+                  ROWS_TOGETHER);
     tr_builder b = tr_wrap_loop(ir, loop, "strip", loop->in[0], loop->in[1], STRIP_COLUMNS);
     tr_node *strip = loop->in[0] = b.block->owner;
     loop->in[1] = tr_end_of_strip(&b, strip);
@@ -49,7 +47,7 @@ void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
     /* One band runs even if there are no rows, for the sake of what follows them. */
     tr_node *top = tr_cast(&b, TR_I64, rows->in[0]), *bottom = tr_cast(&b, TR_I64, rows->in[1]);
     tr_node *end = tr_binary(&b, TR_MAX, bottom, tr_with_number(&b, TR_ADD, top, 1));
-    b = tr_wrap_loop(ir, loop, "band", top, end, BAND_ROWS);
+    b = tr_wrap_loop(ir, loop, "band", top, end, ROWS_TOGETHER);
     tr_node *band = b.block->owner, *band_end = tr_end_of_strip(&b, band);
     rows->in[0] = tr_cast(&b, rows->type, band);
     rows->in[1] = tr_cast(&b, rows->type, tr_binary(&b, TR_MIN, band_end, bottom));
@@ -62,7 +60,7 @@ void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
     tr_move_rest(&ends, rest);
     for (tr_node *n = loop->body.first; n != rows; n = n->next) {
         /* The charge for all the rows would be made for each band. */
-        if (n->kind == TR_POLL) n->in[0] = tr_const(ir, TR_I64, BAND_ROWS);
+        if (n->kind == TR_POLL) n->in[0] = tr_const(ir, TR_I64, ROWS_TOGETHER);
         if (n->kind != TR_VAR) continue;
         const tr_buffer *saved = tr_add_stack_buffer(ir, n->var.name, n->type, STRIP_COLUMNS);
         tr_set(&resumes, n, tr_access_at(&resumes, TR_LOAD, saved, &column, NULL));

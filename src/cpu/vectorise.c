@@ -4,7 +4,7 @@
  * A step may be several vectors, its "parts". Each lane keeps its own result of a reduction. */
 #include "cpu/vectorise.h"
 
-static tr_node *lane_numbers(tr_builder *b, tr_type type, int from, int lanes) {
+tr_node *tr_lane_numbers(tr_builder *b, tr_type type, int from, int lanes) {
     tr_node *n = tr_add(b, TR_IOTA, type, 0, NULL);
     n->lanes = lanes;
     n->index = from;
@@ -15,7 +15,7 @@ tr_node *tr_lanes_below(tr_builder *b, tr_node *count, int from, int lanes) {
     count = tr_as_unsigned(b, count);
     if (count->type == TR_U64)
         count = tr_cast(b, TR_U32, tr_with_number(b, TR_MIN, count, UINT32_MAX));
-    return tr_binary(b, TR_LT, lane_numbers(b, TR_U32, from, lanes), tr_splat(b, count, lanes));
+    return tr_binary(b, TR_LT, tr_lane_numbers(b, TR_U32, from, lanes), tr_splat(b, count, lanes));
 }
 
 tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
@@ -25,7 +25,7 @@ tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first) {
     index->scalar = first;
     TR_EACH_PART(p, v) {
         index->parts[p] = tr_binary(&b, TR_ADD, tr_splat(&b, first, v->lanes),
-                                    lane_numbers(&b, first->type, p * v->lanes, v->lanes));
+                                    tr_lane_numbers(&b, first->type, p * v->lanes, v->lanes));
         r.mask.parts[p] = tr_splat(&b, tr_const(v->ir, TR_BOOL, 1), v->lanes);
     }
     return r;

@@ -3,6 +3,7 @@
 
 #include "analysis/dependence.h"
 #include "cpu/cpu.h"
+#include "schedule/thresholds.h"
 
 enum { TR_MAX_PARTS = 4 };
 
@@ -74,6 +75,8 @@ void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size);
 
 /* Where the piece ends that one turn of a loop with a step stands for. */
 tr_node *tr_end_of_strip(tr_builder *b, tr_node *strip);
+
+tr_node *tr_lane_numbers(tr_builder *b, tr_type type, int from, int lanes);
 
 /* The mask of the lanes numbered below `count`, the first being number `from`. */
 tr_node *tr_lanes_below(tr_builder *b, tr_node *count, int from, int lanes);

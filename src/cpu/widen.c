@@ -3,9 +3,6 @@
  * times keeps the mask of those still in it. */
 #include "cpu/vectorise.h"
 
-/* An arm that costs more than this is skipped when no lane wants it. */
-enum { CHEAP_ARM = 24 };
-
 static const tr_variation *variation(const tr_vectoriser *v, const tr_node *n) {
     return tr_variation_of(&v->lockstep, n);
 }

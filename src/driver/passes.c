@@ -42,6 +42,9 @@ static const pass common_passes[] = {
 };
 
 static const pass llvm_passes[] = {
+    {"unroll", tr_unroll_short_loops},
+    {"partition", tr_partition_loops},
+    {"hoist again", tr_hoist_again},
     {"rare atomics", tr_spell_out_rare_atomics},
     {"prelude", tr_inline_prelude},
     {"expand", expand},

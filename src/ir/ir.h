@@ -68,6 +68,7 @@ enum {
     X(WITH_LANE, "with_lane", 0)                       /* (vector, lane, scalar) */                   \
     X(ZIP,       "zip",       TR_PURE)                 /* index of a piece of (vectors), interleaved */\
     X(UNZIP,     "unzip",     TR_PURE)                 /* index: the operand of ZIP, from (pieces) */ \
+    X(PERMUTE,   "permute",   TR_PURE)                 /* (vector, the lane of it for each lane) */   \
     X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
 /* clang-format on */
 
@@ -102,6 +103,7 @@ typedef struct {
     const tr_buffer *buffer;
     int axis;         /* Of an EXTENT. */
     int copy;         /* 1 + the index of the task's target that it goes to, or 0. */
+    int offset;       /* Elements to go on by, in memory, from where the indices point. */
     bool masked;      /* The last operand says which lanes take part. */
     bool consecutive; /* The indices are scalars, for lane 0; the lanes follow on the unit axis. */
     bool exclusive;   /* An ATOMIC that no other thread can meet. */

@@ -28,6 +28,8 @@ typedef struct {
     TR_LIST(change) changes; /* To undo what an inner block learnt. */
     int structures_seen;
     int *writes; /* Per group of buffers, how many we have passed. A LOAD's note is this count. */
+    const tr_node *
+        *stores;    /* Per group: the last write, if it is a STORE. Its note is as a LOAD's. */
     int task_depth; /* Inside a task, computing a value again beats having it passed in. */
 } simplifier;
 
@@ -73,7 +75,8 @@ static uint64_t identity_of(const tr_node *operand) {
 
 static uint64_t detail_of(const tr_node *n) {
     if (n->kind == TR_LOAD || n->kind == TR_ADDRESS)
-        return 2 * (uint64_t)n->access.buffer->index + n->access.consecutive;
+        return ((uint64_t)n->access.offset << 32) + 2 * (uint64_t)n->access.buffer->index +
+               n->access.consecutive;
     bool has_index = n->kind == TR_IOTA || n->kind == TR_ZIP || n->kind == TR_UNZIP;
     return has_index ? (uint64_t)n->index : n->op;
 }
@@ -125,6 +128,24 @@ static void hoist(simplifier *s, tr_node *n, int needed) {
     if (!outermost) return;
     tr_builder b = tr_before(s->ir, outermost);
     tr_move(&b, n);
+}
+
+/* What the last write put where this node loads from, or NULL. */
+static tr_node *stored_value(const simplifier *s, const tr_node *n) {
+    if (n->kind != TR_LOAD || n->access.watched || n->lanes > 1) return NULL;
+    const int *writes = writes_before(s, n->access.buffer);
+    const tr_node *store = s->stores[writes - s->writes];
+    bool is_last = store && (intptr_t)store->note == *writes && is_open(s, store->block);
+    return is_last && store->access.copy == n->access.copy && tr_same_indices(store, n)
+               ? tr_operand_value(store)
+               : NULL;
+}
+
+static void pass_write(simplifier *s, tr_node *n) {
+    int *writes = writes_before(s, n->access.buffer);
+    n->note = (void *)(intptr_t)++ * writes;
+    bool is_plain = n->kind == TR_STORE && n->lanes == 1 && !n->access.masked;
+    s->stores[writes - s->writes] = is_plain && s->ir->layouts && !tr_for_gpu(s->ir) ? n : NULL;
 }
 
 static void share(simplifier *s, tr_node *n) {
@@ -210,13 +231,13 @@ static void simplify_structure(simplifier *s, tr_node *n) {
 
 static void simplify_node(simplifier *s, tr_node *n) {
     tr_builder b = tr_before(s->ir, n);
-    tr_node *folded = n->kind == TR_OP ? tr_fold(&b, n->op, n->type, n->in) : NULL;
+    tr_node *folded = n->kind == TR_OP ? tr_fold(&b, n->op, n->type, n->in) : stored_value(s, n);
     if (folded)
         tr_replace(s->ir, n, folded);
     else if (can_share(n))
         share(s, n);
     else if (tr_has(n, TR_WRITES))
-        ++*writes_before(s, n->access.buffer);
+        pass_write(s, n);
     else if (n->kind == TR_BARRIER)
         pass_all_writes(s);
     else if (n->kind == TR_VAR)
@@ -255,7 +276,8 @@ static void simplify_block(simplifier *s, tr_block *block) {
 
 void tr_simplify(tr_ir *ir) {
     do {
-        simplifier s = {ir, .writes = TR_NEW(ir->cx, int, ir->buffers.count)};
+        simplifier s = {ir, .writes = TR_NEW(ir->cx, int, ir->buffers.count),
+                        .stores = TR_NEW(ir->cx, const tr_node *, ir->buffers.count)};
         simplify_block(&s, &ir->body);
         tr_remove_dead(ir);
     } while (tr_straighten(ir));

@@ -9,6 +9,7 @@ void tr_insert_checks(tr_ir *ir);   /* Takes IR straight from the front end. */
 void tr_check_loop_bounds(tr_ir *ir);
 void tr_settle_sharing(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
+void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */
 void tr_outline_parallel_loops(tr_ir *ir);
 void tr_accumulate_in_inner_loops(tr_ir *ir);
 void tr_spell_out_rare_atomics(tr_ir *ir);

@@ -9,6 +9,8 @@
 enum {
     USUAL_CACHE_BYTES = 32 << 20,
     NEAR_CACHE_BYTES = 4 << 20,
+    SHORT_RECORD = 4,
+    LEAST_FOR_LONG_RECORDS = 512, /* Elements. */
 };
 
 typedef struct {
@@ -86,13 +88,23 @@ static uint8_t pages_for(int64_t length) {
     return 0;
 }
 
-static uint8_t members_of(const tr_buffer_use *buffer, const view *v) {
+/* Each length of record has code of its own, so only large arrays are told apart by long ones. */
+static void find_records(const tr_buffer_use *buffer, const view *v, tr_layout *layout) {
     int last = buffer->rank - 1;
-    int64_t bytes = tr_types[buffer->type].bytes;
-    if (buffer->for_gpu || last < 1 || v->shape[last] < 2 || v->shape[last] > TR_MAX_MEMBERS)
-        return 0;
-    bool packed = v->strides[last] == bytes && v->strides[last - 1] == v->shape[last] * bytes;
-    return packed ? (uint8_t)v->shape[last] : 0;
+    int64_t bytes = tr_types[buffer->type].bytes, length = v->shape[last];
+    bool is_large = v->end - v->first >= LEAST_FOR_LONG_RECORDS * (uint64_t)bytes;
+    if (layout->unit_axis < 0 && !layout->misaligned) {
+        int64_t step = v->strides[last] / bytes;
+        if (step == -1 || (step > 1 && step <= SHORT_RECORD)) layout->last_step = (int8_t)step;
+    }
+    if (last < 1 || length < 2 || length > (is_large ? TR_MAX_MEMBERS : SHORT_RECORD) ||
+        v->strides[last] != bytes || v->strides[last - 1] != length * bytes)
+        return;
+    layout->members = (uint8_t)length;
+    int64_t rows = v->shape[last - 1];
+    if (last > 1 && is_large && rows > 1 && rows <= TR_MAX_MEMBERS / length &&
+        v->strides[last - 2] == rows * length * bytes)
+        layout->member_rows = (uint8_t)rows;
 }
 
 void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
@@ -135,7 +147,7 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);
     layout->gapless = buffer->written && !layout->c_order && !layout->tangled &&
                       fills_its_span(buffer, &v, slots[0]);
-    layout->members = members_of(buffer, &v);
+    if (buffer->rank && !buffer->for_gpu) find_records(buffer, &v, layout);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = pages_for(shape[0]);
     return v;

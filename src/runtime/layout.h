@@ -5,7 +5,7 @@
 
 enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
 enum { TR_WIDE_MARGIN = 1 << 20 };
-enum { TR_MAX_MEMBERS = 4 };
+enum { TR_MAX_MEMBERS = 16 };
 
 /* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
 typedef struct {
@@ -21,6 +21,8 @@ typedef struct {
     bool uncached;  /* Only written, and too large to stay in any cache between launches. */
     uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
     uint8_t members; /* The extent of a short last axis, if its rows follow with no gap; else 0. */
+    uint8_t member_rows; /* Likewise of the axis before that, if the two together are short. */
+    int8_t last_step; /* With no unit axis: the last one's stride in elements, if small; else 0. */
 } tr_layout;
 
 /* What a kernel does with one of its buffers; see tr_buffer. */

@@ -5,23 +5,9 @@
 #include "analysis/dependence.h"
 #include "analysis/gathers.h"
 #include "analysis/records.h"
+#include "schedule/thresholds.h"
 
 #include <math.h>
-
-enum {
-    LOOP_COST = 2,
-    VECTOR_SETUP = 16, /* The tail's mask, and folding accumulators. */
-    MAX_PARTS = 4,     /* Two vector units with a latency of up to four cycles each. */
-    SMALL_BODY = 40,   /* A longer body has enough independent work of its own. */
-    LARGE_BODY = 60,   /* A second, unmasked copy would add more to compiling than it saves. */
-    HUGE_BODY = 400,
-    MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning or staging. */
-    /* A small body around a gather or a scatter goes at the pace of the separate accesses. Wider
-     * vectors only lengthen its tail, and a masked gather is slower than scalar code. */
-    SIZE_PER_GATHER = 12,
-    GATHER_LANES = 8,
-    ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
-};
 
 typedef struct {
     tr_ir *ir;
@@ -89,7 +75,7 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
         s.gathers += tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE &&
                      !tr_tabulated_test(c->ir, c->machine, n) &&
-                     !tr_is_by_records(c->ir, l, n, (const tr_node *[TR_MAX_MEMBERS]){0});
+                     !tr_records_of(c->ir, l, n, c->machine->has_masks).members;
         s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
     }
     return s;

@@ -1,30 +1,12 @@
-/* cost.c: everything that the scheduler believes about speed. The figures only have to rank the
- * ways of running one loop nest, and to say within a factor of a few how long an iteration
- * takes. */
+/* cost.c: what a node costs, as scalar code and in lockstep. The figures are in thresholds.h. */
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
 #include "analysis/records.h"
+#include "schedule/thresholds.h"
 
-enum {
-    USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
-    SHORT_TRIPS = 3,
-    WHILE_TRIPS = 16,
-    LOAD_COST = 2, /* With its address. */
-    STORE_COST = 3,
-    UPDATE_COST = 5,
-    ATOMIC_COST = 60, /* A locked instruction takes some 20 cycles even when nothing contends. */
-    BRANCH_COST = 4,  /* A compare and a jump, mispredicted now and then. */
-    VECTOR_ACCESS =
-        6,         /* A vector is a whole cache line, which seldom comes from the first level. */
-    LANE_LOAD = 2, /* A gather is no faster than separate loads. */
-    LANE_STORE = 4,
-    LANE_UPDATE = 6,
-    LANE_DIVISION = 10, /* No machine divides vectors of 64-bit integers. */
-    PAGE_COST = 3,      /* A permute, a test and a blend. */
-    REDUCE_COST = 10,   /* Folding the lanes of a vector. */
-    INSTRUCTIONS_PER_NANOSECOND = 10,
-};
+#include <math.h>
+#include <stdlib.h>
 
 double tr_nanoseconds_for(double cost) { return cost / INSTRUCTIONS_PER_NANOSECOND; }
 
@@ -53,8 +35,13 @@ double tr_scalar_cost(const tr_node *n) {
 static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
                           tr_node *n, int lanes) {
     if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
-    if (tr_is_by_records(ir, l, n, (const tr_node *[TR_MAX_MEMBERS]){0}))
-        return (n->kind == TR_ATOMIC ? 2 : 1) * (VECTOR_ACCESS + tr_layout_of(ir, n)->members - 1);
+    tr_records records = tr_records_of(ir, l, n, machine->has_masks);
+    if (records.members) {
+        /* The members of a whole record share its vectors, and most of its shuffles. */
+        double one =
+            VECTOR_ACCESS + (records.whole ? log2(records.members) : 2 * abs(records.members));
+        return n->kind == TR_ATOMIC ? 2 * one : one;
+    }
     tr_pattern pattern = tr_pattern_of(ir, l, n);
     if (n->kind != TR_ATOMIC) {
         if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;

@@ -6,9 +6,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
-
-/* The hardware prefetcher follows this many rows at once. */
-enum { ROWS_TOGETHER = 8 };
+#include "schedule/thresholds.h"
 
 typedef struct {
     tr_ir *ir;

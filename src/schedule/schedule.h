@@ -13,6 +13,10 @@ typedef struct {
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);
 
+/* These two come after outlining, and are for a CPU. */
+void tr_unroll_short_loops(tr_ir *ir);
+void tr_partition_loops(tr_ir *ir);
+
 /* Fills in the schedule of each loop, and the cost of each task. */
 void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 

@@ -1,0 +1,55 @@
+/* What the CPU scheduler believes about speed, each figure with its reason. They only have to rank
+ * the ways of running one loop nest, and to say within a factor of a few how long an iteration
+ * takes. Those that act at launch, on threads and chunks, are at the top of runtime/parallel.c,
+ * which exported code embeds. */
+#pragma once
+
+/* ---- Costs, in instructions. Those of operators are in ir/ops.h. ---- */
+enum {
+    USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
+    SHORT_TRIPS = 3,
+    WHILE_TRIPS = 16,
+    LOAD_COST = 2, /* With its address. */
+    STORE_COST = 3,
+    UPDATE_COST = 5,
+    ATOMIC_COST = 60, /* A locked instruction takes some 20 cycles even when nothing contends. */
+    BRANCH_COST = 4,  /* A compare and a jump, mispredicted now and then. */
+    VECTOR_ACCESS =
+        6,         /* A vector is a whole cache line, which seldom comes from the first level. */
+    LANE_LOAD = 2, /* A gather is no faster than separate loads. */
+    LANE_STORE = 4,
+    LANE_UPDATE = 6,
+    LANE_DIVISION = 10, /* No machine divides vectors of 64-bit integers. */
+    PAGE_COST = 3,      /* A permute, a test and a blend. */
+    REDUCE_COST = 10,   /* Folding the lanes of a vector. */
+    INSTRUCTIONS_PER_NANOSECOND = 10,
+};
+
+/* ---- Choosing a loop's vectors. A size is a count of nodes. ---- */
+enum {
+    LOOP_COST = 2,
+    VECTOR_SETUP = 16, /* The tail's mask, and folding accumulators. */
+    MAX_PARTS = 4,     /* Two vector units with a latency of up to four cycles each. */
+    SMALL_BODY = 40,   /* A longer body has enough independent work of its own. */
+    LARGE_BODY = 60,   /* A second, unmasked copy would add more to compiling than it saves. */
+    HUGE_BODY = 400,
+    MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning or staging. */
+    /* A small body around a gather or a scatter goes at the pace of the separate accesses. Wider
+     * vectors only lengthen its tail, and a masked gather is slower than scalar code. */
+    SIZE_PER_GATHER = 12,
+    GATHER_LANES = 8,
+    ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
+    CHEAP_ARM = 24,    /* A costlier arm repays a branch that skips it when no lane wants it. */
+};
+
+/* ---- Reshaping loops ---- */
+enum {
+    TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
+    MIN_PEELED_VECTORS = 8, /* Below this, the extra masked step costs more than split lines do. */
+    ROWS_TOGETHER = 8,      /* The hardware prefetcher follows this many rows at once. */
+    STRIP_COLUMNS = 4096,   /* Runs of several pages, whose totals stay in the first cache. */
+    MAX_SAVED = 4,          /* Variables that a strip keeps on the stack, each of up to 32 KB. */
+    FEW_TRIPS = 5,          /* They would leave most lanes of even a narrow vector idle. */
+    UNROLLED_SIZE = 800,    /* Some 10 ms of compiling. */
+    SHORTEST_PERIOD = 32,   /* Finding a piece's bounds costs about as much as two gathers. */
+};

@@ -1,0 +1,105 @@
+"""Loops that the CPU unrolls or cuts into pieces, and walks with a step, against plain Python."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from random_kernels.guarded import Guarded
+
+import treadle as ti
+
+pytestmark = pytest.mark.cpu_only
+
+
+def check(body, *arrays, at_end=True):
+    """Runs the body as a kernel and as Python, over arrays `a` and `out`. Returns its loops."""
+    text = "def k(a: Any, out: Any):\n    n = out.shape[0]\n    " + body.replace("\n", "\n    ")
+    names = {"Any": ti.types.ndarray()}
+    kernel = ti.kernel_from_source(text, names)
+    exec(text, names)
+    for a, out in zip(arrays[::2], arrays[1::2]):
+        got = [Guarded(x, "dense", at_end).view if x.flags.c_contiguous else x for x in (a, out)]
+        want = out.copy()
+        names["k"](a, want)
+        kernel(*got)
+        assert_array_equal(got[1], want)
+    return kernel.inspect(*got, stage="loops")
+
+
+def pairs(rng, *shapes, dtype="i4"):
+    return [rng.integers(0, 50, shape).astype(dtype) for shape in shapes]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        "min(max(i - 2, 0), n - 1)",
+        "max(min(n - 1, i + 70), 3)",
+        "(i + 1) % n",
+        "(i - 45 + n) % n",
+        "(i - 1) % (n // 3)",
+        "(i + 2147483517) % n",
+        "i // (n // 2) + i % 40",
+        "abs(i - 3)",
+        "i - 1 if i > 0 else n - 1",
+        "0 if i == n - 1 else i + 1",
+        "i + 2 if 0 <= i + 2 < n else 0",
+    ],
+)
+def test_bent_indices_are_straight_between_the_edges(rng, index):
+    arrays = pairs(rng, 60, 5, 90, 33, 200, 131)
+    loops = check(f"for i in range(n):\n    out[i] = a[{index}]", *arrays)
+    assert "var next" in loops
+
+
+def test_an_index_that_branches_mend_in_an_inner_loop(rng):
+    body = """for i in range(n):
+    for d in range(-a[0] % 9 - 8, 3):
+        k = i + d
+        if k < 0:
+            k += n
+        if k >= n:
+            k = 2 * n - 2 - k
+        out[i] += a[k]"""
+    assert "var next" in check(body, *pairs(rng, 9, 9, 100, 100))
+
+
+def test_pieces_keep_the_order_of_a_serial_loop(rng):
+    body = "for _ in range(1):\n    for i in range(n):\n        out[i] = a[i] + out[(i - 1) % n]"
+    assert "var next" in check(body, *pairs(rng, 100, 100))
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize(("step", "dtype"), [(2, "f8"), (3, "u1"), (6, "f4")])
+def test_a_step_touches_nothing_beyond_the_last_lane(isa, rng, step, dtype, at_end):
+    arrays = [x for n in (32, 37) for x in pairs(rng, step * (n - 1) + 1, n, dtype=dtype)]
+    check(f"for i in range(n):\n    out[i] = a[{step} * i]", *arrays, at_end=at_end)
+    scatter = f"for i in range(a.shape[0]):\n    if a[i] > 9: out[{step} * i] += a[i]"
+    check(scatter, *arrays[::-1], at_end=at_end)
+
+
+def test_backward_walks_and_views_with_a_step(isa, rng):
+    a, out = pairs(rng, 71, 71)
+    check("for i in range(n):\n    if i % 5: out[n - 1 - i] += a[i] - a[n - 1 - i] * 2", a, out)
+    before = np.arange(213, dtype="i4")
+    backing = before.copy()
+    check("for i in range(n):\n    out[i] = a[i]", a[::-1], backing[::3])
+    assert_array_equal(backing.reshape(-1, 3)[:, 1:], before.reshape(-1, 3)[:, 1:])
+
+
+def test_pairs_in_a_flat_array(isa, rng):
+    body = """for i in range(n // 2):
+    out[2 * i] = a[2 * i + 1]
+    out[2 * i + 1] += a[2 * i]"""
+    check(body, *pairs(rng, 70, 70))
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (2, 6), (4, 4), (1, 7)])
+def test_small_matrices_are_records(rng, shape):
+    body = """for i in range(n):
+    t = 0
+    for j in range(a.shape[1]):
+        for k in range(a.shape[2]):
+            t += a[i, j, k]
+            out[i, j, k] = t
+            t -= out[i, j, k] // 2"""
+    check(body, *pairs(rng, (85, *shape), (85, *shape)))
