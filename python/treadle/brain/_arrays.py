@@ -1,0 +1,166 @@
+"""Takes arrays from NumPy, JAX or treadle, and runs kernels on whichever they turn out to be."""
+
+import functools
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+import treadle as ti
+
+from ._forms import Form
+
+Array = Any  # A NumPy array, a JAX array or a ti.ndarray.
+Shape = tuple[int, ...]
+DType = np.dtype[Any]
+
+
+def is_jax(value: object) -> bool:
+    jax = sys.modules.get("jax")  # No JAX array can exist before JAX is imported.
+    return jax is not None and isinstance(value, jax.Array)
+
+
+def library_of(*values: object) -> Any:
+    return sys.modules["jax"].numpy if any(map(is_jax, values)) else np
+
+
+def as_array(value: Any, name: str) -> Array:
+    if type(value) is ndarray or is_jax(value) or isinstance(value, ti.Ndarray):
+        return value
+    if hasattr(value, "__jax_array__"):
+        return value.__jax_array__()
+    array = np.asanyarray(value)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be an array of numbers, not {type(value).__name__}")
+    return array
+
+
+def as_indices(value: Any, name: str, ndim: int = 1) -> Array:
+    array = value if type(value) is ndarray else as_array(value, name)
+    if len(array.shape) != ndim:
+        raise ValueError(f"{name} must be {ndim}-D, but its shape is {array.shape}")
+    if not is_integer(array.dtype):
+        if 0 in array.shape:  # An empty list has become an array of floats.
+            return np.zeros(array.shape, np.int32)
+        raise TypeError(f"{name} must hold integers, not {array.dtype}")
+    return array
+
+
+def as_shape(shape: Any) -> tuple[int, int]:
+    try:
+        rows, columns = shape
+        rows, columns = operator.index(rows), operator.index(columns)
+    except (TypeError, ValueError):
+        raise TypeError(f"shape must be a pair of integers, not {shape!r}") from None
+    if rows < 0 or columns < 0:
+        raise ValueError(f"shape cannot be negative, but it is {shape}")
+    return rows, columns
+
+
+def as_scalar(value: Any, name: str) -> Array:
+    array = as_array(value, name)
+    if array.shape == ():
+        return array
+    if array.shape.count(1) != len(array.shape):
+        raise ValueError(f"{name} must be one number, but its shape is {array.shape}")
+    return (array.to_numpy() if isinstance(array, ti.Ndarray) else array).reshape(())
+
+
+def per_synapse(array: Array, shape: Shape, name: str) -> Array:
+    """One element for each synapse, or else one for all, which is then given no axes."""
+    if array.shape == shape or array.shape == ():
+        return array
+    if array.shape.count(1) == len(array.shape):
+        return as_scalar(array, name)
+    raise ValueError(f"{name} must have one element or shape {shape}, not {array.shape}")
+
+
+def check_shape(array: Array, shape: Shape, name: str) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape} for this matrix, not {array.shape}")
+
+
+@functools.cache
+def is_integer(dtype: Any) -> bool:
+    return np.dtype(dtype).kind in "iu"
+
+
+@functools.cache
+def is_bool(dtype: Any) -> bool:
+    return bool(np.dtype(dtype).kind == "b")
+
+
+@functools.cache
+def result_type(*dtypes: Any) -> DType:
+    """A float prevails over an integer of any size, as in JAX and in kernels."""
+    known = [np.dtype(dtype) for dtype in dtypes]
+    if any(dtype.kind == "c" for dtype in known):
+        raise TypeError("complex numbers are not supported")
+    floats = [dtype for dtype in known if dtype.kind not in "biu"]
+    result = np.result_type(*floats or known)
+    return np.dtype(np.float32) if result.kind == "b" else result
+
+
+@functools.cache
+def check_holds(target: Any, dtype: Any, name: str) -> None:
+    if is_bool(target) or (is_integer(target) and not is_integer(dtype)):
+        raise TypeError(f"{name} holds {target}, so values of {dtype} cannot be added to it")
+
+
+def zeros_beside(arrays: Sequence[Array], shape: Shape, dtype: DType) -> Array:
+    if any(isinstance(array, ti.Ndarray) for array in arrays):
+        return ti.ndarray(dtype, shape)
+    return np.zeros(shape, dtype)
+
+
+def call(kernel: ti.Kernel, arguments: Sequence[Array]) -> None:
+    try:
+        kernel(*arguments)
+    except AssertionError as error:
+        raise ValueError(str(error)) from None
+    except IndexError as error:
+        raise IndexError(f"the matrix is malformed: {error}") from None
+
+
+def launch(kernel: ti.Kernel, inputs: Sequence[Array], *outs: tuple[Shape, Any]) -> list[Array]:
+    """Runs a kernel whose last parameters are new arrays of zeros, of these shapes and types."""
+    if any(map(is_jax, inputs)):
+        from . import _jax
+
+        return _jax.launch(kernel, inputs, outs)
+    results = [zeros_beside(inputs, shape, np.dtype(dtype)) for shape, dtype in outs]
+    call(kernel, (*inputs, *results))
+    return results
+
+
+def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
+    """Adds a form's result to `base`, or else to zeros. Only JAX leaves `base` as it was."""
+    is_numpy = base is None or type(base) is ndarray
+    for array in inputs:
+        if type(array) is not ndarray:
+            is_numpy = False
+    if not is_numpy and (is_jax(base) or any(map(is_jax, inputs))):
+        from . import _jax
+
+        return _jax.evaluate(form, inputs, shape, dtype, base)
+    if base is None:
+        if is_numpy and dtype.char == "e":  # An f16 sum of ones would stop at 2048.
+            return evaluate(form, inputs, shape, np.dtype(np.float32), None).astype(dtype)
+        base = np.zeros(shape, dtype) if is_numpy else zeros_beside(inputs, shape, dtype)
+    else:
+        inputs = (apart_from(base, inputs[0]), apart_from(base, inputs[1]), *inputs[2:])
+    call(form.kernel, (*inputs, base))
+    return base
+
+
+def apart_from(base: Array, array: Array) -> Array:
+    """An operand must not change while the kernel adds to `base`."""
+    if isinstance(base, ndarray) and isinstance(array, ndarray):
+        # Two arrays that own their memory are apart, and that is much quicker to tell.
+        is_view = base.base is not None or array.base is not None
+        overlaps = array is base or (is_view and np.may_share_memory(base, array))
+        return array.copy() if overlaps else array
+    return array.to_numpy() if array is base else array

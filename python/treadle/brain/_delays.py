@@ -1,0 +1,83 @@
+"""Delivery of spikes through synapses that each have their own delay."""
+
+from typing import Any
+
+import numpy as np
+
+import treadle as ti
+
+from ._arrays import (
+    Array,
+    as_array,
+    as_indices,
+    as_scalar,
+    check_holds,
+    check_shape,
+    evaluate,
+    is_integer,
+    is_jax,
+    library_of,
+    per_synapse,
+    result_type,
+)
+from ._forms import form_of
+from ._layouts import DELAYED
+from ._loops import COLUMNS, ROWS
+from ._matrices import as_weights, csr
+from ._products import Pair
+
+
+def _as_ring(pending: Any, columns: int) -> Array:
+    if isinstance(pending, ti.Ndarray):
+        raise TypeError("pending must be a NumPy or JAX array")
+    pending = as_array(pending, "pending")
+    if pending.shape[1:] != (columns,) or not pending.shape[0]:
+        raise ValueError(
+            f"pending must have shape (longest delay + 1, {columns}), not {pending.shape}"
+        )
+    return pending
+
+
+def _slot_of(step: Any, length: int) -> Any:
+    if type(step) is not int:
+        step = as_scalar(step, "step")
+        if not is_integer(step.dtype):
+            raise TypeError(f"step must be an integer, not {step.dtype}")
+    return step % length
+
+
+def delayed_event_csrmv(
+    data: Any,
+    indices: Any,
+    indptr: Any,
+    delays: Any,
+    events: Any,
+    pending: Any,
+    step: Any,
+    *,
+    shape: Pair,
+) -> tuple[Array, Array]:
+    """`W.T @ events`, where each synapse's share arrives after its delay, counted in steps.
+
+    Call it once for each `step`. `pending` holds what is on its way, and starts as zeros of shape
+    `(longest delay + 1, columns)`. Returns what arrives now, and the `pending` for the next call,
+    which for NumPy is the same array.
+    """
+    _, index, data_shape, rows, columns = csr(indices, indptr, shape)
+    delays = per_synapse(as_array(delays, "delays"), data_shape, "delays")
+    delays = as_indices(delays, "delays", len(delays.shape))
+    events, pending = as_array(events, "events"), _as_ring(pending, columns)
+    check_shape(events, (rows,), "events")
+    data = as_weights(data, data_shape, pending)
+    check_holds(pending.dtype, result_type(data.dtype), "pending")
+
+    now = _slot_of(step, len(pending))
+    clock = library_of(now).array((now, len(pending)), np.int32)
+    inputs = data, events, *index, delays, clock
+    form = form_of(DELAYED, COLUMNS, ROWS)
+    pending = evaluate(form, inputs, pending.shape, pending.dtype, pending)
+    if is_jax(pending):
+        return pending[now], pending.at[now].set(0)
+    arrived = pending[now].copy()
+    pending[now] = 0
+    return arrived, pending

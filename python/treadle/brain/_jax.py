@@ -1,0 +1,164 @@
+"""Forms as JAX operators.
+
+Each is linear in either operand, so its derivatives and transposes are other forms of the same
+matrix. Events are treated as linear too, which is what a surrogate gradient needs.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.interpreters import ad
+
+import treadle as ti
+
+from ..jax import XLACustomOp
+from ..jax._rules import _one_by_one
+from ._arrays import Array, DType, Shape
+from ._forms import Form, form_of
+from ._layouts import Dense
+from ._loops import COLUMNS, DATA, ROWS
+
+
+@functools.cache
+def _plain_operator(kernel: ti.Kernel) -> XLACustomOp:
+    return XLACustomOp(kernel)
+
+
+def launch(
+    kernel: ti.Kernel, inputs: Sequence[Array], outs: Sequence[tuple[Shape, Any]]
+) -> list[Array]:
+    return _plain_operator(kernel)(*inputs, outs=[jax.ShapeDtypeStruct(*out) for out in outs])
+
+
+def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
+    dtype = dtype if base is None else base.dtype
+    return _evaluate(form, shape, jax.dtypes.canonicalize_dtype(dtype), base, *inputs)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
+def _evaluate(form: Form, shape: Shape, dtype: DType, base: Array, *inputs: Array) -> Array:
+    """Kernels have no bf16, and sums in f16 are too coarse."""
+
+    def widened(dtype: DType) -> Any:
+        return jnp.float32 if dtype in (jnp.bfloat16, jnp.float16) else dtype
+
+    base, *wide = (x if x is None else x.astype(widened(x.dtype)) for x in (base, *inputs))
+    return _apply(form, wide, jax.ShapeDtypeStruct(shape, widened(dtype)), base).astype(dtype)
+
+
+def _apply(form: Form, inputs: Sequence[Array], out: Any, base: Array) -> Array:
+    is_batched_update = form.result == DATA and inputs[0].ndim == 2
+    if isinstance(form.layout, Dense) and (form.events is None or is_batched_update):
+        product = _dense_product(form, inputs).astype(out.dtype)
+        return product if base is None else base + product
+    operator = _operator(form, len(inputs), base is not None)
+    return operator(*inputs, *[] if base is None else [base], outs=[out])[0]
+
+
+def _as_events(x: Array) -> Array:
+    """Zeros and ones, with the derivative of `x`."""
+    is_float = jnp.issubdtype(x.dtype, jnp.floating)
+    return (x != 0) + (x - jax.lax.stop_gradient(x)) if is_float else x != 0
+
+
+def _dense_product(form: Form, inputs: Sequence[Array]) -> Array:
+    """With nothing to skip, it is an ordinary matrix product, and XLA has the best of those."""
+    batch = "b" * (inputs[1].ndim - 1)
+    axes = {DATA: "cr" if form.layout.transposed else "rc", ROWS: f"r{batch}", COLUMNS: f"c{batch}"}
+    first, second = (axes[side] for side in form.operands)
+    operands = [
+        _as_events(x) if side == form.events else x
+        for side, x in zip(form.operands, inputs, strict=True)
+    ]
+    return jnp.einsum(f"{first},{second}->{axes[form.result]}", *operands, precision="highest")
+
+
+@functools.cache
+def _operator(form: Form, count: int, has_base: bool) -> XLACustomOp:
+    operator = XLACustomOp(form.kernel, input_output_aliases={count: 0} if has_base else None)
+    rules = Rules(form, count, operator)
+    operator.def_jvp_rule(rules.differentiate)
+    operator.def_transpose_rule(rules.transpose)
+    operator.def_batching_rule(rules.batch)
+    return operator
+
+
+def _is_zero(tangent: Any) -> bool:
+    return tangent is None or isinstance(tangent, ad.Zero) or tangent.dtype == jax.dtypes.float0
+
+
+class Rules:
+    """An operator's arguments are `count` inputs, and then perhaps the base that it adds to."""
+
+    def __init__(self, form: Form, count: int, operator: XLACustomOp) -> None:
+        self.form, self.count, self.operator = form, count, operator
+
+    def _split(self, arguments: Sequence[Any]) -> tuple[list[Any], Any]:
+        return list(arguments[: self.count]), arguments[-1] if arguments[self.count :] else None
+
+    def _linear_in(self, side: int | None, result: int) -> Form:
+        events = None if self.form.events == side else self.form.events
+        return form_of(self.form.layout, result, events, self.form.spread, False)
+
+    def differentiate(self, arguments: Sequence[Any], tangents: Sequence[Any], *, outs: Any) -> Any:
+        form = self.form
+        (result,) = self.operator(*arguments, outs=outs)
+        (inputs, base), (changes, tangent) = self._split(arguments), self._split(tangents)
+        zero = ad.Zero(jax.typeof(result).to_tangent_aval())
+        if not jnp.issubdtype(result.dtype, jnp.floating):
+            return [result], [zero]
+        tangent = None if _is_zero(tangent) else tangent
+        inputs = inputs[:-1] if form.bounded else inputs
+        for i, side in enumerate(form.operands):
+            if not _is_zero(changes[i]):
+                changed = [*inputs[:i], changes[i], *inputs[i + 1 :]]
+                tangent = _apply(self._linear_in(side, form.result), changed, outs[0], tangent)
+        if form.bounded:
+            unbounded = _apply(self._linear_in(None, DATA), inputs, outs[0], base)
+            low, high = (0, 0) if _is_zero(changes[-1]) else changes[-1]
+            tangent = jnp.zeros_like(result) if tangent is None else tangent
+            tangent = jnp.where(
+                unbounded < result, low, jnp.where(unbounded > result, high, tangent)
+            )
+        return [result], [zero if tangent is None else tangent]
+
+    def transpose(self, cotangents: Sequence[Any], *arguments: Any, outs: Any) -> list[Any]:
+        (cotangent,), (inputs, base) = cotangents, self._split(arguments)
+        results: list[Any] = [None] * len(arguments)
+        if _is_zero(cotangent):
+            return results
+        if ad.is_undefined_primal(base):
+            results[-1] = cotangent
+        sides = dict(zip(self.form.operands, inputs, strict=False)) | {self.form.result: cotangent}
+        for i, side in enumerate(self.form.operands):
+            if ad.is_undefined_primal(inputs[i]):
+                form = self._linear_in(side, side)
+                operands = [sides[each] for each in form.operands]
+                results[i] = _apply(form, operands + inputs[2:], inputs[i].aval, None)
+        return results
+
+    def batch(self, arguments: Sequence[Any], axes: Sequence[Any], *, outs: Any) -> Any:
+        """A batch of operands for one matrix becomes an operand with a last axis."""
+        form, (out,) = self.form, outs
+        (inputs, base), (input_axes, base_axis) = self._split(arguments), self._split(axes)
+        batched = [i for i, axis in enumerate(input_axes) if axis is not None]
+        if batched != [1] or form.result == DATA or form.spread:
+            return _one_by_one(self.operator.primitive, arguments, axes, outs=outs)
+        x = jnp.moveaxis(inputs[1], input_axes[1], -1)
+        shape = (*out.shape, x.shape[-1])
+        if base is not None:
+            base = base[..., None] if base_axis is None else jnp.moveaxis(base, base_axis, -1)
+            base = jnp.broadcast_to(base, shape)
+        merged = shape
+        if (x.ndim if form.result == COLUMNS else len(shape)) == 3:  # It had a batch axis already.
+            merged = (*shape[:-2], shape[-2] * shape[-1])
+            x, base = (
+                x.reshape(*x.shape[:-2], merged[-1]),
+                None if base is None else base.reshape(merged),
+            )
+        inputs[1] = x
+        result = _apply(form, inputs, jax.ShapeDtypeStruct(merged, out.dtype), base)
+        return [result.reshape(shape)], [len(shape) - 1]

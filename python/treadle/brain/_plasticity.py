@@ -1,0 +1,178 @@
+"""Spike-timing-dependent plasticity: a spike adds a trace to the weights of its neuron's synapses.
+
+Rows are presynaptic neurons. Only the weights that a spike reaches are changed, or clipped.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import treadle as ti
+
+from ._arrays import (
+    Array,
+    as_array,
+    as_indices,
+    as_scalar,
+    check_shape,
+    evaluate,
+    is_bool,
+    is_integer,
+    is_jax,
+    library_of,
+    result_type,
+)
+from ._forms import form_of
+from ._layouts import CSC
+from ._loops import COLUMNS, DATA, ROWS
+from ._matrices import Matrix, csr, dense, fcn
+from ._products import Pair
+
+
+def _bounds(w_min: Any, w_max: Any, dtype: Any) -> Array:
+    low = as_scalar(-math.inf if w_min is None else w_min, "w_min")
+    high = as_scalar(math.inf if w_max is None else w_max, "w_max")
+    library = library_of(low, high)
+    if library is np and not low <= high:
+        raise ValueError(f"w_min is {low}, which is not at most w_max, {high}")
+    return library.array((low, high), dtype)
+
+
+def _copy(data: Array) -> Array:
+    if isinstance(data, ti.Ndarray):
+        copy = ti.ndarray(data.dtype, data.shape)
+        copy.copy_from(data)
+        return copy
+    return data if is_jax(data) else data.copy()
+
+
+def _learn(
+    matrix: Matrix,
+    data: Any,
+    spikes: Any,
+    trace: Any,
+    side: int,
+    bounds: tuple[Any, Any],
+    in_place: bool,
+) -> Array:
+    """The spikes are on the given side of the matrix, and the trace is on the other."""
+    layout, index, data_shape, rows, columns = matrix
+    data = as_array(data, "data")
+    check_shape(data, data_shape, "the weights")
+    if is_integer(data.dtype) or is_bool(data.dtype):
+        raise TypeError(f"weights that learn must be floats, not {data.dtype}")
+    spikes, trace = as_array(spikes, "the spikes"), as_array(trace, "the trace")
+    check_shape(spikes, (rows if side == ROWS else columns,), "the spikes")
+    check_shape(trace, (columns if side == ROWS else rows,), "the trace")
+    bounded = bounds[0] is not None or bounds[1] is not None
+    if bounded:
+        index = *index, _bounds(*bounds, data.dtype)
+    inputs = (spikes, trace, *index) if side == ROWS else (trace, spikes, *index)
+    form = form_of(layout, DATA, side, False, bounded)
+    dtype = result_type(data.dtype)
+    return evaluate(form, inputs, data_shape, dtype, data if in_place else _copy(data))
+
+
+def csr_on_pre(
+    data: Any,
+    indices: Any,
+    indptr: Any,
+    pre_spike: Any,
+    post_trace: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    shape: Pair,
+    in_place: bool = False,
+) -> Array:
+    """For each spiking `pre`, `w[pre, post] += post_trace[post]`. Returns the new weights."""
+    matrix = csr(indices, indptr, shape)
+    return _learn(matrix, data, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
+
+
+def csr_on_post(
+    data: Any,
+    indices: Any,
+    indptr: Any,
+    pre_trace: Any,
+    post_spike: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    shape: Pair,
+    in_place: bool = False,
+    csc: tuple[Any, ...] | None = None,
+) -> Array:
+    """For each spiking `post`, `w[pre, post] += pre_trace[pre]`. Returns the new weights.
+
+    Given what `csr_to_csc` returns as `csc`, it visits only the synapses of those that spike.
+    """
+    matrix, side = csr(indices, indptr, shape), COLUMNS
+    if csc is not None:
+        _, _, data_shape, rows, columns = matrix
+        pre, starts, order = csc
+        index = *csr(pre, starts, (columns, rows))[1], as_indices(order, "order")
+        check_shape(index[0], data_shape, "the indices in csc")
+        check_shape(index[2], data_shape, "the order in csc")
+        matrix, side = (CSC, index, data_shape, columns, rows), ROWS
+    return _learn(matrix, data, post_spike, pre_trace, side, (w_min, w_max), in_place)
+
+
+def fcn_on_pre(
+    data: Any,
+    indices: Any,
+    pre_spike: Any,
+    post_trace: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    shape: Pair,
+    in_place: bool = False,
+) -> Array:
+    """As `csr_on_pre`, with the storage of `fcnmv`."""
+    return _learn(fcn(indices, shape), data, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
+
+
+def fcn_on_post(
+    data: Any,
+    indices: Any,
+    pre_trace: Any,
+    post_spike: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    shape: Pair,
+    in_place: bool = False,
+) -> Array:
+    """As `csr_on_post`, with the storage of `fcnmv`. It tests every synapse."""
+    matrix = fcn(indices, shape)
+    return _learn(matrix, data, post_spike, pre_trace, COLUMNS, (w_min, w_max), in_place)
+
+
+def dense_on_pre(
+    weights: Any,
+    pre_spike: Any,
+    post_trace: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    in_place: bool = False,
+) -> Array:
+    """Adds `post_trace` to each row of `weights` that has a spike."""
+    matrix = dense(as_array(weights, "weights"), False)
+    return _learn(matrix, weights, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
+
+
+def dense_on_post(
+    weights: Any,
+    pre_trace: Any,
+    post_spike: Any,
+    w_min: Any = None,
+    w_max: Any = None,
+    *,
+    in_place: bool = False,
+) -> Array:
+    """Adds `pre_trace` to each column of `weights` that has a spike."""
+    matrix = dense(as_array(weights, "weights"), True)
+    return _learn(matrix, weights, post_spike, pre_trace, ROWS, (w_min, w_max), in_place)

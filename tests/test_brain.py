@@ -1,0 +1,225 @@
+"""treadle.brain's products and conversions on NumPy arrays, against SciPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from brain_cases import SHAPE, assert_close, entries, in_full, indptr_of, some_events
+from support import last_line_of, write_script
+
+import treadle as ti
+import treadle.brain as bti
+
+ROWS, COLUMNS = SHAPE
+both_ways = pytest.mark.parametrize("transpose", [False, True])
+
+
+def operand(rng, transpose, *batch):
+    return rng.normal(size=(SHAPE[not transpose], *batch)).astype(np.float32)
+
+
+def reference(data, row, col, transpose):
+    matrix = sp.coo_array(
+        (np.broadcast_to(data, row.shape).ravel(), (row.ravel(), col.ravel())), SHAPE
+    )
+    return matrix.T if transpose else matrix
+
+
+@both_ways
+@pytest.mark.parametrize("shared, index_type", [(False, np.int32), (True, np.int64)])
+def test_csr_products(transpose, shared, index_type, rng):
+    row, col = (each.astype(index_type) for each in entries(rng))
+    data = rng.normal(size=1 if shared else len(row)).astype(np.float32)
+    want = reference(data, row, col, transpose)
+    for product, x in [
+        (bti.csrmv, operand(rng, transpose)),
+        (bti.csrmm, operand(rng, transpose, 19)),
+        (bti.event_csrmv, some_events(rng, want.shape[1], np.float32 if shared else bool)),
+        (bti.event_csrmm, some_events(rng, (want.shape[1], 40), bool if shared else np.int8, 0.05)),
+    ]:
+        got = product(data, col, indptr_of(row), x, shape=SHAPE, transpose=transpose)
+        assert got.dtype == np.float32
+        assert_close(got, want @ (x if product in (bti.csrmv, bti.csrmm) else (x != 0) * 1.0))
+
+
+@both_ways
+def test_coo_product_in_any_order(transpose, rng):
+    row, col = entries(rng)
+    row, data, x = rng.permutation(row), rng.normal(size=len(row)), operand(rng, transpose)
+    got = bti.coomv(data, row, col, x, shape=SHAPE, transpose=transpose)
+    assert_close(got, reference(data, row, col, transpose) @ x)
+
+
+@both_ways
+def test_fixed_number_products(transpose, rng):
+    col = rng.integers(0, COLUMNS, (ROWS, 21)).astype(np.uint8)
+    data, options = rng.normal(size=col.shape), {"shape": SHAPE, "transpose": transpose}
+    row = np.indices(col.shape)[0]
+    want, x = reference(data, row, col, transpose), operand(rng, transpose, 3)
+    assert_close(bti.fcnmv(data, col, x[:, 0], **options), want @ x[:, 0])
+    assert_close(bti.fcnmm(data, col, x, **options), want @ x)
+    assert_close(bti.event_fcnmm(data, col, x > 0, **options), want @ (x > 0))
+    shared = reference(0.5, row, col, transpose)
+    assert_close(bti.event_fcnmv(0.5, col, x[:, 1] > 0, **options), shared @ (x[:, 1] > 0))
+
+
+@both_ways
+@pytest.mark.parametrize("share", [0.02, 0.6])
+def test_dense_event_products(transpose, share, rng):
+    weights = rng.normal(size=(70, 150))
+    want = weights.T if transpose else weights
+    events = some_events(rng, (want.shape[1], 35), np.float32, share)
+    got = bti.event_densemv(weights, events[:, 0], transpose=transpose)
+    assert_close(got, want @ (events[:, 0] != 0))
+    assert_close(bti.event_densemm(weights, events, transpose=transpose), want @ (events != 0))
+
+
+@pytest.mark.cpu_only
+@both_ways
+def test_products_large_enough_for_threads(transpose, rng):
+    matrix = sp.random_array((3000, 3000), density=0.03, format="csr", rng=rng)
+    want, x = matrix.T if transpose else matrix, rng.normal(size=3000)
+    assert_close(bti.csrmv(matrix, x, transpose=transpose), want @ x)
+    assert_close(bti.event_csrmv(matrix, x > 0, transpose=transpose), want @ (x > 0))
+
+
+@both_ways
+def test_scipy_matrices_of_any_format(transpose, rng):
+    matrix, x = reference(rng.normal(size=400), *entries(rng), False), operand(rng, transpose)
+    want = (matrix.T if transpose else matrix) @ x
+    for each in matrix, matrix.tocsr(), matrix.tocsc(), sp.lil_matrix(matrix):
+        assert_close(bti.csrmv(each, x, transpose=transpose), want)
+        assert_close(bti.coomv(each, vector=x, shape=SHAPE, transpose=transpose), want)
+        assert_close(bti.csr_to_dense(each), matrix.toarray())
+    with pytest.raises(ValueError, match="the matrix has shape"):
+        bti.csrmv(matrix, x, shape=(3, 3))
+
+
+def test_adding_to_an_array_that_is_also_the_operand(rng):
+    matrix, both = (
+        sp.random_array((90, 90), density=0.2, format="csr", rng=rng),
+        rng.random((2, 90)),
+    )
+    x = both[0]
+    want = x + matrix.T @ x
+    assert bti.csrmv(matrix, both[0], transpose=True, add_to=x) is x
+    assert_close(x, want)
+    with pytest.raises(TypeError, match="add_to holds int64"):
+        bti.csrmv(matrix, x, add_to=np.zeros(90, np.int64))
+
+
+def test_result_types():
+    def product(data, x, operator=bti.csrmv):
+        return operator(data, [0] * 3000, [0, 3000], x, shape=(1, 1))
+
+    assert product(0.1, np.float32([1])).dtype == np.float32
+    assert product(0.1, [True]) == pytest.approx(300, rel=1e-12)
+    assert product(np.int32(2), np.float64([0.5]), bti.event_csrmv).dtype == np.int32
+    assert product(np.int64(2), np.float32([0.25])) == np.float32(1500)
+    half = product(np.float16(1), [True])
+    assert half.dtype == np.float16 and half == 3000
+    with pytest.raises(TypeError, match="complex"):
+        product(1j, [1.0])
+
+
+def test_a_silent_synapse_adds_nothing_even_if_infinite():
+    for transpose in False, True:
+        matrix = sp.csr_array(np.diag([np.inf, 2]))
+        assert bti.event_csrmv(matrix, [False, True], transpose=transpose).tolist() == [0, 2]
+
+
+@both_ways
+@pytest.mark.parametrize("shape", [(0, 0), (3, 0), (0, 3), (2, 3)])
+def test_empty_matrices(transpose, shape):
+    x = np.ones(shape[not transpose])
+    got = bti.csrmv([], [], [0] * (shape[0] + 1), x, shape=shape, transpose=transpose)
+    assert got.tolist() == [0] * shape[transpose]
+
+
+def test_arrays_that_live_where_kernels_run(rng):
+    def upload(array):
+        uploaded = ti.ndarray(array.dtype, array.shape)
+        uploaded.from_numpy(array)
+        return uploaded
+
+    (row, col), data, events = entries(rng), rng.normal(size=400), some_events(rng, ROWS)
+    arrays = [upload(each) for each in (data, col, indptr_of(row), events)]
+    got = bti.event_csrmv(*arrays, shape=SHAPE, transpose=True)
+    bti.event_csrmv(*arrays, shape=SHAPE, transpose=True, add_to=got)
+    assert_close(got.to_numpy(), 2 * events @ in_full(data, row, col))
+
+
+def test_conversions(rng):
+    (row, col), data = entries(rng), rng.normal(size=400)
+    indptr, shuffle = indptr_of(row), rng.permutation(400)
+    np.testing.assert_array_equal(bti.csr_to_coo(col, indptr), (row, col))
+    assert_close(bti.csr_to_dense(data, col, indptr, shape=SHAPE), in_full(data, row, col))
+
+    indices, starts, order = bti.coo_to_csr(
+        row[shuffle], col[shuffle], num_row=ROWS, return_order=True
+    )
+    np.testing.assert_array_equal(order, np.argsort(row[shuffle], kind="stable"))
+    np.testing.assert_array_equal(indices, col[shuffle][order])
+    np.testing.assert_array_equal(starts, indptr)
+    assert len(bti.coo_to_csr(row, col, num_row=ROWS)) == 2
+
+    indices, starts, order = bti.csr_to_csc(col, indptr, shape=SHAPE)
+    by_column = sp.csc_array((data[order], indices, starts), SHAPE)
+    assert_close(by_column.toarray(), in_full(data, row, col))
+    for bad in -1, ROWS:
+        with pytest.raises(ValueError, match=f"index {bad}, at position 1, is not in range"):
+            bti.coo_to_csr([0, bad], [0, 0], num_row=ROWS)
+
+
+@both_ways
+@pytest.mark.parametrize("product", [bti.csrmv, bti.event_csrmv])
+def test_malformed_values(transpose, product):
+    ti.init(check_out_of_bound=False)
+    around = np.zeros(30)
+
+    def run(indices, indptr):
+        x, out = np.array([1.0, 0, 1]), around[10:13]
+        product(np.ones(3), indices, indptr, x, shape=(3, 3), transpose=transpose, add_to=out)
+
+    for bad in -1, 3, 2**32 + 1:
+        with pytest.raises(IndexError, match=f"(?s)malformed.*index {bad} is out of range"):
+            run([0, 1, bad], [0, 1, 2, 3])
+    for indptr, words in [
+        ([0, 2, 1, 3], "decreases after position 1"),
+        ([0, 9, 9, 3], "decreases after position 2"),
+        ([1, 1, 2, 3], "starts at 1"),
+        ([0, 1, 2, 4], "ends at 4, but there are 3 indices"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            run([0, 1, 2], indptr)
+    assert not around[:10].any() and not around[13:].any()
+
+
+@pytest.mark.parametrize(
+    "change, error, words",
+    [
+        ({"data": [1.0, 2, 3]}, ValueError, r"data must have one element or shape \(2,\)"),
+        ({"data": None}, TypeError, "data must be an array of numbers"),
+        ({"indices": [0.0, 1]}, TypeError, "indices must hold integers"),
+        ({"indices": [[0, 1]]}, ValueError, "indices must be 1-D"),
+        ({"indptr": [0, 2]}, ValueError, "indptr has 2 elements, but 2 rows need 3"),
+        ({"vector": [1.0, 2]}, ValueError, r"operand must have shape \(3,\)"),
+        ({"vector": np.ones((3, 1))}, ValueError, r"operand must have shape \(3,\)"),
+        ({"shape": None}, TypeError, "shape must be a pair"),
+        ({"shape": (2, -3)}, ValueError, "negative"),
+        ({"add_to": np.zeros(3)}, ValueError, r"add_to must have shape \(2,\)"),
+    ],
+)
+def test_malformed_arguments(change, error, words):
+    good = {"data": [1.0, 2], "indices": [0, 2], "indptr": [0, 1, 2], "vector": [1.0, 2, 3]}
+    with pytest.raises(error, match=words):
+        bti.csrmv(**good | {"shape": (2, 3)} | change)
+
+
+@pytest.mark.cpu_only
+def test_numpy_arrays_need_neither_jax_nor_scipy(tmp_path):
+    body = """
+        sys.modules["jax"] = sys.modules["scipy"] = None
+        import treadle.brain as bti
+        print(bti.event_csrmv(2.0, [1], [0, 1], [True], shape=(1, 2), transpose=True))
+    """
+    assert last_line_of(write_script(tmp_path, body)) == "[0. 2.]"

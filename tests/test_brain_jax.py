@@ -1,0 +1,201 @@
+"""treadle.brain on JAX arrays: values, gradients and batches, against JAX's dense products."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from brain_cases import SHAPE, assert_close, entries, in_full, indptr_of, some_events
+
+import treadle.brain as bti
+
+jax = pytest.importorskip("jax")
+jnp = jax.numpy
+pytestmark = pytest.mark.cpu_only  # JAX chooses the device, and not ti.init.
+ROWS, COLUMNS = SHAPE
+both_ways = pytest.mark.parametrize("transpose", [False, True])
+
+
+def floats(rng, *shape):
+    return jnp.asarray(rng.normal(size=shape))
+
+
+def as_events(x):
+    """Has the value of an event, and the derivative of `x`."""
+    return jax.lax.stop_gradient((x != 0) - x) + x
+
+
+def scatter(data, row, col):
+    return jnp.zeros(SHAPE).at[row, col].add(data)
+
+
+def assert_same_derivatives(got, want, *arguments):
+    """The value, forward and reverse derivatives in all arguments, and reverse over reverse."""
+
+    def derivatives(function, *point):
+        def slopes(*at):
+            return jax.grad(lambda at: jnp.sin(function(*at)).sum())(at)
+
+        curvature = jax.grad(lambda at: slopes(*at)[0].sum())(point)
+        return jax.jvp(function, point, tuple(map(jnp.cos, point))), slopes(*point), curvature
+
+    both = jax.jit(lambda *point: (derivatives(got, *point), derivatives(want, *point)))
+    for mine, theirs in zip(*map(jax.tree.leaves, both(*arguments)), strict=True):
+        assert mine.dtype == theirs.dtype
+        np.testing.assert_allclose(mine, theirs, rtol=1e-9, atol=1e-9)
+
+
+@pytest.fixture(autouse=True)
+def x64():
+    with jax.enable_x64():
+        yield
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "name, shared, batch",
+    [
+        ("csrmv", True, ()),
+        ("event_csrmv", False, ()),
+        ("event_csrmm", True, (3,)),
+        ("coomv", False, ()),
+    ],
+)
+def test_sparse_gradients(name, shared, batch, transpose, rng):
+    row, col = (each.astype(np.int64) for each in entries(rng))
+    index = (row, col) if name == "coomv" else (col, indptr_of(row))
+
+    def dense(data, x):
+        full = scatter(data, row, col)
+        return (full.T if transpose else full) @ (as_events(x) if "event" in name else x)
+
+    assert_same_derivatives(
+        lambda data, x: getattr(bti, name)(data, *index, x, shape=SHAPE, transpose=transpose),
+        dense,
+        floats(rng, 1 if shared else len(row)),
+        some_events(rng, (SHAPE[not transpose], *batch), float),
+    )
+
+
+def test_fixed_number_gradients_with_a_base(rng):
+    col = rng.integers(0, COLUMNS, (ROWS, 5))
+    assert_same_derivatives(
+        lambda w, x, base: bti.event_fcnmv(w, col, x, shape=SHAPE, transpose=True, add_to=base),
+        lambda w, x, base: base + as_events(x) @ scatter(w, np.indices(col.shape)[0], col),
+        floats(rng, ROWS, 5),
+        some_events(rng, ROWS, float),
+        floats(rng, COLUMNS),
+    )
+
+
+@pytest.mark.parametrize("transpose, batch", [(False, ()), (True, (4,))])
+def test_dense_gradients(transpose, batch, rng):
+    product = bti.event_densemm if batch else bti.event_densemv
+    assert_same_derivatives(
+        lambda w, x: product(w, x, transpose=transpose),
+        lambda w, x: (w.T if transpose else w) @ as_events(x),
+        floats(rng, *SHAPE),
+        some_events(rng, (SHAPE[not transpose], *batch), float),
+    )
+
+
+def test_generated_gradients_and_batches(rng):
+    noise = bti.get_normal_weight_matrix(0.0, 1.0, 0.2, 5, shape=SHAPE)
+
+    def product(mu, sigma, x):
+        return bti.jitc_event_mv_prob_normal(x, mu, sigma, 0.2, 5, shape=SHAPE, transpose=True)
+
+    assert_same_derivatives(
+        jax.vmap(product, (None, None, 0)),
+        lambda mu, sigma, x: as_events(x) @ ((noise != 0) * mu + noise * sigma),
+        0.3,
+        1.1,
+        some_events(rng, (3, ROWS), float),
+    )
+    traced = jax.jit(lambda p, seed: bti.get_normal_weight_matrix(0.0, 1.0, p, seed, shape=SHAPE))
+    assert_close(traced(0.2, 5), noise)
+
+
+def test_conversions_and_the_gradient_of_a_dense_matrix(rng):
+    row, col = entries(rng)
+    indices, indptr = jax.jit(lambda *coo: bti.coo_to_csr(*coo, num_row=ROWS))(row, col)
+    np.testing.assert_array_equal(bti.csr_to_coo(indices, indptr), (row, col))
+    assert_same_derivatives(
+        lambda data: bti.csr_to_dense(data, indices, indptr, shape=SHAPE),
+        lambda data: scatter(data, row, col),
+        floats(rng, 400),
+    )
+
+
+def test_gradients_through_delays_in_a_scan(rng):
+    (row, col), delays, steps = entries(rng), rng.integers(0, 3, 400), np.arange(7)
+
+    def delayed(data, spikes):
+        def step(pending, now):
+            matrix = data, col, indptr_of(row), delays
+            return bti.delayed_event_csrmv(*matrix, spikes[now], pending, now, shape=SHAPE)[::-1]
+
+        return jax.lax.scan(step, jnp.zeros((3, COLUMNS)), steps)[1]
+
+    def dense(data, spikes):
+        sent = data * as_events(spikes)[:, row]
+        return jnp.zeros((9, COLUMNS)).at[steps[:, None] + delays, col].add(sent)[:7]
+
+    batched = [jax.vmap(each, (None, 0)) for each in (delayed, dense)]
+    assert_same_derivatives(*batched, floats(rng, 400), some_events(rng, (2, 7, ROWS), float))
+
+
+def test_gradients_of_bounded_plasticity(rng):
+    (row, col), spikes = entries(rng), some_events(rng, ROWS)
+    assert_same_derivatives(
+        lambda w, trace, high: bti.csr_on_pre(
+            w, col, indptr_of(row), spikes, trace, -1, high, shape=SHAPE
+        ),
+        lambda w, trace, high: jnp.where(spikes[row], jnp.clip(w + trace[col], -1, high), w),
+        floats(rng, 400),
+        floats(rng, COLUMNS),
+        0.5,
+    )
+
+
+@both_ways
+def test_batches_of_operands_bases_and_weights(transpose, rng):
+    (row, col), data = entries(rng), floats(rng, 2, 400)
+    full = np.stack([in_full(each, row, col) for each in np.asarray(data)])
+    full = full.swapaxes(1, 2) if transpose else full
+    x, base = some_events(rng, (2, full.shape[2], 3)), floats(rng, full.shape[1], 2)
+
+    def product(data, x, base):
+        options = {"shape": SHAPE, "transpose": transpose, "add_to": base}
+        return bti.event_csrmv(data, col, indptr_of(row), x, **options)
+
+    nested = jax.vmap(jax.vmap(product, (None, 1, None), 1), (None, 0, 1))
+    assert_close(nested(data[0], x, base), base.T[..., None] + full[0] @ x)
+    assert "scan" not in str(jax.make_jaxpr(nested)(data[0], x, base))
+    assert_close(
+        jax.vmap(product, (0, None, 1))(data, x[0, :, 0], base), base.T + full @ x[0, :, 0]
+    )
+
+
+def test_32_bits_scipy_and_narrow_floats(rng):
+    matrix, x = sp.random_array(SHAPE, density=0.2, format="csc", rng=rng), rng.random(COLUMNS)
+    with jax.enable_x64(False):
+        got = bti.csrmv(matrix, jnp.asarray(x))
+        assert isinstance(got, jax.Array) and got.dtype == np.float32
+        assert_close(got, matrix @ x)
+        many = bti.event_csrmv(jnp.bfloat16(1), [0] * 1024, [0, 1024], [True], shape=(1, 1))
+        assert many.dtype == jnp.bfloat16 and many[0] == 1024
+
+
+def test_a_base_is_not_changed_and_a_malformed_matrix_is_reported():
+    def run(indices, indptr):
+        return bti.csrmv(
+            1.0, indices, indptr, base, shape=(2, 2), transpose=True, add_to=base
+        ).tolist()
+
+    base = jnp.array([1.0, 2.0])
+    failure = jax.errors.JaxRuntimeError, ValueError  # JAX raises either, by how it made the call.
+    assert run([1, 0], [0, 1, 2]) == [3, 3] and base.tolist() == [1, 2]
+    with pytest.raises(failure, match="index 2 is out of range"):
+        run([1, 2], [0, 1, 2])
+    with pytest.raises(failure, match="indptr decreases"):
+        run([1, 0], [0, 3, 2])
+    assert bti.XLACustomOp.__module__.startswith("treadle.jax")
