@@ -103,7 +103,9 @@ def build(row: Row, parallel: bool) -> Function:
     text = row.threaded if parallel and row.threaded else row.text
     # Numba's disk cache wants a real file and module, and a name for each set of options.
     scope = vars(sys.modules[text.__module__]) | {"np": np, "prange": numba.prange}
-    exec(compile(rewritten(text), inspect.getfile(text), "exec"), scope)
+    source = rewritten(text)
+    parallel &= "prange" in source
+    exec(compile(source, inspect.getfile(text), "exec"), scope)
     function = scope[text.__name__]
     function.__qualname__ += f"_{parallel}"
     return numba.njit(parallel=parallel, fastmath=True, error_model="numpy", cache=True)(function)

@@ -1,6 +1,7 @@
 #include "analysis/gathers.h"
 
 enum { MAX_DISTANCE = 8 }; /* From a load to its comparison. */
+enum { MAX_DEPTH = 4 };
 
 tr_node *tr_test_of_gather(tr_node *load) {
     if (load->kind != TR_LOAD || load->access.buffer->rank != 1 || load->in[0]->kind != TR_LOAD ||
@@ -15,7 +16,20 @@ tr_node *tr_test_of_gather(tr_node *load) {
     return NULL;
 }
 
+static bool comes_from_data(const tr_node *n, int depth) {
+    if (n->kind != TR_OP) return n->kind == TR_LOAD || n->kind == TR_GET;
+    for (int i = 0; depth < MAX_DEPTH && i < n->count; i++)
+        if (comes_from_data(n->in[i], depth + 1)) return true;
+    return tr_is_float(n->type) || depth == MAX_DEPTH;
+}
+
 void tr_mark_tested_buffers(tr_ir *ir) {
-    TR_EACH_INSIDE (n, &ir->body)
-        if (tr_test_of_gather(n)) ir->buffers.items[n->access.buffer->index]->tested = true;
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_LOAD || n->access.buffer->rank != 1 || n->access.buffer->on_stack)
+            continue;
+        tr_buffer *buffer = ir->buffers.items[n->access.buffer->index];
+        buffer->tested |= tr_test_of_gather(n) != NULL;
+        buffer->gathered |=
+            tr_types[n->type].bits <= 32 && n->type != TR_BOOL && comes_from_data(n->in[0], 0);
+    }
 }

@@ -4,6 +4,7 @@
 
 /* To use one member of a longer record, it is cheaper to gather it. */
 enum { MAX_PARTLY_USED = 8 };
+enum { MAX_DISTANCE = 48 }; /* Nodes between the loads of one record. */
 
 /* In elements, or 0 if the layout does not tell. */
 static int step_along(const tr_layout *layout, int rank, int axis) {
@@ -90,11 +91,30 @@ static bool list_writes(const tr_ir *ir, const tr_lockstep *l, const tr_node *wr
     return count == r->members;
 }
 
+/* Whether the loads around this one take the first and last members, with no check in between. */
+static bool has_both_ends(const tr_ir *ir, const tr_lockstep *l, const tr_node *load,
+                          const tr_records *r) {
+    bool first = false, last = false;
+    for (int forwards = 0; forwards < 2; forwards++) {
+        const tr_node *n = load;
+        for (int i = 0;
+             n && i < MAX_DISTANCE && !n->body.first && n->kind != TR_BOUNDS && n->kind != TR_EXIT;
+             i++) {
+            int member = n->kind == TR_LOAD ? member_in(ir, l, load, r, n) : -1;
+            first |= member == 0;
+            last |= member == r->members - 1;
+            n = forwards ? n->next : n->previous;
+        }
+    }
+    return first && last;
+}
+
 tr_records tr_records_of(const tr_ir *ir, const tr_lockstep *l, const tr_node *access,
                          bool has_masks) {
     tr_records r = walk_of(ir, l, access);
     bool loads = access->kind == TR_LOAD;
     if (!r.members || (!loads && !is_plain_write(access))) return (tr_records){0};
+    if (loads && !r.whole && r.members > 0) r.whole = has_both_ends(ir, l, access, &r);
     if (!loads) r.whole = r.members > 0 && list_writes(ir, l, access, &r);
     bool pays = r.whole || r.members < 0 || (r.members <= MAX_PARTLY_USED && (loads || has_masks));
     return pays ? r : (tr_records){0};

@@ -32,7 +32,12 @@ static tr_variation shape_of_op(const tr_lockstep *l, const tr_node *n) {
     return keeps_step ? linear(x) : (tr_variation){TR_VARYING};
 }
 
+bool tr_is_per_lane(const tr_lockstep *l, const tr_node *n) {
+    return tr_is_access(n) && n->access.buffer->per_iteration && l->loop->loop.independent;
+}
+
 static tr_variation shape_of(const tr_lockstep *l, const tr_node *n) {
+    if (tr_is_per_lane(l, n)) return (tr_variation){TR_VARYING};
     if (n->kind == TR_FOR) return *tr_variation_of(l, n->in[0]);
     if (n->kind == TR_GET && (tr_within(n->target, l->loop) || n->target->note))
         return (tr_variation){own(n->target)->shape};
@@ -164,6 +169,8 @@ tr_lockstep tr_analyse_lockstep(const tr_ir *ir, tr_node *loop) {
 
 tr_pattern tr_pattern_of(const tr_ir *ir, const tr_lockstep *l, const tr_node *access) {
     const tr_layout *layout = tr_layout_of(ir, access);
+    if (tr_is_per_lane(l, access))
+        return tr_variation_of(l, access->in[0])->shape ? TR_SPREAD : TR_CONSECUTIVE;
     bool spread = false, consecutive = true, moves = false;
     for (int axis = 0; axis < access->access.buffer->rank; axis++) {
         const tr_variation *index = tr_variation_of(l, access->in[axis]);

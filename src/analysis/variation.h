@@ -28,6 +28,9 @@ tr_lockstep tr_analyse_lockstep(const tr_ir *ir, tr_node *loop);
 /* For any node; one from outside the loop is uniform. */
 const tr_variation *tr_variation_of(const tr_lockstep *l, const tr_node *n);
 
+/* Whether this is an access to a local array of which each lane has its own. */
+bool tr_is_per_lane(const tr_lockstep *l, const tr_node *n);
+
 /* How the lanes of an access lie in memory. */
 typedef enum {
     TR_ONE_PLACE,

@@ -141,6 +141,23 @@ static void widen_access(const tr_vectoriser *v, tr_region *r, const tr_node *n,
     access_vector(v, r, n, part, value);
 }
 
+/* The lanes' arrays are interleaved, so that one index gives a whole vector. */
+static void widen_local(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    const tr_buffer *own = n->access.buffer, **all = &v->copies[own->index];
+    int width = v->lanes * v->lockstep.loop->loop.parts;
+    if (!*all)
+        *all = tr_add_stack_buffer(v->ir, own->name, own->type, width * (int)own->extents[0]->bits);
+    bool same = tr_variation_of(&v->lockstep, n->in[0])->shape == TR_UNIFORM;
+    tr_builder *b = &r->b;
+    tr_node *index = same ? tr_scalar_of(v, n->in[0]) : tr_vector_of(v, b, n->in[0], part);
+    tr_node *lane = same ? tr_number(b, index, part * v->lanes)
+                         : tr_lane_numbers(b, TR_I32, part * v->lanes, v->lanes);
+    index = tr_binary(b, TR_ADD, tr_with_number(b, TR_MUL, index, width), lane);
+    tr_node *value = n->kind == TR_STORE ? tr_vector_of(v, b, n->in[1], part) : NULL;
+    tr_bundle_of(n)->parts[part] = tr_access_lanes(v, b, &(tr_node){.access = {*all}}, &index,
+                                                   value, r->mask.parts[part], same);
+}
+
 /* Reports the site with the values of the first lane that is on, if any is. */
 static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
                                tr_node *mask) {
@@ -203,7 +220,9 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
             widen_lookup(v, r, n, p);
         else if (n->kind == TR_REPORT)
             fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
-        else if (!tr_widen_by_records(v, r, n, p))
+        else if (tr_is_per_lane(&v->lockstep, n))
+            widen_local(v, r, n, p);
+        else if (!tr_widen_by_records(v, r, n, p) && !tr_widen_by_table(v, r, n, p))
             widen_access(v, r, n, p);
     }
 }

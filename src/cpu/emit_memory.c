@@ -253,6 +253,10 @@ static const char *emit_lookup(const access *a) {
     int lanes = index.lanes, pages = 32 * (int)a->buffer->extents[0]->bits / TR_PAGE_BITS;
     const char *table = tr_compute(e, "bitcast i8* %s to " WORDS "*", origin(a));
     index = lanes == 1 ? tr_emit_splat(e, index, 16) : tr_resize(e, index, 16);
+    if (a->n->type != TR_BOOL) {
+        index.text = words_from_pages(e, table, index.text, 0, pages);
+        return tr_resize(e, index, lanes).text;
+    }
     const char *words =
         words_from_pages(e, table, with_constant(e, "lshr", index.text, 5), 0, pages);
     tr_declare_function(e, "llvm.fshr.v16i32",

@@ -49,7 +49,7 @@ static bool can_align(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
     for (int axis = 0; axis < n->access.buffer->rank; axis++)
         if (tr_within(n->in[axis], l->loop) && !tr_follows(n->in[axis], l->loop, l->loop))
             return false;
-    return !tr_layout_of(ir, n)->misaligned;
+    return !tr_layout_of(ir, n)->misaligned && !n->access.buffer->on_stack;
 }
 
 /* A store that splits a cache line costs more than a load that does. */

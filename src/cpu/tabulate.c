@@ -2,17 +2,32 @@
  *     for j: if spikes[source[j]] > 0.5: ...
  * =>  bits = spikes[:] > 0.5;   for j: if lookup(bits, source[j]): ...
  * The table of a small array fits in a few registers, where one permute serves all lanes. Each
- * share of a task builds its own, which takes a few instructions for each 32 elements. */
+ * share of a task builds its own, which takes a few instructions for each 32 elements. The elements of
+ * a still smaller array are themselves looked up in that way. */
 #include "cpu/vectorise.h"
 
 enum { WORD_BITS = 32 };
 
-static tr_node *test_word(tr_builder *b, const tr_node *load, const tr_node *test) {
+/* The elements that one turn of the loop around `b` stands for. */
+static tr_node *next_elements(tr_builder *b, const tr_node *load) {
     tr_node *word = b->block->owner;
     tr_node *count = tr_binary(b, TR_SUB, word->in[1], word);
     tr_node *elements =
         TR_ADD_NODE(b, TR_LOAD, load->type, word, tr_lanes_below(b, count, 0, WORD_BITS));
     elements->access = (tr_access){load->access.buffer, .masked = true, .consecutive = true};
+    return elements;
+}
+
+static tr_builder open_pass_over(tr_ir *ir, const tr_node *load) {
+    tr_node *task = tr_enclosing_task(load), *extent = load->access.buffer->extents[0];
+    tr_builder start = tr_at_start(ir, task ? &task->body : &ir->body);
+    tr_builder b = tr_open_for(&start, "word", tr_number(&start, extent, 0), extent, WORD_BITS);
+    b.block->owner->loop.bounded = true;
+    return b;
+}
+
+static tr_node *test_word(tr_builder *b, const tr_node *load, const tr_node *test) {
+    tr_node *elements = next_elements(b, load);
     if (test == load) return elements;
     tr_node *operands[2];
     for (int i = 0; i < 2; i++)
@@ -25,10 +40,7 @@ static const tr_buffer *build_table(tr_ir *ir, const tr_node *load, const tr_nod
     int words = tr_layout_of(ir, load)->pages * TR_PAGE_BITS / WORD_BITS;
     const tr_buffer *table =
         tr_add_stack_buffer(ir, tr_format(ir->cx, "%s.bits", array->name), TR_U32, words);
-    tr_builder start = tr_at_start(ir, &tr_enclosing_task(load)->body);
-    tr_node *extent = array->extents[0];
-    tr_builder b = tr_open_for(&start, "word", tr_number(&start, extent, 0), extent, WORD_BITS);
-    b.block->owner->loop.bounded = true;
+    tr_builder b = open_pass_over(ir, load);
     tr_node *bits = tr_cast(&b, TR_U32, tr_lane_bits(&b, test_word(&b, load, test)));
     tr_node *position = tr_with_number(&b, TR_SHR, b.block->owner, __builtin_ctz(WORD_BITS));
     tr_access_at(&b, TR_STORE, table, &position, bits);
@@ -50,4 +62,27 @@ void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
         test->in[0] = index;
         test->access = (tr_access){.buffer = table};
     }
+}
+
+static const tr_buffer *copy_into_words(tr_ir *ir, const tr_node *load, int pages) {
+    const tr_buffer *table = tr_add_stack_buffer(
+        ir, tr_format(ir->cx, "%s.words", load->access.buffer->name), TR_U32, pages * WORD_BITS);
+    tr_builder b = open_pass_over(ir, load);
+    tr_node *words = tr_cast(&b, TR_U32, tr_as_unsigned(&b, next_elements(&b, load)));
+    tr_access_at(&b, TR_STORE, table, &b.block->owner, words)->access.consecutive = true;
+    tr_add_remark(ir, load, "looked up in registers, because '%s' is small",
+                  load->access.buffer->name);
+    return table;
+}
+
+bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+    int pages = tr_table_pages(v->ir, &v->isa->machine, &v->lockstep, n);
+    if (!pages) return false;
+    const tr_buffer **table = &v->copies[n->access.buffer->index];
+    if (!*table) *table = copy_into_words(v->ir, n, pages);
+    tr_node *index = tr_cast(&r->b, TR_I32, tr_vector_of(v, &r->b, n->in[0], part));
+    tr_node *words = TR_ADD_NODE(&r->b, TR_LOOKUP, TR_U32, index);
+    words->access = (tr_access){.buffer = *table};
+    tr_bundle_of(n)->parts[part] = tr_bit_cast(&r->b, n->type, words);
+    return true;
 }

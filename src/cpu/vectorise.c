@@ -118,8 +118,13 @@ static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
 }
 
 static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
-    tr_vectoriser v = {ir,  isa, tr_analyse_lockstep(ir, loop), loop->loop.lanes, loop->loop.parts,
-                       NULL};
+    tr_vectoriser v = {ir,
+                       isa,
+                       tr_analyse_lockstep(ir, loop),
+                       loop->loop.lanes,
+                       loop->loop.parts,
+                       NULL,
+                       TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
     tr_builder outside = tr_before(ir, loop), b = outside;
     tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);

@@ -19,6 +19,7 @@ typedef struct {
     tr_lockstep lockstep;
     int lanes, parts;
     tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
+    const tr_buffer **copies; /* By buffer: a table of its elements, or all the lanes' arrays. */
 } tr_vectoriser;
 
 /* A place in the new code, and the lanes that are on there. Unless the code is known to be harmless
@@ -59,6 +60,9 @@ tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n
 
 /* Returns whether the access is one for interleave.c, which has then dealt with it. */
 bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+
+/* Likewise for tabulate.c. */
+bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
 
 /* ---- Before vectorising ---- */
 

@@ -15,6 +15,11 @@ static void do_nothing(tr_ir *ir) {}
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of(ir)); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
 
+static void insert_checks(tr_ir *ir) {
+    tr_insert_checks(ir);
+    tr_make_local_arrays(ir);
+}
+
 static void expand(tr_ir *ir) {
     tr_expand_operators(ir);
     tr_spell_out_halves(ir);
@@ -27,7 +32,7 @@ static void schedule(tr_ir *ir) {
 
 /* These need only the types. */
 static const pass instance_passes[] = {
-    {"checks", tr_insert_checks},
+    {"checks", insert_checks},
     {"bounds", tr_check_loop_bounds},
     {"sharing", tr_settle_sharing},
 };

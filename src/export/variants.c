@@ -34,7 +34,7 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_ir *ir, tr_assumpti
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
         tr_layout *layout = &layouts[i];
-        *layout = (tr_layout){.group = (int16_t)i, .unit_axis = -1};
+        *layout = (tr_layout){.group = (int16_t)i, .unit_axis = (int8_t)(buffer->on_stack - 1)};
         if (buffer->slot < 0) continue;
         if (assumption == TR_USUAL) {
             layout->unit_axis = (int8_t)(buffer->rank - 1);

@@ -89,6 +89,35 @@ static tr_value element_at(tr_evaluator *ev, const tr_value *matrix, const selec
     return first;
 }
 
+/* A shorter vector is best kept in registers, and chosen from by comparisons. */
+enum { LEAST_IN_MEMORY = 9 };
+
+/* Whether these are a run of a local's components, which lower/local_arrays.c can put in memory. */
+static bool suits_memory(const tr_value *items, int count) {
+    for (int i = 0; i < count; i++)
+        if (items[i].kind != VALUE_VARIABLE || items[i].node->var.role != TR_LOCAL ||
+            (i && (items[i].node != items[i - 1].node->next ||
+                   items[i].node->var.typed_with != items[0].node->var.typed_with)))
+            return false;
+    const tr_node *loop = tr_loop_around(items[0].node);
+    while (loop && loop->kind != TR_FOR) loop = tr_loop_around(loop);
+    return count >= LEAST_IN_MEMORY && loop;
+}
+
+static tr_value choice_in_memory(tr_evaluator *ev, const tr_value *matrix, const selection *axes,
+                                 const int *at) {
+    tr_value indices[2];
+    for (int k = 0; k < 2; k++)
+        indices[k] = axes[k].index
+                         ? tr_cast_components(ev, TR_CAST, TR_I32, tr_node_value(axes[k].index))
+                         : axes[k].positions.tuple.items[at[k]];
+    tr_value row =
+        tr_apply2(ev, TR_MUL, indices[0], tr_int_value(TR_MAX(matrix->shape.columns, 1)));
+    tr_value flat = tr_cast_components(ev, TR_CAST, TR_I32, tr_apply2(ev, TR_ADD, row, indices[1]));
+    return (tr_value){VALUE_CHOICE,
+                      .choice = {matrix->tuple.items, matrix->tuple.count, flat.node, true}};
+}
+
 /* The component at these positions of the selections, choosing along each run-time axis. */
 static tr_value component_at(tr_evaluator *ev, const tr_value *matrix, const selection *axes,
                              const int *at, int axis) {
@@ -99,6 +128,8 @@ static tr_value component_at(tr_evaluator *ev, const tr_value *matrix, const sel
         return matrix->tuple.in_array ? element_at(ev, matrix, axes, item) : item;
     }
     if (!axes[axis].index) return component_at(ev, matrix, axes, at, axis + 1);
+    if (suits_memory(matrix->tuple.items, matrix->tuple.count))
+        return choice_in_memory(ev, matrix, axes, at);
     int count = axes[axis].positions.tuple.count, next[] = {at[0], at[1]};
     tr_value *items = TR_NEW(ev->cx, tr_value, count);
     tr_take_steps(ev, count);
@@ -132,8 +163,17 @@ static tr_value is_chosen(tr_evaluator *ev, const tr_value *choice, int position
     return tr_apply2(ev, TR_EQ, tr_node_value(choice->choice.index), tr_int_value(position));
 }
 
+/* Makes the access to the first item, which has just been added, one to the chosen item. */
+static tr_value at_chosen(const tr_evaluator *ev, const tr_value *choice, tr_value result) {
+    tr_node *access = ev->b.before ? ev->b.before->previous : ev->b.block->last;
+    access->position = choice->choice.index;
+    access->positions = choice->choice.count;
+    return result;
+}
+
 tr_value tr_read_choice(tr_evaluator *ev, tr_value choice) {
     tr_value result = tr_read(ev, choice.choice.items[0]);
+    if (choice.choice.in_memory) return at_chosen(ev, &choice, result);
     for (int i = 1; i < choice.choice.count; i++) {
         tr_value item = tr_read(ev, choice.choice.items[i]);
         result = tr_apply(ev, TR_SELECT, (tr_value[]){is_chosen(ev, &choice, i), item, result});
@@ -149,6 +189,11 @@ static tr_node *enter_if_chosen(tr_evaluator *ev, const tr_value *choice, int po
 }
 
 void tr_store_choice(tr_evaluator *ev, tr_value choice, tr_value v) {
+    if (choice.choice.in_memory) {
+        tr_store(ev, choice.choice.items[0], v);
+        at_chosen(ev, &choice, v);
+        return;
+    }
     for (int i = 0; i < choice.choice.count; i++) {
         const tr_node *branch = enter_if_chosen(ev, &choice, i);
         tr_store(ev, choice.choice.items[i], v);
@@ -157,6 +202,8 @@ void tr_store_choice(tr_evaluator *ev, tr_value choice, tr_value v) {
 }
 
 tr_value tr_update_choice(tr_evaluator *ev, tr_op op, tr_value choice, tr_value v) {
+    if (choice.choice.in_memory)
+        return at_chosen(ev, &choice, tr_update(ev, op, choice.choice.items[0], v));
     tr_value old = {VALUE_NONE};
     for (int i = 0; i < choice.choice.count; i++) {
         tr_node *branch = enter_if_chosen(ev, &choice, i);

@@ -71,6 +71,7 @@ typedef struct tr_value {
             const struct tr_value *items;
             int count;
             tr_node *index;
+            bool in_memory; /* The items are variables that will be made an array. */
         } choice;
         struct {
             tr_type type; /* TR_VOID: any */

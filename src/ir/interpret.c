@@ -10,7 +10,9 @@ typedef struct {
     const tr_ir *ir;
     tr_run *run;
     tr_bits *values; /* By id. */
-    tr_bits *locals; /* The memory of shared locals, by buffer. */
+    tr_bits
+        *locals; /* The memory of shared locals and local arrays: `room` words for each buffer. */
+    size_t room;
     unsigned iterations;
 } machine;
 
@@ -26,7 +28,9 @@ static tr_bits value_of(const machine *m, const tr_node *n) {
 
 static char *element_of(const machine *m, const tr_node *n) {
     const tr_buffer *buffer = n->access.buffer;
-    if (buffer->slot < 0) return (char *)&m->locals[buffer->index];
+    if (buffer->slot < 0)
+        return (char *)&m
+            ->locals[(size_t)buffer->index * m->room + (buffer->rank ? value_of(m, n->in[0]) : 0)];
     const tr_bits *slots = m->run->slots + buffer->slot;
     tr_bits address = slots[0];
     for (int axis = 0; axis < buffer->rank; axis++)
@@ -117,12 +121,16 @@ static const tr_node *run_block(machine *m, const tr_block *block) {
 }
 
 void tr_interpret(const tr_ir *ir, tr_run *run) {
+    size_t room = 1;
+    for (int i = 0; i < ir->buffers.count; i++)
+        if (ir->buffers.items[i]->on_stack)
+            room = TR_MAX(room, ir->buffers.items[i]->extents[0]->bits);
     tr_bits *memory =
-        calloc((size_t)ir->node_count + (size_t)ir->buffers.count + 1, sizeof *memory);
+        calloc((size_t)ir->node_count + room * (size_t)ir->buffers.count + 1, sizeof *memory);
     if (!memory) {
         tr_stop_run(run, TR_MEMORY_ERROR, NULL, "out of memory in the interpreter");
         return;
     }
-    run_block(&(machine){ir, run, memory, memory + ir->node_count, 0}, &ir->body);
+    run_block(&(machine){ir, run, memory, memory + ir->node_count, room, 0}, &ir->body);
     free(memory);
 }

@@ -132,6 +132,7 @@ tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bo
 static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
     tr_buffer *buffer = tr_add_buffer(ir, name, type, rank, false);
     buffer->written = buffer->read = true;
+    if (!ir->layouts) return buffer;
     tr_layout *layouts = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
     memcpy(layouts, ir->layouts, (size_t)buffer->index * sizeof *layouts);
     layouts[buffer->index] =

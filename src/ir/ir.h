@@ -44,7 +44,7 @@ enum {
     X(SWAP,      "swap",      TR_EFFECT | TR_READS | TR_WRITES) /* (indices, new, expected): done? */ \
     X(ADDRESS,   "address",   TR_PURE)                 /* access (indices): bytes from the origin */  \
     X(PREFETCH,  "prefetch",  TR_EFFECT)               /* access (indices), in range or not */        \
-    X(LOOKUP,    "lookup",    0)                       /* access (n): that bit of a stack buffer */   \
+    X(LOOKUP,    "lookup",    0)                       /* access (n): a bit or word of a table */     \
     X(BOUNDS,    "check",     TR_EFFECT)               /* index of a site (index, extent) */          \
     X(REPORT,    "report",    TR_EFFECT)               /* index of a site (values): prints or fails */\
     X(RESULT,    "result",    TR_EFFECT)               /* index (value) */                            \
@@ -93,9 +93,11 @@ typedef struct {
     int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
     tr_boundary boundary;
     bool written, read;
-    bool tested;    /* Some gather from it only feeds a comparison. */
-    bool on_stack;  /* It has one axis, of constant extent, and each thread has its own. */
-    bool per_block; /* As well as that: the threads of a GPU's block have one between them. */
+    bool tested;        /* Some gather from it only feeds a comparison. */
+    bool gathered;      /* Some load from it has an index that comes from data. */
+    bool on_stack;      /* It has one axis, of constant extent, and each thread has its own. */
+    bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
+    bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
     tr_node *extents[TR_MAX_RANK];
 } tr_buffer;
 
@@ -170,7 +172,12 @@ struct tr_node {
     union {
         tr_bits bits;
         int index;
-        tr_node *target;
+        struct {
+            tr_node *target;
+            /* Until the first pass, an i32 may choose among so many variables from `target` on. */
+            tr_node *position;
+            int positions;
+        };
         tr_access access;
         tr_loop loop;
         const tr_literal *literal;
@@ -283,7 +290,6 @@ bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer);
 
 tr_node *tr_add_param(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
-/* For a kernel that has been specialised. */
 tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent);
 int tr_add_site(tr_ir *ir, tr_site site);

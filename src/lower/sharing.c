@@ -92,7 +92,9 @@ static bool may_change(const place *p, const tr_node *n) {
         if (may_change(p, inner)) return true;
     TR_EACH (inner, &n->other)
         if (may_change(p, inner)) return true;
-    if (tr_is_access(&p->sample)) return tr_has(n, TR_WRITES) && !is_other_component(p, n);
+    if (tr_is_access(&p->sample))
+        return tr_has(n, TR_WRITES) && !is_other_component(p, n) &&
+               n->access.buffer->on_stack == p->sample.access.buffer->on_stack;
     return touches(p, n) && tr_assigns(n);
 }
 
@@ -323,7 +325,8 @@ static bool trace_assignment(const tr_node *set, const tr_node *loop) {
 static bool trace(void *loop, tr_node *n) {
     if (n->kind == TR_VAR) return false;
     int before = sources_of(n, loop);
-    int sources = n->kind == TR_UPDATE || n->kind == TR_ATOMIC ? ALL_AXES : 0;
+    bool is_local = n->kind == TR_LOAD && n->access.buffer->on_stack;
+    int sources = n->kind == TR_UPDATE || n->kind == TR_ATOMIC || is_local ? ALL_AXES : 0;
     if (n->kind == TR_GET)
         sources = tr_within(n->target, loop) ? sources_of(n->target, loop) : ALL_AXES;
     for (int i = 0; i < n->count; i++) sources |= sources_of(n->in[i], loop);

@@ -150,6 +150,8 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     if (buffer->rank && !buffer->for_gpu) find_records(buffer, &v, layout);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = pages_for(shape[0]);
+    if (buffer->gathered && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
+        layout->word_pages = pages_for(32 * TR_MIN(shape[0], INT32_MAX));
     return v;
 }
 
@@ -165,7 +167,7 @@ static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangle
         if (layouts[i].group != first && layouts[i].group != second) continue;
         layouts[i].group = (int16_t)TR_MIN(first, second);
         layouts[i].tangled = tangled;
-        layouts[i].pages = 0;
+        layouts[i].pages = layouts[i].word_pages = 0;
     }
 }
 
@@ -189,7 +191,7 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
     for (int i = 0; i < buffer_count; i++) {
         memset(&layouts[i], 0, sizeof *layouts);
         layouts[i].group = (int16_t)i;
-        layouts[i].unit_axis = -1;
+        layouts[i].unit_axis = (int8_t)(buffers[i].slot < 0 ? buffers[i].rank - 1 : -1);
         if (buffers[i].slot < 0) continue;
         views[count++] = measure(&buffers[i], slots + buffers[i].slot, &layouts[i]);
         total += views[i].end - views[i].first;

@@ -20,6 +20,7 @@ typedef struct {
     bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
     bool uncached;  /* Only written, and too large to stay in any cache between launches. */
     uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
+    uint8_t word_pages; /* Likewise if it is gathered from, with an element to each word. */
     uint8_t members; /* The extent of a short last axis, if its rows follow with no gap; else 0. */
     uint8_t member_rows; /* Likewise of the axis before that, if the two together are short. */
     int8_t last_step; /* With no unit axis: the last one's stride in elements, if small; else 0. */
@@ -31,6 +32,7 @@ typedef struct {
     int rank, slot;
     bool written, read, tested;
     bool for_gpu;
+    bool gathered;
 } tr_buffer_use;
 
 /* Whether it has a type and, if it is an array, a possible shape and data. */

@@ -40,7 +40,14 @@ tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *
     return test;
 }
 
+int tr_table_pages(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                   const tr_node *n) {
+    bool gathers = n->kind == TR_LOAD && tr_pattern_of(ir, l, n) == TR_SCATTERED;
+    return gathers && machine->has_lookup ? tr_layout_of(ir, n)->word_pages : 0;
+}
+
 static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
+    int locals = 0;
     if (loop->loop.waits) return "a while loop in it may wait for another iteration";
     if (tr_escapes(loop)) return "it can end early";
     TR_EACH_INSIDE (n, &loop->body) {
@@ -49,6 +56,11 @@ static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
             return "it has an atomic update that must be retried until it succeeds";
         if (tr_is_access(n) && n->access.watched) return "it reads what other threads write";
     }
+    for (int i = 0; loop->loop.independent && i < c->ir->buffers.count; i++) {
+        const tr_buffer *buffer = c->ir->buffers.items[i];
+        locals += buffer->per_iteration ? (int)buffer->extents[0]->bits : 0;
+    }
+    if (locals > MAX_LOCAL_ELEMENTS) return "its local vectors are too long to keep for each lane";
     return loop->loop.independent ? NULL : tr_memory_dependence(c->ir, loop);
 }
 
@@ -75,6 +87,7 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
         s.gathers += tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE &&
                      !tr_tabulated_test(c->ir, c->machine, n) &&
+                     !tr_table_pages(c->ir, c->machine, l, n) &&
                      !tr_records_of(c->ir, l, n, c->machine->has_masks).members;
         s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
     }

@@ -35,6 +35,8 @@ double tr_scalar_cost(const tr_node *n) {
 static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
                           tr_node *n, int lanes) {
     if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
+    int pages = tr_table_pages(ir, machine, l, n);
+    if (pages) return PAGE_COST * pages;
     tr_records records = tr_records_of(ir, l, n, machine->has_masks);
     if (records.members) {
         /* The members of a whole record share its vectors, and most of its shuffles. */

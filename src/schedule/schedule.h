@@ -28,6 +28,10 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);
  * if it could be looked up among bits computed once per share; else NULL. */
 tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load);
 
+/* If this is a gather from an array that fits in a few registers: how many pairs it takes. */
+int tr_table_pages(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                   const tr_node *n);
+
 /* ---- cost.c: all costs are in instructions ---- */
 
 double tr_expected_trips(const tr_node *loop);

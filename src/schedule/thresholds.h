@@ -39,7 +39,9 @@ enum {
     SIZE_PER_GATHER = 12,
     GATHER_LANES = 8,
     ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
-    CHEAP_ARM = 24,    /* A costlier arm repays a branch that skips it when no lane wants it. */
+    MAX_LOCAL_ELEMENTS =
+        512,        /* For all lanes, they fill the first cache and 128 KB of stack at most. */
+    CHEAP_ARM = 24, /* A costlier arm repays a branch that skips it when no lane wants it. */
 };
 
 /* ---- Reshaping loops ---- */
