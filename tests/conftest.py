@@ -24,11 +24,14 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "cpu_only: is about the CPU back end, or too long to emulate"
     )
+    config.addinivalue_line("markers", "through_xla: JAX runs it, so the emulator cannot")
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For shard_map.
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("arch") == "cuda":
-        items[:] = [item for item in items if not item.get_closest_marker("cpu_only")]
+        unfit = ["cpu_only"] if config.getoption("real_gpu") else ["cpu_only", "through_xla"]
+        items[:] = [item for item in items if not any(map(item.get_closest_marker, unfit))]
 
 
 @pytest.fixture(scope="session")

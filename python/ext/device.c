@@ -55,7 +55,7 @@ static PyObject *clear(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
     tr_error error;
     PyThreadState *released = PyEval_SaveThread();
-    tr_status status = tr_device_clear((void *)(uintptr_t)address, bytes, &error);
+    tr_status status = tr_device_clear((void *)(uintptr_t)address, bytes, NULL, &error);
     return none_or_raise(released, status, &error);
 }
 

@@ -1,5 +1,5 @@
 /* The part of XLA's foreign function interface that the handler uses, as xla/ffi/api/c_api.h lays it
- * out. It is declared here so that building needs no JAX; tests/test_jax_interface.py compares the
+ * out. It is declared here so that building needs no JAX; tests/xla_caller.c compares the
  * two. XLA only ever adds to the end of a structure, and each says how long it is. */
 #pragma once
 
@@ -13,8 +13,6 @@ enum { TR_XLA_BUFFER = 1 };
 enum { TR_XLA_SCALAR = 3 };
 
 enum {
-    TR_XLA_CANCELLED = 1,
-    TR_XLA_INVALID_ARGUMENT = 3,
     TR_XLA_RESOURCE_EXHAUSTED = 8,
     TR_XLA_FAILED_PRECONDITION = 9,
     TR_XLA_OUT_OF_RANGE = 11,

@@ -79,23 +79,68 @@ static tr_status fill_slots(const tr_plan *plan, const tr_xla_frame *frame, tr_b
     return TR_OK;
 }
 
-static void clear_results(const tr_plan *plan, const tr_bits *slots) {
+static void *run_on_cpu(const tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
+    tr_error error;
+    const tr_variant *variant = plan->variant;
+    if (!variant && tr_choose_variant(plan->instance, slots, NULL, &variant, &error))
+        return to_xla(frame->api, &error);
     for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
         if (link->cleared) memset((void *)(uintptr_t)slots[link->slot], 0, link->bytes);
+    if (!tr_run_variant(plan->instance, variant, plan->args, slots, NULL, NULL, &error))
+        return NULL;
+    return to_xla(frame->api, &error);
+}
+
+/* A table that is too old to name the device leaves it to the driver to refuse another's stream. */
+static void *find_stream(const tr_xla_frame *frame, void **stream) {
+    const tr_xla_api *api = frame->api;
+    tr_xla_get_device device = {sizeof device, NULL, frame->ctx, 0};
+    tr_xla_get_stream query = {sizeof query, NULL, frame->ctx, NULL};
+    void *failure = api->struct_size >= sizeof *api ? api->get_device(&device) : NULL;
+    if (!failure && device.device_ordinal)
+        failure = fail(frame, "kernels run on the first GPU only; give each GPU a process of its "
+                              "own, with CUDA_VISIBLE_DEVICES");
+    if (!failure) failure = api->get_stream(&query);
+    *stream = query.stream;
+    return failure;
+}
+
+static void carry_on(tr_hooks *hooks) {}
+static bool never(tr_hooks *hooks) { return false; }
+static void print(tr_hooks *hooks, const char *text, size_t length) {
+    fwrite(text, 1, length, stdout);
+}
+
+/* XLA has no later moment at which to hear of an error, so a kernel that can fail is waited for. */
+static void *run_on_gpu(tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
+    tr_hooks hooks = {carry_on, never, print, .awaits_errors = true};
+    void *failure = find_stream(frame, &hooks.stream);
+    if (failure) return failure;
+    tr_error error;
+    tr_bits no_results[1];
+    const tr_variant *variant = plan->variant;
+    tr_status status =
+        variant ? TR_OK : tr_choose_variant(plan->instance, plan->slots, NULL, &variant, &error);
+    if (!status) plan->variant = variant;
+    for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
+        if (link->cleared && !status)
+            status = tr_device_clear((void *)(uintptr_t)slots[link->slot], link->bytes,
+                                     hooks.stream, &error);
+    if (!status)
+        status =
+            tr_run_variant(plan->instance, variant, plan->args, slots, no_results, &hooks, &error);
+    return status ? to_xla(frame->api, &error) : NULL;
 }
 
 static void *run(tr_plan *plan, const tr_xla_frame *frame) {
-    tr_bits slots[plan->instance->ir->slot_count + 1];
+    const tr_ir *ir = plan->instance->ir;
+    tr_bits slots[ir->slot_count + 1];
     tr_error error;
-    const tr_variant *variant = plan->variant;
-    if (fill_slots(plan, frame, slots, &error) ||
-        (!variant && tr_choose_variant(plan->instance, slots, NULL, &variant, &error)))
-        return to_xla(frame->api, &error);
-    clear_results(plan, slots);
-    tr_status status =
-        tr_run_variant(plan->instance, variant, plan->args, slots, NULL, NULL, &error);
+    if (fill_slots(plan, frame, slots, &error)) return to_xla(frame->api, &error);
+    void *failure =
+        tr_for_gpu(ir) ? run_on_gpu(plan, frame, slots) : run_on_cpu(plan, frame, slots);
     if (plan->prints) fflush(stdout);
-    return status ? to_xla(frame->api, &error) : NULL;
+    return failure;
 }
 
 static const int64_t *key_of(const tr_xla_attributes *attributes) {

@@ -1,6 +1,7 @@
 /* Makes plans, and keeps the table in which XLA's threads find them. */
 #include "xla_plan.h"
 
+#include "analysis/overwrites.h"
 #include "base/limits.h"
 
 #include <time.h>
@@ -98,7 +99,6 @@ static bool link_array(tr_plan *plan, tr_link *link) {
     link->slot = buffer->slot;
     link->bytes = (size_t)tr_types[arg->type].bytes;
     for (int axis = 0; axis < arg->rank; axis++) link->bytes *= (size_t)arg->shape[axis];
-    link->cleared = link->operand < 0 && link->bytes;
     return true;
 }
 
@@ -117,6 +117,18 @@ static bool add_link(tr_plan *plan, PyObject *tuple) {
         return false;
     plan->links[plan->link_count++] = link;
     return true;
+}
+
+static void decide_clearing(tr_plan *plan) {
+    const tr_ir *ir = plan->instance->ir;
+    bool unknown[ir->slot_count + 1];
+    memset(unknown, 0, sizeof unknown);
+    for (int i = 0; i < plan->link_count; i++) unknown[plan->links[i].slot] = true;
+    if (ir->random_key) unknown[ir->random_key->param.slot] = true;
+    for (tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
+        link->cleared =
+            link->operand < 0 && link->bytes &&
+            !tr_overwrites(ir, buffer_of(plan->instance, link->param), plan->slots, unknown);
 }
 
 static bool is_pure_enough(const tr_instance *instance) {
@@ -155,7 +167,10 @@ static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords
     bool made = bind(plan);
     for (Py_ssize_t i = 0; made && i < PyTuple_GET_SIZE(links); i++)
         made = add_link(plan, PyTuple_GET_ITEM(links, i));
-    if (!made) Py_CLEAR(plan);
+    if (made)
+        decide_clearing(plan);
+    else
+        Py_CLEAR(plan);
     return (PyObject *)plan;
 }
 
@@ -214,7 +229,26 @@ static PyObject *has_effects(PyObject *self, PyObject *unused) {
     return PyBool_FromLong(plan->prints || plan->instance->ir->random_key);
 }
 
+static PyObject *explain(PyObject *self, PyObject *unused) {
+    const tr_plan *plan = (tr_plan *)self;
+    tr_error error;
+    char *loops = tr_show_instance(plan->instance, plan->args, NULL, &error);
+    PyObject *text = loops ? PyUnicode_FromFormat("%s", loops) : tr_raise(&error);
+    free(loops);
+    for (const tr_link *link = plan->links; text && link < plan->links + plan->link_count; link++) {
+        if (link->result < 0) continue;
+        const char *start = link->operand >= 0 ? "is updated in place"
+                            : link->cleared    ? "is set to zero first"
+                                               : "is overwritten, so it is not cleared";
+        Py_SETREF(text,
+                  PyUnicode_FromFormat("%Uoutput '%s' %s\n", text,
+                                       plan->instance->kernel->params[link->param].name, start));
+    }
+    return text;
+}
+
 static PyMethodDef methods[] = {
+    {"explain", explain, METH_NOARGS, "What is done with each loop, and how each result starts."},
     {"is_current", is_current, METH_NOARGS, "Whether all that the kernel captured is unchanged."},
     {"describe", describe, METH_NOARGS, "What it computes, in a form that any process would give."},
     {"has_effects", has_effects, METH_NOARGS, "Whether it prints or draws random numbers."},

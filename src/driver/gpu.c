@@ -44,7 +44,10 @@ tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *
                                  .slot_count = ir->slot_count,
                                  .buffer_count = ir->buffers.count,
                                  .result_count = instance->kernel->result_count};
-    TR_EACH_INSIDE (n, &ir->body) program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
+    TR_EACH_INSIDE (n, &ir->body) {
+        program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
+        program.may_fail |= tr_fails(ir, n);
+    }
     return program;
 }
 
@@ -133,6 +136,7 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
     count = list_host_arrays(instance, ir, args, on_host);
     double *seconds = run->hooks && run->hooks->timing ? &run->hooks->timing->seconds : NULL;
     void *stream = run->hooks ? run->hooks->stream : NULL;
+    bool waits = run->hooks && run->hooks->awaits_errors && code->program.may_fail;
     tr_launch_on_device(
-        &(tr_device_launch){&code->program, blocks, on_host, count, stream, seconds}, run);
+        &(tr_device_launch){&code->program, blocks, on_host, count, stream, seconds, waits}, run);
 }

@@ -14,8 +14,6 @@ static void print_finder(tr_text *out, const char *name, int stage_count) {
 }
 
 static void print_entry(tr_text *out, const tr_entry *variant, const tr_device_program *program) {
-    bool may_fail = false;
-    TR_EACH_INSIDE (n, &variant->ir->body) may_fail |= tr_fails(variant->ir, n);
     tr_write(out, "\nint %s_find(int stage, void **function);\n", variant->name);
     tr_write(out, "static void %s(tr_run *run) {\n", variant->name);
     tr_write(out, "    static tr_device_stage stages[] = {\n");
@@ -25,11 +23,11 @@ static void print_entry(tr_text *out, const tr_entry *variant, const tr_device_p
     tr_write(out,
              "    };\n    static tr_linked_program linked = {\n"
              "        {.stages = stages, .stage_count = %d, .slot_count = %d, .buffer_count = %d,\n"
-             "         .result_count = %d, .prints = %d},\n"
-             "        %s_find, .may_fail = %d};\n"
+             "         .result_count = %d, .prints = %d, .may_fail = %d},\n"
+             "        %s_find};\n"
              "    tr_launch_linked(&linked, run);\n}\n",
              program->stage_count, program->slot_count, program->buffer_count,
-             program->result_count, program->prints, variant->name, may_fail);
+             program->result_count, program->prints, program->may_fail, variant->name);
 }
 
 void tr_export_stages(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant) {

@@ -136,6 +136,21 @@ static tr_value next_scalar(tr_evaluator *ev, const char *name, tr_type type, vo
     return tr_node_value(tr_add_param(ev->ir, param->name, param->type));
 }
 
+/* Refuses what a launch would refuse of a scalar. */
+static tr_value unbox(tr_evaluator *ev, const tr_param *param, const tr_buffer *box) {
+    tr_node *value = tr_access_at(&ev->b, TR_LOAD, box, NULL, NULL);
+    const tr_wide limits[] = {tr_type_min(param->boxed), tr_type_max(param->boxed)};
+    for (int i = 0; tr_is_integer(param->boxed) && i < 2; i++) {
+        bool can_pass = i ? limits[i] < tr_type_max(box->type) : limits[i] > tr_type_min(box->type);
+        if (!can_pass) continue;
+        tr_node *limit = tr_const(ev->ir, box->type, (tr_bits)limits[i]);
+        tr_fail_if(&ev->b, tr_binary(&ev->b, i ? TR_GT : TR_LT, value, limit), TR_OVERFLOW_ERROR,
+                   tr_format(ev->cx, "argument '%s' does not fit in %s", param->name,
+                             tr_type_name(param->boxed)));
+    }
+    return tr_node_value(tr_converted(ev, param->boxed, tr_node_value(value)));
+}
+
 /* Takes as many of the declaration's parameters, from `*index` on, as this one was split into. */
 static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) {
     const tr_declaration *kernel = ev->frame->kernel;
@@ -152,6 +167,7 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
         const tr_arg *arg = &ev->binding->args[(*index)++];
         tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
         buffer->boundary = param->boundary;
+        if (param->boxed) return unbox(ev, param, buffer);
         return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
     }
     return next_scalar(ev, ast->text, param->type, index);

@@ -2,6 +2,7 @@
  * A stage is a TASK at the top level, with the index of its task, or -1 if one thread runs it. */
 #pragma once
 
+#include "analysis/known.h"
 #include "ir/build.h"
 #include "runtime/device.h"
 
@@ -11,11 +12,6 @@ enum { TR_USUAL_BLOCK = 256 };
 void tr_map_to_threads(tr_ir *ir);
 void tr_split_into_stages(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
-
-/* ---- host.c ---- */
-
-bool tr_is_known_on_host(const tr_node *value);
-tr_bits tr_evaluate_on_host(const tr_node *n, const tr_bits *slots);
 
 /* ---- nvrtc.c ---- */
 

@@ -142,9 +142,9 @@ void tr_device_free(void *memory) {
     tr_leave_device();
 }
 
-tr_status tr_device_clear(void *memory, size_t bytes, tr_error *error) {
-    return leave_with(tr_enter_device(NULL, error) &&
-                          (!bytes || tr_cuda_did(tr_cuda.fill((uintptr_t)memory, 0, bytes, NULL),
+tr_status tr_device_clear(void *memory, size_t bytes, void *stream, tr_error *error) {
+    return leave_with(tr_enter_device(stream, error) &&
+                          (!bytes || tr_cuda_did(tr_cuda.fill((uintptr_t)memory, 0, bytes, stream),
                                                  "clear an array", error)),
                       error);
 }

@@ -19,7 +19,7 @@ const tr_device_limits *tr_open_device(tr_error *error);
 
 tr_status tr_device_allocate(void **memory, size_t bytes, tr_error *error); /* Set to zero. */
 void tr_device_free(void *memory);
-tr_status tr_device_clear(void *memory, size_t bytes, tr_error *error);
+tr_status tr_device_clear(void *memory, size_t bytes, void *stream, tr_error *error);
 tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error);
 
 /* These two wait for all launches, and report the first error that one of them met. */
@@ -66,7 +66,7 @@ typedef struct {
     void *module;
     tr_device_stage *stages;
     int stage_count, slot_count, buffer_count, result_count;
-    bool prints;
+    bool prints, may_fail;
 } tr_device_program;
 
 /* Loads the image, and finds the function and the needs of each stage, which is named `stageN`. */
@@ -105,7 +105,6 @@ void tr_launch_on_device(const tr_device_launch *launch, tr_run *run);
 typedef struct {
     tr_device_program program;
     int (*find)(int stage, void **function);
-    bool may_fail;
     atomic_bool is_found;
 } tr_linked_program;
 

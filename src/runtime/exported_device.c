@@ -26,6 +26,6 @@ void tr_launch_linked(tr_linked_program *linked, tr_run *run) {
         blocks[i] = stage->block_size == 1 ? 1 : tr_blocks_to_fill(limits, stage);
     }
     /* An export has no later call that could report an error. */
-    tr_device_launch launch = {program, blocks, .stream = run->stream, .waits = linked->may_fail};
+    tr_device_launch launch = {program, blocks, .stream = run->stream, .waits = program->may_fail};
     tr_launch_on_device(&launch, run);
 }

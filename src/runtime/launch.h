@@ -38,6 +38,7 @@ typedef struct tr_hooks {
     void (*print)(struct tr_hooks *hooks, const char *text, size_t length);
     void *stream;             /* On a GPU, the stream to launch on. */
     struct tr_timing *timing; /* If not NULL, the launch is timed. */
+    bool awaits_errors;       /* On a GPU, a launch that may fail is waited for. */
 } tr_hooks;
 
 struct tr_task;

@@ -11,15 +11,13 @@ import numpy as np
 
 from .. import _core
 from .._settings import CPU, CUDA
+from ._lifetime import keeper
 from ._plans import Callee, operands_of
 
 TARGET = "treadle_kernel"
 
-for _platform in ("cpu", "CUDA"):
-    jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform=_platform)
-
-# Every plan that has been lowered. None is freed.
-_published: list[_core.Plan] = []
+jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="cpu")
+jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="CUDA")
 
 
 def signature_of(ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]) -> Hashable:
@@ -66,7 +64,7 @@ class Kernels:
             plans[platform] = self.plan(platform, ctx.avals_in, ctx.avals_out, params)
         plan = plans[platform]
         key = plan.publish(self.callees[platform].key_for(plan, self.aliases))
-        _published.append(plan)
+        ctx.module_context.add_keepalive(keeper.keep(key, plan))
         rule = jax.ffi.ffi_lowering(
             TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.has_effects()
         )
@@ -93,15 +91,19 @@ class Use(tuple[Any, ...]):
         return all(map(_core.Plan.is_current, tuple(self.plans.values())))
 
 
+def types_of(outs: Sequence[Any]) -> list[Any]:
+    canonical = jax.dtypes.canonicalize_dtype
+    return [jax.core.ShapedArray(tuple(each.shape), canonical(each.dtype)) for each in outs]
+
+
 def new_use(
     kernels: Kernels, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
 ) -> Use:
-    use = Use(
-        jax.core.ShapedArray(tuple(each.shape), jax.dtypes.canonicalize_dtype(each.dtype))
-        for each in outs
-    )
+    use = Use(types_of(outs))
+    if not use:
+        raise ValueError("an operator needs at least one output")
     use.kernels, use.signature, use.plans = kernels, signature_of(ins, use, params), {}
-    for platform in _likely_platforms():
+    for platform in likely_platforms():
         # A rule may replace this use, or it may run elsewhere. If not, lowering meets the fault.
         with contextlib.suppress(Exception):
             use.plans[platform] = kernels.plan(platform, list(map(jax.typeof, ins)), use, params)
@@ -109,5 +111,5 @@ def new_use(
 
 
 @functools.cache
-def _likely_platforms() -> tuple[str, ...]:
+def likely_platforms() -> tuple[str, ...]:
     return ("cpu", "cuda") if jax.default_backend() == "gpu" else ("cpu",)

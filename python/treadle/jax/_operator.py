@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from ._lowering import Kernels, Use, new_use, signature_of
+from ._lowering import Kernels, Use, likely_platforms, new_use, signature_of, types_of
 from ._rules import Rule, defjvp, register_general_batching
+from ._sharding import alike, result_types
 
 MOST_USES = 256  # Past so many combinations of shapes and parameters, an operator starts afresh.
 
@@ -39,7 +40,7 @@ class XLACustomOp:
         self.primitive = Primitive(name or next(names, "custom_op"))
         self.primitive.multiple_results = True
         self.primitive.def_impl(functools.partial(_evaluate, self.primitive))
-        self.def_abstract_eval(_results)
+        self.def_abstract_eval(result_types)
         for platform in kernels.callees:
             self.def_mlir_lowering(platform, functools.partial(kernels.lower, platform))
         register_general_batching(self.primitive)
@@ -54,8 +55,12 @@ class XLACustomOp:
         """Each of `outs` has a shape and a dtype. `params` go to the rules and, by name, to the
         kernel's templates and scalars."""
         arrays = [each if isinstance(each, jax.Array) else jnp.asarray(each) for each in ins]
-        signature = signature_of(arrays, outs, params)
-        known = self._uses.get(signature)
+        try:
+            signature = signature_of(arrays, outs, params)
+            known = self._uses.get(signature)
+        except (AttributeError, TypeError):
+            _find_fault(outs, params)
+            raise
         if known is None or not known[0].is_current():
             if len(self._uses) >= MOST_USES:
                 self._uses.clear()
@@ -63,12 +68,18 @@ class XLACustomOp:
             known = self._uses[signature] = use, _compiled(self.primitive, outs=use, **params)
         use, compiled = known
         if any(isinstance(each, jax.core.Tracer) for each in arrays):
-            return list(self.primitive.bind(*arrays, outs=use, **params))
+            return list(self.primitive.bind(*alike(arrays), outs=use, **params))
         return list(compiled(*arrays))
+
+    def explain(self, /, *ins: Any, outs: Sequence[Any], **params: Any) -> str:
+        """The kernel's report for such a call on the default platform, and how each output starts."""
+        ins = jax.eval_shape(lambda *arrays: arrays, *ins)
+        avals = [jax.core.ShapedArray(each.shape, each.dtype) for each in ins]
+        return self._kernels.plan(likely_platforms()[-1], avals, types_of(outs), params).explain()
 
     def def_abstract_eval(self, fun: Rule) -> None:
         """`fun(*inputs, outs, **params)` gives the types of the outputs, in place of `outs`."""
-        self.primitive.def_abstract_eval(fun)
+        self.primitive.def_effectful_abstract_eval(functools.partial(_abstract, fun))
 
     def def_batching_rule(self, fun: Rule) -> None:
         """`fun(inputs, axes, *, outs, **params)` returns the outputs and their batch axes."""
@@ -93,6 +104,31 @@ class XLACustomOp:
     def_xla_translation = def_mlir_lowering
 
 
+def _find_fault(outs: Any, params: Mapping[str, Any]) -> None:
+    if not isinstance(outs, list | tuple) or not all(hasattr(each, "dtype") for each in outs):
+        raise TypeError("outs must be a list of objects with a shape and a dtype") from None
+    for name, value in params.items():
+        try:
+            hash(value)
+        except TypeError:
+            raise TypeError(
+                f"the keyword '{name}' must be hashable; pass an array as an input"
+            ) from None
+
+
+def _abstract(types: Rule, /, *ins: Any, **params: Any) -> Any:
+    use = params.get("outs")
+    has_effects = isinstance(use, Use) and any(plan.has_effects() for plan in use.plans.values())
+    return types(*ins, **params), _foreign_effects() if has_effects else frozenset()
+
+
+@functools.cache
+def _foreign_effects() -> Any:
+    """What JAX gives a foreign call that must be neither dropped nor moved out of a loop."""
+    call = jax.ffi.ffi_call("any", jax.ShapeDtypeStruct((), bool), has_side_effect=True)
+    return jax.make_jaxpr(call)().effects
+
+
 def _compiled(primitive: Primitive, /, **params: Any) -> Callable[..., Any]:
     def apply(*ins: Any) -> Any:
         return primitive.bind(*ins, **params)
@@ -109,7 +145,3 @@ def _remembered(primitive: Primitive, exact: Hashable, /, **params: Any) -> Call
 def _evaluate(primitive: Primitive, /, *ins: Any, **params: Any) -> Any:
     with jax.disable_jit(False):
         return _remembered(primitive, signature_of((), (), params), **params)(*ins)
-
-
-def _results(*ins: Any, outs: Sequence[Any], **params: Any) -> list[Any]:
-    return [jax.core.ShapedArray(each.shape, each.dtype) for each in outs]

@@ -42,7 +42,7 @@ def _sum_of_rules(
     results = primitive.bind(*primals, **params)
     sums = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
     for i, tangent in enumerate(tangents):
-        if isinstance(tangent, ad.Zero) or tangent.dtype == jax.dtypes.float0:
+        if isinstance(tangent, ad.Zero) or jax.typeof(tangent).dtype == jax.dtypes.float0:
             continue
         if i >= len(rules):
             raise NotImplementedError(f"{primitive.name} has no JVP rule for its input {i}")

@@ -1,5 +1,4 @@
-/* Values that the host can work out from a launch's arguments alone, to size a grid. */
-#include "gpu/gpu.h"
+#include "analysis/known.h"
 
 enum { MAX_NODES = 1000 }; /* Counting a shared one each time it is met. */
 
