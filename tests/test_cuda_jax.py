@@ -107,13 +107,21 @@ def test_update_in_place_with_a_scalar_on_the_device(device):
     np.testing.assert_array_equal(device.get(array), x + (x < 4))
 
 
+def test_vmap_over_items_that_are_not_aligned_for_wide_loads(device):
+    op, x = XLACustomOp(double), np.arange(3 * 2049, dtype=np.float32).reshape(3, -1)
+    program = xla.Program("cuda", xla.jax.vmap(lambda row: op(row, outs=[row])), x)
+    source, out = device.put(x, x)
+    assert program.call([source], [out], device.stream) is None
+    np.testing.assert_array_equal(device.get(out), 2 * x.ravel())
+
+
 def test_calls_that_the_plan_is_not_for_are_refused(device):
     x = np.zeros(8, np.float32)
     program = program_of(XLACustomOp(double), [x], [x])
     source, out, short, whole = device.put(x, x, x[:4], x.astype(np.int32))
     assert "first GPU" in program.call([source], [out], device.stream, device=1)
     for operands, results in ([source], [short]), ([whole], [out]), ([], [out]):
-        assert "not those that double()" in program.call(operands, results, device.stream)
+        assert "not those that the kernel" in program.call(operands, results, device.stream)
     program.key ^= 1 << 40
     assert "not in this process" in program.call([source], [out], device.stream)
 

@@ -184,7 +184,8 @@ def test_random_draws_are_not_merged():
     def noisy(gain):
         return jax.lax.scan(lambda _, x: (None, gain * op(outs=[like(8)])[0]), None, length=3)[1]
 
-    assert len(np.unique(jax.vjp(noisy, 1.0)[0])) == 3 * 8
+    with pytest.raises(TypeError, match=r"draw\(\) calls ti\.random"):
+        jax.vjp(noisy, 1.0)
 
 
 def test_aliased_input_is_updated_and_the_callers_array_is_not():
@@ -302,10 +303,37 @@ def test_rules_for_a_primitive_with_one_result():
 def test_vmap(matvec, rng):
     matrices, columns = integers(rng, 2, 3, 4), integers(rng, 4, 5)
     nested = jax.vmap(jax.vmap(matvec, (None, 1), 1), (0, None))
+    nested = jax.jit(nested)
     equal(nested(matrices, columns), matrices @ columns)
     equal(nested(matrices[:0], columns), np.zeros((0, 3, 5)))
     gradient = jax.grad(lambda x: nested(matrices, x).sum())(columns)
     equal(gradient, np.tile(matrices.sum((0, 1))[:, None], 5))
+
+
+def test_vmap_is_one_call_with_scalars_and_aliases():
+    rows, update = np.stack([X, 10 * X]), XLACustomOp(add_reversed, input_output_aliases={0: 0})
+    scaled = jax.vmap(lambda gain: XLACustomOp(scale)(X, gain, outs=[X])[0])
+    equal(scaled(X), np.outer(X, X))
+    assert "while" not in jax.jit(scaled).lower(X).as_text()
+    equal(jax.vmap(lambda y: update(X, y, outs=[X])[0])(rows), X + rows[:, ::-1])
+    equal(jax.vmap(lambda x: update(x, X, outs=[X])[0])(rows), rows + X[::-1])
+
+
+@pytest.mark.parametrize("argument", [0, 1])
+def test_derivatives_of_vmap(matvec, argument, rng):
+    def derivatives(multiply, *args):
+        def of_one(value):
+            return jax.vmap(multiply, (None, 0))(*args[:argument], value, *args[argument + 1 :])
+
+        at = args[argument]
+        first = jax.grad(lambda value: (of_one(value) ** 2).sum())
+        return jax.jvp(first, [at], [at]), jax.linear_transpose(of_one, at)(of_one(at))
+
+    args, compiled = (
+        (integers(rng, 3, 4), integers(rng, 5, 4)),
+        jax.jit(derivatives, static_argnums=0),
+    )
+    jax.tree.map(equal, compiled(matvec, *args), compiled(jnp.matmul, *args))
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, jax.jit])
@@ -314,7 +342,7 @@ def test_shard_map_and_its_gradient(matvec, wrap, rng):
     assert len(devices) == 4
     mesh = jax.sharding.Mesh(devices.reshape(2, 2), ("rows", "batch"))
     rows_by_batch = jax.shard_map(
-        lambda matrix, x: matvec(matrix, x[0])[None],
+        jax.vmap(matvec, (None, 0)),
         mesh=mesh,
         in_specs=(P("rows"), P("batch")),
         out_specs=P("batch", "rows"),

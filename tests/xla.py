@@ -1,4 +1,4 @@
-"""Stands in for XLA: lowers an operator for a platform, and calls the handler on our own buffers."""
+"""Stands in for XLA: lowers an operator, and calls the handler on our own buffers."""
 
 import ctypes
 import functools
@@ -23,7 +23,16 @@ def _caller():
         subprocess.run(["cc", "-shared", "-fPIC", *includes, source, "-o", library], check=True)
         call = ctypes.CDLL(library).call
     pointer, integer = ctypes.c_void_p, ctypes.c_int
-    call.argtypes = [pointer, ctypes.c_int64, integer, integer, pointer, pointer, integer]
+    call.argtypes = [
+        pointer,
+        ctypes.c_int64,
+        ctypes.c_int64,
+        integer,
+        integer,
+        pointer,
+        pointer,
+        integer,
+    ]
     call.restype = ctypes.c_char_p
     return call
 
@@ -38,7 +47,8 @@ class Program:
 
     def __init__(self, platform, function, *args):
         self.lowered = jax.jit(function).trace(*args).lower(lowering_platforms=(platform,))
-        self.key = int(re.search(r"key = (\d+)", self.lowered.as_text())[1])
+        found = re.search(r"key = (\d+)(?: : i64, mapped = (\d+))?", self.lowered.as_text())
+        self.key, self.mapped = map(int, found.groups(0))
 
     def call(self, operands, results, stream=None, device=0):
         """Each buffer is (address, an array like it). Returns the error's text, or None."""
@@ -47,5 +57,7 @@ class Program:
             words += [DTYPES.index(like.dtype.name) + 1, address, like.ndim, *like.shape]
         table = np.array(words, np.int64)
         counts = len(operands), len(results)
-        error = _caller()(_handler(), self.key, *counts, table.ctypes.data, stream, device)
+        error = _caller()(
+            _handler(), self.key, self.mapped, *counts, table.ctypes.data, stream, device
+        )
         return error and error.decode()

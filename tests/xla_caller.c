@@ -95,8 +95,8 @@ static XLA_FFI_Error *get_device(XLA_FFI_DeviceOrdinal_Get_Args *args) {
 
 /* `words` has, for each operand and then each result: its dtype, address, rank and extents. Returns
  * the error's text, or NULL. */
-const char *call(XLA_FFI_Handler *handler, int64_t key, int operands, int results, int64_t *words,
-                 void *stream, int device) {
+const char *call(XLA_FFI_Handler *handler, int64_t key, int64_t mapped, int operands, int results,
+                 int64_t *words, void *stream, int device) {
     static const XLA_FFI_Api api = {XLA_FFI_Api_STRUCT_SIZE, .XLA_FFI_Error_Create = new_error,
                                     .XLA_FFI_Stream_Get = get_stream,
                                     .XLA_FFI_DeviceOrdinal_Get = get_device};
@@ -112,15 +112,18 @@ const char *call(XLA_FFI_Handler *handler, int64_t key, int operands, int result
         operand_types[i] = XLA_FFI_ArgType_BUFFER;
         result_types[i] = XLA_FFI_RetType_BUFFER;
     }
+    XLA_FFI_AttrType types[] = {XLA_FFI_AttrType_SCALAR, XLA_FFI_AttrType_SCALAR};
+    XLA_FFI_ByteSpan names[] = {{"key", 3}, {"mapped", 6}};
+    XLA_FFI_Scalar values[] = {{XLA_FFI_DataType_S64, &key}, {XLA_FFI_DataType_S64, &mapped}};
     XLA_FFI_CallFrame frame = {
         XLA_FFI_CallFrame_STRUCT_SIZE,
         .api = &api,
         .stage = XLA_FFI_ExecutionStage_EXECUTE,
         .args = {XLA_FFI_Args_STRUCT_SIZE, NULL, operands, operand_types, pointers},
         .rets = {XLA_FFI_Rets_STRUCT_SIZE, NULL, results, result_types, pointers + operands},
-        .attrs = {XLA_FFI_Attrs_STRUCT_SIZE, NULL, 1, &(XLA_FFI_AttrType){XLA_FFI_AttrType_SCALAR},
-                  &(XLA_FFI_ByteSpan *){&(XLA_FFI_ByteSpan){"key", 3}},
-                  &(void *){&(XLA_FFI_Scalar){XLA_FFI_DataType_S64, &key}}}};
+        .attrs = {XLA_FFI_Attrs_STRUCT_SIZE, NULL, mapped ? 2 : 1, types,
+                  (XLA_FFI_ByteSpan *[]){&names[0], &names[1]},
+                  (void *[]){&values[0], &values[1]}}};
     current_stream = stream;
     current_device = device;
     return (const char *)handler(&frame);

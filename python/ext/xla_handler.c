@@ -36,43 +36,63 @@ static void introduce(const tr_xla_api *api, tr_xla_metadata *metadata) {
     metadata->traits = 0;
 }
 
+/* Under vmap, all results and some operands have a first axis of items, which run in turn. */
+typedef struct {
+    const tr_xla_frame *frame;
+    uint64_t mapped; /* A bit for each such operand. */
+    int64_t items;
+} batch;
+
+static bool is_mapped(const batch *b, const tr_link *link) {
+    return link->result >= 0 ? b->mapped != 0 : b->mapped >> link->operand & 1;
+}
+
 /* The buffer, if it is what the plan was made for. */
-static const tr_xla_buffer *buffer_at(const tr_xla_list *list, int index, tr_type type,
-                                      const tr_arg *arg) {
+static const tr_xla_buffer *buffer_of(const batch *b, const tr_link *link, const tr_arg *arg) {
     static const int dtypes[] = {
         [TR_BOOL] = TR_XLA_PRED, [TR_I8] = TR_XLA_S8,   [TR_U8] = TR_XLA_U8,
         [TR_I16] = TR_XLA_S16,   [TR_U16] = TR_XLA_U16, [TR_I32] = TR_XLA_S32,
         [TR_U32] = TR_XLA_U32,   [TR_I64] = TR_XLA_S64, [TR_U64] = TR_XLA_U64,
         [TR_F16] = TR_XLA_F16,   [TR_F32] = TR_XLA_F32, [TR_F64] = TR_XLA_F64};
+    const tr_xla_list *list = link->result >= 0 ? &b->frame->rets : &b->frame->args;
+    int index = link->result >= 0 ? link->result : link->operand, first = is_mapped(b, link);
     const tr_xla_buffer *buffer = list->args[index];
     if (list->types[index] != TR_XLA_BUFFER || buffer->struct_size < sizeof *buffer ||
-        buffer->dtype != dtypes[type] || (arg->is_array && buffer->rank != arg->rank))
+        buffer->dtype != dtypes[link->type] ||
+        (arg->is_array && buffer->rank != first + arg->rank) ||
+        (first && (!buffer->rank || buffer->dims[0] != b->items)))
         return NULL;
-    for (int axis = 0; axis < buffer->rank; axis++)
-        if (buffer->dims[axis] != (arg->is_array ? arg->shape[axis] : 1)) return NULL;
+    for (int axis = first; axis < buffer->rank; axis++)
+        if (buffer->dims[axis] != (arg->is_array ? arg->shape[axis - first] : 1)) return NULL;
     return buffer;
 }
 
-static tr_status mismatch(const tr_plan *plan, tr_error *error) {
-    return tr_report(error, TR_INTERNAL_ERROR, NULL,
-                     "treadle: the operands are not those that %s() was compiled for",
-                     plan->instance->kernel->name);
+/* Gives the address of each link's first item. */
+static bool find_buffers(const tr_plan *plan, batch *b, const char **addresses) {
+    const tr_xla_frame *frame = b->frame;
+    if (frame->args.size != plan->operand_count || frame->rets.size != plan->result_count)
+        return false;
+    const tr_xla_buffer *result = b->mapped && plan->result_count ? frame->rets.args[0] : NULL;
+    b->items = result && result->rank ? result->dims[0] : 1;
+    for (int i = 0; i < plan->link_count; i++) {
+        const tr_link *link = &plan->links[i];
+        const tr_xla_buffer *buffer = buffer_of(b, link, &plan->args[link->param]);
+        if (!buffer) return false;
+        addresses[i] = buffer->data;
+    }
+    return true;
 }
 
-static tr_status fill_slots(const tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots,
-                            tr_error *error) {
-    if (frame->args.size != plan->operand_count || frame->rets.size != plan->result_count)
-        return mismatch(plan, error);
-    memcpy(slots, plan->slots, (size_t)plan->instance->ir->slot_count * sizeof *slots);
-    for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++) {
-        const tr_arg *arg = &plan->args[link->param];
-        const tr_xla_buffer *buffer = link->result < 0
-                                          ? buffer_at(&frame->args, link->operand, link->type, arg)
-                                          : buffer_at(&frame->rets, link->result, link->type, arg);
-        if (!buffer) return mismatch(plan, error);
-        slots[link->slot] = (uintptr_t)buffer->data;
-        if (arg->is_array) continue;
-        tr_arg scalar = {link->type, .scalar.u = tr_read_element(link->type, buffer->data)};
+/* Fills in the slots for one item, and moves the addresses on to the next. */
+static tr_status take_item(const tr_plan *plan, const batch *b, const char **addresses,
+                           tr_bits *slots, tr_error *error) {
+    for (int i = 0; i < plan->link_count; i++) {
+        const tr_link *link = &plan->links[i];
+        const char *address = addresses[i];
+        if (is_mapped(b, link)) addresses[i] += link->bytes;
+        slots[link->slot] = (uintptr_t)address;
+        if (plan->args[link->param].is_array) continue;
+        tr_arg scalar = {link->type, .scalar.u = tr_read_element(link->type, address)};
         if (tr_fill_scalar(plan->instance->kernel, link->param, &scalar, &slots[link->slot], error))
             return error->status;
     }
@@ -132,21 +152,37 @@ static void *run_on_gpu(tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots
     return status ? to_xla(frame->api, &error) : NULL;
 }
 
-static void *run(tr_plan *plan, const tr_xla_frame *frame) {
+static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
     const tr_ir *ir = plan->instance->ir;
+    batch b = {frame, mapped};
+    const char *addresses[TR_MAX_PARAMS];
+    if (!find_buffers(plan, &b, addresses))
+        return fail(frame, "the operands are not those that the kernel was compiled for");
     tr_bits slots[ir->slot_count + 1];
+    memcpy(slots, plan->slots, (size_t)ir->slot_count * sizeof *slots);
     tr_error error;
-    if (fill_slots(plan, frame, slots, &error)) return to_xla(frame->api, &error);
-    void *failure =
-        tr_for_gpu(ir) ? run_on_gpu(plan, frame, slots) : run_on_cpu(plan, frame, slots);
+    void *failure = NULL;
+    for (int64_t item = 0; item < b.items && !failure; item++)
+        failure = take_item(plan, &b, addresses, slots, &error) ? to_xla(frame->api, &error)
+                  : tr_for_gpu(ir)                              ? run_on_gpu(plan, frame, slots)
+                                                                : run_on_cpu(plan, frame, slots);
     if (plan->prints) fflush(stdout);
     return failure;
 }
 
-static const int64_t *key_of(const tr_xla_attributes *attributes) {
-    if (attributes->size != 1 || attributes->types[0] != TR_XLA_SCALAR) return NULL;
-    const tr_xla_scalar *scalar = attributes->attrs[0];
-    return scalar->dtype == TR_XLA_S64 ? scalar->value : NULL;
+/* XLA sorts the attributes by name, which gives this order. The second may be missing. */
+enum { KEY, MAPPED, ATTRIBUTES };
+
+static bool read_attributes(const tr_xla_frame *frame, int64_t *values) {
+    if (frame->struct_size < sizeof *frame || frame->stage != TR_XLA_EXECUTE ||
+        frame->attrs.size < 1 || frame->attrs.size > ATTRIBUTES)
+        return false;
+    for (int i = 0; i < frame->attrs.size; i++) {
+        const tr_xla_scalar *scalar = frame->attrs.attrs[i];
+        if (frame->attrs.types[i] != TR_XLA_SCALAR || scalar->dtype != TR_XLA_S64) return false;
+        values[i] = *(const int64_t *)scalar->value;
+    }
+    return true;
 }
 
 static void *handle(tr_xla_frame *frame) {
@@ -155,15 +191,14 @@ static void *handle(tr_xla_frame *frame) {
         introduce(frame->api, ((tr_xla_metadata_extension *)each)->metadata);
         return NULL;
     }
-    const int64_t *key = frame->struct_size >= sizeof *frame && frame->stage == TR_XLA_EXECUTE
-                             ? key_of(&frame->attrs)
-                             : NULL;
-    if (!key) return fail(frame, "XLA called a kernel in a way that is not known");
-    tr_plan *plan = tr_borrow_plan(*key);
+    int64_t attributes[ATTRIBUTES] = {0};
+    if (!read_attributes(frame, attributes))
+        return fail(frame, "XLA called a kernel in a way that is not known");
+    tr_plan *plan = tr_borrow_plan(attributes[KEY]);
     if (!plan)
         return fail(frame, "this program calls a kernel that is not in this process; "
                            "trace and lower the function here");
-    void *failure = run(plan, frame);
+    void *failure = run(plan, frame, (uint64_t)attributes[MAPPED]);
     tr_give_back_plan(plan);
     return failure;
 }

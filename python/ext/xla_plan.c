@@ -97,7 +97,6 @@ static bool link_array(tr_plan *plan, tr_link *link) {
         return false;
     }
     link->slot = buffer->slot;
-    link->bytes = (size_t)tr_types[arg->type].bytes;
     for (int axis = 0; axis < arg->rank; axis++) link->bytes *= (size_t)arg->shape[axis];
     return true;
 }
@@ -109,6 +108,7 @@ static bool add_link(tr_plan *plan, PyObject *tuple) {
     if (!PyArg_ParseTuple(tuple, "iiii", &link.param, &link.operand, &link.result, &type))
         return false;
     link.type = (tr_type)type;
+    link.bytes = (size_t)tr_types[type].bytes;
     plan->operand_count += link.operand >= 0;
     plan->result_count += link.result >= 0;
     if (kernel->params[link.param].kind == TR_SCALAR_PARAM)
@@ -224,9 +224,12 @@ static PyObject *describe(PyObject *self, PyObject *unused) {
     return description;
 }
 
-static PyObject *has_effects(PyObject *self, PyObject *unused) {
-    const tr_plan *plan = (tr_plan *)self;
-    return PyBool_FromLong(plan->prints || plan->instance->ir->random_key);
+static PyObject *get_prints(PyObject *self, void *unused) {
+    return PyBool_FromLong(((tr_plan *)self)->prints);
+}
+
+static PyObject *get_draws(PyObject *self, void *unused) {
+    return PyBool_FromLong(((tr_plan *)self)->instance->ir->random_key != NULL);
 }
 
 static PyObject *explain(PyObject *self, PyObject *unused) {
@@ -251,10 +254,15 @@ static PyMethodDef methods[] = {
     {"explain", explain, METH_NOARGS, "What is done with each loop, and how each result starts."},
     {"is_current", is_current, METH_NOARGS, "Whether all that the kernel captured is unchanged."},
     {"describe", describe, METH_NOARGS, "What it computes, in a form that any process would give."},
-    {"has_effects", has_effects, METH_NOARGS, "Whether it prints or draws random numbers."},
     {"publish", publish, METH_O,
      "Compiles it, and returns the key by which XLA finds it: the first free one from this on."},
     {NULL, NULL, 0, NULL},
+};
+
+static PyGetSetDef properties[] = {
+    {"prints", get_prints, NULL, NULL, NULL},
+    {"draws", get_draws, NULL, "Whether it calls ti.random.", NULL},
+    {NULL, NULL, NULL, NULL, NULL},
 };
 
 PyTypeObject tr_plan_type = {
@@ -268,4 +276,5 @@ PyTypeObject tr_plan_type = {
     .tp_traverse = traverse_plan,
     .tp_dealloc = free_plan,
     .tp_methods = methods,
+    .tp_getset = properties,
 };

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core import Primitive
 
 from .. import _core
 from .._settings import CPU, CUDA
@@ -15,6 +16,7 @@ from ._lifetime import keeper
 from ._plans import Callee, operands_of
 
 TARGET = "treadle_kernel"
+MOST_USES = 256  # Combinations of shapes and parameters that are remembered for eager calls.
 
 jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="cpu")
 jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="CUDA")
@@ -29,9 +31,9 @@ def signature_of(ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, A
     )
 
 
-def _exactly(value: Any) -> Hashable:
+def _exactly(value: Any) -> Any:
     """To Python 1, 1.0 and True are equal, and so are 0.0 and -0.0; to a kernel they are not."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and not isinstance(value, Use):
         return type(value), *map(_exactly, value)
     return type(value), repr(value) if isinstance(value, float | np.floating) else value
 
@@ -48,27 +50,41 @@ class Kernels:
         if cpu_kernel or gpu_kernel:
             self.callees["cpu"] = Callee(cpu_kernel or gpu_kernel, CPU)
             self.callees["cuda"] = Callee(gpu_kernel or cpu_kernel, CUDA)
+        self.name = self.callees["cpu"].name if self.callees else "custom_op"
+        self.are_replaced = not self.callees  # By a lowering or types of the user's own.
 
     def plan(
         self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
     ) -> _core.Plan:
         return self.callees[platform].plan(operands_of(ins, outs, self.aliases), params)
 
-    def lower(
-        self, platform: str, ctx: Any, /, *operands: Any, outs: Any = (), **params: Any
-    ) -> Any:
-        signature = signature_of(ctx.avals_in, ctx.avals_out, params)
-        fits = isinstance(outs, Use) and outs.kernels is self and outs.signature == signature
-        plans = outs.plans if fits else {}
+    def plan_for_use(
+        self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
+    ) -> _core.Plan:
+        """The plan made while tracing, unless a rule has since bound the primitive to others."""
+        use = (params := dict(params)).pop("outs", None)
+        fits = isinstance(use, Use) and use.kernels is self
+        fits = fits and use.signature == signature_of(ins, outs, params)
+        plans: dict[str, _core.Plan] = use.plans if fits else {}
         if platform not in plans:
-            plans[platform] = self.plan(platform, ctx.avals_in, ctx.avals_out, params)
-        plan = plans[platform]
+            plans[platform] = self.plan(platform, ins, outs, params)
+        return plans[platform]
+
+    def call_handler(
+        self, platform: str, plan: _core.Plan, ctx: Any, operands: Sequence[Any], mapped: int = 0
+    ) -> Any:
+        """`mapped` has a bit for each operand that holds a batch."""
         key = plan.publish(self.callees[platform].key_for(plan, self.aliases))
         ctx.module_context.add_keepalive(keeper.keep(key, plan))
         rule = jax.ffi.ffi_lowering(
-            TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.has_effects()
+            TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.prints or plan.draws
         )
-        return rule(ctx, *operands, key=np.int64(key))
+        more = {"mapped": np.uint64(mapped).view(np.int64)} if mapped else {}
+        return rule(ctx, *operands, key=np.int64(key), **more)
+
+    def lower(self, platform: str, ctx: Any, /, *operands: Any, **params: Any) -> Any:
+        plan = self.plan_for_use(platform, ctx.avals_in, ctx.avals_out, params)
+        return self.call_handler(platform, plan, ctx, operands)
 
 
 class Use(tuple[Any, ...]):
@@ -113,3 +129,22 @@ def new_use(
 @functools.cache
 def likely_platforms() -> tuple[str, ...]:
     return ("cpu", "cuda") if jax.default_backend() == "gpu" else ("cpu",)
+
+
+def jitted(primitive: Primitive, /, **params: Any) -> Callable[..., Any]:
+    def apply(*ins: Any) -> Any:
+        return primitive.bind(*ins, **params)
+
+    apply.__name__ = primitive.name
+    return jax.jit(apply, inline=True)
+
+
+@functools.lru_cache(MOST_USES)
+def _remembered(primitive: Primitive, exact: Hashable, /, **params: Any) -> Callable[..., Any]:
+    return jitted(primitive, **params)
+
+
+def evaluate(primitive: Primitive, /, *ins: Any, **params: Any) -> Any:
+    """Runs a primitive that was bound outside `jit`."""
+    with jax.disable_jit(False):
+        return _remembered(primitive, signature_of((), (), params), **params)(*ins)

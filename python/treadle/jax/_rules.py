@@ -28,7 +28,7 @@ def defjvp(primitive: Any, *rules: Rule | None) -> None:
     if primitive.multiple_results:
         ad.primitive_jvps[primitive] = functools.partial(_sum_of_rules, primitive, rules)
     else:
-        ad.defjvp(primitive, *rules)  # type: ignore[no-untyped-call]
+        ad.defjvp(primitive, *rules)
 
 
 def _sum_of_rules(
@@ -63,10 +63,10 @@ def _sum_of_rules(
 def register_general_batching(primitive: Any) -> None:
     """Makes `vmap` apply the primitive to one item after another."""
     primitive = _primitive_of(primitive)
-    batching.primitive_batchers[primitive] = functools.partial(_one_by_one, primitive)
+    batching.primitive_batchers[primitive] = functools.partial(one_by_one, primitive)
 
 
-def _one_by_one(
+def one_by_one(
     primitive: Primitive, args: Sequence[Any], axes: Sequence[int | None], /, **params: Any
 ) -> tuple[Any, Any]:
     def apply(items: dict[int, Any]) -> Any:

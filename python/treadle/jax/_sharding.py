@@ -32,8 +32,9 @@ def result_types(*ins: Any, outs: Sequence[Any], **params: Any) -> list[Any]:
     widest = max(ins, key=lambda aval: len(_varying(aval)))
     if not all(_varying(aval) <= _varying(widest) for aval in ins):
         raise ValueError("the inputs vary over unlike mesh axes; call the operator, not `bind`")
-    whole = NamedSharding(widest.sharding.mesh, PartitionSpec())
-    return [
-        widest.update(shape=each.shape, dtype=each.dtype, weak_type=False, sharding=whole)
-        for each in outs
-    ]
+    return [reshaped(widest, each.shape).update(dtype=each.dtype, weak_type=False) for each in outs]
+
+
+def reshaped(aval: Any, shape: tuple[int, ...]) -> Any:
+    """The type of a whole array, which varies as `aval` does."""
+    return aval.update(shape=shape, sharding=NamedSharding(aval.sharding.mesh, PartitionSpec()))
