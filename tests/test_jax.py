@@ -46,6 +46,12 @@ def like(*shape, dtype=np.float32):
     return jax.ShapeDtypeStruct(shape, dtype)
 
 
+@pytest.fixture(autouse=True)
+def on_the_gpu_if_asked(request):
+    if request.config.getoption("real_gpu") and jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no GPU")
+
+
 @pytest.fixture(scope="module")
 def matvec():
     """With rules for both inputs."""
@@ -184,8 +190,10 @@ def test_random_draws_are_not_merged():
     def noisy(gain):
         return jax.lax.scan(lambda _, x: (None, gain * op(outs=[like(8)])[0]), None, length=3)[1]
 
-    with pytest.raises(TypeError, match=r"draw\(\) calls ti\.random"):
-        jax.vjp(noisy, 1.0)
+    try:
+        assert len(np.unique(jax.vjp(noisy, 1.0)[0])) == 3 * 8
+    except TypeError as error:  # A JAX that would have moved the draw out of the loop.
+        assert "draw() calls ti.random" in str(error)
 
 
 def test_aliased_input_is_updated_and_the_callers_array_is_not():
