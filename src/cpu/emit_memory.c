@@ -147,20 +147,30 @@ static const char *emit_masked(const access *a) {
     return NULL;
 }
 
-/* Only an aligned store can bypass the cache, and peeling aligns just one array. */
+static const char *all_lanes_on(const access *a) {
+    const char *mask = tr_typed(a->e, tr_operand_of(a->e, a->n->in[a->n->count - 1]));
+    const char *bits = tr_compute(a->e, "bitcast %s to i%d", mask, a->n->lanes);
+    return tr_compute(a->e, "icmp eq i%d %s, -1", a->n->lanes, bits);
+}
+
+/* Only a whole, aligned store can bypass the cache, and peeling aligns just one array. */
 static void emit_streaming_store(const access *a, const char *value, const char *pointer) {
     tr_emitter *e = a->e;
     int size = a->bytes * a->n->lanes;
     const char *fast = tr_new_label(e), *slow = tr_new_label(e), *after = tr_new_label(e);
     const char *address = tr_compute(e, "ptrtoint %s* %s to i64", a->whole, pointer);
     const char *offset = tr_compute(e, "and i64 %s, %d", address, size - 1);
-    tr_line(e, "br i1 %s, label %%%s, label %%%s", tr_compute(e, "icmp eq i64 %s, 0", offset), fast,
-            slow);
+    const char *can = tr_compute(e, "icmp eq i64 %s, 0", offset);
+    if (a->n->access.masked) can = tr_compute(e, "and i1 %s, %s", can, all_lanes_on(a));
+    tr_line(e, "br i1 %s, label %%%s, label %%%s", can, fast, slow);
     tr_line(e, "%s:", fast);
     tr_line(e, "store %s, %s* %s, align %d, !nontemporal !{i32 1}", value, a->whole, pointer, size);
     tr_line(e, "br label %%%s", after);
     tr_line(e, "%s:", slow);
-    tr_line(e, "store volatile %s, %s* %s, align %d", value, a->whole, pointer, a->align);
+    if (a->n->access.masked)
+        emit_masked(a);
+    else
+        tr_line(e, "store volatile %s, %s* %s, align %d", value, a->whole, pointer, a->align);
     tr_line(e, "br label %%%s", after);
     tr_line(e, "%s:", after);
     e->function->streams = true;
@@ -169,7 +179,8 @@ static void emit_streaming_store(const access *a, const char *value, const char 
 static const char *emit_load_or_store(const access *a) {
     tr_emitter *e = a->e;
     const tr_access *how = &a->n->access;
-    if (a->n->lanes > 1 && (how->masked || !how->consecutive)) return emit_masked(a);
+    if (a->n->lanes > 1 && !how->streaming && (how->masked || !how->consecutive))
+        return emit_masked(a);
     const char *pointer = pointer_to(a, a->whole);
     if (a->n->kind == TR_LOAD) {
         bool atomic = how->watched && !a->layout->misaligned;

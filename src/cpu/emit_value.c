@@ -165,8 +165,9 @@ static const char *emit_lane_bits(tr_emitter *e, tr_operand mask) {
     return mask.lanes == 64 ? bits : tr_compute(e, "zext i%d %s to i64", mask.lanes, bits);
 }
 
-/* Where a lane of a ZIP or an UNZIP comes from, counting through all the operands' lanes. */
+/* Where a lane of a shuffle comes from, counting through all the operands' lanes. */
 static int source_of(const tr_node *n, int lane) {
+    if (n->kind == TR_SLIDE) return lane + n->index;
     if (n->kind == TR_UNZIP) return lane * n->count + n->index;
     int place = n->index * n->lanes + lane;
     return place % n->count * n->lanes + place / n->count;
@@ -214,6 +215,7 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
     case TR_PERMUTE: return emit_permute(e, in[0], in[1]);
     case TR_ZIP:
+    case TR_SLIDE:
     case TR_UNZIP: return emit_shuffle(e, n, in);
     case TR_LANE:
         return tr_compute(e, "extractelement %s, %s", tr_typed(e, in[0]), tr_typed(e, in[1]));

@@ -53,7 +53,7 @@ static bool can_align(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
 }
 
 /* A store that splits a cache line costs more than a load that does. */
-static const tr_node *access_to_align(const tr_ir *ir, const tr_lockstep *l) {
+const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l) {
     const tr_node *best = NULL;
     TR_EACH_INSIDE (n, &l->loop->body) {
         /* How terms are grouped must not depend on where an array lies. */
@@ -67,19 +67,26 @@ static const tr_node *access_to_align(const tr_ir *ir, const tr_lockstep *l) {
     return best;
 }
 
-static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
-    tr_builder b = tr_before(ir, loop);
-    tr_node *begin = loop->in[0], *end = loop->in[1], *indices[TR_MAX_RANK];
+tr_node *tr_element_number(tr_builder *b, const tr_node *access, tr_node *const *indices) {
     const tr_buffer *buffer = access->access.buffer;
-    for (int axis = 0; axis < buffer->rank; axis++)
-        indices[axis] = tr_index_at(&b, access->in[axis], loop, begin);
-    tr_node *address = tr_access_at(&b, TR_ADDRESS, buffer, indices, NULL);
+    tr_node *address = tr_access_at(b, TR_ADDRESS, buffer, indices, NULL);
     address->type = TR_U64;
     address->access.copy = access->access.copy;
+    return tr_with_number(b, TR_SHR, address,
+                          __builtin_ctz((unsigned)tr_types[buffer->type].bytes));
+}
 
-    tr_node *element =
-        tr_with_number(&b, TR_SHR, address, __builtin_ctz((unsigned)tr_types[buffer->type].bytes));
-    tr_node *head = tr_unary(&b, TR_NEG, tr_cast(&b, loop->type, element));
+tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *loop) {
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        indices[axis] = tr_index_at(b, access->in[axis], loop, loop->in[0]);
+    return tr_cast(b, loop->type, tr_element_number(b, access, indices));
+}
+
+static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
+    tr_builder b = tr_before(ir, loop);
+    tr_node *begin = loop->in[0], *end = loop->in[1];
+    tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, access, loop));
     head = tr_with_number(&b, TR_AND, head, loop->loop.lanes - 1);
     tr_node *is_long = tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end),
                                       MIN_PEELED_VECTORS * loop->loop.lanes);
@@ -95,7 +102,7 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
     loop->in[1] = tr_select(&b, in_head, middle, end);
 }
 
-static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
+static void prepare_vector_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     if (tr_contains_any(&loop->body, TR_REPEATS)) {
         tr_tile_column_walk(ir, loop);
         return;
@@ -108,12 +115,12 @@ static void prepare_vector_loop(tr_ir *ir, tr_node *loop) {
     bool may_be_long =
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
     const tr_node *access =
-        may_be_long && loop->loop.tail == TR_MASKED_TAIL ? access_to_align(ir, &l) : NULL;
+        may_be_long && loop->loop.tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
     if (loop->loop.staged)
         tr_stage_update(ir, loop);
     else if (has_long_sum)
         tr_cut_into_strips(ir, loop, TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
-    else if (access)
+    else if (!tr_plan_sweep(ir, isa, &l) && access)
         peel(ir, loop, access);
     for (int i = 0; i < l.accumulators.count; i++)
         if (l.accumulators.items[i]->var.role == TR_LONG_SUM)
@@ -128,7 +135,7 @@ static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
         prepare_block(ir, isa, &n->other);
         if (n->kind == TR_FOR && n->loop.lanes) {
             tr_tabulate_tests(ir, isa, n);
-            prepare_vector_loop(ir, n);
+            prepare_vector_loop(ir, isa, n);
         }
         if (n->kind == TR_FOR && n->loop.scanned) tr_scan(ir, isa, n);
     }

@@ -126,6 +126,7 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
                        NULL,
                        TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
+    tr_gaps gaps = loop->loop.swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
     tr_builder outside = tr_before(ir, loop), b = outside;
     tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);
     tr_node *whole = tr_with_number(&b, TR_AND, tr_cast(&b, loop->type, trips), -v.lanes * v.parts);
@@ -136,7 +137,10 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     }
     for (int i = 0; i < v.lockstep.accumulators.count; i++)
         start_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
-    emit_steps(&v, &b, middle);
+    if (loop->loop.swept)
+        tr_emit_sweep(&v, &b, gaps);
+    else
+        emit_steps(&v, &b, middle);
     for (int i = 0; i < v.lockstep.accumulators.count; i++)
         finish_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
 

@@ -64,7 +64,28 @@ bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n,
 /* Likewise for tabulate.c. */
 bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
 
+/* Tells the iterations of a loop over several rows from the gaps between them. Iteration `t` counts
+ * if the u32 `(t - origin) * rate` is at most `limit`. All are NULL for a loop over one row. */
+typedef struct {
+    tr_node *origin, *rate, *limit;
+} tr_gaps;
+
+/* These two are for a loop that tr_plan_sweep has taken. The first may change its bounds, and those
+ * of the loop around it. */
+tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop);
+void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps);
+
 /* ---- Before vectorising ---- */
+
+/* Returns whether the loop, which has no loop inside, is one for sweep.c. */
+bool tr_plan_sweep(tr_ir *ir, const tr_isa *isa, const tr_lockstep *l);
+
+/* The access whose vectors had best be aligned, or NULL if the steps must not depend on that. */
+const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l);
+
+/* An address counted in elements: at these indices, as a u64; and in the loop's first iteration. */
+tr_node *tr_element_number(tr_builder *b, const tr_node *access, tr_node *const *indices);
+tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *loop);
 
 void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);
 void tr_stage_update(tr_ir *ir, tr_node *loop);

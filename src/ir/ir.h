@@ -69,6 +69,7 @@ enum {
     X(ZIP,       "zip",       TR_PURE)                 /* index of a piece of (vectors), interleaved */\
     X(UNZIP,     "unzip",     TR_PURE)                 /* index: the operand of ZIP, from (pieces) */ \
     X(PERMUTE,   "permute",   TR_PURE)                 /* (vector, the lane of it for each lane) */   \
+    X(SLIDE,     "slide",     TR_PURE)                 /* (low, high) side by side, from lane index */\
     X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
 /* clang-format on */
 
@@ -139,6 +140,7 @@ typedef struct {
         TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
         TR_ALL_MASKED,       /* One masked copy serves for every step. */
     } tail;
+    bool swept;   /* Its steps run on from row to row, or keep their loads for the next. */
     bool scanned; /* Vectors find the iterations whose condition holds. */
     bool staged; /* Vectors compute the indices of its last update, and a second loop applies it. */
 } tr_loop;

@@ -55,3 +55,12 @@ enum {
     UNROLLED_SIZE = 800,    /* Some 10 ms of compiling. */
     SHORTEST_PERIOD = 32,   /* Finding a piece's bounds costs about as much as two gathers. */
 };
+
+/* ---- Sweeping a grid ---- */
+enum {
+    SWEPT_SIZE = 1000, /* A sweep has two copies of its body, and takes some 50 ms at this size. */
+    /* Loading at the cell itself, which is the place most likely to be aligned, takes a second
+     * register for each row. That pays for this many rows. */
+    FEW_WINDOWS = 2,
+    BYTES_AHEAD = 4096, /* What a core reads while it waits for memory once. */
+};

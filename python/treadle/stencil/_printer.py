@@ -18,7 +18,7 @@ from ._symbols import COUNTERS, DynamicType, TypedSymbol, numeric_t, tcast
 
 RESERVED = {*keyword.kwlist, "ti", "range", "cosh", "sinh", "inf", "nan"}
 LONGEST_NAME = 60
-LONGEST_CHAIN = 64  # A longer sum is bracketed in pieces, since parsers recurse along a chain.
+LONGEST_CHAIN = 7  # A longer sum is bracketed in pieces, which can be added up side by side.
 
 CALLS = {
     **{name: f"ti.{name}" for name in "exp log sin cos tan asin acos atan2 tanh floor".split()},

@@ -1,0 +1,55 @@
+/* ahead.c: prefetch for a sweep over arrays that come from memory.
+ *     for j step 16: ... u[i - 1, j ...] ... u[i + 1, j ...]
+ * =>  for j step 16: prefetch u[i + 1, j + 1024]; ...
+ * The hardware follows only so many streams, and loses each at the end of a page. Of the loads that
+ * pass over the same elements, only the foremost needs this; the others find them in the cache. */
+#include "cpu/sweep.h"
+
+enum { MAX_LEADERS = 32 };
+
+/* Whether two loads differ only by constants that they add to variables. */
+static bool pass_over_same(const tr_node *a, const tr_node *b) {
+    if (a->access.buffer != b->access.buffer) return false;
+    for (int axis = 0; axis < a->access.buffer->rank; axis++)
+        if (!tr_same(tr_split(a->in[axis]).base, tr_split(b->in[axis]).base)) return false;
+    return true;
+}
+
+/* The axis farthest from the unit one is taken to have the longest stride. */
+static bool is_ahead_of(const tr_ir *ir, const tr_node *a, const tr_node *b) {
+    int rank = a->access.buffer->rank;
+    for (int k = 0; k < rank; k++) {
+        int axis = tr_layout_of(ir, a)->unit_axis ? k : rank - 1 - k;
+        int lead = tr_split(a->in[axis]).offset - tr_split(b->in[axis]).offset;
+        if (lead) return lead > 0;
+    }
+    return false;
+}
+
+static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load, tr_node *first) {
+    const tr_buffer *buffer = load->access.buffer;
+    int unit = tr_layout_of(v->ir, load)->unit_axis,
+        ahead = BYTES_AHEAD / tr_types[load->type].bytes;
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < buffer->rank; axis++)
+        indices[axis] = tr_index_at(b, load->in[axis], v->lockstep.loop, first);
+    tr_node *here = indices[unit];
+    TR_EACH_PART(p, v) {
+        indices[unit] = tr_with_number(b, TR_ADD, here, ahead + p * v->lanes);
+        tr_access_at(b, TR_PREFETCH, buffer, indices, NULL);
+    }
+}
+
+void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
+    const tr_node *leaders[MAX_LEADERS], *loop = v->lockstep.loop;
+    int count = 0;
+    TR_EACH (n, &loop->body) {
+        if (!tr_walks_a_row(v->ir, n, loop) || !tr_layout_of(v->ir, n)->distant) continue;
+        int k = 0;
+        while (k < count && !pass_over_same(n, leaders[k])) k++;
+        if (k == MAX_LEADERS) continue;
+        if (k == count) leaders[count++] = n;
+        if (is_ahead_of(v->ir, n, leaders[k])) leaders[k] = n;
+    }
+    for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first);
+}

@@ -1,0 +1,126 @@
+/* rows.c: take the rows of a share as one long row, when only a few elements lie between them.
+ *     for i in range(a, b): for j in range(1, n - 1): out[i, j] = u[i, j - 1]
+ * =>  for j in range(1, (b - a) * n - 1): if 1 <= j % n < n - 1: out[a, j] = u[a, j - 1]
+ * Short rows then fill whole vectors, and one start and one end serve them all. Whether the arrays
+ * allow it is found at run time; if they do not, the same code takes one row at a time.
+ *
+ * The remainder is kept as a fraction of 2**32, so that wrapping round does the division. With the
+ * rate 2**32 / n rounded up, each row adds an error of less than n. That stays below the rate, and
+ * so changes no comparison, for as long as (rows + 1) * n * n <= 2**32. */
+#include "cpu/sweep.h"
+
+enum { LONGEST_PITCH = 1 << 15 };
+
+static bool is_position(const tr_node *n, const tr_node *loop) {
+    const tr_node *rows = tr_parent(loop);
+    return tr_follows(n, loop, rows) || tr_follows(n, rows, rows);
+}
+
+/* The axis that goes from row to row, if the access goes along with both loops; else -1. */
+static int row_axis(const tr_ir *ir, const tr_node *access, const tr_node *loop) {
+    const tr_node *rows = tr_parent(loop);
+    const tr_layout *layout = tr_layout_of(ir, access);
+    int found = -1;
+    if (layout->unit_axis < 0 || layout->wide || layout->misaligned ||
+        !tr_follows(access->in[layout->unit_axis], loop, rows))
+        return -1;
+    for (int axis = 0; axis < access->access.buffer->rank; axis++) {
+        if (axis == layout->unit_axis || !tr_within(access->in[axis], rows)) continue;
+        if (found >= 0 || !tr_follows(access->in[axis], rows, rows)) return -1;
+        found = axis;
+    }
+    return found;
+}
+
+bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop) {
+    const tr_node *rows = tr_parent(loop);
+    if (!loop->loop.is_share || loop->next || rows->kind != TR_FOR || rows->loop.step != 1)
+        return false;
+    for (const tr_node *n = loop->previous; n; n = n->previous)
+        if (n->kind != TR_OP && n->kind != TR_POLL) return false;
+    bool any = false;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (is_position(n, loop)) continue;
+        bool goes_along = tr_is_access(n) && row_axis(ir, n, loop) >= 0;
+        any |= goes_along;
+        for (int i = goes_along ? n->access.buffer->rank : 0; i < n->count; i++) {
+            const tr_node *operand = n->in[i];
+            if (is_position(operand, loop) || tr_parent(operand) == rows) return false;
+        }
+    }
+    return any;
+}
+
+/* What a value from between the two loops is in some other row. */
+static tr_node *in_row(tr_builder *b, tr_node *value, const tr_node *rows, tr_node *row) {
+    if (value == rows) return row;
+    if (!tr_within(value, rows)) return value;
+    tr_node *in[3] = {0};
+    for (int i = 0; i < value->count; i++) in[i] = in_row(b, value->in[i], rows, row);
+    return tr_operate(b, value->op, value->type, in);
+}
+
+/* The elements from one row to the next, as a u64. A negative number comes out huge. */
+static tr_node *pitch_of(tr_builder *b, const tr_node *access, int axis) {
+    tr_node *indices[TR_MAX_RANK];
+    for (int k = 0; k < access->access.buffer->rank; k++) indices[k] = tr_const(b->ir, TR_I32, 0);
+    tr_node *first = tr_element_number(b, access, indices);
+    indices[axis] = tr_const(b->ir, TR_I32, 1);
+    return tr_binary(b, TR_SUB, tr_element_number(b, access, indices), first);
+}
+
+/* The pitch that all the accesses have, or else 0. */
+static tr_node *common_pitch(tr_builder *b, const tr_node *loop) {
+    tr_node *common = NULL;
+    uint16_t *seen = TR_NEW(b->ir->cx, uint16_t, b->ir->buffers.count);
+    TR_EACH_INSIDE (n, &loop->body) {
+        int axis = tr_is_access(n) ? row_axis(b->ir, n, loop) : -1;
+        if (axis < 0 || seen[n->access.buffer->index] >> axis & 1) continue;
+        seen[n->access.buffer->index] |= (uint16_t)(1 << axis);
+        tr_node *pitch = pitch_of(b, n, axis), *none = tr_number(b, pitch, 0);
+        common = common ? tr_select(b, tr_binary(b, TR_EQ, common, pitch), pitch, none) : pitch;
+    }
+    return common;
+}
+
+/* A gap shorter than a vector leaves no step without a lane, and wastes less than a tail does. */
+static tr_node *can_join(tr_builder *b, tr_node *pitch, tr_node *width, tr_node *count, int lanes) {
+    tr_node *all = tr_with_number(b, TR_LT, tr_binary(b, TR_SUB, pitch, width), lanes);
+    tr_node *is_usual =
+        tr_with_number(b, TR_LT, tr_with_number(b, TR_SUB, pitch, 2), LONGEST_PITCH);
+    /* Half of what the fraction allows, so that the long row has under 2**30 iterations. */
+    tr_node *error =
+        tr_binary(b, TR_MUL, tr_binary(b, TR_MUL, pitch, pitch),
+                  tr_with_number(b, TR_ADD, tr_with_number(b, TR_MIN, count, 0x1p31), 1));
+    all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_LE, error, 0x1p31));
+    return tr_binary(b, TR_AND, all, is_usual);
+}
+
+tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop) {
+    if (!tr_can_join_rows(ir, loop)) return (tr_gaps){0};
+    tr_node *rows = tr_parent(loop), *top = rows->in[0];
+    tr_builder outside = tr_before(ir, rows), inside = tr_before(ir, loop), *b = &outside;
+    /* A share may start and stop in mid-row, but its first row ends and its last begins as usual. */
+    tr_node *bottom = tr_with_number(b, TR_SUB, rows->in[1], 1);
+    tr_node *origin = in_row(b, loop->in[0], rows, bottom);
+    tr_node *width =
+        tr_cast(b, TR_U64, tr_trip_count(b, origin, in_row(b, loop->in[1], rows, top)));
+    tr_node *count = tr_cast(b, TR_U64, tr_trip_count(b, top, rows->in[1]));
+    tr_node *pitch = common_pitch(b, loop);
+    tr_node *joined = can_join(b, pitch, width, count, loop->loop.lanes);
+    joined = tr_binary(b, TR_AND, joined, tr_with_number(b, TR_LT, origin, INT32_MAX / 4));
+
+    tr_node *passed = tr_binary(b, TR_MUL, tr_with_number(b, TR_SUB, count, 1), pitch);
+    tr_node *end =
+        tr_binary(b, TR_ADD, in_row(b, loop->in[1], rows, bottom), tr_cast(b, loop->type, passed));
+    loop->in[1] = tr_select(&inside, joined, end, loop->in[1]);
+    rows->in[1] = tr_select(b, joined, tr_with_number(b, TR_ADD, top, 1), rows->in[1]);
+
+    tr_node *all_ones = tr_const(ir, TR_U32, UINT32_MAX);
+    tr_node *divisor = tr_with_number(b, TR_MAX, tr_cast(b, TR_U32, pitch), 2);
+    tr_node *rate = tr_with_number(b, TR_ADD, tr_binary(b, TR_RAW_DIV, all_ones, divisor), 1);
+    tr_node *limit =
+        tr_with_number(b, TR_SUB, tr_binary(b, TR_MUL, tr_cast(b, TR_U32, width), rate), 1);
+    tr_node *has_gaps = tr_binary(b, TR_AND, joined, tr_binary(b, TR_NE, width, pitch));
+    return (tr_gaps){origin, rate, tr_select(b, has_gaps, limit, all_ones)};
+}

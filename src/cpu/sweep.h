@@ -1,0 +1,56 @@
+/* What sweep.c, rows.c, slide.c and ahead.c share. */
+#pragma once
+
+#include "cpu/vectorise.h"
+#include "schedule/thresholds.h"
+
+/* ---- rows.c ---- */
+
+bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop);
+
+/* ---- ahead.c ---- */
+
+/* Prefetches for the step at `first`, if the loop reads arrays that are too large for the cache. */
+void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first);
+
+/* ---- slide.c ---- */
+
+/* An index as a value plus a small constant. */
+typedef struct {
+    tr_node *base;
+    int offset;
+} tr_split_index;
+
+tr_split_index tr_split(tr_node *index);
+
+/* Whether the node is a load that moves with the loop along its unit axis, and along no other. */
+bool tr_walks_a_row(const tr_ir *ir, const tr_node *n, const tr_node *loop);
+
+enum { TR_MAX_WINDOWS = 32 };
+
+/* Loads whose places differ only by a few elements along the unit axis. */
+typedef struct {
+    const tr_node *load; /* One of them. */
+    int count;
+    int low, high; /* The least and the greatest constant that they add to their index. */
+    int anchor;    /* The constant at which whole vectors are loaded. */
+    tr_node *kept[2];
+    tr_node *vectors[TR_MAX_PARTS + 2]; /* Of the current step, in the order of memory. */
+} tr_window;
+
+typedef struct {
+    tr_window items[TR_MAX_WINDOWS];
+    int count;
+    /* The steps that use them must leave this many iterations of the loop at its two ends. */
+    int before, after;
+} tr_windows;
+
+void tr_find_windows(const tr_ir *ir, const tr_isa *isa, const tr_lockstep *l, tr_windows *windows);
+
+/* Loads what the step at `first` would have been left by one before it. */
+void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first);
+void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first);
+
+/* Returns whether the node is a load from a window, which has then been widened. */
+bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_windows *windows,
+                          const tr_node *n);
