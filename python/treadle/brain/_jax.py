@@ -15,7 +15,7 @@ from jax.interpreters import ad
 import treadle as ti
 
 from ..jax import XLACustomOp
-from ..jax._rules import _one_by_one
+from ..jax._rules import one_by_one
 from ._arrays import Array, DType, Shape
 from ._forms import Form, form_of
 from ._layouts import Dense
@@ -146,7 +146,7 @@ class Rules:
         (inputs, base), (input_axes, base_axis) = self._split(arguments), self._split(axes)
         batched = [i for i, axis in enumerate(input_axes) if axis is not None]
         if batched != [1] or form.result == DATA or form.spread:
-            return _one_by_one(self.operator.primitive, arguments, axes, outs=outs)
+            return one_by_one(self.operator.primitive, arguments, axes, outs=outs)
         x = jnp.moveaxis(inputs[1], input_axes[1], -1)
         shape = (*out.shape, x.shape[-1])
         if base is not None:
