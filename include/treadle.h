@@ -51,8 +51,9 @@ typedef enum {
     TR_ASSERTION_ERROR, /* An `assert` in the kernel failed. */
     TR_INTERRUPTED,     /* The host asked the kernel to stop. */
     TR_MEMORY_ERROR,
-    TR_DEVICE_ERROR,  /* There is no usable GPU, or its driver reported a failure. */
-    TR_INTERNAL_ERROR /* A fault in treadle itself. */
+    TR_DEVICE_ERROR,   /* There is no usable GPU, or its driver reported a failure. */
+    TR_INTERNAL_ERROR, /* A fault in treadle itself. */
+    TR_SCHEDULE_ERROR  /* A schedule is faulty, or could change the result. */
 } tr_status;
 
 typedef struct {
@@ -111,6 +112,12 @@ typedef struct tr_kernel tr_kernel;
 tr_module *tr_module_from_text(const char *path, const char *text, const tr_options *options,
                                tr_error *error);
 void tr_module_free(tr_module *module);
+
+/* Gives a schedule to each kernel that the text has one for: to all, if it names none. Kernels that
+ * tr_module_kernel has already returned stay as they are. Steps are checked when a kernel is
+ * compiled. `path` is for messages. The text is copied. */
+tr_status tr_module_schedule(tr_module *module, const char *path, const char *text,
+                             tr_error *error);
 
 /* The name of the module's kernel number `index`, or NULL past the last. */
 const char *tr_module_kernel_name(const tr_module *module, int index);

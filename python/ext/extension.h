@@ -125,3 +125,10 @@ extern PyTypeObject tr_plan_type;
 
 /* ---- xla_handler.c ---- */
 extern PyMethodDef tr_xla_functions[];
+
+/* ---- schedule.c ---- */
+extern PyMethodDef tr_schedule_functions[];
+
+/* The text's schedule for this kernel or, if it has only one, that whatever its name. */
+const tr_schedule *tr_read_own_schedule(tr_ctx *cx, const char *path, const char *text,
+                                        const char *kernel);

@@ -26,7 +26,8 @@ typedef struct {
     PyObject *instances; /* Those last used come first. */
     const tr_declaration *declaration;
     unsigned long generation;
-    PyObject *pinned; /* Options that hold whatever ti.init says, or NULL; see `pin`. */
+    PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
+    PyObject *schedule; /* Its text, or NULL. */
     bool is_retargeted;
     tr_retargeting target;
     PyObject *attributes, *weak_references;
@@ -50,6 +51,7 @@ typedef struct {
     tr_host *host;
     PyObject *function;
     tr_options options;
+    const char *schedule;
     const tr_retargeting *target;
     const tr_declaration *declaration;
 } declaring;
@@ -62,7 +64,10 @@ static void free_declaration(PyObject *capsule) {
 
 static void run_declaration(void *state) {
     declaring *d = state;
-    d->declaration = tr_declare_kernel(&d->cx, d->host, d->function, &d->options);
+    tr_declaration *own = tr_declare_kernel(&d->cx, d->host, d->function, &d->options);
+    if (d->schedule)
+        own->schedule = tr_read_own_schedule(&d->cx, "<schedule>", d->schedule, own->name);
+    d->declaration = own;
     if (d->target) d->declaration = tr_retarget(&d->cx, d->declaration, d->target);
 }
 
@@ -105,6 +110,7 @@ static bool declare(kernel_object *self) {
         *d = (declaring){.host = &host.host,
                          .function = self->function,
                          .options = options,
+                         .schedule = self->schedule ? PyUnicode_AsUTF8(self->schedule) : NULL,
                          .target = self->is_retargeted ? &self->target : NULL};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
@@ -466,19 +472,40 @@ static PyObject *new_kernel(PyTypeObject *type, PyObject *args, PyObject *keywor
     return (PyObject *)self;
 }
 
-/* _retarget(arch, boxed) gives the same kernel, with nothing compiled; see tr_retargeting. */
-static PyObject *retarget_kernel(PyObject *object, PyObject *args) {
+static kernel_object *fresh_copy(PyObject *object) {
     const kernel_object *self = (kernel_object *)object;
-    int arch;
-    unsigned long long boxed;
-    if (!PyArg_ParseTuple(args, "iK", &arch, &boxed)) return NULL;
     kernel_object *made =
         (kernel_object *)PyObject_CallOneArg((PyObject *)&tr_kernel_type, self->function);
     if (!made) return NULL;
     made->pinned = Py_XNewRef(self->pinned);
+    made->schedule = Py_XNewRef(self->schedule);
+    return made;
+}
+
+/* _retarget(arch, boxed) gives the same kernel, with nothing compiled; see tr_retargeting. */
+static PyObject *retarget_kernel(PyObject *self, PyObject *args) {
+    int arch;
+    unsigned long long boxed;
+    kernel_object *made = PyArg_ParseTuple(args, "iK", &arch, &boxed) ? fresh_copy(self) : NULL;
+    if (!made) return NULL;
     made->target = (tr_retargeting){(tr_arch)arch, boxed};
     made->is_retargeted = true;
     return (PyObject *)made;
+}
+
+/* _scheduled(text) gives the same kernel with that schedule. */
+static PyObject *with_schedule(PyObject *self, PyObject *text) {
+    kernel_object *made = PyUnicode_AsUTF8(text) ? fresh_copy(self) : NULL;
+    if (made) Py_XSETREF(made->schedule, Py_NewRef(text));
+    return (PyObject *)made;
+}
+
+static PyObject *start_schedule(PyObject *object, PyObject *args) {
+    const kernel_object *self = (kernel_object *)object;
+    PyObject *text = self->schedule ? self->schedule : Py_None;
+    return PyArg_ParseTuple(args, "|O:schedule", &text)
+               ? tr_call_helper("schedule", "(OO)", object, text)
+               : NULL;
 }
 
 static int traverse_kernel(PyObject *object, visitproc visit, void *arg) {
@@ -497,6 +524,7 @@ static void free_kernel(PyObject *object) {
     Py_XDECREF(self->declared);
     Py_XDECREF(self->function);
     Py_XDECREF(self->pinned);
+    Py_XDECREF(self->schedule);
     Py_XDECREF(self->attributes);
     Py_TYPE(object)->tp_free(object);
 }
@@ -524,6 +552,10 @@ static PyMethodDef methods[] = {
     {"explain", METHOD(explain_kernel), METH_VARARGS | METH_KEYWORDS,
      "explain(*args) returns a report on what is done with each loop for these arguments, and "
      "why."},
+    {"schedule", start_schedule, METH_VARARGS,
+     "schedule() starts from the kernel's own steps, if any; schedule(text) from a saved text, or "
+     "from the file at a pathlib.Path."},
+    {"_scheduled", with_schedule, METH_O, NULL},
     {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
     {"_pin", pin, METH_VARARGS, NULL},
     {"_retarget", retarget_kernel, METH_VARARGS, NULL},

@@ -5,7 +5,7 @@
 
 tr_python_state tr_python;
 
-static PyObject *compile_error;
+static PyObject *compile_error, *schedule_error;
 
 PyObject *tr_raise(const tr_error *error) {
     PyObject *const classes[] = {
@@ -14,7 +14,7 @@ PyObject *tr_raise(const tr_error *error) {
         [TR_INDEX_ERROR] = PyExc_IndexError,         [TR_DIVISION_ERROR] = PyExc_ZeroDivisionError,
         [TR_ASSERTION_ERROR] = PyExc_AssertionError, [TR_INTERRUPTED] = PyExc_KeyboardInterrupt,
         [TR_MEMORY_ERROR] = PyExc_MemoryError,       [TR_DEVICE_ERROR] = PyExc_RuntimeError,
-        [TR_INTERNAL_ERROR] = PyExc_SystemError,
+        [TR_INTERNAL_ERROR] = PyExc_SystemError,     [TR_SCHEDULE_ERROR] = schedule_error,
     };
     return PyErr_Format(classes[error->status], "%s", error->message);
 }
@@ -101,7 +101,14 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (module)
         compile_error = PyErr_NewExceptionWithDoc("treadle.CompileError",
                                                   "A fault in the text of a kernel.", NULL, NULL);
-    if (!compile_error || PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
+    if (compile_error)
+        schedule_error = PyErr_NewExceptionWithDoc(
+            "treadle.ScheduleError", "A schedule that is faulty, or that could change a result.",
+            compile_error, NULL);
+    if (!schedule_error || PyModule_AddObjectRef(module, "ScheduleError", schedule_error) < 0 ||
+        PyModule_AddFunctions(module, tr_schedule_functions) < 0 ||
+        PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
+        PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 ||
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||

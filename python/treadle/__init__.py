@@ -41,6 +41,7 @@ from ._builtins import (
     raw_mod,
     round,
     rsqrt,
+    scratch,
     select,
     sin,
     solve,
@@ -55,11 +56,12 @@ from ._builtins import (
     zero,
 )
 from ._colors import hex_to_rgb, rgb_to_hex
-from ._core import CompileError, Kernel
+from ._core import CompileError, Kernel, ScheduleError
 from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray, ndarray
+from ._schedule import Schedule
 from ._settings import Arch, init, reset, sync
 from ._snode import (
     FieldsBuilder,
@@ -143,6 +145,8 @@ __all__ = [
     "Matrix",
     "Ndarray",
     "SNode",
+    "Schedule",
+    "ScheduleError",
     "Struct",
     "StructField",
     "Vector",
@@ -233,6 +237,7 @@ __all__ = [
     "root",
     "round",
     "rsqrt",
+    "scratch",
     "select",
     "sin",
     "solve",

@@ -101,10 +101,19 @@ class BoundKernel(functools.partial[Any]):
     """A kernel that is a method, with its object."""
 
     def inspect(self, *args: Any, **keywords: Any) -> str:
-        return typing.cast(Kernel, self.func).inspect(*self.args, *args, **keywords)
+        return self.unbound.inspect(*self.args, *args, **keywords)
 
     def explain(self, *args: Any, **keywords: Any) -> str:
-        return typing.cast(Kernel, self.func).explain(*self.args, *args, **keywords)
+        return self.unbound.explain(*self.args, *args, **keywords)
+
+    @property
+    def unbound(self) -> Kernel:
+        return typing.cast(Kernel, self.func)
+
+    def schedule(self, *text: Any) -> Any:
+        made = self.unbound.schedule(*text)
+        made.kernel = self
+        return made
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.func, name)

@@ -25,6 +25,7 @@ from ._core import Kernel, View
 from ._field import Field, StructField
 from ._function import BoundKernel, Func, Function
 from ._matrix import Matrix
+from ._schedule import Schedule
 from ._storage import Array, Storage
 from ._struct import Struct
 from ._unsupported import UnsupportedError, refuse
@@ -345,6 +346,10 @@ def write(text: bytes) -> None:
 def inspect(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> str:
     keywords = dict(keywords or {})
     return kernel._show(str(keywords.pop("stage", "ir")), *args, **keywords)
+
+
+def schedule(kernel: Kernel, text: Any) -> Schedule:
+    return Schedule(kernel, text)
 
 
 def explain(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> str:

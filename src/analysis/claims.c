@@ -187,7 +187,8 @@ static void claim_spans(finder *f, tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body) {
         for (int axis = 0; tr_is_access(n) && axis < n->access.buffer->rank; axis++) {
             tr_claim claim = {TR_SPANS, loop, n->access.buffer, axis};
-            if (n->in[axis] != loop || claim.buffer->rank < 2 || is_claimed(f, &claim, since))
+            if (n->in[axis] != loop || claim.buffer->rank < 2 || claim.buffer->slot < 0 ||
+                is_claimed(f, &claim, since))
                 continue;
             range end = range_of(f, loop->in[1], 0);
             add_claim(f, claim, TR_CLAIM_EQUAL, end, range_of(f, claim.buffer->extents[axis], 0));
@@ -250,6 +251,15 @@ tr_claims tr_find_claims(const tr_ir *ir, int64_t small_space) {
     search_block(&f, &ir->body, NULL, true);
     f.found.proof = (tr_proof){f.steps.items, f.steps.count, f.found.claims.count};
     return f.found;
+}
+
+tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *steps) {
+    finder f = {ir, .memos = TR_NEW(ir->cx, struct memo, ir->node_count), .epoch = 1};
+    for (int i = 0; i < count; i++) {
+        range r = range_of(&f, values[i], 0);
+        steps[i] = r.informed ? r.step : -1;
+    }
+    return (tr_proof){f.steps.items, f.steps.count, 0};
 }
 
 void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds) {

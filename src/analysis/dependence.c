@@ -63,6 +63,8 @@ typedef struct {
 static bool is_below(const tr_node *small, const tr_node *size) {
     const tr_node *end = small->kind == TR_FOR ? small->in[1] : small;
     if (small->kind == TR_FOR && !tr_is_int(small->in[0], 0)) return false;
+    if (small->kind == TR_FOR && small->loop.most_trips && tr_is_int(size, small->loop.most_trips))
+        return true;
     if (end->kind != TR_CONST || size->kind != TR_CONST)
         return small->kind == TR_FOR && end == size;
     if ((int64_t)size->bits <= 0) return false;

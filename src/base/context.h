@@ -30,6 +30,9 @@ void *tr_copy(tr_ctx *cx, const void *from, size_t size);
 char *tr_copy_text(tr_ctx *cx, const char *text, size_t length);
 char *tr_format(tr_ctx *cx, const char *format, ...) TR_PRINTF(2);
 
+/* Copies a text, dropping a byte order mark and making every line end in "\n". */
+const tr_source *tr_new_source(tr_ctx *cx, const char *path, const char *text, int first_line);
+
 /* A growing array in the arena. Growth moves the items, so keep no pointers to them. */
 #define TR_LIST(type)                                                                              \
     struct {                                                                                       \

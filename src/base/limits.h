@@ -18,4 +18,6 @@ enum {
     TR_MAX_HIDDEN = 64,         /* Hidden arguments. Past this, captured numbers stay constants. */
     TR_MAX_ARGS = TR_MAX_PARAMS + TR_MAX_ARRAYS + TR_MAX_HIDDEN, /* Of one launch. */
     TR_MAX_THREADS = 1024,
+    TR_MAX_SCHEDULE_BYTES = 64 << 10,
+    TR_MAX_SCHEDULE_STEPS = 200, /* For one kernel. */
 };

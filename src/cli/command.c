@@ -17,6 +17,7 @@ static const char usage[] =
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
     "       treadle build FILE -o DIR [--emit E]  export as c (default), object or cuda\n"
     "       treadle --version\n"
+    "Each takes --schedule FILE, a saved schedule for one or more of the kernels.\n"
     "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "
     "run.\n";
 
@@ -81,8 +82,17 @@ static int build(tr_module *module, const char *emit, const char *folder) {
 }
 
 typedef struct {
-    const char *stage, *emit, *folder;
+    const char *stage, *emit, *folder, *schedule;
 } flags;
+
+static int add_schedule(tr_module *module, const char *path) {
+    char *text = read_text(path);
+    if (!text) return FAULTY_CALL;
+    tr_error error;
+    int status = tr_module_schedule(module, path, text, &error) ? fail(&error) : FINE;
+    free(text);
+    return status;
+}
 
 static int run(const char *path, const char *kernel, flags given) {
     char *text = read_text(path);
@@ -90,8 +100,11 @@ static int run(const char *path, const char *kernel, flags given) {
     tr_error error;
     tr_module *module = tr_module_from_text(path, text, NULL, &error);
     free(text);
-    int status = !module        ? fail(&error)
-                 : kernel       ? show(module, kernel, given.stage, false)
+    int status = !module          ? fail(&error)
+                 : given.schedule ? add_schedule(module, given.schedule)
+                                  : FINE;
+    if (!status)
+        status = kernel         ? show(module, kernel, given.stage, false)
                  : given.folder ? build(module, given.emit, given.folder)
                                 : check(module, path);
     tr_module_free(module);
@@ -118,6 +131,7 @@ static int dispatch(int count, char **words) {
         if (strcmp(words[i], "--version") == 0) return puts("treadle " TR_VERSION) < 0;
         if (read_flag(count, words, &i, "--stage", &given.stage) ||
             read_flag(count, words, &i, "--emit", &given.emit) ||
+            read_flag(count, words, &i, "--schedule", &given.schedule) ||
             read_flag(count, words, &i, "-o", &given.folder))
             continue;
         if (words[i][0] == '-' || named == 3) return misuse("unexpected ", words[i]);

@@ -17,6 +17,7 @@ extern const char tr_isa_names[];
 
 /* The passes that follow the schedule in each loop. */
 void tr_prepare_vector_loops(tr_ir *ir, const tr_isa *isa);
+void tr_keep_scratch_in_registers(tr_ir *ir);
 void tr_vectorise(tr_ir *ir, const tr_isa *isa);
 
 /* The module's one public function is `void entry(tr_run *)`. */

@@ -290,16 +290,24 @@ static void end_function(tr_emitter *e, const char *signature, tr_function *oute
 /* Word 0 of what a task captures is the address of the shared locals. */
 static void emit_task_function(tr_emitter *e, const tr_node *n) {
     const char **outer_values = TR_NEW(e->cx, const char *, n->count);
+    const char **outer_counters = TR_NEW(e->cx, const char *, n->count);
     tr_function *outer = begin_function(e);
     tr_line(e, "%%locals = inttoptr i64 %s to i64*", load_word(e, "%captured", 0, TR_I64));
     for (int i = 1; i < n->count; i++) {
-        outer_values[i] = e->values[n->in[i]->id];
-        e->values[n->in[i]->id] = load_word(e, "%captured", i, n->in[i]->type);
+        const tr_node *value = n->in[i];
+        outer_values[i] = e->values[value->id];
+        outer_counters[i] = e->counters[value->id];
+        e->values[value->id] = load_word(e, "%captured", i, value->type);
+        if (value->kind == TR_FOR)
+            e->counters[value->id] = tr_emit_cast(e, TR_I64, tr_operand_of(e, value)).text;
     }
     e->task = n;
     emit_block(e, &n->body);
     e->task = NULL;
-    for (int i = 1; i < n->count; i++) e->values[n->in[i]->id] = outer_values[i];
+    for (int i = 1; i < n->count; i++) {
+        e->values[n->in[i]->id] = outer_values[i];
+        e->counters[n->in[i]->id] = outer_counters[i];
+    }
     end_function(e,
                  tr_format(e->cx, "internal void @task%d(i8* %%run, i64* %%captured, i8* %%share)",
                            e->earlier_tasks + n->index),

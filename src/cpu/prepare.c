@@ -111,7 +111,7 @@ static void prepare_vector_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     bool has_long_sum = false;
     for (int i = 0; i < l.accumulators.count; i++)
         has_long_sum |= l.accumulators.items[i]->var.role == TR_LONG_SUM;
-    int64_t trips = tr_constant_trips(loop);
+    int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
     bool may_be_long =
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
     const tr_node *access =

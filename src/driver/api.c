@@ -20,6 +20,7 @@ struct tr_kernel {
     tr_module *module;
     const tr_declaration *declaration;
     known_instance *_Atomic instances;
+    const tr_schedule *schedules; /* What the module had when this was looked up. */
 };
 
 /* Its arena and its list of kernels change only under the compiler's lock. */
@@ -29,6 +30,7 @@ struct tr_module {
     const char *path;
     tr_file_host *file;
     tr_kernel *kernels;
+    const tr_schedule *schedules;
 };
 
 void tr_seed_random(uint64_t seed) { tr_restart_keys(seed); }
@@ -80,6 +82,31 @@ void tr_module_free(tr_module *module) {
     free(module);
 }
 
+static void read_schedules(void *state) {
+    const reading *r = state;
+    tr_ctx *cx = &r->module->cx;
+    const tr_schedule *all = tr_read_schedules(cx, r->name, r->text);
+    for (const tr_schedule *each = all; each && each->kernel; each = each->next) {
+        const char *name;
+        for (int i = 0;
+             (name = tr_module_kernel_name(r->module, i)) && strcmp(name, each->kernel) != 0;)
+            i++;
+        if (name) continue;
+        tr_report(cx->error, TR_SCHEDULE_ERROR, each->at, "%s has no such kernel", r->module->path);
+        tr_bail(cx);
+    }
+    r->module->schedules = all;
+}
+
+tr_status tr_module_schedule(tr_module *module, const char *path, const char *text,
+                             tr_error *error) {
+    tr_lock_compiler();
+    bool done =
+        tr_attempt(&module->cx, error, read_schedules, &(reading){module, path, text, NULL});
+    tr_unlock_compiler();
+    return done ? TR_OK : error->status;
+}
+
 const char *tr_module_kernel_name(const tr_module *module, int index) {
     return index >= 0 && index < module->file->kernels.count ? module->file->kernels.items[index]
                                                              : NULL;
@@ -90,16 +117,17 @@ static void declare_kernel(void *state) {
     tr_module *module = r->module;
     void *handle = tr_find_kernel(&module->cx, module->file, r->name);
     for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
-        if (r->kernel->declaration->handle == handle) return;
+        if (r->kernel->declaration->handle == handle && r->kernel->schedules == module->schedules)
+            return;
     tr_host host = module->file->host;
-    const tr_declaration *declaration =
-        tr_declare_kernel(&module->cx, &host, handle, &module->options);
+    tr_declaration *declaration = tr_declare_kernel(&module->cx, &host, handle, &module->options);
+    declaration->schedule = tr_schedule_for(module->schedules, declaration->name);
     for (int i = 0; i < declaration->param_count; i++)
         if (declaration->params[i].kind == TR_TEMPLATE_PARAM)
             tr_fail(&module->cx, declaration->params[i].at,
                     "a ti.template() argument can come only from Python");
     r->kernel = TR_NEW(&module->cx, tr_kernel, 1);
-    *r->kernel = (tr_kernel){module->kernels, module, declaration, NULL};
+    *r->kernel = (tr_kernel){module->kernels, module, declaration, NULL, module->schedules};
     module->kernels = r->kernel;
 }
 

@@ -27,6 +27,7 @@ typedef struct tr_variant {
     const tr_site *sites;
     tr_task *tasks;
     tr_code code;
+    tr_scratch_plan scratch;
     tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 

@@ -43,7 +43,8 @@ tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *
                                  .stage_count = stages.count,
                                  .slot_count = ir->slot_count,
                                  .buffer_count = ir->buffers.count,
-                                 .result_count = instance->kernel->result_count};
+                                 .result_count = instance->kernel->result_count,
+                                 .scratch = ir->scratch.count ? &ir->scratch : NULL};
     TR_EACH_INSIDE (n, &ir->body) {
         program.prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
         program.may_fail |= tr_fails(ir, n);

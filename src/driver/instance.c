@@ -147,6 +147,15 @@ static tr_code machine_code(tr_ctx *cx, const tr_ir *ir) {
     return tr_load_object(cx, object);
 }
 
+static void keep_scratch_plan(tr_variant *v, const tr_scratch_plan *plan) {
+    tr_scratch_array *arrays = tr_copy(&v->cx, plan->arrays, (size_t)plan->count * sizeof *arrays);
+    for (int i = 0; i < plan->count; i++) arrays[i].name = tr_format(&v->cx, "%s", arrays[i].name);
+    v->scratch = *plan;
+    v->scratch.arrays = arrays;
+    v->scratch.proof.steps =
+        tr_copy(&v->cx, plan->proof.steps, (size_t)plan->proof.step_count * sizeof(tr_step));
+}
+
 /* The lowered IR is dropped, so what the runtime needs of it moves to the variant's own arena. */
 static void keep_tables(tr_variant *v, const tr_ir *ir, const tr_ir *original) {
     v->tasks = TR_NEW(&v->cx, tr_task, ir->tasks.count);
@@ -156,6 +165,7 @@ static void keep_tables(tr_variant *v, const tr_ir *ir, const tr_ir *original) {
         v->tasks[i].reductions =
             tr_copy(&v->cx, task->reductions, (size_t)task->reduction_count * sizeof(tr_reduction));
     }
+    keep_scratch_plan(v, &ir->scratch);
     if (ir->sites.count == original->sites.count) return;
     tr_site *sites = tr_copy(&v->cx, ir->sites.items, (size_t)ir->sites.count * sizeof *sites);
     for (int i = original->sites.count; i < ir->sites.count; i++)
@@ -278,6 +288,8 @@ static void run_variant(const tr_instance *instance, const tr_variant *variant, 
     run->tasks = variant ? variant->tasks : NULL;
     if (!variant)
         tr_interpret(instance->ir, run);
+    else if (variant->scratch.count)
+        tr_run_with_scratch(&variant->scratch, variant->code.entry, run);
     else if (variant->code.entry)
         variant->code.entry(run);
     else
@@ -290,7 +302,8 @@ static void run_timed(const tr_instance *instance, const tr_variant *variant, co
     for (int i = 0; i < instance->ir->buffers.count; i++) {
         const tr_buffer *b = instance->ir->buffers.items[i];
         double bytes = b->slot < 0 ? 0 : tr_types[b->type].bytes * (b->read + b->written);
-        for (int axis = 0; axis < b->rank; axis++) bytes *= (double)run->slots[b->slot + 1 + axis];
+        for (int axis = 0; b->slot >= 0 && axis < b->rank; axis++)
+            bytes *= (double)run->slots[b->slot + 1 + axis];
         timing->bytes += bytes;
     }
     int64_t start = tr_nanoseconds();

@@ -35,11 +35,14 @@ static const pass instance_passes[] = {
     {"checks", insert_checks},
     {"bounds", tr_check_loop_bounds},
     {"sharing", tr_settle_sharing},
+    {"zeros", tr_find_needed_zeros},
 };
 
 /* The rest know the layouts of the arrays, and which claims hold. These are for every back end. */
 static const pass common_passes[] = {
     {"claims", do_nothing},
+    {"user's schedule", tr_apply_schedule},
+    {"scratch", tr_place_scratch},
     {"nests", tr_arrange_nests},
     {"hoist", tr_hoist_accesses},
     {"outline", tr_outline_parallel_loops},
@@ -57,6 +60,7 @@ static const pass llvm_passes[] = {
     {"prepare", prepare_vector_loops},
     {"vectorise", vectorise},
     {"updates", tr_spell_out_updates},
+    {"registers", tr_keep_scratch_in_registers},
     {"polls", tr_insert_polls},
 };
 
@@ -91,6 +95,7 @@ static void run_passes(tr_ir *ir, const pass *passes, int count) {
 void tr_run_instance_passes(tr_ir *ir) {
     tr_spell_out_draws(
         ir); /* Before the simplifier, so that the numbers depend on the text alone. */
+    tr_number_names(ir);
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
     tr_mark_tested_buffers(ir);
 }

@@ -15,6 +15,9 @@ static void print_finder(tr_text *out, const char *name, int stage_count) {
 
 static void print_entry(tr_text *out, const tr_entry *variant, const tr_device_program *program) {
     tr_write(out, "\nint %s_find(int stage, void **function);\n", variant->name);
+    const char *scratch =
+        program->scratch ? tr_format(out->cx, "&%s_scratch", variant->name) : "NULL";
+    if (program->scratch) tr_write(out, "static const tr_scratch_plan %s;\n", scratch + 1);
     tr_write(out, "static void %s(tr_run *run) {\n", variant->name);
     tr_write(out, "    static tr_device_stage stages[] = {\n");
     for (int i = 0; i < program->stage_count; i++)
@@ -23,11 +26,11 @@ static void print_entry(tr_text *out, const tr_entry *variant, const tr_device_p
     tr_write(out,
              "    };\n    static tr_linked_program linked = {\n"
              "        {.stages = stages, .stage_count = %d, .slot_count = %d, .buffer_count = %d,\n"
-             "         .result_count = %d, .prints = %d, .may_fail = %d},\n"
+             "         .result_count = %d, .prints = %d, .may_fail = %d, .scratch = %s},\n"
              "        %s_find};\n"
              "    tr_launch_linked(&linked, run);\n}\n",
              program->stage_count, program->slot_count, program->buffer_count,
-             program->result_count, program->prints, program->may_fail, variant->name);
+             program->result_count, program->prints, program->may_fail, scratch, variant->name);
 }
 
 void tr_export_stages(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant) {

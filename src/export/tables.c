@@ -98,21 +98,44 @@ static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
     return define_array(t, "tr_task", items.bytes);
 }
 
-static const char *define_proof(tr_tables *t, const tr_export_kernel *kernel) {
-    const tr_proof *proof = &kernel->instance->claims.proof;
-    tr_text steps = {.cx = t->text.cx}, assumed = {.cx = t->text.cx};
+static const char *proof_text(tr_tables *t, const tr_proof *proof) {
+    tr_text steps = {.cx = t->text.cx};
     for (int i = 0; i < proof->step_count; i++) {
         const tr_step *step = &proof->steps[i];
         tr_write(&steps, "\n    {%d, %d, %d, {%s, %s}},", step->kind, step->a, step->b,
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.low),
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.high));
     }
+    return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_step", steps.bytes),
+                     proof->step_count, proof->claim_count);
+}
+
+static const char *define_proof(tr_tables *t, const tr_export_kernel *kernel) {
+    const tr_proof *proof = &kernel->instance->claims.proof;
+    tr_text assumed = {.cx = t->text.cx};
     for (int i = 0; i < proof->claim_count; i++)
         tr_write(&assumed, i ? ", %d" : "%d", kernel->assumed[i]);
-    const char *steps_name = define_array(t, "const tr_step", steps.bytes);
-    return tr_format(t->text.cx, ".proof = {%s, %d, %d}, .assumed = %s", steps_name,
-                     proof->step_count, proof->claim_count,
+    const char *text = proof_text(t, proof);
+    return tr_format(t->text.cx, ".proof = %s, .assumed = %s", text,
                      define_array(t, "const uint8_t", assumed.bytes));
+}
+
+/* Returns what the runtime must allocate. A variant for CUDA does that itself. */
+static const char *define_scratch(tr_tables *t, const tr_entry *variant) {
+    const tr_scratch_plan *plan = &variant->ir->scratch;
+    tr_text arrays = {.cx = t->text.cx};
+    for (const tr_scratch_array *a = plan->arrays; a && a < plan->arrays + plan->count; a++) {
+        tr_write(&arrays, "\n    {%s, %d, %d, %d, %d, %d, {%d", literal(arrays.cx, a->name),
+                 a->slot, a->rank, a->element_bytes, a->per_thread, a->may_be_large, a->steps[0]);
+        for (int axis = 1; axis < a->rank; axis++) tr_write(&arrays, ", %d", a->steps[axis]);
+        tr_write(&arrays, "}},");
+    }
+    if (!plan->count) return "NULL";
+    const char *proof = proof_text(t, &plan->proof),
+               *name = define_array(t, "const tr_scratch_array", arrays.bytes);
+    tr_write(&t->text, "static const tr_scratch_plan %s_scratch = {%s, %s, %d, %d, %d};\n",
+             variant->name, proof, name, plan->count, plan->first_slot, plan->slot_count);
+    return tr_for_gpu(variant->ir) ? "NULL" : tr_format(arrays.cx, "&%s_scratch", variant->name);
 }
 
 /* A copy in a block's shared memory has a fixed size. */
@@ -163,9 +186,9 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
     for (int i = 0; i < TR_ASSUMPTIONS; i++) {
         const tr_entry *variant = &kernel->variants[i];
-        const char *sites = define_sites(t, variant->ir);
-        tr_write(&fields, "    .variants[%d] = {%s, %s, %s},\n", i, variant->name, sites,
-                 define_tasks(t, variant));
+        const char *sites = define_sites(t, variant->ir), *scratch = define_scratch(t, variant);
+        tr_write(&fields, "    .variants[%d] = {%s, %s, %s, %s},\n", i, variant->name, sites,
+                 define_tasks(t, variant), scratch);
     }
     tr_write(&fields, "}");
     return define_array(t, "const tr_exported", fields.bytes);

@@ -15,6 +15,12 @@ static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, c
     if (ev->ir->buffers.count >= TR_MAX_ARRAYS)
         TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
     tr_buffer *buffer = tr_add_buffer(ev->ir, name, field->array.type, field->array.rank, true);
+    /* A launch describes arrays in order, so scratch stays behind them. */
+    for (tr_buffer **all = ev->ir->buffers.items;
+         buffer->index && all[buffer->index - 1]->is_scratch;) {
+        (all[buffer->index] = all[buffer->index - 1])->index++;
+        all[--buffer->index] = buffer;
+    }
     double elements = 1;
     for (int axis = 0; axis < buffer->rank; axis++) {
         int64_t extent = field->array.shape[axis];
@@ -61,8 +67,9 @@ int tr_rank_of(const tr_value *array) {
     return rank - tr_shape_rank(array->shape);
 }
 
-static tr_value extent_of(const tr_value *array, int axis) {
+static tr_value extent_of(tr_evaluator *ev, const tr_value *array, int axis) {
     array = first_member(array);
+    if (array->kind == VALUE_ARRAY) tr_need_live_scratch(ev, array->element.buffer);
     return array->kind == VALUE_FIELD ? tr_int_value(array->array.shape[axis])
                                       : tr_node_value(array->element.buffer->extents[axis]);
 }
@@ -74,9 +81,10 @@ static int64_t offset_of(const tr_value *array, int axis) {
 
 void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds) {
     tr_value begin = tr_int_value(offset_of(array, axis));
+    tr_need_live_scratch(ev, tr_buffer_of(ev, array));
     bounds[0] = tr_scalar_node(ev, begin);
     bounds[1] = begin.number.integer
-                    ? tr_scalar_node(ev, tr_apply2(ev, TR_ADD, begin, extent_of(array, axis)))
+                    ? tr_scalar_node(ev, tr_apply2(ev, TR_ADD, begin, extent_of(ev, array, axis)))
                     : tr_buffer_of(ev, array)->extents[axis];
 }
 
@@ -108,6 +116,7 @@ static tr_value element_at(tr_evaluator *ev, const tr_value *array, const tr_val
         return tr_struct_value(ev, array->tuple.type, members);
     }
     const tr_buffer *buffer = known_buffer(ev, array);
+    tr_need_live_scratch(ev, buffer);
     tr_node **nodes = TR_NEW(ev->cx, tr_node *, buffer->rank);
     for (int axis = 0; axis < tr_rank_of(array); axis++) {
         tr_value offset = tr_int_value(offset_of(array, axis)), index = indices[axis];
@@ -137,7 +146,7 @@ tr_value tr_element_of(tr_evaluator *ev, const tr_value *array, tr_value key) {
 static tr_value shape_as_tuple(tr_evaluator *ev, const tr_value *array) {
     int rank = tr_rank_of(array);
     tr_value *extents = TR_NEW(ev->cx, tr_value, rank);
-    for (int axis = 0; axis < rank; axis++) extents[axis] = extent_of(array, axis);
+    for (int axis = 0; axis < rank; axis++) extents[axis] = extent_of(ev, array, axis);
     return tr_tuple_value(VALUE_TUPLE, extents, rank);
 }
 

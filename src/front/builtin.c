@@ -324,6 +324,7 @@ const tr_builtin tr_builtins[] = {
     {"ti.atomic_xor", call_atomic, TR_XOR},
     {"ti.random", tr_call_random},
     {"ti.randn", tr_call_randn},
+    {"ti.scratch", tr_call_scratch},
     {"ti.ndrange", call_ndrange},
     {"ti.static", call_static},
     {"ti.static_assert", call_static_assert},

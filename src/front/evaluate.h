@@ -107,6 +107,10 @@ void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_nod
 tr_value tr_element_of(tr_evaluator *ev, const tr_value *captured_array, tr_value key);
 bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out);
 
+/* ---- scratch.c. Each leaves alone what is not a scratch array. ---- */
+void tr_name_scratch(tr_evaluator *ev, const char *name, const tr_value *v); /* If it has none. */
+void tr_need_live_scratch(tr_evaluator *ev, const tr_buffer *buffer);
+
 /* ---- matrix.c ---- */
 tr_dims tr_dims_of(tr_evaluator *ev, tr_wide rows, tr_wide columns);
 const char *tr_shape_text(tr_ctx *cx, tr_dims shape);

@@ -26,14 +26,15 @@ typedef struct {
     bool is_method; /* Its first parameter is `self`. */
     /* A vector, a matrix or a struct is passed and returned as its scalars, in order. */
     bool takes_compounds, returns_compounds;
+    const struct tr_schedule *schedule; /* NULL unless a host adds one. */
 } tr_declaration;
 
 /* The shape of the elements of an array argument. */
 tr_dims tr_element_shape(const tr_param *param, const tr_arg *arg);
 
 /* Parses a kernel and reads its annotations. The default types in `options` must be set. */
-const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
-                                        const tr_options *options);
+tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
+                                  const tr_options *options);
 
 /* How a host such as XLA runs a kernel, whatever the options say. */
 typedef struct {

@@ -92,8 +92,8 @@ static void read_results(tr_evaluator *ev, tr_declaration *kernel) {
     }
 }
 
-const tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
-                                        const tr_options *options) {
+tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
+                                  const tr_options *options) {
     tr_evaluator ev;
     tr_start_evaluator(&ev, cx, host, options);
     const tr_ast *def = tr_def_of(&ev, handle);
@@ -178,6 +178,7 @@ static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *k
     tr_evaluator ev;
     tr_start_evaluator(&ev, cx, host, &kernel->options);
     ev.ir->name = kernel->name;
+    ev.ir->schedule = kernel->schedule;
     ev.ir->index_type = binding->index_type;
     ev.binding = binding;
     ev.b.at = &kernel->def->at;

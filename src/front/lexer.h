@@ -20,9 +20,6 @@ typedef struct {
     tr_span at;
 } tr_token;
 
-/* Copies a text, dropping a byte order mark and making every line end in "\n". */
-const tr_source *tr_new_source(tr_ctx *cx, const char *path, const char *text, int first_line);
-
 /* The first line's indentation counts as none, so that a method can be read out of its class. */
 const tr_token *tr_tokenise(tr_ctx *cx, const tr_source *source);
 

@@ -91,6 +91,7 @@ static tr_value variables_like(tr_evaluator *ev, tr_builder *b, const char *name
 }
 
 tr_value tr_store_anew(tr_evaluator *ev, const char *name, tr_value v, tr_role role) {
+    tr_name_scratch(ev, name, &v);
     if (!tr_is_compound(&v) && !tr_is_scalar(&v)) return v;
     tr_value place = variables_like(ev, &ev->b, name, v, role, NULL);
     tr_store(ev, place, v);

@@ -132,7 +132,8 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
     m.thread = tr_share_value(&m.b, TR_SHARE_THREAD);
     watch_meetings(&m);
     for (int k = 0; k < m.task->target_count; k++) use_block_copy(&m, k);
-    if (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)) map_to_single_threads(&m);
+    if (m.loop->loop.has_scratch || (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)))
+        map_to_single_threads(&m);
 
     if (!m.task->target_count) return;
     tr_builder b = tr_before(ir, task_node);

@@ -220,6 +220,12 @@ tr_node *tr_access_at(tr_builder *b, tr_kind kind, const tr_buffer *buffer, tr_n
     return n;
 }
 
+tr_node *tr_declare_scratch(tr_builder *b, const tr_buffer *buffer, tr_node *const *extents) {
+    tr_node *n = tr_add(b, TR_SCRATCH, TR_VOID, buffer->rank, extents);
+    n->access.buffer = buffer;
+    return n;
+}
+
 tr_builder tr_open_if(tr_builder *b, tr_node *condition) {
     return tr_at_end(b->ir, &TR_ADD_NODE(b, TR_IF, TR_VOID, condition)->body);
 }

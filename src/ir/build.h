@@ -75,6 +75,8 @@ tr_node *tr_set(tr_builder *b, tr_node *var, tr_node *value);
 tr_node *tr_access_at(tr_builder *b, tr_kind kind, const tr_buffer *buffer, tr_node *const *indices,
                       tr_node *value);
 
+tr_node *tr_declare_scratch(tr_builder *b, const tr_buffer *buffer, tr_node *const *extents);
+
 /* Each adds a structure, and returns the place inside it; the structure is `.block->owner`. */
 tr_builder tr_open_if(tr_builder *b, tr_node *condition);
 tr_builder tr_open_else(const tr_builder *then);

@@ -6,10 +6,10 @@
 #include "base/limits.h"
 #include "ir/build.h"
 
-static void dissolve(tr_ir *ir, tr_node *structure, const tr_block *kept) {
+static void dissolve(tr_ir *ir, tr_node *structure, const tr_block *kept, tr_node *value) {
     tr_builder b = tr_before(ir, structure);
     tr_move_rest(&b, kept->first);
-    tr_replace(ir, structure, NULL);
+    tr_replace(ir, structure, value);
 }
 
 static bool is_empty_range(const tr_node *loop) {
@@ -18,13 +18,22 @@ static bool is_empty_range(const tr_node *loop) {
                             (int64_t)begin->bits >= (int64_t)end->bits);
 }
 
+/* As a vectorised loop may be. A loop as it was written stays, so that a schedule can name it. */
+static bool is_one_step(const tr_node *loop) {
+    const tr_node *begin = loop->in[0], *end = loop->in[1];
+    return loop->loop.step > 1 && begin->kind == TR_CONST && end->kind == TR_CONST &&
+           end->bits - begin->bits <= (tr_bits)loop->loop.step;
+}
+
 bool tr_prune_structure(tr_ir *ir, tr_node *n) {
     if (n->kind == TR_EXIT || tr_fails(ir, n))
         while (n->next) tr_unlink(n->next);
     else if (n->kind == TR_IF && n->in[0]->kind == TR_CONST)
-        dissolve(ir, n, n->in[0]->bits ? &n->body : &n->other);
+        dissolve(ir, n, n->in[0]->bits ? &n->body : &n->other, NULL);
     else if (n->kind == TR_FOR && is_empty_range(n))
         tr_replace(ir, n, NULL);
+    else if (n->kind == TR_FOR && is_one_step(n))
+        dissolve(ir, n, &n->body, n->in[0]);
     return n->kind == TR_COPY;
 }
 
@@ -64,7 +73,7 @@ static bool straighten_labelled_block(tr_ir *ir, tr_node *block, int depth) {
     bool changed = !contains_parallel_loop(block) && remove_exits(ir, &block->body, block, depth);
     TR_EACH_INSIDE (n, &block->body)
         if (n->kind == TR_EXIT && n->target == block) return changed;
-    dissolve(ir, block, &block->body);
+    dissolve(ir, block, &block->body, NULL);
     return true;
 }
 

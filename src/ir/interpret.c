@@ -13,6 +13,7 @@ typedef struct {
     tr_bits
         *locals; /* The memory of shared locals and local arrays: `room` words for each buffer. */
     size_t room;
+    tr_bits (*scratch)[1 + 2 * TR_MAX_RANK]; /* By buffer, in the form of slots. */
     unsigned iterations;
 } machine;
 
@@ -28,10 +29,11 @@ static tr_bits value_of(const machine *m, const tr_node *n) {
 
 static char *element_of(const machine *m, const tr_node *n) {
     const tr_buffer *buffer = n->access.buffer;
-    if (buffer->slot < 0)
+    bool is_allocated = buffer->is_scratch && !buffer->on_stack;
+    if (buffer->slot < 0 && !is_allocated)
         return (char *)&m
             ->locals[(size_t)buffer->index * m->room + (buffer->rank ? value_of(m, n->in[0]) : 0)];
-    const tr_bits *slots = m->run->slots + buffer->slot;
+    const tr_bits *slots = is_allocated ? m->scratch[buffer->index] : m->run->slots + buffer->slot;
     tr_bits address = slots[0];
     for (int axis = 0; axis < buffer->rank; axis++)
         address += value_of(m, n->in[axis]) * slots[1 + buffer->rank + axis];
@@ -63,6 +65,20 @@ static const tr_node *report(const machine *m, const tr_node *n, int site) {
     return m->ir->sites.items[site].status == TR_OK ? NULL : STOP;
 }
 
+static const tr_node *allocate(const machine *m, const tr_node *n) {
+    const tr_buffer *buffer = n->access.buffer;
+    tr_bits *slots = m->scratch[buffer->index], bytes = (tr_bits)tr_types[buffer->type].bytes;
+    bool overflows = false;
+    for (int axis = buffer->rank; axis-- > 0;) {
+        slots[1 + buffer->rank + axis] = bytes;
+        overflows |= __builtin_mul_overflow(bytes, value_of(m, n->in[axis]), &bytes);
+    }
+    free((void *)(uintptr_t)slots[0]);
+    slots[0] = overflows ? 0 : (uintptr_t)calloc(1, TR_MAX(bytes, 1));
+    if (!slots[0]) tr_stop_run(m->run, TR_MEMORY_ERROR, n->at, "out of memory for a scratch array");
+    return slots[0] ? NULL : STOP;
+}
+
 static const tr_node *run_iteration(machine *m, const tr_node *loop) {
     if (++m->iterations % ITERATIONS_PER_POLL == 0 && tr_poll(m->run)) return STOP;
     return run_block(m, &loop->body);
@@ -87,6 +103,7 @@ static const tr_node *run_node(machine *m, const tr_node *n) {
     switch (n->kind) {
     case TR_OP: *value = run_op(m, n); break;
     case TR_VAR: *value = 0; break;
+    case TR_SCRATCH: return n->access.buffer->on_stack ? NULL : allocate(m, n);
     case TR_GET: *value = m->values[n->target->id]; break;
     case TR_SET: m->values[n->target->id] = value_of(m, n->in[0]); break;
     case TR_LOAD: *value = tr_read_element(n->type, element_of(m, n)); break;
@@ -127,10 +144,13 @@ void tr_interpret(const tr_ir *ir, tr_run *run) {
             room = TR_MAX(room, ir->buffers.items[i]->extents[0]->bits);
     tr_bits *memory =
         calloc((size_t)ir->node_count + room * (size_t)ir->buffers.count + 1, sizeof *memory);
-    if (!memory) {
+    tr_bits(*scratch)[1 + 2 * TR_MAX_RANK] = calloc((size_t)ir->buffers.count + 1, sizeof *scratch);
+    if (memory && scratch)
+        run_block(&(machine){ir, run, memory, memory + ir->node_count, room, scratch, 0},
+                  &ir->body);
+    else
         tr_stop_run(run, TR_MEMORY_ERROR, NULL, "out of memory in the interpreter");
-        return;
-    }
-    run_block(&(machine){ir, run, memory, memory + ir->node_count, room, 0}, &ir->body);
+    for (int i = 0; scratch && i < ir->buffers.count; i++) free((void *)(uintptr_t)scratch[i][0]);
+    free(scratch);
     free(memory);
 }

@@ -129,15 +129,30 @@ tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bo
     return buffer;
 }
 
-static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
-    tr_buffer *buffer = tr_add_buffer(ir, name, type, rank, false);
+static tr_buffer *with_layout(tr_ir *ir, tr_buffer *buffer, tr_layout layout) {
     buffer->written = buffer->read = true;
     if (!ir->layouts) return buffer;
     tr_layout *layouts = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
     memcpy(layouts, ir->layouts, (size_t)buffer->index * sizeof *layouts);
-    layouts[buffer->index] =
-        (tr_layout){(int16_t)buffer->index, (int8_t)(rank - 1), .c_order = true};
+    layouts[buffer->index] = layout;
+    layouts[buffer->index].group = (int16_t)buffer->index;
     ir->layouts = layouts;
+    return buffer;
+}
+
+static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
+    return with_layout(ir, tr_add_buffer(ir, name, type, rank, false),
+                       (tr_layout){.unit_axis = (int8_t)(rank - 1), .c_order = true});
+}
+
+tr_buffer *tr_add_placed_buffer(tr_ir *ir, const char *name, tr_type type, int rank,
+                                tr_layout layout) {
+    return with_layout(ir, tr_add_buffer(ir, name, type, rank, true), layout);
+}
+
+tr_buffer *tr_add_scratch_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
+    tr_buffer *buffer = add_own_buffer(ir, name, type, rank);
+    buffer->is_scratch = true;
     return buffer;
 }
 

@@ -9,6 +9,7 @@
 #include "ir/ops.h"
 #include "runtime/layout.h"
 #include "runtime/parallel.h"
+#include "runtime/scratch.h"
 
 typedef struct tr_node tr_node;
 
@@ -35,6 +36,7 @@ enum {
     X(OP,        "op",        TR_PURE)                 /* (operands) */                               \
     X(COPY,      "copy",      0)                       /* (value) or (): what a rewrite left behind */\
     X(VAR,       "var",       0)                       /* var: declares a variable, set to zero */    \
+    X(SCRATCH,   "scratch",   TR_EFFECT)               /* access (extents): declares that buffer */   \
     X(GET,       "get",       0)                       /* target */                                   \
     X(SET,       "set",       0)                       /* target (value) */                           \
     X(UPDATE,    "update",    TR_EFFECT)               /* target op= (value); gives the old value */  \
@@ -94,9 +96,13 @@ typedef struct {
     int slot;  /* Where the launch describes it; -1 for a shared local or an array on the stack. */
     tr_boundary boundary;
     bool written, read;
-    bool tested;        /* Some gather from it only feeds a comparison. */
-    bool gathered;      /* Some load from it has an index that comes from data. */
-    bool on_stack;      /* It has one axis, of constant extent, and each thread has its own. */
+    bool tested;     /* Some gather from it only feeds a comparison. */
+    bool gathered;   /* Some load from it has an index that comes from data. */
+    bool on_stack;   /* It has one axis, of constant extent, and each thread has its own. */
+    bool is_scratch; /* A SCRATCH declares it, until lower/scratch.c gives it memory. */
+    bool is_private; /* It is such memory, and each thread has its own. */
+    int number;      /* Among the arrays with its name; 0 if a schedule cannot name it. */
+    const tr_node *declared_at; /* Its SCRATCH, in the front end. */
     bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
     bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
     tr_node *extents[TR_MAX_RANK];
@@ -112,7 +118,10 @@ typedef struct {
     bool exclusive;   /* An ATOMIC that no other thread can meet. */
     bool watched;     /* Another thread may be writing it or, on a GPU, reading it. */
     bool streaming;   /* A STORE that had better bypass the cache. */
+    bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
+
+enum { TR_ANY_LANES = -1 };
 
 typedef struct {
     const char *name; /* Of its variable. */
@@ -132,6 +141,12 @@ typedef struct {
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+    bool has_scratch;     /* Its iterations take turns with a scratch array. */
+    /* For schedules; see schedule/rewrite.h. */
+    int number;   /* Among the loops with its name; 0 if it cannot be named. */
+    int same_end; /* If not 0, loops with the same one are known to end at the same value. */
+    struct tr_directions *directions;
+    int asked_lanes, asked_parts; /* 0 if that is left open. */
     /* The schedule. */
     int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
     enum {
@@ -221,6 +236,8 @@ typedef struct {
     const tr_node *
         *task_threads;        /* On a GPU, how many each could keep busy, if the host can tell. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
+    const struct tr_schedule *schedule; /* The user's, or NULL. */
+    tr_scratch_plan scratch;
 } tr_ir;
 
 extern const struct tr_kind_info {
@@ -294,6 +311,10 @@ tr_node *tr_add_param(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
 tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent);
+tr_buffer *tr_add_scratch_buffer(tr_ir *ir, const char *name, tr_type type, int rank);
+/* One that the launch describes in slots after the arguments'. */
+tr_buffer *tr_add_placed_buffer(tr_ir *ir, const char *name, tr_type type, int rank,
+                                tr_layout layout);
 int tr_add_site(tr_ir *ir, tr_site site);
 
 /* Adds to the report on the source loop that is, or is nearest around, `n`. */

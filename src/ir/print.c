@@ -113,6 +113,9 @@ static void write_node(printer *p, const tr_node *n) {
     case TR_ADDRESS:
     case TR_LOOKUP:
     case TR_PREFETCH: write_access(p, n); break;
+    case TR_SCRATCH:
+        write_call(p, tr_format(out->cx, "scratch %s", n->access.buffer->name), n);
+        break;
     case TR_IF: tr_write(out, "if %s:", name_of(p, n->in[0])); break;
     case TR_FOR: write_for(p, n); break;
     case TR_LOOP: tr_write(out, "loop:"); break;
@@ -155,9 +158,10 @@ const char *tr_print_ir(tr_ctx *cx, const tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
         tr_write(&p.out, "  %s %s: %s[%d-D]\n",
-                 buffer->on_stack   ? "local"
-                 : buffer->slot < 0 ? "shared"
-                                    : "array",
+                 buffer->on_stack     ? "local"
+                 : buffer->is_scratch ? "scratch"
+                 : buffer->slot < 0   ? "shared"
+                                      : "array",
                  buffer->name, tr_type_name(buffer->type), buffer->rank);
     }
     for (int i = 0; i < ir->params.count; i++) {

@@ -17,7 +17,9 @@ static void make_array(tr_ir *ir, tr_node *first) {
     int length = 1;
     for (const tr_node *var = first; home_of(var)->joins_next; var = var->next) length++;
     tr_buffer *array = tr_add_stack_buffer(ir, first->var.name, first->type, length);
-    array->per_iteration = true;
+    array->per_iteration = array->is_scratch = true;
+    tr_builder b = tr_before(ir, first);
+    tr_declare_scratch(&b, array, array->extents);
     for (int i = 0; i < length; i++, first = first->next) *home_of(first) = (home){false, array, i};
 }
 

@@ -55,7 +55,8 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
     axis->in[1] = position_on(&b, axis, end);
     axis->in[0] = position_on(&b, axis, begin);
     axis->loop.parallel = axis->loop.joined = false;
-    axis->loop.independent = axis->loop.is_share = !inner;
+    axis->loop.is_share = !inner;
+    axis->loop.independent = !inner && !axis->loop.has_scratch;
 }
 
 /* On a GPU neighbouring threads take neighbouring iterations, so each works out its own indices. */
@@ -65,7 +66,8 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
         info.is_small &= axis->loop.is_small;
     info.parallel = info.joined = false;
-    info.independent = info.is_share = true;
+    info.is_share = true;
+    info.independent = !info.has_scratch;
 
     if (last == loop) {
         loop->loop = info;
@@ -154,6 +156,8 @@ static void outline_in_block(tr_ir *ir, tr_block *block) {
             tr_add_remark(ir, n, "'%s': no atomics, because one thread runs the loop",
                           n->access.buffer->name);
         }
+        /* The number of the thread, in a loop that has become serial. */
+        if (n->kind == TR_SHARE) tr_replace(ir, n, tr_const(ir, n->type, 0));
         outline_in_block(ir, &n->body);
         outline_in_block(ir, &n->other);
     }

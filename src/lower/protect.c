@@ -152,7 +152,9 @@ static void use_atomics(const planner *p, const char *reason) {
 }
 
 static void protect_group(planner *p, bool watched) {
-    if (!watched && is_owned(p, TR_WRITES)) {
+    bool is_settled = true;
+    EACH_UPDATE(n, p) is_settled &= n->access.exclusive;
+    if (!watched && (is_settled || is_owned(p, TR_WRITES))) {
         EACH_UPDATE(n, p) n->access.exclusive = true;
         say(p, "no atomics, because each iteration owns the elements that it updates");
         return;
@@ -171,7 +173,7 @@ void tr_protect_updates(tr_builder *b, tr_node *loop, tr_task *task) {
     for (int group = 0; group < b->ir->buffers.count; group++) {
         planner p = {b->ir, b, loop, task, group, NULL};
         if (!writers[group]) continue;
-        bool watched = watch_reads(&p);
+        bool watched = !b->ir->buffers.items[group]->is_private && watch_reads(&p);
         tr_innermost_axis(loop)->loop.waits |= watched;
         EACH_UPDATE(n, &p)
         if (!p.first) p.first = n;

@@ -6,6 +6,7 @@
  * A shared local lives in a buffer of one element for the length of the loop. */
 #include "lower/lower.h"
 
+#include "analysis/conflict.h"
 #include "analysis/dependence.h"
 #include "ir/propagate.h"
 
@@ -366,7 +367,7 @@ static bool is_read_alike(const place *p, int sources) {
 static void settle_element(tr_ir *ir, tr_node *loop, const tr_node *store, int axes) {
     int sources = sources_of_indices(store, loop);
     bool own = (sources & axes) == axes;
-    if (!store->access.buffer->read || store->access.buffer->slot < 0) return;
+    if (!store->access.buffer->read || !tr_is_shared_array(store, loop)) return;
     if (own && !(sources & MAY_REPEAT)) return;
     place p = gather(ir, loop, store);
     if (is_reduction(&p))

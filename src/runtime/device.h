@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/launch.h"
+#include "runtime/scratch.h"
 
 enum { TR_WARP = 32 };
 
@@ -67,6 +68,7 @@ typedef struct {
     tr_device_stage *stages;
     int stage_count, slot_count, buffer_count, result_count;
     bool prints, may_fail;
+    const tr_scratch_plan *scratch; /* NULL if it has no scratch arrays. */
 } tr_device_program;
 
 /* Loads the image, and finds the function and the needs of each stage, which is named `stageN`. */

@@ -80,6 +80,9 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
     run.sites = variant->sites;
     run.tasks = variant->tasks;
     tr_begin_run(&run);
-    variant->entry(&run);
+    if (variant->scratch)
+        tr_run_with_scratch(variant->scratch, variant->entry, &run);
+    else
+        variant->entry(&run);
     return tr_end_run(&run);
 }

@@ -4,7 +4,7 @@
 
 #include "runtime/layout.h"
 #include "runtime/parallel.h"
-#include "runtime/proof.h"
+#include "runtime/scratch.h"
 
 typedef enum {
     TR_USUAL,   /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
@@ -17,6 +17,7 @@ typedef struct {
     void (*entry)(tr_run *run);
     const tr_site *sites;
     tr_task *tasks;
+    const tr_scratch_plan *scratch; /* Or NULL. */
 } tr_exported_variant;
 
 typedef struct {

@@ -187,11 +187,26 @@ static bool collect(const tr_device_launch *l, tr_run *run, tr_error *error) {
            nothing_pending(error);
 }
 
+static bool allocate_scratch(const tr_device_launch *l, tr_bits *slots, uint64_t *memory,
+                             tr_error *error) {
+    const tr_scratch_plan *plan = l->program->scratch;
+    size_t bytes;
+    if (!plan) return true;
+    if (tr_lay_out_scratch(plan, slots, 1, &bytes, error) ||
+        !tr_cuda_did(tr_cuda.allocate_async(memory, bytes, l->stream), "allocate scratch arrays",
+                     error))
+        return false;
+    tr_move_scratch(plan, slots, *memory);
+    return true;
+}
+
 void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     const tr_device_program *program = l->program;
     tr_bits params[TR_MAX_PARAM_WORDS];
     params[TR_SITES_PARAM] = (uintptr_t)run->sites;
-    memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)program->slot_count * sizeof *params);
+    int given = program->scratch ? program->scratch->first_slot : program->slot_count;
+    memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)given * sizeof *params);
+    uint64_t scratch = 0;
     tr_staged staged[TR_MAX_ARRAYS];
     memset(staged, 0, (size_t)l->array_count * sizeof *staged);
 
@@ -201,10 +216,12 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     tr_error error;
     bool entered = tr_enter_device(l->stream, &error);
     bool fine = entered && reserve_work(l, &error) &&
+                allocate_scratch(l, params + TR_SLOT_PARAMS, &scratch, &error) &&
                 tr_stage_arrays(l, params + TR_SLOT_PARAMS, staged, &error) &&
                 enqueue(l, params, &error) && tr_fetch_arrays(l, run->slots, staged, &error) &&
                 (!waits || collect(l, run, &error));
     if (entered) tr_free_staged(l, staged);
+    if (scratch) tr_cuda.free_async(scratch, l->stream);
     tr_leave_device();
     if (!fine) tr_stop_run(run, error.status, NULL, error.message);
 }

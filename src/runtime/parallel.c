@@ -78,7 +78,7 @@ static void run_chunk(const tr_job *job, int member, int64_t chunk) {
     const launch *l = (const launch *)job;
     if (atomic_load_explicit(&l->run->stopped, memory_order_relaxed)) return;
     tr_share share;
-    share.part = l->task->by_owner ? chunk : 0;
+    share.part = l->task->by_owner ? chunk : member;
     share.parts = l->members;
     share.begin = l->task->by_owner ? 0 : chunk * l->chunk_size;
     share.end = share.begin + TR_MIN(l->chunk_size, l->count - share.begin);

@@ -46,7 +46,7 @@ typedef struct tr_task {
 /* One call of a task's code. */
 typedef struct tr_share {
     int64_t begin, end;
-    int64_t part, parts; /* By owner: the range to keep. Otherwise `parts` is the thread count. */
+    int64_t part, parts; /* By owner: the range to keep. Otherwise the thread, and how many. */
     tr_bits *partials;   /* One per reduction, as an element in memory. */
     char *targets[TR_MAX_TARGETS];
 } tr_share;

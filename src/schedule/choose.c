@@ -46,12 +46,18 @@ int tr_table_pages(const tr_ir *ir, const tr_machine *machine, const tr_lockstep
     return gathers && machine->has_lookup ? tr_layout_of(ir, n)->word_pages : 0;
 }
 
+static bool is_asked_for(const tr_node *loop) {
+    return loop->loop.asked_lanes && loop->loop.asked_lanes != 1;
+}
+
 static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
     int locals = 0;
     if (loop->loop.waits) return "a while loop in it may wait for another iteration";
     if (tr_escapes(loop)) return "it can end early";
+    if (loop->loop.asked_lanes == 1) return "the schedule keeps it scalar";
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind == TR_REPORT && !tr_fails(c->ir, n)) return "it prints";
+        if (n->kind == TR_FOR && is_asked_for(n)) return "the schedule vectorises a loop inside it";
         if (n->kind == TR_SWAP)
             return "it has an atomic update that must be retried until it succeeds";
         if (tr_is_access(n) && n->access.watched) return "it reads what other threads write";
@@ -155,6 +161,16 @@ static void clear_plans(chooser *c, const tr_node *outer) {
     }
 }
 
+/* Lanes that do not fit in one vector go in further ones. Returns 0 if the schedule does not say. */
+static int parts_asked_for(const tr_node *loop, int lanes) {
+    const tr_loop *asked = &loop->loop;
+    if (asked->asked_lanes == TR_ANY_LANES && !asked->asked_parts) return 0;
+    double wanted = fmax(asked->asked_lanes, lanes) / lanes * fmax(asked->asked_parts, 1);
+    int parts = 1;
+    while (2 * parts <= wanted && parts < MAX_PARTS) parts *= 2;
+    return parts;
+}
+
 /* Returns the cost of the whole loop, if lockstep beats `best`. */
 static double try_lockstep(chooser *c, tr_node *loop, double best) {
     const char *obstacle = obstacle_to_lockstep(c, loop);
@@ -171,13 +187,14 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     int lanes = c->machine->vector_bits / s.widest;
     bool staged = can_stage(c, &l, &s);
     /* The library's scalar functions round in their own way, so its callers get no scalar tail. */
-    bool is_narrow = !staged && !s.calls_library && s.gathers && !s.has_loops &&
-                     s.size <= s.gathers * SIZE_PER_GATHER;
+    bool is_narrow = !staged && !is_asked_for(loop) && !s.calls_library && s.gathers &&
+                     !s.has_loops && s.size <= s.gathers * SIZE_PER_GATHER;
     if (is_narrow) lanes = TR_MIN(lanes, GATHER_LANES);
+    if (loop->loop.asked_lanes > 1) lanes = TR_MIN(lanes, loop->loop.asked_lanes);
     double step = tr_vector_cost(c->ir, c->machine, &l, &loop->body, lanes) + LOOP_COST;
     double cost =
         ceil(tr_expected_trips(loop) / lanes) * step + (loop->loop.is_share ? 0 : VECTOR_SETUP);
-    if (cost >= best) {
+    if (cost >= best && !is_asked_for(loop)) {
         c->reasons[loop->id] =
             s.has_loops ? "not vectorised: it is cheaper to leave that to the loops inside"
             : s.gathers ? "not vectorised: its scattered accesses make scalar code faster"
@@ -186,7 +203,8 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     }
     loop->loop.scanned = false;
     loop->loop.lanes = lanes;
-    loop->loop.parts = parts_for(c, &l, &s, lanes);
+    loop->loop.parts = is_asked_for(loop) && !staged ? parts_asked_for(loop, lanes) : 0;
+    if (!loop->loop.parts) loop->loop.parts = parts_for(c, &l, &s, lanes);
     s.gathers -= staged;
     loop->loop.tail = tail_for(c, loop, &s, is_narrow);
     loop->loop.staged = staged;

@@ -3,7 +3,7 @@
  *   order     the axis along which most accesses are adjacent goes last
  *   collapse  axes that walk dense arrays from end to end become one
  *   split off an inner axis stays serial if that gives each element one owner, or if it is short */
-#include "schedule/schedule.h"
+#include "schedule/rewrite.h"
 
 #include "analysis/dependence.h"
 #include "schedule/thresholds.h"
@@ -20,10 +20,8 @@ static tr_node *last_axis(const nest *n) { return n->axes[n->count - 1]; }
 
 /* The loop's one inner loop, if all else in its body is pure and the bounds do not change. */
 static tr_node *only_inner_loop(const nest *n) {
-    tr_node *inner = last_axis(n)->body.last;
-    if (!inner || inner->kind != TR_FOR || inner->loop.ordered) return NULL;
-    for (const tr_node *other = inner->previous; other; other = other->previous)
-        if (!tr_has(other, TR_PURE)) return NULL;
+    tr_node *inner = tr_only_inner_loop(last_axis(n));
+    if (!inner || inner->loop.ordered) return NULL;
     return tr_within(inner->in[0], n->axes[0]) || tr_within(inner->in[1], n->axes[0]) ? NULL
                                                                                       : inner;
 }
@@ -50,8 +48,7 @@ static bool can_join(const nest *n, const tr_node *inner) {
 static void join_inner_loops(nest *n) {
     for (tr_node *inner;
          n->count < TR_MAX_RANK && (inner = only_inner_loop(n)) && can_join(n, inner);) {
-        tr_builder b = tr_at_start(n->ir, &inner->body);
-        while (inner->previous) tr_move(&b, inner->block->first);
+        tr_sink_into(n->ir, inner);
         inner->loop.parallel = inner->loop.joined = true;
         inner->loop.max_threads = n->axes[0]->loop.max_threads;
         inner->loop.block_dim = n->axes[0]->loop.block_dim;
@@ -279,6 +276,7 @@ static void arrange(tr_ir *ir, tr_node *loop) {
 static void arrange_in_block(tr_ir *ir, tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
+        if (n->kind == TR_FOR && n->loop.directions) continue;
         if (tr_is_parallel(n))
             arrange(ir, n);
         else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/variation.h"
+#include "schedule/steps.h"
 
 /* What the cost model needs to know of a machine. */
 typedef struct {
@@ -9,6 +10,23 @@ typedef struct {
     bool has_masks;  /* Any lanes of a load or store can be switched off for nothing. */
     bool has_lookup; /* One instruction gives each lane any of TR_PAGE_BITS bits. */
 } tr_machine;
+
+/* ---- Schedules; rewrite.h has the primitives ---- */
+
+/* Tells apart the loops, and the arrays, that have one name. Takes IR with all its loops. */
+void tr_number_names(tr_ir *ir);
+
+/* The name by which a schedule now knows each. */
+const char *tr_loop_label(const tr_ir *ir, const tr_node *loop);
+const char *tr_array_label(const tr_ir *ir, const tr_buffer *array);
+
+/* Takes the steps. Their `parallel`, `vectorize` and so on are only noted on the loops. */
+void tr_take_schedule_steps(tr_ir *ir, const tr_schedule *schedule);
+
+/* The pass: follows ir->schedule. */
+void tr_apply_schedule(tr_ir *ir);
+
+/* ---- The automatic scheduler ---- */
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);

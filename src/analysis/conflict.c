@@ -1,0 +1,220 @@
+#include "analysis/conflict.h"
+
+#include "analysis/dependence.h"
+
+/* Past this many pairs of accesses, the rest are taken to conflict. */
+enum { MAX_PAIRS = 20000 };
+
+tr_nodes tr_nodes_in(tr_ctx *cx, tr_stretch stretch) {
+    tr_nodes all = {0};
+    for (tr_node *n = stretch.first; n && n != stretch.end;
+         n = tr_following(n, stretch.first->block))
+        TR_PUSH(cx, all, n);
+    return all;
+}
+
+tr_node *tr_statement_in(const tr_block *block, const tr_node *n) {
+    while (n && n->block != block) n = tr_parent(n);
+    return (tr_node *)n;
+}
+
+bool tr_comes_before(const tr_node *n, const tr_node *later_sibling) {
+    while (n && n->next != later_sibling) n = n->next;
+    return n != NULL;
+}
+
+tr_node *tr_declaration_of(const tr_buffer *buffer, const tr_node *n) {
+    for (; buffer->is_scratch && n; n = n->previous ? n->previous : tr_parent(n))
+        if (n->kind == TR_SCRATCH && n->access.buffer == buffer) return (tr_node *)n;
+    return NULL;
+}
+
+bool tr_is_shared_array(const tr_node *access, const tr_node *loop) {
+    const tr_buffer *buffer = access->access.buffer;
+    return buffer->slot >= 0 || tr_declaration_of(buffer, loop);
+}
+
+/* ---- One axis: can first - second be zero? ---- */
+
+#define UNLIMITED ((tr_wide)1 << 100)
+
+typedef struct {
+    tr_wide low, high;
+} span;
+
+static tr_wide widened(int64_t bound) {
+    return bound == INT64_MAX ? UNLIMITED : bound == -INT64_MAX ? -UNLIMITED : bound;
+}
+
+/* Of the loop's variable at the first access, less that at the second. */
+static span distances(tr_node *loop, tr_passing how) {
+    tr_linear variable = tr_linear_of(loop);
+    tr_wide most = widened(tr_upper_bound(variable)) - widened(tr_lower_bound(variable));
+    most = TR_MIN(most, (tr_wide)1 << 64);
+    return (span){loop == how.backwards ? 1 : -most, loop == how.loop ? -1 : most};
+}
+
+/* The two executions have their own values of what varies, so each part is bounded alone. */
+static tr_wide most_of(tr_linear first, tr_linear second, tr_linear steady, int64_t sign) {
+    tr_linear zero = tr_linear_constant(0);
+    tr_linear parts[] = {tr_linear_sum(zero, sign, first), tr_linear_sum(zero, -sign, second)};
+    tr_wide best = UNLIMITED;
+    for (int i = 0; i < 2; i++) {
+        int64_t with = tr_upper_bound(tr_linear_sum(parts[i], sign, steady));
+        int64_t without = tr_upper_bound(parts[!i]);
+        if (with != INT64_MAX && without != INT64_MAX) best = TR_MIN(best, (tr_wide)with + without);
+    }
+    return best;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+static int64_t with_factors(int64_t divisor, const tr_linear *x) {
+    for (int i = 0; i < x->count; i++) divisor = common_divisor(x->terms[i].factor, divisor);
+    return divisor;
+}
+
+/* Moves the terms that do not change in `scope` from `x` to `steady`. */
+static void take_steady(tr_linear *x, int64_t sign, const tr_node *scope, tr_linear *steady) {
+    *steady = tr_linear_plus(*steady, sign * x->constant);
+    x->constant = 0;
+    for (int i = x->count; i-- > 0;) {
+        if (scope ? tr_within(x->terms[i].atom, scope) : x->terms[i].atom->block != NULL) continue;
+        *steady = tr_linear_sum(*steady, sign, (tr_linear){0, 1, {x->terms[i]}});
+        x->terms[i] = x->terms[--x->count];
+    }
+}
+
+static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing how) {
+    tr_linear first = tr_linear_of(first_index), second = tr_linear_of(second_index);
+    tr_linear steady = tr_linear_constant(0);
+    take_steady(&first, 1, how.loop, &steady);
+    take_steady(&second, -1, how.loop, &steady);
+    if (!tr_is_known(&steady)) return true;
+    int64_t divisor = with_factors(with_factors(with_factors(0, &first), &second), &steady);
+    if (divisor && steady.constant % divisor) return false;
+
+    span sum = {0};
+    for (int i = first.count; i-- > 0;) {
+        struct tr_term term = first.terms[i];
+        if (term.atom->kind != TR_FOR || tr_factor_of(&second, term.atom) != term.factor) continue;
+        span d = distances(term.atom, how);
+        sum.low += term.factor * (term.factor > 0 ? d.low : d.high);
+        sum.high += term.factor * (term.factor > 0 ? d.high : d.low);
+        first.terms[i] = first.terms[--first.count];
+        second = tr_linear_sum(second, -1, (tr_linear){0, 1, {term}});
+    }
+    return sum.low - most_of(first, second, steady, -1) <= 0 &&
+           sum.high + most_of(first, second, steady, 1) >= 0;
+}
+
+/* ---- Pairs of accesses ---- */
+
+static bool commute(const tr_node *a, const tr_node *b) {
+    bool in_order = tr_is_float(a->type) && (tr_keeps_order(a, NULL) || tr_keeps_order(b, NULL));
+    return tr_commutes(a) && tr_commutes(a) == tr_commutes(b) && a->type == b->type && !in_order;
+}
+
+static bool may_meet(const tr_ir *ir, const tr_node *a, const tr_node *b, tr_passing how) {
+    if (tr_layout_of(ir, a)->tangled) return true;
+    if (how.may_regroup && commute(a, b)) return false;
+    for (int axis = 0; axis < a->access.buffer->rank; axis++)
+        if (!may_be_equal(a->in[axis], b->in[axis], how)) return false;
+    return true;
+}
+
+/* Ownership also sees through products such as `row * size + column`. */
+static bool is_safe_group(const tr_ir *ir, const tr_node *access, tr_passing how) {
+    int group = tr_layout_of(ir, access)->group;
+    if (access->access.buffer == how.except ||
+        (how.only && ir->layouts[how.only->index].group != group))
+        return true;
+    if (!how.loop) return false;
+    return tr_within(tr_declaration_of(access->access.buffer, access), how.loop) ||
+           tr_is_owned(ir, group, TR_READS | TR_WRITES, how.loop, how.loop) ||
+           (how.backwards && tr_is_owned(ir, group, TR_READS | TR_WRITES, how.backwards, how.loop));
+}
+
+static tr_nodes *accesses_by_group(const tr_ir *ir, tr_stretch stretch) {
+    tr_nodes *groups = TR_NEW(ir->cx, tr_nodes, ir->buffers.count),
+             all = tr_nodes_in(ir->cx, stretch);
+    for (int i = 0; i < all.count; i++)
+        if (tr_is_access(all.items[i]))
+            TR_PUSH(ir->cx, groups[tr_layout_of(ir, all.items[i])->group], all.items[i]);
+    return groups;
+}
+
+static bool has_write(tr_nodes accesses) {
+    for (int i = 0; i < accesses.count; i++)
+        if (tr_has(accesses.items[i], TR_WRITES)) return true;
+    return false;
+}
+
+tr_conflict tr_find_conflict(const tr_ir *ir, tr_stretch first, tr_stretch second, tr_passing how) {
+    const tr_nodes *ones = accesses_by_group(ir, first), *others = accesses_by_group(ir, second);
+    int pairs = 0;
+    for (int group = 0; group < ir->buffers.count; group++) {
+        tr_nodes as = ones[group], bs = others[group];
+        if (!as.count || !bs.count || !(has_write(as) || has_write(bs))) continue;
+        if (is_safe_group(ir, as.items[0], how)) continue;
+        for (int i = 0; i < as.count; i++) {
+            for (int k = 0; k < bs.count; k++) {
+                tr_node *a = as.items[i], *b = bs.items[k];
+                if (!tr_has(a, TR_WRITES) && !tr_has(b, TR_WRITES)) continue;
+                if (++pairs > MAX_PAIRS || may_meet(ir, a, b, how)) return (tr_conflict){a, b};
+            }
+        }
+    }
+    return (tr_conflict){0};
+}
+
+/* ---- Reads that follow a store ---- */
+
+/* Whether, as `loop` runs, the index `stored` takes each value in range that `read` can have. */
+static bool sweeps(tr_node *loop, tr_linear stored, tr_node *read, tr_node *extent,
+                   const tr_node *nest) {
+    tr_linear offset = tr_linear_sum(stored, -1, tr_linear_of(loop)), wanted = tr_linear_of(read);
+    tr_linear begin = tr_linear_sum(offset, 1, tr_linear_of(loop->in[0]));
+    tr_linear end = tr_linear_sum(offset, 1, tr_linear_of(loop->in[1]));
+    return tr_is_steady(&offset, nest) && tr_is_steady(&begin, nest) && tr_is_steady(&end, nest) &&
+           (tr_upper_bound(begin) <= 0 || tr_is_at_most(begin, wanted)) &&
+           (tr_is_at_most(tr_linear_of(extent), end) ||
+            tr_is_at_most(tr_linear_plus(wanted, 1), end));
+}
+
+/* `store` comes first in the text. */
+static bool covers(const tr_node *declaration, tr_node *store, const tr_node *read) {
+    bool swept[TR_MAX_RANK] = {0};
+    tr_node *nest = store;
+    while (!tr_statement_in(nest->block, read)) nest = tr_parent(nest);
+    int rank = declaration->count;
+    for (tr_node *n = store; n != nest;) {
+        n = tr_parent(n);
+        int axis = n->kind == TR_FOR ? 0 : rank;
+        while (axis < rank && (swept[axis] || !sweeps(n, tr_linear_of(store->in[axis]),
+                                                      read->in[axis], declaration->in[axis], nest)))
+            axis++;
+        if (axis == rank) return false;
+        swept[axis] = true;
+    }
+    for (int axis = 0; axis < rank; axis++) {
+        tr_linear gap = tr_linear_difference(store->in[axis], read->in[axis]);
+        if (!swept[axis] && (gap.count || gap.constant)) return false;
+    }
+    return true;
+}
+
+bool tr_is_written_before_read(tr_ctx *cx, tr_node *declaration) {
+    tr_nodes all = tr_nodes_in(cx, (tr_stretch){declaration}), stores = {0};
+    int pairs = 0;
+    for (int i = 0; i < all.count; i++) {
+        tr_node *n = all.items[i];
+        if (!tr_is_access(n) || n->access.buffer != declaration->access.buffer) continue;
+        if (n->kind == TR_STORE) TR_PUSH(cx, stores, n);
+        bool covered = n->kind == TR_STORE;
+        for (int k = 0; k < stores.count && !covered && ++pairs < MAX_PAIRS; k++)
+            covered = covers(declaration, stores.items[k], n);
+        if (!covered) return false;
+    }
+    return true;
+}

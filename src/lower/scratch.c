@@ -1,0 +1,190 @@
+/* scratch.c: give each scratch array its zeros and its memory.
+ *   outside parallel loops        a place in the launch's block, described in slots as an argument is
+ *   inside one, small and fixed   the thread's stack, as one axis
+ *   inside one, otherwise         a place in the block, with a first axis for the threads */
+#include "lower/lower.h"
+
+#include "analysis/claims.h"
+#include "analysis/conflict.h"
+
+/* For a whole kernel. The caller's thread runs a share too, and its stack may be small. */
+enum { MAX_STACK_BYTES = 32 << 10, MAX_GPU_STACK_BYTES = 128 << 10, MAX_SCRATCH_ARRAYS = 256 };
+
+void tr_find_needed_zeros(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_SCRATCH || n->access.buffer->per_iteration) continue;
+        n->access.needs_zeros = !tr_is_written_before_read(ir->cx, n);
+        /* These were for the range checks, and would not follow the IR's changes. */
+        memset(ir->buffers.items[n->access.buffer->index]->extents, 0,
+               sizeof n->access.buffer->extents);
+    }
+}
+
+static void fill_with_zeros(tr_ir *ir, tr_node *declaration) {
+    const tr_buffer *array = declaration->access.buffer;
+    tr_node *indices[TR_MAX_RANK];
+    tr_builder b = tr_after(ir, declaration);
+    for (int axis = 0; axis < array->rank; axis++) {
+        tr_node *extent = declaration->in[axis];
+        b = tr_open_for(&b, "zeros", tr_number(&b, extent, 0), extent, 1);
+        indices[axis] = b.block->owner;
+        indices[axis]->loop.parallel = !tr_loop_around(declaration);
+        indices[axis]->loop.joined = indices[axis]->loop.parallel && axis;
+    }
+    tr_access_at(&b, TR_STORE, array, indices, tr_const(ir, array->type, 0));
+}
+
+typedef struct {
+    tr_ir *ir;
+    int64_t stack_bytes;
+    TR_LIST(tr_scratch_array) arrays;
+    tr_nodes extents; /* Of all those, in order. */
+} placer;
+
+/* Its elements, or 0 if it is too large for the stack. */
+static int64_t fixed_size(placer *p, const tr_node *declaration, int64_t *extents) {
+    int64_t room = (tr_for_gpu(p->ir) ? MAX_GPU_STACK_BYTES : MAX_STACK_BYTES) - p->stack_bytes;
+    int64_t elements = 1, bytes = tr_types[declaration->access.buffer->type].bytes;
+    for (int axis = 0; axis < declaration->count; axis++) {
+        int64_t most = tr_upper_bound(tr_linear_of(declaration->in[axis]));
+        if (most > room) return 0;
+        elements *= extents[axis] = TR_MAX(most, 1);
+        if (elements * bytes > room) return 0;
+    }
+    p->stack_bytes += elements * bytes;
+    return elements;
+}
+
+/* Unrolling repeats a declaration, and each repeat has the accesses up to the next. */
+static tr_nodes accesses_of(tr_ir *ir, tr_node *declaration) {
+    tr_nodes all = {0};
+    for (tr_node *n = declaration->next; n; n = tr_following(n, declaration->block)) {
+        bool is_own = (n->kind == TR_SCRATCH || tr_is_access(n)) &&
+                      n->access.buffer == declaration->access.buffer;
+        if (is_own && n->kind == TR_SCRATCH) break;
+        if (is_own) TR_PUSH(ir->cx, all, n);
+    }
+    return all;
+}
+
+/* `first` takes the place of the access's first `dropped` indices. */
+static void redirect(tr_ir *ir, tr_node *access, const tr_buffer *buffer, tr_node *first,
+                     int dropped) {
+    tr_node **in = TR_NEW(ir->cx, tr_node *, access->count + 1);
+    in[0] = first;
+    memcpy(in + 1, access->in + dropped, (size_t)(access->count - dropped) * sizeof(tr_node *));
+    access->in = in;
+    access->count += 1 - dropped;
+    access->access.buffer = buffer;
+    access->access.exclusive = access->kind == TR_ATOMIC;
+}
+
+static void put_on_stack(tr_ir *ir, tr_node *declaration, const int64_t *extents,
+                         int64_t elements) {
+    const tr_buffer *array = declaration->access.buffer;
+    tr_buffer *flat = tr_add_stack_buffer(ir, array->name, array->type, (int)elements);
+    flat->is_private = true;
+    tr_nodes all = accesses_of(ir, declaration);
+    for (int i = 0; i < all.count; i++) {
+        tr_builder b = tr_before(ir, all.items[i]);
+        tr_node *index = tr_const(ir, ir->index_type, 0);
+        for (int axis = 0; axis < array->rank; axis++)
+            index = tr_binary(&b, TR_ADD, tr_with_number(&b, TR_MUL, index, (double)extents[axis]),
+                              tr_cast(&b, ir->index_type, all.items[i]->in[axis]));
+        redirect(ir, all.items[i], flat, index, array->rank);
+    }
+}
+
+static void put_in_block(placer *p, tr_node *declaration, bool per_thread) {
+    tr_ir *ir = p->ir;
+    const tr_buffer *array = declaration->access.buffer;
+    if (p->arrays.count == MAX_SCRATCH_ARRAYS)
+        tr_fail(ir->cx, declaration->at, "there are more scratch arrays than the limit of %d",
+                MAX_SCRATCH_ARRAYS);
+    int rank = array->rank + per_thread;
+    bool is_large = ir->index_type == TR_I64;
+    /* Its size is not known yet, and a GPU's private copies have a fixed one. */
+    tr_buffer *placed = tr_add_placed_buffer(ir, array->name, array->type, rank,
+                                             (tr_layout){.unit_axis = (int8_t)(rank - 1),
+                                                         .c_order = !per_thread,
+                                                         .wide = is_large || per_thread,
+                                                         .oversized = tr_for_gpu(ir)});
+    placed->is_private = per_thread;
+    TR_PUSH(ir->cx, p->arrays,
+            (tr_scratch_array){array->name, placed->slot, rank, tr_types[array->type].bytes,
+                               per_thread, is_large || per_thread});
+    if (per_thread) TR_PUSH(ir->cx, p->extents, tr_const(ir, TR_I32, 1));
+    for (int axis = 0; axis < array->rank; axis++)
+        TR_PUSH(ir->cx, p->extents, declaration->in[axis]);
+
+    tr_builder b = tr_before(ir, declaration);
+    tr_node *thread = per_thread ? tr_share_value(&b, TR_SHARE_PART) : NULL;
+    tr_nodes all = accesses_of(ir, declaration);
+    for (int i = 0; i < all.count; i++) {
+        if (per_thread) redirect(ir, all.items[i], placed, thread, 0);
+        all.items[i]->access.buffer = placed;
+    }
+}
+
+static void place(placer *p, tr_node *declaration) {
+    bool is_private = false;
+    for (tr_node *n = declaration; (n = tr_loop_around(n));) {
+        is_private |= n->loop.parallel;
+        n->loop.has_scratch = true;
+        n->loop.independent = false;
+    }
+    int64_t extents[TR_MAX_RANK], elements = is_private ? fixed_size(p, declaration, extents) : 0;
+    if (is_private && !elements && tr_for_gpu(p->ir))
+        tr_fail(p->ir->cx, declaration->at,
+                "on a GPU each thread's '%s' needs a shape that is known at compile time, and all "
+                "such arrays "
+                "at most %d bytes",
+                declaration->access.buffer->name, MAX_GPU_STACK_BYTES);
+    if (elements)
+        put_on_stack(p->ir, declaration, extents, elements);
+    else
+        put_in_block(p, declaration, is_private);
+}
+
+/* A local vector has its memory, and a copy for each lane of any independent loop that uses it. */
+static void keep_whole_in_inner_loops(tr_ir *ir, tr_node *declaration) {
+    tr_nodes all = accesses_of(ir, declaration);
+    for (int i = 0; i < all.count; i++)
+        for (tr_node *n = all.items[i]; (n = tr_loop_around(n)) && !tr_within(declaration, n);)
+            n->loop.independent = false;
+}
+
+static void plan_sizes(placer *p, int first_slot, tr_nodes declarations) {
+    tr_ctx *cx = p->ir->cx;
+    int *steps = TR_NEW(cx, int, p->extents.count), next = 0;
+    tr_proof proof = tr_bound_values(p->ir, p->extents.items, p->extents.count, steps);
+    for (int i = 0; i < p->arrays.count; i++) {
+        tr_scratch_array *array = &p->arrays.items[i];
+        for (int axis = 0; axis < array->rank; axis++)
+            if ((array->steps[axis] = steps[next++]) < 0)
+                tr_fail(cx, declarations.items[i]->at,
+                        "the shape of '%s' must have a limit that follows from the kernel's "
+                        "integer arguments "
+                        "and its arrays' shapes; min(size, limit) gives it one",
+                        array->name);
+    }
+    p->ir->scratch =
+        (tr_scratch_plan){proof, p->arrays.items, p->arrays.count, first_slot, p->ir->slot_count};
+}
+
+void tr_place_scratch(tr_ir *ir) {
+    placer p = {ir};
+    tr_nodes in_block = {0};
+    int first_slot = ir->slot_count;
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_SCRATCH) continue;
+        if (n->access.needs_zeros) fill_with_zeros(ir, n);
+        if (n->access.buffer->per_iteration)
+            keep_whole_in_inner_loops(ir, n);
+        else
+            place(&p, n);
+        if (in_block.count < p.arrays.count) TR_PUSH(ir->cx, in_block, n);
+        tr_replace(ir, n, NULL);
+    }
+    if (p.arrays.count) plan_sizes(&p, first_slot, in_block);
+}

@@ -1,0 +1,28 @@
+/* The memory of a kernel's scratch arrays, which a launch sizes from its arguments. */
+#pragma once
+
+#include "runtime/launch.h"
+#include "runtime/proof.h"
+
+typedef struct {
+    const char *name;
+    int slot, rank, element_bytes;
+    bool per_thread;        /* Its first axis has an entry for each thread. */
+    bool may_be_large;      /* Its indices have 64 bits. */
+    int steps[TR_MAX_RANK]; /* Of the plan's proof: each gives the most that an extent can be. */
+} tr_scratch_array;
+
+typedef struct {
+    tr_proof proof;
+    const tr_scratch_array *arrays;
+    int count;
+    int first_slot, slot_count; /* The arguments fill those below the first. */
+} tr_scratch_plan;
+
+/* Describes the arrays in `slots`, as if their memory started at address 0. */
+tr_status tr_lay_out_scratch(const tr_scratch_plan *plan, tr_bits *slots, int threads,
+                             size_t *bytes, tr_error *error);
+void tr_move_scratch(const tr_scratch_plan *plan, tr_bits *slots, uint64_t address);
+
+/* Runs a kernel on the CPU, with its scratch arrays in the slots after its arguments. */
+void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run), tr_run *run);

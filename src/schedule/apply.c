@@ -1,0 +1,120 @@
+/* Runs the steps of a schedule, one after another. */
+#include "schedule/rewrite.h"
+
+static void tile(const tr_rewriter *r) {
+    tr_node *loops[] = {tr_named_loop(r, 0), tr_named_loop(r, 1)}, *pieces[4];
+    if (loops[0] == loops[1]) tr_refuse_step(r, "a tile needs two loops");
+    for (int i = 0; i < 2; i++) {
+        pieces[2 + i] = tr_split_loop(r, loops[i], r->step->numbers[i]);
+        pieces[i] = tr_parent(pieces[2 + i]);
+        tr_simplify(r->ir);
+    }
+    tr_reorder_loops(r, pieces, TR_COUNT(pieces));
+}
+
+static void fuse_or_reorder(const tr_rewriter *r) {
+    tr_node *loops[TR_MAX_STEP_NAMES] = {0};
+    for (int i = 0; i < r->step->name_count; i++) loops[i] = tr_named_loop(r, i);
+    if (r->step->verb == TR_DO_REORDER) tr_reorder_loops(r, loops, r->step->name_count);
+    for (int i = 1; r->step->verb == TR_DO_FUSE && i < r->step->name_count; i++) {
+        loops[i] = tr_fuse_loops(r, loops[i - 1], loops[i]);
+        tr_simplify(r->ir);
+    }
+}
+
+static tr_directions *marked(const tr_rewriter *r) {
+    tr_directions *directions = tr_named_loop(r, 0)->loop.directions;
+    directions->is_shaped = true;
+    return directions;
+}
+
+static void set_block_dim(const tr_rewriter *r) {
+    tr_node *nest = tr_outermost_for(tr_named_loop(r, 0));
+    nest->loop.block_dim = r->step->numbers[0];
+    TR_EACH_INSIDE (n, &nest->body)
+        if (n->kind == TR_FOR) n->loop.block_dim = r->step->numbers[0];
+}
+
+static void take_step(const tr_rewriter *r) {
+    const tr_schedule_step *step = r->step;
+    switch (step->verb) {
+    case TR_DO_SPLIT: tr_split_loop(r, tr_named_loop(r, 0), step->numbers[0]); break;
+    case TR_DO_TILE: tile(r); break;
+    case TR_DO_FUSE:
+    case TR_DO_REORDER: fuse_or_reorder(r); break;
+    case TR_DO_MERGE: {
+        tr_node *first = tr_named_loop(r, 0);
+        tr_merge_loops(r, first, tr_named_loop(r, 1));
+        break;
+    }
+    case TR_DO_UNROLL: marked(r)->unrolled = step; break;
+    case TR_DO_PARALLEL:
+    case TR_DO_BIND: marked(r)->threaded = step; break;
+    case TR_DO_VECTORIZE: marked(r)->vectorised = step; break;
+    case TR_DO_BLOCK_DIM: set_block_dim(r); break;
+    case TR_DO_COMPUTE_INLINE: tr_compute_inline(r, tr_named_array(r, 0)); break;
+    case TR_DO_COMPUTE_AT: {
+        const tr_buffer *array = tr_named_array(r, 0);
+        tr_compute_at(r, array, tr_named_loop(r, 1));
+        break;
+    }
+    case TR_DO_CACHE_READ: tr_cache_read(r); break;
+    case TR_DO_CACHE_WRITE: tr_cache_write(r); break;
+    }
+}
+
+void tr_take_schedule_steps(tr_ir *ir, const tr_schedule *schedule) {
+    for (int i = 0; i < schedule->steps.count; i++) {
+        take_step(&(tr_rewriter){ir, &schedule->steps.items[i]});
+        tr_simplify(ir);
+        tr_verify(ir, "a step of the schedule");
+    }
+}
+
+/* ---- The pass ---- */
+
+typedef struct {
+    tr_ir *ir;
+    const tr_schedule *schedule;
+} application;
+
+static void apply(void *state) {
+    const application *a = state;
+    tr_take_schedule_steps(a->ir, a->schedule);
+    tr_follow_directions(a->ir);
+}
+
+/* Whether the schedule is legal for arrays with these layouts. If not, the error says why. */
+static bool is_legal(const tr_ir *ir, const tr_schedule *schedule, const tr_layout *layouts) {
+    tr_ir *copy = tr_clone_ir(ir->cx, ir);
+    copy->layouts = layouts;
+    if (tr_attempt(ir->cx, ir->cx->error, apply, &(application){copy, schedule})) return true;
+    if (ir->cx->error->status != TR_SCHEDULE_ERROR) tr_bail(ir->cx);
+    return false;
+}
+
+/* The layouts as they would be if no arrays overlapped, or NULL if none do. */
+static const tr_layout *without_overlaps(const tr_ir *ir) {
+    tr_layout *apart = tr_copy(ir->cx, ir->layouts, (size_t)ir->buffers.count * sizeof *apart);
+    bool any = false;
+    for (int i = 0; i < ir->buffers.count; i++) {
+        any |= apart[i].group != i || apart[i].tangled;
+        apart[i].group = (int16_t)i;
+        apart[i].tangled = false;
+    }
+    return any ? apart : NULL;
+}
+
+/* A schedule that was saved or exported must not make a call fail that the kernel allows. */
+void tr_apply_schedule(tr_ir *ir) {
+    if (!ir->schedule) return;
+    const tr_layout *apart = without_overlaps(ir);
+    if (!apart || is_legal(ir, ir->schedule, ir->layouts)) {
+        apply(&(application){ir, ir->schedule});
+        return;
+    }
+    if (!is_legal(ir, ir->schedule, apart)) tr_bail(ir->cx);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_FOR && !tr_loop_around(n))
+            tr_add_remark(ir, n, "the schedule is not used, because this call's arrays overlap");
+}

@@ -1,0 +1,107 @@
+/* window.c: bounds inference. Finds the box of an array that a statement touches.
+ *     for n in [0, 8): t[8 * o + n - 1] + t[8 * o + n + 1]
+ * =>  scratch w[10]; for n in [0, 8): w[n] + w[n + 2]        with the origin 8 * o - 1
+ * An axis whose box has no constant length keeps its whole extent. */
+#include "schedule/rewrite.h"
+
+enum { MAX_WINDOW = 1 << 16 };
+
+static bool touches(const tr_node *n, const tr_buffer *array) {
+    return tr_is_access(n) && n->access.buffer == array;
+}
+
+tr_node *tr_enclose_uses(tr_ir *ir, tr_node *loop, const tr_buffer *array) {
+    tr_node *first = loop->body.first;
+    while (first && !touches(first, array)) first = tr_following(first, &loop->body);
+    if (!first) return NULL;
+    first = tr_statement_in(&loop->body, first);
+    tr_raise_pure_nodes(ir, first);
+    tr_builder b = tr_before(ir, first), inside = tr_open(&b, TR_BLOCK);
+    tr_move_rest(&inside, first);
+    return inside.block->owner;
+}
+
+tr_node *const *tr_extents_of(const tr_buffer *array, const tr_node *n) {
+    return array->is_scratch ? tr_declaration_of(array, n)->in : array->extents;
+}
+
+/* Indices that differ by a constant, as a stencil's do, are one interval. */
+typedef struct {
+    tr_linear first;
+    int64_t spread;
+} run;
+
+typedef TR_LIST(run) runs;
+
+static void add_index(tr_ctx *cx, runs *all, tr_linear index) {
+    for (int i = 0; i < all->count; i++) {
+        run *known = &all->items[i];
+        tr_linear gap = tr_linear_sum(index, -1, known->first);
+        if (gap.count) continue;
+        known->spread = TR_MAX(known->spread, gap.constant) - TR_MIN(gap.constant, 0);
+        if (gap.constant < 0) known->first = index;
+        return;
+    }
+    TR_PUSH(cx, *all, (run){index, 0});
+}
+
+static void find_box(tr_builder *b, tr_window *w, int axis) {
+    runs all = {0};
+    TR_EACH_INSIDE (n, &w->scope->body)
+        if (touches(n, w->array)) add_index(b->ir->cx, &all, tr_linear_of(n->in[axis]));
+    for (int i = 0; i < all.count; i++) {
+        const run *each = &all.items[i];
+        tr_linear low = tr_reach(b, TR_MIN, each->first, w->scope);
+        tr_linear high = tr_reach(b, TR_MAX, tr_linear_plus(each->first, each->spread), w->scope);
+        w->low[axis] = i ? tr_linear_extreme(b, TR_MIN, w->low[axis], low) : low;
+        w->high[axis] = i ? tr_linear_extreme(b, TR_MAX, w->high[axis], high) : high;
+    }
+}
+
+tr_window *tr_open_window(tr_ir *ir, tr_node *scope, const tr_buffer *array, const char *name,
+                          unsigned windowed) {
+    tr_window *w = TR_NEW(ir->cx, tr_window, 1);
+    w->array = array;
+    w->scope = scope;
+    tr_builder b = tr_before(ir, scope);
+    tr_node *const *whole = tr_extents_of(array, scope), *extents[TR_MAX_RANK];
+    for (int axis = 0; axis < array->rank; axis++) {
+        w->low[axis] = w->high[axis] = TR_UNKNOWN;
+        if (windowed >> axis & 1) find_box(&b, w, axis);
+        int64_t span = tr_upper_bound(tr_linear_sum(w->high[axis], -1, w->low[axis]));
+        extents[axis] = whole[axis];
+        if (span >= MAX_WINDOW || span + 1 >= tr_upper_bound(tr_linear_of(whole[axis]))) continue;
+        extents[axis] = tr_number(&b, whole[axis], (double)TR_MAX(span + 1, 1));
+        w->origin[axis] = w->low[axis];
+    }
+    tr_buffer *buffer = tr_add_scratch_buffer(ir, name, array->type, array->rank);
+    buffer->number = array->number;
+    buffer->per_block = array->per_block;
+    w->declaration = tr_declare_scratch(&b, buffer, extents);
+    return w;
+}
+
+/* An index that the launch did not prove could have wrapped its way into range. */
+static void check_again(tr_builder *b, const tr_node *index, tr_node *local, tr_node *extent) {
+    const tr_node *check = b->before;
+    while (check && !(check->kind == TR_BOUNDS && check->in[0] == index)) check = check->previous;
+    if (check) tr_clone_node(b, check, 2, (tr_node *[]){local, tr_cast(b, local->type, extent)});
+}
+
+void tr_use_window(tr_ir *ir, const tr_window *w, tr_node *statement) {
+    TR_EACH_INSIDE (n, &statement->body) {
+        if (!touches(n, w->array)) continue;
+        tr_builder b = tr_before(ir, n);
+        n->access.buffer = w->declaration->access.buffer;
+        for (int axis = 0; axis < w->array->rank; axis++) {
+            tr_node *index = n->in[axis], *extent = w->declaration->in[axis];
+            if (extent == tr_extents_of(w->array, w->scope)[axis]) continue;
+            tr_linear local = tr_linear_sum(tr_linear_of(index), -1, w->origin[axis]);
+            n->in[axis] = tr_is_known(&local)
+                              ? tr_build_linear(&b, local, index->type)
+                              : tr_binary(&b, TR_SUB, index,
+                                          tr_build_linear(&b, w->origin[axis], index->type));
+            check_again(&b, index, n->in[axis], extent);
+        }
+    }
+}
