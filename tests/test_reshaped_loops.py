@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from random_kernels.guarded import Guarded
+from support import BIG, Arr1
 
 import treadle as ti
 
 pytestmark = pytest.mark.cpu_only
 
 
+def text_of(body):
+    return "def k(a: Any, out: Any):\n    n = out.shape[0]\n    " + body.replace("\n", "\n    ")
+
+
 def check(body, *arrays, at_end=True):
     """Runs the body as a kernel and as Python, over arrays `a` and `out`. Returns its loops."""
-    text = "def k(a: Any, out: Any):\n    n = out.shape[0]\n    " + body.replace("\n", "\n    ")
+    text = text_of(body)
     names = {"Any": ti.types.ndarray()}
     kernel = ti.kernel_from_source(text, names)
     exec(text, names)
@@ -103,3 +108,66 @@ def test_small_matrices_are_records(rng, shape):
             out[i, j, k] = t
             t -= out[i, j, k] // 2"""
     check(body, *pairs(rng, (85, *shape), (85, *shape)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "i8"])
+def test_lanes_that_walk_rows_touch_only_those_rows(rng, dtype):
+    body = """for i in range(n):
+    t = a[i, 0]
+    if i % 7 != 3:
+        for j in range(2, a.shape[1]):
+            t = max(t, a[i, j - 1])
+            out[i, j] = t"""
+    shapes = [(37, 41), (37, 41), (16, 18), (16, 18)]
+    loops = check(body, *pairs(rng, *shapes, dtype=dtype))
+    assert ("unzip" in loops) == ("x16" in loops or "i64x8" in loops)
+
+
+def test_transposing(rng):
+    body = "for i in range(n):\n    for j in range(a.shape[0]):\n        out[i, j] = a[j, i]"
+    check(body, *pairs(rng, (50, 35), (35, 50), (17, 1), (1, 17)))
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("value", ["a[k] - a[k + 1]", "a[k + 2] * a[k] + a[k + 1]", "a[i // 4]"])
+def test_gathers_of_neighbours(isa, rng, value, at_end):
+    body = f"for i in range(n):\n    k = (i * i + 97) % {298 + ('2' not in value)}\n"
+    body += f"    out[i] = {value}"
+    check(body, *pairs(rng, 300, 1200), at_end=at_end)
+
+
+def test_a_neighbour_past_the_end_is_an_error():
+    body = "for i in range(n):\n    k = out[i]\n    out[i] = a[k] + a[k + 1]"
+    kernel = ti.kernel_from_source(text_of(body), {"Any": ti.types.ndarray()})
+    with pytest.raises(IndexError, match="index 300"):
+        kernel(Guarded(np.ones(300, "i4"), "dense", True).view, np.full(64, 299, "i4"))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "if a[i] > 20:\n            out[c] = a[i]\n            c += 1",
+        "if a[i] > 20:\n            c += 1\n            out[c] = i",
+        "c += a[i]\n        out[i] = c",
+        "out[i] = c\n        c += a[i]",
+        "out[c % 7] = i\n        c += 3",
+    ],
+)
+def test_counters_go_in_order(isa, rng, step):
+    body = f"for _ in range(1):\n    c = 1\n    for i in range(a.shape[0]):\n        {step}\n"
+    check(body + "    out[0] = c", *pairs(rng, 203, 205))
+
+
+def test_packing_in_parallel_loses_nothing(isa, rng):
+    @ti.kernel
+    def keep_large(x: Arr1, out: Arr1) -> int:
+        count = 0
+        for i in x:
+            if x[i] > 0.7:
+                out[ti.atomic_add(count, 1)] = x[i]
+        return count
+
+    x = rng.random(BIG, "f4")
+    out = Guarded(np.zeros((x > 0.7).sum(), "f4"), "dense", at_end=True).view
+    assert keep_large(x, out) == len(out)
+    assert_array_equal(np.sort(out), np.sort(x[x > 0.7]))

@@ -1,18 +1,11 @@
 #include "analysis/records.h"
 
 #include "analysis/dependence.h"
+#include "analysis/neighbours.h"
 
 /* To use one member of a longer record, it is cheaper to gather it. */
 enum { MAX_PARTLY_USED = 8 };
 enum { MAX_DISTANCE = 48 }; /* Nodes between the loads of one record. */
-
-/* In elements, or 0 if the layout does not tell. */
-static int step_along(const tr_layout *layout, int rank, int axis) {
-    if (axis == layout->unit_axis) return 1;
-    if (axis == rank - 1) return layout->last_step;
-    if (axis == rank - 2) return layout->members;
-    return axis == rank - 3 ? layout->members * layout->member_rows : 0;
-}
 
 /* p[i, 1]: the record is all that lies after the moving axis. */
 static void find_member_by_axes(const tr_layout *layout, const tr_node *n, int moving,
@@ -24,7 +17,7 @@ static void find_member_by_axes(const tr_layout *layout, const tr_node *n, int m
     }
     r->whole = true;
     for (int axis = moving + 1; axis < rank; axis++) {
-        r->member += (int)n->in[axis]->bits * step_along(layout, rank, axis);
+        r->member += (int)n->in[axis]->bits * tr_step_along(layout, rank, axis);
         r->start[axis] = NULL;
     }
 }
@@ -42,7 +35,7 @@ static tr_records walk_of(const tr_ir *ir, const tr_lockstep *l, const tr_node *
     if (moving < 0 || layout->tangled || n->access.buffer->on_stack) return r;
     const tr_node *index = n->in[moving];
     int64_t stride = tr_variation_of(l, index)->stride;
-    int64_t members = stride * step_along(layout, rank, moving);
+    int64_t members = stride * tr_step_along(layout, rank, moving);
     if (members != -1 && (members < 2 || members > TR_MAX_MEMBERS)) return r;
     r.members = (int)members;
     if (moving != layout->unit_axis) {
@@ -97,9 +90,7 @@ static bool has_both_ends(const tr_ir *ir, const tr_lockstep *l, const tr_node *
     bool first = false, last = false;
     for (int forwards = 0; forwards < 2; forwards++) {
         const tr_node *n = load;
-        for (int i = 0;
-             n && i < MAX_DISTANCE && !n->body.first && n->kind != TR_BOUNDS && n->kind != TR_EXIT;
-             i++) {
+        for (int i = 0; n && i < MAX_DISTANCE && tr_falls_through(n) && n->kind != TR_BOUNDS; i++) {
             int member = n->kind == TR_LOAD ? member_in(ir, l, load, r, n) : -1;
             first |= member == 0;
             last |= member == r->members - 1;

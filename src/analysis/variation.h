@@ -13,7 +13,9 @@ typedef struct tr_variation {
     tr_node *running; /* The accumulator of which this value is a running result, if any. */
     tr_reducer reducer; /* Of an accumulator. */
     tr_node *readers;   /* Of a VAR: the innermost node that holds all its GETs. */
-    void *emitted;      /* For the vectoriser. */
+    /* For the vectoriser. */
+    void *emitted;
+    struct tr_tile *tile;
 } tr_variation;
 
 typedef struct {

@@ -15,6 +15,9 @@ const tr_isa *tr_find_isa(const char *name);
 bool tr_host_runs(const tr_isa *isa);
 extern const char tr_isa_names[];
 
+/* Comes before the schedule is chosen. */
+void tr_find_counters(tr_ir *ir);
+
 /* The passes that follow the schedule in each loop. */
 void tr_prepare_vector_loops(tr_ir *ir, const tr_isa *isa);
 void tr_keep_scratch_in_registers(tr_ir *ir);

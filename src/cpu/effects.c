@@ -19,8 +19,6 @@ tr_node *tr_lane_bits(tr_builder *b, tr_node *mask) {
     return to_scalar(TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask));
 }
 
-static tr_node *lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane);
-
 static bool is_steady(const tr_vectoriser *v, const tr_node *load) {
     int group = tr_layout_of(v->ir, load)->group;
     TR_EACH_INSIDE (n, &v->lockstep.loop->body)
@@ -32,12 +30,11 @@ static bool is_steady(const tr_vectoriser *v, const tr_node *load) {
 static tr_node *for_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
                          tr_node *lane) {
     tr_node **in = TR_NEW(v->ir->cx, tr_node *, n->count);
-    for (int i = 0; i < n->count; i++) in[i] = lane_of(v, b, n->in[i], part, lane);
+    for (int i = 0; i < n->count; i++) in[i] = tr_lane_of(v, b, n->in[i], part, lane);
     return tr_clone_node(b, n, n->count, in);
 }
 
-static tr_node *lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
-                        tr_node *lane) {
+tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane) {
     const tr_variation *variation = tr_variation_of(&v->lockstep, n);
     if (variation->shape == TR_UNIFORM) return tr_scalar_of(v, n);
     if (variation->shape == TR_LINEAR) {
@@ -45,6 +42,7 @@ static tr_node *lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int p
         tr_node *offset = tr_with_number(b, TR_MUL, position, (double)variation->stride);
         return tr_binary(b, TR_ADD, tr_scalar_of(v, n), offset);
     }
+    if (tr_is_op(n, TR_SHR) && n->in[0] == v->lockstep.loop) return for_lane(v, b, n, part, lane);
     /* Loading an element again is cheaper than taking it out of a vector. */
     if (n->kind == TR_LOAD && tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE &&
         is_steady(v, n))
@@ -101,7 +99,7 @@ static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_nod
     for (int axis = 0; axis < n->access.buffer->rank; axis++) {
         tr_node *index = n->in[axis];
         bool scalar = consecutive || tr_variation_of(&v->lockstep, index)->shape == TR_UNIFORM;
-        indices[axis] = scalar ? lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
+        indices[axis] = scalar ? tr_lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
                                : tr_vector_of(v, &r->b, index, part);
     }
     return tr_access_lanes(v, &r->b, n, indices, value, r->mask.parts[part], consecutive);
@@ -153,9 +151,13 @@ static void widen_local(const tr_vectoriser *v, tr_region *r, const tr_node *n, 
     tr_node *lane = same ? tr_number(b, index, part * v->lanes)
                          : tr_lane_numbers(b, TR_I32, part * v->lanes, v->lanes);
     index = tr_binary(b, TR_ADD, tr_with_number(b, TR_MUL, index, width), lane);
-    tr_node *value = n->kind == TR_STORE ? tr_vector_of(v, b, n->in[1], part) : NULL;
-    tr_bundle_of(n)->parts[part] = tr_access_lanes(v, b, &(tr_node){.access = {*all}}, &index,
-                                                   value, r->mask.parts[part], same);
+    const tr_node like = {.access = {*all}};
+    tr_node *mask = r->mask.parts[part], **old = &tr_bundle_of(n)->parts[part];
+    if (tr_has(n, TR_READS)) *old = tr_access_lanes(v, b, &like, &index, NULL, mask, same);
+    if (n->kind == TR_LOAD) return;
+    tr_node *value = tr_vector_of(v, b, n->in[1], part);
+    if (n->kind == TR_ATOMIC) value = tr_binary(b, n->op, *old, value);
+    tr_access_lanes(v, b, &like, &index, value, mask, same);
 }
 
 /* Reports the site with the values of the first lane that is on, if any is. */
@@ -173,7 +175,7 @@ static tr_builder where_it_may_fail(const tr_vectoriser *v, tr_region *r, const 
     if (index->shape != TR_LINEAR || index->stride != 1 ||
         tr_variation_of(&v->lockstep, check->in[1])->shape != TR_UNIFORM)
         return r->b;
-    tr_node *first = lane_of(v, &r->b, check->in[0], part, tr_const(v->ir, TR_I32, 0));
+    tr_node *first = tr_lane_of(v, &r->b, check->in[0], part, tr_const(v->ir, TR_I32, 0));
     tr_node *extent = tr_as_unsigned(&r->b, tr_scalar_of(v, check->in[1]));
     tr_node *limit =
         tr_binary(&r->b, TR_SUB, extent, tr_with_number(&r->b, TR_MIN, extent, v->lanes - 1));
@@ -222,7 +224,9 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
             fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
         else if (tr_is_per_lane(&v->lockstep, n))
             widen_local(v, r, n, p);
-        else if (!tr_widen_by_records(v, r, n, p) && !tr_widen_by_table(v, r, n, p))
+        else if (!tr_widen_by_tile(v, r, n, p) && !tr_widen_by_records(v, r, n, p) &&
+                 !tr_widen_by_table(v, r, n, p) && !tr_widen_by_runs(v, r, n, p) &&
+                 !tr_widen_counter(v, r, n, p))
             widen_access(v, r, n, p);
     }
 }

@@ -37,6 +37,8 @@ static const char *origin(const access *a) {
 }
 
 static const char *stride_of(const access *a, int axis) {
+    int step = tr_step_along(a->layout, a->buffer->rank, axis);
+    if (step) return tr_format(a->e->cx, "%d", step * a->bytes);
     return tr_slot(a->e, a->buffer->slot + 1 + a->buffer->rank + axis);
 }
 
@@ -153,6 +155,19 @@ static const char *all_lanes_on(const access *a) {
     return tr_compute(a->e, "icmp eq i%d %s, -1", a->n->lanes, bits);
 }
 
+static const char *emit_packed_store(const access *a) {
+    tr_emitter *e = a->e;
+    tr_operand mask = tr_operand_of(e, a->n->in[a->n->count - 1]);
+    const char *name =
+        tr_format(e->cx, "llvm.masked.compressstore.%s", tr_llvm_suffix(e, a->stored, mask.lanes));
+    tr_declare_function(e, name, "void @%s(%s, %s*, %s)", name, a->whole, a->element,
+                        tr_llvm_type(e, TR_BOOL, mask.lanes));
+    const char *value = tr_typed(e, value_to_store(a, 0));
+    tr_line(e, "call void @%s(%s, %s* %s, %s)", name, value, a->element, scalar_address(a),
+            tr_typed(e, mask));
+    return NULL;
+}
+
 /* Only a whole, aligned store can bypass the cache, and peeling aligns just one array. */
 static void emit_streaming_store(const access *a, const char *value, const char *pointer) {
     tr_emitter *e = a->e;
@@ -179,6 +194,7 @@ static void emit_streaming_store(const access *a, const char *value, const char 
 static const char *emit_load_or_store(const access *a) {
     tr_emitter *e = a->e;
     const tr_access *how = &a->n->access;
+    if (how->packed && how->masked) return emit_packed_store(a);
     if (a->n->lanes > 1 && !how->streaming && (how->masked || !how->consecutive))
         return emit_masked(a);
     const char *pointer = pointer_to(a, a->whole);

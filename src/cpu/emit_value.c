@@ -214,6 +214,9 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     case TR_LANE_BITS: return emit_lane_bits(e, in[0]);
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
     case TR_PERMUTE: return emit_permute(e, in[0], in[1]);
+    case TR_CONCAT:
+        return tr_compute(e, "shufflevector %s, %s, <%d x i32> %s", tr_typed(e, in[0]),
+                          tr_typed(e, in[1]), n->lanes, numbers_from(e, "i32", 0, n->lanes));
     case TR_ZIP:
     case TR_SLIDE:
     case TR_UNZIP: return emit_shuffle(e, n, in);

@@ -61,8 +61,26 @@ tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n
 /* Returns whether the access is one for interleave.c, which has then dealt with it. */
 bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
 
-/* Likewise for tabulate.c. */
+/* Likewise for tabulate.c, gather.c, counters.c and transpose.c. */
 bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+bool tr_widen_by_runs(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+bool tr_widen_counter(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+bool tr_widen_by_tile(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part);
+
+/* Returns whether an inner loop is one for transpose.c, which has then dealt with it. */
+bool tr_widen_in_tiles(const tr_vectoriser *v, const tr_region *outside, tr_node *loop);
+
+/* Widens narrower lanes to 32 bits, for which machines have the best shuffles. */
+tr_node *tr_as_words(tr_builder *b, tr_node *vector);
+
+/* The value of a node of the scalar loop in one lane. */
+tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane);
+
+/* Every `count`th lane of so many vectors, from lane `member` on. */
+tr_node *tr_unzip(tr_builder *b, int member, int count, tr_node *const *pieces);
+
+/* Lane k of the result is lane `first + k * step`, counted round the vector. */
+tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int step);
 
 /* Tells the iterations of a loop over several rows from the gaps between them. Iteration `t` counts
  * if the u32 `(t - origin) * rate` is at most `limit`. All are NULL for a loop over one row. */

@@ -246,6 +246,7 @@ static void widen_loop(const tr_vectoriser *v, tr_region *r, tr_node *n) {
         widen_divergent_for(v, r, n);
         return;
     }
+    if (tr_widen_in_tiles(v, r, n)) return;
     tr_node *bounds[2];
     for (int i = 0; i < n->count; i++) bounds[i] = tr_scalar_of(v, n->in[i]);
     tr_node *copy = tr_bundle_of(n)->scalar = tr_clone_node(&r->b, n, n->count, bounds);

@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 
 #include "analysis/gathers.h"
+#include "analysis/neighbours.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
 
@@ -26,6 +27,7 @@ static void expand(tr_ir *ir) {
 }
 
 static void schedule(tr_ir *ir) {
+    tr_check_neighbours_together(ir);
     tr_choose_vector_loops(ir, &isa_of(ir)->machine);
     tr_charge_bounded_loops(ir);
 }
@@ -56,6 +58,7 @@ static const pass llvm_passes[] = {
     {"rare atomics", tr_spell_out_rare_atomics},
     {"prelude", tr_inline_prelude},
     {"expand", expand},
+    {"counters", tr_find_counters},
     {"schedule", schedule},
     {"prepare", prepare_vector_loops},
     {"vectorise", vectorise},

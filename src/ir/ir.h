@@ -72,6 +72,7 @@ enum {
     X(UNZIP,     "unzip",     TR_PURE)                 /* index: the operand of ZIP, from (pieces) */ \
     X(PERMUTE,   "permute",   TR_PURE)                 /* (vector, the lane of it for each lane) */   \
     X(SLIDE,     "slide",     TR_PURE)                 /* (low, high) side by side, from lane index */\
+    X(CONCAT,    "concat",    TR_PURE)                 /* (low lanes, high lanes) */                  \
     X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
 /* clang-format on */
 
@@ -115,6 +116,7 @@ typedef struct {
     int offset;       /* Elements to go on by, in memory, from where the indices point. */
     bool masked;      /* The last operand says which lanes take part. */
     bool consecutive; /* The indices are scalars, for lane 0; the lanes follow on the unit axis. */
+    bool packed;      /* With that: the lanes that are off leave no gaps. */
     bool exclusive;   /* An ATOMIC that no other thread can meet. */
     bool watched;     /* Another thread may be writing it or, on a GPU, reading it. */
     bool streaming;   /* A STORE that had better bypass the cache. */

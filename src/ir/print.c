@@ -72,7 +72,7 @@ static void write_access(printer *p, const tr_node *n) {
         tr_write(&p->out, "%s ", a->exclusive ? "update" : tr_kinds[n->kind].name);
     tr_write(&p->out, "%s%s[", a->buffer->name, a->copy ? ".private" : "");
     write_operands(p, n, 0, a->buffer->rank);
-    tr_write(&p->out, "%s]", a->consecutive ? " ..." : "");
+    tr_write(&p->out, "%s]", a->packed ? " ... packed" : a->consecutive ? " ..." : "");
     if (a->offset) tr_write(&p->out, "%+d", a->offset);
     if (tr_has(n, TR_WRITES)) {
         tr_write(&p->out, " %s= ", n->kind == TR_ATOMIC ? tr_op_spelling(n->op) : "");

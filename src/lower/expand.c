@@ -30,6 +30,14 @@ static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y)
     if (floors && y->kind == TR_CONST && (int64_t)y->bits > 0 && !(y->bits & (y->bits - 1)))
         return wants_rest ? tr_binary(b, TR_AND, x, tr_const(b->ir, y->type, y->bits - 1))
                           : tr_with_number(b, TR_SHR, x, __builtin_ctzll(y->bits));
+    if (floors && y->kind == TR_CONST && (int64_t)y->bits > 0 && tr_is_signed(x->type)) {
+        /* floor(x / y) is ~(~x / y) for a negative x, and an unsigned division is the cheaper. */
+        tr_node *sign = tr_with_number(b, TR_SHR, x, tr_types[x->type].bits - 1);
+        tr_node *size = tr_as_unsigned(b, tr_binary(b, TR_XOR, x, sign));
+        size = tr_cast(b, x->type, tr_binary(b, TR_RAW_DIV, size, tr_as_unsigned(b, y)));
+        tr_node *quotient = tr_binary(b, TR_XOR, size, sign);
+        return wants_rest ? remainder_after(b, x, y, quotient) : quotient;
+    }
     tr_node *quotient = truncated_quotient(b, x, y), *rest = remainder_after(b, x, y, quotient);
     if (!floors || !tr_is_signed(x->type)) return wants_rest ? rest : quotient;
     tr_node *crossed =

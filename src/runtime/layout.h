@@ -26,6 +26,14 @@ typedef struct {
     int8_t last_step; /* With no unit axis: the last one's stride in elements, if small; else 0. */
 } tr_layout;
 
+/* The stride of an axis in elements, or 0 if the layout does not tell. */
+static inline int tr_step_along(const tr_layout *layout, int rank, int axis) {
+    if (axis == layout->unit_axis) return 1;
+    if (axis == rank - 1) return layout->last_step;
+    if (axis == rank - 2) return layout->members;
+    return axis == rank - 3 ? layout->members * layout->member_rows : 0;
+}
+
 /* What a kernel does with one of its buffers; see tr_buffer. */
 typedef struct {
     tr_type type;

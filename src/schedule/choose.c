@@ -3,8 +3,6 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
-#include "analysis/gathers.h"
-#include "analysis/records.h"
 #include "schedule/thresholds.h"
 
 #include <math.h>
@@ -28,22 +26,6 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
             return NULL;
     }
     return branch;
-}
-
-tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load) {
-    if (load->kind != TR_LOAD || !machine->has_lookup || !tr_layout_of(ir, load)->pages)
-        return NULL;
-    const tr_node *task = tr_enclosing_task(load);
-    tr_node *test = task ? tr_test_of_gather(load) : NULL;
-    for (int i = 0; test && test != load && i < test->count; i++)
-        if (test->in[i] != load && tr_within(test->in[i], task)) return NULL;
-    return test;
-}
-
-int tr_table_pages(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
-                   const tr_node *n) {
-    bool gathers = n->kind == TR_LOAD && tr_pattern_of(ir, l, n) == TR_SCATTERED;
-    return gathers && machine->has_lookup ? tr_layout_of(ir, n)->word_pages : 0;
 }
 
 static bool is_asked_for(const tr_node *loop) {
@@ -91,10 +73,7 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         }
         if (!tr_is_access(n)) continue;
         s.widest = TR_MAX(s.widest, tr_types[n->access.buffer->type].bits);
-        s.gathers += tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE &&
-                     !tr_tabulated_test(c->ir, c->machine, n) &&
-                     !tr_table_pages(c->ir, c->machine, l, n) &&
-                     !tr_records_of(c->ir, l, n, c->machine->has_masks).members;
+        s.gathers += tr_is_lane_by_lane(c->ir, c->machine, l, n);
         s.streams |= n->kind == TR_STORE && tr_layout_of(c->ir, n)->uncached;
     }
     return s;
@@ -214,7 +193,7 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
 
 static bool is_costly(const tr_node *branch) {
     TR_EACH_INSIDE (n, &branch->body)
-        if (tr_has(n, TR_REPEATS) || n->kind == TR_ATOMIC) return true;
+        if (tr_has(n, TR_REPEATS) || (n->kind == TR_ATOMIC && !n->uses)) return true;
     return false;
 }
 

@@ -2,6 +2,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
+#include "analysis/neighbours.h"
 #include "analysis/records.h"
 #include "schedule/thresholds.h"
 
@@ -37,6 +38,7 @@ static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_l
     if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
     int pages = tr_table_pages(ir, machine, l, n);
     if (pages) return PAGE_COST * pages;
+    if (tr_walks_rows(ir, machine, l, n)) return 2 * VECTOR_ACCESS + log2(lanes);
     tr_records records = tr_records_of(ir, l, n, machine->has_masks);
     if (records.members) {
         /* The members of a whole record share its vectors, and most of its shuffles. */
@@ -44,6 +46,11 @@ static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_l
             VECTOR_ACCESS + (records.whole ? log2(records.members) : 2 * abs(records.members));
         return n->kind == TR_ATOMIC ? 2 * one : one;
     }
+    if (tr_repeats_elements(ir, machine, l, n) || tr_packs(ir, machine, l, n))
+        return 2 * VECTOR_ACCESS;
+    if (tr_hands_out(ir, l, n)) return REDUCE_COST + tr_scalar_cost(n);
+    int together = tr_neighbours_of(ir, l, n).count;
+    if (together) return (double)(lanes * LANE_LOAD) / together + together;
     tr_pattern pattern = tr_pattern_of(ir, l, n);
     if (n->kind != TR_ATOMIC) {
         if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;

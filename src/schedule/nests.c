@@ -253,6 +253,26 @@ static void give_elements_owners(nest *n) {
         take_rows_together(n);
 }
 
+/* As in out[i, j] = x[j, i]. Vectors along the outer axis can then work on square tiles. */
+static const tr_node *transposed_access(const nest *n) {
+    if (n->count < 2 || tr_for_gpu(n->ir) || n->axes[n->count - 2]->loop.is_short) return NULL;
+    const tr_node *outer = n->axes[n->count - 2];
+    const tr_node *found = NULL;
+    TR_EACH_INSIDE (access, &outer->body) {
+        if (access != last_axis(n) &&
+            (tr_has(access, TR_REPEATS) || access->kind == TR_ATOMIC || access->kind == TR_BOUNDS))
+            return NULL;
+        const tr_layout *layout = tr_is_access(access) ? tr_layout_of(n->ir, access) : NULL;
+        if (!layout || layout->unit_axis < 0 ||
+            !tr_follows(access->in[layout->unit_axis], outer, outer))
+            continue;
+        if (layout->members) return NULL;
+        for (int k = 0; k < access->access.buffer->rank; k++)
+            if (tr_follows(access->in[k], last_axis(n), outer)) found = access;
+    }
+    return found;
+}
+
 static void arrange(tr_ir *ir, tr_node *loop) {
     nest n = {ir, {loop}, 1};
     while ((loop = tr_joined_loop(loop))) n.axes[n.count++] = loop;
@@ -269,6 +289,11 @@ static void arrange(tr_ir *ir, tr_node *loop) {
     for (int first = 0; first < n.count - 1; first++)
         if (can_collapse(&n, first)) collapse(&n, first);
     give_elements_owners(&n);
+    /* From memory, it is the loads that had better run along their rows. */
+    const tr_node *across = transposed_access(&n);
+    if (across)
+        split_off(&n, n.count - 1 - tr_layout_of(ir, across)->distant,
+                  "because its arrays are adjacent along unlike axes");
     while (n.count > 1 && last_axis(&n)->loop.is_short)
         split_off(&n, n.count - 1, "because it is too short to fill a vector");
 }

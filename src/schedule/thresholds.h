@@ -53,6 +53,7 @@ enum {
     MAX_SAVED = 4,          /* Variables that a strip keeps on the stack, each of up to 32 KB. */
     FEW_TRIPS = 5,          /* They would leave most lanes of even a narrow vector idle. */
     UNROLLED_SIZE = 800,    /* Some 10 ms of compiling. */
+    SHORTEST_TILED_ROW = 8, /* A whole tile is transposed, however little of it is used. */
     SHORTEST_PERIOD = 32,   /* Finding a piece's bounds costs about as much as two gathers. */
 };
 
