@@ -145,7 +145,7 @@ tr_status tr_sync(tr_error *error);
 /* Restarts the numbers that ti.random gives, in all modules. Until then the seed is 0. */
 void tr_seed_random(uint64_t seed);
 
-/* Text that shows the kernel at a `stage`: "ir", "loops", "llvm", "asm", "c", "cuda" or "ptx". With
+/* Text that shows the kernel at a `stage`: "ir", "nests", "loops", "llvm", "asm", "c", "cuda" or "ptx". With
  * `args` NULL the annotations must state each array's dtype and ndim; the arrays are then taken to
  * be separate, in C order and of one size. The caller frees the text with free(). */
 char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,

@@ -41,3 +41,15 @@ def test_ir(path, monkeypatch, capfd):
     status, out, err = run_command(capfd, "show", path.name, path.stem, "--stage", "ir")
     assert (status, err) == (0, "")
     compare(path, out)
+
+
+@cases("nests")
+def test_nests(path, monkeypatch, capfd):
+    monkeypatch.chdir(path.parent)
+    schedule = path.with_suffix(".schedule")
+    options = ["--schedule", schedule.name] if schedule.exists() else []
+    status, out, err = run_command(
+        capfd, "show", path.name, path.stem, "--stage", "nests", *options
+    )
+    assert (status, err) == (0, "")
+    compare(path, out)

@@ -23,6 +23,17 @@ def test_random_kernel(seed):
         check_back_end(program, calls, isa, threads)
 
 
+def test_the_nests_of_any_kernel_print_with_each_name_declared_and_no_blow_up():
+    for seed in range(16):
+        program = generate(seed)
+        kernel = check_back_end(program, [], *back_ends(seed)[-1])
+        for call in expected_calls(program, seed, long=False)[:1]:
+            arguments = call.arguments.fresh()[0]
+            text = kernel.inspect(**arguments, stage="nests")
+            assert "(null)" not in text and text.count("{") == text.count("}") > 0
+            assert len(text) < 3 * len(kernel.inspect(**arguments, stage="ir"))
+
+
 def test_random_kernels_reach_the_optimisations():
     """Agreement would mean little if the kernels ran as scalar code, or were never compared."""
     reports, calls = [], []

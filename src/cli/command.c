@@ -12,8 +12,8 @@ enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
 
 static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
-    "       treadle show FILE KERNEL [--stage S]  print ir (default), loops, llvm, asm, c,\n"
-    "                                             cuda or ptx\n"
+    "       treadle show FILE KERNEL [--stage S]  print ir (default), nests, loops, llvm,\n"
+    "                                             asm, c, cuda or ptx\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
     "       treadle build FILE -o DIR [--emit E]  export as c (default), object or cuda\n"
     "       treadle --version\n"

@@ -93,7 +93,7 @@ tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits
 /* ---- passes.c ---- */
 void tr_run_instance_passes(tr_ir *ir);
 
-typedef enum { TR_TO_LLVM, TR_TO_C } tr_back_end;
+typedef enum { TR_TO_LLVM, TR_TO_C, TR_TO_READ /* No pass runs. */ } tr_back_end;
 
 /* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,

@@ -52,18 +52,12 @@ static const pass common_passes[] = {
 };
 
 static const pass llvm_passes[] = {
-    {"unroll", tr_unroll_short_loops},
-    {"partition", tr_partition_loops},
-    {"hoist again", tr_hoist_again},
-    {"rare atomics", tr_spell_out_rare_atomics},
-    {"prelude", tr_inline_prelude},
-    {"expand", expand},
-    {"counters", tr_find_counters},
-    {"schedule", schedule},
-    {"prepare", prepare_vector_loops},
-    {"vectorise", vectorise},
-    {"updates", tr_spell_out_updates},
-    {"registers", tr_keep_scratch_in_registers},
+    {"unroll", tr_unroll_short_loops}, {"partition", tr_partition_loops},
+    {"hoist again", tr_hoist_again},   {"rare atomics", tr_spell_out_rare_atomics},
+    {"prelude", tr_inline_prelude},    {"expand", expand},
+    {"counters", tr_find_counters},    {"schedule", schedule},
+    {"prepare", prepare_vector_loops}, {"vectorise", vectorise},
+    {"updates", tr_spell_out_updates}, {"registers", tr_keep_scratch_in_registers},
     {"polls", tr_insert_polls},
 };
 
@@ -115,9 +109,16 @@ static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_la
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_back_end back_end) {
+    if (back_end == TR_TO_READ) {
+        tr_ir *copy = tr_clone_ir(cx, instance->ir);
+        copy->layouts = layouts;
+        tr_assume_claims(copy, &instance->claims, holds);
+        return copy;
+    }
     tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CPU);
     switch (back_end) {
     case TR_TO_LLVM: run_passes(ir, llvm_passes, TR_COUNT(llvm_passes)); break;
+    case TR_TO_READ: break;
     case TR_TO_C: run_passes(ir, c_passes, TR_COUNT(c_passes)); break;
     }
     tr_capture_values(ir);

@@ -3,6 +3,7 @@
 
 #include "base/names.h"
 #include "emit/c.h"
+#include "schedule/nest_text.h"
 
 #include <stdlib.h>
 
@@ -144,6 +145,7 @@ static const char *text_of_stage(showing *s) {
     bool on_gpu = tr_for_gpu(s->instance->ir);
     if (!s->stage) return on_gpu ? explain_for_gpu(s) : explain_for_cpu(s);
     if (is_stage(s, "ir")) return tr_print_ir(cx, s->instance->ir);
+    if (is_stage(s, "nests")) return tr_print_nests((tr_ir *)for_cpu(s, TR_TO_READ));
     if (is_stage(s, "loops")) return tr_print_ir(cx, on_gpu ? for_gpu(s) : for_cpu(s, TR_TO_LLVM));
     if (is_stage(s, "llvm")) return tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa);
     if (is_stage(s, "asm"))
@@ -151,9 +153,10 @@ static const char *text_of_stage(showing *s) {
     if (is_stage(s, "c")) return c_text(cx, for_cpu(s, TR_TO_C));
     if (is_stage(s, "cuda")) return tr_cuda_text(for_gpu(s));
     if (is_stage(s, "ptx")) return ptx_text(s);
-    tr_fail_with(cx, TR_VALUE_ERROR,
-                 "there is no stage '%.40s'; the stages are ir, loops, llvm, asm, c, cuda and ptx",
-                 s->stage);
+    tr_fail_with(
+        cx, TR_VALUE_ERROR,
+        "there is no stage '%.40s'; the stages are ir, nests, loops, llvm, asm, c, cuda and ptx",
+        s->stage);
 }
 
 static void show(void *state) {

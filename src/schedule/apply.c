@@ -106,14 +106,20 @@ static const tr_layout *without_overlaps(const tr_ir *ir) {
 }
 
 /* A schedule that was saved or exported must not make a call fail that the kernel allows. */
+bool tr_is_schedule_used(const tr_ir *ir) {
+    if (!ir->schedule) return false;
+    if (is_legal(ir, ir->schedule, ir->layouts)) return true;
+    const tr_layout *apart = without_overlaps(ir);
+    if (!apart || !is_legal(ir, ir->schedule, apart)) tr_bail(ir->cx);
+    return false;
+}
+
 void tr_apply_schedule(tr_ir *ir) {
     if (!ir->schedule) return;
-    const tr_layout *apart = without_overlaps(ir);
-    if (!apart || is_legal(ir, ir->schedule, ir->layouts)) {
+    if (!without_overlaps(ir) || tr_is_schedule_used(ir)) {
         apply(&(application){ir, ir->schedule});
         return;
     }
-    if (!is_legal(ir, ir->schedule, apart)) tr_bail(ir->cx);
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !tr_loop_around(n))
             tr_add_remark(ir, n, "the schedule is not used, because this call's arrays overlap");

@@ -19,6 +19,11 @@ typedef struct {
     const tr_schedule_step *step;
 } tr_rewriter;
 
+/* ---- apply.c ---- */
+
+/* False if there is none, or if overlapping arrays alone make it illegal. Else it fails if it is. */
+bool tr_is_schedule_used(const tr_ir *ir);
+
 /* ---- legality.c ---- */
 
 _Noreturn void tr_refuse_step(const tr_rewriter *r, const char *format, ...) TR_PRINTF(2);

@@ -7,8 +7,8 @@
 static const char *const isas[] = {"sse3", "avx", "avx2", "avx512", "neon"};
 
 /* NULL means `explain`. LLVM checks our text on the way to "asm", but takes ten times as long. */
-static const char *const stages[] = {"llvm", "llvm", "llvm", "c",     "c",  "cuda",
-                                     "cuda", "cuda", "ir",   "loops", NULL, "asm"};
+static const char *const stages[] = {"llvm", "llvm",  "llvm", "c",     "c",  "cuda",
+                                     "cuda", "nests", "ir",   "loops", NULL, "asm"};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint64_t hash = tr_hash(data, size);
