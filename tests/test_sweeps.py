@@ -58,6 +58,24 @@ def test_threads_start_in_mid_row_and_long_runs_do_not_drift(rng, shape):
         assert_array_equal(out, weighed(u, CROSS, 1, shape))
 
 
+@pytest.mark.parametrize("shape", [(9, 301, 701), (4, 130, 2999), (3, 20_000, 19), (2000, 5, 120)])
+def test_bands_cover_a_large_grid_once(rng, shape):
+    @ti.kernel
+    def add_slope(u: Array, out: Array):
+        for i, j, k in ti.ndrange((1, u.shape[0] - 1), (2, u.shape[1]), (1, u.shape[2])):
+            out[i, j, k] += u[i + 1, j, k] - u[i - 1, j - 2, k - 1]
+
+    u = rng.integers(0, 99, shape).astype(np.float32)
+    wanted = np.ones_like(u)
+    wanted[1:-1, 2:, 1:] += u[2:, 2:, 1:] - u[:-2, :-2, :-1]
+    for threads in (1, 3):
+        ti.init(cpu_max_num_threads=threads)
+        out = np.ones_like(u)
+        add_slope(u, out)
+        assert_array_equal(out, wanted)
+    assert ("tiled into bands" in add_slope.explain(u, out)) == has_masks()
+
+
 def test_rows_that_cannot_be_joined(rng):
     whole = rng.integers(0, 99, (12, 90)).astype(np.float32)
     repeated = np.broadcast_to(whole[0, :41], (12, 41))
@@ -90,6 +108,20 @@ def test_reductions_and_branches_ignore_the_gaps(rng):
         wanted[:, 1:, 1:-1] += np.where(step > limit[:, None, None], u[:, :-1, 1:-1], 0)
         assert survey(u, limit, out) == ((step * inner).sum(), inner.max(), inner.size)
         assert_array_equal(out, wanted)
+
+
+def test_a_sum_of_f32_stays_accurate_across_rows():
+    @ti.kernel
+    def total(u: Array) -> ti.f32:
+        result = 0.0
+        for i, j in ti.ndrange(u.shape[0], (1, u.shape[1] - 1)):
+            result += u[i, j + 1] + u[i, j]
+        return result
+
+    u = np.full((70_001, 45), 0.1, np.float32)
+    u[:, 0] = np.nan
+    assert total(u) == pytest.approx(70_001 * 43 * 0.2, rel=5e-7)
+    assert ("from row to row" in total.explain(u)) == has_masks()
 
 
 def test_a_loop_that_uses_its_indices_keeps_its_rows(rng):

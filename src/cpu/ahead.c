@@ -1,4 +1,4 @@
-/* ahead.c: prefetch for a sweep over arrays that come from memory.
+/* ahead.c: prefetch for a loop along the rows of arrays that come from memory.
  *     for j step 16: ... u[i - 1, j ...] ... u[i + 1, j ...]
  * =>  for j step 16: prefetch u[i + 1, j + 1024]; ...
  * The hardware follows only so many streams, and loses each at the end of a page. Of the loads that
@@ -7,8 +7,7 @@
 
 enum { MAX_LEADERS = 32 };
 
-/* Whether two loads differ only by constants that they add to variables. */
-static bool pass_over_same(const tr_node *a, const tr_node *b) {
+bool tr_pass_over_same(const tr_node *a, const tr_node *b) {
     if (a->access.buffer != b->access.buffer) return false;
     for (int axis = 0; axis < a->access.buffer->rank; axis++)
         if (!tr_same(tr_split(a->in[axis]).base, tr_split(b->in[axis]).base)) return false;
@@ -26,16 +25,39 @@ static bool is_ahead_of(const tr_ir *ir, const tr_node *a, const tr_node *b) {
     return false;
 }
 
+/* Whether the rows that follow this one in memory are likely to be the next that are read. */
+static bool takes_rows_in_turn(const tr_ir *ir, const tr_node *load) {
+    const tr_layout *layout = tr_layout_of(ir, load);
+    int axis = layout->unit_axis + (layout->c_order ? -1 : 1);
+    if (!(layout->c_order || layout->fortran_order) || axis < 0 ||
+        axis == load->access.buffer->rank)
+        return false;
+    return tr_split(load->in[axis]).base == tr_loop_around(tr_loop_around(load));
+}
+
+/* In elements. It is 0 for a short piece of a row, beyond which lies nothing that is wanted. */
+static tr_node *distance_for(tr_builder *b, const tr_node *load, const tr_node *loop) {
+    tr_node *far = tr_number(b, loop, (double)BYTES_AHEAD / tr_types[load->type].bytes),
+            *least = far;
+    if (takes_rows_in_turn(b->ir, load)) {
+        tr_node *row = load->access.buffer->extents[tr_layout_of(b->ir, load)->unit_axis];
+        least =
+            tr_binary(b, TR_MIN, far, tr_with_number(b, TR_SHR, tr_cast(b, loop->type, row), 1));
+    }
+    tr_node *trips = tr_binary(b, TR_SUB, loop->in[1], loop->in[0]);
+    return tr_select(b, tr_binary(b, TR_GE, trips, least), far, tr_number(b, far, 0));
+}
+
 static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load, tr_node *first) {
     const tr_buffer *buffer = load->access.buffer;
-    int unit = tr_layout_of(v->ir, load)->unit_axis,
-        ahead = BYTES_AHEAD / tr_types[load->type].bytes;
+    int unit = tr_layout_of(v->ir, load)->unit_axis;
     tr_node *indices[TR_MAX_RANK];
     for (int axis = 0; axis < buffer->rank; axis++)
         indices[axis] = tr_index_at(b, load->in[axis], v->lockstep.loop, first);
-    tr_node *here = indices[unit];
+    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->lockstep.loop));
+    ahead = tr_index_at(b, tr_split(load->in[unit]).base, v->lockstep.loop, ahead);
     TR_EACH_PART(p, v) {
-        indices[unit] = tr_with_number(b, TR_ADD, here, ahead + p * v->lanes);
+        indices[unit] = tr_with_number(b, TR_ADD, ahead, p * v->lanes);
         tr_access_at(b, TR_PREFETCH, buffer, indices, NULL);
     }
 }
@@ -46,7 +68,7 @@ void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
     TR_EACH (n, &loop->body) {
         if (!tr_walks_a_row(v->ir, n, loop) || !tr_layout_of(v->ir, n)->distant) continue;
         int k = 0;
-        while (k < count && !pass_over_same(n, leaders[k])) k++;
+        while (k < count && !tr_pass_over_same(n, leaders[k])) k++;
         if (k == MAX_LEADERS) continue;
         if (k == count) leaders[count++] = n;
         if (is_ahead_of(v->ir, n, leaders[k])) leaders[k] = n;

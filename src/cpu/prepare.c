@@ -42,6 +42,19 @@ void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
     loop->in[1] = tr_end_of_strip(&b, b.block->owner);
 }
 
+bool tr_shorten_sums(tr_ir *ir, const tr_lockstep *l) {
+    const tr_loop *plan = &l->loop->loop;
+    bool any = false;
+    for (int i = 0; i < l->accumulators.count; i++) {
+        if (l->accumulators.items[i]->var.role != TR_LONG_SUM) continue;
+        if (!any && !plan->staged)
+            tr_cut_into_strips(ir, l->loop, TERMS_PER_LANE * plan->lanes * plan->parts);
+        sum_in_f32(ir, l, l->accumulators.items[i]);
+        any = true;
+    }
+    return any;
+}
+
 /* ---- Peeling ---- */
 
 static bool can_align(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
@@ -108,23 +121,14 @@ static void prepare_vector_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
         return;
     }
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
-    bool has_long_sum = false;
-    for (int i = 0; i < l.accumulators.count; i++)
-        has_long_sum |= l.accumulators.items[i]->var.role == TR_LONG_SUM;
+    if (!loop->loop.staged && tr_plan_sweep(ir, isa, &l)) return;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
     bool may_be_long =
         trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
     const tr_node *access =
         may_be_long && loop->loop.tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
-    if (loop->loop.staged)
-        tr_stage_update(ir, loop);
-    else if (has_long_sum)
-        tr_cut_into_strips(ir, loop, TERMS_PER_LANE * loop->loop.lanes * loop->loop.parts);
-    else if (!tr_plan_sweep(ir, isa, &l) && access)
-        peel(ir, loop, access);
-    for (int i = 0; i < l.accumulators.count; i++)
-        if (l.accumulators.items[i]->var.role == TR_LONG_SUM)
-            sum_in_f32(ir, &l, l.accumulators.items[i]);
+    if (loop->loop.staged) tr_stage_update(ir, loop);
+    if (!tr_shorten_sums(ir, &l) && !loop->loop.staged && access) peel(ir, loop, access);
 }
 
 static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {

@@ -11,6 +11,43 @@
 
 enum { LONGEST_PITCH = 1 << 15 };
 
+/* ---- The axes of a share ---- */
+
+tr_node *tr_bare_loop_around(const tr_node *loop) {
+    tr_node *outer = tr_parent(loop);
+    if (loop->next || outer->kind != TR_FOR || outer->loop.step != 1) return NULL;
+    for (const tr_node *n = loop->previous; n; n = n->previous)
+        if (n->kind != TR_OP && n->kind != TR_POLL) return NULL;
+    return outer;
+}
+
+tr_node *tr_rows_around(const tr_node *loop) {
+    return loop->loop.is_share && loop->loop.independent ? tr_bare_loop_around(loop) : NULL;
+}
+
+/* What a value from between two loops is when the outer one has this index. */
+static tr_node *value_at(tr_builder *b, tr_node *value, const tr_node *outer, tr_node *index) {
+    if (value == outer) return index;
+    if (!tr_within(value, outer)) return value;
+    tr_node *in[3] = {0};
+    for (int i = 0; i < value->count; i++) in[i] = value_at(b, value->in[i], outer, index);
+    return tr_operate(b, value->op, value->type, in);
+}
+
+static tr_node *last_index(tr_builder *b, const tr_node *loop) {
+    return tr_with_number(b, TR_SUB, loop->in[1], 1);
+}
+
+tr_node *tr_usual_begin(tr_builder *b, const tr_node *axis) {
+    return value_at(b, axis->in[0], tr_parent(axis), last_index(b, tr_parent(axis)));
+}
+
+tr_node *tr_usual_end(tr_builder *b, const tr_node *axis) {
+    return value_at(b, axis->in[1], tr_parent(axis), tr_parent(axis)->in[0]);
+}
+
+/* ---- Joining ---- */
+
 static bool is_position(const tr_node *n, const tr_node *loop) {
     const tr_node *rows = tr_parent(loop);
     return tr_follows(n, loop, rows) || tr_follows(n, rows, rows);
@@ -33,11 +70,8 @@ static int row_axis(const tr_ir *ir, const tr_node *access, const tr_node *loop)
 }
 
 bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop) {
-    const tr_node *rows = tr_parent(loop);
-    if (!loop->loop.is_share || loop->next || rows->kind != TR_FOR || rows->loop.step != 1)
-        return false;
-    for (const tr_node *n = loop->previous; n; n = n->previous)
-        if (n->kind != TR_OP && n->kind != TR_POLL) return false;
+    const tr_node *rows = tr_rows_around(loop);
+    if (!rows) return false;
     bool any = false;
     TR_EACH_INSIDE (n, &loop->body) {
         if (is_position(n, loop)) continue;
@@ -49,15 +83,6 @@ bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop) {
         }
     }
     return any;
-}
-
-/* What a value from between the two loops is in some other row. */
-static tr_node *in_row(tr_builder *b, tr_node *value, const tr_node *rows, tr_node *row) {
-    if (value == rows) return row;
-    if (!tr_within(value, rows)) return value;
-    tr_node *in[3] = {0};
-    for (int i = 0; i < value->count; i++) in[i] = in_row(b, value->in[i], rows, row);
-    return tr_operate(b, value->op, value->type, in);
 }
 
 /* The elements from one row to the next, as a u64. A negative number comes out huge. */
@@ -83,9 +108,11 @@ static tr_node *common_pitch(tr_builder *b, const tr_node *loop) {
     return common;
 }
 
-/* A gap shorter than a vector leaves no step without a lane, and wastes less than a tail does. */
+/* A row of its own wastes a step or so at each end, and more if it is too short to have others. */
 static tr_node *can_join(tr_builder *b, tr_node *pitch, tr_node *width, tr_node *count, int lanes) {
-    tr_node *all = tr_with_number(b, TR_LT, tr_binary(b, TR_SUB, pitch, width), lanes);
+    tr_node *saved = tr_with_number(b, TR_MIN, tr_with_number(b, TR_SHR, width, 1), lanes);
+    tr_node *all = tr_binary(b, TR_LT, tr_binary(b, TR_SUB, pitch, width),
+                             tr_with_number(b, TR_ADD, saved, lanes));
     tr_node *is_usual =
         tr_with_number(b, TR_LT, tr_with_number(b, TR_SUB, pitch, 2), LONGEST_PITCH);
     /* Half of what the fraction allows, so that the long row has under 2**30 iterations. */
@@ -93,6 +120,7 @@ static tr_node *can_join(tr_builder *b, tr_node *pitch, tr_node *width, tr_node 
         tr_binary(b, TR_MUL, tr_binary(b, TR_MUL, pitch, pitch),
                   tr_with_number(b, TR_ADD, tr_with_number(b, TR_MIN, count, 0x1p31), 1));
     all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_LE, error, 0x1p31));
+    all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_NE, count, 0));
     return tr_binary(b, TR_AND, all, is_usual);
 }
 
@@ -100,19 +128,16 @@ tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop) {
     if (!tr_can_join_rows(ir, loop)) return (tr_gaps){0};
     tr_node *rows = tr_parent(loop), *top = rows->in[0];
     tr_builder outside = tr_before(ir, rows), inside = tr_before(ir, loop), *b = &outside;
-    /* A share may start and stop in mid-row, but its first row ends and its last begins as usual. */
-    tr_node *bottom = tr_with_number(b, TR_SUB, rows->in[1], 1);
-    tr_node *origin = in_row(b, loop->in[0], rows, bottom);
-    tr_node *width =
-        tr_cast(b, TR_U64, tr_trip_count(b, origin, in_row(b, loop->in[1], rows, top)));
+    tr_node *origin = tr_usual_begin(b, loop);
+    tr_node *width = tr_cast(b, TR_U64, tr_trip_count(b, origin, tr_usual_end(b, loop)));
     tr_node *count = tr_cast(b, TR_U64, tr_trip_count(b, top, rows->in[1]));
     tr_node *pitch = common_pitch(b, loop);
     tr_node *joined = can_join(b, pitch, width, count, loop->loop.lanes);
     joined = tr_binary(b, TR_AND, joined, tr_with_number(b, TR_LT, origin, INT32_MAX / 4));
 
     tr_node *passed = tr_binary(b, TR_MUL, tr_with_number(b, TR_SUB, count, 1), pitch);
-    tr_node *end =
-        tr_binary(b, TR_ADD, in_row(b, loop->in[1], rows, bottom), tr_cast(b, loop->type, passed));
+    tr_node *end = tr_binary(b, TR_ADD, value_at(b, loop->in[1], rows, last_index(b, rows)),
+                             tr_cast(b, loop->type, passed));
     loop->in[1] = tr_select(&inside, joined, end, loop->in[1]);
     rows->in[1] = tr_select(b, joined, tr_with_number(b, TR_ADD, top, 1), rows->in[1]);
 

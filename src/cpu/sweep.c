@@ -3,9 +3,9 @@
  * =>  edge steps from the vector boundary before a, under masks;
  *     inner steps, whose loads have no mask and slide along their rows (slide.c);
  *     edge steps up to b
- * The loop may run on across the gaps between rows (rows.c). An inner step stores nothing in a gap,
- * but may load from it. That is safe, since each such element lies within a few of two that the
- * loop is sure to read, and so on the same page as one of them. */
+ * The loop may run on across the gaps between rows (rows.c), so a step may have no lane on. An
+ * inner step stores nothing in a gap, but may load from it. That is safe: the loop is sure to read
+ * the elements on both sides of the gap, which is too short to hold a page of its own. */
 #include "cpu/sweep.h"
 
 static bool is_regular(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
@@ -15,6 +15,10 @@ static bool is_regular(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) 
     tr_pattern pattern = tr_pattern_of(ir, l, n);
     return pattern == TR_CONSECUTIVE ? n->kind != TR_ATOMIC || n->access.exclusive
                                      : pattern == TR_ONE_PLACE && n->kind == TR_LOAD;
+}
+
+static int fewest_for_inner_steps(const tr_loop *plan) {
+    return (plan->parts + MIN_EDGE_VECTORS) * plan->lanes;
 }
 
 bool tr_plan_sweep(tr_ir *ir, const tr_isa *isa, const tr_lockstep *l) {
@@ -28,45 +32,41 @@ bool tr_plan_sweep(tr_ir *ir, const tr_isa *isa, const tr_lockstep *l) {
     tr_windows windows;
     tr_find_windows(ir, isa, l, &windows);
     bool joins = tr_can_join_rows(ir, l->loop);
-    if (joins)
-        tr_add_remark(ir, l->loop, "runs on from row to row, if less than a vector lies between");
+    int64_t most = plan->most_trips ? plan->most_trips : tr_constant_trips(l->loop);
+    if (!joins && most >= 0 && most < fewest_for_inner_steps(plan)) return false;
+    if (joins) tr_add_remark(ir, l->loop, "runs on from row to row, if few elements lie between");
     if (windows.count)
         tr_add_remark(ir, l->loop, "neighbours along '%s' share their loads, in %d row%s",
                       plan->name, windows.count, windows.count > 1 ? "s" : "");
-    return plan->swept = joins || windows.count;
+    plan->swept = joins || windows.count;
+    /* A reduction's blocks are too small to hold several planes. */
+    if (plan->swept && !l->accumulators.count) tr_cut_into_bands(ir, l->loop);
+    return plan->swept;
 }
 
 typedef struct {
     const tr_vectoriser *v;
     tr_node *begin, *trips;
-    tr_node *start; /* Of the first step, which is at most a vector before `begin`. */
     tr_gaps gaps;
     tr_windows windows;
 } sweep;
 
-/* Opens a loop over the steps from `begin` to `end`, both counted from the start. */
 static tr_builder open_steps(const sweep *s, tr_builder *b, tr_node *begin, tr_node *end,
                              int step) {
-    tr_node *bounds[] = {tr_binary(b, TR_ADD, s->start, begin),
-                         tr_binary(b, TR_ADD, s->start, end)};
-    tr_node *steps = tr_clone_node(b, s->v->lockstep.loop, 2, bounds);
+    tr_node *steps = tr_clone_node(b, s->v->lockstep.loop, 2, (tr_node *[]){begin, end});
     steps->loop.step = step;
     steps->loop.lanes = 0;
     return tr_at_end(b->ir, &steps->body);
 }
 
-/* For the lanes of one part of the step at `first`: how far each is from `origin`. */
-static tr_node *distances(const sweep *s, tr_builder *b, tr_type type, tr_node *first,
-                          tr_node *origin, int part) {
-    int lanes = s->v->lanes;
-    tr_node *distance = tr_cast(b, type, tr_binary(b, TR_SUB, first, origin));
-    return tr_binary(b, TR_ADD, tr_splat(b, distance, lanes),
-                     tr_lane_numbers(b, type, part * lanes, lanes));
-}
-
+/* Of the lanes of one part of the step at `first`; see tr_gaps. */
 static tr_node *phases_at(const sweep *s, tr_builder *b, tr_node *first, int part) {
-    tr_node *rate = tr_splat(b, s->gaps.rate, s->v->lanes);
-    return tr_binary(b, TR_MUL, distances(s, b, TR_U32, first, s->gaps.origin, part), rate);
+    int lanes = s->v->lanes;
+    tr_node *distance = tr_cast(b, TR_U32, tr_binary(b, TR_SUB, first, s->gaps.origin));
+    tr_node *in_first = tr_splat(b, tr_binary(b, TR_MUL, distance, s->gaps.rate), lanes);
+    tr_node *further = tr_binary(b, TR_MUL, tr_lane_numbers(b, TR_U32, part * lanes, lanes),
+                                 tr_splat(b, s->gaps.rate, lanes));
+    return tr_binary(b, TR_ADD, in_first, further);
 }
 
 static tr_node *outside_gaps(const sweep *s, tr_builder *b, tr_node *phases) {
@@ -78,8 +78,10 @@ static void emit_edge_steps(const sweep *s, tr_builder b) {
     single.parts = 1;
     tr_node *first = b.block->owner;
     tr_region r = tr_begin_step(&single, b, first);
-    tr_node *mask = tr_binary(&b, TR_LT, distances(s, &b, s->trips->type, first, s->begin, 0),
-                              tr_splat(&b, s->trips, single.lanes));
+    tr_node *done =
+        tr_splat(&b, tr_as_unsigned(&b, tr_binary(&b, TR_SUB, first, s->begin)), single.lanes);
+    done = tr_binary(&b, TR_ADD, done, tr_lane_numbers(&b, done->type, 0, single.lanes));
+    tr_node *mask = tr_binary(&b, TR_LT, done, tr_splat(&b, s->trips, single.lanes));
     if (s->gaps.rate)
         mask = tr_binary(&b, TR_AND, mask, outside_gaps(s, &b, phases_at(s, &b, first, 0)));
     r.mask.parts[0] = mask;
@@ -95,10 +97,10 @@ static void stream_whole_vectors(const tr_ir *ir, const tr_block *step) {
 
 static void emit_inner_steps(sweep *s, tr_builder *outside, tr_node *begin, tr_node *end) {
     const tr_vectoriser *v = s->v;
-    tr_node *first = tr_binary(outside, TR_ADD, s->start, begin), *phases[TR_MAX_PARTS] = {0};
-    tr_open_windows(v, outside, &s->windows, first);
+    tr_node *phases[TR_MAX_PARTS] = {0};
+    tr_open_windows(v, outside, &s->windows, begin);
     for (int p = 0; s->gaps.rate && p < v->parts; p++)
-        phases[p] = tr_variable(outside, "phase", phases_at(s, outside, first, p));
+        phases[p] = tr_variable(outside, "phase", phases_at(s, outside, begin, p));
 
     tr_builder b = open_steps(s, outside, begin, end, v->lanes * v->parts);
     tr_region all = tr_begin_step(v, b, b.block->owner), some = all;
@@ -127,31 +129,42 @@ static tr_node *lead_of(const sweep *s, tr_builder *b) {
     return tr_select(b, tr_binary(b, TR_AND, is_long, cannot_wrap), lead, none);
 }
 
-void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps) {
-    tr_node *loop = v->lockstep.loop;
-    sweep s = {v, .gaps = gaps};
-    tr_find_windows(v->ir, v->isa, &v->lockstep, &s.windows);
-    s.begin = loop->in[0];
-    s.trips = tr_trip_count(b, loop->in[0], loop->in[1]);
-    tr_node *lead = lead_of(&s, b), *zero = tr_number(b, lead, 0);
-    s.start = tr_binary(b, TR_SUB, s.begin, lead);
+/* Variables: the bounds of the next edge steps, and the end of the inner steps that follow. */
+typedef struct {
+    tr_node *from, *to, *inner_end;
+} pieces;
 
-    tr_node *end = tr_binary(b, TR_ADD, lead, tr_cast(b, loop->type, s.trips));
-    tr_node *head = tr_with_number(b, TR_ADD, lead, s.windows.before + v->lanes - 1);
-    head = tr_binary(b, TR_MIN, tr_with_number(b, TR_AND, head, -v->lanes), end);
-    tr_node *inner = tr_with_number(b, TR_SUB, tr_binary(b, TR_SUB, end, head), s.windows.after);
-    inner = tr_with_number(b, TR_AND, tr_binary(b, TR_MAX, inner, zero), -v->lanes * v->parts);
-    tr_node *tail = tr_binary(b, TR_ADD, head, inner),
-            *has_inner = tr_binary(b, TR_NE, inner, zero);
+/* A short loop is all edge, and spends nothing on finding that out. */
+static pieces cut_into_pieces(const sweep *s, tr_builder *outside, tr_node *end) {
+    int lanes = s->v->lanes, step = lanes * s->v->parts;
+    pieces p = {tr_variable(outside, "from", s->begin), tr_variable(outside, "to", end),
+                tr_variable(outside, "inner_end", end)};
+    int shortest = fewest_for_inner_steps(&s->v->lockstep.loop->loop);
+    tr_builder b = tr_open_if(outside, tr_with_number(outside, TR_GE, s->trips, shortest));
+    tr_node *lead = lead_of(s, &b), *start = tr_binary(&b, TR_SUB, s->begin, lead);
+    tr_node *head = tr_with_number(&b, TR_ADD, lead, s->windows.before + lanes - 1);
+    tr_node *first = tr_binary(&b, TR_ADD, start, tr_with_number(&b, TR_AND, head, -lanes));
+    tr_node *room = tr_with_number(&b, TR_SUB, tr_binary(&b, TR_SUB, end, first), s->windows.after);
+    tr_set(&b, p.from, start);
+    tr_set(&b, p.to, first);
+    tr_set(&b, p.inner_end, tr_binary(&b, TR_ADD, first, tr_with_number(&b, TR_AND, room, -step)));
+    return p;
+}
+
+void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps) {
+    tr_node *begin = v->lockstep.loop->in[0], *end = v->lockstep.loop->in[1];
+    sweep s = {v, begin, tr_trip_count(b, begin, end), gaps};
+    tr_find_windows(v->ir, v->isa, &v->lockstep, &s.windows);
+    pieces p = cut_into_pieces(&s, b, end);
 
     /* Going round twice keeps to one copy of the edge steps. */
-    tr_node *turns = tr_with_number(b, TR_ADD, tr_cast(b, TR_I32, has_inner), 1);
-    tr_builder turn = tr_open_for(b, "edge", tr_const(v->ir, TR_I32, 0), turns, 1);
+    tr_builder all = tr_open(b, TR_BLOCK), turn = tr_open(&all, TR_LOOP);
     turn.block->owner->loop.bounded = true;
-    tr_node *is_first = tr_with_number(&turn, TR_EQ, turn.block->owner, 0);
-    tr_node *goes_on = tr_binary(&turn, TR_AND, is_first, has_inner);
-    emit_edge_steps(&s, open_steps(&s, &turn, tr_select(&turn, is_first, zero, tail),
-                                   tr_select(&turn, goes_on, head, end), v->lanes));
-    tr_builder then = tr_open_if(&turn, goes_on);
-    emit_inner_steps(&s, &then, head, tail);
+    tr_node *to = tr_get(&turn, p.to);
+    emit_edge_steps(&s, open_steps(&s, &turn, tr_get(&turn, p.from), to, v->lanes));
+    tr_exit_if(&turn, tr_binary(&turn, TR_EQ, to, end), all.block->owner);
+    tr_node *inner_end = tr_get(&turn, p.inner_end);
+    emit_inner_steps(&s, &turn, to, inner_end);
+    tr_set(&turn, p.from, inner_end);
+    tr_set(&turn, p.to, end);
 }

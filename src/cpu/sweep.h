@@ -1,4 +1,4 @@
-/* What sweep.c, rows.c, slide.c and ahead.c share. */
+/* What sweep.c, rows.c, slide.c, ahead.c and bands.c share. */
 #pragma once
 
 #include "cpu/vectorise.h"
@@ -6,12 +6,27 @@
 
 /* ---- rows.c ---- */
 
+/* The loop around this one, if nothing else in it has an effect; else NULL. */
+tr_node *tr_bare_loop_around(const tr_node *loop);
+
+/* The same, if this is the last axis of a share. */
+tr_node *tr_rows_around(const tr_node *loop);
+
+/* A share may start and stop part of the way along an inner axis. These are the axis's bounds in
+ * the other turns of the loop around it or, if that has only one turn, in that one. */
+tr_node *tr_usual_begin(tr_builder *b, const tr_node *axis);
+tr_node *tr_usual_end(tr_builder *b, const tr_node *axis);
+
 bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop);
 
 /* ---- ahead.c ---- */
 
-/* Prefetches for the step at `first`, if the loop reads arrays that are too large for the cache. */
-void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first);
+/* Whether two loads differ only by constants that they add to variables. */
+bool tr_pass_over_same(const tr_node *a, const tr_node *b);
+
+/* ---- bands.c ---- */
+
+void tr_cut_into_bands(tr_ir *ir, tr_node *loop);
 
 /* ---- slide.c ---- */
 

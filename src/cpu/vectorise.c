@@ -46,11 +46,13 @@ static tr_builder open_steps(const tr_vectoriser *v, tr_builder *b, tr_node *beg
 }
 
 static void emit_whole_steps(const tr_vectoriser *v, tr_builder b) {
+    tr_fetch_ahead(v, &b, b.block->owner);
     tr_widen_block(v, tr_begin_step(v, b, b.block->owner), &v->lockstep.loop->body);
 }
 
 static void emit_masked_steps(const tr_vectoriser *v, tr_builder b) {
     tr_node *steps = b.block->owner;
+    if (v->lockstep.loop->loop.tail == TR_ALL_MASKED) tr_fetch_ahead(v, &b, steps);
     tr_region r = tr_begin_step(v, b, steps);
     r.mask = first_lanes(v, &b, tr_binary(&b, TR_SUB, steps->in[1], steps));
     tr_widen_block(v, r, &v->lockstep.loop->body);
@@ -127,6 +129,8 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
                        TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
     tr_gaps gaps = loop->loop.swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
+    if (loop->loop.swept && tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
+        v.lockstep = tr_analyse_lockstep(ir, loop);
     tr_builder outside = tr_before(ir, loop), b = outside;
     tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);
     tr_node *whole = tr_with_number(&b, TR_AND, tr_cast(&b, loop->type, trips), -v.lanes * v.parts);

@@ -82,6 +82,9 @@ tr_node *tr_unzip(tr_builder *b, int member, int count, tr_node *const *pieces);
 /* Lane k of the result is lane `first + k * step`, counted round the vector. */
 tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int step);
 
+/* Prefetches for the step at `first`, if the loop reads arrays that are too large for the cache. */
+void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first);
+
 /* Tells the iterations of a loop over several rows from the gaps between them. Iteration `t` counts
  * if the u32 `(t - origin) * rate` is at most `limit`. All are NULL for a loop over one row. */
 typedef struct {
@@ -113,6 +116,9 @@ void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop);
 /* Puts a new loop around this one, and returns the place between the two. */
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
                         int step);
+
+/* Adds the f32 terms of f64 sums in short runs first. Returns whether the loop has such a sum. */
+bool tr_shorten_sums(tr_ir *ir, const tr_lockstep *l);
 
 void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size);
 

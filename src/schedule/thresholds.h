@@ -63,5 +63,8 @@ enum {
     /* Loading at the cell itself, which is the place most likely to be aligned, takes a second
      * register for each row. That pays for this many rows. */
     FEW_WINDOWS = 2,
-    BYTES_AHEAD = 4096, /* What a core reads while it waits for memory once. */
+    MIN_EDGE_VECTORS = 3,   /* Those that the two ends may need. Inner steps come only on top. */
+    BAND_BYTES = 512 << 10, /* Half of the second cache, on the machines that have masks. */
+    MIN_BAND_ROWS = 16,     /* The rows beside a band are read again for the next. */
+    BYTES_AHEAD = 4096,     /* What a core reads while it waits for memory once. */
 };
