@@ -146,6 +146,11 @@ tr_reducer tr_group_reducer(const tr_ir *ir, int group, const tr_node *loop) {
     return first ? tr_commutes(first) : TR_NO_REDUCER;
 }
 
+bool tr_is_in_while(const tr_node *n, const tr_node *loop) {
+    while (n != loop && n->kind != TR_LOOP) n = tr_parent(n);
+    return n != loop;
+}
+
 bool tr_keeps_order(const tr_node *n, const tr_node *scope) {
     for (; n && n != scope; n = tr_parent(n))
         if (n->kind == TR_FOR && n->loop.ordered) return true;

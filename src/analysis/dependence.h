@@ -33,6 +33,9 @@ tr_reducer tr_commutes(const tr_node *n);
 /* The reducer that all the group's accesses in the loop share, or TR_NO_REDUCER. */
 tr_reducer tr_group_reducer(const tr_ir *ir, int group, const tr_node *loop);
 
+/* Whether a `while` lies between `n` and a loop around it. */
+bool tr_is_in_while(const tr_node *n, const tr_node *loop);
+
 /* Whether a float reduction at `n`, into something declared outside `scope`, must keep its
  * order. */
 bool tr_keeps_order(const tr_node *n, const tr_node *scope);

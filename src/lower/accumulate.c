@@ -22,15 +22,30 @@ static bool is_neighbour(const tr_ir *ir, const tr_node *n, const tr_node *updat
     return false;
 }
 
+static bool may_meet(const tr_ir *ir, const tr_node *n, const tr_node *update) {
+    return tr_is_access(n) && !tr_are_apart(ir, n, update) && !is_neighbour(ir, n, update);
+}
+
+static bool may_see(const tr_ir *ir, const tr_node *n, const tr_node *update) {
+    return may_meet(ir, n, update) &&
+           (tr_commutes(n) != tr_commutes(update) || n->type != update->type);
+}
+
+/* In a parallel loop, only the iteration that made an update is sure to see it. So a sum that
+ * rounds keeps its fixed order even beside accesses that may be to its element; see `settle`. */
+static bool can_hide_from(const tr_node *n, const tr_node *update, const tr_node *loop) {
+    tr_reducer reducer = tr_commutes(update);
+    bool rounds = tr_is_float(update->type) && (reducer == TR_SUM || reducer == TR_PRODUCT);
+    bool is_rival = n->kind == TR_ATOMIC && tr_has_invariant_indices(n, loop);
+    return rounds && loop->loop.parallel && !is_rival && !tr_is_in_while(n, loop);
+}
+
 static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loop) {
     tr_reducer reducer = tr_commutes(update);
     if (!reducer || !tr_has_invariant_indices(update, loop)) return false;
     if (tr_is_float(update->type) && tr_keeps_order(loop, NULL)) return false;
-    TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_is_access(n) || tr_are_apart(ir, n, update) || is_neighbour(ir, n, update))
-            continue;
-        if (tr_commutes(n) != reducer || n->type != update->type) return false;
-    }
+    TR_EACH_INSIDE (n, &loop->body)
+        if (may_see(ir, n, update) && !can_hide_from(n, update, loop)) return false;
     return true;
 }
 
@@ -52,8 +67,40 @@ static void redirect(tr_ir *ir, tr_node *update, tr_node *var) {
     tr_replace(ir, update, NULL);
 }
 
+/* An access that may be to the element of the accumulator with this index. */
+typedef struct {
+    tr_node *access;
+    int accumulator;
+} witness;
+
+typedef TR_LIST(witness) witnesses;
+
+/* Applies what has been gathered so far, if the access `n` turns out to be to the same element. */
+static void settle(tr_ir *ir, const tr_accumulator *a, tr_node *n) {
+    tr_builder b = tr_before(ir, n);
+    tr_node *same = tr_const(ir, TR_BOOL, true);
+    for (int axis = 0; !tr_layout_of(ir, n)->tangled && axis < n->access.buffer->rank; axis++) {
+        tr_node *ours = tr_cast(&b, TR_I64, a->place.in[axis]);
+        same = tr_binary(&b, TR_AND, same,
+                         tr_binary(&b, TR_EQ, tr_cast(&b, TR_I64, n->in[axis]), ours));
+    }
+    b = tr_open_if(&b, same);
+    tr_deposit(&b, a, tr_get(&b, a->var), false);
+    tr_set(&b, a->var, tr_const(ir, a->var->type, tr_identity(a->reducer, a->var->type)));
+}
+
+/* Those before the first update, and before any inner loop around it, come too early to see one. */
+static void find_witnesses(tr_ir *ir, tr_node *update, tr_node *loop, int index, witnesses *found) {
+    tr_node *first = update;
+    for (tr_node *n = update, *axis = tr_innermost_axis(loop); n != axis; n = tr_parent(n))
+        if (tr_has(n, TR_REPEATS)) first = n;
+    for (tr_node *n = first; n; n = tr_following(n, &loop->body))
+        if (may_see(ir, n, update)) TR_PUSH(ir->cx, *found, (witness){n, index});
+}
+
 tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit) {
     tr_accumulators all = {0};
+    witnesses found = {0};
     TR_EACH_INSIDE (n, &loop->body) {
         if (all.count == limit || !can_defer(b->ir, n, loop)) continue;
         tr_accumulator a = start_accumulator(b, n, loop->loop.parallel);
@@ -62,6 +109,7 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit) {
                       loop->loop.parallel
                           ? " and then a fixed tree, because all iterations update one place"
                           : ", because the place does not change in an inner loop");
+        if (loop->loop.parallel) find_witnesses(b->ir, n, loop, all.count, &found);
         TR_EACH_INSIDE (other, &loop->body) {
             if (other->kind != TR_ATOMIC || !tr_same_indices(other, &a.place)) continue;
             a.place.access.exclusive &= other->access.exclusive;
@@ -69,6 +117,8 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit) {
         }
         TR_PUSH(b->ir->cx, all, a);
     }
+    for (int i = 0; i < found.count; i++)
+        settle(b->ir, &all.items[found.items[i].accumulator], found.items[i].access);
     return all;
 }
 

@@ -11,6 +11,7 @@ void tr_check_loop_bounds(tr_ir *ir);
 void tr_settle_sharing(tr_ir *ir);
 void tr_find_needed_zeros(tr_ir *ir);
 void tr_place_scratch(tr_ir *ir);
+void tr_serialise_races(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
 void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */
 void tr_outline_parallel_loops(tr_ir *ir);

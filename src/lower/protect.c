@@ -32,18 +32,13 @@ static bool is_owned(const planner *p, unsigned flags) {
     return true;
 }
 
-static bool is_in_while(const tr_node *n, const tr_node *loop) {
-    while (n != loop && n->kind != TR_LOOP) n = tr_parent(n);
-    return n != loop;
-}
-
 /* Marks what a `while` reads that another iteration may write. Returns whether there is any. */
 static bool watch_reads(const planner *p) {
     bool any = false;
     if (p->ir->buffers.items[p->group]->on_stack) return false;
     if (!tr_contains(&p->loop->body, TR_LOOP) || is_owned(p, TR_READS | TR_WRITES)) return false;
     TR_EACH_INSIDE (n, &p->loop->body) {
-        if (!tr_in_group(p->ir, n, p->group) || !n->uses || !is_in_while(n, p->loop)) continue;
+        if (!tr_in_group(p->ir, n, p->group) || !n->uses || !tr_is_in_while(n, p->loop)) continue;
         n->access.watched = any = true;
     }
     return any;

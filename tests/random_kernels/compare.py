@@ -130,7 +130,7 @@ def check_exported(cases, folder, emit, flags):
         texts.append(re.sub(rf"(?<!\.)\b({'|'.join(names)})\b", rf"\1_{number}", program.text))
     kernels = export("\n".join(texts), folder, emit, flags=flags)
     for kernel, (program, calls) in zip(kernels.values(), cases, strict=True):
-        if "ti.random" in program.text:
+        if hasattr(kernel.library, "tr_m_seed"):
             kernel.library.tr_m_seed(ctypes.c_uint64(0))
         for call in calls:
             check_call(partial(call_exported, kernel), call, f"{emit}\n{program.text}")

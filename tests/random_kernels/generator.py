@@ -6,6 +6,7 @@ from .statements import MAX_INNER_LOOPS, indented
 from .statics import Statics
 
 NESTS = ("n", "n", "n", "n", "nm", "nm", "mn", "nmp", "pnm", "nmp")
+MAX_PARAMETERS = 64
 CONFIGS = ("parallelize=2", "block_dim=32", "block_dim=96")
 
 
@@ -150,4 +151,5 @@ def generate(seed, fields=True):
     lines = [line for _ in range(generator.pick(0, 0, 1, 2)) for line in generator.function()]
     lines += generator.kernel()
     generator.program.text = "\n".join([*generator.definitions.values(), *lines, ""])
-    return generator.program
+    fits = generator.program.parameter_count() <= MAX_PARAMETERS
+    return generator.program if fits else generate(f"{seed} again", fields)

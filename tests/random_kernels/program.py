@@ -1,5 +1,6 @@
 """What the generator makes: kernel text, and a description of the arguments that it needs."""
 
+import math
 from dataclasses import dataclass, field
 
 INTEGERS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64")
@@ -62,6 +63,9 @@ class Program:
     @property
     def has_fields(self):
         return any(array.field for array in self.arrays)
+
+    def parameter_count(self):
+        return len(self.parameters()) + sum(math.prod(s) - 1 for _, s in self.vectors.values())
 
     def parameters(self):
         scalars = dict.fromkeys("nmph", "i32") | self.scalars
