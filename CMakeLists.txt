@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-fi
 if(TREADLE_SANITIZE)
   add_compile_options(-fsanitize=${TREADLE_SANITIZE} -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=${TREADLE_SANITIZE})
+  add_compile_definitions(TR_SANITIZED)
 endif()
 # A call crosses many small files, and inlining across them makes it a third cheaper.
 include(CheckIPOSupported)

@@ -1,6 +1,7 @@
 """The limits in src/base/limits.h: a quick refusal past each, and a right answer just within it.
 
-Each case runs in a child process on a thread with a 1 MB stack, so that a crash fails one test.
+Each case runs in a child process with 1 GB of memory, on a thread with a 1 MB stack, so that a
+crash fails one test.
 """
 
 import json
@@ -10,7 +11,9 @@ import pytest
 from support import child_env, write_script
 
 RUNNER = """
-import json, threading, time
+import json, resource, threading, time
+
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
 def run(text):
     env = {"fields": [ti.field(int, 1) for _ in range(300)]}
@@ -88,6 +91,14 @@ def nested_tuples(depth):
     return kernel("t = ti.static(())", *["t = ti.static((t,))"] * depth, "return len(t)")
 
 
+def backward_chain(length):
+    """A type, and whether a value varies, must each pass back through every assignment."""
+    first = [f"    v{i} = 0" for i in range(length + 1)]
+    steps = [f"        v{i} = v{i + 1}" for i in range(length)]
+    loop = ["    for j in range(n):", *steps, f"        v{length} = i * 0.5", "    s += v0 + 1"]
+    return kernel("s = 0", "for i in range(n):", *first, *loop, "return s")
+
+
 DOUBLING = """
 @ti.func
 def f(x, depth: ti.template()):
@@ -112,6 +123,7 @@ WITHIN = {
     "steps": (steps(700), sum(i ^ j for i in range(500) for j in range(700)) % 7),
     "arrays": (arrays(256), 3),
     "tuples": (nested_tuples(900), 1),
+    "backward chain": (backward_chain(50), 3),
 }
 
 BEYOND = {
@@ -167,6 +179,13 @@ def run(tmp_path_factory):
 def test_just_within(case, run):
     text, want = WITHIN[case]
     assert run(text)[0] == want
+
+
+def test_backward_chain_is_typed_in_linear_time(run):
+    """Its last line is faulty, and shows that only once every variable has become a float."""
+    message, seconds = run(backward_chain(10_000).replace("v0 + 1", "v0 & 1"))
+    assert "'&' is not defined for f32" in message
+    assert seconds < 1
 
 
 @pytest.mark.parametrize("case", BEYOND)

@@ -297,7 +297,9 @@ bool tr_open_host(tr_python_host *h, PyObject *object) {
 }
 
 static void raise_from(const tr_error *error, PyObject *cause) {
-    if (!PyErr_GivenExceptionMatches(cause, PyExc_Exception)) { /* Ctrl-C, for one. */
+    /* Neither Ctrl-C nor a lack of memory is the kernel's fault. */
+    if (!PyErr_GivenExceptionMatches(cause, PyExc_Exception) ||
+        PyErr_GivenExceptionMatches(cause, PyExc_MemoryError)) {
         PyErr_SetObject((PyObject *)Py_TYPE(cause), cause);
         return;
     }

@@ -3,12 +3,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CHUNK_BYTES = 16 * 1024, ALIGN = 16 };
+/* AddressSanitizer sees an overrun only at the end of a chunk, so there each block has its own. */
+#ifdef TR_SANITIZED
+enum { CHUNK_BYTES = 0, ROUNDING = 1 };
+#else
+enum { CHUNK_BYTES = 16 * 1024, ROUNDING = _Alignof(max_align_t) };
+#endif
 
 struct tr_chunk {
     struct tr_chunk *previous;
     size_t used, capacity;
-    _Alignas(ALIGN) char bytes[];
+    _Alignas(max_align_t) char bytes[];
 };
 
 bool tr_attempt(tr_ctx *cx, tr_error *error, void (*work)(void *state), void *state) {
@@ -53,7 +58,7 @@ void tr_fail_with(tr_ctx *cx, tr_status status, const char *format, ...) {
 }
 
 void *tr_alloc(tr_ctx *cx, size_t size) {
-    size = (size + ALIGN - 1) / ALIGN * ALIGN;
+    size = (size + ROUNDING - 1) / ROUNDING * ROUNDING;
     if (!cx->arena || size > cx->arena->capacity - cx->arena->used) {
         size_t capacity = TR_MAX(size, (size_t)CHUNK_BYTES);
         struct tr_chunk *fresh = calloc(1, sizeof *fresh + capacity);

@@ -12,6 +12,7 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Config/llvm-config.h>
+#include <sys/mman.h>
 
 /* Our own passes have done the loop work, so this only promotes variables and tidies addresses. */
 #define PASSES "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))"
@@ -27,6 +28,19 @@
 
 const char *const tr_llvm_identity =
     "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING;
+
+/* LLVM ends the process if an allocation fails, so it runs only if this much can be had. That is
+ * about twice the most that it was seen to take. */
+enum { BYTES_TO_START = 8 << 20, BYTES_PER_TEXT_BYTE = 128, BYTES_PER_OBJECT_BYTE = 16 };
+
+static void require_room(tr_ctx *cx, size_t bytes) {
+    bytes += BYTES_TO_START;
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        tr_fail_with(cx, TR_MEMORY_ERROR, "out of memory: LLVM may need %zu MB for this kernel",
+                     bytes >> 20);
+    munmap(room, bytes);
+}
 
 static void initialise(void) {
     static bool done;
@@ -121,6 +135,7 @@ static void copy_output(void *state) {
 }
 
 tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, bool as_assembly) {
+    require_room(cx, strlen(text) * BYTES_PER_TEXT_BYTE);
     initialise();
     copying c = {cx, .buffer = translate(cx->error, text, isa,
                                          as_assembly ? LLVMAssemblyFile : LLVMObjectFile)};
@@ -159,6 +174,7 @@ static LLVMOrcLLJITBuilderRef linker_for(tr_ctx *cx, const char *triple) {
 
 /* Each kernel has a JIT of its own, so that dropping the kernel frees all that it used. */
 tr_code tr_load_object(tr_ctx *cx, tr_blob object) {
+    require_room(cx, object.size * BYTES_PER_OBJECT_BYTE);
     initialise();
     LLVMOrcLLJITRef jit;
     LLVMOrcLLJITBuilderRef builder = linker_for(cx, tr_find_isa(NULL)->triple);

@@ -18,3 +18,15 @@ set_tests_properties(example PROPERTIES
 file(GLOB_RECURSE golden CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/golden/*.py)
 add_c_test(files files.c ${PROJECT_SOURCE_DIR}/bench/kernels.py
            ${PROJECT_SOURCE_DIR}/src/prelude/maths.py ${golden})
+
+# The library's own calls of these go through the test, so it is linked from its objects.
+set(wrapped malloc calloc strdup aligned_alloc open_memstream pthread_create
+            mkostemp write rename)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+add_executable(faults faults.c $<TARGET_OBJECTS:treadle>)
+target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(faults PRIVATE $<TARGET_PROPERTY:treadle,LINK_LIBRARIES>)
+target_link_options(faults PRIVATE ${wrapped})
+add_test(NAME faults COMMAND faults ${CMAKE_CURRENT_BINARY_DIR}/faults_output)
+set_tests_properties(faults PROPERTIES TIMEOUT 300
+                     ENVIRONMENT TREADLE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/faults_cache)
