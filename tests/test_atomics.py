@@ -129,3 +129,15 @@ def test_float_sum_has_the_same_bits_for_any_thread_count(rng):
         results += [float(total(x)) for _ in range(3)]
     assert len({r.hex() for r in results}) == 1
     assert abs(results[0] - x.sum(dtype=np.float64)) < 1e-5 * np.abs(x).sum(dtype=np.float64)
+
+
+def test_atomic_sums_keep_subnormal_numbers():
+    @ti.kernel
+    def scatter(terms: Arr1, keys: Arr1, out: Arr1):
+        for i in terms:
+            out[keys[i]] += terms[i]
+
+    least = np.finfo(np.float32).smallest_subnormal
+    keys, out = np.arange(600) % 3, np.full(40_000, least)[::2]  # The gaps rule out copies.
+    scatter(np.float32(keys) * least, keys, out)
+    assert_array_equal(out[:4] / least, [1, 201, 401, 1])

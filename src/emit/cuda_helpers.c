@@ -9,7 +9,24 @@ static const char *stem_for(tr_printer *p, const char *what, tr_op op) {
 
 /* ---- Atomics ---- */
 
+/* The instruction takes a subnormal f32 for zero. From 2^-100 up, a term is too large for one to
+ * change the sum, and too coarse to leave one. */
+static const char *add_f32(tr_printer *p, tr_op op) {
+    const char *swap = tr_cuda_swap(p, TR_F32);
+    const char *old = tr_bit_cast_text(p, TR_U32, TR_F32, "a"),
+               *sum = tr_bit_cast_text(p, TR_U32, TR_F32, "sum");
+    return tr_add_helper(p, "f32", stem_for(p, "fetch", op), TR_F32,
+                         "(void *at, f32 b) {\n"
+                         "    if (!(fabsf(b) < 0x1p-100f)) return atomicAdd((f32 *)at, %sb);\n"
+                         "    for (;;) {\n"
+                         "        const f32 a = *(volatile f32 *)at, sum = a %s b;\n"
+                         "        if (%s == %s || %s(at, sum, a)) return a;\n"
+                         "    }\n}",
+                         op == TR_SUB ? "-" : "", tr_ops[op].c, sum, old, swap);
+}
+
 const char *tr_cuda_atomic(tr_printer *p, tr_op op, tr_type type) {
+    if (type == TR_F32) return add_f32(p, op);
     static const char *const calls[TR_OP_COUNT] = {
         [TR_ADD] = "Add", [TR_SUB] = "Add", [TR_MIN] = "Min", [TR_MAX] = "Max",
         [TR_AND] = "And", [TR_OR] = "Or",   [TR_XOR] = "Xor"};

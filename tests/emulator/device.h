@@ -162,7 +162,9 @@ EMU_ATOMIC(int, atomicSub, old - x)
 EMU_ATOMIC(unsigned, atomicSub, old - x)
 EMU_ATOMIC(unsigned, atomicInc, old >= x ? 0 : old + 1)
 EMU_ATOMIC(unsigned, atomicDec, old == 0 || old > x ? x : old - 1)
-EMU_ATOMIC(float, atomicAdd, old + x)
+/* As a GPU does in global memory. */
+static inline float emu_flushed(float x) { return __builtin_fabsf(x) < __FLT_MIN__ ? x * 0 : x; }
+EMU_ATOMIC(float, atomicAdd, emu_flushed(emu_flushed(old) + emu_flushed(x)))
 EMU_ATOMIC(double, atomicAdd, old + x)
 EMU_ATOMIC(float, atomicExch, x)
 EMU_ATOMIC(unsigned short, atomicCAS, old == expected ? x : old, unsigned short expected)
