@@ -192,3 +192,31 @@ def test_a_type_tells_its_name_and_sign():
     assert ti.u16.to_string() == "u16"
     signed = [ti.types.is_signed(each) for each in (ti.i8, ti.f32, ti.u1, ti.u64)]
     assert signed == [True, True, False, False]
+
+
+def test_local_that_only_names_a_literal_loses_nothing_beside_an_f64():
+    @ti.kernel
+    def k(x: ti.f64, y: ti.f32) -> (ti.f64,) * 6:
+        step, pull = 0.1, ti.Vector([0.0, -9.8])
+        stated: ti.f32 = 0.1
+        changed = 0.1
+        changed += y
+        return x * step, (x * pull).y, y * step, x * stated, x * ti.f32(step), x * changed
+
+    tenth = np.float32(0.1)
+    rounded = 3 * float(tenth)
+    assert k(3, 3) == (3 * 0.1, 3 * -9.8, 3 * tenth, rounded, rounded, 3 * float(tenth + 3))
+
+
+@pytest.mark.cpu_only
+def test_long_loop_whose_bounds_are_worked_out():
+    @ti.kernel
+    def last_position(n: ti.i32, m: ti.i32) -> ti.i64:
+        last: ti.i64 = -1
+        for i, j in ti.ndrange((n + 1) // 2, max(m, 1)):
+            if i == (n - 1) // 2:
+                last = max(last, i * m + j)
+        return last
+
+    assert last_position(5, 7) == 20
+    assert last_position(100_000, 44_000) == 50_000 * 44_000 - 1

@@ -198,8 +198,19 @@ static void study_variables(solver *s) {
 
 /* ---- Converting ---- */
 
+/* The float literal that a GET reads, if it is all that an unannotated variable is ever given. */
+static tr_node *literal_behind(const solver *s, const tr_node *get) {
+    const facts *f = &s->facts[get->target->id];
+    if (f->fixed || !f->first_set || s->facts[typed_with(get->target)->id].reassigned) return NULL;
+    tr_node *value = tr_original(f->first_set->in[0]);
+    return value->kind == TR_LITERAL && value->literal->kind == TR_FLOAT_LITERAL ? value : NULL;
+}
+
+/* After `dt = 0.1`, an f64 meets the literal, which is in the GET's note, and not its rounding. */
 static void convert(tr_builder *b, tr_node **operand_slot, tr_type type) {
-    *operand_slot = tr_cast(b, type, tr_original(*operand_slot));
+    tr_node *n = tr_original(*operand_slot);
+    if (type == TR_F64 && n->kind == TR_GET && n->note) n = tr_original(n->note);
+    *operand_slot = tr_cast(b, type, n);
 }
 
 static void require_defined(const solver *s, const tr_node *n, tr_type type) {
@@ -261,7 +272,9 @@ static void convert_op(const solver *s, tr_builder *b, tr_node *n) {
     if (n->op == TR_BIT_CAST) {
         convert_bit_cast(s, b, n, (operand){tr_original(n->in[0])->type, type == TR_VOID, NULL});
     } else if (n->op == TR_CAST || (is_rounding(n->op) && !tr_is_float(type))) {
-        tr_replace(s->ir, n, tr_cast(b, n->type, tr_original(n->in[0])));
+        convert(b, &n->in[0], n->type);
+        if (n->in[0]->kind == TR_GET) n->in[0]->note = NULL; /* The rounding is wanted. */
+        tr_replace(s->ir, n, n->in[0]);
     } else {
         for (int i = 0; i < n->count - 1; i++)
             convert(b, &n->in[i], n->op == TR_SELECT && i == 0 ? TR_BOOL : type);
@@ -355,7 +368,8 @@ void tr_solve_types(tr_ir *ir) {
     solver s = {ir, TR_NEW(ir->cx, facts, ir->node_count), ir->node_count};
     study_variables(&s);
     tr_propagate(ir, &ir->body, infer, &s);
-    TR_EACH_INSIDE (n, &ir->body) n->note = (void *)(intptr_t)type_to_note(&s, n);
+    TR_EACH_INSIDE (n, &ir->body)
+        n->note = n->kind == TR_GET ? literal_behind(&s, n) : (void *)(intptr_t)type_to_note(&s, n);
     TR_EACH_INSIDE (n, &ir->body)
         if (n->id < s.known) convert_node(&s, n);
 }
