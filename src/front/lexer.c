@@ -57,6 +57,18 @@ static void read_string(lexer *l, const char *quote) {
     push_token(l, TOKEN_STRING, NULL, (size_t)(c - l->next) + marks);
 }
 
+/* Python takes some letters for others. These are the ones that keyboards and editors mix up. */
+static char *normal_name(const lexer *l, size_t length) {
+    static const char *const same[][2] = {{"\u00b5", "\u03bc"}, {"\u03d5", "\u03c6"},
+                                          {"\u03f5", "\u03b5"}, {"\u03d1", "\u03b8"},
+                                          {"\u03f1", "\u03c1"}, {"\u03f0", "\u03ba"}};
+    char *name = tr_copy_text(l->cx, l->next, length);
+    for (char *c = name; *c; c++)
+        for (int i = 0; (unsigned char)*c >= 0x80 && i < TR_COUNT(same); i++)
+            if (strncmp(c, same[i][0], 2) == 0) memcpy(c, same[i][1], 2);
+    return name;
+}
+
 static void read_name(lexer *l) {
     size_t length = 0;
     while (is_name_byte(l->next[length])) length++;
@@ -65,7 +77,7 @@ static void read_name(lexer *l) {
         read_string(l, l->next + length);
         return;
     }
-    push_token(l, TOKEN_NAME, NULL, length);
+    push_token(l, TOKEN_NAME, normal_name(l, length), length);
     tr_token *token = &l->tokens.items[l->tokens.count - 1];
     for (int i = 0; i < TR_COUNT(keywords); i++)
         if (strcmp(token->text, keywords[i]) == 0) token->kind = TOKEN_SYMBOL;
