@@ -78,10 +78,15 @@ def test_functions_of_two_numbers(isa, dtype, rng):
 @pytest.mark.skipif("TREADLE_TEST_EVERY_FLOAT" not in os.environ, reason="takes minutes")
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "cos", "tanh"])
 def test_every_f32(isa, name):
-    kernel = kernel_for(f"ti.{name}(x[i])")
+    kernel, got = kernel_for(f"ti.{name}(x[i])"), np.empty(2**16, np.float32)
     for first in range(0, 2**32, 2**16):
         x = np.arange(first, first + 2**16, dtype=np.uint32).view(np.float32)
-        assert_within_4_ulp(kernel, lambda x, _: FUNCTIONS[name](x), x, x)
+        kernel(x, x, got)
+        with np.errstate(all="ignore"):
+            rounded = FUNCTIONS[name](x.astype(np.float64)).astype(np.float32)
+        doubtful = x[got.view(np.int32) != rounded.view(np.int32)]
+        if doubtful.size:
+            assert_within_4_ulp(kernel, lambda x, _: FUNCTIONS[name](x), doubtful, doubtful)
 
 
 def test_an_element_has_the_same_bits_wherever_it_falls_in_a_vector(rng):

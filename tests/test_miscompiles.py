@@ -102,4 +102,6 @@ def test_vector_argument_with_a_large_and_a_small_u64():
     def difference(v: ti.types.vector(2, ti.u64)) -> ti.u64:
         return v[0] - v[1]
 
-    assert difference([2**64 - 1, 2]) == 2**64 - 3
+    pair = [2**64 - 1, 2]
+    for given in (pair, ti.Vector(pair), ti.types.vector(2, ti.u64)(*pair)):
+        assert difference(given) == 2**64 - 3

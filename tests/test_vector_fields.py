@@ -292,3 +292,9 @@ def test_missing_features_are_named(text, feature):
     if not any(word in text for word in ("field", "ndarray", "init")):
         with pytest.raises(ti.CompileError, match=f"not supported: treadle has no {feature}"):
             ti.kernel_from_source(f"def k(): {text}")()
+
+
+@pytest.mark.parametrize("line", ["import treadle.ui", "from treadle import ui"])
+def test_importing_a_missing_feature_names_it(line):
+    with pytest.raises(ImportError, match="treadle has no GGUI"):
+        exec(line)

@@ -34,6 +34,10 @@ def wrap(array: Any, home: "Home | None" = None) -> Any:
 
 def _converted(values: Any, dtype: Any) -> NDArray[Any]:
     array = np.array(values)
+    if array.dtype == float and (array >= 2**63).any():  # NumPy makes floats of a u64 and an int.
+        exact = np.array(values, object)
+        if all(isinstance(x, int | np.integer) and x >= 0 for x in exact.flat):
+            array = exact.astype(np.uint64)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise TypeError(f"expected a list of numbers, or a list of such rows, but got {values!r}")
     return array if dtype is None else array.astype(types.resolve(dtype).dtype)
@@ -259,10 +263,10 @@ class Vector(Matrix):
 
 def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:
     """What calling a type gives: its components in order, or one number for them all."""
-    flat = np.concatenate([np.ravel(part) for part in parts])
+    flat = np.concatenate([np.asarray(part, object).ravel() for part in parts])
     shape = kind.shape or np.shape(parts[0])
     if flat.size == 1 and np.ndim(parts[0]) == 0:
-        return wrap(_converted(np.full(shape, flat[0]), kind.dtype))
+        return wrap(_converted(np.full(shape, flat[0], object).tolist(), kind.dtype))
     if flat.size != np.prod(shape):
         raise ValueError(f"the type has shape {shape}, but is given {flat.size} components")
-    return wrap(_converted(flat.reshape(shape), kind.dtype))
+    return wrap(_converted(flat.reshape(shape).tolist(), kind.dtype))

@@ -1,5 +1,6 @@
 """The features of Taichi that treadle lacks. Using one is an error that names it."""
 
+import sys
 from typing import NoReturn
 
 from ._core import unsupported_feature
@@ -19,3 +20,16 @@ def refuse_name(name: str) -> NoReturn:
         refuse(name, feature)
     module, _, missing = name.replace("ti", "treadle", 1).rpartition(".")
     raise AttributeError(f"module '{module}' has no attribute '{missing}'")
+
+
+class _Finder:
+    """Python asks it last, so it hears only of a module that does not exist."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        package, _, rest = name.partition(".")
+        if package == "treadle" and (feature := unsupported_feature(f"ti.{rest}")):
+            raise ImportError(f"{name} is not supported: treadle has no {feature}", name=name)
+
+
+sys.meta_path.append(_Finder)
