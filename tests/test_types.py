@@ -220,3 +220,15 @@ def test_long_loop_whose_bounds_are_worked_out():
 
     assert last_position(5, 7) == 20
     assert last_position(100_000, 44_000) == 50_000 * 44_000 - 1
+
+
+def test_run_time_index_of_a_local_table_of_literals():
+    @ti.kernel
+    def k(out: ti.types.ndarray()):
+        for i in out:
+            table = ti.Vector([0.5 * k for k in ti.static(range(12))])
+            out[i] = table[i]
+
+    out = np.zeros(12)
+    k(out)
+    assert out.tolist() == [0.5 * k for k in range(12)]

@@ -201,7 +201,9 @@ static void study_variables(solver *s) {
 /* The float literal that a GET reads, if it is all that an unannotated variable is ever given. */
 static tr_node *literal_behind(const solver *s, const tr_node *get) {
     const facts *f = &s->facts[get->target->id];
-    if (f->fixed || !f->first_set || s->facts[typed_with(get->target)->id].reassigned) return NULL;
+    if (get->position || f->fixed || !f->first_set ||
+        s->facts[typed_with(get->target)->id].reassigned)
+        return NULL;
     tr_node *value = tr_original(f->first_set->in[0]);
     return value->kind == TR_LITERAL && value->literal->kind == TR_FLOAT_LITERAL ? value : NULL;
 }

@@ -11,7 +11,7 @@ from .program import FLOATS, Field, type_text
 from .scope import Role
 from .statements import SYMBOLS, Statements
 
-ELEMENTS = ((2,), (3,), (3,), (4,), (2, 2), (2, 3))
+ELEMENTS = ((2,), (3,), (3,), (4,), (2, 2), (2, 3), (3, 3))
 
 NUDGE = """\
 @ti.func
@@ -73,8 +73,9 @@ class Compounds(Statements):
     def component(self, scope, text, element):
         if len(element) == 1 and self.chance(0.3):
             return f"{text}.{self.pick(*'xyzw'[: element[0]])}"
+        often = 0.6 if element == (3, 3) else 0.15  # One so large goes in memory if it is indexed.
         indices = [
-            f"{self.small(scope)} % {size}" if self.chance(0.15) else self.random.randrange(size)
+            f"{self.small(scope)} % {size}" if self.chance(often) else self.random.randrange(size)
             for size in element
         ]
         return f"{text}[{', '.join(map(str, indices))}]"
