@@ -1,4 +1,4 @@
-/* The stated limits on a kernel's size. docs/language.md lists them for users. They keep the
+/* The stated limits on a kernel's size. docs/limits.md lists them for users. They keep the
  * compiler's recursion within a small thread stack and make a refusal quick. */
 #pragma once
 

@@ -135,10 +135,10 @@ class Statements(Expressions):
     def ticket(self, scope):
         """Whoever draws which ticket, the sum of the tickets is the same."""
         counter = self.claim_array(scope, self.pick((), ("h",)), Role("taken"))
-        total = self.claim_array(scope, (), Role("taken"))
-        place = self.element(scope, total)
+        total = self.new_array(self.any_type(), ())
+        scope.roles[total] = Role("taken")
         drawn = f"ti.atomic_add({self.element(scope, counter)}, {self.cast(1, counter.type)})"
-        return [f"{place} += {self.cast(self.cast(drawn, 'i64') + ' & 3', total.type)}"]
+        return [f"{total.name}[None] += {self.cast(self.cast(drawn, 'i64') + ' & 3', total.type)}"]
 
     # ---- Control ----
 
