@@ -6,6 +6,9 @@
 
 #include "analysis/dependence.h"
 
+/* Each sum may need a test at each other access, so unrolling could make very many. */
+enum { MAX_WITNESSES = 256 };
+
 static const tr_node *without_offset(const tr_node *index) {
     return tr_is_op(index, TR_ADD) && index->in[1]->kind == TR_CONST ? index->in[0] : index;
 }
@@ -40,12 +43,12 @@ static bool can_hide_from(const tr_node *n, const tr_node *update, const tr_node
     return rounds && loop->loop.parallel && !is_rival && !tr_is_in_while(n, loop);
 }
 
-static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loop) {
+static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loop, bool may_hide) {
     tr_reducer reducer = tr_commutes(update);
     if (!reducer || !tr_has_invariant_indices(update, loop)) return false;
     if (tr_is_float(update->type) && tr_keeps_order(loop, NULL)) return false;
     TR_EACH_INSIDE (n, &loop->body)
-        if (may_see(ir, n, update) && !can_hide_from(n, update, loop)) return false;
+        if (may_see(ir, n, update) && !(may_hide && can_hide_from(n, update, loop))) return false;
     return true;
 }
 
@@ -102,7 +105,7 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit) {
     tr_accumulators all = {0};
     witnesses found = {0};
     TR_EACH_INSIDE (n, &loop->body) {
-        if (all.count == limit || !can_defer(b->ir, n, loop)) continue;
+        if (all.count == limit || !can_defer(b->ir, n, loop, found.count < MAX_WITNESSES)) continue;
         tr_accumulator a = start_accumulator(b, n, loop->loop.parallel);
         tr_add_remark(b->ir, n, "'%s': a reduction (%s) in registers%s", a.var->var.name,
                       tr_reducer_name(a.reducer),

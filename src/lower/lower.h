@@ -11,7 +11,6 @@ void tr_check_loop_bounds(tr_ir *ir);
 void tr_settle_sharing(tr_ir *ir);
 void tr_find_needed_zeros(tr_ir *ir);
 void tr_place_scratch(tr_ir *ir);
-void tr_serialise_races(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
 void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */
 void tr_outline_parallel_loops(tr_ir *ir);
@@ -26,6 +25,8 @@ void tr_insert_polls(tr_ir *ir);
 void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */
 
 /* ---- For the passes' own use ---- */
+
+void tr_serialise_races(tr_ir *ir); /* The last step of tr_settle_sharing. */
 
 /* Makes a parallel loop run in order on one thread, and says why. */
 void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);
