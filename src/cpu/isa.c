@@ -13,6 +13,8 @@ static const tr_isa isas[] = {
     {"avx2", X86, "x86-64-v3", "", {256, 16, false, false}, {'b', 'd'}},
     {"avx", X86, "x86-64-v2", "+avx", {256, 16, false, false}, {'b', 'c'}},
     {"sse3", X86, "x86-64", "+sse3", {128, 16, false, false}, {'b'}},
+    /* avx2 without the vectoriser, to measure what that gains. */
+    {"scalar", X86, "x86-64-v3", "", {0, 16, false, false}, {0}},
     {"neon", "aarch64-unknown-linux-gnu", "generic", "+neon", {128, 32, false, false}, {'n'}},
 };
 

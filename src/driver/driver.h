@@ -23,6 +23,7 @@ typedef struct tr_variant {
     struct tr_variant *next;
     tr_ctx cx;
     const tr_layout *layouts;
+    bool lies_plainly; /* Its layouts are those of arrays for which tr_lie_plainly holds. */
     const uint8_t *holds;
     const tr_site *sites;
     tr_task *tasks;
@@ -44,7 +45,8 @@ typedef struct {
     tr_long_loop *long_loops; /* Those that some arguments could make very long. */
     bool for_large_calls;     /* With an array or a loop of 2^31 elements or more. */
     tr_variant *_Atomic variants;
-    /* A recent launch's choice, and the slots that its proof read. `memo_version` is odd while they
+    TR_LIST(int) deciding; /* The slots of extents and strides, and those that the proof reads. */
+    /* A recent launch's choice, and what it had in those slots. `memo_version` is odd while they
      * are being written, so a launch can read them without writing to a shared cache line. */
     atomic_uint memo_version;
     tr_variant *_Atomic last_variant;

@@ -41,6 +41,19 @@ static tr_buffer_use *uses_of(const tr_ir *ir) {
     return uses;
 }
 
+static void list_deciding_slots(tr_instance *instance) {
+    const tr_ir *ir = instance->ir;
+    bool *decides = TR_NEW(ir->cx, bool, ir->slot_count);
+    for (int i = 0; i < instance->claims.slots.count; i++)
+        decides[instance->claims.slots.items[i]] = true;
+    for (int i = 0; i < ir->buffers.count; i++)
+        for (int k = 0; instance->uses[i].slot >= 0 && k < 2 * instance->uses[i].rank; k++)
+            decides[instance->uses[i].slot + 1 + k] = true;
+    for (int slot = 0; slot < ir->slot_count; slot++)
+        if (decides[slot]) TR_PUSH(ir->cx, instance->deciding, slot);
+    instance->last_inputs = TR_NEW(ir->cx, _Atomic tr_bits, instance->deciding.count);
+}
+
 static void make_ir(tr_instance *instance, tr_host *host) {
     tr_ir *ir = tr_translate_kernel(&instance->cx, host, instance->kernel, &instance->binding);
     tr_run_instance_passes(ir);
@@ -73,7 +86,7 @@ static void translate(void *state) {
     const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(cx->error) : NULL;
     /* A smaller loop would leave processors idle, with blocks of the usual size. */
     instance->claims = tr_find_claims(ir, device ? device->processors * TR_USUAL_BLOCK : 0);
-    instance->last_inputs = TR_NEW(cx, _Atomic tr_bits, instance->claims.slots.count);
+    list_deciding_slots(instance);
 }
 
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
@@ -181,6 +194,9 @@ static void fill_variant(void *state) {
     v->cx.bail = r->scratch.bail;
     v->cx.error = r->scratch.error;
     v->layouts = tr_copy(&v->cx, r->layouts, layout_bytes(r->instance));
+    v->lies_plainly = true;
+    for (int i = 0; i < original->buffers.count; i++)
+        v->lies_plainly &= v->layouts[i].group == i && !v->layouts[i].misaligned;
     v->holds = tr_copy(&v->cx, r->holds, (size_t)r->instance->claims.claims.count);
     if (tr_for_gpu(original)) { /* Launches need its IR, to size their grids. */
         tr_make_gpu_code(&v->cx, r->instance, v->layouts, v->holds, &v->gpu);
@@ -248,14 +264,14 @@ static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
     return variant;
 }
 
-static tr_variant *recall(tr_instance *instance, const tr_bits *slots, const tr_layout *layouts) {
+static tr_variant *recall(tr_instance *instance, const tr_bits *slots) {
     unsigned version = instance->memo_version;
     tr_variant *variant = instance->last_variant;
-    for (int i = 0; i < instance->claims.slots.count; i++)
-        if (instance->last_inputs[i] != slots[instance->claims.slots.items[i]]) return NULL;
-    if (!variant || version % 2 || version != instance->memo_version) return NULL;
-    size_t bytes = layout_bytes(instance);
-    return !bytes || memcmp(variant->layouts, layouts, bytes) == 0 ? variant : NULL;
+    const int *deciding = instance->deciding.items, count = instance->deciding.count;
+    _Atomic tr_bits *last = instance->last_inputs;
+    for (int i = 0; i < count; i++)
+        if (last[i] != slots[deciding[i]]) return NULL;
+    return version % 2 || version != instance->memo_version ? NULL : variant;
 }
 
 /* A thread that finds another writing leaves it at that, so no launch ever waits here. */
@@ -263,19 +279,21 @@ static void remember(tr_instance *instance, const tr_bits *slots, tr_variant *va
     unsigned version = instance->memo_version & ~1U;
     if (!atomic_compare_exchange_strong(&instance->memo_version, &version, version + 1)) return;
     atomic_store_explicit(&instance->last_variant, variant, memory_order_release);
-    for (int i = 0; i < instance->claims.slots.count; i++)
-        atomic_store_explicit(&instance->last_inputs[i], slots[instance->claims.slots.items[i]],
+    for (int i = 0; i < instance->deciding.count; i++)
+        atomic_store_explicit(&instance->last_inputs[i], slots[instance->deciding.items[i]],
                               memory_order_release);
     atomic_store_explicit(&instance->memo_version, version + 2, memory_order_release);
 }
 
 static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
                                   tr_error *error) {
-    tr_layout layouts[instance->ir->buffers.count + 1];
-    if (instance->ir->buffers.count)
-        tr_find_layouts(instance->uses, instance->ir->buffers.count, slots, layouts);
-    tr_variant *variant = recall(instance, slots, layouts);
-    if (variant) return variant;
+    int count = instance->ir->buffers.count;
+    tr_variant *variant = recall(instance, slots);
+    if (variant && variant->lies_plainly && tr_lie_plainly(instance->uses, count, slots))
+        return variant;
+    tr_layout layouts[count + 1];
+    tr_find_layouts(instance->uses, count, slots, layouts);
+    if (variant && memcmp(variant->layouts, layouts, layout_bytes(instance)) == 0) return variant;
     variant = prove_and_choose(instance, slots, layouts, hooks, error);
     remember(instance, slots, variant);
     return variant;

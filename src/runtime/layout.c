@@ -117,7 +117,9 @@ void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *f
             *end = *first;
             return;
         }
-        *((int64_t)stride < 0 ? first : end) += stride * (extent - 1);
+        tr_bits reach = stride * (extent - 1), backwards = (int64_t)stride < 0 ? reach : 0;
+        *first += backwards;
+        *end += reach - backwards;
     }
 }
 
@@ -211,4 +213,18 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
                               total > cache_bytes() &&
                               views[i].end - views[i].first > NEAR_CACHE_BYTES;
     }
+}
+
+bool tr_lie_plainly(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots) {
+    uint64_t first[TR_MAX_ARRAYS], end[TR_MAX_ARRAYS];
+    for (int i = 0; i < buffer_count && buffers[i].slot >= 0; i++) {
+        int bytes = tr_types[buffers[i].type].bytes;
+        if (slots[buffers[i].slot] & (uint64_t)(bytes - 1)) return false;
+        tr_find_span(slots + buffers[i].slot, buffers[i].rank, bytes, &first[i], &end[i]);
+        for (int j = 0; j < i; j++)
+            if (first[i] < end[j] && first[j] < end[i] &&
+                (buffers[i].written || buffers[j].written))
+                return false;
+    }
+    return true;
 }

@@ -58,3 +58,7 @@ void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *f
 
 void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
                      tr_layout *layouts);
+
+/* Whether each array starts at a multiple of its elements' size, and none that is written overlaps
+ * another. Their layouts then follow from their extents and strides alone. */
+bool tr_lie_plainly(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots);

@@ -8,8 +8,11 @@
 /* All times are in nanoseconds. */
 enum {
     WORK_PER_THREAD = 1500, /* Handing work over and waiting for it costs about a third of this. */
-    WORK_PER_CHUNK = 4000,  /* Taking a chunk from another thread's run costs a cache miss. */
-    LONG_WORK = 20000,      /* Worth letting the host's other threads run. */
+    WORK_PER_OFFER =
+        60, /* The caller makes offers one by one, so n threads pay for n * n of these. */
+    UNTIMED_LAUNCHES = 7,  /* Reading the clock twice would double the time of a tiny one. */
+    WORK_PER_CHUNK = 4000, /* Taking a chunk from another thread's run costs a cache miss. */
+    LONG_WORK = 20000,     /* Worth letting the host's other threads run. */
     LONGEST_CHUNK = 10 * 1000 * 1000, /* Errors and interrupts are noticed between chunks. */
     CHUNKS_PER_THREAD = 16,           /* Enough to even out threads that run at unlike speeds. */
     COPY_BYTES_PER_NANOSECOND = 6,    /* Filling a private copy and merging it from another core. */
@@ -162,7 +165,9 @@ static int threads_worth_using(launch *l, double work) {
         threads = TR_MIN(threads, (double)affordable);
     }
     threads = TR_MIN(threads, (double)divide_up(l->count, task->granule));
-    return (int)TR_MAX(1, TR_MIN(threads, work / overhead));
+    int count = (int)TR_MAX(1, TR_MIN(threads, work / overhead));
+    while (count > 2 && (double)count * count * WORK_PER_OFFER > work) count--;
+    return count;
 }
 
 static void gather_members(launch *l, double work) {
@@ -213,9 +218,10 @@ static void run_chunks(launch *l) {
     for (int64_t chunk = 0; chunk < l->job.chunks; chunk++) run_chunk(&l->job, 0, chunk);
 }
 
-int tr_run_parallel(tr_run *run, int task_index, tr_task_code *code, const tr_bits *captured,
-                    int64_t count, tr_bits *totals) {
-    tr_task *task = &run->tasks[task_index];
+/* Out of line, so that a tiny launch does not set up its large frame. */
+__attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, tr_task_code *code,
+                                                   const tr_bits *captured, int64_t count,
+                                                   tr_bits *totals) {
     tr_bits on_stack[PARTIALS_ON_STACK];
     launch l = {{run_chunk, keep_polling, 0}, run, task, code, captured, count,
                 .partials = on_stack};
@@ -243,4 +249,29 @@ int tr_run_parallel(tr_run *run, int task_index, tr_task_code *code, const tr_bi
     if (!stopped && l.partials) total_partials(&l, chunks, totals);
     if (l.partials != on_stack) free(l.partials);
     return stopped;
+}
+
+/* Whether run_in_chunks would make one chunk of it, and need not time it. */
+static bool is_tiny(tr_task *task, int64_t count) {
+    if (count <= 0 || expected_work(task, count) >= 2 * WORK_PER_THREAD) return false;
+    if (!task->irregular) return true;
+    int untimed = atomic_load_explicit(&task->untimed, memory_order_relaxed);
+    atomic_store_explicit(&task->untimed, untimed < UNTIMED_LAUNCHES ? untimed + 1 : 0,
+                          memory_order_relaxed);
+    return untimed < UNTIMED_LAUNCHES && !task->reduction_count;
+}
+
+int tr_run_parallel(tr_run *run, int task, tr_task_code *code, const tr_bits *captured,
+                    int64_t count, tr_bits *totals) {
+    if (!is_tiny(&run->tasks[task], count))
+        return run_in_chunks(run, &run->tasks[task], code, captured, count, totals);
+    tr_share share;
+    share.begin = share.part = 0;
+    share.end = count;
+    share.parts = 1;
+    share.partials = totals;
+    for (int k = 0; k < run->tasks[task].target_count; k++)
+        share.targets[k] = (char *)(uintptr_t)run->slots[run->tasks[task].targets[k].slot];
+    code(run, captured, &share);
+    return atomic_load_explicit(&run->stopped, memory_order_relaxed);
 }

@@ -41,6 +41,7 @@ typedef struct tr_task {
     int block_size;
     bool block_is_fixed;    /* Occupancy has no say in it. */
     _Atomic float measured; /* Nanoseconds per iteration in recent launches; 0 before the first. */
+    atomic_int untimed;     /* Launches since the last that was timed. */
 } tr_task;
 
 /* One call of a task's code. */

@@ -146,8 +146,7 @@ int tr_claim_pool(int wanted) {
 
 void tr_release_pool(void) { atomic_store_explicit(&pool.claimed, false, memory_order_release); }
 
-static void offer(member *m) {
-    atomic_store(&m->state, OFFERED);
+static void wake(member *m) {
     if (!atomic_load(&m->asleep)) return;
     pthread_mutex_lock(&m->lock);
     pthread_cond_signal(&m->wake);
@@ -173,7 +172,12 @@ void tr_run_job(const tr_job *job, int members) {
         m->end = job->chunks * (i + 1) / members;
         atomic_store_explicit(&m->next, job->chunks * i / members, memory_order_relaxed);
     }
-    for (int i = 1; i < members; i++) offer(&pool.members[i]);
+    /* Only the last store waits, for all of them, so that their cache misses overlap. If a worker
+     * still misses its offer, that is taken back like any other. */
+    for (int i = 1; i < members - 1; i++)
+        atomic_store_explicit(&pool.members[i].state, OFFERED, memory_order_release);
+    atomic_store(&pool.members[members - 1].state, OFFERED);
+    for (int i = 1; i < members; i++) wake(&pool.members[i]);
     take_chunks(job, 0, members);
     for (int i = 1; i < members; i++) wait_for(&pool.members[i], job);
 }

@@ -10,7 +10,8 @@ bool tr_processor_runs(const char *isa) {
     bool avx2 = avx && HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2");
     bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") &&
                   HAS("avx512vl");
-    return (avx512 && strcmp(isa, "avx512") == 0) || (avx2 && strcmp(isa, "avx2") == 0) ||
+    return (avx512 && strcmp(isa, "avx512") == 0) ||
+           (avx2 && (strcmp(isa, "avx2") == 0 || strcmp(isa, "scalar") == 0)) ||
            (avx && strcmp(isa, "avx") == 0) || (HAS("sse3") && strcmp(isa, "sse3") == 0);
 #elif defined(__aarch64__)
     return strcmp(isa, "neon") == 0;

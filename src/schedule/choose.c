@@ -34,6 +34,7 @@ static bool is_asked_for(const tr_node *loop) {
 
 static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
     int locals = 0;
+    if (!c->machine->vector_bits) return "TREADLE_ISA asks for scalar code";
     if (loop->loop.waits) return "a while loop in it may wait for another iteration";
     if (tr_escapes(loop)) return "it can end early";
     if (loop->loop.asked_lanes == 1) return "the schedule keeps it scalar";
@@ -224,7 +225,7 @@ static double plan_loop(chooser *c, tr_node *loop) {
     }
     if (leads_to_share(loop)) return cost;
     const tr_node *branch = trips >= MIN_LONG_TRIPS ? tr_scannable_branch(c->ir, loop) : NULL;
-    if (branch && is_costly(branch)) {
+    if (branch && is_costly(branch) && c->machine->vector_bits) {
         loop->loop.scanned = true;
         cost = cost * 2 / ACTIVE_SHARE; /* plan_block took half of the iterations to pass. */
     }
