@@ -16,3 +16,4 @@ endfunction()
 
 add_fuzz_target(kernel_text ${PROJECT_SOURCE_DIR}/tests/golden/*.py)
 add_fuzz_target(cache_entry)
+add_fuzz_target(schedule_text)

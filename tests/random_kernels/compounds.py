@@ -32,6 +32,7 @@ class Compounds(Statements):
         super().__init__(seed)
         self.elements = self.random.sample(ELEMENTS, self.pick(0, 0, 0, 1, 2))
         self.has_fields = self.chance(0.12)
+        self.has_scratch, self.scratch = self.chance(0.15), []
         self.members = {name: (self.any_type(), self.pick((), *self.elements)) for name in "abc"}
 
     # ---- Arrays ----
@@ -43,6 +44,9 @@ class Compounds(Statements):
             array.twin = "same"
         if self.has_fields and "n" not in "".join(shape[1:]) and self.chance(0.6):
             array.twin, array.field = None, self.any_field(array)
+        elif self.has_scratch and not array.element and self.chance(0.4):
+            array.twin = None
+            self.scratch.append(array)
         return array
 
     def any_field(self, array):
@@ -237,6 +241,20 @@ class Compounds(Statements):
             return [f"{place} {SYMBOLS[operator]}= {term}"]
         return [f"ti.atomic_{operator}({place}, {term})"]
 
+    def scratch_declarations(self):
+        """For the start of the kernel, since these arrays are no parameters."""
+        self.program.arrays = [array for array in self.program.arrays if array not in self.scratch]
+        shapes = ["".join(f"{size}, " for size in array.shape) for array in self.scratch]
+        return [f"{a.name} = ti.scratch(ti.{a.type}, ({s}))" for a, s in zip(self.scratch, shapes)]
+
+    def private_scratch(self, scope):
+        name, kind = self.name("t"), self.any_type()
+        lines = [f"{name} = ti.scratch(ti.{kind}, ({self.pick(3, 'p + 2')},))"]
+        lines += self.change(scope, f"{name}[{self.small(scope)} % 3]", kind)
+        for scalar in scalars_of(name, (3,)):
+            scope.declare(scalar, kind)
+        return lines
+
     def compound_assignment(self, scope):
         names = self.wholes(scope, None, scope.assignable)
         if not names:
@@ -270,6 +288,8 @@ class Compounds(Statements):
 
     def statement_options(self, scope):
         options = super().statement_options(scope)
+        if self.has_scratch and scope.returns is None:
+            options.append(self.private_scratch)
         if self.elements:
             options += [self.any_declaration, self.compound_assignment] * 2
             options += [self.compound_store] * 3 * (scope.returns is None)

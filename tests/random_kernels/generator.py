@@ -139,6 +139,7 @@ class Generator(Statics):
             body.append(f"{self.new_array(kind, ()).name}[None] = {name}")
         scope.roles = {}
         body += [f"return {self.value(scope, self.result)}"] if self.result else []
+        body = self.scratch_declarations() + body
         arrow = f" -> ti.{self.result}" if self.result else ""
         head = f"def kernel({', '.join(self.program.parameters())}){arrow}:"
         return ["@ti.kernel", head, *indented(body)]

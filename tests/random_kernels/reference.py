@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from . import program as program_module
 from .scalars import FUNCTIONS, I32, I64, TYPES, maximum, minimum
 from .vectors import Vector, copied, on_each, struct_type, vector_type
 
@@ -161,7 +162,12 @@ LANGUAGE = SimpleNamespace(
 
 def reference_for(program):
     """A function to call in place of the program's kernel, with an array for each field."""
-    names = {"ti": LANGUAGE, "range": typed_range}
+
+    def scratch(kind, shape):
+        array = program_module.Array("scratch", kind.__name__, shape)
+        return Array(np.zeros([int(size) for size in shape], kind.dtype), array, program.clamps)
+
+    names = {"ti": SimpleNamespace(**vars(LANGUAGE), scratch=scratch), "range": typed_range}
     names |= {"UPDATES": UPDATES, "update": update, "copied": copied}
     exec(ast.unparse(SpellOutPlaces().visit(ast.parse(program.text))), names)
     kernel = names["kernel"]
