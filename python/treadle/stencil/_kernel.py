@@ -11,7 +11,6 @@ import numpy as np
 
 from .. import _core, _settings, types
 from .._function import kernel_from_source
-from . import _functions
 from ._assignments import listed
 from ._config import CreateKernelConfig, Target
 from ._field import Field
@@ -24,7 +23,6 @@ from ._text import INDENT, kernel_text
 WARP_SIZE, LARGEST_BLOCK = 32, 1024
 SAMPLE_LENGTH = 32  # Of a free axis, in the arrays that stand in for those of a call.
 FOLLOW_INIT = -1
-ENVIRONMENT = {"cosh": _functions.cosh, "sinh": _functions.sinh, "inf": math.inf, "nan": math.nan}
 
 
 def threads_in(block_size: Sequence[int]) -> int:
@@ -93,7 +91,7 @@ class Kernel:
         return self._head + line + self._nest
 
     def _build(self, block_size: Sequence[int] | None, target: Target | None) -> _core.Kernel:
-        made = kernel_from_source(self._text(block_size), ENVIRONMENT)
+        made = kernel_from_source(self._text(block_size))
         arch = FOLLOW_INIT if not target else _settings.CUDA if target.is_gpu() else _settings.CPU
         isa = target.value if target and target.is_vector_cpu() else None
         is_narrow = self._printer.dynamic[numeric_t] in (np.float16, np.float32)

@@ -16,7 +16,7 @@ from ._field import Extent, Field
 from ._rules import KernelConstraintsError
 from ._symbols import COUNTERS, DynamicType, TypedSymbol, numeric_t, tcast
 
-RESERVED = {*keyword.kwlist, "ti", "range", "cosh", "sinh", "inf", "nan"}
+RESERVED = {*keyword.kwlist, "ti", "range", "cosh", "sinh"}
 LONGEST_NAME = 60
 LONGEST_CHAIN = 7  # A longer sum is bracketed in pieces, which can be added up side by side.
 
@@ -242,6 +242,7 @@ def number(expr: Any) -> str:
     if expr.is_Integer and abs(expr) < 2**63:
         return str(int(expr))
     try:
-        return repr(float(expr))
+        text = repr(float(expr))
     except TypeError:
         raise KernelConstraintsError(f"{expr} is not a real number") from None
+    return text.replace("inf", "1e999").replace("nan", "(1e999 * 0)")
