@@ -1,11 +1,13 @@
 """treadle.stencil computes what NumPy does."""
 
 import itertools
+import runpy
 
 import numpy as np
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from support import ROOT
 
 import treadle as ti
 import treadle.stencil as ps
@@ -140,6 +142,14 @@ def test_types_do_not_depend_on_init(default):
     assert_array_equal(numbers, n * 2**30 + n // 49)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint32"])
+def test_narrow_integers_do_not_wrap_between_load_and_store(dtype):
+    pixels = ps.fields(f"pixels: {dtype}[1D]")
+    got = np.zeros(4)
+    compiled({out[0]: pixels[-1] - pixels[1] ** 2})(pixels=np.array([1, 2, 120, 0], dtype), out=got)
+    assert got.tolist() == [0, 1 - 120**2, 2, 0]
+
+
 def test_single_precision_stays_single(rng):
     p, q = ps.fields("p, q: [1D]")
     value = sp.sqrt(2) * p[1] + h * p[-1] / 3 + sp.sin(p[0] + sp.sqrt(2))
@@ -257,3 +267,9 @@ def test_each_kernel_keeps_its_own_target(emulated, rng, capsys):
     ps.inspect(on_gpu)
     shown = capsys.readouterr().out
     assert "block_dim=64" in shown and "__global__" in shown and "__shfl" in shown
+
+
+def test_the_example_solves_poissons_equation():
+    example = runpy.run_path(str(ROOT / "examples/poisson.py"))
+    exact, source = example["known_solution"](9)
+    assert_allclose(example["solve"](source)[0], exact, atol=1e-10)

@@ -61,7 +61,7 @@ class Kernel:
             raise TypeError(f"target must be one such as Target.CurrentCPU, not {config.target!r}")
         if config.gpu.warp_size not in (None, WARP_SIZE):
             raise ValueError(f"a CUDA warp has {WARP_SIZE} threads, not {config.gpu.warp_size}")
-        self.target, self.name = config.target, config.function_name or "kernel"
+        self.target, self.name = config.target, str(config.function_name or "kernel")
         self._threads = most_threads(config)
         self._block_size: Sequence[int] | None = config.gpu.default_block_size
         found = survey(assignments, symbols_in_slices(config), bool(config.allow_double_writes))

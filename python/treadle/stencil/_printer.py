@@ -131,10 +131,23 @@ class Printer(StrPrinter):
         elif symbol in COUNTERS:
             text = self.names[symbol]
         else:
-            return self.names[symbol]
+            return self.widened(symbol, self.names[symbol])
         return text if self.in_index else f"{self.type_of(symbol)}({text})"
 
     def _print_Access(self, access: Field.Access) -> str:
+        return self.widened(access, self.place(access))
+
+    def widened(self, thing: Any, text: str) -> str:
+        """SymPy reorders and negates terms freely, so a - b must not wrap in a narrow type."""
+        dtype = self.dtype_of(thing)
+        if dtype == np.uint32:
+            return f"ti.i64({text})"
+        return f"ti.i32({text})" if dtype.kind in "iu" and dtype.itemsize < 4 else text
+
+    def place(self, access: Any) -> str:
+        """The text of a symbol or an element, as something to assign."""
+        if not isinstance(access, Field.Access):
+            return self.names[access]
         indices = [self.index(each) for each in access.offsets + access.index]
         for axis, offset in enumerate(() if access.is_absolute_access else access.offsets):
             counter, text = self.names[COUNTERS[axis]], indices[axis]
@@ -145,7 +158,7 @@ class Printer(StrPrinter):
         return f"{self.names[access.field]}[{', '.join(indices)}]"
 
     def _print_tcast(self, expr: tcast) -> str:
-        return f"{self.type_of(expr)}({self._print(expr.args[0])})"
+        return self.widened(expr, f"{self.type_of(expr)}({self._print(expr.args[0])})")
 
     def _print_Add(self, expr: Any, order: Any = None) -> str:
         size = max(LONGEST_CHAIN, math.isqrt(len(expr.args)))

@@ -1,8 +1,8 @@
 """The cells that a kernel visits: all but the ghost layers, or a slice."""
 
-import operator
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from ._assignments import symbols_in
@@ -53,12 +53,13 @@ def widths_of(layers: Any, dimensions: int) -> list[tuple[int, int]]:
     several = (tuple, list)
     per_axis = layers if isinstance(layers, several) else [layers] * dimensions
     pairs = [each if isinstance(each, several) else (each, each) for each in per_axis]
-    if len(pairs) != dimensions or any(len(pair) != 2 or min(pair) < 0 for pair in pairs):
+    are_counts = all(isinstance(n, int | np.integer) and n >= 0 for pair in pairs for n in pair)
+    if not are_counts or [len(pair) for pair in pairs] != [2] * dimensions:
         raise ValueError(
             f"ghost_layers must be a count, or a count or a pair for each of {dimensions} axes, "
             f"not {layers!r}"
         )
-    return [(operator.index(below), operator.index(above)) for below, above in pairs]
+    return [(int(below), int(above)) for below, above in pairs]
 
 
 def inside_ghost_layers(found: Survey, swept: Field, layers: Any) -> list[slice]:

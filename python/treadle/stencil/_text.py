@@ -136,14 +136,14 @@ class Body:
         printer, lhs = self.printer, assignment.lhs
         if not isinstance(value, sp.Expr | sp.logic.boolalg.Boolean):
             raise KernelConstraintsError(f"{lhs} is assigned {value}, which is not a number")
-        place, text = printer.doprint(lhs), printer.doprint(value)
+        place, text = printer.place(lhs), printer.doprint(value)
         if isinstance(assignment, ReductionAssignment):
             op, term = assignment.reduction_op, f"{printer.type_of(lhs)}({text})"
             if op in (ReductionOp.Min, ReductionOp.Max):
                 return f"ti.atomic_{op.value}({place}[0], {term})"
             return f"{place}[0] {assignment.op} {term}"
         if isinstance(assignment, AugmentedAssignment):
-            return f"{place} = {place} {assignment.binop} ({text})"
+            return f"{place} = {printer.doprint(lhs)} {assignment.binop} ({text})"
         if isinstance(lhs, Field.Access):
             return f"{place} = {text}"
         is_typed = isinstance(lhs, TypedSymbol) or printer.is_integer(value)
