@@ -82,6 +82,10 @@ else()
   install(FILES include/treadle.h TYPE INCLUDE)
   install(EXPORT treadle NAMESPACE treadle:: FILE treadleConfig.cmake
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/treadle)
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(treadleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+  install(FILES ${PROJECT_BINARY_DIR}/treadleConfigVersion.cmake
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/treadle)
   file(RELATIVE_PATH up_to_prefix "/${CMAKE_INSTALL_LIBDIR}/pkgconfig" "/")
   configure_file(cmake/treadle.pc.in treadle.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/treadle.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

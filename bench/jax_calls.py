@@ -50,7 +50,9 @@ def add_six(x: Array, a: Array, b: Array, c: Array, d: Array, e: Array, f: Array
 def contenders(size: int) -> dict[str, Step]:
     """Each adds 1 to every element."""
     in_place = functools.partial(XLACustomOp, input_output_aliases={0: 0})
-    terms = [jnp.full(size, term, jnp.float32) for term in (1, 2, 3, 4, 5, -14)]
+    # XLA would make an array of equal elements afresh at each step.
+    five = np.random.default_rng(0).integers(0, 9, (5, size))
+    terms = [jnp.array(each, jnp.float32) for each in (*five, 1 - five.sum(0))]
 
     def step(op: XLACustomOp, *more: Any) -> Step:
         return lambda x: op(x, *more, outs=[x])[0]

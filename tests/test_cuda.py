@@ -398,3 +398,10 @@ def test_nothing_is_left_on_the_device(emulated):
 
     # The first use makes what the process keeps: the work array and an event.
     assert use_and_drop() == use_and_drop()
+
+
+def test_image_from_the_disk_cache_is_aligned_for_the_driver(counts):
+    for term in 10, 100:  # In its file the image follows the text, whose length thus varies.
+        for _ in range(2):
+            assert kernel_of(f"def k(x: int) -> int:\n    return x + {term}")(1) == term + 1
+    assert counts().compilations == 2

@@ -150,6 +150,22 @@ def test_templates_vectors_methods_and_partials():
     equal(XLACustomOp(functools.partial(scale, gain=4))(X, outs=[X])[0], 4 * X)
 
 
+def test_kernel_with_a_schedule_and_scratch():
+    @ti.kernel
+    def differences(x: Arr1, out: Arr1):
+        squares = ti.scratch(ti.f32, x.shape[0])
+        for i in x:
+            squares[i] = x[i] ** 2
+        for j in out:
+            out[j] = squares[j + 1] - squares[j]
+
+    schedule = differences.schedule()
+    schedule.split("j", 2)
+    op = XLACustomOp(schedule.build())
+    equal(op(X, outs=[like(3)])[0], np.diff(X**2))
+    assert "j_outer" in op.explain(X, outs=[like(3)])
+
+
 def test_captured_values_are_followed_eagerly_and_fixed_when_traced():
     offset = 0
 

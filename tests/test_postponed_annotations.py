@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import runpy
+
 import numpy as np
 import pytest
+from support import ROOT, run_command
 
 import treadle as ti
 
@@ -40,3 +43,9 @@ def test_faulty_annotation_is_reported_at_the_call():
 
     with pytest.raises(ti.CompileError, match=r"f33(.|\n)*def k\(x: ti.f33\)"):
         k(1)
+
+
+def test_annotated_has_one_part_for_type_checkers_and_one_for_the_compiler(tmp_path, capfd):
+    path = ROOT / "tests/installs/typed.py"
+    runpy.run_path(str(path), run_name="__main__")
+    assert run_command(capfd, "check", path)[:2] == (0, "energy: ok\nmove: ok\n")

@@ -556,6 +556,7 @@ static PyMethodDef methods[] = {
      "schedule() starts from the kernel's own steps, if any; schedule(text) from a saved text, or "
      "from the file at a pathlib.Path."},
     {"_scheduled", with_schedule, METH_O, NULL},
+    {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
     {"_pin", pin, METH_VARARGS, NULL},
     {"_retarget", retarget_kernel, METH_VARARGS, NULL},

@@ -1,7 +1,7 @@
 """treadle compiles plain loops, written in Taichi's syntax, to SIMD and threads."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core, math, profiler, types
 from ._builtins import (
@@ -86,37 +86,64 @@ from ._snode import (
 )
 from ._struct import Struct, dataclass
 from ._unsupported import refuse_name
-from .types import (
-    f16,
-    f32,
-    f64,
-    float16,
-    float32,
-    float64,
-    i8,
-    i16,
-    i32,
-    i64,
-    int8,
-    int16,
-    int32,
-    int64,
-    template,
-    u1,
-    u8,
-    u16,
-    u32,
-    u64,
-    uint1,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from .types import template
 
 if TYPE_CHECKING:
     from . import tools as tools
     from ._gui.gui import GUI as GUI
+
+    # So that they can be annotations, of parameters that take plain numbers.
+    f16: TypeAlias = float
+    f32: TypeAlias = float
+    f64: TypeAlias = float
+    float16: TypeAlias = float
+    float32: TypeAlias = float
+    float64: TypeAlias = float
+    i8: TypeAlias = int
+    i16: TypeAlias = int
+    i32: TypeAlias = int
+    i64: TypeAlias = int
+    int8: TypeAlias = int
+    int16: TypeAlias = int
+    int32: TypeAlias = int
+    int64: TypeAlias = int
+    u8: TypeAlias = int
+    u16: TypeAlias = int
+    u32: TypeAlias = int
+    u64: TypeAlias = int
+    uint8: TypeAlias = int
+    uint16: TypeAlias = int
+    uint32: TypeAlias = int
+    uint64: TypeAlias = int
+    u1: TypeAlias = bool
+    uint1: TypeAlias = bool
+else:
+    from .types import (
+        f16,
+        f32,
+        f64,
+        float16,
+        float32,
+        float64,
+        i8,
+        i16,
+        i32,
+        i64,
+        int8,
+        int16,
+        int32,
+        int64,
+        u1,
+        u8,
+        u16,
+        u32,
+        u64,
+        uint1,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+    )
 
 __version__ = _core.version
 
@@ -268,10 +295,12 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    """Imports the parts that need Pillow when they are first used."""
-    if name == "GUI":
-        return importlib.import_module("._gui.gui", __name__).GUI
-    if name == "tools":
-        return importlib.import_module(".tools", __name__)
-    refuse_name(f"ti.{name}")
+if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
+
+    def __getattr__(name: str) -> Any:
+        """Imports the parts that need Pillow when they are first used."""
+        if name == "GUI":
+            return importlib.import_module("._gui.gui", __name__).GUI
+        if name == "tools":
+            return importlib.import_module(".tools", __name__)
+        refuse_name(f"ti.{name}")

@@ -1,5 +1,7 @@
 import os
-from typing import Any
+from typing import Any, Concatenate, Generic, Self, overload
+
+from typing_extensions import ParamSpec, TypeVar
 
 from ._schedule import Schedule
 
@@ -10,10 +12,23 @@ schedule_heading: str
 class CompileError(Exception): ...
 class ScheduleError(CompileError): ...
 
-class Kernel:
+_Parameters = ParamSpec("_Parameters", default=...)
+_Rest = ParamSpec("_Rest")
+_Result = TypeVar("_Result", covariant=True, default=Any)
+
+class Kernel(Generic[_Parameters, _Result]):
     __name__: str
     def __init__(self, function: object) -> None: ...
-    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+    def __call__(self, *args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
+    @overload
+    def __get__(
+        self: Kernel[Concatenate[Any, _Rest], _Result],
+        instance: object,
+        owner: type | None = None,
+        /,
+    ) -> Kernel[_Rest, _Result]: ...
     def inspect(self, *args: Any, stage: str = "ir", **keywords: Any) -> str: ...
     def explain(self, *args: Any, **keywords: Any) -> str: ...
     def schedule(self, text: str | os.PathLike[str] | None = ..., /) -> Schedule: ...

@@ -3,8 +3,8 @@
 import enum
 import functools
 import operator
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from . import _struct, types
 from ._storage import Array, Shape, as_shape, checked_index, zeros
@@ -139,7 +139,11 @@ class StructField:
         for name, part in _struct.members_of(self._type, value).items():
             self._fields[name][key] = part
 
-    __iter__ = None
+    if TYPE_CHECKING:  # As for an Array.
+
+        def __iter__(self) -> Iterator[Any]: ...
+    else:
+        __iter__ = None
 
     def __repr__(self) -> str:
         return f"<ti.field of structs with {', '.join(self._fields)}>"

@@ -11,7 +11,7 @@ import weakref
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from . import types
 from ._core import CompileError, Kernel, max_source_bytes
@@ -37,7 +37,7 @@ class Function:
             ) from None
         self.text = "".join(lines)
         self.annotations = {
-            name: _evaluate(annotation, function)
+            name: _for_compiler(_evaluate(annotation, function))
             for name, annotation in function.__annotations__.items()
         }
 
@@ -50,6 +50,8 @@ class Function:
             return typing.get_args(annotation)
         if annotation is types.NdarrayType or annotation is types.Template:
             return annotation()
+        if annotation is types.NDArray:
+            return types.NdarrayType()
         return tuple(annotation) if isinstance(annotation, list) else annotation
 
     def class_name(self) -> str | None:
@@ -68,6 +70,12 @@ def _evaluate(annotation: Any, function: FunctionType) -> Any:
         return eval(annotation, {}, ChainMap(_locals_around(function), function.__globals__))
     except Exception as error:
         return error.with_traceback(None)
+
+
+def _for_compiler(annotation: Any) -> Any:
+    """In `Annotated[first, second]`, the first is for type checkers and the second for us."""
+    is_pair = typing.get_origin(annotation) is typing.Annotated
+    return annotation.__metadata__[0] if is_pair else annotation
 
 
 def _locals_around(function: FunctionType) -> dict[str, Any]:
@@ -133,6 +141,8 @@ def keep_instances(owner: Any, kernel: Kernel, declaration: Any) -> tuple[Any, l
 
 
 Class = TypeVar("Class", bound=type)
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
 def data_oriented(cls: Class) -> Class:
@@ -140,23 +150,23 @@ def data_oriented(cls: Class) -> Class:
     return cls
 
 
-def pyfunc(function: Callable[..., Any]) -> PyFunc:
+def pyfunc(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Marks a function for both kernels and Python code to call."""
     made = PyFunc(function)
     functools.update_wrapper(made, function, updated=())
     return made
 
 
-def func(function: Callable[..., Any]) -> Func:
+def func(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Marks a function for kernels to call."""
     made = Func(function)
     functools.update_wrapper(made, function, updated=())
     return made
 
 
-def kernel(function: Callable[..., Any]) -> Kernel:
+def kernel(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:
     """Makes a kernel, which is compiled at its first call."""
-    made = Kernel(Function(function))
+    made: Kernel[Parameters, Result] = Kernel(Function(function))
     functools.update_wrapper(made, function)
     return made
 

@@ -3,8 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -237,7 +237,11 @@ class Array:
         index = checked_index(key, self.shape, self._offset)
         self._storage.set(index, self._as_element(value) if self.element_shape else value)
 
-    __iter__ = None  # Python would otherwise iterate by indexing, and find a 2-D array empty.
+    if TYPE_CHECKING:  # Kernels iterate over the indices.
+
+        def __iter__(self) -> Iterator[Any]: ...
+    else:  # Python would iterate by indexing, and find a 2-D array empty.
+        __iter__ = None
 
     def __str__(self) -> str:
         return str(self.to_numpy())

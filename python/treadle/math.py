@@ -1,6 +1,7 @@
 """`ti.math`: the types and functions of shading languages. src/prelude/shading.py defines them."""
 
 from math import e, inf, nan, pi
+from typing import Any
 
 from . import types
 from ._builtins import (
@@ -24,6 +25,19 @@ from ._builtins import (
     tanh,
 )
 
+# A type checker lets a variable stand in an annotation only if it is declared as Any.
+vec2: Any
+vec3: Any
+vec4: Any
+ivec2: Any
+ivec3: Any
+ivec4: Any
+uvec2: Any
+uvec3: Any
+uvec4: Any
+mat2: Any
+mat3: Any
+mat4: Any
 vec2, vec3, vec4 = (types.vector(n, float) for n in (2, 3, 4))
 ivec2, ivec3, ivec4 = (types.vector(n, int) for n in (2, 3, 4))
 uvec2, uvec3, uvec4 = (types.vector(n, types.Unsigned) for n in (2, 3, 4))

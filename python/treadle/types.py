@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -203,6 +203,17 @@ class NdarrayType:
         self.boundary = boundary
 
 
+class NDArray(Protocol):
+    """An array parameter, to a type checker. Alone it means `ndarray()`; to say more, write
+    `Annotated[NDArray, ndarray(f32, 2)]`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+    def __setitem__(self, index: Any, value: Any, /) -> None: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
 class Template:
     """The annotation of a parameter whose value is compiled in."""
 
@@ -211,5 +222,7 @@ ndarray = NdarrayType
 template = Template
 
 
-def __getattr__(name: str) -> Any:
-    refuse_name(f"ti.types.{name}")
+if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
+
+    def __getattr__(name: str) -> Any:
+        refuse_name(f"ti.types.{name}")

@@ -97,12 +97,28 @@ static bool optimise(tr_error *error, LLVMModuleRef module, LLVMTargetMachineRef
     return done;
 }
 
+typedef struct {
+    tr_error *error;
+    bool failed;
+} listener;
+
+/* With no handler, LLVM ends the process at an error that a pass or the code generator reports. */
+static void hear_diagnostic(LLVMDiagnosticInfoRef info, void *state) {
+    listener *l = state;
+    if (l->failed || LLVMGetDiagInfoSeverity(info) != LLVMDSError) return;
+    char *message = LLVMGetDiagInfoDescription(info);
+    l->failed = !report(l->error, message);
+    LLVMDisposeMessage(message);
+}
+
 static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr_isa *isa,
                                      LLVMCodeGenFileType kind) {
     char *message = NULL;
     LLVMMemoryBufferRef output = NULL;
     LLVMModuleRef module = NULL;
     LLVMContextRef context = LLVMContextCreate();
+    listener heard = {error};
+    LLVMContextSetDiagnosticHandler(context, hear_diagnostic, &heard);
     LLVMTargetMachineRef machine = machine_for(isa, &message);
     bool failed =
         !machine ||
@@ -119,7 +135,8 @@ static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr
         report(error, message);
     LLVMDisposeMessage(message);
     LLVMContextDispose(context); /* The module goes with it. */
-    return output;
+    if (heard.failed && output) LLVMDisposeMemoryBuffer(output);
+    return heard.failed ? NULL : output;
 }
 
 typedef struct {

@@ -64,7 +64,10 @@ tr_blob tr_cache_load(tr_ctx *cx, const char *key) {
     memcpy(&checksum, entry, sizeof checksum);
     bool sound = checksum == tr_hash(entry + sizeof checksum, size - sizeof checksum) &&
                  strcmp(entry + sizeof checksum, key) == 0;
-    return sound ? (tr_blob){entry + header, size - header} : (tr_blob){0};
+    if (!sound) return (tr_blob){0};
+    /* The CUDA driver reads an image's ELF headers in place, so it goes where it is aligned. */
+    memmove(entry, entry + header, size - header + 1);
+    return (tr_blob){entry, size - header};
 }
 
 typedef struct {

@@ -118,9 +118,17 @@ static tr_value item_of_object(tr_evaluator *ev, tr_value object, tr_value key) 
     return item;
 }
 
+/* Annotated[for_type_checkers, for_us]. The first part may name anything, so it is not read. */
+static bool is_annotated(const tr_ast *name, const tr_ast *key) {
+    return (name->kind == AST_NAME || name->kind == AST_ATTRIBUTE) &&
+           strcmp(name->text, "Annotated") == 0 && key->kind == AST_TUPLE &&
+           key->children.count > 1;
+}
+
 tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
-    tr_value object = tr_eval_place(ev, tr_child(ast, 0));
     const tr_ast *key = tr_child(ast, 1);
+    if (is_annotated(tr_child(ast, 0), key)) return tr_eval_static(ev, tr_child(key, 1));
+    tr_value object = tr_eval_place(ev, tr_child(ast, 0));
     if (tr_is_array(&object)) {
         const tr_span *whole = tr_point_at(ev, tr_child(ast, 0));
         tr_buffer_of(ev, &object);

@@ -107,6 +107,7 @@ static bool open_module(Module &module, const std::string &source) {
 EXPORT Result cuModuleLoadData(Module **loaded, const char *image) {
     ENTER_CONTEXT();
     if (!loaded || !image) return INVALID_VALUE;
+    if (uintptr_t(image) % alignof(uint64_t)) return INVALID_IMAGE; /* A real one is 64-bit ELF. */
     auto module = std::make_unique<Module>();
     std::string source;
     if (!parse_image(image, *module, source) || !open_module(*module, source)) return INVALID_IMAGE;
