@@ -109,6 +109,10 @@ class Schedule:
         """Sets the size of a GPU's blocks for this loop's nest, as ti.loop_config does."""
         self._add("block_dim", [loop], threads)
 
+    def keep(self, loop: str) -> None:
+        """Keeps the automatic steps away from this loop's nest, as naming it in any step does."""
+        self._add("keep", [loop])
+
     def compute_inline(self, array: str) -> None:
         """Computes each element of a scratch array where it is read, and stores none."""
         self._add("compute_inline", [array])

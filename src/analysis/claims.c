@@ -1,11 +1,13 @@
 #include "analysis/claims.h"
 
-#include "ir/build.h"
+#include "analysis/products.h"
+#include "base/limits.h"
 
 enum {
     MAX_DEPTH = 24,
     MAX_STEPS = 100000,
-    SHORT_TRIPS = 6, /* Below this, most lanes of even a narrow vector would idle. */
+    SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
+    MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
 };
 
 /* A step, and whether its interval can say more than its type does. */
@@ -209,7 +211,39 @@ static void claim_small(finder *f, tr_node *loop) {
               constant(f, f->small_space));
 }
 
+static void claim_modest(finder *f, tr_node *nest) {
+    tr_product form;
+    if (tr_for_gpu(f->ir) || !tr_find_product(f->ir->cx, nest, &form)) return;
+    range terms = trips_of(f, form.innermost), rows = constant(f, 0);
+    for (int i = form.elements.count - 2; i < form.elements.count; i++)
+        rows = combine(f, TR_STEP_MAX, TR_I64, rows, trips_of(f, form.elements.items[i]));
+    add_claim(f, (tr_claim){TR_MODEST, .node = nest}, TR_CLAIM_INDEX,
+              combine(f, TR_STEP_MUL, TR_I64, terms, rows), constant(f, MODEST_OPERAND));
+}
+
+static const tr_node *inner_loop(const tr_node *loop) {
+    return loop->body.last && loop->body.last->kind == TR_FOR ? loop->body.last : NULL;
+}
+
+/* Such nests can be merged with no test of which has ended. */
+static void claim_same_ends(finder *f, const tr_node *nest) {
+    const tr_node *earlier = nest->previous, *a, *b;
+    while (earlier && earlier->kind != TR_FOR) earlier = earlier->previous;
+    if (!earlier || !earlier->loop.parallel) return;
+    for (a = earlier, b = nest; a && b; a = inner_loop(a)) b = inner_loop(b);
+    if (a || b) return;
+    for (a = earlier, b = nest; a; a = inner_loop(a), b = inner_loop(b)) {
+        range end = range_of(f, a->in[1], 0);
+        add_claim(f, (tr_claim){TR_SAME_END, (tr_node *)b, .other = a}, TR_CLAIM_EQUAL, end,
+                  range_of(f, b->in[1], 0));
+    }
+}
+
 static void claim_about_loop(finder *f, tr_node *loop) {
+    if (tr_is_parallel(loop)) {
+        claim_modest(f, loop);
+        claim_same_ends(f, loop);
+    }
     if (f->small_space && tr_is_parallel(loop)) claim_small(f, loop);
     const tr_node *outer = tr_parent(loop);
     bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
@@ -271,10 +305,16 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             tr_unlink(n);
         } else if (claim->kind == TR_SMALL) {
             for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
+        } else if (claim->kind == TR_MODEST) {
+            n->loop.is_modest = true;
+        } else if (claim->kind == TR_SAME_END) {
+            tr_node *other = claim->other->note;
+            if (!other->loop.same_end) other->loop.same_end = i + 1;
+            n->loop.same_end = other->loop.same_end;
         } else if (claim->kind == TR_SHORT) {
             n->loop.is_short = true;
         } else {
-            if (!n->loop.spans) n->loop.spans = TR_NEW(copy->cx, uint16_t, copy->buffers.count);
+            if (!n->loop.spans) n->loop.spans = TR_NEW(copy->cx, uint16_t, TR_MAX_ARRAYS);
             n->loop.spans[claim->buffer->index] |= 1U << claim->axis;
         }
     }

@@ -11,10 +11,13 @@ typedef struct {
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
         TR_SMALL,    /* This parallel loop is small for a GPU. */
+        TR_MODEST,   /* This nest is a product of modest size. */
+        TR_SAME_END, /* This loop ends where the other does, which is in the nest before. */
     } kind;
     tr_node *node;
     const tr_buffer *buffer;
     int axis;
+    const tr_node *other;
 } tr_claim;
 
 typedef struct {

@@ -123,7 +123,7 @@ typedef struct {
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
 
-enum { TR_ANY_LANES = -1 };
+enum { TR_ANY_LANES = -1, TR_ONE_PART = -1 };
 
 typedef struct {
     const char *name; /* Of its variable. */
@@ -137,9 +137,10 @@ typedef struct {
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
 
-    bool waits;    /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short; /* It has too few iterations to fill a vector. */
-    bool is_small; /* A parallel loop with too few iterations to fill a GPU with large blocks. */
+    bool waits;     /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short;  /* It has too few iterations to fill a vector. */
+    bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
+    bool is_modest; /* The nest of a product whose operands fit in the nearer caches. */
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
@@ -239,6 +240,7 @@ typedef struct {
         *task_threads;        /* On a GPU, how many each could keep busy, if the host can tell. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
     const struct tr_schedule *schedule; /* The user's, or NULL. */
+    const char *automatic_steps;        /* Those that the automatic scheduler took, or NULL. */
     tr_scratch_plan scratch;
 } tr_ir;
 

@@ -52,6 +52,7 @@ static void take_step(const tr_rewriter *r) {
     case TR_DO_BIND: marked(r)->threaded = step; break;
     case TR_DO_VECTORIZE: marked(r)->vectorised = step; break;
     case TR_DO_BLOCK_DIM: set_block_dim(r); break;
+    case TR_DO_KEEP: tr_named_loop(r, 0); break; /* Naming a loop makes its nest the user's. */
     case TR_DO_COMPUTE_INLINE: tr_compute_inline(r, tr_named_array(r, 0)); break;
     case TR_DO_COMPUTE_AT: {
         const tr_buffer *array = tr_named_array(r, 0);
@@ -114,13 +115,18 @@ bool tr_is_schedule_used(const tr_ir *ir) {
     return false;
 }
 
-void tr_apply_schedule(tr_ir *ir) {
-    if (!ir->schedule) return;
+bool tr_take_users_steps(tr_ir *ir) {
+    if (!ir->schedule) return false;
     if (!without_overlaps(ir) || tr_is_schedule_used(ir)) {
-        apply(&(application){ir, ir->schedule});
-        return;
+        tr_take_schedule_steps(ir, ir->schedule);
+        return true;
     }
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !tr_loop_around(n))
             tr_add_remark(ir, n, "the schedule is not used, because this call's arrays overlap");
+    return false;
+}
+
+void tr_apply_schedule(tr_ir *ir) {
+    if (tr_take_users_steps(ir)) tr_follow_directions(ir);
 }

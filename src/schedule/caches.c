@@ -4,6 +4,9 @@
  * The first copy of cache_write is left out if every element is stored before it is read. */
 #include "schedule/rewrite.h"
 
+#include "analysis/dependence.h"
+#include "analysis/products.h"
+
 /* In the window's own indices: the part of its box that is inside the array. */
 static tr_builder open_copy_loop(tr_builder *b, const tr_window *w, int axis, const char *name,
                                  bool was_parallel) {
@@ -48,12 +51,23 @@ static tr_node *add_copy(tr_builder b, const tr_window *w, const char *name, boo
                         value);
 }
 
+/* Of a[i, k] * a[j, k], a copy made for each few j is to hold only the second. */
+static const tr_node *loop_to_follow(const tr_rewriter *r, const tr_node *scope,
+                                     const tr_buffer *array) {
+    if (r->step->verb != TR_DO_CACHE_READ || !r->step->at_loop) return NULL;
+    TR_EACH_INSIDE (n, &scope->body)
+        if (n->kind == TR_LOAD && n->access.buffer == array && tr_moves_with(n, tr_parent(scope)))
+            return tr_parent(scope);
+    return NULL;
+}
+
 static tr_window *open_cache(const tr_rewriter *r, tr_node *scope, const tr_buffer *array,
                              const char *kind, bool is_windowed) {
     if (array->is_scratch && !tr_declaration_of(array, scope))
         tr_refuse_step(r, "'%s' is declared inside that loop", tr_array_label(r->ir, array));
     const char *name = tr_format(r->ir->cx, "%s_%s_cache", array->name, kind);
-    tr_window *w = tr_open_window(r->ir, scope, array, name, is_windowed ? ~0U : 0);
+    tr_window *w = tr_open_window(r->ir, scope, array, name, is_windowed ? ~0U : 0,
+                                  loop_to_follow(r, scope, array));
     tr_buffer *cache = r->ir->buffers.items[w->declaration->access.buffer->index];
     cache->per_block = r->step->shared;
     cache->number = 1;
@@ -159,13 +173,49 @@ static void require_sole_view(const tr_rewriter *r, const tr_buffer *array, cons
             tr_array_label(r->ir, array));
 }
 
-void tr_cache_write(const tr_rewriter *r) {
+/* The first access, if all are to one element that is in range whenever the loops around it run. */
+static tr_node *only_element(const tr_node *scope, const tr_buffer *array) {
+    tr_node *first = NULL;
+    TR_EACH_INSIDE (n, &scope->body) {
+        if (n->kind == TR_BOUNDS || n->kind == TR_REPORT || n->kind == TR_EXIT) return NULL;
+        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!first) first = n;
+        if (!tr_same_indices(first, n) || !tr_has_invariant_indices(n, scope)) return NULL;
+        for (const tr_node *up = tr_parent(n); up != scope; up = tr_parent(up))
+            if (up->kind != TR_FOR || tr_within(up->in[0], scope) || tr_within(up->in[1], scope) ||
+                up->loop.directions->threaded)
+                return NULL;
+    }
+    return first;
+}
+
+static void cache_in_variable(tr_ir *ir, tr_node *scope, const tr_node *first) {
+    const tr_node element = *first;
+    const tr_buffer *array = element.access.buffer;
+    tr_builder b = tr_before(ir, scope);
+    b.at = element.at;
+    tr_node *var = tr_declare(&b, array->name, array->type), *is_used = tr_const(ir, TR_BOOL, 0);
+    TR_EACH_INSIDE (n, &scope->body) {
+        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        tr_node *runs = tr_const(ir, TR_BOOL, 1);
+        for (tr_node *loop = tr_parent(n); loop != scope; loop = tr_parent(loop)) {
+            runs = tr_binary(&b, TR_AND, runs, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
+            loop->loop.independent = false;
+        }
+        is_used = tr_binary(&b, TR_OR, is_used, runs);
+        tr_use_variable(ir, n, var);
+    }
+    b = tr_open_if(&b, is_used);
+    tr_set(&b, var, tr_access_at(&b, TR_LOAD, array, element.in, NULL));
+    b = tr_after(ir, scope);
+    b.at = element.at;
+    b = tr_open_if(&b, is_used);
+    tr_access_at(&b, TR_STORE, array, element.in, tr_get(&b, var));
+}
+
+static void cache_in_window(const tr_rewriter *r, tr_node *scope, const tr_buffer *array) {
     tr_ir *ir = r->ir;
-    const tr_buffer *array = tr_named_array(r, 0);
-    tr_node *scope = r->step->at_loop ? uses_in_loop(r, array) : tr_stage_of(r, array),
-            *write = scope;
-    require_sole_view(r, array, scope);
-    tr_adopt_nest(ir, scope);
+    tr_node *write = scope;
     while (!tr_has(write, TR_WRITES) || write->access.buffer != array)
         write = tr_following(write, scope->block);
     const tr_window *w = open_cache(r, scope, array, "write", true);
@@ -178,6 +228,20 @@ void tr_cache_write(const tr_rewriter *r) {
         b.before = scope;
         add_copy(b, w, tr_format(ir->cx, "%s_in", name), false);
     }
+}
+
+void tr_cache_write(const tr_rewriter *r) {
+    tr_ir *ir = r->ir;
+    const tr_buffer *array = tr_named_array(r, 0);
+    tr_node *scope = r->step->at_loop ? uses_in_loop(r, array) : tr_stage_of(r, array);
+    require_sole_view(r, array, scope);
+    tr_adopt_nest(ir, scope);
+    const tr_node *element =
+        r->step->at_loop && !r->step->shared ? only_element(scope, array) : NULL;
+    if (element)
+        cache_in_variable(ir, scope, element);
+    else
+        cache_in_window(r, scope, array);
     /* The box may hold elements that are not this iteration's to write. */
     for (tr_node *loop = tr_loop_around(scope); loop; loop = tr_loop_around(loop)) {
         tr_stretch body = tr_whole(&loop->body);
@@ -188,5 +252,38 @@ void tr_cache_write(const tr_rewriter *r) {
         if (conflict.first)
             tr_refuse_conflict(
                 r, conflict, "could meet, once whole boxes are copied, in two iterations of", loop);
+    }
+}
+
+/* ---- Layout ---- */
+
+static int axis_of_vectors(const tr_node *declaration) {
+    int found = -1;
+    TR_EACH_INSIDE (n, declaration->block) {
+        if (n->kind != TR_LOAD || n->access.buffer != declaration->access.buffer) continue;
+        for (int axis = 0; axis < declaration->count; axis++) {
+            const tr_node *index = n->in[axis];
+            if (index->kind == TR_FOR && index->loop.directions &&
+                index->loop.directions->vectorised)
+                found = TR_MAX(found, axis);
+        }
+    }
+    return found;
+}
+
+void tr_turn_caches(tr_ir *ir) {
+    TR_EACH_INSIDE (declaration, &ir->body) {
+        if (declaration->kind != TR_SCRATCH || declaration->access.buffer->per_iteration ||
+            !tr_loop_around(declaration) || tr_for_gpu(ir))
+            continue;
+        int axis = axis_of_vectors(declaration), last = declaration->count - 1;
+        if (axis < 0 || axis == last) continue;
+        TR_EACH_INSIDE (n, declaration->block) {
+            bool is_use = tr_is_access(n) && n->access.buffer == declaration->access.buffer;
+            if (!is_use && n != declaration) continue;
+            tr_node *moved = n->in[axis];
+            memmove(n->in + axis, n->in + axis + 1, (size_t)(last - axis) * sizeof(tr_node *));
+            n->in[last] = moved;
+        }
     }
 }

@@ -145,6 +145,7 @@ static void clear_plans(chooser *c, const tr_node *outer) {
 static int parts_asked_for(const tr_node *loop, int lanes) {
     const tr_loop *asked = &loop->loop;
     if (asked->asked_lanes == TR_ANY_LANES && !asked->asked_parts) return 0;
+    if (asked->asked_parts == TR_ONE_PART) return 1;
     double wanted = fmax(asked->asked_lanes, lanes) / lanes * fmax(asked->asked_parts, 1);
     int parts = 1;
     while (2 * parts <= wanted && parts < MAX_PARTS) parts *= 2;

@@ -211,6 +211,8 @@ void tr_follow_directions(tr_ir *ir) {
     split_by_factors(ir);
     choose_threads(ir, &ir->body);
     tr_simplify(ir);
+    tr_jam_unrolled_loops(ir);
+    tr_turn_caches(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         if (is_vectorised(n)) check_vectors(ir, n);
         if (directions_of(n) && n->loop.directions->vectorised) ask_for_vectors(n);

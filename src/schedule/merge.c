@@ -4,6 +4,8 @@
  * The tests are left out where the ranges are known to be the same. */
 #include "schedule/rewrite.h"
 
+#include "base/limits.h"
+
 /* The loops from one in `block` down to `loop`, innermost first. */
 static tr_nodes chain_from(const tr_rewriter *r, const tr_block *block, tr_node *loop) {
     tr_nodes chain = {0};
@@ -17,7 +19,7 @@ static tr_nodes chain_from(const tr_rewriter *r, const tr_block *block, tr_node 
     }
 }
 
-static bool have_same_bound(const tr_node *a, const tr_node *b, int side) {
+bool tr_have_same_bound(const tr_node *a, const tr_node *b, int side) {
     if (side && a->loop.same_end && a->loop.same_end == b->loop.same_end) return true;
     return tr_is_equal(tr_linear_of(a->in[side]), tr_linear_of(b->in[side]));
 }
@@ -25,8 +27,13 @@ static bool have_same_bound(const tr_node *a, const tr_node *b, int side) {
 /* Gives `kept` the range of both, and adds to the condition for each one's body. */
 static void unite_ranges(tr_ir *ir, tr_node *dropped, tr_node *kept, tr_node **conditions) {
     tr_builder b = tr_before(ir, kept), inside = tr_at_start(ir, &kept->body);
+    if (!kept->loop.spans) kept->loop.spans = dropped->loop.spans;
+    if (kept->loop.spans && dropped->loop.spans) {
+        kept->loop.spans = tr_copy(ir->cx, kept->loop.spans, TR_MAX_ARRAYS * sizeof(uint16_t));
+        for (int i = 0; i < TR_MAX_ARRAYS; i++) kept->loop.spans[i] |= dropped->loop.spans[i];
+    }
     for (int side = 0; side < 2; side++) {
-        if (have_same_bound(dropped, kept, side)) continue;
+        if (tr_have_same_bound(dropped, kept, side)) continue;
         tr_node *bounds[] = {tr_original(dropped->in[side]), kept->in[side]};
         for (int i = 0; i < 2; i++)
             conditions[i] = tr_binary(&inside, TR_AND, conditions[i],

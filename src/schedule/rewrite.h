@@ -89,6 +89,9 @@ void tr_reorder_loops(const tr_rewriter *r, tr_node *const *loops, int count);
 void tr_isolate_loop(const tr_rewriter *r, tr_node *outer, tr_node *inner);
 
 /* ---- merge.c ---- */
+
+/* Side 0 is where they begin, and 1 where they end. */
+bool tr_have_same_bound(const tr_node *a, const tr_node *b, int side);
 void tr_merge_loops(const tr_rewriter *r, tr_node *first, tr_node *second);
 
 /* ---- window.c ---- */
@@ -97,6 +100,7 @@ void tr_merge_loops(const tr_rewriter *r, tr_node *first, tr_node *second);
 typedef struct {
     const tr_buffer *array;
     tr_node *scope;
+    const tr_node *moving_with; /* If not NULL, accesses that ignore this loop are left out. */
     tr_linear low[TR_MAX_RANK], high[TR_MAX_RANK]; /* Inclusive; each may be unknown. */
     tr_linear origin[TR_MAX_RANK];
     tr_node *declaration;
@@ -110,7 +114,7 @@ tr_node *const *tr_extents_of(const tr_buffer *array, const tr_node *n);
 
 /* Declares the scratch array before `scope`. Only the `windowed` axes, one bit each, can shrink. */
 tr_window *tr_open_window(tr_ir *ir, tr_node *scope, const tr_buffer *array, const char *name,
-                          unsigned windowed);
+                          unsigned windowed, const tr_node *moving_with);
 
 /* Makes the accesses of the array in this statement go to the window. */
 void tr_use_window(tr_ir *ir, const tr_window *window, tr_node *statement);
@@ -119,6 +123,9 @@ void tr_use_window(tr_ir *ir, const tr_window *window, tr_node *statement);
 
 /* The one loop nest that writes an array. */
 tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array);
+
+/* Makes an access of one element use a variable instead. */
+void tr_use_variable(tr_ir *ir, tr_node *access, tr_node *var);
 void tr_compute_inline(const tr_rewriter *r, const tr_buffer *array);
 void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop);
 
@@ -126,14 +133,23 @@ void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop);
 void tr_cache_read(const tr_rewriter *r);
 void tr_cache_write(const tr_rewriter *r);
 
+/* Makes the axis of each loop's scratch array that a vectorised loop reads along its last. */
+void tr_turn_caches(tr_ir *ir);
+
 /* ---- finish.c ---- */
 
 /* Acts on the directions, after the last step. */
 void tr_follow_directions(tr_ir *ir);
 
+/* ---- jam.c ---- */
+void tr_jam_unrolled_loops(tr_ir *ir);
+
 /* ---- tiles.c ---- */
 
 void tr_unroll_marked_loops(tr_ir *ir);
+
+/* Refuses if there is no room to, and else adds a remark. */
+void tr_note_unrolling(tr_ir *ir, tr_node *loop, int64_t trips);
 
 /* Refuses if `copies` more of this statement would make the kernel too large. */
 void tr_require_room(const tr_rewriter *r, tr_node *statement, int64_t copies);

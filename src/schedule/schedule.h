@@ -23,6 +23,9 @@ const char *tr_array_label(const tr_ir *ir, const tr_buffer *array);
 /* Takes the steps. Their `parallel`, `vectorize` and so on are only noted on the loops. */
 void tr_take_schedule_steps(tr_ir *ir, const tr_schedule *schedule);
 
+/* Likewise for ir->schedule. Returns false if there is none that this call can use. */
+bool tr_take_users_steps(tr_ir *ir);
+
 /* The pass: follows ir->schedule. */
 void tr_apply_schedule(tr_ir *ir);
 

@@ -143,7 +143,7 @@ static tr_node *variable_for(const stage *s, components *all, tr_builder *b,
     return all->items[all->count - 1].var;
 }
 
-static void use_variable(tr_ir *ir, tr_node *access, tr_node *var) {
+void tr_use_variable(tr_ir *ir, tr_node *access, tr_node *var) {
     tr_builder b = tr_before(ir, access);
     tr_node *old = tr_get(&b, var);
     if (access->kind == TR_STORE) tr_set(&b, var, tr_operand_value(access));
@@ -177,7 +177,7 @@ static void inline_at(tr_ir *ir, const stage *s, const tr_block *original, tr_no
     components all = {0};
     TR_EACH_INSIDE (n, inside.block) {
         if (tr_is_access(n) && n->access.buffer == s->array)
-            use_variable(ir, n, variable_for(s, &all, &b, n));
+            tr_use_variable(ir, n, variable_for(s, &all, &b, n));
         if (n->kind == TR_FOR)
             n->loop = (tr_loop){n->loop.name,
                                 n->loop.id,
@@ -190,7 +190,7 @@ static void inline_at(tr_ir *ir, const stage *s, const tr_block *original, tr_no
         if (s->loops[axis])
             keep_one_iteration(ir, s->loops[axis]->note, read->in[axis], s->offsets[axis],
                                !s->declaration->access.needs_zeros);
-    use_variable(ir, read, variable_for(s, &all, &b, read));
+    tr_use_variable(ir, read, variable_for(s, &all, &b, read));
 }
 
 void tr_compute_inline(const tr_rewriter *r, const tr_buffer *array) {
@@ -266,7 +266,7 @@ void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop) 
     for (int axis = 0; axis < array->rank; axis++)
         windowed |= (unsigned)(s->loops[axis] != NULL) << axis;
     tr_node *uses = tr_enclose_uses(ir, loop, array);
-    const tr_window *w = tr_open_window(ir, uses, array, array->name, windowed);
+    const tr_window *w = tr_open_window(ir, uses, array, array->name, windowed, NULL);
     w->declaration->access.needs_zeros = s->declaration->access.needs_zeros;
     w->declaration->at = s->declaration->at;
     tr_builder b = tr_before(ir, uses);

@@ -17,6 +17,7 @@
     X(VECTORIZE,       "vectorize",      1, 1,  0, 1,  "LOOP [LANES]")                             \
     X(BIND,            "bind",           2, 2,  0, 0,  "LOOP blockIdx.x|y|z|threadIdx.x|y|z")      \
     X(BLOCK_DIM,       "block_dim",      1, 1,  1, 1,  "LOOP THREADS")                             \
+    X(KEEP,            "keep",           1, 1,  0, 0,  "LOOP")                                     \
     X(COMPUTE_INLINE,  "compute_inline", 1, 1,  0, 0,  "ARRAY")                                    \
     X(COMPUTE_AT,      "compute_at",     2, 2,  0, 0,  "ARRAY LOOP")                               \
     X(CACHE_READ,      "cache_read",     2, 12, 0, 0,  "ARRAY local|shared [at LOOP | for ARRAY ...]") \

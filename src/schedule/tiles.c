@@ -70,6 +70,8 @@ static void separate_whole_tiles(tr_ir *ir, tr_node *first, tr_nodes loops) {
         b = tr_before(ir, copy);
         copy->in[1] = tr_with_number(&b, TR_ADD, copy->in[0], copy->loop.most_trips);
         loop->loop.directions = TR_NEW(ir->cx, tr_directions, 1);
+        /* One vector at a time, so that a narrow tile costs only as much as it holds. */
+        if (loop->loop.asked_lanes > 1) loop->loop.asked_parts = TR_ONE_PART;
     }
 }
 
@@ -91,11 +93,15 @@ static void test_in_block(tr_ir *ir, tr_block *block) {
     }
 }
 
-static void unroll(tr_ir *ir, tr_node *loop) {
-    int64_t trips = tr_most_trips(loop);
+void tr_note_unrolling(tr_ir *ir, tr_node *loop, int64_t trips) {
     tr_require_room(&(tr_rewriter){ir, loop->loop.directions->unrolled}, loop, trips);
     tr_add_remark(ir, loop, "'%s' is unrolled %d times, as the schedule asks", loop->loop.name,
                   (int)trips);
+}
+
+static void unroll(tr_ir *ir, tr_node *loop) {
+    int64_t trips = tr_most_trips(loop);
+    tr_note_unrolling(ir, loop, trips);
     tr_builder b = tr_before(ir, loop);
     for (int i = 0; i < trips; i++)
         tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], i));

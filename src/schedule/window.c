@@ -4,10 +4,16 @@
  * An axis whose box has no constant length keeps its whole extent. */
 #include "schedule/rewrite.h"
 
+#include "analysis/products.h"
+
 enum { MAX_WINDOW = 1 << 16 };
 
 static bool touches(const tr_node *n, const tr_buffer *array) {
     return tr_is_access(n) && n->access.buffer == array;
+}
+
+static bool is_in_window(const tr_node *n, const tr_window *w) {
+    return touches(n, w->array) && (!w->moving_with || tr_moves_with(n, w->moving_with));
 }
 
 tr_node *tr_enclose_uses(tr_ir *ir, tr_node *loop, const tr_buffer *array) {
@@ -48,7 +54,7 @@ static void add_index(tr_ctx *cx, runs *all, tr_linear index) {
 static void find_box(tr_builder *b, tr_window *w, int axis) {
     runs all = {0};
     TR_EACH_INSIDE (n, &w->scope->body)
-        if (touches(n, w->array)) add_index(b->ir->cx, &all, tr_linear_of(n->in[axis]));
+        if (is_in_window(n, w)) add_index(b->ir->cx, &all, tr_linear_of(n->in[axis]));
     for (int i = 0; i < all.count; i++) {
         const run *each = &all.items[i];
         tr_linear low = tr_reach(b, TR_MIN, each->first, w->scope);
@@ -59,10 +65,11 @@ static void find_box(tr_builder *b, tr_window *w, int axis) {
 }
 
 tr_window *tr_open_window(tr_ir *ir, tr_node *scope, const tr_buffer *array, const char *name,
-                          unsigned windowed) {
+                          unsigned windowed, const tr_node *moving_with) {
     tr_window *w = TR_NEW(ir->cx, tr_window, 1);
     w->array = array;
     w->scope = scope;
+    w->moving_with = moving_with;
     tr_builder b = tr_before(ir, scope);
     tr_node *const *whole = tr_extents_of(array, scope), *extents[TR_MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++) {
@@ -90,7 +97,7 @@ static void check_again(tr_builder *b, const tr_node *index, tr_node *local, tr_
 
 void tr_use_window(tr_ir *ir, const tr_window *w, tr_node *statement) {
     TR_EACH_INSIDE (n, &statement->body) {
-        if (!touches(n, w->array)) continue;
+        if (!is_in_window(n, w)) continue;
         tr_builder b = tr_before(ir, n);
         n->access.buffer = w->declaration->access.buffer;
         for (int axis = 0; axis < w->array->rank; axis++) {

@@ -1,0 +1,98 @@
+/* merging.c: run neighbouring nests over the same range as one.
+ *     for i: y[i] = f(x[i]);  for i: z[i] = y[i] + x[i]   =>   for i: y[i] = f(x[i]); z[i] = ...
+ * It saves a launch, and a second pass over what they share. */
+#include "automatic/planner.h"
+
+#include "analysis/dependence.h"
+
+enum {
+    MOST_STREAMS = 12, /* More rows than this at once outrun the prefetcher and the cache's ways. */
+    MOST_WORK = 400,   /* A longer body takes far longer than its launch and its memory do. */
+    TINY_WORK = 16,
+};
+
+static bool is_reduction(const tr_node *n, const tr_node *nest) {
+    return tr_commutes(n) && tr_has_invariant_indices(n, nest);
+}
+
+/* Each index is an axis or a constant, and the adjacent axis is the same for all. A stencil, a
+ * gather or a scatter has its own best way to run, which a merged body would lose. */
+static bool is_pointwise(const tr_ir *ir, const tr_node *access, const tr_axes *axes) {
+    const tr_node *nest = axes->loops[0];
+    for (int axis = 0; axis < access->access.buffer->rank; axis++) {
+        tr_linear index = tr_linear_of(access->in[axis]);
+        if (access->in[axis]->kind != TR_FOR && !tr_is_steady(&index, nest)) return false;
+    }
+    if (access->kind != TR_ATOMIC || is_reduction(access, nest)) return true;
+    for (int k = 0; k < axes->count; k++)
+        if (!tr_moves_with(access, axes->loops[k])) return false;
+    return true;
+}
+
+static bool is_plain(const tr_ir *ir, const tr_axes *axes, bool with_stages) {
+    const tr_node *last = axes->loops[axes->count - 1];
+    if (!tr_runs_quietly(axes->loops[0]) || tr_contains_any(&last->body, TR_REPEATS) ||
+        tr_contains(&last->body, TR_SCRATCH) || tr_scannable_branch(ir, last))
+        return false;
+    TR_EACH_INSIDE (n, &last->body) {
+        if (!tr_is_access(n)) continue;
+        if (n->access.watched || !is_pointwise(ir, n, axes) ||
+            (!with_stages && tr_has(n, TR_WRITES) && n->access.buffer->is_scratch))
+            return false;
+    }
+    return true;
+}
+
+static bool have_same_space(const tr_axes *a, const tr_axes *b) {
+    for (int k = 0; k < a->count && a->count == b->count; k++) {
+        const tr_node *x = a->loops[k], *y = b->loops[k];
+        if (!tr_have_same_bound(x, y, 0) || !tr_have_same_bound(x, y, 1) ||
+            x->loop.max_threads != y->loop.max_threads || x->loop.block_dim != y->loop.block_dim)
+            return false;
+    }
+    return a->count == b->count;
+}
+
+static bool pays(const tr_ir *ir, const tr_axes *nests) {
+    uint8_t *users = TR_NEW(ir->cx, uint8_t, ir->buffers.count);
+    double work[2];
+    int streams = 0;
+    bool shares = false;
+    for (int i = 0; i < 2; i++) {
+        const tr_block *body = &nests[i].loops[nests[i].count - 1]->body;
+        work[i] = tr_work_in(body);
+        TR_EACH_INSIDE (n, body) {
+            if (!tr_is_access(n) || tr_has_invariant_indices(n, nests[i].loops[0])) continue;
+            uint8_t *used = &users[tr_layout_of(ir, n)->group];
+            streams += !*used;
+            *used |= 1 << i;
+            shares |= *used == 3;
+        }
+    }
+    return streams <= MOST_STREAMS && work[0] + work[1] <= MOST_WORK &&
+           (shares || TR_MIN(work[0], work[1]) <= TINY_WORK);
+}
+
+static bool suit_each_other(const tr_ir *ir, const tr_axes *nests, bool with_stages) {
+    return nests[0].loops[0]->block == nests[1].loops[0]->block &&
+           have_same_space(&nests[0], &nests[1]) && is_plain(ir, &nests[0], with_stages) &&
+           is_plain(ir, &nests[1], with_stages) &&
+           tr_adjacent_axis(ir, &nests[0]) == tr_adjacent_axis(ir, &nests[1]) && pays(ir, nests);
+}
+
+void tr_merge_neighbours(tr_planner *p, bool with_stages) {
+    tr_nodes all = tr_open_nests(p);
+    for (int i = 0; i + 1 < all.count; i++) {
+        tr_axes nests[] = {tr_axes_of(all.items[i]), tr_axes_of(all.items[i + 1])};
+        if (!suit_each_other(p->ir, nests, with_stages)) continue;
+        /* The first round has judged those that it could. */
+        if (with_stages && suit_each_other(p->ir, nests, false)) continue;
+        if (tr_knob(p, 2)) continue;
+        int last = nests[0].count - 1;
+        tr_propose(p, "merge %s %s\n", tr_loop_word(p, nests[0].loops[last], ""),
+                   tr_loop_word(p, nests[1].loops[last], ""));
+        if (!tr_try_proposal(p, NULL)) continue;
+        all = tr_open_nests(p);
+        i--;
+    }
+}

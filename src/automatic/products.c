@@ -1,0 +1,188 @@
+/* products.c: give a contraction a tile of registers.
+ *     for i, j: for k: sum += f(a[i, k], b[k, j])
+ * =>  for each panel of columns, for each 8 rows, for vectors of j: for k: 8 sums at once
+ * Each load then serves a whole row or column of the tile. Every element still adds its terms in
+ * the order written, so the result is the same for any tile and any number of threads. */
+#include "automatic/planner.h"
+
+#include "schedule/thresholds.h"
+
+enum {
+    MOST_TERM_WORK = 24,  /* A costlier term keeps the processor busy whatever it loads. */
+    TILES_PER_BLOCK = 32, /* Copying a panel takes as long as one tile of rows does. */
+};
+
+typedef struct {
+    tr_planner *p;
+    tr_product form;
+    tr_node *rows, *columns;
+} product;
+
+static bool is_shared_by_rows(const product *x, const tr_node *n) {
+    return n->kind == TR_LOAD && tr_moves_with(n, x->columns) && !tr_moves_with(n, x->rows) &&
+           tr_moves_with(n, x->form.terms.items[x->form.terms.count - 1]);
+}
+
+/* Only a matrix can be copied panel by panel. */
+static bool can_pack(const product *x, const tr_node *load) {
+    const tr_node *terms = x->form.terms.items[0];
+    int found = 0;
+    for (int axis = 0; axis < load->access.buffer->rank; axis++) {
+        const tr_node *index = load->in[axis];
+        found += index == terms || index == x->columns;
+        if (index->kind != TR_FOR && tr_within(index, x->form.nest)) return false;
+    }
+    return x->form.terms.count == 1 && found == 2 &&
+           tr_is_constant_array(x->p->ir, load->access.buffer);
+}
+
+/* Of taking these two as the tile's sides; negative if they cannot be. */
+static int merit_of(const product *x) {
+    const tr_ir *ir = x->p->ir;
+    int merit = 0;
+    bool has_rows = false, has_columns = false;
+    if (x->rows == x->columns || tr_has_few_trips(x->columns) || tr_most_trips(x->rows) < 2)
+        return -1;
+    TR_EACH_INSIDE (n, &x->form.nest->body) {
+        if (tr_has(n, TR_WRITES)) merit += 2 * tr_is_adjacent_along(ir, n, x->columns);
+        if (n->kind != TR_LOAD || n->access.buffer == x->form.output) continue;
+        if (is_shared_by_rows(x, n)) {
+            bool is_adjacent = tr_is_adjacent_along(ir, n, x->columns);
+            if (!is_adjacent && !can_pack(x, n)) return -1;
+            merit += is_adjacent;
+            has_columns = true;
+        } else if (tr_within(n, x->form.terms.items[0]) && tr_moves_with(n, x->rows)) {
+            has_rows |= !tr_moves_with(n, x->columns);
+            if (tr_moves_with(n, x->columns) && !tr_is_adjacent_along(ir, n, x->columns)) return -1;
+        }
+    }
+    return has_rows && has_columns ? merit : -1;
+}
+
+static bool choose_sides(product *x) {
+    int best = -1;
+    product other = *x;
+    for (int i = 0; i < x->form.elements.count; i++) {
+        for (int j = 0; j < x->form.elements.count; j++) {
+            other.rows = x->form.elements.items[i];
+            other.columns = x->form.elements.items[j];
+            int merit = merit_of(&other);
+            if (merit < 0 || merit < best) continue;
+            best = merit;
+            *x = other;
+        }
+    }
+    return best >= 0;
+}
+
+typedef struct {
+    int rows, vectors;
+} shape;
+
+/* The sums must leave a register for each vector of a row, and some for the term. */
+static shape choose_shape(const product *x) {
+    static const shape many[] = {{8, 2}, {6, 4}, {12, 2}, {4, 4}, {4, 2}};
+    static const shape few[] = {{6, 2}, {4, 2}, {3, 4}, {8, 1}, {2, 4}};
+    const tr_machine *machine = x->p->machine;
+    shape s = machine->vector_registers >= 32 ? TR_CHOOSE(x->p, many) : TR_CHOOSE(x->p, few);
+    s.rows = TR_MAX(s.rows / x->form.sums, 2);
+    if (tr_has_few_trips(x->rows)) s.rows = TR_MIN(s.rows, 4);
+    s.rows = (int)TR_MIN(s.rows, tr_most_trips(x->rows));
+    return s;
+}
+
+static int lanes_of(const product *x) {
+    int bits = 32;
+    TR_EACH_INSIDE (n, &x->form.nest->body)
+        if (tr_is_access(n) && tr_moves_with(n, x->columns))
+            bits = TR_MAX(bits, tr_types[n->access.buffer->type].bits);
+    return x->p->machine->vector_bits / bits;
+}
+
+static tr_nodes panels_to_pack(const product *x) {
+    bool wants = (!x->form.nest->loop.is_modest && !tr_has_few_trips(x->rows)) != tr_knob(x->p, 2);
+    tr_nodes loads = {0};
+    TR_EACH_INSIDE (n, &x->form.nest->body) {
+        bool is_new = is_shared_by_rows(x, n) && can_pack(x, n);
+        for (int i = 0; is_new && i < loads.count; i++)
+            is_new = loads.items[i]->access.buffer != n->access.buffer;
+        if (is_new && (wants || !tr_is_adjacent_along(x->p->ir, n, x->columns)))
+            TR_PUSH(x->p->ir->cx, loads, n);
+    }
+    return loads;
+}
+
+static void propose_loop(const product *x, const tr_node *loop, const char *ending) {
+    tr_propose(x->p, " %s", tr_loop_word(x->p, loop, ending));
+}
+
+static void propose_others(const product *x) {
+    for (int i = 0; i < x->form.elements.count; i++) {
+        const tr_node *loop = x->form.elements.items[i];
+        if (loop != x->rows && loop != x->columns) propose_loop(x, loop, "");
+    }
+}
+
+static void propose_terms(const product *x) {
+    for (int i = 0; i < x->form.terms.count; i++) propose_loop(x, x->form.terms.items[i], "");
+}
+
+/* Afterwards the sum is in a variable, as if it had been written so. */
+static void propose_local_sum(const product *x) {
+    tr_planner *p = x->p;
+    tr_node *last = x->form.elements.items[x->form.elements.count - 1];
+    if (tr_within(last, x->form.terms.items[0])) {
+        tr_propose(p, "reorder");
+        for (int i = 0; i < x->form.elements.count; i++)
+            propose_loop(x, x->form.elements.items[i], "");
+        propose_terms(x);
+        tr_propose(p, "\n");
+    }
+    tr_propose(p, "cache_write %s local at %s\n", tr_array_word(p, x->form.output),
+               tr_loop_word(p, last, ""));
+}
+
+static void propose_tile(const product *x) {
+    static const int blocks[] = {TILES_PER_BLOCK, 4 * TILES_PER_BLOCK, TILES_PER_BLOCK / 2};
+    tr_planner *p = x->p;
+    shape s = choose_shape(x);
+    int width = s.vectors * lanes_of(x);
+    tr_nodes packed = panels_to_pack(x);
+    if (x->form.output) propose_local_sum(x);
+    tr_propose(p, "split %s %d\n", tr_loop_word(p, x->rows, ""), s.rows);
+    if (packed.count)
+        tr_propose(p, "split %s %d\n", tr_loop_word(p, x->rows, "_outer"), TR_CHOOSE(p, blocks));
+    tr_propose(p, "split %s %d\nreorder", tr_loop_word(p, x->columns, ""), width);
+    propose_others(x);
+    propose_loop(x, x->rows, packed.count ? "_outer_outer" : "_outer");
+    propose_loop(x, x->columns, "_outer");
+    if (packed.count) propose_loop(x, x->rows, "_outer_inner");
+    propose_loop(x, x->columns, "_inner");
+    propose_terms(x);
+    propose_loop(x, x->rows, "_inner");
+    tr_propose(p, "\n");
+    for (int i = 0; i < packed.count; i++)
+        tr_propose(p, "cache_read %s local at %s\n",
+                   tr_array_word(p, packed.items[i]->access.buffer),
+                   tr_loop_word(p, x->columns, "_outer"));
+    tr_propose(p, "unroll %s\nvectorize %s %d\n", tr_loop_word(p, x->rows, "_inner"),
+               tr_loop_word(p, x->columns, "_inner"), width);
+}
+
+static bool has_many_cheap_terms(const tr_product *form) {
+    double terms = 1;
+    for (int i = 0; i < form->terms.count; i++) terms *= tr_expected_trips(form->terms.items[i]);
+    return terms > FEW_TRIPS && tr_work_in(&form->innermost->body) <= MOST_TERM_WORK * form->sums;
+}
+
+void tr_tile_products(tr_planner *p) {
+    tr_nodes nests = tr_open_nests(p);
+    for (int i = 0; i < nests.count && !tr_for_gpu(p->ir); i++) {
+        product x = {p};
+        if (!tr_find_product(p->ir->cx, nests.items[i], &x.form) || !tr_runs_quietly(x.form.nest) ||
+            !has_many_cheap_terms(&x.form) || !choose_sides(&x) || tr_knob(p, 2))
+            continue;
+        propose_tile(&x);
+        tr_try_proposal(p, NULL);
+    }
+}
