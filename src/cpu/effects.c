@@ -54,13 +54,16 @@ static void run_in_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
                         tr_node *lane, tr_node *results) {
     tr_node *result = for_lane(v, b, n, part, lane);
     if (!results) return;
-    tr_set(b, results, TR_ADD_NODE(b, TR_WITH_LANE, n->type, tr_get(b, results), lane, result));
+    result = tr_cast(b, results->type, result);
+    tr_set(b, results,
+           TR_ADD_NODE(b, TR_WITH_LANE, results->type, tr_get(b, results), lane, result));
 }
 
 static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     tr_node *mask = r->mask.parts[part], *results = NULL, *lane;
     if (n->uses) {
-        results = tr_declare(&r->b, "results", n->type);
+        /* Putting one bit into a mask takes several instructions, each waiting for the last. */
+        results = tr_declare(&r->b, "results", n->type == TR_BOOL ? TR_U8 : n->type);
         results->lanes = v->lanes;
     }
     if (is_all_on(mask) && (n->kind != TR_ATOMIC || n->access.exclusive)) {
@@ -70,7 +73,7 @@ static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node
         tr_builder turn = tr_open_each_bit(&r->b, tr_lane_bits(&r->b, mask), &lane);
         run_in_lane(v, &turn, n, part, lane, results);
     }
-    if (results) tr_bundle_of(n)->parts[part] = tr_get(&r->b, results);
+    if (results) tr_bundle_of(n)->parts[part] = tr_cast(&r->b, n->type, tr_get(&r->b, results));
 }
 
 tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n,

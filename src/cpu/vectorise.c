@@ -4,6 +4,8 @@
  * A step may be several vectors, its "parts". Each lane keeps its own result of a reduction. */
 #include "cpu/vectorise.h"
 
+#include "cpu/sparse.h"
+
 tr_node *tr_lane_numbers(tr_builder *b, tr_type type, int from, int lanes) {
     tr_node *n = tr_add(b, TR_IOTA, type, 0, NULL);
     n->lanes = lanes;
@@ -42,7 +44,9 @@ static tr_builder open_steps(const tr_vectoriser *v, tr_builder *b, tr_node *beg
     tr_node *steps = tr_clone_node(b, v->lockstep.loop, 2, (tr_node *[]){begin, end});
     steps->loop.step = v->lanes * v->parts;
     steps->loop.lanes = 0;
-    return tr_at_end(v->ir, &steps->body);
+    tr_builder inside = tr_at_end(v->ir, &steps->body);
+    tr_prefetch_streams(&inside, v->lockstep.loop, steps);
+    return inside;
 }
 
 static void emit_whole_steps(const tr_vectoriser *v, tr_builder b) {
@@ -59,12 +63,14 @@ static void emit_masked_steps(const tr_vectoriser *v, tr_builder b) {
 }
 
 /* The loop writes no memory, so running an iteration twice only needs its terms left out. */
-static void emit_overlapping_steps(tr_vectoriser v, tr_builder b) {
-    tr_node *steps = b.block->owner;
-    tr_node *first =
-        tr_binary(&b, TR_MIN, steps, tr_with_number(&b, TR_SUB, steps->in[1], steps->loop.step));
-    tr_bundle fresh = first_lanes(&v, &b, tr_binary(&b, TR_SUB, steps, first));
+static void emit_overlapping_steps(tr_vectoriser v, tr_builder b, tr_node *begin, tr_node *end) {
+    tr_node *first = tr_with_number(&b, TR_SUB, end, v.lanes * v.parts);
+    emit_whole_steps(&v, open_steps(&v, &b, begin, first));
+    tr_node *done =
+        tr_with_number(&b, TR_AND, tr_binary(&b, TR_SUB, begin, end), v.lanes * v.parts - 1);
+    tr_bundle fresh = first_lanes(&v, &b, done);
     TR_EACH_PART(p, &v) fresh.parts[p] = tr_unary(&b, TR_NOT, fresh.parts[p]);
+    tr_prefetch_streams(&b, v.lockstep.loop, first);
     v.fresh = &fresh;
     tr_widen_block(&v, tr_begin_step(&v, b, first), &v.lockstep.loop->body);
 }
@@ -92,7 +98,9 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
 /* Whether there is a whole step, and no check that is tested beforehand can fail. */
 static tr_node *can_use_vectors(const tr_vectoriser *v, tr_builder *b, tr_node *trips) {
     const tr_node *loop = v->lockstep.loop;
-    tr_node *all = tr_with_number(b, TR_GE, trips, v->lanes * v->parts);
+    tr_node *all = tr_can_reach_back(v->ir, loop)
+                       ? tr_has_room_behind(b, loop, v->lanes * v->parts)
+                       : tr_with_number(b, TR_GE, trips, v->lanes * v->parts);
     TR_EACH_INSIDE (n, &loop->body) {
         if (!tr_is_tested_beforehand(n, loop)) continue;
         tr_node *first = tr_as_unsigned(b, tr_index_at(b, n->in[0], loop, loop->in[0]));
@@ -109,7 +117,7 @@ static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
     single.parts = 1;
     switch (loop->loop.tail) {
     case TR_ALL_MASKED: emit_masked_steps(v, open_steps(v, b, begin, end)); break;
-    case TR_OVERLAPPING_TAIL: emit_overlapping_steps(*v, open_steps(v, b, begin, end)); break;
+    case TR_OVERLAPPING_TAIL: emit_overlapping_steps(*v, *b, begin, end); break;
     case TR_SCALAR_TAIL: emit_whole_steps(v, open_steps(v, b, begin, middle)); break;
     case TR_MASKED_TAIL:
         emit_whole_steps(v, open_steps(v, b, begin, middle));
@@ -128,6 +136,8 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
                        NULL,
                        TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
+    bool reaches_back = tr_can_reach_back(ir, loop);
+    if (reaches_back) loop->loop.tail = TR_OVERLAPPING_TAIL;
     tr_gaps gaps = loop->loop.swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
     if (loop->loop.swept && tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
         v.lockstep = tr_analyse_lockstep(ir, loop);
@@ -150,6 +160,8 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
 
     if (!usable) {
         tr_replace(ir, loop, NULL);
+    } else if (reaches_back) {
+        tr_fall_back_on_failure(ir, b.block->owner, loop);
     } else if (loop->loop.tail == TR_SCALAR_TAIL) {
         loop->in[0] = tr_select(&outside, usable, middle, loop->in[0]);
     } else {

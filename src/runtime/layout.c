@@ -9,6 +9,7 @@
 enum {
     USUAL_CACHE_BYTES = 32 << 20,
     NEAR_CACHE_BYTES = 4 << 20,
+    LEARNABLE_ELEMENTS = 1 << 18, /* Zen 5 learns the lengths of 13,000 rows, and not of 60,000. */
     SHORT_RECORD = 4,
     LEAST_FOR_LONG_RECORDS = 512, /* Elements. */
 };
@@ -144,6 +145,8 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     layout->c_order = empty || is_dense(buffer, &v, buffer->rank - 1, -1);
     layout->fortran_order = !layout->c_order && is_dense(buffer, &v, 0, 1);
     layout->distant = !buffer->for_gpu && buffer->rank > 1 && v.end - v.first > NEAR_CACHE_BYTES;
+    layout->long_list = !buffer->for_gpu && buffer->rank == 1 && !buffer->written &&
+                        tr_is_integer(buffer->type) && shape[0] > LEARNABLE_ELEMENTS;
     uint64_t largest_copy = buffer->for_gpu ? TR_MAX_BLOCK_COPY_BYTES : TR_MAX_COPY_BYTES;
     layout->oversized = buffer->written && buffer->read && v.end - v.first > largest_copy;
     layout->tangled = buffer->written && !layout->c_order && may_overlap_itself(buffer, &v);

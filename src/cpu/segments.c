@@ -1,0 +1,78 @@
+/* segments.c: a sum along a short row of a sparse matrix, in whole vectors.
+ *     for j in range(a, b): t += w[j] * x[k[j]]
+ * =>  for j step 8: the step ends at b at the latest, and may begin before a; t += the new lanes
+ * A scalar tail would end at a different count in each row, and that branch is mispredicted. The
+ * lanes before `a` read the previous row. That row may be faulty, which is no error of this one, so
+ * a check that fails leaves the vectors, and the scalar loop does the row afresh. */
+#include "cpu/sparse.h"
+
+static bool is_extent_of(const tr_node *n, const tr_node *load, int axis) {
+    return tr_same(tr_is_op(n, TR_CAST) ? n->in[0] : n, load->access.buffer->extents[axis]);
+}
+
+static bool is_checked(const tr_node *load, int axis) {
+    for (const tr_node *n = load; n->kind != TR_FOR; n = n->previous ? n->previous : tr_parent(n))
+        if (n->kind == TR_BOUNDS && n->in[0] == load->in[axis] &&
+            is_extent_of(n->in[1], load, axis))
+            return true;
+    return false;
+}
+
+/* Whether it is harmless in an iteration that the program does not make. */
+static bool can_speculate(const tr_node *n, const tr_node *loop) {
+    if (n->kind == TR_BOUNDS) return n->in[0] == loop || !tr_follows(n->in[0], loop, loop);
+    if (n->kind == TR_OP)
+        return tr_is_float(n->type) || (n->op != TR_RAW_DIV && n->op != TR_RAW_MOD);
+    if (n->kind != TR_LOAD)
+        return n->kind == TR_VAR || n->kind == TR_GET || n->kind == TR_SET || n->kind == TR_IF;
+    for (int axis = 0; axis < n->access.buffer->rank; axis++)
+        if (n->in[axis] != loop && !is_checked(n, axis)) return false;
+    return true;
+}
+
+/* Where a scalar tail is predicted well, as in a small matrix that is used again, it is faster. */
+static bool is_worth_it(const tr_ir *ir, const tr_node *loop) {
+    if (loop->loop.tail != TR_SCALAR_TAIL) return loop->loop.tail == TR_OVERLAPPING_TAIL;
+    TR_EACH_INSIDE (n, &loop->body)
+        if (n->kind == TR_LOAD && tr_layout_of(ir, n)->long_list && n->in[0] == loop) return true;
+    return false;
+}
+
+bool tr_can_reach_back(const tr_ir *ir, const tr_node *loop) {
+    if (loop->in[0]->kind != TR_LOAD || !is_worth_it(ir, loop)) return false;
+    TR_EACH_INSIDE (n, &loop->body)
+        if (!can_speculate(n, loop)) return false;
+    return true;
+}
+
+tr_node *tr_has_room_behind(tr_builder *b, const tr_node *loop, int count) {
+    tr_node *end = loop->in[1], *all = tr_binary(b, TR_LT, loop->in[0], end);
+    all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_GE, end, count));
+    TR_EACH_INSIDE (n, &loop->body) {
+        for (int axis = 0; n->kind == TR_LOAD && axis < n->access.buffer->rank; axis++) {
+            if (n->in[axis] != loop) continue;
+            tr_node *extent = tr_cast(b, end->type, n->access.buffer->extents[axis]);
+            all = tr_binary(b, TR_AND, all, tr_binary(b, TR_LE, end, extent));
+        }
+    }
+    return all;
+}
+
+void tr_fall_back_on_failure(tr_ir *ir, tr_node *vectors, tr_node *loop) {
+    tr_builder b = tr_before(ir, vectors), done = tr_open(&b, TR_BLOCK);
+    tr_builder attempt = tr_open(&done, TR_BLOCK);
+    tr_move(&attempt, vectors);
+    tr_move(&done, loop);
+    for (tr_node *n = vectors->body.first, *next; n; n = next) {
+        next = tr_following(n, &vectors->body);
+        if (n->kind != TR_REPORT && n->kind != TR_BOUNDS) continue;
+        b = tr_before(ir, n);
+        tr_node *fails = n->kind == TR_REPORT ? tr_const(ir, TR_BOOL, 1)
+                                              : tr_binary(&b, TR_GE, tr_as_unsigned(&b, n->in[0]),
+                                                          tr_as_unsigned(&b, n->in[1]));
+        tr_exit_if(&b, fails, attempt.block->owner);
+        tr_unlink(n);
+    }
+    b = tr_at_end(ir, &vectors->body);
+    tr_exit(&b, done.block->owner);
+}

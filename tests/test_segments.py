@@ -1,0 +1,43 @@
+"""Sums along the rows of a sparse matrix, whose vectors may reach back into the row before."""
+
+import numpy as np
+import pytest
+from random_kernels.guarded import Guarded
+from support import Arr1
+
+import treadle as ti
+
+pytestmark = pytest.mark.cpu_only
+LONG = 300_000  # Entries. With fewer, a sum that has no branch keeps its scalar tail.
+
+
+@ti.kernel
+def row_sums(begins: Arr1, ends: Arr1, indices: Arr1, x: Arr1, out: Arr1, positive: ti.template()):
+    for row in out:
+        total = 0
+        for j in range(begins[row], ends[row]):
+            if x[indices[j]] > 0 if ti.static(positive) else True:
+                total += j * x[indices[j]]
+        out[row] = total
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_only_a_rows_own_entries_count(positive, isa, rng):
+    begins = np.concatenate([np.arange(20), rng.integers(0, LONG - 40, 500), [LONG - 3, 9]])
+    ends = np.concatenate([begins[:-2] + rng.integers(0, 40, 520), [LONG, 2]])
+    x, out = rng.integers(-9, 9, 20_000), np.zeros(len(begins), np.int64)
+    # Between the rows lie indices that are out of range, and beyond the array lies nothing.
+    indices = Guarded(np.full(LONG, -(2**30), np.int32), "dense", at_end=False).view
+    for begin, end in zip(begins, ends):
+        indices[begin:end] = rng.integers(0, len(x), max(end - begin, 0))
+    arguments = np.int32(begins), np.int32(ends), indices, x, out, positive
+
+    row_sums(*arguments)
+    kept = np.maximum(x, 0) if positive else x
+    want = [np.arange(begin, end) @ kept[indices[begin:end]] for begin, end in zip(begins, ends)]
+    np.testing.assert_array_equal(out, want)
+    assert "prefetch indices" in row_sums.inspect(*arguments, stage="loops")
+
+    indices[LONG - 2] = len(x)
+    with pytest.raises(IndexError, match=f"index {len(x)} is out of range"):
+        row_sums(*arguments)
