@@ -89,7 +89,8 @@ static bool is_segment(const tr_node *loop) {
 
 /* Several vectors at once hide the latency of a chain that runs round a loop. */
 static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, int lanes) {
-    bool has_chain = s->has_loops || (l->accumulators.count && s->size <= SMALL_BODY);
+    bool has_chain = (s->has_loops && s->variable_bits) ||
+                     (l->accumulators.count && (s->has_loops || s->size <= SMALL_BODY));
     if (!has_chain || s->gathers || is_segment(l->loop) || s->size > HUGE_BODY) return 1;
     int registers = s->variable_bits * lanes / c->machine->vector_bits + l->accumulators.count;
     int parts = s->size > LARGE_BODY ? MAX_PARTS / 2 : MAX_PARTS;
