@@ -16,7 +16,7 @@ from inputs import Random, stale
 from problem import Array
 from variant import Function
 
-SETS = ("first", "second")
+SETS = ("first", "second", "third")
 
 
 class Data:

@@ -1,6 +1,8 @@
 /* emit_memory.c: LLVM text for addresses, loads, stores and atomics. A bool is a byte in memory. */
 #include "cpu/emit.h"
 
+enum { LEAST_PAGE = 4096 };
+
 typedef struct {
     tr_emitter *e;
     const tr_node *n;
@@ -120,11 +122,18 @@ static tr_operand value_to_store(const access *a, int i) {
     return tr_emit_cast(a->e, a->stored, tr_operand_of(a->e, a->n->in[a->buffer->rank + i]));
 }
 
-/* A masked load or store, or a gather or scatter. Lanes that are off load zero. */
-static const char *emit_masked(const access *a) {
+static tr_operand mask_of(const access *a) {
+    const tr_node *n = a->n;
+    return n->access.masked ? tr_operand_of(a->e, n->in[n->count - 1])
+                            : tr_llvm_constant(a->e, TR_BOOL, n->lanes, 1);
+}
+
+/* `where` is one address or, for a gather or scatter, a vector of them. */
+static const char *call_masked(const access *a, bool consecutive, const char *where,
+                               tr_operand mask) {
     tr_emitter *e = a->e;
     const tr_node *n = a->n;
-    bool loads = n->kind == TR_LOAD, consecutive = n->access.consecutive;
+    bool loads = n->kind == TR_LOAD;
     const char *suffix = tr_llvm_suffix(e, a->stored, n->lanes),
                *bools = tr_llvm_type(e, TR_BOOL, n->lanes);
     const char *name =
@@ -134,9 +143,6 @@ static const char *emit_masked(const access *a) {
                         n->lanes, tr_llvm_suffix(e, a->stored, 1));
     const char *type = consecutive ? tr_format(e->cx, "%s*", a->whole)
                                    : tr_format(e->cx, "<%d x %s*>", n->lanes, a->element);
-    const char *where = consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
-    tr_operand mask = n->access.masked ? tr_operand_of(e, n->in[n->count - 1])
-                                       : tr_llvm_constant(e, TR_BOOL, n->lanes, 1);
     const char *rest =
         tr_format(e->cx, "%s %s, i32 %d, %s", type, where, a->align, tr_typed(e, mask));
     if (loads) {
@@ -149,11 +155,90 @@ static const char *emit_masked(const access *a) {
     return NULL;
 }
 
-static const char *all_lanes_on(const access *a) {
-    const char *mask = tr_typed(a->e, tr_operand_of(a->e, a->n->in[a->n->count - 1]));
-    const char *bits = tr_compute(a->e, "bitcast %s to i%d", mask, a->n->lanes);
-    return tr_compute(a->e, "icmp eq i%d %s, -1", a->n->lanes, bits);
+static const char *mask_is(const access *a, int bits) {
+    const char *mask =
+        tr_compute(a->e, "bitcast %s to i%d", tr_typed(a->e, mask_of(a)), a->n->lanes);
+    return tr_compute(a->e, "icmp eq i%d %s, %d", a->n->lanes, mask, bits);
 }
+
+/* ---- Without masks, LLVM would branch for each lane. We send idle lanes to spare memory. ---- */
+
+/* A vector of zeros, as a `type*`. Loads never share one with stores. */
+static const char *spare(const access *a, const char *type) {
+    tr_emitter *e = a->e;
+    const char *memory = tr_compute_at_entry(e, "alloca %s", a->whole);
+    if (a->n->kind == TR_LOAD)
+        tr_write(&e->function->head, "  store %s zeroinitializer, %s* %s\n", a->whole, a->whole,
+                 memory);
+    return tr_compute_at_entry(e, "bitcast %s* %s to %s*", a->whole, memory, type);
+}
+
+static const char *in_every_lane(const access *a, const char *addresses) {
+    tr_emitter *e = a->e;
+    int lanes = a->n->lanes;
+    const char *type = tr_format(e->cx, "<%d x %s*>", lanes, a->element);
+    const char *idle = tr_compute(e, "getelementptr %s, %s* %s, <%d x i64> zeroinitializer",
+                                  a->element, a->element, spare(a, a->element), lanes);
+    addresses = tr_compute(e, "select %s, %s %s, %s %s", tr_typed(e, mask_of(a)), type, addresses,
+                           type, idle);
+    return call_masked(a, false, addresses, tr_llvm_constant(e, TR_BOOL, lanes, 1));
+}
+
+/* A load cannot fault if it stays on the page of a lane that is on. */
+static const char *can_access_whole(const access *a, const char *pointer) {
+    if (a->n->kind == TR_STORE) return mask_is(a, -1);
+    const char *address = tr_compute(a->e, "ptrtoint %s* %s to i64", a->whole, pointer);
+    const char *offset = tr_compute(a->e, "and i64 %s, %d", address, LEAST_PAGE - 1);
+    return tr_compute(a->e, "icmp ule i64 %s, %d", offset, LEAST_PAGE - a->bytes * a->n->lanes);
+}
+
+static const char *access_whole(const access *a, const char *pointer) {
+    tr_emitter *e = a->e;
+    const char *type = a->whole;
+    if (a->n->kind == TR_STORE) {
+        tr_line(e, "store %s, %s* %s, align %d", tr_typed(e, value_to_store(a, 0)), type, pointer,
+                a->align);
+        return NULL;
+    }
+    pointer = tr_compute(e, "select i1 %s, %s* %s, %s* %s", mask_is(a, 0), type, spare(a, type),
+                         type, pointer);
+    const char *all = tr_compute(e, "load %s, %s* %s, align %d", type, type, pointer, a->align);
+    return tr_compute(e, "select %s, %s %s, %s zeroinitializer", tr_typed(e, mask_of(a)), type, all,
+                      type);
+}
+
+static const char *whole_if_possible(const access *a, const char *pointer) {
+    tr_emitter *e = a->e;
+    const char *fast = tr_new_label(e), *slow = tr_new_label(e), *after = tr_new_label(e);
+    tr_line(e, "br i1 %s, label %%%s, label %%%s", can_access_whole(a, pointer), fast, slow);
+    tr_line(e, "%s:", fast);
+    const char *whole = access_whole(a, pointer);
+    tr_line(e, "br label %%%s", after);
+    tr_line(e, "%s:", slow);
+    const char *first = tr_compute(e, "bitcast %s* %s to %s*", a->whole, pointer, a->element);
+    const char *steps = tr_llvm_numbers(e, "i32", 0, a->n->lanes);
+    const char *each =
+        in_every_lane(a, tr_compute(e, "getelementptr %s, %s* %s, <%d x i32> %s", a->element,
+                                    a->element, first, a->n->lanes, steps));
+    tr_line(e, "br label %%%s", after);
+    tr_line(e, "%s:", after);
+    return whole ? tr_compute(e, "phi %s [%s, %%%s], [%s, %%%s]", a->whole, whole, fast, each, slow)
+                 : NULL;
+}
+
+/* A masked load or store, or a gather or scatter. Lanes that are off load zero. */
+static const char *emit_masked(const access *a) {
+    const tr_machine *machine = &a->e->isa->machine;
+    const tr_access *how = &a->n->access;
+    const char *where = how->consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
+    bool has_instruction =
+        how->consecutive && a->bytes >= 4 && machine->vector_bits >= 256; /* AVX */
+    if (machine->has_masks || !how->masked || has_instruction)
+        return call_masked(a, how->consecutive, where, mask_of(a));
+    return how->consecutive ? whole_if_possible(a, where) : in_every_lane(a, where);
+}
+
+/* ---- Other loads and stores ---- */
 
 static const char *emit_packed_store(const access *a) {
     tr_emitter *e = a->e;
@@ -176,7 +261,7 @@ static void emit_streaming_store(const access *a, const char *value, const char 
     const char *address = tr_compute(e, "ptrtoint %s* %s to i64", a->whole, pointer);
     const char *offset = tr_compute(e, "and i64 %s, %d", address, size - 1);
     const char *can = tr_compute(e, "icmp eq i64 %s, 0", offset);
-    if (a->n->access.masked) can = tr_compute(e, "and i1 %s, %s", can, all_lanes_on(a));
+    if (a->n->access.masked) can = tr_compute(e, "and i1 %s, %s", can, mask_is(a, -1));
     tr_line(e, "br i1 %s, label %%%s, label %%%s", can, fast, slow);
     tr_line(e, "%s:", fast);
     tr_line(e, "store %s, %s* %s, align %d, !nontemporal !{i32 1}", value, a->whole, pointer, size);
@@ -242,58 +327,6 @@ static void emit_prefetch(const access *a) {
     tr_line(a->e, "call void @%s(i8* %s, i32 0, i32 3, i32 1)", name, pointer_to(a, "i8"));
 }
 
-/* ---- Looking up bits. The buffer holds 32 to a word, and a page is two vectors of words. ---- */
-
-#define WORDS "<16 x i32>"
-
-static const char *with_constant(tr_emitter *e, const char *instruction, const char *words,
-                                 tr_bits value) {
-    return tr_compute(e, "%s " WORDS " %s, %s", instruction, words,
-                      tr_llvm_constant(e, TR_I32, 16, value).text);
-}
-
-static const char *has_bit(tr_emitter *e, const char *words, tr_bits bit) {
-    return with_constant(e, "icmp ne", with_constant(e, "and", words, bit), 0);
-}
-
-static const char *words_from_pages(tr_emitter *e, const char *table, const char *word, int first,
-                                    int count) {
-    if (count > 1) {
-        const char *low = words_from_pages(e, table, word, first, count / 2);
-        const char *high = words_from_pages(e, table, word, first + count / 2, count / 2);
-        return tr_compute(e, "select <16 x i1> %s, " WORDS " %s, " WORDS " %s",
-                          has_bit(e, word, 16 * (tr_bits)count), high, low);
-    }
-    const char *halves[2], *name = "llvm.x86.avx512.vpermi2var.d.512";
-    for (int i = 0; i < 2; i++)
-        halves[i] = tr_compute(
-            e, "load " WORDS ", " WORDS "* %s",
-            tr_compute(e, "getelementptr " WORDS ", " WORDS "* %s, i64 %d", table, 2 * first + i));
-    tr_declare_function(e, name, WORDS " @%s(" WORDS ", " WORDS ", " WORDS ")", name);
-    return tr_compute(e, "call " WORDS " @%s(" WORDS " %s, " WORDS " %s, " WORDS " %s)", name,
-                      halves[0], word, halves[1]);
-}
-
-static const char *emit_lookup(const access *a) {
-    tr_emitter *e = a->e;
-    tr_operand index = tr_operand_of(e, a->n->in[0]);
-    int lanes = index.lanes, pages = 32 * (int)a->buffer->extents[0]->bits / TR_PAGE_BITS;
-    const char *table = tr_compute(e, "bitcast i8* %s to " WORDS "*", origin(a));
-    index = lanes == 1 ? tr_emit_splat(e, index, 16) : tr_resize(e, index, 16);
-    if (a->n->type != TR_BOOL) {
-        index.text = words_from_pages(e, table, index.text, 0, pages);
-        return tr_resize(e, index, lanes).text;
-    }
-    const char *words =
-        words_from_pages(e, table, with_constant(e, "lshr", index.text, 5), 0, pages);
-    tr_declare_function(e, "llvm.fshr.v16i32",
-                        WORDS " @llvm.fshr.v16i32(" WORDS ", " WORDS ", " WORDS ")");
-    const char *rotated =
-        tr_compute(e, "call " WORDS " @llvm.fshr.v16i32(" WORDS " %s, " WORDS " %s, " WORDS " %s)",
-                   words, words, index.text);
-    return tr_resize(e, (tr_operand){TR_BOOL, 16, has_bit(e, rotated, 1)}, lanes).text;
-}
-
 const char *tr_emit_access(tr_emitter *e, const tr_node *n) {
     const tr_buffer *buffer = n->access.buffer;
     access a = {e,
@@ -307,7 +340,7 @@ const char *tr_emit_access(tr_emitter *e, const tr_node *n) {
     a.whole = tr_llvm_type(e, a.stored, n->lanes);
     if (n->kind == TR_ADDRESS)
         return tr_compute(e, "ptrtoint %s* %s to i64", a.element, scalar_address(&a));
-    if (n->kind == TR_LOOKUP) return emit_lookup(&a);
+    if (n->kind == TR_LOOKUP) return tr_emit_lookup(e, n, origin(&a));
     if (n->kind == TR_SWAP) return emit_swap(&a);
     if (n->kind == TR_PREFETCH) {
         emit_prefetch(&a);

@@ -25,7 +25,7 @@ tr_operand tr_emit_cast(tr_emitter *e, tr_type type, tr_operand x) {
     return x;
 }
 
-static const char *numbers_from(tr_emitter *e, const char *type, int first, int count) {
+const char *tr_llvm_numbers(tr_emitter *e, const char *type, int first, int count) {
     tr_text text = {.cx = e->cx};
     for (int i = 0; i < count; i++) tr_write(&text, "%s%s %d", i ? "," : "<", type, first + i);
     tr_write(&text, ">");
@@ -44,7 +44,7 @@ static tr_operand some_lanes(tr_emitter *e, tr_operand x, int first, int count) 
     const char *text =
         count == 1 ? tr_compute(e, "extractelement %s, i32 %d", tr_typed(e, x), first)
                    : tr_compute(e, "shufflevector %s, %s undef, <%d x i32> %s", tr_typed(e, x),
-                                type_of(e, x), count, numbers_from(e, "i32", first, count));
+                                type_of(e, x), count, tr_llvm_numbers(e, "i32", first, count));
     return (tr_operand){x.type, count, text};
 }
 
@@ -210,13 +210,13 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     switch (n->kind) {
     case TR_OP: return emit_op(e, n, in);
     case TR_SPLAT: return tr_emit_splat(e, in[0], n->lanes).text;
-    case TR_IOTA: return numbers_from(e, tr_llvm_type(e, n->type, 1), n->index, n->lanes);
+    case TR_IOTA: return tr_llvm_numbers(e, tr_llvm_type(e, n->type, 1), n->index, n->lanes);
     case TR_LANE_BITS: return emit_lane_bits(e, in[0]);
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
     case TR_PERMUTE: return emit_permute(e, in[0], in[1]);
     case TR_CONCAT:
         return tr_compute(e, "shufflevector %s, %s, <%d x i32> %s", tr_typed(e, in[0]),
-                          tr_typed(e, in[1]), n->lanes, numbers_from(e, "i32", 0, n->lanes));
+                          tr_typed(e, in[1]), n->lanes, tr_llvm_numbers(e, "i32", 0, n->lanes));
     case TR_ZIP:
     case TR_SLIDE:
     case TR_UNZIP: return emit_shuffle(e, n, in);
