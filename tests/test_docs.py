@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["atomics", "command", "from-taichi", "gpu", "language", "pictures", "python"]
+PAGES = ["atomics", "command", "from-taichi", "gpu", "language", "pictures", "python", "tensor"]
 
 
 @pytest.mark.cpu_only

@@ -1,0 +1,157 @@
+"""`lower`, and the function that it returns."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._core import ScheduleError
+from .._function import kernel_from_source
+from .._schedule import Schedule
+from ._expr import Var, evaluate
+from ._plan import Plan
+from ._stages import StageMap
+from ._steps import Scheduler
+from ._tensors import Tensor
+from ._text import Writer
+
+SAMPLE_SIZE = 256  # Of a size that is not fixed, in the arrays that stand in for those of a call.
+PAGE = 4096
+
+Shape = tuple[int, ...]
+
+
+def shape_of(array: Any) -> Shape | None:
+    """None leaves it to the kernel to refuse what is no array."""
+    if hasattr(array, "shape"):
+        return tuple(array.shape)
+    if hasattr(array, "__dlpack__"):
+        return np.from_dlpack(array).shape
+    try:
+        return memoryview(array).shape
+    except TypeError:
+        return None
+
+
+class LoweredFunc:
+    """Prints as its loops, and is called with an array for each tensor and then its scalars.
+
+    `source` is the kernel's text, `schedule` has the steps, and `kernel` is the two together.
+    """
+
+    def __init__(self, name: str, plan: Plan) -> None:
+        self.name = name
+        self.args: tuple[Tensor | Var, ...] = (*plan.arguments, *plan.scalars)
+        self._tensors, self._scalars, self._sizes = plan.arguments, plan.scalars, plan.sizes
+        written = Writer(name, plan)
+        self.source = written.text
+        self.schedule = Schedule(kernel_from_source(self.source))
+        self._scheduler = Scheduler(self.schedule, plan, written)
+        self._scheduler.add_steps()
+        self.kernel: _core.Kernel = self.schedule.build()
+        self._nests = self.inspect()
+        in_shapes = {var for each in self._tensors for extent in each.shape for var in extent.free}
+        self._given_sizes = [i for i, each in enumerate(self.args) if each in in_shapes]
+        self._accepted: list[Any] | None = None  # The last call's shapes.
+
+    def __str__(self) -> str:
+        return self._nests.removesuffix("\n")
+
+    def __repr__(self) -> str:
+        return f"<function {self.name}({', '.join(each.name for each in self.args)})>"
+
+    def __call__(self, /, *args: Any, **named: Any) -> None:
+        if named or len(args) != len(self.args):
+            args = self._in_order(args, named)
+        try:
+            shapes = [each.shape for each in args[: len(self._tensors)]]
+        except AttributeError:
+            shapes = [shape_of(each) for each in args[: len(self._tensors)]]
+        if self._given_sizes or shapes != self._accepted:
+            self._check(shapes, args)
+            self._accepted = shapes
+        try:
+            self.kernel(*args)
+        except ScheduleError as error:
+            raise self._scheduler.translated(error) from None
+
+    def inspect(self, /, *args: Any, stage: str = "nests", **named: Any) -> str:
+        """The code at a stage of compiling. With no arguments, they are made up."""
+        return self._show(stage, args, named)
+
+    def explain(self, /, *args: Any, **named: Any) -> str:
+        """What is done with each loop, and why. With no arguments, they are made up."""
+        return self._show(None, args, named)
+
+    def _show(self, stage: str | None, args: tuple[Any, ...], named: dict[str, Any]) -> str:
+        try:
+            given = self._in_order(args, named) if args or named else self._samples()
+            return self.kernel._show(stage, *given)
+        except ScheduleError as error:
+            raise self._scheduler.translated(error) from None
+
+    def _in_order(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        rest = [each.name for each in self.args[len(args) :]]
+        if len(args) > len(self.args) or sorted(rest) != sorted(named):
+            names = ", ".join(each.name for each in self.args)
+            got = ", ".join([f"{len(args)} by position", *named])
+            raise TypeError(f"{self.name}() takes the arguments ({names}), but got {got}")
+        return (*args, *(named[each] for each in rest))
+
+    def _check(self, shapes: Sequence[Any], args: Sequence[Any]) -> None:
+        for tensor, shape in zip(self._tensors, shapes, strict=True):
+            if shape is None:
+                raise TypeError(f"{self.name}(): '{tensor.name}' must be an array")
+            if len(shape) != len(tensor.shape):
+                raise self._wrong_shape(tensor, shape, "")
+        sizes = {var: shapes[position][axis] for var, (position, axis) in self._sizes.items()}
+        for position in self._given_sizes:
+            sizes[self._scalars[position - len(shapes)]] = operator.index(args[position])
+        for tensor, shape in zip(self._tensors, shapes, strict=True):
+            if tuple(shape) != tuple(evaluate(each, sizes) for each in tensor.shape):
+                used = (var for var in sizes if any(var in each.free for each in tensor.shape))
+                where = ", ".join(f"{var.name} = {sizes[var]}" for var in used)
+                raise self._wrong_shape(tensor, shape, f" with {where}" if where else "")
+
+    def _wrong_shape(self, tensor: Tensor, shape: Shape, where: str) -> ValueError:
+        return ValueError(
+            f"{self.name}(): '{tensor.name}' must have the shape {tensor.shape}{where}, "
+            f"but has {tuple(shape)}"
+        )
+
+    def _samples(self) -> list[Any]:
+        """Separate arrays in C order. They have no memory, since showing code reads none."""
+        sizes = dict.fromkeys([*self._sizes, *self._scalars], SAMPLE_SIZE)
+        views, address = [], PAGE
+        for tensor in self._tensors:
+            shape = tuple(max(evaluate(each, sizes), 0) for each in tensor.shape)
+            item = tensor.type.dtype.itemsize
+            whole, *strides = (item * math.prod(shape[axis:]) for axis in range(len(shape) + 1))
+            if address + whole >= 2**63:
+                raise ValueError(f"{tensor} is too large")
+            views.append(_core.View(address, tensor.type.code, shape, tuple(strides), False))
+            address += whole + PAGE - whole % PAGE
+        return [*views, *(SAMPLE_SIZE if each.is_index else 1 for each in self._scalars)]
+
+
+def lower(
+    name: str, stages: StageMap, tensor_args: Iterable[Tensor], scalar_args: Iterable[Var] = ()
+) -> LoweredFunc:
+    """A function that fills the computed tensors among its arguments, as the stages now say.
+
+    Other computed tensors that it needs are temporaries.
+    """
+    if not isinstance(name, str) or not isinstance(stages, StageMap):
+        raise TypeError("lower takes a name, what create_stages returns, and a list of tensors")
+    tensors, scalars = list(tensor_args), list(scalar_args)
+    for each in scalars:
+        if not isinstance(each, Var) or each.bounds:
+            raise TypeError(f"a scalar argument is one such as Var('x', 'float32'), not {each!r}")
+    for each_tensor in tensors:
+        stages.insert(each_tensor)
+    if len({*tensors, *scalars}) < len(tensors) + len(scalars):
+        raise ValueError(f"an argument of {name}() is repeated")
+    return LoweredFunc(name, Plan(stages, tensors, scalars))
