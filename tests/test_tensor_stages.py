@@ -139,13 +139,6 @@ def test_an_argument_follows_the_loops_that_it_is_computed_in():
     assert loops(w.check(w.Q)) == ["i_outer", "i_inner", "i", "j", "j", "j", "k"]
 
 
-def test_an_argument_and_the_temporary_that_reads_it_share_a_loop():
-    w = Pipeline()
-    w.q.compute_at(w.r, 0)
-    w.stages[w.r.cache_write("local")].compute_at(w.r, 1)
-    assert loops(w.check(w.Q))[2:] == ["i", "j", "j", "i#2", "j#2", "k"]
-
-
 @pytest.mark.parametrize("scope", ["local", "shared"])
 @pytest.mark.parametrize("is_argument", [False, True])
 def test_caches(scope, is_argument):

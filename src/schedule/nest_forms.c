@@ -203,6 +203,13 @@ static bool works_on_indices(const tr_node *n) {
     return n->kind == TR_OP;
 }
 
+/* A test that holds, or a producer's loop that compute_at has narrowed to one element. */
+static bool runs_once(tr_node *n) {
+    if (n->kind != TR_FOR) return n->kind == TR_IF && tr_is_int(n->in[0], 1);
+    tr_linear length = tr_linear_difference(n->in[1], n->in[0]);
+    return n->in[0]->kind != TR_CONST && !length.count && length.constant == 1;
+}
+
 /* Leaves a note on the operators that work only on loops' variables, extents and arguments. */
 static void simplify_indices(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
@@ -210,10 +217,10 @@ static void simplify_indices(tr_ir *ir) {
         if (n->kind == TR_OP) n->note = NULL;
         if (tr_is_op(n, TR_AND) && n->type == TR_BOOL && simpler_conjunction(n) != n)
             tr_replace(ir, n, simpler_conjunction(n));
-        if (n->kind == TR_IF && tr_is_int(n->in[0], 1)) {
+        if (runs_once(n)) {
             tr_builder after = tr_after(ir, n);
             tr_move_rest(&after, n->body.first);
-            tr_replace(ir, n, NULL);
+            tr_replace(ir, n, n->in[0]);
         }
         if (!works_on_indices(n)) continue;
         tr_builder b = tr_before(ir, n);

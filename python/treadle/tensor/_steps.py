@@ -3,8 +3,7 @@
 1. Inlining, which needs the producer's loops as they were written.
 2. The loops of the stages that keep a nest of their own.
 3. Arguments that are computed in another's loops, by merging nests, the deepest first.
-4. Temporaries that are, readers before what they read; and then their own loops. One that
-   may read such an argument within the merged loops goes before the merge.
+4. Temporaries that are, readers before what they read; and then their own loops.
 """
 
 import re
@@ -108,28 +107,10 @@ class Scheduler:
         self.loops[stage] = [twins[each] for each in self.loops[host] if each in twins]
         self.loops[stage] += stage.first_loops[rank:]
 
-    def move(self, stages: list[Stage]) -> None:
-        for stage in reversed(stages):
-            self.compute_at(stage)
-            self.arrange(stage)
-
-    def merge(self, stage: Stage, moved: list[Stage]) -> list[Stage]:
-        """Returns the temporaries that are still to be moved."""
-
-        def depth_in_nest(each: Stage) -> int:
-            while self.place(each)[0] in moved:
-                each = self.place(each)[0]
-            return self.depth(each)
-
-        later = self.plan.order[self.plan.order.index(stage) :]
-        readers = [
-            each for each in moved if each in later and depth_in_nest(each) >= self.depth(stage)
-        ]
-        self.move(readers)
+    def merge(self, stage: Stage) -> None:
         self.compute_at(stage)
         dropped = self.loops[stage][: self.depth(stage) + 1]
         self.merged.update(zip(dropped, self.loops[self.place(stage)[0]], strict=False))
-        return [each for each in moved if each not in readers]
 
     def add_steps(self) -> None:
         plan = self.plan
@@ -151,8 +132,10 @@ class Scheduler:
             if stage not in moved and not (stage.is_inline and stage.tensor.shape):
                 self.arrange(stage)
         for stage in sorted(merged[::-1], key=self.depth, reverse=True):
-            moved = self.merge(stage, moved)
-        self.move(moved)
+            self.merge(stage)
+        for stage in reversed(moved):
+            self.compute_at(stage)
+            self.arrange(stage)
 
     def translated(self, error: ScheduleError) -> ScheduleError:
         """The compiler's refusal, in terms of stages and their loops."""
