@@ -131,7 +131,8 @@ class Scheduler:
         for stage in plan.order:
             if stage not in moved and not (stage.is_inline and stage.tensor.shape):
                 self.arrange(stage)
-        for stage in sorted(merged[::-1], key=self.depth, reverse=True):
+        merged.sort(key=self.depth)
+        for stage in reversed(merged):
             self.merge(stage)
         for stage in reversed(moved):
             self.compute_at(stage)
