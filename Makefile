@@ -61,6 +61,7 @@ bench: $(VENV)/installed
 	$(BIN)/python bench/compile_growth.py
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/programs.py
+	$(BIN)/python bench/spectrum.py
 	$(BIN)/python bench/stencils.py
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.

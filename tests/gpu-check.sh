@@ -20,10 +20,10 @@ export XLA_PYTHON_CLIENT_PREALLOCATE=false
 if [ "${1-}" = --emulate ]; then
     shift
     TREADLE_NVRTC=$(cd tests && "$python" -c 'import emulator; print(emulator.build())')
-    export TREADLE_NVRTC TREADLE_CUDA_DRIVER="$TREADLE_NVRTC"
+    export TREADLE_NVRTC TREADLE_CUDA_DRIVER="$TREADLE_NVRTC" TREADLE_CUFFT="$TREADLE_NVRTC"
 else
     set -- --real-gpu "$@"
-    # Where there is no toolkit, PyTorch and CuPy bring NVRTC with them.
+    # Where there is no toolkit, PyTorch and CuPy bring NVRTC and cuFFT with them.
     packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
     export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$packages/nvidia/cu13/lib"
     nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || true

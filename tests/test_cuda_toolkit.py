@@ -15,6 +15,7 @@ INCLUDES = [f"-I{folder}" for folder in (ROOT / "src", ROOT / "include", TOOLKIT
 SIGNATURES = """
 #define __CUDA_API_VERSION_INTERNAL /* Declares each symbol under its own name. */
 #include <cuda.h>
+#include <cufftXt.h>
 #include <nvrtc.h>
 #include <cstdint>
 #include <type_traits>
@@ -90,6 +91,11 @@ def test_signatures_and_numbers_are_those_of_the_headers():
     lines = [f"SAME({symbol}, int({rest}))" for symbol, rest in rows_of("src/runtime/cuda.h")]
     for symbol, rest in rows_of("src/gpu/nvrtc.h"):
         lines.append(f"SAME({symbol}, {rest.replace(',', '(', 1)}))")
+    lines += [f"SAME({symbol}, int({rest}))" for symbol, rest in rows_of("src/gpu/cufft.h")]
+    for name, number in re.findall(
+        r"TR_(CUFFT_\w+) = (-?\d+)", (ROOT / "src/gpu/cufft.h").read_text()
+    ):
+        lines.append(f"static_assert({name} == {number});")
     for name, number in re.findall(
         r"TR_CU_(\w+) = (\d+)", (ROOT / "src/runtime/cuda.h").read_text()
     ):

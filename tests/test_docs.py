@@ -7,7 +7,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["atomics", "command", "from-taichi", "gpu", "language", "pictures", "python", "tensor"]
+PAGES = [
+    "atomics",
+    "command",
+    "fft",
+    "from-taichi",
+    "gpu",
+    "language",
+    "pictures",
+    "python",
+    "tensor",
+]
 
 
 @pytest.mark.cpu_only

@@ -79,8 +79,11 @@ static bool has_mask(PyObject *array) {
 /* Returns a borrowed array, None if the object has no memory to show, or NULL. */
 static PyObject *wrapped_in_array(const tr_declaration *kernel, int index, PyObject *object,
                                   PyObject **kept) {
-    if (PyObject_TypeCheck(object, &tr_view_type)) return object;
+    bool is_view = PyObject_TypeCheck(object, &tr_view_type);
+    if (is_view && !((tr_view *)object)->capsule) return object;
     if (!*kept) *kept = PyList_New(0);
+    /* One that was borrowed beforehand has a stream to follow, like one that is borrowed here. */
+    if (is_view) return *kept && PyList_Append(*kept, object) == 0 ? object : NULL;
     PyObject *array = *kept ? tr_call_helper("as_argument", "(Oss)", object, kernel->name,
                                              kernel->params[index].name)
                             : NULL;

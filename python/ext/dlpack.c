@@ -3,7 +3,7 @@
 #include "extension.h"
 
 enum { HOST = 1, CUDA = 2, PINNED_HOST = 3, MANAGED = 13 };
-enum { SIGNED, UNSIGNED, FLOAT, BOOL = 6 };
+enum { SIGNED, UNSIGNED, FLOAT, COMPLEX = 5, BOOL };
 enum { READ_ONLY = 1, IS_COPY = 2 };
 
 typedef struct {
@@ -46,24 +46,32 @@ static tr_type type_of(const tensor *t) {
     return TR_VOID;
 }
 
-static bool describe(const tensor *t, tr_view *view) {
-    tr_type type = type_of(t);
+static bool describe(const tensor *t, bool takes_complex, tr_view *view) {
+    bool is_pair = takes_complex && t->code == COMPLEX;
+    tr_type type =
+        type_of(is_pair ? &(tensor){.code = FLOAT, .bits = t->bits / 2, .lanes = t->lanes} : t);
     bool on_device = t->device_type == CUDA || t->device_type == MANAGED;
     const char *problem = NULL;
     if (!type) problem = "its elements are not bool, integers, f32 or f64";
-    if (t->rank < 0 || t->rank > TR_MAX_RANK) problem = "it has too many axes";
+    if (t->rank < 0 || t->rank + is_pair > TR_MAX_RANK) problem = "it has too many axes";
     if (on_device ? t->device_id != 0 : t->device_type != HOST && t->device_type != PINNED_HOST)
         problem = "it is neither on the host nor on CUDA device 0";
     if (problem) {
         PyErr_SetString(PyExc_BufferError, problem);
         return false;
     }
-    int64_t size = tr_types[type].bytes, dense = size;
+    int64_t size = t->bits / 8, dense = size;
+    if (is_pair) {
+        view->shape[t->rank] = 2;
+        view->strides[t->rank] = size / 2;
+    }
     for (int axis = t->rank; axis--; dense *= t->shape[axis]) {
         view->shape[axis] = t->shape[axis];
         view->strides[axis] = t->strides ? t->strides[axis] * size : dense;
     }
-    view->arg = tr_array(type, t->data ? t->data + t->byte_offset : NULL, t->rank, view->shape);
+    view->arg =
+        tr_array(type, t->data ? t->data + t->byte_offset : NULL, t->rank + is_pair, view->shape);
+    view->arg.element_rank = is_pair;
     view->arg.strides = view->strides;
     view->arg.on_device = on_device;
     return true;
@@ -88,13 +96,14 @@ static const tensor *tensor_in(PyObject *capsule, uint64_t *flags) {
  * deleter once the view is gone. */
 static PyObject *borrow(PyObject *module, PyObject *args) {
     PyObject *capsule;
-    int read_only;
+    int read_only, takes_complex = 0;
     unsigned long long stream;
-    if (!PyArg_ParseTuple(args, "OpK", &capsule, &read_only, &stream)) return NULL;
+    if (!PyArg_ParseTuple(args, "OpK|p", &capsule, &read_only, &stream, &takes_complex))
+        return NULL;
     uint64_t flags = 0;
     const tensor *t = tensor_in(capsule, &flags);
     tr_view *view = t ? (tr_view *)PyType_GenericAlloc(&tr_view_type, 0) : NULL;
-    if (!view || !describe(t, view)) {
+    if (!view || !describe(t, takes_complex, view)) {
         Py_XDECREF(view);
         return NULL;
     }
@@ -163,7 +172,9 @@ static PyObject *lend(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef tr_dlpack_functions[] = {
-    {"borrow", borrow, METH_VARARGS, "borrow(capsule, read_only, stream) returns a view."},
+    {"borrow", borrow, METH_VARARGS,
+     "borrow(capsule, read_only, stream, takes_complex=False) returns a view, in which a complex "
+     "number is a vector of 2."},
     {"lend", lend, METH_VARARGS, "lend(view, versioned) returns a capsule."},
     {NULL, NULL, 0, NULL},
 };

@@ -88,6 +88,9 @@ extern PyMethodDef tr_device_functions[];
 /* ---- dlpack.c ---- */
 extern PyMethodDef tr_dlpack_functions[];
 
+/* ---- transform.c ---- */
+extern PyMethodDef tr_transform_functions[];
+
 /* ---- streams.c. `kept` is what tr_read_argument left, and may be NULL. ---- */
 bool tr_choose_stream(PyObject *kept, void **stream);
 bool tr_follow_launch(PyObject *kept, void *stream);

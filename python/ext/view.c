@@ -38,6 +38,24 @@ static void free_view(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
+static PyObject *get_layout(PyObject *object, void *unused) {
+    const tr_arg *arg = &((tr_view *)object)->arg;
+    PyObject *shape = PyTuple_New(arg->rank);
+    for (int axis = 0; shape && axis < arg->rank; axis++) {
+        PyObject *extent = PyLong_FromLongLong(arg->shape[axis]);
+        if (extent)
+            PyTuple_SET_ITEM(shape, axis, extent);
+        else
+            Py_CLEAR(shape);
+    }
+    return Py_BuildValue("iNii", arg->type, shape, arg->on_device, arg->element_rank);
+}
+
+static PyGetSetDef properties[] = {
+    {"_layout", get_layout, NULL, "Its type, shape, on_device and element_rank.", NULL},
+    {NULL, NULL, NULL, NULL, NULL},
+};
+
 PyTypeObject tr_view_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.View",
     .tp_doc = "View(address, type, shape, strides, on_device, element_rank=0). A subclass keeps "
@@ -47,4 +65,5 @@ PyTypeObject tr_view_type = {
     .tp_new = PyType_GenericNew,
     .tp_dealloc = free_view,
     .tp_init = describe_view,
+    .tp_getset = properties,
 };

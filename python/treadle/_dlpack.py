@@ -43,7 +43,7 @@ def _library_of(array_type: type) -> str:
     return next((name for name in packages if name in STREAMS or name in READ_ONLY), "")
 
 
-def borrow(array: Any) -> _core.View:
+def borrow(array: Any, takes_complex: bool = False) -> _core.View:
     """A view of another library's array, which is ready for work on the view's stream."""
     library = _library_of(array.__class__)
     kind, number = array.__dlpack_device__()
@@ -57,7 +57,7 @@ def borrow(array: Any) -> _core.View:
         capsule = array.__dlpack__(max_version=(1, 0), **keywords)
     except TypeError:  # A producer from before version 1.
         capsule = array.__dlpack__(**keywords)
-    return _core.borrow(capsule, library in READ_ONLY, stream)
+    return _core.borrow(capsule, library in READ_ONLY, stream, takes_complex)
 
 
 def hand_over(stream: int | None) -> None:

@@ -105,6 +105,21 @@ tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *l
 tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                              const uint8_t *holds, const int *block_sizes);
 
+/* As one iteration, for cuFFT to call; see gpu/callback.c. */
+tr_ir *tr_specialise_as_callback(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                                 const uint8_t *holds);
+
+/* ---- show.c ---- */
+
+/* What a launch with these arguments would choose its variant by. */
+typedef struct {
+    tr_layout *layouts;
+    uint8_t *holds;
+} tr_launch_facts;
+
+tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_arg *args,
+                              tr_arch arch);
+
 /* ---- gpu.c ---- */
 const char *tr_cuda_text(const tr_ir *ir);
 tr_device_program tr_describe_program(const tr_instance *instance,

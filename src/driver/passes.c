@@ -70,6 +70,14 @@ static const pass cuda_passes[] = {
     {"stages", tr_split_into_stages},
 };
 
+static const pass callback_passes[] = {
+    {"claims", do_nothing},
+    {"callback", tr_make_callback},
+    {"rare atomics", tr_spell_out_rare_atomics},
+    {"expand", expand},
+    {"one stage", tr_make_one_stage},
+};
+
 /* A C compiler does its own vectorising, but the runtime still needs the cost of each task. It is
  * that of one fixed machine, so that the text is the same wherever it is made. */
 static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &(tr_machine){128, 16}); }
@@ -97,12 +105,18 @@ void tr_run_instance_passes(tr_ir *ir) {
     tr_mark_tested_buffers(ir);
 }
 
-static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                            const uint8_t *holds, tr_arch arch) {
+static tr_ir *copy_for(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                       const uint8_t *holds, tr_arch arch) {
     tr_ir *ir = tr_clone_ir(cx, instance->ir);
     ir->layouts = layouts;
     ir->options.arch = arch;
     tr_assume_claims(ir, &instance->claims, holds);
+    return ir;
+}
+
+static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                            const uint8_t *holds, tr_arch arch) {
+    tr_ir *ir = copy_for(cx, instance, layouts, holds, arch);
     run_passes(ir, common_passes, TR_COUNT(common_passes));
     return ir;
 }
@@ -131,6 +145,15 @@ tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_l
     for (int i = 0; block_sizes && i < ir->tasks.count; i++)
         ir->tasks.items[i]->block_size = block_sizes[i];
     run_passes(ir, cuda_passes, TR_COUNT(cuda_passes));
+    tr_contain_failures(ir);
+    tr_verify(ir, "failures");
+    return ir;
+}
+
+tr_ir *tr_specialise_as_callback(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
+                                 const uint8_t *holds) {
+    tr_ir *ir = copy_for(cx, instance, layouts, holds, TR_CUDA);
+    run_passes(ir, callback_passes, TR_COUNT(callback_passes));
     tr_contain_failures(ir);
     tr_verify(ir, "failures");
     return ir;

@@ -61,34 +61,29 @@ static const char *explain_loops(tr_ctx *cx, const tr_ir *ir) {
     return tr_text_string(&out);
 }
 
-typedef struct {
-    tr_layout *layouts;
-    uint8_t *holds;
-} launch_facts;
-
-static launch_facts facts_for(showing *s, tr_arch arch) {
-    tr_ctx *cx = &s->cx;
-    const tr_instance *instance = s->instance;
+tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_arg *args,
+                              tr_arch arch) {
     const tr_proof *proof = &instance->claims.proof;
     int buffers = instance->ir->buffers.count;
     tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
-    if (tr_fill_slots(instance, s->args, slots, cx->error)) tr_bail(cx);
+    if (tr_fill_slots(instance, args, slots, cx->error)) tr_bail(cx);
     tr_buffer_use *uses = tr_copy(cx, instance->uses, (size_t)buffers * sizeof *uses);
     for (int i = 0; i < buffers; i++) uses[i].for_gpu = arch == TR_CUDA;
-    launch_facts facts = {TR_NEW(cx, tr_layout, buffers), TR_NEW(cx, uint8_t, proof->claim_count)};
+    tr_launch_facts facts = {TR_NEW(cx, tr_layout, buffers),
+                             TR_NEW(cx, uint8_t, proof->claim_count)};
     tr_find_layouts(uses, buffers, slots, facts.layouts);
     tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), facts.holds);
     return facts;
 }
 
 static const tr_ir *for_cpu(showing *s, tr_back_end back_end) {
-    launch_facts facts = facts_for(s, TR_CPU);
+    tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, TR_CPU);
     return tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds, back_end);
 }
 
 /* Without a GPU there are no register counts, so the blocks have their usual size. */
 static const tr_ir *for_gpu(showing *s) {
-    launch_facts facts = facts_for(s, TR_CUDA);
+    tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, TR_CUDA);
     if (!tr_for_gpu(s->instance->ir))
         return tr_specialise_for_gpu(&s->cx, s->instance, facts.layouts, facts.holds, NULL);
     tr_make_gpu_code(&s->cx, s->instance, facts.layouts, facts.holds, &s->gpu);

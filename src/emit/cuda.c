@@ -22,7 +22,8 @@ typedef struct {
     bool uses_packs;
     /* Of the stage being printed. */
     int block_size;
-    bool waits; /* One thread may wait for what another writes. */
+    bool waits;               /* One thread may wait for what another writes. */
+    const tr_buffer *element; /* Of a callback: what it is given, or gives. */
 } cuda_file;
 
 static cuda_file *file_of(const tr_printer *p) { return p->state; }
@@ -79,9 +80,10 @@ static void print_share(tr_printer *p, const tr_node *n) {
             tr_format(p->cx, "(*(volatile u64 *)&work[%d] == params.stage)", TR_STOPPED_WORD));
     else
         tr_name_value(p, n,
-                      n->index == TR_SHARE_THREAD ? "(i64)threadIdx.x"
-                      : n->index == TR_SHARE_PART ? "(i64)blockIdx.x"
-                                                  : "(i64)gridDim.x");
+                      n->index == TR_SHARE_THREAD  ? "(i64)threadIdx.x"
+                      : n->index == TR_SHARE_BEGIN ? "(i64)tr_offset"
+                      : n->index == TR_SHARE_PART  ? "(i64)blockIdx.x"
+                                                   : "(i64)gridDim.x");
 }
 
 static bool print_watched(tr_printer *p, const tr_node *n) {
@@ -191,6 +193,7 @@ static const char *declaration(tr_printer *p, const tr_input *input) {
     const char *slot = tr_format(p->cx, "params.slot%d", input->slot);
     if (input->kind != TR_BASE_INPUT) return tr_scalar_declaration(p, input, slot);
     const tr_buffer *buffer = input->buffer;
+    if (buffer == file_of(p)->element) return tr_format(p->cx, "%s *const %s = tr_parts", t, name);
     if (buffer->on_stack)
         return tr_format(p->cx, "%s%s %s[%d]", buffer->per_block ? "__shared__ " : "", t, name,
                          (int)buffer->extents[0]->bits);
@@ -212,6 +215,12 @@ static bool has_waiting_loop(const tr_node *stage) {
     return false;
 }
 
+static void print_with_inputs(tr_printer *p, tr_text *out, tr_body body) {
+    for (int i = 0; i < body.inputs.count; i++)
+        tr_write(out, "    %s;\n", declaration(p, &body.inputs.items[i]));
+    tr_write(out, "%s", body.text);
+}
+
 static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int number,
                         const char *prefix, bool may_be_stopped) {
     file_of(p)->block_size = stage->index < 0 ? 1 : p->ir->tasks.items[stage->index]->block_size;
@@ -227,9 +236,8 @@ static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int n
                  "    /* If an earlier stage has failed, this one might index out of range. */\n   "
                  " if (params.stage - 1 - *(volatile u64 *)&work[%d] < %d) return;\n",
                  TR_STOPPED_WORD, number);
-    for (int i = 0; i < body.inputs.count; i++)
-        tr_write(out, "    %s;\n", declaration(p, &body.inputs.items[i]));
-    tr_write(out, "%s}\n", body.text);
+    print_with_inputs(p, out, body);
+    tr_write(out, "}\n");
 }
 
 /* The addresses are pointers, and not words, so that the compiler knows them for global memory. */
@@ -257,6 +265,32 @@ const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix) {
         print_stage(p, &out, stage, number++, prefix, may_be_stopped);
         may_be_stopped |= can_fail(ir, stage);
     }
+    return out.bytes;
+}
+
+/* cuFFT links to it by its C++ name, so the types must be exactly those of cufftXt.h. */
+const char *tr_print_callback(tr_printer *p, const tr_ir *ir, const char *name, bool stores) {
+    const tr_buffer *port = ir->buffers.items[0];
+    bool is_pair = port->rank > 2;
+    const char *scalar = port->type == TR_F64 ? "double" : "float";
+    const char *type = tr_format(p->cx, "%s%s", scalar, is_pair ? "2" : "");
+    const char *given = is_pair ? "tr_given.x, tr_given.y" : "tr_given";
+    tr_text out = {.cx = p->cx};
+    tr_begin_kernel(p, ir);
+    file_of(p)->element = ir->buffers.items[ir->buffers.count - 1];
+    print_parameter(&out, ir, tr_format(p->cx, "%s_", name));
+    tr_write(&out,
+             "\n__device__ %s %s(void *, unsigned long long tr_offset, %svoid *tr_info, void *) {\n"
+             "    [[maybe_unused]] const auto &params = *(const %s_arguments *)tr_info;\n"
+             "    [[maybe_unused]] u64 *const work = params.work;\n"
+             "    [[maybe_unused]] %s tr_parts[2] = {%s};\n    {\n",
+             stores ? "void" : type, name, stores ? tr_format(p->cx, "%s tr_given, ", type) : "",
+             name, scalar, stores ? given : "");
+    print_with_inputs(p, &out, tr_print_body(p, &ir->body.first->body));
+    tr_write(&out, "    }\n");
+    if (!stores)
+        tr_write(&out, "    return %s;\n", is_pair ? "{tr_parts[0], tr_parts[1]}" : "tr_parts[0]");
+    tr_write(&out, "}\n");
     return out.bytes;
 }
 

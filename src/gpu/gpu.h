@@ -13,6 +13,10 @@ void tr_map_to_threads(tr_ir *ir);
 void tr_split_into_stages(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
 
+/* For a callback, these two stand in for the first two. */
+void tr_make_callback(tr_ir *ir);
+void tr_make_one_stage(tr_ir *ir);
+
 /* ---- nvrtc.c ---- */
 
 bool tr_load_nvrtc(tr_error *error);
@@ -20,3 +24,4 @@ bool tr_load_nvrtc(tr_error *error);
 /* Names the compiler, or fails if there is none. */
 const char *tr_nvrtc_identity(tr_ctx *cx);
 tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx);
+tr_blob tr_compile_cuda_to_link(tr_ctx *cx, const char *text, int capability); /* As LTO-IR. */

@@ -51,7 +51,7 @@ typedef struct {
     tr_ctx *cx;
     void *program;
     const char *architecture;
-    bool as_ptx, spilled;
+    bool as_ptx, to_link, spilled;
     tr_blob result;
 } compiling;
 
@@ -74,8 +74,10 @@ static bool has_spills(const char *log) {
 
 static void compile(void *state) {
     compiling *c = state;
-    const char *options[5] = {c->architecture, "--std=c++17", "--ptxas-options=-v"};
+    const char *options[5] = {c->architecture, "--std=c++17",
+                              c->to_link ? "--dlink-time-opt" : "--ptxas-options=-v"};
     int count = 3;
+    if (c->to_link) options[count++] = "--relocatable-device-code=true";
     if (c->spilled) options[count++] = "--ptxas-options=--minnctapersm=1";
     /* Beside a driver NVRTC has a cache of its own. We have one too, and need ptxas's log. */
     if (100 * major + minor >= 1209) options[count++] = "--no-cache";
@@ -84,8 +86,9 @@ static void compile(void *state) {
     if (result)
         tr_fail_with(c->cx, TR_DEVICE_ERROR, "NVRTC could not compile a kernel (%s):\n%s",
                      nvrtc.error_text(result), log);
-    c->result =
-        c->as_ptx ? fetch(c, nvrtc.ptx_size, nvrtc.ptx) : fetch(c, nvrtc.cubin_size, nvrtc.cubin);
+    c->result = c->to_link  ? fetch(c, nvrtc.lto_size, nvrtc.lto)
+                : c->as_ptx ? fetch(c, nvrtc.ptx_size, nvrtc.ptx)
+                            : fetch(c, nvrtc.cubin_size, nvrtc.cubin);
     c->spilled = has_spills(log);
 }
 
@@ -105,5 +108,13 @@ tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_pt
     compile_once(&c, text);
     /* ptxas may spill registers to fit more blocks on a processor. We would rather have fewer. */
     if (c.spilled) compile_once(&c, text);
+    return c.result;
+}
+
+tr_blob tr_compile_cuda_to_link(tr_ctx *cx, const char *text, int capability) {
+    if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
+    compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=compute_%d", capability),
+                   .to_link = true};
+    compile_once(&c, text);
     return c.result;
 }

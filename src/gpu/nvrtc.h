@@ -14,6 +14,8 @@
     X(log,        "nvrtcGetProgramLog",     int,          void *, char *)                          \
     X(cubin_size, "nvrtcGetCUBINSize",      int,          void *, size_t *)                        \
     X(cubin,      "nvrtcGetCUBIN",          int,          void *, char *)                          \
+    X(lto_size,   "nvrtcGetLTOIRSize",      int,          void *, size_t *)                        \
+    X(lto,        "nvrtcGetLTOIR",          int,          void *, char *)                          \
     X(ptx_size,   "nvrtcGetPTXSize",        int,          void *, size_t *)                        \
     X(ptx,        "nvrtcGetPTX",            int,          void *, char *)
 /* clang-format on */

@@ -101,6 +101,12 @@ typedef struct {
 /* Returns at once, unless there are results, output, arrays to copy back or a time to wait for. */
 void tr_launch_on_device(const tr_device_launch *launch, tr_run *run);
 
+/* For code that another library launches. The caller of each has entered the device. The first
+ * completes `params`, which have the sites and the slots, and copies them to the device. The second
+ * waits for it, so that no error that is yet to be reported needs its sites any more. */
+bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_error *error);
+bool tr_settle_errors(tr_error *error);
+
 /* ---- exported_device.c ---- */
 
 /* One variant of an exported kernel, whose stages nvcc has compiled. */

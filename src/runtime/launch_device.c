@@ -95,11 +95,15 @@ tr_status tr_load_program(tr_device_program *program, const void *image, tr_erro
     return fine ? TR_OK : error->status;
 }
 
+bool tr_settle_errors(tr_error *error) {
+    tr_bits header[TR_LOG_WORDS];
+    return read_header(header, NULL, error);
+}
+
 void tr_unload_program(tr_device_program *program) {
     tr_error ignored;
-    tr_bits header[TR_LOG_WORDS];
     if (!program->module) return;
-    if (tr_enter_device(NULL, &ignored) && read_header(header, NULL, &ignored))
+    if (tr_enter_device(NULL, &ignored) && tr_settle_errors(&ignored))
         tr_cuda.unload_module(program->module);
     tr_leave_device();
     program->module = NULL;
@@ -135,9 +139,22 @@ static bool start_timer(const tr_device_launch *l, int which, tr_error *error) {
            tr_cuda_did(tr_cuda.record_event(state.timers[which], l->stream), what, error);
 }
 
-static bool enqueue(const tr_device_launch *l, tr_bits *params, tr_error *error) {
+static void begin_call(tr_bits *params) {
     params[TR_WORK_PARAM] = state.work;
     params[TR_STAGE_PARAM] = ++state.calls << STAGE_BITS;
+}
+
+bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_error *error) {
+    if (!reserve_work(&(tr_device_launch){&(tr_device_program){0}, .stream = stream}, error))
+        return false;
+    begin_call(params);
+    size_t bytes = (TR_SLOT_PARAMS + (size_t)slot_count) * sizeof *params;
+    return tr_cuda_did(tr_cuda.to_device((uintptr_t)to, params, bytes, stream), "pass arguments",
+                       error);
+}
+
+static bool enqueue(const tr_device_launch *l, tr_bits *params, tr_error *error) {
+    begin_call(params);
     bool fine = start_timer(l, 0, error);
     for (int i = 0; fine && i < l->program->stage_count; i++) {
         const tr_device_stage *stage = &l->program->stages[i];

@@ -42,7 +42,7 @@ def _compile(sources, folder):
 
 def environment() -> dict[str, str]:
     """The variables that make treadle load the emulator."""
-    return {"TREADLE_CUDA_DRIVER": str(build()), "TREADLE_NVRTC": str(build())}
+    return dict.fromkeys(("TREADLE_CUDA_DRIVER", "TREADLE_NVRTC", "TREADLE_CUFFT"), str(build()))
 
 
 @functools.cache

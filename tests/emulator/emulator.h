@@ -122,6 +122,16 @@ Region *find_allocation(uintptr_t address, size_t size);
 std::string describe_stray_address(uintptr_t address);
 void set_device_memory_accessible(bool accessible);
 
+EXPORT Result cuMemAlloc_v2(uintptr_t *address, size_t size);
+EXPORT Result cuMemFree_v2(uintptr_t address);
+
+/* nvrtc.cpp */
+
+/* What stands for LTO-IR is this tag, and then the source. */
+#define LTO_TAG "treadle-emulator-lto-1\n"
+
+std::string make_image(const std::string &source, const std::string &log);
+
 /* compile.cpp */
 
 struct KernelText {
@@ -158,6 +168,14 @@ struct Module {
     std::vector<Region> regions;
     std::vector<Function> functions;
 };
+
+EXPORT Result cuModuleLoadData(Module **loaded, const char *image);
+EXPORT Result cuModuleUnload(Module *module);
+EXPORT Result cuModuleGetFunction(const Function **found, Module *module, const char *name);
+EXPORT Result cuLaunchKernel(const Function *function, unsigned grid_x, unsigned grid_y,
+                             unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+                             unsigned dynamic_shared, uintptr_t stream, char **parameters,
+                             void **extra);
 
 /* grid.cpp */
 

@@ -1,5 +1,6 @@
 /* nvrtc.cpp: the mock of NVRTC. Its image holds the source itself, so that it stays valid in a
  * client's disk cache. Where the real NVRTC is installed, that must accept the source too. */
+#include <algorithm>
 #include <cstdio>
 #include <dlfcn.h>
 #include <thread>
@@ -15,7 +16,7 @@ enum NvrtcResult {
 };
 
 struct Program {
-    std::string source, name, log, image;
+    std::string source, name, log, image, lto;
 };
 
 static void *real_nvrtc() {
@@ -80,7 +81,7 @@ static std::string with_definitions(const std::string &source,
     return definitions.empty() ? source : definitions + "#line 1\n" + source;
 }
 
-static std::string make_image(const std::string &source, const std::string &log) {
+std::string make_image(const std::string &source, const std::string &log) {
     std::vector<KernelText> kernels = find_kernels(source);
     std::string image = format(IMAGE_TAG "%zu\n", kernels.size());
     for (const KernelText &kernel : kernels) {
@@ -113,7 +114,7 @@ EXPORT int nvrtcCreateProgram(Program **program, const char *source, const char 
                               int header_count, const char *const *, const char *const *) {
     if (!program) return NVRTC_BAD_PROGRAM;
     if (!source || header_count) return NVRTC_BAD_INPUT;
-    *program = new Program{source, name ? name : "kernel.cu", "", ""};
+    *program = new Program{source, name ? name : "kernel.cu", "", "", ""};
     return NVRTC_OK;
 }
 
@@ -131,6 +132,11 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     statistics.compilations++;
     bool use_real = settings.real_nvrtc;
     guard.unlock();
+
+    if (std::count(options.begin(), options.end(), std::string("--dlink-time-opt"))) {
+        program->lto = LTO_TAG + program->source;
+        return use_real && real_nvrtc() ? compile_for_gpu(*program, options) : NVRTC_OK;
+    }
 
     /* Compiling is most of a test's time, so the two compilers run side by side. */
     std::string source = with_definitions(program->source, options), host_log, object;
@@ -158,3 +164,4 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
 TEXT_GETTERS(nvrtcGetProgramLog, log)
 TEXT_GETTERS(nvrtcGetCUBIN, image)
 TEXT_GETTERS(nvrtcGetPTX, image)
+TEXT_GETTERS(nvrtcGetLTOIR, lto)

@@ -1,0 +1,112 @@
+"""Loads, transforms with SciPy, and stores a group of rows at a time, while it is in the cache."""
+
+import functools
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.fft  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+
+from ._arrays import COMPLEX, as_pairs
+from ._job import Job
+
+# Of the input and the output of a group together: a usual second-level cache. Smaller groups
+# spend more on Python's calls.
+GROUP_BYTES = 1024 * 1024
+ROWS_PER_VECTOR = 4  # SciPy puts a row in each SIMD lane, and does those left over one by one.
+GROUPS_PER_THREAD = 2  # Waking a thread takes about as long as one group.
+# Threads take long runs of groups, since two that first touch the same page must both wait for it.
+RUNS_PER_THREAD = 4
+MOST_THREADS = 1024
+CACHE_LINE = 64
+
+
+class Plan(NamedTuple):
+    group: int  # Rows.
+    threads: int
+    reason: str = ""
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    """It starts threads as they are needed."""
+    return ThreadPoolExecutor(MOST_THREADS, "treadle.fft")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
+    memory = np.empty(job.port_bytes(side, rows) + CACHE_LINE, np.uint8)
+    skip = -memory.__array_interface__["data"][0] % CACHE_LINE
+    return np.ndarray(job.port_shape(side, rows), job.precision.dtype, memory, skip)
+
+
+def _plan(job: Job) -> Plan:
+    row_bytes = job.port_bytes(0, 1) * (1 if all(job.complex_ports) else 2)
+    if job.rows * row_bytes <= GROUP_BYTES:
+        return Plan(job.rows, 1)
+    group = max(GROUP_BYTES // (row_bytes * ROWS_PER_VECTOR), 1) * ROWS_PER_VECTOR
+    effects = job.effects(job.calls([_port(job, side, 0) for side in (0, 1)], job.rows > group))
+    if job.rows <= group:
+        return Plan(job.rows, effects.threads)
+    if effects.ends_meet:
+        return Plan(job.rows, effects.threads, "one end writes memory that the other uses")
+    if effects.ordered:
+        return Plan(group, 1, "a callback writes an array or draws random numbers")
+    return Plan(group, max(min(effects.threads, job.rows // group // GROUPS_PER_THREAD), 1))
+
+
+def _transform(job: Job, port: NDArray[Any], workers: int) -> NDArray[Any]:
+    """It is not scaled, and is in place if both ports are complex."""
+    complex_in, complex_out = job.complex_ports
+    data = port.view(COMPLEX[job.precision])[..., 0] if complex_in else port
+    if complex_in and complex_out:
+        function = scipy.fft.ifft if job.inverse else scipy.fft.fft
+    else:
+        function = scipy.fft.irfft if job.inverse else scipy.fft.rfft
+    norm = "forward" if job.inverse else "backward"
+    return as_pairs(function(data, job.length, norm=norm, overwrite_x=True, workers=workers))
+
+
+def _work_through(job: Job, group: int, runs: Iterator[range], workers: int = 1) -> None:
+    """Each run lists the first rows of some groups."""
+    load, store = job.kernels(serial=group < job.rows)
+    whole = _port(job, 0, group)
+    try:
+        for first in itertools.chain.from_iterable(runs):
+            port = whole[: job.rows - first]
+            load(port, first, *job.arguments[0])
+            store(_transform(job, port, workers), first, *job.arguments[1])
+    finally:
+        deque(runs, 0)  # After an error, the other threads find nothing left.
+
+
+def run(job: Job) -> None:
+    group, threads, _ = _plan(job)
+    firsts = range(0, job.rows, group)
+    if threads == 1 or group == job.rows:
+        return _work_through(job, group, iter([firsts]), threads)
+    size = -(-len(firsts) // (threads * RUNS_PER_THREAD))
+    runs = iter([firsts[k : k + size] for k in range(0, len(firsts), size)])
+    others = [_pool().submit(_work_through, job, group, runs) for _ in range(threads - 1)]
+    try:
+        _work_through(job, group, runs)
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+
+
+def explain(job: Job) -> str:
+    group, threads, reason = _plan(job)
+    steps = "three whole passes" if group == job.rows else f"groups of {group} rows"
+    calls = job.calls([_port(job, side, group) for side in (0, 1)], group < job.rows)
+    head = f"SciPy, in {steps}, on {threads} thread{'s' * (threads > 1)}"
+    reports = "".join(kernel.explain(*arguments) for kernel, arguments in calls)
+    return f"{head}{reason and ', because '}{reason}\n{reports}"
