@@ -6,14 +6,14 @@ C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] e
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-python test-cuda test-c test-threads lint format bench gpu-check wheel library clean llvm
+.PHONY: demo test test-python test-cuda test-c test-threads lint format bench gpu-check wheel library clean llvm mpi
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: test-python test-cuda test-c test-threads
 
-test-python: $(VENV)/installed
+test-python: $(VENV)/installed | mpi
 	$(BIN)/python -m pytest -q --ignore tests/test_random_kernels_on_cuda.py
 
 # The same tests on the CUDA emulator. Those of test_cuda*.py use it in any case, and have just run.
@@ -55,13 +55,14 @@ format: $(VENV)/linters
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(C_FILES)
 
-bench: $(VENV)/installed
+bench: $(VENV)/installed | mpi
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python bench/latency.py
 	$(BIN)/python bench/compile_growth.py
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/programs.py
 	$(BIN)/python bench/spectrum.py
+	sh tests/local-mpiexec.sh -n 2 $(BIN)/python bench/exchange.py
 	$(BIN)/python bench/stencils.py
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
@@ -86,6 +87,13 @@ llvm:
 	@sh cmake/find-llvm.sh > /dev/null || \
 	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y $(LLVM_PACKAGES); } || \
 	{ echo "treadle needs LLVM 14 or later. Run: sudo apt-get install $(LLVM_PACKAGES)"; exit 1; }
+
+MPI_PACKAGES := openmpi-bin
+
+mpi:
+	@command -v mpiexec > /dev/null || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(MPI_PACKAGES); } || \
+	{ echo "The tests of treadle.mpi need MPI. Run: sudo apt-get install $(MPI_PACKAGES)"; exit 1; }
 
 $(VENV)/tools: requirements-test.txt
 	$(PYTHON) -m venv $(VENV)

@@ -122,6 +122,36 @@ def test_a_store_may_add_up_and_a_load_is_range_checked(rng, on_cuda):
         ti.sync()
 
 
+def test_a_method_with_a_field_a_loop_and_a_local_vector(rng, on_cuda):
+    class Taps:
+        def __init__(self):
+            self.gain = ti.field(ti.f64, 3)
+
+        @ti.func
+        def apply(self, x, row, i):
+            powers = ti.Vector([x, x * x, x * x * x])
+            total = 0.0
+            for k in range(i % 3 + 1):
+                total += self.gain[k] * powers[k]
+            return total
+
+    taps, x = Taps(), noise(rng, (6,), "d")
+    taps.gain.from_numpy(np.array([3, 5, 7]))
+    want = [sum(g * v ** (k + 1) for k, g in enumerate((3, 5, 7)[: i % 3 + 1])) for i, v in enumerate(x)]
+    assert_close(plain(fft.rfft(own(x), load=taps.apply)), np.fft.rfft(want))
+    assert ("as its callbacks" in fft.rfft.explain(own(x), load=taps.apply)) == on_cuda
+
+
+def test_a_callback_may_print(capsys, on_cuda):
+    @ti.func
+    def shown(z, row, k):
+        if k == 0:
+            print("sum", z.x)
+
+    fft.rfft(own(np.ones(4, "f")), store=shown)
+    assert float(capsys.readouterr().out.removeprefix("sum")) == 4
+
+
 # ---- On the CPU ----
 
 

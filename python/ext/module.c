@@ -2,10 +2,12 @@
 
 #include "base/limits.h"
 #include "cli/command.h"
+#include "runtime/pool.h"
 
 tr_python_state tr_python;
 
 static PyObject *compile_error, *schedule_error;
+static bool has_chosen_threads; /* The last ti.init was given their number. */
 
 PyObject *tr_raise(const tr_error *error) {
     PyObject *const classes[] = {
@@ -50,6 +52,20 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     if (tr_resolve_options(&options, &error)) return tr_raise(&error);
     tr_python.options = options;
     tr_python.generation++;
+    has_chosen_threads = threads;
+    Py_RETURN_NONE;
+}
+
+static PyObject *share_cores(PyObject *module, PyObject *args) {
+    int cores, processes;
+    if (!PyArg_ParseTuple(args, "ii", &cores, &processes)) return NULL;
+    tr_share_cores(cores, processes);
+    if (!tr_python.generation || has_chosen_threads) Py_RETURN_NONE;
+    tr_error error;
+    int threads = tr_default_threads(&error);
+    if (!threads) return tr_raise(&error);
+    tr_python.options.threads = threads;
+    tr_python.generation++;
     Py_RETURN_NONE;
 }
 
@@ -86,6 +102,8 @@ static PyMethodDef functions[] = {
     {"unsupported_feature", unsupported_feature, METH_VARARGS,
      "What a name like ti.ad is part of."},
     {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
+    {"share_cores", share_cores, METH_VARARGS,
+     "share_cores(cores, processes) lowers the default number of threads."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
     {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},
     {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},

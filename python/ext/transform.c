@@ -28,8 +28,9 @@ static bool bind(binding *b, PyObject *call) {
 
 static PyObject *spans_of(const tr_ir *ir, const tr_bits *slots) {
     PyObject *spans = PyList_New(0);
-    for (int i = 0; spans && i < ir->buffers.count && ir->buffers.items[i]->slot >= 0; i++) {
+    for (int i = 0; spans && i < ir->buffers.count; i++) {
         const tr_buffer *b = ir->buffers.items[i];
+        if (b->slot < 0) continue;
         uint64_t first, end;
         tr_find_span(slots + b->slot, b->rank, tr_types[b->type].bytes, &first, &end);
         PyObject *span = Py_BuildValue("KKi", first, end, b->written);

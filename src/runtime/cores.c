@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -56,13 +57,21 @@ static long cgroup_v1_cores(void) {
     return cores_in_quota(strtol(quota, NULL, 10), strtol(period, NULL, 10));
 }
 
+static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1;
+
+void tr_share_cores(int cores, int processes) {
+    own_cores = cores;
+    processes_in_quota = TR_MAX(processes, 1);
+}
+
 int tr_usable_cores(void) {
     cpu_set_t allowed;
     long limits[] = {
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                             : sysconf(_SC_NPROCESSORS_ONLN),
-        cgroup_v2_cores(),
-        cgroup_v1_cores(),
+        cgroup_v2_cores() / processes_in_quota,
+        cgroup_v1_cores() / processes_in_quota,
+        own_cores,
     };
     long cores = TR_MAX_THREADS;
     for (int i = 0; i < TR_COUNT(limits); i++) cores = TR_MIN(cores, limits[i]);
