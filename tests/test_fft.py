@@ -137,7 +137,9 @@ def test_a_method_with_a_field_a_loop_and_a_local_vector(rng, on_cuda):
 
     taps, x = Taps(), noise(rng, (6,), "d")
     taps.gain.from_numpy(np.array([3, 5, 7]))
-    want = [sum(g * v ** (k + 1) for k, g in enumerate((3, 5, 7)[: i % 3 + 1])) for i, v in enumerate(x)]
+    want = [
+        sum(g * v ** (k + 1) for k, g in enumerate((3, 5, 7)[: i % 3 + 1])) for i, v in enumerate(x)
+    ]
     assert_close(plain(fft.rfft(own(x), load=taps.apply)), np.fft.rfft(want))
     assert ("as its callbacks" in fft.rfft.explain(own(x), load=taps.apply)) == on_cuda
 
@@ -257,6 +259,7 @@ def triple(x, row, i):
         ({"x": np.ones((3, 0))}, ValueError, "from 1 to"),
         ({"x": "text"}, TypeError, "x must be an array"),
         ({"x": np.ma.ones(4)}, TypeError, "masked"),
+        ({"x": np.ones(4, ">f4")}, TypeError, "x has elements of >f4"),
         ({"axis": 1}, IndexError, "axis 1"),
         ({"norm": "unit"}, ValueError, "norm must be"),
         ({"precision": ti.i32}, ValueError, "precision must be"),

@@ -11,6 +11,7 @@ from .._ndarray import Ndarray
 from .._storage import Shape, zeros
 
 COMPLEX = {types.f32: np.complex64, types.f64: np.complex128}
+SCALARS = frozenset(each.dtype for each in types.ALL)
 
 
 class Operand(NamedTuple):
@@ -28,6 +29,8 @@ def as_pairs(array: NDArray[Any]) -> NDArray[Any]:
 def operand(array: Any, name: str) -> Operand:
     if isinstance(array, np.ndarray):
         pairs = as_pairs(array)
+        if pairs.dtype not in SCALARS:
+            raise TypeError(f"{name} has elements of {array.dtype}, which kernels cannot read")
         return Operand(pairs, array.shape, pairs.dtype, pairs is not array)
     if isinstance(array, Field):
         if any(array._offset):

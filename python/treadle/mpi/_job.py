@@ -117,7 +117,7 @@ def agree_on(what: str, description: object) -> None:
         if theirs != everyone[0]:
             raise ValueError(
                 f"all ranks must make the same {what}, but rank 0 has {everyone[0]} "
- f"and rank {other} has {theirs}"
+                f"and rank {other} has {theirs}"
             )
 
 
