@@ -177,9 +177,7 @@ def test_groups_and_threads_change_nothing(rng, dtype):
     for threads in (1, 2):
         ti.init(cpu_max_num_threads=threads)
         results.append(getattr(fft, name)(x, **options))
-        assert f"groups of 512 rows, on {threads} thread" in getattr(fft, name).explain(
-            x, **options
-        )
+        assert f"rows, on {threads} thread" in getattr(fft, name).explain(x, **options)
     want = getattr(np.fft, name)(x * window.astype("d"))
     want += (1e-3 + 1e-3j) * (
         3 * np.arange(MANY_ROWS).reshape(50, -1, 1) + np.arange(want.shape[2])

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from ._arrays import COMPLEX, as_pairs
 from ._job import Job
 
-# Of the input and the output of a group together: a usual second-level cache. Smaller groups
-# spend more on Python's calls.
-GROUP_BYTES = 1024 * 1024
+# Of the input and the output of a group together. The first is a core's usual share of the caches.
+# Smaller groups spend more on Python's calls, but let more threads share a small batch.
+GROUP_BYTES, LEAST_GROUP_BYTES = 2 << 20, 512 << 10
 ROWS_PER_VECTOR = 4  # SciPy puts a row in each SIMD lane, and does those left over one by one.
-GROUPS_PER_THREAD = 2  # Waking a thread takes about as long as one group.
 # Threads take long runs of groups, since two that first touch the same page must both wait for it.
 RUNS_PER_THREAD = 4
 MOST_THREADS = 1024
@@ -49,17 +48,24 @@ def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
 
 def _plan(job: Job) -> Plan:
     row_bytes = job.port_bytes(0, 1) * (1 if all(job.complex_ports) else 2)
-    if job.rows * row_bytes <= GROUP_BYTES:
+    total = job.rows * row_bytes
+
+    def rows_in(size: int) -> int:
+        return min(max(size // (row_bytes * ROWS_PER_VECTOR), 1) * ROWS_PER_VECTOR, job.rows)
+
+    if total <= LEAST_GROUP_BYTES:
         return Plan(job.rows, 1)
-    group = max(GROUP_BYTES // (row_bytes * ROWS_PER_VECTOR), 1) * ROWS_PER_VECTOR
-    effects = job.effects(job.calls([_port(job, side, 0) for side in (0, 1)], job.rows > group))
-    if job.rows <= group:
+    is_one_group = job.rows <= ROWS_PER_VECTOR
+    effects = job.effects(job.calls([_port(job, side, 0) for side in (0, 1)], not is_one_group))
+    if is_one_group:
         return Plan(job.rows, effects.threads)
     if effects.ends_meet:
         return Plan(job.rows, effects.threads, "one end writes memory that the other uses")
     if effects.ordered:
-        return Plan(group, 1, "a callback writes an array or draws random numbers")
-    return Plan(group, max(min(effects.threads, job.rows // group // GROUPS_PER_THREAD), 1))
+        return Plan(rows_in(GROUP_BYTES), 1, "a callback writes an array or draws random numbers")
+    share = total // (effects.threads * RUNS_PER_THREAD)
+    group = rows_in(min(max(share, LEAST_GROUP_BYTES), GROUP_BYTES))
+    return Plan(group, min(effects.threads, -(-job.rows // group)))
 
 
 def _transform(job: Job, port: NDArray[Any], workers: int) -> NDArray[Any]:
