@@ -122,14 +122,16 @@ def test_a_store_may_add_up_and_a_load_is_range_checked(rng, on_cuda):
         ti.sync()
 
 
-def test_a_method_with_a_field_a_loop_and_a_local_vector(rng, on_cuda):
+def test_a_method_with_a_field_a_loop_and_scratch(rng, on_cuda):
     class Taps:
         def __init__(self):
             self.gain = ti.field(ti.f64, 3)
 
         @ti.func
         def apply(self, x, row, i):
-            powers = ti.Vector([x, x * x, x * x * x])
+            powers = ti.scratch(ti.f64, 3)
+            for k in range(3):
+                powers[k] = x ** (k + 1)
             total = 0.0
             for k in range(i % 3 + 1):
                 total += self.gain[k] * powers[k]

@@ -72,6 +72,7 @@ static const pass cuda_passes[] = {
 
 static const pass callback_passes[] = {
     {"claims", do_nothing},
+    {"scratch", tr_place_scratch},
     {"callback", tr_make_callback},
     {"rare atomics", tr_spell_out_rare_atomics},
     {"expand", expand},
