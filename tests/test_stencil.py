@@ -198,6 +198,14 @@ def test_a_table_is_read_only_where_its_condition_holds():
         kernel(keys=np.int32([2, 0, 0]), table=np.array([3.0, 4]), out=got, h=2)
 
 
+def test_a_remainder_is_taken_only_where_its_condition_holds():
+    divisors = ps.fields("divisors: int32[1D]")
+    rest, got = sp.Mod(17, divisors.center), np.zeros(3)
+    value = sp.Piecewise((rest + rest**2, divisors.center > 0), (-1, True))
+    compiled({out[0]: value})(divisors=np.int32([5, 0, 7]), out=got)
+    assert got.tolist() == [6, -1, 12]
+
+
 def test_a_long_sum():
     total = sp.Add(*(line[k] for k in range(-600, 601)))
     got = np.zeros(1203)

@@ -181,15 +181,10 @@ class Printer(StrPrinter):
         coefficient = -coefficient if sign else coefficient
         above, below = [], []
         for factor in factors:
-            divisor = (
-                1 / factor if factor.is_Pow and factor.exp.is_Number and factor.exp < 0 else None
-            )
-            if divisor is None or (
-                factor.free_symbols <= self.uniform and not self.is_integer(divisor)
-            ):
-                above.append(factor)
+            if self.needs_dividing(factor):
+                below.append(1 / factor)
             else:
-                below.append(divisor)
+                above.append(factor)
         # floor(n / 49) would be wrong if n were multiplied by a rounded 1/49.
         if coefficient.is_Rational and coefficient.q > 1 and all(map(self.is_integer, above)):
             below.append(sp.Integer(coefficient.q))
@@ -199,6 +194,11 @@ class Printer(StrPrinter):
             above.insert(0, coefficient)
         product = "*".join(map(self.factor, above))
         return sign + "/".join([product, *map(self.factor, below)])
+
+    def needs_dividing(self, factor: Any) -> bool:
+        if not (factor.is_Pow and factor.exp.is_Number and factor.exp < 0):
+            return False
+        return self.is_integer(1 / factor) or not factor.free_symbols <= self.uniform
 
     def factor(self, expr: Any) -> str:
         return str(self.parenthesize(expr, PRECEDENCE["Mul"]))

@@ -104,7 +104,9 @@ class Body:
     def add_run(self, run: list[Any]) -> None:
         symbols = iter(lambda: sp.Dummy("xi"), None)
         values = [each.rhs for each in run]
-        shared, values = sp.cse(values, symbols, order="none", ignore=self.guarded)
+        # A remainder, too, must stay under the condition that keeps its divisor from zero.
+        divisors = [s for m in sp.Tuple(*values).atoms(sp.Mod) for s in m.args[1].free_symbols]
+        shared, values = sp.cse(values, symbols, order="none", ignore=self.guarded + divisors)
         self.pending = dict(shared)
         for assignment, value in zip(run, values, strict=True):
             self.define_inputs(value)
