@@ -16,6 +16,7 @@ PAGES = [
     "language",
     "pictures",
     "python",
+    "stencil",
     "tensor",
 ]
 
