@@ -1,0 +1,84 @@
+"""Grows a random schedule for any kernel, dropping each step that treadle refuses."""
+
+import collections
+import random
+import re
+
+import treadle as ti
+
+FACTORS = (1, 2, 2, 3, 4, 4, 5, 8, 8, 10, 16, 32, 100)
+AXES = [f"{kind}Idx.{axis}" for kind in ("block", "thread") for axis in "xyz"]
+
+tried, refused = collections.Counter(), collections.Counter()
+
+
+def _known(schedule, step, keywords, stage):
+    """The names that the message about an unknown one lists."""
+    try:
+        schedule.kernel.schedule(f"{schedule}{step} ?\n").build().inspect(**keywords, stage=stage)
+    except ti.ScheduleError as error:
+        listed = re.search(r"s are (.*)", str(error))
+        return [name for name in listed[1].split(", ") if name != "..."] if listed else []
+    raise AssertionError("an unknown name was accepted")
+
+
+def _tile_for_blocks(s, rng, near, arrays):
+    """As for a GPU: tiles to blocks, their elements to threads, and copies in shared memory."""
+    rows, columns, inner_rows, inner_columns = s.tile(near[0], near[1], *rng.choices(FACTORS, k=2))
+    for loop, axis in zip((rows, columns, inner_rows, inner_columns), (1, 0, 4, 3)):
+        if rng.random() < 0.85:
+            s.bind(loop, AXES[axis])
+    scratch = [name for name in arrays if name[0] == "t"]
+    if scratch and rng.random() < 0.6:
+        s.compute_at(scratch[-1], columns)
+    else:
+        rng.choice([s.cache_read, s.cache_read, s.cache_write])(rng.choice(arrays), "shared", columns)
+
+
+def _add_step(s, rng, loops, arrays):
+    start = rng.randrange(max(len(loops) - 1, 1))
+    near, loop, factor = (loops * 3)[start : start + 3], rng.choice(loops), rng.choice(FACTORS)
+    scratch = [name for name in arrays if name[0] == "t"] or arrays
+    stage = scratch[-1] if rng.random() < 0.6 else rng.choice(arrays)
+    later = rng.choice(loops[len(loops) // 2 :])
+    apart = rng.choice(loops[start + 2 : start + 4] or loops)
+    scope, at = rng.choice(["local", "shared"]), rng.choice([None, loop, later])
+    steps = {
+        "split": lambda: s.split(loop, factor),
+        "fuse": lambda: s.fuse(*near[:2]),
+        "tile": lambda: s.tile(*near[:2], factor, rng.choice(FACTORS)),
+        "reorder": lambda: s.reorder(*rng.choice([near[1::-1], rng.sample(near, 3)])),
+        "merge": lambda: s.merge(near[0], apart),
+        "unroll": lambda: s.unroll(loop, rng.choice([None, 2, 3, 4])),
+        "parallel": lambda: s.parallel(loop),
+        "vectorize": lambda: s.vectorize(loop, rng.choice([None, factor])),
+        "bind": lambda: s.bind(loop, rng.choice(AXES)),
+        "compute_inline": lambda: s.compute_inline(stage),
+        "compute_at": lambda: s.compute_at(stage, later),
+        "cache_read": lambda: s.cache_read(rng.choice(arrays), scope, at),
+        "cache_write": lambda: s.cache_write(rng.choice(arrays), scope, at),
+        "blocks": lambda: _tile_for_blocks(s, rng, near, arrays),
+    }
+    name = rng.choice([*steps, "reorder", "tile", "compute_at", "compute_at"])
+    steps[name]()
+    return name
+
+
+def random_schedule(kernel, keywords, seed, stage="c"):
+    """`stage` is one of inspect's that needs no LLVM or NVRTC, and so is quick."""
+    rng, schedule = random.Random(seed), kernel.schedule()
+    for _ in range(rng.randint(2, 9)):
+        loops = _known(schedule, "unroll", keywords, stage)
+        arrays = _known(schedule, "compute_inline", keywords, stage)
+        if not loops or not arrays:
+            break
+        longer = kernel.schedule(str(schedule))
+        name = _add_step(longer, rng, loops, arrays)
+        tried[name] += 1
+        try:
+            longer.build().inspect(**keywords, stage=stage)
+            schedule = longer
+        except ti.ScheduleError as error:
+            refused[name] += 1
+            print("REFUSED", name, re.sub(r"'[^']*'|\w+\[.*?\]|\d+", "_", str(error).split("\n")[0]))
+    return schedule
