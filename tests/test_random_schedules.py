@@ -22,8 +22,9 @@ SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:60").split(":"))
 @pytest.fixture(scope="module")
 def stage(request):
     yield "cuda" if request.config.getoption("arch") == "cuda" else "c"
-    print(f"\nrefused {schedules.refused.total()} of {schedules.tried.total()} steps")
-    print({name: f"{schedules.refused[name]}/{count}" for name, count in schedules.tried.items()})
+    for kind in ("accepted", "unsafe", "misplaced"):
+        counts = {name: n for (name, own), n in schedules.outcomes.items() if own == kind}
+        print(f"\n{kind}: {sum(counts.values())} steps, {counts}")
 
 
 def thin_out(stage, seed):
@@ -41,7 +42,9 @@ def test_loop_nests(seed, stage, monkeypatch):
     layout = LAYOUTS[seed // 4 % len(LAYOUTS)] if seed % 4 == 0 else "dense"
     want = values_for(sizes, seed)
     memory = [Guarded(values, layout, at_end=seed % 8 < 4) for values in want]
-    keywords = dict(zip(["a", "b", "x", "y", "z", "n_", "m_", "p_"], [m.view for m in memory] + sizes))
+    keywords = dict(
+        zip(["a", "b", "x", "y", "z", "n_", "m_", "p_"], [m.view for m in memory] + sizes)
+    )
     schedule = schedules.random_schedule(ti.kernel_from_source(text), keywords, seed, stage)
     print(schedule)
     assert schedule.build()(**keywords) == run_in_python(text, want, sizes)

@@ -3,7 +3,7 @@
 #include "analysis/dependence.h"
 
 /* Past this many pairs of accesses, the rest are taken to conflict. */
-enum { MAX_PAIRS = 20000 };
+enum { MAX_PAIRS = 20000, MAX_FUSED = 4 };
 
 tr_nodes tr_nodes_in(tr_ctx *cx, tr_stretch stretch) {
     tr_nodes all = {0};
@@ -29,6 +29,17 @@ tr_node *tr_declaration_of(const tr_buffer *buffer, const tr_node *n) {
     return NULL;
 }
 
+tr_nodes tr_accesses_of(tr_ctx *cx, const tr_node *declaration) {
+    tr_nodes all = {0};
+    for (tr_node *n = declaration->next; n; n = tr_following(n, declaration->block)) {
+        bool is_own = (n->kind == TR_SCRATCH || tr_is_access(n)) &&
+                      n->access.buffer == declaration->access.buffer;
+        if (is_own && n->kind == TR_SCRATCH) break;
+        if (is_own) TR_PUSH(cx, all, n);
+    }
+    return all;
+}
+
 bool tr_is_shared_array(const tr_node *access, const tr_node *loop) {
     const tr_buffer *buffer = access->access.buffer;
     return buffer->slot >= 0 || tr_declaration_of(buffer, loop);
@@ -46,12 +57,19 @@ static tr_wide widened(int64_t bound) {
     return bound == INT64_MAX ? UNLIMITED : bound == -INT64_MAX ? -UNLIMITED : bound;
 }
 
-/* Of the loop's variable at the first access, less that at the second. */
-static span distances(tr_node *loop, tr_passing how) {
-    tr_linear variable = tr_linear_of(loop);
-    tr_wide most = widened(tr_upper_bound(variable)) - widened(tr_lower_bound(variable));
+/* A value that is known to be lower (-1) or higher (1) at the first access than at the second. */
+typedef struct {
+    tr_node *value;
+    int sign;
+} inequality;
+
+/* Of a value at the first access, less that at the second. */
+static span distances(tr_node *atom, tr_passing how, inequality known) {
+    tr_linear value = tr_linear_of(atom);
+    tr_wide most = widened(tr_upper_bound(value)) - widened(tr_lower_bound(value));
     most = TR_MIN(most, (tr_wide)1 << 64);
-    return (span){loop == how.backwards ? 1 : -most, loop == how.loop ? -1 : most};
+    int sign = atom == known.value ? known.sign : atom == how.backwards;
+    return (span){sign > 0 ? 1 : -most, sign < 0 ? -1 : most};
 }
 
 /* The two executions have their own values of what varies, so each part is bounded alone. */
@@ -85,7 +103,8 @@ static void take_steady(tr_linear *x, int64_t sign, const tr_node *scope, tr_lin
     }
 }
 
-static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing how) {
+static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing how,
+                         inequality known) {
     tr_linear first = tr_linear_of(first_index), second = tr_linear_of(second_index);
     tr_linear steady = tr_linear_constant(0);
     take_steady(&first, 1, how.loop, &steady);
@@ -97,8 +116,8 @@ static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing
     span sum = {0};
     for (int i = first.count; i-- > 0;) {
         struct tr_term term = first.terms[i];
-        if (term.atom->kind != TR_FOR || tr_factor_of(&second, term.atom) != term.factor) continue;
-        span d = distances(term.atom, how);
+        if (tr_factor_of(&second, term.atom) != term.factor) continue;
+        span d = distances(term.atom, how, known);
         sum.low += term.factor * (term.factor > 0 ? d.low : d.high);
         sum.high += term.factor * (term.factor > 0 ? d.high : d.low);
         first.terms[i] = first.terms[--first.count];
@@ -115,12 +134,40 @@ static bool commute(const tr_node *a, const tr_node *b) {
     return tr_commutes(a) && tr_commutes(a) == tr_commutes(b) && a->type == b->type && !in_order;
 }
 
+static bool indices_differ(const tr_node *a, const tr_node *b, tr_passing how, inequality known) {
+    for (int axis = 0; axis < a->access.buffer->rank; axis++)
+        if (!may_be_equal(a->in[axis], b->in[axis], how, known)) return true;
+    return false;
+}
+
+static tr_node *find_division(const tr_node *loop, tr_op op, const tr_node *dividend,
+                              const tr_node *divisor) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (tr_is_op(n, op) && n->in[0] == dividend && !tr_within(n->in[1], loop) &&
+            (!divisor || tr_same(n->in[1], divisor)))
+            return n;
+    return NULL;
+}
+
+/* Where two values differ, so do their quotients or their remainders, as in a fused loop. */
+static bool parts_tell_apart(const tr_node *a, const tr_node *b, tr_passing how,
+                             const tr_node *value, int depth) {
+    tr_node *parts[] = {
+        depth < MAX_FUSED ? find_division(how.loop, TR_FLOORDIV, value, NULL) : NULL, NULL};
+    if (parts[0]) parts[1] = find_division(how.loop, TR_MOD, value, parts[0]->in[1]);
+    for (int i = 0; parts[1] && i < 2; i++) {
+        bool differ = indices_differ(a, b, how, (inequality){parts[i], -1}) &&
+                      indices_differ(a, b, how, (inequality){parts[i], 1});
+        if (!differ && !parts_tell_apart(a, b, how, parts[i], depth + 1)) return false;
+    }
+    return parts[1];
+}
+
 static bool may_meet(const tr_ir *ir, const tr_node *a, const tr_node *b, tr_passing how) {
     if (tr_layout_of(ir, a)->tangled) return true;
     if (how.may_regroup && commute(a, b)) return false;
-    for (int axis = 0; axis < a->access.buffer->rank; axis++)
-        if (!may_be_equal(a->in[axis], b->in[axis], how)) return false;
-    return true;
+    return !indices_differ(a, b, how, (inequality){how.loop, -1}) &&
+           !(how.loop && parts_tell_apart(a, b, how, how.loop, 0));
 }
 
 /* Ownership also sees through products such as `row * size + column`. */
@@ -182,6 +229,12 @@ static bool sweeps(tr_node *loop, tr_linear stored, tr_node *read, tr_node *exte
             tr_is_at_most(tr_linear_plus(wanted, 1), end));
 }
 
+static bool is_left_early(const tr_node *block) {
+    TR_EACH_INSIDE (n, &block->body)
+        if (n->kind == TR_EXIT && n->target == block) return true;
+    return false;
+}
+
 /* `store` comes first in the text. */
 static bool covers(const tr_node *declaration, tr_node *store, const tr_node *read) {
     bool swept[TR_MAX_RANK] = {0};
@@ -190,6 +243,7 @@ static bool covers(const tr_node *declaration, tr_node *store, const tr_node *re
     int rank = declaration->count;
     for (tr_node *n = store; n != nest;) {
         n = tr_parent(n);
+        if (n->kind == TR_BLOCK && !is_left_early(n)) continue;
         int axis = n->kind == TR_FOR ? 0 : rank;
         while (axis < rank && (swept[axis] || !sweeps(n, tr_linear_of(store->in[axis]),
                                                       read->in[axis], declaration->in[axis], nest)))

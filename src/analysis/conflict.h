@@ -33,6 +33,9 @@ tr_conflict tr_find_conflict(const tr_ir *ir, tr_stretch first, tr_stretch secon
 /* The SCRATCH node of a buffer, in the block of `n` or in one around it; or NULL. */
 tr_node *tr_declaration_of(const tr_buffer *buffer, const tr_node *n);
 
+/* Unrolling repeats a declaration, and each repeat has the accesses up to the next. */
+tr_nodes tr_accesses_of(tr_ctx *cx, const tr_node *declaration);
+
 /* Whether the access is to an argument, or to a scratch array from outside the loop. */
 bool tr_is_shared_array(const tr_node *access, const tr_node *loop);
 

@@ -112,12 +112,22 @@ static int64_t divisor_of(const tr_node *n) {
     return n->op == TR_FLOORDIV && y <= MAX_FACTOR ? (int64_t)y : 0;
 }
 
+/* A quotient or remainder of a fused loop's variable, by a length that is not a constant. */
+static bool is_part_of_count(const tr_node *n) {
+    if (!tr_is_op(n, TR_FLOORDIV) && !tr_is_op(n, TR_MOD)) return false;
+    const tr_node *x = n->in[0];
+    return x->kind == TR_FOR && tr_is_int(x->in[0], 0) && !tr_within(n->in[1], x) &&
+           tr_lower_bound(tr_linear_of(n->in[1])) >= 0;
+}
+
 /* The limit on one side of an atom that is neither an extreme nor a quotient. */
 static tr_linear limit_of(tr_node *atom, bool upper) {
     if (atom->kind == TR_FOR) return tr_linear_plus(tr_linear_of(atom->in[upper]), -upper);
     if (atom->kind == TR_EXTENT && !upper) return tr_linear_constant(0);
     if (atom->kind != TR_OP || !is_index_type(atom->type)) return TR_UNKNOWN;
     tr_node *y = atom->in[atom->count - 1];
+    if (is_part_of_count(atom) && (!upper || atom->op == TR_MOD))
+        return upper ? tr_linear_plus(tr_linear_of(y), -1) : tr_linear_constant(0);
     if (atom->op == TR_CAST && y->type < TR_I32)
         return tr_linear_constant((int64_t)(upper ? tr_type_max(y->type) : tr_type_min(y->type)));
     if ((atom->op == TR_MOD || atom->op == TR_AND) && y->kind == TR_CONST && (int64_t)y->bits > 0)

@@ -126,7 +126,7 @@ static const char *define_scratch(tr_tables *t, const tr_entry *variant) {
     tr_text arrays = {.cx = t->text.cx};
     for (const tr_scratch_array *a = plan->arrays; a && a < plan->arrays + plan->count; a++) {
         tr_write(&arrays, "\n    {%s, %d, %d, %d, %d, %d, {%d", literal(arrays.cx, a->name),
-                 a->slot, a->rank, a->element_bytes, a->per_thread, a->may_be_large, a->steps[0]);
+                 a->slot, a->rank, a->element_bytes, a->sharers, a->may_be_large, a->steps[0]);
         for (int axis = 1; axis < a->rank; axis++) tr_write(&arrays, ", %d", a->steps[axis]);
         tr_write(&arrays, "}},");
     }

@@ -89,10 +89,8 @@ static void combine_accumulator(const group *g, tr_node *inner, tr_node *var) {
     tr_ir *ir = g->m->ir;
     tr_reducer reducer = ((const tr_variation *)var->note)->reducer;
     tr_op op = tr_reducer_op(reducer);
-    tr_builder before = tr_before(ir, inner), after = tr_after(ir, inner);
-    tr_node *start = tr_get(&before, var),
-            *identity = tr_const(ir, var->type, tr_identity(reducer, var->type));
-    tr_set(&before, var, identity);
+    tr_builder after = tr_after(ir, inner);
+    tr_node *start = tr_restart_accumulator(ir, inner, var);
     tr_node *total =
         TR_ADD_NODE(&after, TR_COMBINE, var->type, tr_get(&after, var), g->mask, g->size);
     total->op = op;
@@ -118,13 +116,7 @@ static void share_loop(const group *g, tr_node *inner) {
     tr_add_remark(ir, inner,
                   "shared among the lanes of a warp, or part of one, so that accesses coalesce");
     tr_builder b = tr_before(ir, inner);
-    tr_node *offset, *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, inner->in[0], inner->in[1]));
-    b = tr_open_offsets(&b, tr_cast(&b, TR_I64, g->lane), trips, tr_cast(&b, TR_I64, g->size),
-                        &offset);
-
-    tr_node *index = tr_index_for(&b, inner, offset);
-    tr_move_rest(&b, inner->body.first);
-    tr_replace(ir, inner, index);
+    tr_deal_out(ir, inner, tr_cast(&b, TR_I64, g->lane), tr_cast(&b, TR_I64, g->size));
 }
 
 static bool is_shared(const group *g, const tr_node *n) {

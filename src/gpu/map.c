@@ -39,6 +39,24 @@ void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset) {
     tr_replace(m->ir, m->loop, index);
 }
 
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step) {
+    tr_builder b = tr_before(ir, inner);
+    tr_node *offset, *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, inner->in[0], inner->in[1]));
+    b = tr_open_offsets(&b, first, trips, step, &offset);
+    tr_node *index = tr_index_for(&b, inner, offset);
+    tr_move_rest(&b, inner->body.first);
+    tr_replace(ir, inner, index);
+}
+
+tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {
+    tr_builder b = tr_before(ir, inner);
+    tr_node *start = tr_get(&b, var);
+    tr_set(&b, var,
+           tr_const(ir, var->type,
+                    tr_identity(((const tr_variation *)var->note)->reducer, var->type)));
+    return start;
+}
+
 static void map_to_single_threads(tr_mapping *m) {
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *offset;
     tr_builder b = tr_open_turns(m, block, m->thread, m->task_node->in[0], &offset);
@@ -132,6 +150,7 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
     m.thread = tr_share_value(&m.b, TR_SHARE_THREAD);
     watch_meetings(&m);
     for (int k = 0; k < m.task->target_count; k++) use_block_copy(&m, k);
+    if (tr_map_to_blocks(&m)) return;
     if (m.loop->loop.has_scratch || (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)))
         map_to_single_threads(&m);
 

@@ -29,6 +29,14 @@ tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset);
 /* Moves the loop's body to `b`, as the iteration at that offset. */
 void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset);
 
+/* Has a thread take every `step`-th iteration of an inner loop, from number `first`. Both are i64. */
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step);
+
+/* Starts a variable that the loop reduces into at its identity, and returns its value before. The
+ * loop must have just been analysed. */
+tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var);
+
 /* Each maps the task in its own way, if that suits it. */
+bool tr_map_to_blocks(tr_mapping *m);
 bool tr_map_to_groups(tr_mapping *m);
 bool tr_map_to_packs(tr_mapping *m);

@@ -145,6 +145,9 @@ typedef struct {
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
     bool has_scratch;     /* Its iterations take turns with a scratch array. */
+    bool takes_blocks;    /* On a GPU, each iteration of this parallel loop has a whole block. */
+    bool is_team;         /* Within such an iteration, the block's threads share this loop. */
+    bool updates_meet;    /* Those threads may update one element. */
     /* For schedules; see schedule/rewrite.h. */
     int number;   /* Among the loops with its name; 0 if it cannot be named. */
     int same_end; /* If not 0, loops with the same one are known to end at the same value. */

@@ -54,6 +54,7 @@ static const char *why_no_copies(const planner *p) {
     const tr_layout *layout = tr_layout_of(p->ir, p->first);
     if (!tr_group_reducer(p->ir, p->group, p->loop))
         return "the old value is used, or the array is also read or changed in another way";
+    if (p->loop->loop.takes_blocks) return "shared memory is left to the schedule";
     if (p->first->type == TR_F16) return "f16 arrays get no private copies";
     if (!uses_one_buffer(p)) return "its memory overlaps";
     if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1))

@@ -1,14 +1,19 @@
 /* scratch.c: give each scratch array its zeros and its memory.
- *   outside parallel loops        a place in the launch's block, described in slots as an argument is
+ *   outside parallel loops        a place in the launch's memory, described in slots as an argument is
  *   inside one, small and fixed   the thread's stack, as one axis
- *   inside one, otherwise         a place in the block, with a first axis for the threads */
+ *   inside one, otherwise         a place in the launch's memory, with a first axis for the threads
+ * What the threads of a GPU's block share is likewise in shared memory, or has an axis for blocks. */
 #include "lower/lower.h"
 
+#include "analysis/banks.h"
 #include "analysis/claims.h"
 #include "analysis/conflict.h"
 
-/* For a whole kernel. The caller's thread runs a share too, and its stack may be small. */
-enum { MAX_STACK_BYTES = 32 << 10, MAX_GPU_STACK_BYTES = 128 << 10, MAX_SCRATCH_ARRAYS = 256 };
+/* For a whole kernel. The caller's thread runs a share too, and its stack may be small. A GPU's
+ * block may have 48 KB, of which reductions take a little. */
+enum { MAX_STACK_BYTES = 32 << 10, MAX_SHARED_BYTES = 46 << 10, MAX_SCRATCH_ARRAYS = 256 };
+
+typedef enum { FOR_LAUNCH, FOR_BLOCK, FOR_THREAD } scope;
 
 void tr_find_needed_zeros(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
@@ -20,7 +25,7 @@ void tr_find_needed_zeros(tr_ir *ir) {
     }
 }
 
-static void fill_with_zeros(tr_ir *ir, tr_node *declaration) {
+static void fill_with_zeros(tr_ir *ir, tr_node *declaration, scope owner) {
     const tr_buffer *array = declaration->access.buffer;
     tr_node *indices[TR_MAX_RANK];
     tr_builder b = tr_after(ir, declaration);
@@ -30,6 +35,7 @@ static void fill_with_zeros(tr_ir *ir, tr_node *declaration) {
         indices[axis] = b.block->owner;
         indices[axis]->loop.parallel = !tr_loop_around(declaration);
         indices[axis]->loop.joined = indices[axis]->loop.parallel && axis;
+        indices[axis]->loop.is_team = owner == FOR_BLOCK && axis == array->rank - 1;
     }
     tr_access_at(&b, TR_STORE, array, indices, tr_const(ir, array->type, 0));
 }
@@ -37,34 +43,28 @@ static void fill_with_zeros(tr_ir *ir, tr_node *declaration) {
 typedef struct {
     tr_ir *ir;
     int64_t stack_bytes;
+    const tr_node *last_nest; /* Each nest has a block's memory to itself. */
+    int64_t shared_bytes;
     TR_LIST(tr_scratch_array) arrays;
     tr_nodes extents; /* Of all those, in order. */
 } placer;
 
-/* Its elements, or 0 if it is too large for the stack. */
-static int64_t fixed_size(placer *p, const tr_node *declaration, int64_t *extents) {
-    int64_t room = (tr_for_gpu(p->ir) ? MAX_GPU_STACK_BYTES : MAX_STACK_BYTES) - p->stack_bytes;
+/* Its elements, or 0 if it is too large for the stack or for shared memory. */
+static int64_t fixed_size(placer *p, const tr_node *declaration, scope owner, int64_t *extents) {
+    int64_t *used = owner == FOR_BLOCK ? &p->shared_bytes : &p->stack_bytes;
+    int64_t room = (owner == FOR_BLOCK ? MAX_SHARED_BYTES : MAX_STACK_BYTES) - *used;
     int64_t elements = 1, bytes = tr_types[declaration->access.buffer->type].bytes;
     for (int axis = 0; axis < declaration->count; axis++) {
-        int64_t most = tr_upper_bound(tr_linear_of(declaration->in[axis]));
-        if (most > room) return 0;
-        elements *= extents[axis] = TR_MAX(most, 1);
+        extents[axis] = TR_MAX(tr_upper_bound(tr_linear_of(declaration->in[axis])), 1);
+        if (extents[axis] > room) return 0;
+        if (owner == FOR_BLOCK && axis == declaration->count - 1)
+            extents[axis] +=
+                tr_best_padding(p->ir->cx, tr_accesses_of(p->ir->cx, declaration), extents);
+        elements *= extents[axis];
         if (elements * bytes > room) return 0;
     }
-    p->stack_bytes += elements * bytes;
+    *used += elements * bytes;
     return elements;
-}
-
-/* Unrolling repeats a declaration, and each repeat has the accesses up to the next. */
-static tr_nodes accesses_of(tr_ir *ir, tr_node *declaration) {
-    tr_nodes all = {0};
-    for (tr_node *n = declaration->next; n; n = tr_following(n, declaration->block)) {
-        bool is_own = (n->kind == TR_SCRATCH || tr_is_access(n)) &&
-                      n->access.buffer == declaration->access.buffer;
-        if (is_own && n->kind == TR_SCRATCH) break;
-        if (is_own) TR_PUSH(ir->cx, all, n);
-    }
-    return all;
 }
 
 /* `first` takes the place of the access's first `dropped` indices. */
@@ -76,15 +76,19 @@ static void redirect(tr_ir *ir, tr_node *access, const tr_buffer *buffer, tr_nod
     access->in = in;
     access->count += 1 - dropped;
     access->access.buffer = buffer;
-    access->access.exclusive = access->kind == TR_ATOMIC;
+    access->access.exclusive |= access->kind == TR_ATOMIC && buffer->is_private;
 }
 
-static void put_on_stack(tr_ir *ir, tr_node *declaration, const int64_t *extents,
+static void put_on_stack(tr_ir *ir, tr_node *declaration, scope owner, const int64_t *extents,
                          int64_t elements) {
     const tr_buffer *array = declaration->access.buffer;
     tr_buffer *flat = tr_add_stack_buffer(ir, array->name, array->type, (int)elements);
-    flat->is_private = true;
-    tr_nodes all = accesses_of(ir, declaration);
+    flat->is_private = owner == FOR_THREAD;
+    flat->per_block = owner == FOR_BLOCK;
+    if (flat->per_block)
+        tr_add_remark(ir, declaration, "'%s' is in shared memory, in rows of %d", array->name,
+                      array->rank ? (int)extents[array->rank - 1] : 1);
+    tr_nodes all = tr_accesses_of(ir->cx, declaration);
     for (int i = 0; i < all.count; i++) {
         tr_builder b = tr_before(ir, all.items[i]);
         tr_node *index = tr_const(ir, ir->index_type, 0);
@@ -95,7 +99,16 @@ static void put_on_stack(tr_ir *ir, tr_node *declaration, const int64_t *extents
     }
 }
 
-static void put_in_block(placer *p, tr_node *declaration, bool per_thread) {
+static tr_node *number_of(tr_builder *b, scope owner) {
+    tr_node *part = tr_share_value(b, TR_SHARE_PART);
+    if (owner == FOR_BLOCK || !tr_for_gpu(b->ir)) return part;
+    tr_node *thread = tr_share_value(b, TR_SHARE_THREAD);
+    return tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, thread, tr_share_value(b, TR_SHARE_PARTS)),
+                     part);
+}
+
+static void put_in_launch(placer *p, tr_node *declaration, scope owner) {
+    bool per_thread = owner != FOR_LAUNCH;
     tr_ir *ir = p->ir;
     const tr_buffer *array = declaration->access.buffer;
     if (p->arrays.count == MAX_SCRATCH_ARRAYS)
@@ -109,17 +122,24 @@ static void put_in_block(placer *p, tr_node *declaration, bool per_thread) {
                                                          .c_order = !per_thread,
                                                          .wide = is_large || per_thread,
                                                          .oversized = tr_for_gpu(ir)});
-    placed->is_private = per_thread;
+    placed->is_private = owner == FOR_THREAD;
+    placed->per_block = owner == FOR_BLOCK;
+    if (placed->per_block)
+        tr_add_remark(
+            ir, declaration,
+            "'%s' is in global memory: its shape is not fixed, or is too large for shared memory",
+            array->name);
     TR_PUSH(ir->cx, p->arrays,
             (tr_scratch_array){array->name, placed->slot, rank, tr_types[array->type].bytes,
-                               per_thread, is_large || per_thread});
+                               owner == FOR_BLOCK ? p->last_nest->loop.block_dim : per_thread,
+                               is_large || per_thread});
     if (per_thread) TR_PUSH(ir->cx, p->extents, tr_const(ir, TR_I32, 1));
     for (int axis = 0; axis < array->rank; axis++)
         TR_PUSH(ir->cx, p->extents, declaration->in[axis]);
 
     tr_builder b = tr_before(ir, declaration);
-    tr_node *thread = per_thread ? tr_share_value(&b, TR_SHARE_PART) : NULL;
-    tr_nodes all = accesses_of(ir, declaration);
+    tr_node *thread = per_thread ? number_of(&b, owner) : NULL;
+    tr_nodes all = tr_accesses_of(ir->cx, declaration);
     for (int i = 0; i < all.count; i++) {
         if (per_thread) redirect(ir, all.items[i], placed, thread, 0);
         all.items[i]->access.buffer = placed;
@@ -127,28 +147,28 @@ static void put_in_block(placer *p, tr_node *declaration, bool per_thread) {
 }
 
 static void place(placer *p, tr_node *declaration) {
-    bool is_private = false;
-    for (tr_node *n = declaration; (n = tr_loop_around(n));) {
-        is_private |= n->loop.parallel;
+    scope owner = FOR_LAUNCH;
+    tr_node *nest = NULL;
+    for (tr_node *n = declaration; (n = tr_loop_around(n)); nest = n) {
+        if (n->loop.parallel)
+            owner = n->loop.takes_blocks && declaration->access.buffer->per_block ? FOR_BLOCK
+                                                                                  : FOR_THREAD;
         n->loop.has_scratch = true;
         n->loop.independent = false;
     }
-    int64_t extents[TR_MAX_RANK], elements = is_private ? fixed_size(p, declaration, extents) : 0;
-    if (is_private && !elements && tr_for_gpu(p->ir))
-        tr_fail(p->ir->cx, declaration->at,
-                "on a GPU each thread's '%s' needs a shape that is known at compile time, and all "
-                "such arrays "
-                "at most %d bytes",
-                declaration->access.buffer->name, MAX_GPU_STACK_BYTES);
+    if (nest != p->last_nest) p->shared_bytes = 0;
+    p->last_nest = nest;
+    int64_t extents[TR_MAX_RANK], elements = owner ? fixed_size(p, declaration, owner, extents) : 0;
+    if (declaration->access.needs_zeros) fill_with_zeros(p->ir, declaration, owner);
     if (elements)
-        put_on_stack(p->ir, declaration, extents, elements);
+        put_on_stack(p->ir, declaration, owner, extents, elements);
     else
-        put_in_block(p, declaration, is_private);
+        put_in_launch(p, declaration, owner);
 }
 
 /* A local vector has its memory, and a copy for each lane of any independent loop that uses it. */
 static void keep_whole_in_inner_loops(tr_ir *ir, tr_node *declaration) {
-    tr_nodes all = accesses_of(ir, declaration);
+    tr_nodes all = tr_accesses_of(ir->cx, declaration);
     for (int i = 0; i < all.count; i++)
         for (tr_node *n = all.items[i]; (n = tr_loop_around(n)) && !tr_within(declaration, n);)
             n->loop.independent = false;
@@ -174,17 +194,17 @@ static void plan_sizes(placer *p, int first_slot, tr_nodes declarations) {
 
 void tr_place_scratch(tr_ir *ir) {
     placer p = {ir};
-    tr_nodes in_block = {0};
+    tr_nodes in_launch = {0};
     int first_slot = ir->slot_count;
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_SCRATCH) continue;
-        if (n->access.needs_zeros) fill_with_zeros(ir, n);
+
         if (n->access.buffer->per_iteration)
             keep_whole_in_inner_loops(ir, n);
         else
             place(&p, n);
-        if (in_block.count < p.arrays.count) TR_PUSH(ir->cx, in_block, n);
+        if (in_launch.count < p.arrays.count) TR_PUSH(ir->cx, in_launch, n);
         tr_replace(ir, n, NULL);
     }
-    if (p.arrays.count) plan_sizes(&p, first_slot, in_block);
+    if (p.arrays.count) plan_sizes(&p, first_slot, in_launch);
 }

@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_WORK_WORDS = 1 << 19, STAGE_BITS = 20 };
+enum {
+    FIRST_WORK_WORDS = 1 << 19,
+    STAGE_BITS = 20,
+    LARGEST_BLOCK = 1024,
+    MAX_THREADS_SCRATCH = 256 << 20
+};
 
 /* Only the thread that has entered the device touches this. */
 static struct {
@@ -153,14 +158,16 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
                        error);
 }
 
-static bool enqueue(const tr_device_launch *l, tr_bits *params, tr_error *error) {
+static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_threads,
+                    tr_error *error) {
     begin_call(params);
     bool fine = start_timer(l, 0, error);
     for (int i = 0; fine && i < l->program->stage_count; i++) {
         const tr_device_stage *stage = &l->program->stages[i];
-        int result = tr_cuda.launch(stage->function, (unsigned)l->blocks[i], 1, 1,
-                                    (unsigned)stage->block_size, 1, 1, 0, l->stream,
-                                    (void *[]){params}, NULL);
+        int64_t blocks = TR_MIN(l->blocks[i], most_threads / stage->block_size);
+        int result =
+            tr_cuda.launch(stage->function, (unsigned)blocks, 1, 1, (unsigned)stage->block_size, 1,
+                           1, 0, l->stream, (void *[]){params}, NULL);
         fine = tr_cuda_did(result, "launch a kernel", error);
         params[TR_STAGE_PARAM]++;
     }
@@ -204,12 +211,31 @@ static bool collect(const tr_device_launch *l, tr_run *run, tr_error *error) {
            nothing_pending(error);
 }
 
+/* If each thread has scratch of its own, fewer may run, so that it all fits. */
+static bool limit_threads(const tr_device_launch *l, tr_bits *slots, int64_t *threads,
+                          tr_error *error) {
+    size_t bytes[2];
+    for (int i = 0; i < 2; i++)
+        if (tr_lay_out_scratch(l->program->scratch, slots, i * LARGEST_BLOCK, &bytes[i], error))
+            return false;
+    if (bytes[0] == bytes[1]) return true;
+    int64_t affordable =
+        (int64_t)((size_t)MAX_THREADS_SCRATCH * LARGEST_BLOCK / (bytes[1] - bytes[0]));
+    *threads = 0;
+    for (int i = 0; i < l->program->stage_count; i++) {
+        int64_t size = l->program->stages[i].block_size;
+        *threads = TR_MAX(*threads, TR_MAX(size, TR_MIN(l->blocks[i] * size, affordable)));
+    }
+    return true;
+}
+
 static bool allocate_scratch(const tr_device_launch *l, tr_bits *slots, uint64_t *memory,
-                             tr_error *error) {
+                             int64_t *threads, tr_error *error) {
     const tr_scratch_plan *plan = l->program->scratch;
     size_t bytes;
     if (!plan) return true;
-    if (tr_lay_out_scratch(plan, slots, 1, &bytes, error) ||
+    if (!limit_threads(l, slots, threads, error) ||
+        tr_lay_out_scratch(plan, slots, (int)TR_MIN(*threads, INT32_MAX), &bytes, error) ||
         !tr_cuda_did(tr_cuda.allocate_async(memory, bytes, l->stream), "allocate scratch arrays",
                      error))
         return false;
@@ -224,6 +250,7 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     int given = program->scratch ? program->scratch->first_slot : program->slot_count;
     memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)given * sizeof *params);
     uint64_t scratch = 0;
+    int64_t threads = INT64_MAX;
     tr_staged staged[TR_MAX_ARRAYS];
     memset(staged, 0, (size_t)l->array_count * sizeof *staged);
 
@@ -233,9 +260,10 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     tr_error error;
     bool entered = tr_enter_device(l->stream, &error);
     bool fine = entered && reserve_work(l, &error) &&
-                allocate_scratch(l, params + TR_SLOT_PARAMS, &scratch, &error) &&
+                allocate_scratch(l, params + TR_SLOT_PARAMS, &scratch, &threads, &error) &&
                 tr_stage_arrays(l, params + TR_SLOT_PARAMS, staged, &error) &&
-                enqueue(l, params, &error) && tr_fetch_arrays(l, run->slots, staged, &error) &&
+                enqueue(l, params, threads, &error) &&
+                tr_fetch_arrays(l, run->slots, staged, &error) &&
                 (!waits || collect(l, run, &error));
     if (entered) tr_free_staged(l, staged);
     if (scratch) tr_cuda.free_async(scratch, l->stream);

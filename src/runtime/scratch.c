@@ -19,7 +19,7 @@ static uint64_t scratch_rounded_up(uint64_t bytes, uint64_t unit) {
 static uint64_t lay_out_array(const tr_scratch_array *array, tr_bits *slots) {
     uint64_t bytes = (uint64_t)array->element_bytes;
     for (int axis = array->rank - 1; axis >= 0; axis--) {
-        if (array->per_thread && (axis == 0 || bytes >= 4 * (uint64_t)SCRATCH_ALIGNMENT))
+        if (array->sharers && (axis == 0 || bytes >= 4 * (uint64_t)SCRATCH_ALIGNMENT))
             bytes = scratch_rounded_up(bytes, SCRATCH_ALIGNMENT);
         slots[1 + array->rank + axis] = bytes;
         if (__builtin_mul_overflow(bytes, slots[1 + axis], &bytes) || bytes > (uint64_t)1 << 48)
@@ -37,15 +37,15 @@ tr_status tr_lay_out_scratch(const tr_scratch_plan *plan, tr_bits *slots, int th
         const tr_scratch_array *array = &plan->arrays[i];
         tr_bits *own = slots + array->slot;
         for (int axis = 0; axis < array->rank; axis++)
-            own[1 + axis] = (tr_bits)TR_MAX(most[array->steps[axis]].high, 0);
-        if (array->per_thread) own[1] = (tr_bits)threads;
+            own[1 + axis] = (tr_bits)TR_MAX(most[array->steps[axis]].high, 1);
+        if (array->sharers) own[1] = (tr_bits)(threads / array->sharers);
         uint64_t size = lay_out_array(array, own);
         if (size / (uint64_t)array->element_bytes > (array->may_be_large ? 1ULL << 48 : 0x7FF00000))
             return tr_report(error, TR_MEMORY_ERROR, NULL,
                              "the scratch array '%s' is too large for these arguments",
                              array->name);
         own[0] = *bytes;
-        *bytes += scratch_rounded_up(size + 1, SCRATCH_ALIGNMENT);
+        *bytes += scratch_rounded_up(size, SCRATCH_ALIGNMENT);
     }
     return TR_OK;
 }

@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     int slot, rank, element_bytes;
-    bool per_thread;        /* Its first axis has an entry for each thread. */
+    int sharers;            /* If not 0, its first axis has an entry for each so many threads. */
     bool may_be_large;      /* Its indices have 64 bits. */
     int steps[TR_MAX_RANK]; /* Of the plan's proof: each gives the most that an extent can be. */
 } tr_scratch_array;

@@ -29,18 +29,12 @@ static bool is_unrolled(const tr_node *n) {
     return directions_of(n) && n->loop.directions->unrolled && !n->loop.directions->vectorised;
 }
 
-static tr_node *find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *)) {
-    TR_EACH_INSIDE (n, &loop->body)
-        if (is_wanted(n)) return n;
-    return NULL;
-}
-
 /* ---- Checking ---- */
 
 static void check_vectors(tr_ir *ir, tr_node *loop) {
     const tr_rewriter r = {ir, loop->loop.directions->vectorised};
-    const tr_node *other = find_inside(loop, is_vectorised);
-    if (!other) other = find_inside(loop, shares_among_threads);
+    const tr_node *other = tr_find_inside(loop, is_vectorised);
+    if (!other) other = tr_find_inside(loop, shares_among_threads);
     if (other)
         tr_refuse_step(&r, "'%s' cannot run in vectors around '%s', which is %s",
                        tr_loop_label(ir, loop), tr_loop_label(ir, other),
@@ -131,7 +125,8 @@ static bool can_join(const tr_node *nest, const tr_node *inner) {
     return inner && !tr_within(inner->in[0], nest) && !tr_within(inner->in[1], nest);
 }
 
-static bool joins_by_default(const tr_node *outer, const tr_node *inner) {
+static bool joins_by_default(const tr_ir *ir, const tr_node *outer, const tr_node *inner) {
+    if (tr_for_gpu(ir) && tr_is_bound_to_threads(inner)) return false;
     return inner->loop.independent && !inner->loop.most_trips && !is_unrolled(inner) &&
            !is_vectorised(outer) && !outer->loop.directions->threaded;
 }
@@ -142,7 +137,7 @@ static void make_parallel(tr_ir *ir, tr_node *nest) {
     nest->loop.parallel = true;
     for (int axes = 1; axes < TR_MAX_RANK && can_join(nest, tr_only_inner_loop(last)); axes++) {
         tr_node *inner = tr_only_inner_loop(last);
-        if (!(is_asked ? shares_among_threads(inner) : joins_by_default(last, inner))) break;
+        if (!(is_asked ? shares_among_threads(inner) : joins_by_default(ir, last, inner))) break;
         tr_sink_into(ir, inner);
         inner->loop.parallel = inner->loop.joined = true;
         inner->loop.max_threads = nest->loop.max_threads;
@@ -150,7 +145,7 @@ static void make_parallel(tr_ir *ir, tr_node *nest) {
         is_proved &= inner->loop.independent;
         last = inner;
     }
-    const tr_node *other = find_inside(last, shares_among_threads);
+    const tr_node *other = tr_find_inside(last, shares_among_threads);
     if (other)
         tr_refuse_step(
             &(tr_rewriter){ir, other->loop.directions->threaded},
@@ -166,7 +161,7 @@ static void make_parallel(tr_ir *ir, tr_node *nest) {
 static bool is_parallel_by_default(const tr_ir *ir, const tr_node *loop) {
     const tr_directions *d = loop->loop.directions;
     return d->was_parallel && loop->loop.independent && !is_unrolled(loop) &&
-           !find_inside(loop, shares_among_threads) && !(tr_for_gpu(ir) && tr_loop_around(loop));
+           !tr_find_inside(loop, shares_among_threads) && !(tr_for_gpu(ir) && tr_loop_around(loop));
 }
 
 static void choose_threads(tr_ir *ir, tr_block *block) {
@@ -198,7 +193,7 @@ static void release(tr_node *loop) {
 static void release_plain_nests(tr_ir *ir) {
     TR_EACH_INSIDE (nest, &ir->body) {
         if (!directions_of(nest) || tr_outermost_for(nest) != nest || is_shaped(nest) ||
-            find_inside(nest, is_shaped))
+            tr_find_inside(nest, is_shaped))
             continue;
         release(nest);
         TR_EACH_INSIDE (n, &nest->body)
@@ -209,7 +204,10 @@ static void release_plain_nests(tr_ir *ir) {
 void tr_follow_directions(tr_ir *ir) {
     check_marks(ir);
     split_by_factors(ir);
+    if (tr_for_gpu(ir)) tr_order_bound_loops(ir);
     choose_threads(ir, &ir->body);
+    tr_simplify(ir);
+    if (tr_for_gpu(ir)) tr_form_teams(ir);
     tr_simplify(ir);
     tr_jam_unrolled_loops(ir);
     tr_turn_caches(ir);

@@ -14,6 +14,12 @@ tr_node *tr_outermost_for(tr_node *n) {
     return outermost;
 }
 
+tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *)) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (is_wanted(n)) return n;
+    return NULL;
+}
+
 tr_node *tr_only_inner_loop(const tr_node *loop) {
     tr_node *inner = loop->body.last;
     if (!inner || inner->kind != TR_FOR) return NULL;

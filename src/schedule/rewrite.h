@@ -64,6 +64,7 @@ void tr_name_loop(tr_ir *ir, tr_node *loop, const char *name, int number);
 enum { TR_MAX_PIECE = 4096 };
 
 tr_node *tr_outermost_for(tr_node *n);
+tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *n));
 
 /* The loop that is all of this one's body but for pure nodes, or NULL. */
 tr_node *tr_only_inner_loop(const tr_node *loop);
@@ -135,6 +136,11 @@ void tr_cache_write(const tr_rewriter *r);
 
 /* Makes the axis of each loop's scratch array that a vectorised loop reads along its last. */
 void tr_turn_caches(tr_ir *ir);
+
+/* ---- teams.c, for a GPU ---- */
+bool tr_is_bound_to_threads(const tr_node *n);
+void tr_order_bound_loops(tr_ir *ir); /* Before the parallel loops are chosen. */
+void tr_form_teams(tr_ir *ir);        /* After. */
 
 /* ---- finish.c ---- */
 

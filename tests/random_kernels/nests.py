@@ -46,7 +46,10 @@ class Writer:
         return f"{array}[{self.index(i, 'n')}, {self.index(j, 'm')}]"
 
     def value(self, i, j, sources=None):
-        terms = [f"{self.rng.randint(1, 5)} * {self.read(i, j, sources)}" for _ in range(self.rng.randint(1, 3))]
+        terms = [
+            f"{self.rng.randint(1, 5)} * {self.read(i, j, sources)}"
+            for _ in range(self.rng.randint(1, 3))
+        ]
         return f"({' + '.join(terms)} + {self.rng.choice([i, j, '1'])}) & 255"
 
     def open_nest(self, serial=False, whole=False):
@@ -54,7 +57,11 @@ class Writer:
         self.count += 1
         i, j = (f"i{self.count}", f"j{self.count}") if self.chance(0.8) else ("i", "j")
         rows, columns = [
-            (f"-2, {size} + 2" if whole else self.rng.choice([f"0, {size}"] * 4 + [f"1, {size} + 1", f"-1, {size} - 1"]))
+            (
+                f"-2, {size} + 2"
+                if whole
+                else self.rng.choice([f"0, {size}"] * 4 + [f"1, {size} + 1", f"-1, {size} - 1"])
+            )
             for size in "nm"
         ]
         if serial:
@@ -63,7 +70,9 @@ class Writer:
             self.emit(0, f"for {i}, {j} in ti.ndrange(({rows}), ({columns})):")
             return 1, i, j
         if not whole and self.chance(0.12):
-            columns = self.rng.choice([f"min({i}, m)", f"max({i}, 0), m", f"b[{i} + 3, 0] % (m + 1)"])
+            columns = self.rng.choice(
+                [f"min({i}, m)", f"max({i}, 0), m", f"b[{i} + 3, 0] % (m + 1)"]
+            )
         self.emit(0, f"for {i} in range({rows}):")
         self.emit(1, f"for {j} in range({columns}):")
         return 2, i, j
@@ -78,7 +87,11 @@ class Writer:
         depth, i, j = self.open_nest(whole=whole and self.chance(0.5))
         shifted = whole and "-2" in "".join(self.lines[-2:])
         place = f"{target}[{i} + 3, {j} + 3]"
-        value = f"({self.sources[-1]}[{i} + 2, {j} + 4] + b[{i} + 3, {j} + 3]) & 255" if shifted else None
+        value = (
+            f"({self.sources[-1]}[{i} + 2, {j} + 4] + b[{i} + 3, {j} + 3]) & 255"
+            if shifted
+            else None
+        )
         form = self.rng.choice(["plain"] * 3 + ["sum", "update", "branch", "local"])
         k = f"k{self.count}"
         if value or form == "plain":
@@ -127,15 +140,23 @@ class Writer:
         depth, i, j = self.open_nest(serial=True)
         for _ in range(self.rng.randint(1, 2)):
             place = f"{target}[{self.index(i, 'n')}, {self.index(j, 'm')}]"
-            self.emit(depth, f"{place} {self.rng.choice(['=', '=', '^='])} {self.value(i, j, ['a', target])}")
+            self.emit(
+                depth,
+                f"{place} {self.rng.choice(['=', '=', '^='])} {self.value(i, j, ['a', target])}",
+            )
         if self.chance(0.15):
-            self.emit(depth, f"total = {self.rng.choice(['total + ', '3 * total + '])}{self.read(i, j)} & 4095")
+            self.emit(
+                depth,
+                f"total = {self.rng.choice(['total + ', '3 * total + '])}{self.read(i, j)} & 4095",
+            )
         if depth == 2 and self.chance(0.3):
             self.emit(1, f"{target}[{i} + 3, 1] = {target}[{self.index(i, 'n')}, 4] + 1 & 255")
 
     def write_reduction(self):
         depth, i, j = self.open_nest(serial=self.chance(0.3))
-        place = self.rng.choice(["total", f"z[{i} + 3]", f"z[{j} + 3]", f"z[{self.read(i, j)} % 6]"])
+        place = self.rng.choice(
+            ["total", f"z[{i} + 3]", f"z[{j} + 3]", f"z[{self.read(i, j)} % 6]"]
+        )
         self.emit(depth, f"{place} += {self.value(i, j)}")
 
 

@@ -1,0 +1,132 @@
+"""Schedules that bind loops to a GPU's blocks and threads, and keep tiles in shared memory."""
+
+import emulator
+import numpy as np
+import pytest
+from support import Arr1, Arr2
+from test_schedules import blur, product, scheduled
+
+import treadle as ti
+
+pytestmark = pytest.mark.usefixtures("cuda")
+
+
+def bound(rows, columns):
+    return (
+        f"bind {rows}_outer blockIdx.y; bind {columns}_outer blockIdx.x; "
+        f"bind {rows}_inner threadIdx.y; bind {columns}_inner threadIdx.x"
+    )
+
+
+@ti.kernel
+def transpose(a: Arr2, out: Arr2):
+    for i, j in out:
+        out[i, j] = a[j, i]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
+def test_a_tiled_transpose_is_coalesced_and_has_no_bank_conflicts(rng, emulated, dtype):
+    tiled = scheduled(
+        transpose, f"tile i j 32 32; {bound('i', 'j')}; cache_read a shared at j_outer"
+    )
+    for shape in [(45, 70), (64, 96)]:
+        a = rng.integers(0, 200, shape).astype(dtype)
+        out = np.zeros(shape[::-1], dtype)
+        tiled(a, out)
+        np.testing.assert_array_equal(out, a.T)
+    if emulated:
+        a, out = (
+            ti.ndarray(getattr(ti, f"{dtype[0]}{8 * a.itemsize}"), each)
+            for each in (shape, shape[::-1])
+        )
+        emulator.reset_statistics()
+        tiled(a, out)
+        ti.sync()
+        counts = emulator.statistics()
+        assert counts.shared_requests >= 2 * 64 * 96 // 32 and counts.bank_conflicts == 0
+        assert 32 * counts.load_sectors == counts.load_bytes
+        assert 32 * counts.store_sectors == counts.store_bytes
+
+
+def test_an_unpadded_tile_would_have_conflicts(emulated):
+    """With one axis, a tile has no rows to pad."""
+
+    @ti.kernel
+    def k(a: Arr2, out: Arr2):
+        for tile in range(2):
+            t = ti.scratch(ti.f32, 1024)
+            for p in range(1024):
+                t[p] = a[32 * tile + p // 32, p % 32]
+            for q in range(1024):
+                out[q // 32, 32 * tile + q % 32] = t[q % 32 * 32 + q // 32]
+
+    a, out = np.arange(2048, dtype="f4").reshape(64, 32), np.zeros((32, 64), "f4")
+    scheduled(k, "bind q threadIdx.x")(a, out)
+    np.testing.assert_array_equal(out, a.T)
+    assert not emulated or emulator.statistics().bank_conflicts >= 64
+
+
+def test_a_tiled_product(rng):
+    tiled = scheduled(
+        product,
+        f"tile i j 16 16; split k 16; reorder k_outer k_inner i_inner j_inner; {bound('i', 'j')}; "
+        "cache_read a shared at k_outer; cache_read b shared at k_outer",
+    )
+    a, b = (rng.integers(0, 9, shape).astype("f4") for shape in [(35, 40), (40, 19)])
+    c = np.zeros((35, 19), "f4")
+    tiled(a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+    report = tiled.explain(a, b, c)
+    assert "'s' is in registers" in report and report.count("is in shared memory") == 2
+    with pytest.raises(IndexError, match="'b'"):
+        tiled(a, b[:33], c)
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        (f"tile y x 8 32; {bound('y', 'x')}; compute_at t x_outer", "in shared memory"),
+        ("split y 8; compute_at t y_outer; bind x threadIdx.x", "in global memory"),
+        ("bind y threadIdx.x; bind x blockIdx.x; compute_inline t", "a block to an iteration"),
+        ("bind y threadIdx.y; bind x threadIdx.x", "a block to an iteration"),
+    ],
+)
+def test_a_stage_in_a_block(rng, steps, words):
+    a, out = rng.integers(0, 9, (22, 47)).astype("f4"), np.zeros((20, 45), "f4")
+    fast = scheduled(blur, steps)
+    fast(a, out)
+    np.testing.assert_array_equal(
+        out, np.lib.stride_tricks.sliding_window_view(a, (3, 3)).sum((2, 3))
+    )
+    assert words in fast.explain(a, out)
+
+
+@pytest.mark.parametrize("threads", [7, 32, 100, 2000])
+def test_a_block_adds_up_a_row(rng, threads):
+    @ti.kernel
+    def k(a: Arr2, out: Arr1) -> int:
+        total = 0
+        for i in out:
+            s = 1
+            for j in range(threads):
+                s += a[i, j]
+                total += 1
+            out[i] += s
+        return total
+
+    a, out = rng.integers(0, 9, (5, threads), np.int32), np.ones(5, np.int32)
+    assert scheduled(k, "bind i blockIdx.x; bind j threadIdx.x")(a, out) == a.size
+    np.testing.assert_array_equal(out, a.sum(1) + 2)
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ("bind i threadIdx.x; bind j threadIdx.x", "already bound"),
+        ("parallel j", "must be outermost"),
+    ],
+)
+def test_refusals(steps, words):
+    a = np.zeros((4, 4), "f4")
+    with pytest.raises(ti.ScheduleError, match=words):
+        scheduled(transpose, steps)(a, a.copy())

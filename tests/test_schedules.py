@@ -1,0 +1,366 @@
+"""Schedules: the usual ones are accepted and keep the result, and unsafe ones are refused."""
+
+import numpy as np
+import pytest
+from random_kernels.guarded import Guarded
+from support import Arr1, Arr2, run_command
+
+import treadle as ti
+
+
+def scheduled(kernel, steps):
+    return kernel.schedule("treadle schedule 1\n" + steps.replace("; ", "\n")).build()
+
+
+def guarded(rng, *shapes):
+    return [Guarded(rng.integers(0, 9, each).astype("f4"), "dense", True).view for each in shapes]
+
+
+@ti.kernel
+def product(a: Arr2, b: Arr2, c: Arr2):
+    for i, j in c:
+        s = 0.0
+        for k in range(a.shape[1]):
+            s += a[i, k] * b[k, j]
+        c[i, j] = s
+
+
+@ti.kernel
+def blur(a: Arr2, out: Arr2):
+    t = ti.scratch(ti.f32, (out.shape[0] + 2, out.shape[1]))
+    for v, u in t:
+        t[v, u] = a[v, u] + a[v, u + 1] + a[v, u + 2]
+    for y, x in out:
+        out[y, x] = t[y, x] + t[y + 1, x] + t[y + 2, x]
+
+
+REGISTER_TILE = (
+    "tile i j 4 32; reorder j_outer i_outer k i_inner j_inner; unroll i_inner; "
+    "vectorize j_inner 32; cache_read b local at j_outer"
+)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "split i 8; split j 5; reorder j_outer i_inner",
+        "split i 8; reorder i_inner i_outer",
+        "fuse i j; split i_j_fused 256; bind i_j_fused_outer blockIdx.x; "
+        "bind i_j_fused_inner threadIdx.x",
+        "reorder k j; vectorize j 10",
+        "reorder k i j",
+        "split k 4; unroll k_inner; vectorize j",
+        "vectorize k 8; unroll i 3",
+        "tile i j 8 8; fuse i_outer j_outer; parallel i_outer_j_outer_fused; "
+        "cache_write c local at i_outer_j_outer_fused",
+        "cache_read a local; cache_write c local; compute_at a_read_cache i",
+        REGISTER_TILE,
+    ],
+)
+def test_usual_schedules_of_a_product(rng, steps):
+    fast = scheduled(product, steps)
+    for n, m, p in [(37, 45, 13), (8, 32, 8), (1, 1, 0)]:
+        a, b, c = guarded(rng, (n, p), (p, m), (n, m))
+        fast(a, b, c)
+        np.testing.assert_array_equal(c, a @ b)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("loop", ["j", "k"])
+def test_an_inner_loop_can_be_the_parallel_one(rng, loop):
+    a, b, c = guarded(rng, (2, 900), (900, 700), (2, 700))
+    scheduled(product, f"parallel {loop}")(a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+
+
+@pytest.mark.cpu_only
+def test_a_whole_tile_stays_in_registers(rng, isa):
+    lanes = {"avx512": 32, "avx2": 16, "avx": 16}.get(isa, 8)
+    fast = scheduled(product, REGISTER_TILE.replace("32", str(lanes)))
+    text = fast.inspect(*guarded(rng, (9, 9), (9, 70), (9, 70)), stage="loops")
+    assert text.count(f": f32x{lanes // 2}\n") >= 8
+
+
+@pytest.mark.parametrize(
+    ("steps", "shape"),
+    [
+        ("compute_inline t", None),
+        ("compute_at t x", "3, 1"),
+        ("split y 8; compute_at t y_outer; vectorize u 16", "10, out.shape[1]"),
+        ("tile y x 8 32; compute_at t x_outer; cache_read a local at x_outer", "10, 32"),
+    ],
+)
+def test_a_stage_is_computed_with_its_halo_and_shrinks(rng, steps, shape):
+    fast = scheduled(blur, steps)
+    for n, m in [(37, 45), (8, 32), (0, 3)]:
+        a, out = guarded(rng, (n + 2, m + 2), (n, m))
+        fast(a, out)
+        np.testing.assert_array_equal(
+            out,
+            np.lib.stride_tricks.sliding_window_view(np.pad(a, (0, 1)), (3, 3)).sum((2, 3))[:n, :m],
+        )
+    declared = [
+        line
+        for line in fast.inspect(a, out, stage="nests").split("\n")
+        if "scratch" in line and " t" in line
+    ]
+    assert [shape in line for line in declared] == ([True] if shape else [])
+
+
+@pytest.mark.parametrize(("n", "m"), [(50, 50), (20, 50), (50, 20)])
+def test_compute_at_on_an_argument_merges_the_loops(rng, n, m):
+    @ti.kernel
+    def k(a: Arr1, b: Arr1, c: Arr1):
+        for i in range(n):
+            b[i] = 2 * a[i]
+        for j in range(m):
+            c[j] = b[j] + 1
+
+    a, b, c = guarded(rng, 50, 50, 50)
+    want_b = np.where(np.arange(50) < n, 2 * a, b)
+    want_c = np.where(np.arange(50) < m, want_b + 1, c)
+    fast = scheduled(k, "compute_at b j")
+    fast(a, b, c)
+    np.testing.assert_array_equal([b, c], [want_b, want_c])
+    assert fast.inspect(a, b, c, stage="nests").count("for (") == 1
+
+
+# ---- Refusals ----
+
+
+def sweep(read):
+    return ti.kernel_from_source(f"""
+def sweep(a: ti.types.ndarray(ndim=2)):
+    ti.loop_config(serialize=True)
+    for i in range(1, a.shape[0] - 1):
+        for j in range(1, a.shape[1] - 1):
+            a[i, j] = a[{read}] + 1
+""")
+
+
+@pytest.mark.parametrize(
+    ("read", "steps", "loop"),
+    [
+        ("i - 1, j + 1", "reorder j i", "i"),
+        ("i - 1, j + 1", "tile i j 4 4", "i_inner"),
+        ("i - 1, j", "parallel i", "i"),
+        ("i, j - 1", "vectorize j", "j"),
+        ("i, j - 1", "bind j threadIdx.x", "j"),
+        ("i, j - 1", "split j 4; reorder j_inner j_outer", "j_outer"),
+        ("i - 1, j + 1", "reorder j j", None),
+        ("i - 1, j - 1", "tile i j 4 4", ""),
+        ("i - 1, j + 1", "vectorize j 8", ""),
+        ("i, j - 1", "parallel i", ""),
+        ("i, j - 1", "reorder j i; vectorize i", ""),
+    ],
+)
+def test_dependences(rng, read, steps, loop):
+    a = rng.integers(0, 9, (20, 30), np.int32)
+    want, fast = a.copy(), scheduled(sweep(read), steps)
+    if loop == "":
+        fast(a)
+        for i, j in np.ndindex(18, 28):
+            want[i + 1, j + 1] = eval(f"a[{read}]", {"a": want, "i": i + 1, "j": j + 1}) + 1
+    else:
+        with pytest.raises(ti.ScheduleError) as caught:
+            fast(a)
+        words = [f"read of a[{read}]", "write of a[i, j]", f"'{loop}'"] if loop else ["twice"]
+        assert all(word in str(caught.value).split("\n")[0] for word in words)
+    np.testing.assert_array_equal(a, want)
+
+
+@pytest.mark.parametrize(
+    ("body", "steps", "words"),
+    [
+        ("s = 2 * s + a[i]", "vectorize i", "of 's'"),
+        ("s += a[i]", "parallel i", "of 's'"),  # serialize=True keeps a float sum's order.
+        ("print(i)", "split i 2; reorder i_inner i_outer", "the print"),
+        ("if a[i] > 3: break", "parallel i", "end 'i' early"),
+    ],
+)
+def test_other_things_that_have_an_order(body, steps, words):
+    k = ti.kernel_from_source(f"""
+def k(a: ti.types.ndarray()) -> float:
+    s = 0.0
+    ti.loop_config(serialize=True)
+    for i in a:
+        {body}
+        a[i] = 1
+    return s
+""")
+    with pytest.raises(ti.ScheduleError, match=words):
+        scheduled(k, steps)(np.ones(9, "f4"))
+
+
+def test_a_stage_cannot_pass_a_write_of_its_input():
+    @ti.kernel
+    def k(a: Arr1):
+        t = ti.scratch(ti.f32, a.shape)
+        for i in t:
+            t[i] = a[i]
+        for j in a:
+            a[j] = t[a.shape[0] - 1 - j]
+
+    for steps in ("compute_inline t", "compute_at t j", "merge i j"):
+        with pytest.raises(ti.ScheduleError, match=r"could change the result: the read of [at]\["):
+            scheduled(k, steps)(np.ones(9, "f4"))
+
+
+def test_a_call_whose_arrays_overlap_runs_as_written(rng):
+    @ti.kernel
+    def k(a: Arr2, b: Arr2):
+        ti.loop_config(serialize=True)
+        for i, j in b:
+            b[i, j] = a[i, j] + 1
+
+    whole = np.zeros((9, 9), np.int32)
+    fast, a, b = scheduled(k, "reorder j i"), whole[:-1, 1:], whole[1:, :-1]
+    fast(a, b)
+    np.testing.assert_array_equal(b, np.minimum(*np.ogrid[1:9, 8:0:-1]))
+    assert "arrays overlap" in fast.explain(a, b)
+
+
+def test_range_errors_are_still_raised(rng):
+    a, b, c = guarded(rng, (9, 5), (5, 40), (9, 41))
+    with pytest.raises(IndexError, match="axis 1 of 'b'"):
+        scheduled(product, REGISTER_TILE)(a, b, c)
+
+
+# ---- Names and text ----
+
+
+def test_names():
+    @ti.kernel
+    def k(a: Arr1, b: Arr2):
+        for i in a:
+            a[i] = i
+        for i in a:
+            a[i] += 1
+        for I in ti.grouped(b):
+            b[I] = 1
+
+    arrays = np.zeros(9, np.int32), np.zeros((3, 3), np.int32)
+    s = k.schedule()
+    assert s.split("i#2", 4) == ("i_outer#2", "i_inner#2")
+    assert s.fuse("I.0", "I.1") == "I.0_I.1_fused"
+    s.unroll("i_inner")
+    s.vectorize("i#1")
+    s.parallel("I.0_I.1_fused")
+    s.build()(*arrays)
+    assert arrays[0].tolist() == list(range(1, 10)) and arrays[1].all()
+    for name, words in [
+        ("i", "could be i#1, i#2"),
+        ("I", "could be I.0, I.1"),
+        ("q", "are i#1, i#2, I.0, I.1"),
+    ]:
+        with pytest.raises(ti.ScheduleError, match=words):
+            scheduled(k, f"split {name} 2")(*arrays)
+
+
+VERSION_1 = """treadle schedule 1
+kernel product
+tile i j 8 8
+split k 4
+reorder k_outer i_inner j_inner
+fuse i_inner j_inner
+cache_read a shared at k_outer
+cache_write c local at j_outer
+bind i_outer blockIdx.y
+bind j_outer blockIdx.x
+unroll k_inner
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str,
+        lambda t: "\ufeff" + t.replace("\n", "\r\n"),
+        lambda t: t.replace(" ", "\t").replace("8\n", "8 # é\n\n").strip(),
+    ],
+)
+def test_saved_text(rng, tmp_path, change):
+    path = tmp_path / "größe.schedule"
+    path.write_bytes(change(VERSION_1).encode())
+    s = product.schedule(path)
+    assert str(s).split() == VERSION_1.split()
+    s.save(path)
+    a, b, c = guarded(rng, (9, 10), (10, 11), (9, 11))
+    fast = product.schedule(path).build()
+    fast(a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+    assert str(fast.schedule()) == str(s)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "must start with"),
+        ("treadle schedule 2", "later treadle"),
+        ("treadle schedule 1\nvectorise i", "2:1: .*did you mean 'vectorize'"),
+        ("treadle schedule 1\nsplit i", "split LOOP FACTOR"),
+        ("treadle schedule 1\nsplit i 0", "from 1 to"),
+        ("treadle schedule 1\nbind i warp", "blockIdx"),
+        ("treadle schedule 1\ncache_read a global", r"local\|shared"),
+        ('treadle schedule 1\nunroll "i', "closing quote"),
+        ("treadle schedule 1\nkernel a\nkernel b", "none for product"),
+        ("treadle schedule 1\n" + "unroll i\n" * 201, "limit of 200"),
+    ],
+)
+def test_faulty_text(text, words):
+    with pytest.raises(ti.ScheduleError, match=words):
+        product.schedule(text)
+
+
+def test_a_faulty_step_is_not_kept():
+    s = product.schedule()
+    for error, arguments in [
+        (ti.ScheduleError, ("i", -1)),
+        (TypeError, ("i", 2.5)),
+        (TypeError, (0, 2)),
+        (ti.ScheduleError, ("i 2\nunroll j", 2)),
+    ]:
+        with pytest.raises(error):
+            s.split(*arguments)
+    assert not s.steps
+
+
+def test_methods_and_fields_with_spaces_in_their_names():
+    @ti.data_oriented
+    class Grid:
+        def __init__(self):
+            self.parts = {"the source": ti.field(ti.i32, 20)}
+            self.out = ti.field(ti.i32, 20)
+
+        @ti.kernel
+        def step(self):
+            for i in self.out:
+                self.out[i] = self.parts["the source"][i] + i
+
+    grid = Grid()
+    s = grid.step.schedule()
+    s.cache_read('self.parts["the source"]', at=s.split("i", 8)[0])
+    s.build()()
+    assert grid.out.to_numpy().tolist() == list(range(20))
+
+
+@pytest.mark.cpu_only
+def test_the_command(capfd, tmp_path):
+    source, steps = tmp_path / "m.py", tmp_path / "m.schedule"
+    source.write_text(
+        "import treadle as ti\n@ti.kernel\n"
+        "def k(a: ti.types.ndarray(ti.f32, 1)):\n    for i in a:\n        a[i] += 1\n"
+    )
+    steps.write_text("treadle schedule 1\nkernel k\nsplit i 8\n")
+    status, out, _ = run_command(capfd, "show", source, "k", "--stage=nests", "--schedule", steps)
+    assert status == 0 and "i_inner" in out
+    assert run_command(capfd, "build", source, "-o", tmp_path, "--schedule", steps)[0] == 0
+    assert "i_inner" in (tmp_path / "m.c").read_text()
+    for text, words in [
+        ("kernel k\nsplit q 8", "m.schedule:3:1"),
+        ("kernel other", "no such kernel"),
+    ]:
+        steps.write_text(f"treadle schedule 1\n{text}")
+        status, _, errors = run_command(capfd, "check", source, "--schedule", steps)
+        assert status == 1 and words in errors
+    assert run_command(capfd, "check", source, "--schedule", tmp_path / "missing")[0] == 2
