@@ -6,13 +6,13 @@ TREADLE_TEST_SEEDS=1000:3000 runs that range of random kernels in place of the u
 import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from exported import STRICT, export, run
-from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose, assert_array_equal
 from random_kernels.compare import check_exported, expected_calls
 from random_kernels.generator import generate
@@ -232,10 +232,52 @@ def test_an_error_ends_the_iterations_that_wait_for_it(k):
     assert flags.sum() == 5000
 
 
-def test_empty_arrays_run_and_huge_ones_are_refused(k):
+def test_empty_arrays_run(k):
     assert k["summarise"](np.zeros(0, np.float32)) == (0, np.float32(-1e30), 0)
-    with pytest.raises(ValueError, match=r"'x' has 2\*\*31 elements or more"):
-        k["summarise"](as_strided(np.zeros(1, np.float32), (2**31,), (0,)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_call_in_a_forked_child(k):
+    x = np.ones(BIG * 10, np.float32)
+    assert k["summarise"](x)[2] == len(x)
+    child = os.fork()
+    if child == 0:
+        signal.alarm(30)
+        os._exit(k["summarise"](x)[2] != len(x))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+LARGE = """
+@ti.kernel
+def last_position(n: ti.i32, m: ti.i32) -> ti.i64:
+    last: ti.i64 = -1
+    for i, j in ti.ndrange(n, m):
+        if i >= n - 1:
+            last = max(last, i * m + j)
+    return last
+
+@ti.kernel
+def mark_end(a: ti.types.ndarray(ti.u8, 1)):
+    for i in range(a.shape[0] - 3, a.shape[0]):
+        a[i] = a.shape[0] - i
+
+@ti.kernel
+def length_as_bits(a: ti.types.ndarray(ti.u8, 1)) -> ti.u32:
+    return ti.bit_cast(a.shape[0], ti.u32)
+"""
+
+
+@pytest.mark.parametrize("emit", ["c", "object"])
+def test_large_calls_get_64_bit_indices(emit, tmp_path):
+    k = export(LARGE, tmp_path, emit, flags=("-O3", "-fopenmp"))
+    assert k["last_position"](300, 700) == 300 * 700 - 1
+    assert k["last_position"](50_000, 50_000) == 50_000**2 - 1
+    a = np.zeros(2**31 + 5, np.uint8)  # Only the page that is touched uses memory.
+    k["mark_end"](a)
+    assert_array_equal(a[-4:], [0, 3, 2, 1])
+    assert k["length_as_bits"](a[:9]) == 9
+    with pytest.raises(ValueError, match="does not compile with 64-bit indices"):
+        k["length_as_bits"](a)
 
 
 def test_reductions(k, rng):

@@ -218,3 +218,17 @@ def test_run_time_index_of_a_local_table_of_literals():
     out = np.zeros(12)
     k(out)
     assert out.tolist() == [0.5 * k for k in range(12)]
+
+
+@pytest.mark.cpu_only
+def test_long_loop_whose_bounds_are_worked_out():
+    @ti.kernel
+    def last_position(n: ti.i32, m: ti.i32) -> ti.i64:
+        last: ti.i64 = -1
+        for i, j in ti.ndrange((n + 1) // 2, max(m, 1)):
+            if i == (n - 1) // 2:
+                last = max(last, i * m + j)
+        return last
+
+    assert last_position(5, 7) == 20
+    assert last_position(100_000, 44_000) == 50_000 * 44_000 - 1

@@ -85,7 +85,7 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
             return false;
         large |= tr_is_large(arg);
     }
-    large = large || (instance->long_loops && tr_has_long_loop(instance, args));
+    large = large || (instance->long_loops && tr_any_is_long(instance->long_loops, args));
     return large == instance->for_large_calls;
 }
 

@@ -9,6 +9,7 @@
 #include "cpu/cpu.h"
 #include "front/front.h"
 #include "gpu/gpu.h"
+#include "runtime/long_loop.h"
 
 /* Fills in each default, from the environment where it says. Afterwards `isa` is a static
  * string. */
@@ -32,8 +33,6 @@ typedef struct tr_variant {
     tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 
-typedef struct tr_long_loop tr_long_loop;
-
 typedef struct {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
@@ -41,9 +40,9 @@ typedef struct {
     tr_buffer_use *uses; /* By buffer. */
     tr_claims claims;
     tr_binding binding;
-    tr_dims *element_shapes;  /* By parameter. */
-    tr_long_loop *long_loops; /* Those that some arguments could make very long. */
-    bool for_large_calls;     /* With an array or a loop of 2^31 elements or more. */
+    tr_dims *element_shapes;        /* By parameter. */
+    const tr_long_loop *long_loops; /* Those that some arguments could make very long. */
+    bool for_large_calls;           /* With an array or a loop of 2^31 elements or more. */
     tr_variant *_Atomic variants;
     TR_LIST(int) deciding; /* The slots of extents and strides, and those that the proof reads. */
     /* A recent launch's choice, and what it had in those slots. `memo_version` is odd while they
@@ -58,10 +57,12 @@ typedef struct {
  * one for each of `binding.hidden`: an i64 or an f64. */
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
                              const tr_value *templates, tr_error *error);
+/* The same, for large calls whatever `args` are. The kernel has no templates. */
+tr_instance *tr_new_large_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                                   tr_error *error);
 void tr_free_instance(tr_instance *instance);
 bool tr_instance_fits(const tr_instance *instance, const tr_arg *args);
 void tr_find_long_loops(tr_instance *instance);
-bool tr_has_long_loop(const tr_instance *instance, const tr_arg *args);
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
                           tr_hooks *hooks, tr_error *error);
 

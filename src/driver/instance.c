@@ -75,7 +75,7 @@ static void translate(void *state) {
     }
     make_ir(instance, t->host);
     tr_find_long_loops(instance);
-    if (!instance->for_large_calls && tr_has_long_loop(instance, binding->args)) {
+    if (!instance->for_large_calls && tr_any_is_long(instance->long_loops, binding->args)) {
         instance->for_large_calls = true;
         binding->index_type = TR_I64;
         make_ir(instance, t->host);
@@ -89,14 +89,15 @@ static void translate(void *state) {
     list_deciding_slots(instance);
 }
 
-tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                             const tr_value *templates, tr_error *error) {
+static tr_instance *new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                                 const tr_value *templates, bool large, tr_error *error) {
     if (tr_check_arrays(kernel, args, error)) return NULL;
     tr_instance *instance = calloc(1, sizeof *instance);
     if (!instance) {
         tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while compiling a kernel");
         return NULL;
     }
+    instance->for_large_calls = large;
     for (int i = 0; i < kernel->param_count; i++)
         instance->for_large_calls |=
             kernel->params[i].kind == TR_ARRAY_PARAM && tr_is_large(&args[i]);
@@ -107,6 +108,16 @@ tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const 
         return instance;
     tr_free_instance(instance);
     return NULL;
+}
+
+tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                             const tr_value *templates, tr_error *error) {
+    return new_instance(host, kernel, args, templates, false, error);
+}
+
+tr_instance *tr_new_large_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                                   tr_error *error) {
+    return new_instance(host, kernel, args, NULL, true, error);
 }
 
 static void free_variant(tr_variant *variant) {

@@ -16,7 +16,9 @@ typedef struct {
     tr_export_kernel *kernels;
     int count;
     tr_printer *printer;
-    const char *isa; /* That the kernels need, or NULL. */
+    const char *isa;                        /* That the kernels need, or NULL. */
+    TR_LIST(tr_entry) variants;             /* Of all the kernels. */
+    TR_LIST(const tr_instance *) instances; /* By variant. */
     TR_LIST(tr_output) outputs;
 } exporter;
 
@@ -35,7 +37,7 @@ static const char header_comment[] =
     "its\n"
     " * steps in bytes, or NULL for C order. One with no axes is just the pointer. Arrays may "
     "have\n"
-    " * any strides and alignment, and may overlap; each must have fewer than 2**31 elements.\n"
+    " * any strides and alignment, and may overlap.\n"
     " *\n"
     " * A function returns TR_OK and sets its results, or else fills in `error`; the arrays may "
     "then\n"
@@ -99,38 +101,45 @@ static void name_functions(exporter *e, const char *code) {
 
 /* ---- The kernels' code. Each kind returns the C that defines or declares the variants. ---- */
 
-static void make_variants(exporter *e) {
-    for (int k = 0; k < e->count; k++) {
-        tr_export_kernel *kernel = &e->kernels[k];
-        const char *name = tr_identifier(e->cx, kernel->instance->kernel->name);
-        tr_make_variants(e->cx, kernel);
-        for (int i = 0; i < TR_ASSUMPTIONS; i++)
-            kernel->variants[i].name =
-                tr_format(e->cx, "tr_%s_%d_%s_%s", e->name, k, name, variant_names[i]);
+static void make_variants(exporter *e, tr_export_kernel *kernel, const char *stem) {
+    tr_make_variants(e->cx, kernel);
+    for (tr_assumption i = kernel->first; i < TR_ASSUMPTIONS; i++) {
+        kernel->variants[i].name = tr_format(e->cx, "%s_%s", stem, variant_names[i]);
+        TR_PUSH(e->cx, e->variants, kernel->variants[i]);
+        TR_PUSH(e->cx, e->instances, kernel->instance);
     }
+}
+
+static void add_kernel(exporter *e, int index, tr_export_instances instances) {
+    tr_export_kernel *kernel = &e->kernels[index];
+    *kernel = (tr_export_kernel){e->kind, instances.usual};
+    const char *stem = tr_format(e->cx, "tr_%s_%d_%s", e->name, index,
+                                 tr_identifier(e->cx, instances.usual->kernel->name));
+    make_variants(e, kernel, stem);
+    if (!instances.large) return;
+    /* A large array nearly always gets the general variant, but a long loop need not. */
+    tr_export_kernel large = {e->kind, instances.large,
+                              .first = instances.usual->long_loops ? TR_USUAL : TR_GENERAL};
+    kernel->large = tr_copy(e->cx, &large, sizeof large);
+    make_variants(e, kernel->large, tr_format(e->cx, "%s_large", stem));
 }
 
 static const char *kernels_as_c(exporter *e) {
     tr_text code = {.cx = e->cx};
-    for (int k = 0; k < e->count; k++) {
-        for (int i = 0; i < TR_ASSUMPTIONS; i++) {
-            const tr_entry *variant = &e->kernels[k].variants[i];
-            tr_write(&code, "\n%s", tr_print_c(e->printer, variant->ir, variant->name));
-        }
+    for (int i = 0; i < e->variants.count; i++) {
+        const tr_entry *variant = &e->variants.items[i];
+        tr_write(&code, "\n%s", tr_print_c(e->printer, variant->ir, variant->name));
     }
     return tr_format(e->cx, "%s%s", tr_print_prelude(e->printer), code.bytes);
 }
 
 static const char *kernels_as_object(exporter *e) {
     const tr_isa *isa = tr_find_isa(e->kernels[0].instance->ir->options.isa);
-    TR_LIST(tr_entry) entries = {0};
     tr_text code = {.cx = e->cx};
-    for (int k = 0; k < e->count; k++)
-        for (int i = 0; i < TR_ASSUMPTIONS; i++) TR_PUSH(e->cx, entries, e->kernels[k].variants[i]);
-    for (int i = 0; i < entries.count; i++)
+    for (int i = 0; i < e->variants.count; i++)
         tr_write(&code, "__attribute__((visibility(\"hidden\"))) void %s(tr_run *run);\n",
-                 entries.items[i].name);
-    const char *text = tr_emit_llvm_module(e->cx, entries.items, entries.count, isa);
+                 e->variants.items[i].name);
+    const char *text = tr_emit_llvm_module(e->cx, e->variants.items, e->variants.count, isa);
     tr_blob object = tr_compile_llvm(e->cx, text, isa, false);
     TR_PUSH(e->cx, e->outputs, (tr_output){tr_format(e->cx, "%s.kernels.o", e->name), object});
     e->isa = isa->name;
@@ -139,9 +148,8 @@ static const char *kernels_as_object(exporter *e) {
 
 static const char *kernels_as_cuda(exporter *e) {
     tr_cuda_export out = {tr_new_cuda_printer(e->cx), {e->cx}, {e->cx}, {e->cx}};
-    for (int k = 0; k < e->count; k++)
-        for (int i = 0; i < TR_ASSUMPTIONS; i++)
-            tr_export_stages(&out, e->kernels[k].instance, &e->kernels[k].variants[i]);
+    for (int i = 0; i < e->variants.count; i++)
+        tr_export_stages(&out, e->instances.items[i], &e->variants.items[i]);
     add_text(e, tr_format(e->cx, "%s.kernels.cu", e->name),
              tr_format(e->cx, cuda_file, e->name, tr_print_cuda_prelude(out.printer),
                        tr_text_string(&out.stages), tr_text_string(&out.finders)));
@@ -212,13 +220,12 @@ static tr_export_kind kind_named(tr_ctx *cx, const char *emit) {
     tr_fail_with(cx, TR_VALUE_ERROR, "cannot emit '%.40s'; choose %s", emit, known.bytes);
 }
 
-void tr_export_kernels(tr_ctx *cx, const char *path, tr_instance *const *instances, int count,
-                       const char *emit, const char *folder) {
+void tr_export_kernels(tr_ctx *cx, const char *path, const tr_export_instances *instances,
+                       int count, const char *emit, const char *folder) {
     exporter e = {
         cx,    kind_named(cx, emit), name_for_file(cx, path), TR_NEW(cx, tr_export_kernel, count),
         count, tr_new_c_printer(cx)};
-    for (int k = 0; k < count; k++) e.kernels[k] = (tr_export_kernel){e.kind, instances[k]};
-    make_variants(&e);
+    for (int k = 0; k < count; k++) add_kernel(&e, k, instances[k]);
     add_c_files(&e, kinds[e.kind].kernels(&e));
     tr_write_outputs(cx, folder, e.outputs.items, e.outputs.count);
 }

@@ -5,21 +5,28 @@
 #include "emit/emit.h"
 #include "runtime/exported.h"
 
+typedef struct {
+    const tr_instance *usual;
+    tr_instance *large; /* NULL if `usual` serves for large calls, or none can. */
+} tr_export_instances;
+
 /* Writes the files for these kernels into `folder`, or fails and writes nothing. `path` is that of
  * their source, and gives the files and the functions their names. */
-void tr_export_kernels(tr_ctx *cx, const char *path, tr_instance *const *instances, int count,
-                       const char *emit, const char *folder);
+void tr_export_kernels(tr_ctx *cx, const char *path, const tr_export_instances *instances,
+                       int count, const char *emit, const char *folder);
 
 /* ---- For the export's own files ---- */
 
 typedef enum { TR_EXPORT_C, TR_EXPORT_OBJECT, TR_EXPORT_CUDA } tr_export_kind;
 
-typedef struct {
+typedef struct tr_export_kernel {
     tr_export_kind kind;
     const tr_instance *instance;
     const char *name;       /* Of its public function. */
     const uint8_t *assumed; /* By claim: whether the usual variant relies on it. */
+    tr_assumption first;    /* It has no variants that assume more. */
     tr_entry variants[TR_ASSUMPTIONS];
+    struct tr_export_kernel *large;
 } tr_export_kernel;
 
 /* ---- variants.c: fills in `assumed` and the variants' IR. ---- */

@@ -174,6 +174,36 @@ static const char *define_params(tr_tables *t, const tr_export_kernel *kernel) {
                      define_array(t, "const tr_buffer_use", arrays.bytes));
 }
 
+static const char *define_formula(tr_tables *t, const tr_formula *f) {
+    if (!f) return "NULL";
+    const char *left = define_formula(t, f->left), *right = define_formula(t, f->right);
+    const char *constant = tr_constant_text(t->printer, TR_I64, (tr_bits)f->constant);
+    return define_array(t, "const tr_formula",
+                        tr_format(t->text.cx, "{%d, %s, %d, %d, %s, %s}", f->kind, constant, f->arg,
+                                  f->axis, left, right));
+}
+
+static const char *define_long_loops(tr_tables *t, const tr_long_loop *loop) {
+    if (!loop) return "NULL";
+    tr_text fields = {.cx = t->text.cx};
+    tr_write(&fields, "{.rank = %d, .next = %s", loop->rank, define_long_loops(t, loop->next));
+    for (int k = 0; k < loop->rank; k++) {
+        tr_write(&fields, ", .begins[%d] = %s", k, define_formula(t, loop->begins[k]));
+        tr_write(&fields, ", .ends[%d] = %s", k, define_formula(t, loop->ends[k]));
+    }
+    tr_write(&fields, "}");
+    return define_array(t, "const tr_long_loop", fields.bytes);
+}
+
+static void write_variants(tr_tables *t, tr_text *out, const tr_export_kernel *kernel) {
+    for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++) {
+        const tr_entry *variant = &kernel->variants[TR_MAX(i, kernel->first)];
+        const char *sites = define_sites(t, variant->ir), *scratch = define_scratch(t, variant);
+        tr_write(out, "    .variants[%d] = {%s, %s, %s, %s},\n", i, variant->name, sites,
+                 define_tasks(t, variant), scratch);
+    }
+}
+
 const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const char *isa) {
     tr_ctx *cx = t->text.cx;
     const tr_ir *ir = kernel->instance->ir;
@@ -182,14 +212,16 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
              literal(cx, isa), ir->slot_count);
     tr_write(&fields, "    .key_slot = %d,\n", ir->random_key ? ir->random_key->param.slot : -1);
     tr_write(&fields, "    %s,\n", define_params(t, kernel));
-    tr_write(&fields, "    .copied = %s,\n", define_copied(t, kernel->variants[TR_USUAL].ir));
+    tr_write(&fields, "    .copied = %s,\n", define_copied(t, kernel->variants[kernel->first].ir));
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
-    for (int i = 0; i < TR_ASSUMPTIONS; i++) {
-        const tr_entry *variant = &kernel->variants[i];
-        const char *sites = define_sites(t, variant->ir), *scratch = define_scratch(t, variant);
-        tr_write(&fields, "    .variants[%d] = {%s, %s, %s, %s},\n", i, variant->name, sites,
-                 define_tasks(t, variant), scratch);
-    }
+    write_variants(t, &fields, kernel);
+    if (kernel->instance->for_large_calls)
+        tr_write(&fields, "    .has_wide_indices = 1,\n");
+    else
+        tr_write(&fields, "    .long_loops = %s,\n",
+                 define_long_loops(t, kernel->instance->long_loops));
+    if (kernel->large)
+        tr_write(&fields, "    .large = %s,\n", tr_print_tables(t, kernel->large, isa));
     tr_write(&fields, "}");
     return define_array(t, "const tr_exported", fields.bytes);
 }

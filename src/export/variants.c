@@ -53,7 +53,7 @@ void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
     const uint8_t *no_claims = TR_NEW(cx, uint8_t, instance->claims.claims.count);
     tr_back_end back_end = kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM : TR_TO_C;
     kernel->assumed = provable_claims(cx, instance);
-    for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++) {
+    for (tr_assumption i = kernel->first; i < TR_ASSUMPTIONS; i++) {
         const tr_layout *layouts = assumed_layouts(cx, instance->ir, i);
         const uint8_t *holds = i == TR_USUAL ? kernel->assumed : no_claims;
         kernel->variants[i].ir = kernel->kind == TR_EXPORT_CUDA

@@ -7,24 +7,37 @@
 
 enum { INTERVALS_ON_STACK = 512 };
 
-static tr_status put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits *slots,
-                               tr_error *error) {
+/* The kernel whose indices are wide enough for these arguments, or NULL. */
+static const tr_exported *kernel_for(const tr_exported *kernel, const tr_arg *args,
+                                     tr_error *error) {
+    bool is_large = false;
+    for (int i = 0; i < kernel->param_count; i++) {
+        if (args[i].is_array && !tr_is_valid(&args[i])) {
+            tr_report(error, TR_VALUE_ERROR, NULL,
+                      "%s(): argument '%s' has no data, no shape, or a negative extent",
+                      kernel->name, kernel->params[i].name);
+            return NULL;
+        }
+        is_large |= args[i].is_array && tr_is_large(&args[i]);
+    }
+    if (kernel->has_wide_indices || !(is_large || tr_any_is_long(kernel->long_loops, args)))
+        return kernel;
+    if (!kernel->large)
+        tr_report(error, TR_VALUE_ERROR, NULL,
+                  "%s(): an array or a loop has 2**31 elements or more, but the kernel does not "
+                  "compile with 64-bit indices",
+                  kernel->name);
+    return kernel->large;
+}
+
+static void put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits *slots) {
     for (int i = 0; i < kernel->param_count; i++) {
         const tr_exported_param *param = &kernel->params[i];
-        const char *fault = NULL;
-        if (!args[i].is_array)
-            slots[param->slot] = args[i].scalar.u;
-        else if (!tr_is_valid(&args[i]))
-            fault = "has no data, no shape, or a negative extent";
-        else if (tr_is_large(&args[i]))
-            fault = "has 2**31 elements or more, which is too many for an exported kernel";
-        else
+        if (args[i].is_array)
             tr_put_array(&args[i], slots + param->slot);
-        if (fault)
-            return tr_report(error, TR_VALUE_ERROR, NULL, "%s(): argument '%s' %s", kernel->name,
-                             param->name, fault);
+        else
+            slots[param->slot] = args[i].scalar.u;
     }
-    return TR_OK;
 }
 
 /* With no memory for the proof, nothing is proved. */
@@ -70,11 +83,14 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
                          "%s(): this processor cannot run %s code; build it with another "
                          "TREADLE_ISA",
                          kernel->name, kernel->isa);
+    kernel = kernel_for(kernel, args, error);
+    if (!kernel) return TR_VALUE_ERROR;
     tr_bits slots[kernel->slot_count + 1];
     memset(slots, 0, sizeof slots);
     tr_run run = {.slots = slots, .results = results, .error = error, .stream = stream};
     run.threads = exported_threads(error);
-    if (!run.threads || put_arguments(kernel, args, slots, error)) return TR_VALUE_ERROR;
+    if (!run.threads) return TR_VALUE_ERROR;
+    put_arguments(kernel, args, slots);
     if (kernel->key_slot >= 0) slots[kernel->key_slot] = tr_next_key();
     const tr_exported_variant *variant = &kernel->variants[most_that_holds(kernel, slots)];
     run.sites = variant->sites;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/layout.h"
+#include "runtime/long_loop.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 
@@ -25,7 +26,7 @@ typedef struct {
     int slot;
 } tr_exported_param;
 
-typedef struct {
+typedef struct tr_exported {
     const char *name;
     const char *isa; /* That the processor must have, or NULL. */
     int param_count, array_count, slot_count;
@@ -37,6 +38,9 @@ typedef struct {
     const uint8_t
         *copied; /* NULL, or by array: whether the usual variant needs it not `oversized`. */
     tr_exported_variant variants[TR_ASSUMPTIONS];
+    const tr_long_loop *long_loops;
+    bool has_wide_indices;
+    const struct tr_exported *large; /* The same kernel with them, unless that does not compile. */
 } tr_exported;
 
 /* Each argument has its parameter's type and rank. `error` may be NULL. */

@@ -9,6 +9,14 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <pthread.h>
+
+/* In the child of a fork, GCC's OpenMP would wait for ever for threads that only the parent has. */
+static bool was_forked;
+static void note_fork(void) { was_forked = true; }
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
 #endif
 
 enum { POOL_ALIGN = 4096 };
@@ -21,7 +29,7 @@ int tr_usable_cores(void) { return TR_MAX_THREADS; }
 int tr_claim_pool(int wanted) {
     int available = 1;
 #ifdef _OPENMP
-    if (!omp_in_parallel()) available = omp_get_max_threads();
+    if (!omp_in_parallel() && !was_forked) available = omp_get_max_threads();
 #endif
     return TR_MIN(wanted, available);
 }

@@ -244,8 +244,17 @@ typedef struct {
     tr_ctx cx;
     tr_module *module;
     const char *emit, *folder;
-    TR_LIST(tr_instance *) instances;
+    TR_LIST(tr_export_instances) instances;
 } exporting;
+
+/* A kernel may be faulty only with 64-bit indices, and then only its large calls are refused. */
+static tr_instance *large_instance(exporting *e, const tr_instance *usual, const tr_arg *samples) {
+    if (usual->for_large_calls || !(usual->ir->buffers.count || usual->long_loops)) return NULL;
+    tr_host host = e->module->file->host;
+    tr_instance *large = tr_new_large_instance(&host, usual->kernel, samples, e->cx.error);
+    if (!large && e->cx.error->status != TR_COMPILE_ERROR) tr_bail(&e->cx);
+    return large;
+}
 
 static void instantiate_kernels(void *state) {
     exporting *e = state;
@@ -258,7 +267,8 @@ static void instantiate_kernels(void *state) {
         tr_instance *instance =
             instance_for(kernel, samples, kernel->declaration->param_count, error);
         if (!instance) tr_bail(&e->cx);
-        TR_PUSH(&e->cx, e->instances, instance);
+        TR_PUSH(&e->cx, e->instances, (tr_export_instances){instance});
+        e->instances.items[e->instances.count - 1].large = large_instance(e, instance, samples);
     }
     if (!e->instances.count)
         tr_fail_with(&e->cx, TR_VALUE_ERROR,
@@ -278,6 +288,8 @@ tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_
     tr_lock_compiler();
     done = done && tr_attempt(&e.cx, error, export_kernels, &e);
     tr_unlock_compiler();
+    for (int i = 0; i < e.instances.count; i++)
+        if (e.instances.items[i].large) tr_free_instance(e.instances.items[i].large);
     tr_free_arena(&e.cx);
     return done ? TR_OK : error->status;
 }
