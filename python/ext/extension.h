@@ -123,6 +123,18 @@ extern PyTypeObject tr_kernel_type;
 PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
                          tr_arg *args);
 
+/* Does `work` in place of a call's launch. The hooks may release the interpreter's lock. */
+typedef tr_status tr_call_work(tr_instance *instance, const tr_arg *args, tr_hooks *hooks,
+                               void *state, tr_error *error);
+bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                  tr_call_work *work, void *state);
+
+/* ---- tuning.c ---- */
+PyObject *tr_try_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,
+                        PyObject *keywords);
+PyObject *tr_remember_for_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,
+                                 PyObject *keywords);
+
 /* ---- xla_plan.c ---- */
 extern PyTypeObject tr_plan_type;
 

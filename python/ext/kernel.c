@@ -428,6 +428,22 @@ static PyObject *show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t c
     return result;
 }
 
+bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                  tr_call_work *work, void *state) {
+    call c;
+    python_hooks hooks = {{release_lock, check_signals, print_text}};
+    bool done =
+        begin_call(&c, (kernel_object *)kernel, args, count, keywords) &&
+        (c.declaration->options.arch != TR_CUDA || tr_choose_stream(c.kept, &hooks.hooks.stream));
+    tr_error error;
+    tr_status status =
+        done ? work(c.instance->compiled, c.args, &hooks.hooks, state, &error) : TR_OK;
+    retake_lock(&hooks);
+    if (status && !hooks.raised) tr_raise(&error);
+    end_call(&c);
+    return done && !status && !hooks.raised;
+}
+
 PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
                          tr_arg *args) {
     call c;
@@ -448,6 +464,10 @@ static PyObject *inspect_kernel(PyObject *self, PyObject *args, PyObject *keywor
 
 static PyObject *explain_kernel(PyObject *self, PyObject *args, PyObject *keywords) {
     return tr_call_helper("explain", "(OOO)", self, args, keywords ? keywords : Py_None);
+}
+
+static PyObject *autotune_kernel(PyObject *self, PyObject *args, PyObject *keywords) {
+    return tr_call_helper("autotune", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
 
 /* _pin(arch or -1, isa or None, most threads or 0, default float), for generated text whose meaning
@@ -558,6 +578,11 @@ static PyMethodDef methods[] = {
     {"schedule", start_schedule, METH_VARARGS,
      "schedule() starts from the kernel's own steps, if any; schedule(text) from a saved text, or "
      "from the file at a pathlib.Path."},
+    {"autotune", METHOD(autotune_kernel), METH_VARARGS | METH_KEYWORDS,
+     "autotune(*args, budget=3.0, progress=True, again=False) tries schedules on copies of these "
+     "arguments for so many seconds, and returns the fastest kernel."},
+    {"_trial", METHOD(tr_try_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"_remembered", METHOD(tr_remember_for_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"_scheduled", with_schedule, METH_O, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {"__reduce__", name_for_pickle, METH_NOARGS, NULL},

@@ -118,6 +118,9 @@ class BoundKernel(functools.partial[Any]):
     def unbound(self) -> Kernel:
         return typing.cast(Kernel, self.func)
 
+    def autotune(self, *args: Any, **keywords: Any) -> "BoundKernel":
+        return BoundKernel(self.unbound.autotune(*self.args, *args, **keywords), *self.args)
+
     def schedule(self, *text: Any) -> Any:
         made = self.unbound.schedule(*text)
         made.kernel = self

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _function, _signature, _values
+from . import _autotune, _dlpack, _function, _signature, _values
 from ._core import Kernel, View
 from ._field import Field, StructField
 from ._function import BoundKernel, Func, Function
@@ -350,6 +350,10 @@ def inspect(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | No
 
 def schedule(kernel: Kernel, text: Any) -> Schedule:
     return Schedule(kernel, text)
+
+
+def autotune(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Kernel:
+    return _autotune.autotune(kernel, *args, **(keywords or {}))
 
 
 def explain(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> str:

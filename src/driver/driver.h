@@ -78,6 +78,11 @@ tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hook
 tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
                          tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error);
 
+/* As tr_run_variant, but the slots already hold the key for ti.random. */
+tr_status tr_launch_variant(const tr_instance *instance, const tr_variant *variant,
+                            const tr_arg *args, const tr_bits *slots, tr_bits *results,
+                            tr_hooks *hooks, tr_error *error);
+
 /* The text for a stage of tr_inspect, or for tr_explain if `stage` is NULL. The caller frees it. */
 char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *stage,
                        tr_error *error);

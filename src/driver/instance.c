@@ -348,10 +348,10 @@ tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hook
     return *variant || interprets ? TR_OK : error->status;
 }
 
-tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
-                         tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error) {
+tr_status tr_launch_variant(const tr_instance *instance, const tr_variant *variant,
+                            const tr_arg *args, const tr_bits *slots, tr_bits *results,
+                            tr_hooks *hooks, tr_error *error) {
     const tr_ir *ir = instance->ir;
-    if (ir->random_key) slots[ir->random_key->param.slot] = tr_next_key();
     tr_run run;
     tr_begin_run(&run);
     run.slots = slots;
@@ -364,6 +364,13 @@ tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant,
     else
         run_variant(instance, variant, args, &run);
     return tr_end_run(&run);
+}
+
+tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                         tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error) {
+    const tr_node *key = instance->ir->random_key;
+    if (key) slots[key->param.slot] = tr_next_key();
+    return tr_launch_variant(instance, variant, args, slots, results, hooks, error);
 }
 
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
