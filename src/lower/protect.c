@@ -8,6 +8,7 @@
 /* With a range each, every thread runs every iteration. That beats atomics only while the threads
  * are few and an iteration is cheap beside its cache miss. */
 enum { MAX_RANGE_THREADS = 4, MAX_RANGE_OP_COST = 16 };
+enum { SPARE_ELEMENTS = 256 }; /* Each range of an array too large for copies has far more. */
 
 typedef struct {
     tr_ir *ir;
@@ -91,8 +92,8 @@ static bool can_repeat_iterations(const planner *p) {
 }
 
 /* The test is as good as random, and a mispredicted branch would stop cache misses from
- * overlapping. So where it can, another thread's update becomes one of our first element that
- * changes nothing. A view with gaps may be so short that some threads have no element. */
+ * overlapping. So where it can, another thread's update becomes one that changes nothing, in
+ * one of our first elements: in a single one, each would wait for the last. A view with gaps may be so short that some threads have no element. */
 static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *first) {
     tr_reducer reducer = tr_commutes(update);
     if (update->access.buffer->rank > 1 || !tr_layout_of(b->ir, update)->c_order ||
@@ -101,7 +102,9 @@ static void keep_if(tr_builder *b, tr_node *update, tr_node *is_mine, tr_node *f
         tr_move(&mine, update);
         return;
     }
-    update->in[0] = tr_select(b, is_mine, update->in[0], tr_cast(b, update->in[0]->type, first));
+    tr_node *index = update->in[0], *offset = tr_with_number(b, TR_AND, index, SPARE_ELEMENTS - 1);
+    tr_node *spare = tr_binary(b, TR_ADD, tr_cast(b, index->type, first), offset);
+    update->in[0] = tr_select(b, is_mine, index, spare);
     update->in[1] = tr_select(b, is_mine, update->in[1],
                               tr_const(b->ir, update->type, tr_identity(reducer, update->type)));
 }
