@@ -1,8 +1,14 @@
 """Matrices in each of treadle.brain's formats, beside their dense forms."""
 
 import numpy as np
+import pytest
 
 SHAPE = (70, 45)
+
+
+def cpu_only(*values):
+    """A case that would take the emulator long to compile, and show it nothing new."""
+    return pytest.param(*values, marks=pytest.mark.cpu_only)
 
 
 def entries(rng, shape=SHAPE, count=400):

@@ -1,9 +1,12 @@
 """treadle.brain's products and conversions on NumPy arrays, against SciPy."""
 
+import inspect
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from brain_cases import SHAPE, assert_close, entries, in_full, indptr_of, some_events
+from brain_cases import SHAPE, assert_close, cpu_only, entries, in_full, indptr_of, some_events
 from support import last_line_of, write_script
 
 import treadle as ti
@@ -63,7 +66,7 @@ def test_fixed_number_products(transpose, rng):
 
 
 @both_ways
-@pytest.mark.parametrize("share", [0.02, 0.6])
+@pytest.mark.parametrize("share", [0.1, cpu_only(1)])
 def test_dense_event_products(transpose, share, rng):
     weights = rng.normal(size=(70, 150))
     want = weights.T if transpose else weights
@@ -82,6 +85,7 @@ def test_products_large_enough_for_threads(transpose, rng):
     assert_close(bti.event_csrmv(matrix, x > 0, transpose=transpose), want @ (x > 0))
 
 
+@pytest.mark.cpu_only
 @both_ways
 def test_scipy_matrices_of_any_format(transpose, rng):
     matrix, x = reference(rng.normal(size=400), *entries(rng), False), operand(rng, transpose)
@@ -107,6 +111,7 @@ def test_adding_to_an_array_that_is_also_the_operand(rng):
         bti.csrmv(matrix, x, add_to=np.zeros(90, np.int64))
 
 
+@pytest.mark.cpu_only
 def test_result_types():
     def product(data, x, operator=bti.csrmv):
         return operator(data, [0] * 3000, [0, 3000], x, shape=(1, 1))
@@ -128,11 +133,11 @@ def test_a_silent_synapse_adds_nothing_even_if_infinite():
 
 
 @both_ways
-@pytest.mark.parametrize("shape", [(0, 0), (3, 0), (0, 3), (2, 3)])
-def test_empty_matrices(transpose, shape):
-    x = np.ones(shape[not transpose])
-    got = bti.csrmv([], [], [0] * (shape[0] + 1), x, shape=shape, transpose=transpose)
-    assert got.tolist() == [0] * shape[transpose]
+def test_empty_matrices(transpose):
+    for shape in (0, 0), (3, 0), (0, 3), (2, 3):
+        x = np.ones(shape[not transpose])
+        got = bti.csrmv([], [], [0] * (shape[0] + 1), x, shape=shape, transpose=transpose)
+        assert got.tolist() == [0] * shape[transpose]
 
 
 def test_arrays_that_live_where_kernels_run(rng):
@@ -171,7 +176,7 @@ def test_conversions(rng):
 
 
 @both_ways
-@pytest.mark.parametrize("product", [bti.csrmv, bti.event_csrmv])
+@pytest.mark.parametrize("product", [cpu_only(bti.csrmv), bti.event_csrmv])
 def test_malformed_values(transpose, product):
     ti.init(check_out_of_bound=False)
     around = np.zeros(30)
@@ -213,6 +218,53 @@ def test_malformed_arguments(change, error, words):
     good = {"data": [1.0, 2], "indices": [0, 2], "indptr": [0, 1, 2], "vector": [1.0, 2, 3]}
     with pytest.raises(error, match=words):
         bti.csrmv(**good | {"shape": (2, 3)} | change)
+
+
+@pytest.mark.cpu_only
+class TestRepeatedCalls:
+    """A call that is like an earlier one skips Python, and must come to the same."""
+
+    @pytest.fixture(autouse=True)
+    def matrix(self, rng):
+        row, self.col = entries(rng, (45, 45))
+        self.indptr, self.full = indptr_of(row, 45), in_full(1, row, self.col, (45, 45))
+
+    def product(self, data, x, **options):
+        return bti.csrmv(data, self.col, self.indptr, x, shape=(45, 45), **options)
+
+    def test_values_are_not_remembered(self, rng):
+        shared, results = np.zeros(1), []
+        for weight in 2.0, 2.0, 3.0, 3, 2.0:
+            shared[0], x = weight, rng.random(45)
+            for data in weight, shared, np.full(400, weight):
+                results.append((self.product(data, x), weight * self.full @ x))
+                results.append((self.product(data, x, transpose=True), weight * x @ self.full))
+        for got, want in results:
+            assert_close(got, want)
+
+    def test_overlap_and_faults_are_still_seen(self, rng):
+        x, out = rng.random(45), np.zeros(45)
+        for target in out, out, x[:], x:
+            want = target + x @ self.full
+            assert_close(self.product(1.0, x, transpose=True, add_to=target), want)
+        with pytest.raises(ValueError, match="operand must have shape"):
+            self.product(1.0, x[1:], transpose=True, add_to=out)
+        self.indptr[5] = 500
+        with pytest.raises(ValueError, match="indptr decreases"):
+            self.product(1.0, x, transpose=True, add_to=out)
+
+    def test_copies_and_seeds_are_fresh(self):
+        weights, ones = np.zeros((3, 3)), np.ones(3)
+        for _ in range(3):
+            assert (bti.dense_on_pre(weights, ones > 0, ones) == 1).all()
+        x = np.arange(999.0)
+        assert (
+            len({bti.jitc_mv_prob_homo(x, 1.0, 0.5, shape=(3, 999)).tobytes() for _ in "abc"}) == 3
+        )
+
+    def test_operators_pass_for_functions(self):
+        assert pickle.loads(pickle.dumps(bti.csrmv)) is bti.csrmv
+        assert "indptr" in inspect.signature(bti.csrmv).parameters
 
 
 @pytest.mark.cpu_only

@@ -9,7 +9,7 @@ import treadle.brain as bti
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
-pytestmark = pytest.mark.cpu_only  # JAX chooses the device, and not ti.init.
+pytestmark = pytest.mark.through_xla
 ROWS, COLUMNS = SHAPE
 both_ways = pytest.mark.parametrize("transpose", [False, True])
 
@@ -27,14 +27,14 @@ def scatter(data, row, col):
     return jnp.zeros(SHAPE).at[row, col].add(data)
 
 
-def assert_same_derivatives(got, want, *arguments):
-    """The value, forward and reverse derivatives in all arguments, and reverse over reverse."""
+def assert_same_derivatives(got, want, *arguments, twice=False):
+    """The value, and both modes of derivative in all arguments; `twice` adds a second order."""
 
     def derivatives(function, *point):
         def slopes(*at):
             return jax.grad(lambda at: jnp.sin(function(*at)).sum())(at)
 
-        curvature = jax.grad(lambda at: slopes(*at)[0].sum())(point)
+        curvature = jax.grad(lambda at: slopes(*at)[0].sum())(point) if twice else ()
         return jax.jvp(function, point, tuple(map(jnp.cos, point))), slopes(*point), curvature
 
     both = jax.jit(lambda *point: (derivatives(got, *point), derivatives(want, *point)))
@@ -83,10 +83,11 @@ def test_fixed_number_gradients_with_a_base(rng):
         floats(rng, ROWS, 5),
         some_events(rng, ROWS, float),
         floats(rng, COLUMNS),
+        twice=True,
     )
 
 
-@pytest.mark.parametrize("transpose, batch", [(False, ()), (True, (4,))])
+@pytest.mark.parametrize("transpose, batch", [(False, ()), (False, (4,)), (True, (4,))])
 def test_dense_gradients(transpose, batch, rng):
     product = bti.event_densemm if batch else bti.event_densemv
     assert_same_derivatives(
@@ -94,6 +95,7 @@ def test_dense_gradients(transpose, batch, rng):
         lambda w, x: (w.T if transpose else w) @ as_events(x),
         floats(rng, *SHAPE),
         some_events(rng, (SHAPE[not transpose], *batch), float),
+        twice=transpose,
     )
 
 

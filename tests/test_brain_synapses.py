@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.stats
-from brain_cases import SHAPE, assert_close, entries, indptr_of, some_events
+from brain_cases import SHAPE, assert_close, cpu_only, entries, indptr_of, some_events
 
 import treadle as ti
 import treadle.brain as bti
@@ -12,7 +12,7 @@ ROWS, COLUMNS = SHAPE
 WEIGHTS = {"homo": (1.5,), "uniform": (1.0, 3.0), "normal": (1.0, 2.0)}
 
 
-@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("kind", ["normal", *(cpu_only(kind) for kind in ("homo", "uniform"))])
 def test_generated_products_share_one_matrix(kind, rng):
     arguments = *WEIGHTS[kind], 0.2, 7
     get = getattr(bti, f"get_{kind}_weight_matrix")
@@ -99,7 +99,7 @@ def learnt(data, changes, reached, low, high):
     return np.where(reached, np.clip(data + changes, low or -np.inf, high or np.inf), data)
 
 
-@pytest.mark.parametrize("bounds", [(None, None), (-0.5, 0.7), (None, 0.7)])
+@pytest.mark.parametrize("bounds", [(-0.5, 0.7), cpu_only((None, None)), cpu_only((None, 0.7))])
 def test_plasticity(bounds, rng):
     pre, post = some_events(rng, ROWS), some_events(rng, COLUMNS, np.float32)
     pre_trace, post_trace = rng.normal(size=ROWS), rng.normal(size=COLUMNS)

@@ -116,7 +116,7 @@ bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_
                         PyObject *keywords, PyObject **ordered);
 
 /* ---- kernel.c ---- */
-extern PyTypeObject tr_kernel_type;
+extern PyTypeObject tr_kernel_type, tr_shortcut_type;
 
 /* Does all of a call but the launch. Returns what keeps the instance alive. `arguments` is a tuple,
  * and `args` has room for TR_MAX_ARGS. */

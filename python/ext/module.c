@@ -128,6 +128,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
         PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
+        PyModule_AddType(module, &tr_shortcut_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 ||
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||
         PyModule_AddType(module, &tr_plan_type) < 0 ||

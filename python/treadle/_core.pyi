@@ -68,6 +68,10 @@ class Plan:
 
 def xla_handler() -> Any: ...
 
+class Shortcut:
+    def __init__(self, describe: Any, perform: Any, reword: Any, /) -> None: ...
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+
 class View:
     _layout: tuple[int, tuple[int, ...], int, int]
     def __init__(

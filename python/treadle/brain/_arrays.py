@@ -4,7 +4,7 @@ import functools
 import operator
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy import ndarray
@@ -20,7 +20,7 @@ DType = np.dtype[Any]
 
 def is_jax(value: object) -> bool:
     jax = sys.modules.get("jax")  # No JAX array can exist before JAX is imported.
-    return jax is not None and isinstance(value, jax.Array)
+    return type(value) is not ndarray and jax is not None and isinstance(value, jax.Array)
 
 
 def library_of(*values: object) -> Any:
@@ -39,7 +39,7 @@ def as_array(value: Any, name: str) -> Array:
 
 
 def as_indices(value: Any, name: str, ndim: int = 1) -> Array:
-    array = value if type(value) is ndarray else as_array(value, name)
+    array = as_array(value, name)
     if len(array.shape) != ndim:
         raise ValueError(f"{name} must be {ndim}-D, but its shape is {array.shape}")
     if not is_integer(array.dtype):
@@ -116,13 +116,20 @@ def zeros_beside(arrays: Sequence[Array], shape: Shape, dtype: DType) -> Array:
     return np.zeros(shape, dtype)
 
 
+def reword(error: BaseException) -> NoReturn:
+    """A kernel's failure, as a fault in the caller's arguments."""
+    if isinstance(error, AssertionError):
+        raise ValueError(str(error)) from None
+    if isinstance(error, IndexError):
+        raise IndexError(f"the matrix is malformed: {error}") from None
+    raise error
+
+
 def call(kernel: ti.Kernel, arguments: Sequence[Array]) -> None:
     try:
         kernel(*arguments)
-    except AssertionError as error:
-        raise ValueError(str(error)) from None
-    except IndexError as error:
-        raise IndexError(f"the matrix is malformed: {error}") from None
+    except (AssertionError, IndexError) as error:
+        reword(error)
 
 
 def launch(kernel: ti.Kernel, inputs: Sequence[Array], *outs: tuple[Shape, Any]) -> list[Array]:
@@ -138,20 +145,16 @@ def launch(kernel: ti.Kernel, inputs: Sequence[Array], *outs: tuple[Shape, Any])
 
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
     """Adds a form's result to `base`, or else to zeros. Only JAX leaves `base` as it was."""
-    is_numpy = base is None or type(base) is ndarray
-    for array in inputs:
-        if type(array) is not ndarray:
-            is_numpy = False
-    if not is_numpy and (is_jax(base) or any(map(is_jax, inputs))):
+    if any(map(is_jax, (base, *inputs))):
         from . import _jax
 
         return _jax.evaluate(form, inputs, shape, dtype, base)
     if base is None:
-        if is_numpy and dtype.char == "e":  # An f16 sum of ones would stop at 2048.
+        base = zeros_beside(inputs, shape, dtype)
+        if dtype == np.float16 and isinstance(base, ndarray):  # A sum of ones would stop at 2048.
             return evaluate(form, inputs, shape, np.dtype(np.float32), None).astype(dtype)
-        base = np.zeros(shape, dtype) if is_numpy else zeros_beside(inputs, shape, dtype)
     else:
-        inputs = (apart_from(base, inputs[0]), apart_from(base, inputs[1]), *inputs[2:])
+        inputs = [apart_from(base, array) for array in inputs]
     call(form.kernel, (*inputs, base))
     return base
 
@@ -159,8 +162,5 @@ def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, ba
 def apart_from(base: Array, array: Array) -> Array:
     """An operand must not change while the kernel adds to `base`."""
     if isinstance(base, ndarray) and isinstance(array, ndarray):
-        # Two arrays that own their memory are apart, and that is much quicker to tell.
-        is_view = base.base is not None or array.base is not None
-        overlaps = array is base or (is_view and np.may_share_memory(base, array))
-        return array.copy() if overlaps else array
+        return array.copy() if np.may_share_memory(base, array) else array
     return array.to_numpy() if array is base else array

@@ -41,7 +41,7 @@ def csr_to_coo(indices: Any, indptr: Any) -> tuple[Array, Array]:
 
 def csr_to_csc(indices: Any, indptr: Any, *, shape: Pair) -> tuple[Array, ...]:
     """Gives the transpose's `(indices, indptr, order)`. Its weights are `data[order]`."""
-    row, col = csr_to_coo(*csr(indices, indptr, shape)[1])
+    row, col = csr_to_coo(*csr(indices, indptr, shape).index_arrays)
     return tuple(_sort(col, row, as_shape(shape)[1]))
 
 

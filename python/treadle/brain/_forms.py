@@ -22,6 +22,8 @@ class Form:
     With `bounded`, one more index array holds the bounds of the weights that are changed.
     """
 
+    _treadle_constant = True
+
     def __init__(
         self, layout: Any, result: int, events: int | None, spread: bool, bounded: bool
     ) -> None:
@@ -40,9 +42,13 @@ class Form:
         index = [*self.layout.index_names, *["bounds"] * self.bounded]
         parameters = ", ".join(f"{name}: Checked" for name in (first, second, *index, result))
         given = "".join(f"{name}, " for name in index)
-        text = f"def {self.name}({parameters}): loop(form, {first}, {second}, ({given}), {result})"
+        text = f"""
+            loop, form = bound  # The text's own names are quicker to guard than those it is given.
+            def {self.name}({parameters}):
+                loop(form, {first}, {second}, ({given}), {result})
+        """
         loop = getattr(_loops, LOOP_NAMES[self.result])
-        return ti.kernel_from_source(text, {"Checked": Checked, "loop": loop, "form": self})
+        return ti.kernel_from_source(text, {"Checked": Checked, "bound": (loop, self)})
 
 
 @functools.cache

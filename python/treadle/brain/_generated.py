@@ -11,6 +11,8 @@ import treadle as ti
 
 from ._layouts import Layout
 
+_treadle_constant = True  # Calls need not check that these globals are as they were.
+
 ONE = 1 << 23  # Logarithms are in fixed point, with the fraction that an f32 has.
 
 # Least-squares fits, highest power first: of (log2(1 + m) - m) / (m * (1 - m)) on [0, 1] in units

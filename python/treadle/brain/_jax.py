@@ -15,10 +15,9 @@ from jax.interpreters import ad
 import treadle as ti
 
 from ..jax import XLACustomOp
-from ..jax._rules import one_by_one
+from ..jax._batches import apply_to_batch
 from ._arrays import Array, DType, Shape
 from ._forms import Form, form_of
-from ._layouts import Dense
 from ._loops import COLUMNS, DATA, ROWS
 
 
@@ -50,12 +49,17 @@ def _evaluate(form: Form, shape: Shape, dtype: DType, base: Array, *inputs: Arra
 
 
 def _apply(form: Form, inputs: Sequence[Array], out: Any, base: Array) -> Array:
-    is_batched_update = form.result == DATA and inputs[0].ndim == 2
-    if isinstance(form.layout, Dense) and (form.events is None or is_batched_update):
+    if form.layout.is_dense and not _kernel_is_better(form, inputs[1].ndim == 2):
         product = _dense_product(form, inputs).astype(out.dtype)
         return product if base is None else base + product
     operator = _operator(form, len(inputs), base is not None)
     return operator(*inputs, *[] if base is None else [base], outs=[out])[0]
+
+
+def _kernel_is_better(form: Form, is_batch: bool) -> bool:
+    """For a dense matrix. The kernels for a batch list its events serially, which suits no GPU."""
+    lists_events = form.result == COLUMNS and jax.default_backend() == "cpu"
+    return form.events is not None and (not is_batch or lists_events)
 
 
 def _as_events(x: Array) -> Array:
@@ -146,7 +150,9 @@ class Rules:
         (inputs, base), (input_axes, base_axis) = self._split(arguments), self._split(axes)
         batched = [i for i, axis in enumerate(input_axes) if axis is not None]
         if batched != [1] or form.result == DATA or form.spread:
-            return one_by_one(self.operator.primitive, arguments, axes, outs=outs)
+            return apply_to_batch(
+                self.operator.primitive, self.operator._kernels, arguments, axes, outs=outs
+            )
         x = jnp.moveaxis(inputs[1], input_axes[1], -1)
         shape = (*out.shape, x.shape[-1])
         if base is not None:

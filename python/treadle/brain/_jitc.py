@@ -22,6 +22,7 @@ from ._convert import to_dense
 from ._generated import HOMOGENEOUS, NORMAL, UNIFORM
 from ._matrices import Matrix, as_weights, multiply
 from ._products import Pair
+from ._shortcuts import Job, operator
 
 MAX_EXTENT, SEEDS = 2**31 - 1, 2**32
 
@@ -51,7 +52,7 @@ def _matrix(layout: Any, conn_prob: Any, seed: Any, shape: Any) -> Matrix:
         raise ValueError(f"a generated matrix has at most {MAX_EXTENT} rows and columns")
     # As an f32, the probability is the same whether or not it has passed through JAX.
     index = as_scalar(conn_prob, "conn_prob").astype(np.float32), _as_seed(seed)
-    return layout, index, () if layout is HOMOGENEOUS else (2,), rows, columns
+    return Matrix(layout, index, () if layout is HOMOGENEOUS else (2,), rows, columns)
 
 
 def _parameters(values: tuple[Any, ...], beside: Array) -> Array:
@@ -75,11 +76,12 @@ def _product(
     transpose: bool = False,
     outdim_parallel: bool = True,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     x = as_array(x, "the operand")
     data = _parameters(weights, x if add_to is None else as_array(add_to, "add_to"))
     matrix = _matrix(layout, conn_prob, seed, shape)
-    return multiply(matrix, data, x, ndim, events, transpose, add_to)
+    job = multiply(matrix, data, x, ndim, events, transpose, add_to)
+    return job._replace(is_repeatable=seed is not None)
 
 
 def _in_full(
@@ -96,30 +98,34 @@ def _in_full(
     return full.T if transpose else full
 
 
+@operator
 def jitc_mv_prob_homo(
     vector: Any, weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[ProductOptions]
-) -> Array:
+) -> Job:
     """`M @ vector` or `M.T @ vector`, where the entries of a random `M` all have one weight."""
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), vector, 1, False, **options)
 
 
+@operator
 def jitc_mm_prob_homo(
     matrix: Any, weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[ProductOptions]
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_homo`, for each column of `matrix`."""
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), matrix, 2, False, **options)
 
 
+@operator
 def jitc_event_mv_prob_homo(
     events: Any, weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[ProductOptions]
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_homo`, but whatever is not zero counts as 1."""
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), events, 1, True, **options)
 
 
+@operator
 def jitc_event_mm_prob_homo(
     matrix: Any, weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[ProductOptions]
-) -> Array:
+) -> Job:
     """As `jitc_event_mv_prob_homo`, for each column of `matrix`."""
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), matrix, 2, True, **options)
 
@@ -131,6 +137,7 @@ def get_homo_weight_matrix(
     return _in_full(HOMOGENEOUS, conn_prob, seed, (weight,), **options)
 
 
+@operator
 def jitc_mv_prob_uniform(
     vector: Any,
     w_low: Any,
@@ -138,11 +145,12 @@ def jitc_mv_prob_uniform(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """`M @ vector` or `M.T @ vector`, where the entries of a random `M` have uniform weights."""
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), vector, 1, False, **options)
 
 
+@operator
 def jitc_mm_prob_uniform(
     matrix: Any,
     w_low: Any,
@@ -150,11 +158,12 @@ def jitc_mm_prob_uniform(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_uniform`, for each column of `matrix`."""
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), matrix, 2, False, **options)
 
 
+@operator
 def jitc_event_mv_prob_uniform(
     events: Any,
     w_low: Any,
@@ -162,11 +171,12 @@ def jitc_event_mv_prob_uniform(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_uniform`, but whatever is not zero counts as 1."""
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), events, 1, True, **options)
 
 
+@operator
 def jitc_event_mm_prob_uniform(
     matrix: Any,
     w_low: Any,
@@ -174,7 +184,7 @@ def jitc_event_mm_prob_uniform(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_event_mv_prob_uniform`, for each column of `matrix`."""
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), matrix, 2, True, **options)
 
@@ -186,6 +196,7 @@ def get_uniform_weight_matrix(
     return _in_full(UNIFORM, conn_prob, seed, (w_low, w_high), **options)
 
 
+@operator
 def jitc_mv_prob_normal(
     vector: Any,
     w_mu: Any,
@@ -193,11 +204,12 @@ def jitc_mv_prob_normal(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """`M @ vector` or `M.T @ vector`, where the entries of a random `M` have normal weights."""
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), vector, 1, False, **options)
 
 
+@operator
 def jitc_mm_prob_normal(
     matrix: Any,
     w_mu: Any,
@@ -205,11 +217,12 @@ def jitc_mm_prob_normal(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_normal`, for each column of `matrix`."""
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), matrix, 2, False, **options)
 
 
+@operator
 def jitc_event_mv_prob_normal(
     events: Any,
     w_mu: Any,
@@ -217,11 +230,12 @@ def jitc_event_mv_prob_normal(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_mv_prob_normal`, but whatever is not zero counts as 1."""
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), events, 1, True, **options)
 
 
+@operator
 def jitc_event_mm_prob_normal(
     matrix: Any,
     w_mu: Any,
@@ -229,7 +243,7 @@ def jitc_event_mm_prob_normal(
     conn_prob: Any,
     seed: Any = None,
     **options: Unpack[ProductOptions],
-) -> Array:
+) -> Job:
     """As `jitc_event_mv_prob_normal`, for each column of `matrix`."""
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), matrix, 2, True, **options)
 

@@ -7,6 +7,8 @@ a `column` is a tuple that indexes the array on the matrix's column side.
 
 import treadle as ti
 
+_treadle_constant = True  # Calls need not check that these globals are as they were.
+
 
 @ti.func
 def element(array, place):
@@ -32,8 +34,10 @@ class Layout:
     """What most layouts share. Each adds `walk`, which calls `visit(entry, column, *arguments)`
     for the entries of one run, and returns the sum of the results."""
 
+    _treadle_constant = True
     name = ""
     index_names = ()
+    is_dense = False
 
     @ti.func
     def prepare(self, index):
@@ -150,6 +154,8 @@ class FixedNumber(Layout):
 
 
 class Dense(Layout):
+    is_dense = True
+
     def __init__(self, transposed):
         self.transposed = transposed
         self.name = "transposed_dense" if transposed else "dense"

@@ -8,19 +8,9 @@ has, and which operand holds events. A last axis beyond the matrix's is a batch.
 
 import treadle as ti
 
+_treadle_constant = True  # Calls need not check that these globals are as they were.
+
 DATA, ROWS, COLUMNS = range(3)
-
-# With fewer events than one to a vector, it is cheaper to walk the row once for each.
-BATCH_PER_EVENT = 16
-
-
-@ti.func
-def times(form: ti.template(), side: ti.template(), x, factor):
-    """An event counts as 1, whatever its size."""
-    if ti.static(form.events == side):
-        return ti.select(x != 0, factor, 0)
-    else:
-        return x * factor
 
 
 @ti.func
@@ -29,89 +19,125 @@ def counts(form: ti.template(), side: ti.template(), x):
 
 
 @ti.func
-def pull(entry, column, form: ti.template(), data, columns, dtype: ti.template()):
-    x, term = columns[column], dtype(0)
-    if counts(form, COLUMNS, x):
-        term = dtype(form.layout.weight(data, entry))
-        if ti.static(form.events != COLUMNS):
-            term *= dtype(x)
+def times(form: ti.template(), side: ti.template(), x, factor):
+    """An event counts as 1, whatever its size."""
+    return factor if ti.static(form.events == side) else factor * x
+
+
+@ti.func
+def place(form: ti.template(), row, column, item):
+    """An index on the column side."""
+    return (*((row,) if ti.static(form.spread) else ()), *column, *item)
+
+
+@ti.func
+def pull(entry, column, form: ti.template(), data, columns, item, dtype: ti.template()):
+    x, term = columns[(*column, *item)], dtype(0)
+    # A batch shares the weight, so skipping that load would not pay for the branch.
+    if counts(form, COLUMNS, x) | ti.static(len(item) > 0):
+        weight = dtype(form.layout.weight(data, entry))
+        term = ti.select(counts(form, COLUMNS, x), times(form, COLUMNS, x, weight), 0)
     return term
 
 
 @ti.func
-def pull_batch(entry, column, form: ti.template(), data, columns, rows, row):
-    weight = rows.dtype(form.layout.weight(data, entry))
-    for b in range(rows.shape[1]):
-        rows[row, b] += times(form, COLUMNS, columns[(*column, b)], weight)
+def gather_run(form: ti.template(), index, run, item, data, columns, rows):
+    arguments = form, data, columns, item, rows.dtype
+    total = form.layout.walk(index, run, columns.shape[0], pull, arguments)
+    rows[(form.layout.row_of(index, run), *item)] += total
+
+
+@ti.func
+def push(entry, column, form: ti.template(), data, x, columns, row, item):
+    term = times(form, ROWS, x, columns.dtype(form.layout.weight(data, entry)))
+    columns[place(form, row, column, item)] += term
     return 0
+
+
+@ti.func
+def scatter_run(form: ti.template(), index, run, item, data, rows, columns):
+    row = form.layout.row_of(index, run)
+    x, width = rows[(row, *item)], columns.shape[ti.static(int(form.spread))]
+    if counts(form, ROWS, x):
+        form.layout.walk(index, run, width, push, (form, data, x, columns, row, item))
+
+
+@ti.func
+def each_run(form: ti.template(), work: ti.template(), given, rows, sides):
+    index = form.layout.prepare(given)
+    for run in range(form.layout.count_runs(index, rows.shape[0])):
+        if ti.static(rows.ndim == 1):
+            work(form, index, run, (), *sides)
+        else:
+            for item in range(rows.shape[1]):
+                work(form, index, run, (item,), *sides)
 
 
 @ti.func
 def gather(form: ti.template(), data, columns, given, rows):
-    layout = ti.static(form.layout)
-    index, width = layout.prepare(given), columns.shape[0]
-    for run in range(layout.count_runs(index, rows.shape[0])):
-        row = layout.row_of(index, run)
-        if ti.static(rows.ndim == 1):
-            rows[row] += layout.walk(index, run, width, pull, (form, data, columns, rows.dtype))
-        else:
-            layout.walk(index, run, width, pull_batch, (form, data, columns, rows, row))
+    each_run(form, gather_run, given, rows, (data, columns, rows))
 
 
 @ti.func
-def push(entry, column, form: ti.template(), data, x, columns, before, after):
-    weight = columns.dtype(form.layout.weight(data, entry))
-    columns[(*before, *column, *after)] += weight if ti.static(form.events == ROWS) else weight * x
-    return 0
+def add_dense_rows(data, rows, columns):
+    """With each item's events listed, its sums stay in registers while vectors run along `data`."""
+    count, batch = rows.shape
+    listed, lengths = ti.scratch(ti.i32, (batch, count)), ti.scratch(ti.i32, batch)
+    for item in range(batch):
+        length = 0
+        for row in range(count):
+            listed[item, length] = row
+            length += rows[row, item] != 0
+        lengths[item] = length
+    for item in range(batch):
+        length = lengths[item]
+        for column in range(columns.shape[0]):
+            total = columns.dtype(0)
+            for k in range(length):
+                total += data[listed[item, k], column]
+            columns[column, item] += total
 
 
 @ti.func
-def push_batch(entry, column, form: ti.template(), data, rows, row, columns):
-    weight = columns.dtype(form.layout.weight(data, entry))
-    for b in range(rows.shape[1]):
-        columns[(*column, b)] += times(form, ROWS, rows[row, b], weight)
-    return 0
-
-
-@ti.func
-def scatter_batch(form: ti.template(), index, run, row, data, rows, columns):
-    batch, width = rows.shape[1], columns.shape[0]
-    active = batch
-    if ti.static(form.events == ROWS):
-        active = 0
-        for b in range(batch):
-            active += ti.i32(rows[row, b] != 0)
-        if 0 < active * BATCH_PER_EVENT < batch:
-            for b in range(batch):
-                if rows[row, b] != 0:
-                    form.layout.walk(index, run, width, push, (form, data, 1, columns, (), (b,)))
-    if active * BATCH_PER_EVENT >= batch:
-        form.layout.walk(index, run, width, push_batch, (form, data, rows, row, columns))
+def add_dense_columns(data, rows, columns):
+    """With all events in one list, `data` is read once and in order."""
+    count, batch = rows.shape
+    sources, items = ti.scratch(ti.i32, count * batch), ti.scratch(ti.i32, count * batch)
+    length = 0
+    ti.loop_config(serialize=True)
+    for row in range(count):
+        for item in range(batch):
+            if rows[row, item] != 0:
+                sources[length], items[length] = row, item
+                length += 1
+    for column in range(columns.shape[0]):
+        for k in range(length):
+            columns[column, items[k]] += data[column, sources[k]]
 
 
 @ti.func
 def scatter(form: ti.template(), data, rows, given, columns):
-    layout = ti.static(form.layout)
-    index, width = layout.prepare(given), columns.shape[ti.static(1 if form.spread else 0)]
-    for run in range(layout.count_runs(index, rows.shape[0])):
-        row = layout.row_of(index, run)
-        if ti.static(rows.ndim == 2):
-            scatter_batch(form, index, run, row, data, rows, columns)
-        elif counts(form, ROWS, rows[row]):
-            before = (row,) if ti.static(form.spread) else ()
-            layout.walk(index, run, width, push, (form, data, rows[row], columns, before, ()))
+    if ti.static(not form.layout.is_dense or rows.ndim == 1):
+        each_run(form, scatter_run, given, rows, (data, rows, columns))
+    elif ti.static(form.layout.transposed):
+        add_dense_columns(data, rows, columns)
+    else:
+        add_dense_rows(data, rows, columns)
 
 
 @ti.func
-def pair(entry, column, form: ti.template(), x, columns, before, data, bounds):
-    y = columns[(*before, *column)]
+def product(form: ti.template(), x, y, dtype: ti.template()):
+    return times(form, COLUMNS, y, times(form, ROWS, x, dtype(1)))
+
+
+@ti.func
+def pair(entry, column, form: ti.template(), x, columns, row, data, bounds):
+    y = columns[place(form, row, column, ())]
     if counts(form, COLUMNS, y):
-        amount = data.dtype(1 if ti.static(form.events == COLUMNS) else y)
-        if ti.static(form.events != ROWS):
-            amount *= x
+        amount = product(form, x, y, data.dtype)
         if ti.static(form.bounded):
             low, high = bounds
-            weight = data[entry] + amount  # Unlike min and max, these leave a NaN as it is.
+            weight = data[entry] + data.dtype(amount)  # Unlike min and max, these keep a NaN.
             data[entry] = ti.select(weight < low, low, ti.select(weight > high, high, weight))
         else:
             form.layout.add_to_weight(data, entry, amount)
@@ -119,15 +145,12 @@ def pair(entry, column, form: ti.template(), x, columns, before, data, bounds):
 
 
 @ti.func
-def pair_batch(entry, column, form: ti.template(), rows, row, columns, data):
+def pair_batch(entry, column, form: ti.template(), rows, columns, row, data):
     amount = data.dtype(0)
-    for b in range(rows.shape[1]):
-        x, y = rows[row, b], columns[(*column, b)]
-        amount += (
-            times(form, ROWS, x, y)
-            if ti.static(form.events == ROWS)
-            else times(form, COLUMNS, y, x)
-        )
+    for item in range(rows.shape[1]):
+        x, y = rows[row, item], columns[(*column, item)]
+        if counts(form, ROWS, x) & counts(form, COLUMNS, y):
+            amount += product(form, x, y, data.dtype)
     form.layout.add_to_weight(data, entry, amount)
     return 0
 
@@ -136,12 +159,11 @@ def pair_batch(entry, column, form: ti.template(), rows, row, columns, data):
 def correlate(form: ti.template(), rows, columns, given, data):
     """The outer product at the matrix's entries: a gradient of the weights, or a learning rule."""
     layout = ti.static(form.layout)
-    index, width = layout.prepare(given), columns.shape[ti.static(1 if form.spread else 0)]
+    index, width = layout.prepare(given), columns.shape[ti.static(int(form.spread))]
     bounds = (given[-1][0], given[-1][1]) if ti.static(form.bounded) else ()
     for run in range(layout.count_runs(index, rows.shape[0])):
         row = layout.row_of(index, run)
         if ti.static(rows.ndim == 2):
-            layout.walk(index, run, width, pair_batch, (form, rows, row, columns, data))
+            layout.walk(index, run, width, pair_batch, (form, rows, columns, row, data))
         elif counts(form, ROWS, rows[row]):
-            before = (row,) if ti.static(form.spread) else ()
-            layout.walk(index, run, width, pair, (form, rows[row], columns, before, data, bounds))
+            layout.walk(index, run, width, pair, (form, rows[row], columns, row, data, bounds))

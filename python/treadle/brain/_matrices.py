@@ -3,7 +3,7 @@
 Only shapes and types are looked at here. The kernels check the values, as they use them.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -17,7 +17,6 @@ from ._arrays import (
     as_shape,
     check_holds,
     check_shape,
-    evaluate,
     is_bool,
     is_integer,
     per_synapse,
@@ -25,10 +24,15 @@ from ._arrays import (
 )
 from ._forms import form_of
 from ._loops import COLUMNS, ROWS
+from ._shortcuts import Job
 
-# The layout, the index arrays, the shape of the weights, and the numbers of rows and columns. It
-# is a plain tuple because each call makes one, and a call takes about a microsecond.
-Matrix = tuple[Any, tuple[Array, ...], Shape, int, int]
+
+class Matrix(NamedTuple):
+    layout: Any
+    index_arrays: tuple[Array, ...]
+    data_shape: Shape
+    rows: int
+    columns: int
 
 
 def csr(indices: Any, indptr: Any, shape: Any) -> Matrix:
@@ -36,13 +40,13 @@ def csr(indices: Any, indptr: Any, shape: Any) -> Matrix:
     rows, columns = as_shape(shape)
     if indptr.shape[0] != rows + 1:
         raise ValueError(f"indptr has {indptr.shape[0]} elements, but {rows} rows need {rows + 1}")
-    return _layouts.CSR, (indices, indptr), indices.shape, rows, columns
+    return Matrix(_layouts.CSR, (indices, indptr), indices.shape, rows, columns)
 
 
 def coo(row: Any, col: Any, shape: Any) -> Matrix:
     row, col = as_indices(row, "row"), as_indices(col, "col")
     check_shape(col, row.shape, "col")
-    return _layouts.COO, (row, col), row.shape, *as_shape(shape)
+    return Matrix(_layouts.COO, (row, col), row.shape, *as_shape(shape))
 
 
 def fcn(indices: Any, shape: Any) -> Matrix:
@@ -50,7 +54,7 @@ def fcn(indices: Any, shape: Any) -> Matrix:
     rows, columns = as_shape(shape)
     if indices.shape[0] != rows:
         raise ValueError(f"indices has {indices.shape[0]} rows, but the matrix has {rows}")
-    return _layouts.FCN, (indices,), indices.shape, rows, columns
+    return Matrix(_layouts.FCN, (indices,), indices.shape, rows, columns)
 
 
 def dense(data: Array, transposed: bool) -> Matrix:
@@ -58,8 +62,8 @@ def dense(data: Array, transposed: bool) -> Matrix:
         raise ValueError(f"the weights must be 2-D, but their shape is {data.shape}")
     rows, columns = data.shape
     if transposed:
-        return _layouts.TRANSPOSED_DENSE, (), data.shape, columns, rows
-    return _layouts.DENSE, (), data.shape, rows, columns
+        return Matrix(_layouts.TRANSPOSED_DENSE, (), data.shape, columns, rows)
+    return Matrix(_layouts.DENSE, (), data.shape, rows, columns)
 
 
 def from_scipy(matrix: Any, shape: Any) -> tuple[Matrix, Array, bool]:
@@ -86,11 +90,10 @@ def as_weights(data: Any, shape: Shape, beside: Array) -> Array:
 
 def multiply(
     matrix: Matrix, data: Any, x: Any, ndim: int, events: bool, transpose: bool, add_to: Any
-) -> Array:
+) -> Job:
     """`x` has `ndim` axes. A second axis is a batch."""
     layout, index, data_shape, rows, columns = matrix
-    if type(x) is not ndarray:
-        x = as_array(x, "the operand")
+    x = as_array(x, "the operand")
     side, other, taken, given = (
         (ROWS, COLUMNS, rows, columns) if transpose else (COLUMNS, ROWS, columns, rows)
     )
@@ -110,4 +113,4 @@ def multiply(
     if add_to is not None:
         check_holds(add_to.dtype, dtype, "add_to")
     form = form_of(layout, other, side if events else None)
-    return evaluate(form, (data, x, *index), shape, dtype, add_to)
+    return Job(form, (data, x, *index), shape, dtype, add_to)

@@ -16,7 +16,6 @@ from ._arrays import (
     as_indices,
     as_scalar,
     check_shape,
-    evaluate,
     is_bool,
     is_integer,
     is_jax,
@@ -28,6 +27,7 @@ from ._layouts import CSC
 from ._loops import COLUMNS, DATA, ROWS
 from ._matrices import Matrix, csr, dense, fcn
 from ._products import Pair
+from ._shortcuts import Job, operator
 
 
 def _bounds(w_min: Any, w_max: Any, dtype: Any) -> Array:
@@ -55,7 +55,7 @@ def _learn(
     side: int,
     bounds: tuple[Any, Any],
     in_place: bool,
-) -> Array:
+) -> Job:
     """The spikes are on the given side of the matrix, and the trace is on the other."""
     layout, index, data_shape, rows, columns = matrix
     data = as_array(data, "data")
@@ -71,9 +71,10 @@ def _learn(
     inputs = (spikes, trace, *index) if side == ROWS else (trace, spikes, *index)
     form = form_of(layout, DATA, side, False, bounded)
     dtype = result_type(data.dtype)
-    return evaluate(form, inputs, data_shape, dtype, data if in_place else _copy(data))
+    return Job(form, inputs, data_shape, dtype, data if in_place else _copy(data))
 
 
+@operator
 def csr_on_pre(
     data: Any,
     indices: Any,
@@ -85,12 +86,13 @@ def csr_on_pre(
     *,
     shape: Pair,
     in_place: bool = False,
-) -> Array:
+) -> Job:
     """For each spiking `pre`, `w[pre, post] += post_trace[post]`. Returns the new weights."""
     matrix = csr(indices, indptr, shape)
     return _learn(matrix, data, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
 
 
+@operator
 def csr_on_post(
     data: Any,
     indices: Any,
@@ -103,7 +105,7 @@ def csr_on_post(
     shape: Pair,
     in_place: bool = False,
     csc: tuple[Any, ...] | None = None,
-) -> Array:
+) -> Job:
     """For each spiking `post`, `w[pre, post] += pre_trace[pre]`. Returns the new weights.
 
     Given what `csr_to_csc` returns as `csc`, it visits only the synapses of those that spike.
@@ -112,13 +114,14 @@ def csr_on_post(
     if csc is not None:
         _, _, data_shape, rows, columns = matrix
         pre, starts, order = csc
-        index = *csr(pre, starts, (columns, rows))[1], as_indices(order, "order")
+        index = *csr(pre, starts, (columns, rows)).index_arrays, as_indices(order, "order")
         check_shape(index[0], data_shape, "the indices in csc")
         check_shape(index[2], data_shape, "the order in csc")
-        matrix, side = (CSC, index, data_shape, columns, rows), ROWS
+        matrix, side = Matrix(CSC, index, data_shape, columns, rows), ROWS
     return _learn(matrix, data, post_spike, pre_trace, side, (w_min, w_max), in_place)
 
 
+@operator
 def fcn_on_pre(
     data: Any,
     indices: Any,
@@ -129,11 +132,12 @@ def fcn_on_pre(
     *,
     shape: Pair,
     in_place: bool = False,
-) -> Array:
+) -> Job:
     """As `csr_on_pre`, with the storage of `fcnmv`."""
     return _learn(fcn(indices, shape), data, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
 
 
+@operator
 def fcn_on_post(
     data: Any,
     indices: Any,
@@ -144,12 +148,13 @@ def fcn_on_post(
     *,
     shape: Pair,
     in_place: bool = False,
-) -> Array:
+) -> Job:
     """As `csr_on_post`, with the storage of `fcnmv`. It tests every synapse."""
     matrix = fcn(indices, shape)
     return _learn(matrix, data, post_spike, pre_trace, COLUMNS, (w_min, w_max), in_place)
 
 
+@operator
 def dense_on_pre(
     weights: Any,
     pre_spike: Any,
@@ -158,12 +163,13 @@ def dense_on_pre(
     w_max: Any = None,
     *,
     in_place: bool = False,
-) -> Array:
+) -> Job:
     """Adds `post_trace` to each row of `weights` that has a spike."""
     matrix = dense(as_array(weights, "weights"), False)
     return _learn(matrix, weights, pre_spike, post_trace, ROWS, (w_min, w_max), in_place)
 
 
+@operator
 def dense_on_post(
     weights: Any,
     pre_trace: Any,
@@ -172,7 +178,7 @@ def dense_on_post(
     w_max: Any = None,
     *,
     in_place: bool = False,
-) -> Array:
+) -> Job:
     """Adds `pre_trace` to each column of `weights` that has a spike."""
     matrix = dense(as_array(weights, "weights"), True)
     return _learn(matrix, weights, post_spike, pre_trace, ROWS, (w_min, w_max), in_place)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ._arrays import Array, as_array
+from ._arrays import as_array
 from ._matrices import coo, csr, dense, fcn, from_scipy, multiply
+from ._shortcuts import Job, operator
 
 Pair = tuple[int, int]
 
@@ -16,13 +17,14 @@ def _scipy_product(
     events: bool,
     transpose: bool,
     add_to: Any,
-) -> Array:
+) -> Job:
     """The operand came second, or else by its name."""
     parts, data, is_transpose = from_scipy(matrix, shape)
     x = operands[operands[0] is None]
     return multiply(parts, data, x, ndim, events, bool(transpose) != is_transpose, add_to)
 
 
+@operator
 def csrmv(
     data: Any,
     indices: Any = None,
@@ -32,13 +34,14 @@ def csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """`W @ vector`, or `W.T @ vector`. A SciPy matrix may stand for the first three arguments."""
     if indptr is None:
         return _scipy_product(data, (indices, vector), shape, 1, False, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, vector, 1, False, transpose, add_to)
 
 
+@operator
 def csrmm(
     data: Any,
     indices: Any = None,
@@ -48,13 +51,14 @@ def csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `csrmv`, for each column of `matrix`."""
     if indptr is None:
         return _scipy_product(data, (indices, matrix), shape, 2, False, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, matrix, 2, False, transpose, add_to)
 
 
+@operator
 def event_csrmv(
     data: Any,
     indices: Any = None,
@@ -64,13 +68,14 @@ def event_csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `csrmv`, but whatever is not zero counts as 1. `transpose` skips silent rows."""
     if indptr is None:
         return _scipy_product(data, (indices, events), shape, 1, True, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, events, 1, True, transpose, add_to)
 
 
+@operator
 def event_csrmm(
     data: Any,
     indices: Any = None,
@@ -80,13 +85,14 @@ def event_csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `event_csrmv`, for each column of `matrix`."""
     if indptr is None:
         return _scipy_product(data, (indices, matrix), shape, 2, True, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, matrix, 2, True, transpose, add_to)
 
 
+@operator
 def coomv(
     data: Any,
     row: Any = None,
@@ -99,13 +105,14 @@ def coomv(
     transpose: bool = False,
     method: str = "cusparse",
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `csrmv`, for entries in any order. `method` and the `_sorted` hints have no effect."""
     if col is None:
         return _scipy_product(data, (row, vector), shape, 1, False, transpose, add_to)
     return multiply(coo(row, col, shape), data, vector, 1, False, transpose, add_to)
 
 
+@operator
 def fcnmv(
     data: Any,
     indices: Any,
@@ -114,11 +121,12 @@ def fcnmv(
     shape: Pair,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `csrmv`, with a fixed number of entries in each row: `indices` is `(rows, k)`."""
     return multiply(fcn(indices, shape), data, vector, 1, False, transpose, add_to)
 
 
+@operator
 def fcnmm(
     data: Any,
     indices: Any,
@@ -127,11 +135,12 @@ def fcnmm(
     shape: Pair,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `fcnmv`, for each column of `matrix`."""
     return multiply(fcn(indices, shape), data, matrix, 2, False, transpose, add_to)
 
 
+@operator
 def event_fcnmv(
     data: Any,
     indices: Any,
@@ -140,11 +149,12 @@ def event_fcnmv(
     shape: Pair,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `event_csrmv`, with the storage of `fcnmv`."""
     return multiply(fcn(indices, shape), data, events, 1, True, transpose, add_to)
 
 
+@operator
 def event_fcnmm(
     data: Any,
     indices: Any,
@@ -153,22 +163,20 @@ def event_fcnmm(
     shape: Pair,
     transpose: bool = False,
     add_to: Any = None,
-) -> Array:
+) -> Job:
     """As `event_fcnmv`, for each column of `matrix`."""
     return multiply(fcn(indices, shape), data, matrix, 2, True, transpose, add_to)
 
 
-def event_densemv(
-    weights: Any, events: Any, *, transpose: bool = False, add_to: Any = None
-) -> Array:
+@operator
+def event_densemv(weights: Any, events: Any, *, transpose: bool = False, add_to: Any = None) -> Job:
     """The sum of the columns of `weights` that have an event, or with `transpose` of the rows."""
     weights = as_array(weights, "weights")
     return multiply(dense(weights, not transpose), weights, events, 1, True, True, add_to)
 
 
-def event_densemm(
-    weights: Any, matrix: Any, *, transpose: bool = False, add_to: Any = None
-) -> Array:
+@operator
+def event_densemm(weights: Any, matrix: Any, *, transpose: bool = False, add_to: Any = None) -> Job:
     """As `event_densemv`, for each column of `matrix`."""
     weights = as_array(weights, "weights")
     return multiply(dense(weights, not transpose), weights, matrix, 2, True, True, add_to)

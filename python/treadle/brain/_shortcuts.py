@@ -1,0 +1,52 @@
+"""An operator checks its arguments and describes a job. This runs the job, and tells
+python/ext/shortcut.c how to repeat it for like arguments with no Python in between."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec
+
+import numpy as np
+
+from .._core import Shortcut
+from ._arrays import Array, DType, Shape, evaluate, reword
+from ._forms import Form
+
+TINY = 2  # The values of arrays this small are part of what makes arguments alike.
+Parameters = ParamSpec("Parameters")
+
+
+class Job(NamedTuple):
+    """The arguments of `evaluate`. No tiny input may be computed from a larger argument."""
+
+    form: Form
+    inputs: tuple[Array, ...]
+    shape: Shape
+    dtype: DType
+    base: Array
+    is_repeatable: bool = True
+
+
+def _place_of(array: Array, arguments: tuple[Any, ...]) -> int | None:
+    places = [i for i, argument in enumerate(arguments) if argument is array]
+    return places[0] if len(places) == 1 else None
+
+
+def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
+    sources = [x.copy() if x.size <= TINY else _place_of(x, arguments) for x in job.inputs]
+    new = functools.partial(np.zeros, job.shape, job.dtype)
+    target = new if job.base is None else _place_of(job.base, arguments)
+    if target is None or any(source is None for source in sources) or job.dtype == np.float16:
+        return None
+    return job.form.kernel, tuple(sources), target
+
+
+def _perform(job: Job, arguments: tuple[Any, ...]) -> tuple[Array, Any]:
+    """There are no `arguments` unless all are NumPy arrays or plain values."""
+    recipe = _recipe(job, arguments) if arguments and job.is_repeatable else None
+    return evaluate(*job[:5]), recipe
+
+
+def operator(describe: Callable[Parameters, Job]) -> Callable[Parameters, Array]:
+    made = Shortcut(describe, _perform, reword)
+    functools.update_wrapper(made, describe)
+    return made

@@ -1,0 +1,36 @@
+"""The spiking networks of examples/ fire at the known rates, and the trained one learns."""
+
+import importlib
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT
+
+import treadle as ti
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return importlib.import_module
+
+
+@pytest.mark.parametrize("name, low, high", [("coba", 17, 26), ("cuba", 5, 6.5)])
+def test_rates(name, low, high, example, tmp_path, monkeypatch, capsys):
+    """The bands hold what NumPy and Brian2 give for these models, over several seeds."""
+    picture = tmp_path / "raster.png"
+    monkeypatch.setattr(sys, "argv", [name, "--save", str(picture)])
+    example("spiking").main(name, example(name).make_network)
+    printed, progress = capsys.readouterr()
+    assert low < float(printed.split()[0]) < high
+    assert " 50% " in progress and "100%" in progress
+    assert 0.005 < (ti.tools.imread(picture)[..., :3] < 200).mean() < 0.2
+
+
+def test_surrogate_gradients_lower_the_loss(example):
+    pytest.importorskip("jax")
+    losses, accuracies = np.transpose(list(example("surrogate").train(40)))
+    assert losses[-5:].mean() < losses[0] / 4 and accuracies[-5:].mean() > 0.9
