@@ -20,7 +20,7 @@ class Case:
     tiny_size: tuple[Any, ...]
     # "copy" for COPY_SHARE of a copy's bandwidth, "peer" for PEER_FACTOR times the best peer.
     target: str = ""
-    # The function in kernels.py, if its name is not the builder's.
+    # The function in kernels.py or with_treadle.py, if its name is not the builder's.
     kernel: str = ""
 
     @property
@@ -57,6 +57,15 @@ CASES = [
     Case("csr_short_rows", cases.csr_product, (10 * ROWS, 8), (100, 8)),
     Case("events_1", cases.event_scatter, (ROWS, 100, FRAMES, 0.01), (200, 8, 2, 0.01), "peer"),
     Case("events_5", cases.event_scatter, (ROWS, 100, FRAMES, 0.05), (200, 8, 2, 0.05), "peer"),
+    Case(
+        "event_csrmv",
+        cases.event_scatter,
+        (ROWS, 100, FRAMES, 0.01),
+        (200, 8, 2, 0.01),
+        "peer",
+        "event_csrmv",
+    ),
+    Case("csrmv", cases.csr_product, (ROWS, 100), (40, 50), "", "csrmv"),
     Case("lif_layer", cases.lif_layer, (ROWS, 100, FRAMES), (50, 20, 2), "peer"),
 ]
 

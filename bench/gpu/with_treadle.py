@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""The unchanged text of kernels.py, on ti.ndarray."""
+"""The unchanged text of kernels.py, and two operators of treadle.brain, on ti.ndarray."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ import kernels
 from problem import Array
 
 import treadle as ti
+import treadle.brain as bti
 
 ti.init(arch=ti.cuda, enable_fallback=False)
 
@@ -26,6 +27,22 @@ def download(array: Any) -> Any:
 
 def wait(results: Any) -> None:
     ti.sync()
+
+
+def _operator(product: Any, matrix: tuple[Any, ...], x: Any, out: Any, transpose: bool) -> Any:
+    def call() -> list[Any]:
+        out.fill(0)
+        return [product(*matrix, x, shape=out.shape * 2, transpose=transpose, add_to=out)]
+
+    return call
+
+
+def csrmv(indptr: Any, indices: Any, weights: Any, x: Any, out: Any) -> Any:
+    return _operator(bti.csrmv, (weights, indices, indptr), x, out, False)
+
+
+def event_csrmv(indptr: Any, indices: Any, weights: Any, events: Any, out: Any) -> Any:
+    return _operator(bti.event_csrmv, (weights, indices, indptr), events, out, True)
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
