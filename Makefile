@@ -6,7 +6,7 @@ C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] e
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-python test-cuda test-c test-threads lint format bench gpu-check wheel library clean llvm mpi
+.PHONY: demo test test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -61,6 +61,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/python bench/compile_growth.py
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/programs.py
+	$(BIN)/python bench/jax_calls.py
 	$(BIN)/python bench/spectrum.py
 	sh tests/local-mpiexec.sh -n 2 $(BIN)/python bench/exchange.py
 	$(BIN)/python bench/stencils.py
@@ -69,8 +70,21 @@ bench: $(VENV)/installed | mpi
 gpu-check:
 	sh tests/gpu-check.sh $(PYTHON) $(GPU_CHECK)
 
-wheel: $(VENV)/tools | llvm
-	$(BIN)/pip wheel -q --no-deps --wheel-dir dist .
+# auditwheel adds the libraries that LLVM needs and that a user's machine may lack.
+wheel: $(VENV)/packagers | llvm
+	rm -rf build/wheel
+	$(BIN)/python -m build -qq --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+
+# These install the last commit afresh, and download much. See docs/install.md.
+CHECKS := wheel peers sdist git cmake types oldest_jax newest_jax neon
+
+test-installs: $(VENV)/packagers | llvm cross-tools
+	sh tests/installs/check.sh $(BIN)/python $(CHECKS)
+
+test-jax: $(VENV)/packagers | llvm
+	sh tests/installs/check.sh $(BIN)/python oldest_jax newest_jax
 
 # libtreadle, its header and the command; then `cmake --install build/library`.
 library: $(VENV)/tools | llvm
@@ -95,12 +109,23 @@ mpi:
 	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(MPI_PACKAGES); } || \
 	{ echo "The tests of treadle.mpi need MPI. Run: sudo apt-get install $(MPI_PACKAGES)"; exit 1; }
 
+CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user pkg-config
+
+cross-tools:
+	@which aarch64-linux-gnu-g++ qemu-aarch64 pkg-config > /dev/null || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(CROSS_PACKAGES); } || \
+	{ echo "The checks of installs need more. Run: sudo apt-get install $(CROSS_PACKAGES)"; exit 1; }
+
 $(VENV)/tools: requirements-test.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -r $<
 	@touch $@
 
 $(VENV)/linters: requirements-lint.txt $(VENV)/tools
+	$(BIN)/pip install -q -r $<
+	@touch $@
+
+$(VENV)/packagers: tests/installs/requirements.txt $(VENV)/tools
 	$(BIN)/pip install -q -r $<
 	@touch $@
 

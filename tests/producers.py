@@ -123,7 +123,8 @@ class OldDeviceArray(DeviceArray):
 def library(name):
     """A module with a class `Array`, which works on a stream of its own."""
     base = OldDeviceArray if name == "jaxlib" else DeviceArray
-    array = type("Array", (base,), {"__module__": name, "stream": new_stream()})
+    members = {"__module__": name, "stream": new_stream(), "is_neg": lambda self: False}
+    array = type("Array", (base,), members)
 
     def current(device):
         return types.SimpleNamespace(ptr=array.stream, cuda_stream=array.stream)

@@ -114,3 +114,10 @@ def test_a_masked_array_is_refused():
 
     with pytest.raises(TypeError, match=r"'a'.*masked array"):
         first(np.ma.array([1.0, 2.0], mask=[True, False]))
+
+
+def test_a_dtype_from_outside_numpy_is_refused():
+    scaled = np._core._multiarray_umath._get_sfloat_dtype()(2.0)
+    assert scaled.num == -1
+    with pytest.raises(TypeError, match="ScaledFloat"):
+        ti.kernel_from_source("def k(x: ti.types.ndarray()): pass")(np.ones(2).view(scaled))

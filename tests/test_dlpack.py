@@ -172,6 +172,24 @@ def test_numpy_shares_our_host_arrays(dtype):
     assert (shared.dtype, shared.tolist()) == (dtype.dtype, [[0, 0, 0], [0, 0, 1]])
 
 
+def test_a_consumer_may_ask_for_a_copy_or_for_the_host():
+    x = ti.field(ti.i32, (2, 3), order="ji")
+    x[0, 2] = 7
+    copy = np.from_dlpack(x, device="cpu", copy=True)
+    x[0, 2] = 8
+    assert copy.tolist() == [[0, 0, 7], [0, 0, 0]]
+    assert np.from_dlpack(x, device="cpu")[0, 2] == 8
+    assert np.from_dlpack(ti.ndarray(ti.f32, (2, 0)), device="cpu").shape == (2, 0)
+    with pytest.raises(BufferError, match="cannot be shared"):
+        x.__dlpack__(dl_device=(2, 1))
+
+
+def test_a_tensor_that_is_yet_to_be_negated_is_refused():
+    negated = type("Tensor", (Wrapped,), {"__module__": "torch", "is_neg": lambda self: True})
+    with pytest.raises(BufferError, match="resolve_neg"):
+        add(negated(np.ones(2)), np.ones(2))
+
+
 def test_jax_arrays_on_the_host_are_read_only(tmp_path):
     # In a process of its own, since JAX's threads make a later fork() warn.
     if not importlib.util.find_spec("jax"):

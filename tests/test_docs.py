@@ -13,6 +13,8 @@ PAGES = [
     "fft",
     "from-taichi",
     "gpu",
+    "install",
+    "jax",
     "language",
     "pictures",
     "python",

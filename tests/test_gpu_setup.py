@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import child_env, write_script
+from support import child_env, last_line_of, write_script
 
 import treadle as ti
 
@@ -29,6 +29,16 @@ def test_with_no_gpu_there_is_one_notice_or_an_error(tmp_path):
     (notice,) = done.stderr.splitlines()
     assert "run on the CPU" in notice and "absent.so" in notice
     assert done.stdout.startswith("5 ") and "absent.so" in done.stdout
+
+
+def test_gpu_that_is_newer_than_nvrtc_gets_ptx(emulated, tmp_path):
+    if not emulated:
+        pytest.skip("needs the emulator")
+    script = """
+        ti.init(arch=ti.cuda, enable_fallback=False)
+        print(ti.kernel_from_source("def k(x: int) -> int: return 2 * x")(21))
+    """
+    assert last_line_of(write_script(tmp_path, script), TREADLE_EMULATOR_NEWEST_SM="86") == "42"
 
 
 def test_c_api(emulated, tmp_path):

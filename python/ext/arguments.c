@@ -17,8 +17,9 @@ static bool read_numpy(PyObject *object, tr_arg *out) {
         [NPY_LONGLONG] = TR_I64, [NPY_ULONGLONG] = TR_U64, [NPY_FLOAT] = TR_F32,
         [NPY_DOUBLE] = TR_F64,   [NPY_HALF] = TR_F16};
     PyArrayObject *array = (PyArrayObject *)object;
-    int number = PyArray_TYPE(array);
-    if (number >= TR_COUNT(types) || !types[number] || !PyArray_ISNOTSWAPPED(array)) return false;
+    int number = PyArray_TYPE(array); /* -1 for a dtype that another package defines. */
+    if (number < 0 || number >= TR_COUNT(types) || !types[number] || !PyArray_ISNOTSWAPPED(array))
+        return false;
     out->type = types[number];
     out->is_array = true;
     out->element_rank = 0;

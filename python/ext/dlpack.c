@@ -52,7 +52,7 @@ static bool describe(const tensor *t, bool takes_complex, tr_view *view) {
         type_of(is_pair ? &(tensor){.code = FLOAT, .bits = t->bits / 2, .lanes = t->lanes} : t);
     bool on_device = t->device_type == CUDA || t->device_type == MANAGED;
     const char *problem = NULL;
-    if (!type) problem = "its elements are not bool, integers, f32 or f64";
+    if (!type) problem = "its elements are not bool, integers, f16, f32 or f64";
     if (t->rank < 0 || t->rank + is_pair > TR_MAX_RANK) problem = "it has too many axes";
     if (on_device ? t->device_id != 0 : t->device_type != HOST && t->device_type != PINNED_HOST)
         problem = "it is neither on the host nor on CUDA device 0";
@@ -145,15 +145,19 @@ static void end_if_unused(PyObject *capsule) {
 
 static PyObject *lend(PyObject *module, PyObject *args) {
     tr_view *view;
-    int versioned;
-    if (!PyArg_ParseTuple(args, "O!p", &tr_view_type, &view, &versioned)) return NULL;
+    int versioned, is_copy;
+    if (!PyArg_ParseTuple(args, "O!pp", &tr_view_type, &view, &versioned, &is_copy)) return NULL;
     const tr_arg *array = &view->arg;
     if (!array->is_array) return PyErr_Format(PyExc_BufferError, "the view describes no array");
     loan *l = malloc(sizeof *l);
     if (!l) return PyErr_NoMemory();
     int size = tr_types[array->type].bytes;
-    for (int axis = 0; axis < array->rank; axis++) l->strides[axis] = view->strides[axis] / size;
-    tensor t = {.data = array->data,
+    bool empty = false;
+    for (int axis = 0; axis < array->rank; axis++) {
+        l->strides[axis] = view->strides[axis] / size;
+        empty |= !view->shape[axis];
+    }
+    tensor t = {.data = empty ? NULL : array->data,
                 .device_type = array->on_device ? CUDA : HOST,
                 .rank = array->rank,
                 .code = code_of(array->type),
@@ -162,7 +166,7 @@ static PyObject *lend(PyObject *module, PyObject *args) {
                 .shape = view->shape,
                 .strides = l->strides};
     if (versioned)
-        l->versioned = (versioned_tensor){1, 0, l, end_versioned, 0, t};
+        l->versioned = (versioned_tensor){1, 0, l, end_versioned, is_copy ? IS_COPY : 0, t};
     else
         l->legacy = (legacy_tensor){t, l, end_legacy};
     l->view = Py_NewRef(view);
@@ -175,6 +179,6 @@ PyMethodDef tr_dlpack_functions[] = {
     {"borrow", borrow, METH_VARARGS,
      "borrow(capsule, read_only, stream, takes_complex=False) returns a view, in which a complex "
      "number is a vector of 2."},
-    {"lend", lend, METH_VARARGS, "lend(view, versioned) returns a capsule."},
+    {"lend", lend, METH_VARARGS, "lend(view, versioned, is_copy) returns a capsule."},
     {NULL, NULL, 0, NULL},
 };

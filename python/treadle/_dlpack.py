@@ -46,6 +46,10 @@ def _library_of(array_type: type) -> str:
 def borrow(array: Any, takes_complex: bool = False) -> _core.View:
     """A view of another library's array, which is ready for work on the view's stream."""
     library = _library_of(array.__class__)
+    if library == "torch" and array.is_neg():
+        raise BufferError(
+            "PyTorch has yet to negate it, which DLPack cannot say; call resolve_neg()"
+        )
     kind, number = array.__dlpack_device__()
     stream, keywords = 0, {}
     if kind in (CUDA, MANAGED):

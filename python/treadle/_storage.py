@@ -25,9 +25,9 @@ PAGE_BYTES, GAP_BYTES, FEW_PLANES = 4096, 320, 4
 class Memory:
     """Bytes that start at zero, wherever kernels run when they are made. They never move."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, on_device: bool | None = None) -> None:
         self.size = size
-        self.on_device = _core.on_gpu()
+        self.on_device = _core.on_gpu() if on_device is None else on_device
         if self.on_device:
             self.owner, self.address = _core.allocate(size)
         else:
@@ -117,6 +117,12 @@ class Storage(_core.View):
             _dlpack.meet_current_stream()
         else:
             self.from_numpy(element)
+
+    def copied(self, on_device: bool) -> "Storage":
+        values = self.to_numpy()
+        made = Storage(Memory(values.nbytes, on_device), self.dtype, self.shape, values.strides)
+        made.from_numpy(values)
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _holding, (self.dtype, self.to_numpy())
@@ -280,9 +286,14 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Lends the elements, in place, to another library."""
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("this array is only shared where it is; to_numpy() makes a copy")
-        if self._storage.memory.on_device:
+        """Lends the elements to another library: in place, unless it asks for a copy or the host."""
+        storage, own = self._storage, self.__dlpack_device__()
+        moves = dl_device not in (None, own)
+        if moves and (copy is False or dl_device != (_dlpack.HOST, 0)):
+            raise BufferError(f"an array on device {own} cannot be shared on device {dl_device}")
+        if copy or moves:
+            storage = storage.copied(on_device=storage.memory.on_device and not moves)
+        if storage.memory.on_device:
             _dlpack.hand_over(stream)
-        return _core.lend(self._storage, max_version is not None and max_version[0] >= 1)
+        versioned = max_version is not None and max_version[0] >= 1
+        return _core.lend(storage, versioned, storage is not self._storage)

@@ -101,10 +101,20 @@ static void compile_once(compiling *c, const char *text) {
     if (!done) tr_bail(c->cx);
 }
 
-tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx) {
+/* The newest that this NVRTC knows, if the GPU is newer still. The driver can finish such code. */
+static int known_capability(tr_ctx *cx, int capability) {
     if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
-    compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=sm_%d", capability),
-                   .as_ptx = as_ptx};
+    int count = 0;
+    nvrtc.arch_count(&count);
+    int *ascending = TR_NEW(cx, int, count);
+    return count && !nvrtc.archs(ascending) ? TR_MIN(capability, ascending[count - 1]) : capability;
+}
+
+tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx) {
+    int known = known_capability(cx, capability);
+    const char *kind = known < capability ? "compute" : "sm";
+    compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=%s_%d", kind, known),
+                   .as_ptx = as_ptx || known < capability};
     compile_once(&c, text);
     /* ptxas may spill registers to fit more blocks on a processor. We would rather have fewer. */
     if (c.spilled) compile_once(&c, text);
@@ -112,8 +122,8 @@ tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_pt
 }
 
 tr_blob tr_compile_cuda_to_link(tr_ctx *cx, const char *text, int capability) {
-    if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
-    compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=compute_%d", capability),
+    int known = known_capability(cx, capability);
+    compiling c = {cx, NULL, tr_format(cx, "--gpu-architecture=compute_%d", known),
                    .to_link = true};
     compile_once(&c, text);
     return c.result;

@@ -4,6 +4,8 @@
 /* clang-format off */
 #define TR_NVRTC_CALLS(X)                                                                          \
     X(version,    "nvrtcVersion",           int,          int *, int *)                            \
+    X(arch_count, "nvrtcGetNumSupportedArchs", int,       int *)                                   \
+    X(archs,      "nvrtcGetSupportedArchs", int,          int *)                                   \
     X(error_text, "nvrtcGetErrorString",    const char *, int)                                     \
     X(create,     "nvrtcCreateProgram",     int,          void **, const char *, const char *,     \
                                                           int, const char *const *,                \

@@ -16,7 +16,7 @@ enum NvrtcResult {
 };
 
 struct Program {
-    std::string source, name, log, image, lto;
+    std::string source, name, log, image, cubin, lto;
 };
 
 static void *real_nvrtc() {
@@ -99,6 +99,22 @@ EXPORT int nvrtcVersion(int *major, int *minor) {
     return NVRTC_OK;
 }
 
+static int newest_architecture() {
+    const char *chosen = getenv("TREADLE_EMULATOR_NEWEST_SM");
+    return chosen ? atoi(chosen) : 121;
+}
+
+EXPORT int nvrtcGetNumSupportedArchs(int *count) {
+    *count = 2;
+    return NVRTC_OK;
+}
+
+EXPORT int nvrtcGetSupportedArchs(int *architectures) {
+    architectures[0] = 75;
+    architectures[1] = newest_architecture();
+    return NVRTC_OK;
+}
+
 EXPORT const char *nvrtcGetErrorString(int result) {
     switch (result) {
     case NVRTC_OK: return "NVRTC_SUCCESS";
@@ -114,7 +130,7 @@ EXPORT int nvrtcCreateProgram(Program **program, const char *source, const char 
                               int header_count, const char *const *, const char *const *) {
     if (!program) return NVRTC_BAD_PROGRAM;
     if (!source || header_count) return NVRTC_BAD_INPUT;
-    *program = new Program{source, name ? name : "kernel.cu", "", "", ""};
+    *program = new Program{source, name ? name : "kernel.cu", "", "", "", ""};
     return NVRTC_OK;
 }
 
@@ -133,6 +149,12 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     bool use_real = settings.real_nvrtc;
     guard.unlock();
 
+    bool is_virtual = false;
+    for (const char *option : options) {
+        if (strstr(option, "--gpu-architecture=") != option) continue;
+        if (atoi(strrchr(option, '_') + 1) > newest_architecture()) return NVRTC_BAD_OPTION;
+        is_virtual = strstr(option, "=compute_");
+    }
     if (std::count(options.begin(), options.end(), std::string("--dlink-time-opt"))) {
         program->lto = LTO_TAG + program->source;
         return use_real && real_nvrtc() ? compile_for_gpu(*program, options) : NVRTC_OK;
@@ -147,6 +169,7 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     program->log += host_log;
     if (object.empty()) return NVRTC_FAILED;
     program->image = make_image(source, program->log);
+    program->cubin = is_virtual ? "" : program->image;
     return NVRTC_OK;
 }
 
@@ -162,6 +185,6 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
         return NVRTC_OK;                                                                           \
     }
 TEXT_GETTERS(nvrtcGetProgramLog, log)
-TEXT_GETTERS(nvrtcGetCUBIN, image)
+TEXT_GETTERS(nvrtcGetCUBIN, cubin)
 TEXT_GETTERS(nvrtcGetPTX, image)
 TEXT_GETTERS(nvrtcGetLTOIR, lto)
