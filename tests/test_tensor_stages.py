@@ -132,6 +132,33 @@ def test_a_producer_is_computed_with_its_halo():
     assert {"scratch i32 Q[4, 10]", "scratch i32 P[2, 10]"} <= set(lines(w.check()))
 
 
+def test_a_few_elements_need_no_array_and_leave_the_loop_to_vectors(says):
+    x = cinn.Placeholder("int32", "X", [102])
+    squares = cinn.compute([102], lambda v: x(v) * x(v), "S")
+    y = cinn.compute([100], lambda v: squares(v[0] + 2) - squares(v), "Y")
+    stages = cinn.create_stages([y])
+    stages[squares].compute_at(stages[y], 0)
+    stages[y].vectorize(0, 4)
+    fn, out = cinn.lower("fn", stages, [x, y]), np.zeros(100, "i4")
+    fn(np.arange(102, dtype="i4"), out)
+    assert out.tolist() == [4 * i + 4 for i in range(100)] and "scratch" not in str(fn)
+    says(fn.explain(), "vectorised along 'i': 4 lanes")
+
+
+@pytest.mark.parametrize("size", [cinn.Expr(45), cinn.Var("n")], ids=str)
+def test_a_split_undoes_a_division_unless_that_could_wrap(size):
+    x = cinn.Placeholder("int32", "X", (6, 8))
+    y = cinn.compute([size], lambda v: x(v[0] / 8, v[0] % 8), "Y")
+    z = cinn.compute([size], lambda v: (v[0] * 2**20 + 2**31 - 2**22) // 2**20, "Z")
+    stages = cinn.create_stages([y, z])
+    stages[y].split(0, 8)
+    fn, out = cinn.lower("fn", stages, [x, y, z]), np.zeros((2, 45), "i4")
+    fn(np.arange(48, dtype="i4").reshape(6, 8), *out)
+    i = np.arange(45, dtype="i4")
+    assert np.array_equal(out, [i, (i * 2**20 + (2**31 - 2**22)) // 2**20])
+    assert "Y[((8 * i_outer) + i_inner)] = X[i_outer, i_inner]" in lines(fn)
+
+
 def test_an_argument_follows_the_loops_that_it_is_computed_in():
     w = Pipeline()
     w.p.compute_at(w.q, 0)

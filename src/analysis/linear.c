@@ -91,6 +91,15 @@ int64_t tr_factor_of(const tr_linear *x, const tr_node *atom) {
     return 0;
 }
 
+tr_linear tr_linear_divide(tr_linear x, int64_t divisor, tr_linear *quotient) {
+    bool is_whole = x.constant > 0 || x.constant % divisor == 0;
+    *quotient = tr_linear_constant(is_whole ? x.constant / divisor : 0);
+    for (int i = 0; i < x.count; i++)
+        if (x.terms[i].factor % divisor == 0)
+            *quotient = tr_linear_sum(*quotient, x.terms[i].factor / divisor, alone(x.terms[i].atom));
+    return tr_linear_sum(x, -divisor, *quotient);
+}
+
 bool tr_is_steady(const tr_linear *x, const tr_node *scope) {
     for (int i = 0; tr_is_known(x) && i < x->count; i++)
         if (tr_within(x->terms[i].atom, scope)) return false;

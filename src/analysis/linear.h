@@ -25,6 +25,9 @@ tr_linear tr_linear_plus(tr_linear x, int64_t constant);
 tr_linear tr_linear_difference(tr_node *x, tr_node *y);
 int64_t tr_factor_of(const tr_linear *x, const tr_node *atom);
 
+/* Returns the rest: x less `divisor` times the quotient, which has the terms that it divides. */
+tr_linear tr_linear_divide(tr_linear x, int64_t divisor, tr_linear *quotient);
+
 /* Whether none of its atoms lies within `scope`. */
 bool tr_is_steady(const tr_linear *x, const tr_node *scope);
 

@@ -202,6 +202,7 @@ static void release_plain_nests(tr_ir *ir) {
 }
 
 void tr_follow_directions(tr_ir *ir) {
+    tr_clear_leftovers(ir);
     check_marks(ir);
     split_by_factors(ir);
     if (tr_for_gpu(ir)) tr_order_bound_loops(ir);

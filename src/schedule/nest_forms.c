@@ -133,13 +133,7 @@ static tr_node *ordered_sum(tr_builder *b, tr_linear x) {
 /* (d * q + r) // d is q + r // d, and (d * q + r) % d is r % d. */
 static tr_node *divided(tr_builder *b, tr_node *n) {
     int64_t divisor = (int64_t)n->in[1]->bits;
-    tr_linear x = tr_linear_of(n->in[0]), quotient = {0};
-    for (int i = 0; i < x.count; i++)
-        if (x.terms[i].factor % divisor == 0)
-            quotient.terms[quotient.count++] =
-                (struct tr_term){x.terms[i].atom, x.terms[i].factor / divisor};
-    quotient.constant = x.constant > 0 || x.constant % divisor == 0 ? x.constant / divisor : 0;
-    tr_linear rest = tr_linear_sum(x, -divisor, quotient);
+    tr_linear quotient, rest = tr_linear_divide(tr_linear_of(n->in[0]), divisor, &quotient);
     if (!tr_is_known(&rest)) return n;
     bool is_small = tr_lower_bound(rest) >= 0 && tr_upper_bound(rest) < divisor;
     if (is_small) return ordered_sum(b, n->op == TR_MOD ? rest : quotient);

@@ -142,6 +142,9 @@ bool tr_is_bound_to_threads(const tr_node *n);
 void tr_order_bound_loops(tr_ir *ir); /* Before the parallel loops are chosen. */
 void tr_form_teams(tr_ir *ir);        /* After. */
 
+/* ---- leftovers.c ---- */
+void tr_clear_leftovers(tr_ir *ir);
+
 /* ---- finish.c ---- */
 
 /* Acts on the directions, after the last step. */

@@ -22,6 +22,7 @@ SAMPLE_SIZE = 256  # Of a size that is not fixed, in the arrays that stand in fo
 PAGE = 4096
 
 Shape = tuple[int, ...]
+get_shape = operator.attrgetter("shape")
 
 
 def shape_of(array: Any) -> Shape | None:
@@ -55,7 +56,8 @@ class LoweredFunc:
         self._nests = self.inspect()
         in_shapes = {var for each in self._tensors for extent in each.shape for var in extent.free}
         self._given_sizes = [i for i, each in enumerate(self.args) if each in in_shapes]
-        self._accepted: list[Any] | None = None  # The last call's shapes.
+        self._arrays = len(self._tensors)
+        self._accepted: list[Any] | None = None  # The last call's shapes, and then those sizes.
 
     def __str__(self) -> str:
         return self._nests.removesuffix("\n")
@@ -67,12 +69,14 @@ class LoweredFunc:
         if named or len(args) != len(self.args):
             args = self._in_order(args, named)
         try:
-            shapes = [each.shape for each in args[: len(self._tensors)]]
+            facts = list(map(get_shape, args[: self._arrays]))
         except AttributeError:
-            shapes = [shape_of(each) for each in args[: len(self._tensors)]]
-        if self._given_sizes or shapes != self._accepted:
-            self._check(shapes, args)
-            self._accepted = shapes
+            facts = list(map(shape_of, args[: self._arrays]))
+        for position in self._given_sizes:
+            facts.append(operator.index(args[position]))
+        if facts != self._accepted:
+            self._check(facts[: self._arrays], args)
+            self._accepted = facts
         try:
             self.kernel(*args)
         except ScheduleError as error:
