@@ -200,7 +200,9 @@ def test_any_array_that_a_kernel_takes():
     a = cinn.Placeholder(ti.f32, "A", [4])
     fn = lowered(a, cinn.compute([4], lambda v: a(v) * 2, "B"))
     field, own, plain = ti.field(ti.f32, 4), ti.ndarray(ti.f32, 4), array.array("f", [0] * 4)
-    fn(np.arange(8, dtype="f4")[::-2], field)
+    backwards = np.arange(8, dtype="f4")[::-2]
+    methods = {name: getattr(backwards, name) for name in ("__dlpack__", "__dlpack_device__")}
+    fn(type("Shapeless", (), methods)(), field)
     fn(field, own)
     fn(own, plain)
     assert plain.tolist() == [56, 40, 24, 8]

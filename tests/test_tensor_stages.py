@@ -149,7 +149,7 @@ def test_a_few_elements_need_no_array_and_leave_the_loop_to_vectors(says):
 def test_a_split_undoes_a_division_unless_that_could_wrap(size):
     x = cinn.Placeholder("int32", "X", (6, 8))
     y = cinn.compute([size], lambda v: x(v[0] / 8, v[0] % 8), "Y")
-    z = cinn.compute([size], lambda v: (v[0] * 2**20 + 2**31 - 2**22) // 2**20, "Z")
+    z = cinn.compute([size], lambda v: (v[0] * 2**20 + (2**31 - 2**22)) // 2**20, "Z")
     stages = cinn.create_stages([y, z])
     stages[y].split(0, 8)
     fn, out = cinn.lower("fn", stages, [x, y, z]), np.zeros((2, 45), "i4")

@@ -96,7 +96,8 @@ tr_linear tr_linear_divide(tr_linear x, int64_t divisor, tr_linear *quotient) {
     *quotient = tr_linear_constant(is_whole ? x.constant / divisor : 0);
     for (int i = 0; i < x.count; i++)
         if (x.terms[i].factor % divisor == 0)
-            *quotient = tr_linear_sum(*quotient, x.terms[i].factor / divisor, alone(x.terms[i].atom));
+            *quotient =
+                tr_linear_sum(*quotient, x.terms[i].factor / divisor, alone(x.terms[i].atom));
     return tr_linear_sum(x, -divisor, *quotient);
 }
 

@@ -117,7 +117,7 @@ static void use_variables(tr_ir *ir, tr_node *declaration) {
     tr_nodes all = tr_nodes_in(ir->cx, (tr_stretch){declaration});
     tr_builder b = tr_before(ir, declaration);
     int64_t elements = elements_of(declaration);
-    tr_node *variables[MAX_ELEMENTS];
+    tr_node **variables = TR_NEW(ir->cx, tr_node *, elements);
     for (int i = 0; i < elements; i++) variables[i] = tr_declare(&b, array->name, array->type);
     for (int i = 0; i < all.count; i++) {
         tr_node *n = all.items[i];
@@ -126,7 +126,8 @@ static void use_variables(tr_ir *ir, tr_node *declaration) {
         /* A check, or a condition, keeps one that is out of range from being reached. */
         for (int axis = 0; axis < array->rank; axis++) {
             int64_t extent = (int64_t)declaration->in[axis]->bits;
-            place = place * extent + TR_MAX(TR_MIN(tr_linear_of(n->in[axis]).constant, extent - 1), 0);
+            place =
+                place * extent + TR_MAX(TR_MIN(tr_linear_of(n->in[axis]).constant, extent - 1), 0);
         }
         tr_use_variable(ir, n, variables[place]);
     }

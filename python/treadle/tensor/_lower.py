@@ -5,9 +5,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from .. import _core
+from .. import _core, _dlpack
 from .._core import ScheduleError
 from .._function import kernel_from_source
 from .._schedule import Schedule
@@ -30,7 +28,7 @@ def shape_of(array: Any) -> Shape | None:
     if hasattr(array, "shape"):
         return tuple(array.shape)
     if hasattr(array, "__dlpack__"):
-        return np.from_dlpack(array).shape
+        return _dlpack.borrow(array)._layout[1]
     try:
         return memoryview(array).shape
     except TypeError:
