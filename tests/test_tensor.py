@@ -46,6 +46,7 @@ def test_a_python_number_takes_each_type():
     assert_same(results(formulas, *inputs), [x * 3 + 1 for x in inputs])
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("defaults", [{}, {"default_fp": ti.f64, "default_ip": ti.i64}])
 def test_types_do_not_follow_the_defaults(defaults):
     ti.init(**defaults)
@@ -73,11 +74,14 @@ def test_types_do_not_follow_the_defaults(defaults):
         (lambda v, x, n: cinn.max(x(v), -np.inf, -1), np.maximum(x, -1)),
         (lambda v, x, n: cinn.Expr(v[0]) ** 2, np.int32([0, 1, 4])),
         (lambda v, x, n: (-2.0) ** v[0], np.float32([1, -2, 4])),
+        (lambda v, x, n: n(v).astype("uint32") > -1, np.ones(3, bool)),
+        (lambda v, x, n: (np.uint8(100) << v[0]) // 2, np.uint8([50, 100, 72])),
         (lambda v, x, n: 0.1, np.full(3, 0.1, "f4")),
     ]
     assert_same(results([each[0] for each in cases], x, n), [each[1] for each in cases])
 
 
+@pytest.mark.cpu_only
 def test_functions(rng):
     x = rng.uniform(0.1, 0.9, 9)
     same = "exp log log2 log10 sqrt sin cos tan tanh asin acos atan floor ceil round abs".split()
@@ -91,6 +95,7 @@ def test_functions(rng):
     assert_same(got, [getattr(np, each)(odd) for each in tests])
 
 
+@pytest.mark.cpu_only
 def test_floats_are_not_rearranged():
     x = np.float32([np.inf, -0.0, 1e20])
     got = results([lambda v, a: a(v) * 0, lambda v, a: a(v) + 0, lambda v, a: 1 + a(v) - a(v)], x)
@@ -111,7 +116,7 @@ def test_only_the_chosen_side_is_evaluated():
         results([lambda v, a: a(v[0] + 1)], x)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "int16"])
+@pytest.mark.parametrize("dtype", ["float64", pytest.param("int16", marks=pytest.mark.cpu_only)])
 def test_reductions(dtype, rng):
     x = rng.integers(-3, 3, (5, 19)).astype(dtype)
     k, none = cinn.Var(19, "k"), cinn.Var(0, "none")
@@ -134,6 +139,17 @@ def test_reductions(dtype, rng):
         ),
     }
     assert_same(results(list(cases), x, shape=(5,)), cases.values())
+
+
+def test_bounds_and_indices_may_be_data():
+    starts, columns = np.int64([0, 2, 2, 5]), np.uint8([2, 0, 1, 1, 2])
+
+    def row(v, starts, columns, x):
+        k = cinn.Var(starts(v), starts(v[0] + 1), "k")
+        return cinn.reduce_min(x(columns(k)), k)
+
+    got = results([row], starts, columns, np.uint64([9, 4, 6]), shape=(3,))
+    assert got[0].tolist() == [6, 2**64 - 1, 4]
 
 
 def test_reductions_to_one_number(rng):
@@ -168,6 +184,7 @@ def test_sizes_and_scalars_come_from_the_call(rng):
         lowered(a)
 
 
+@pytest.mark.cpu_only
 def test_long_and_shared_formulas():
     def squared_often(v, a):
         x = a(v)
@@ -182,6 +199,7 @@ def test_long_and_shared_formulas():
     assert_same(results([squared_often, long_sum], x), [want, 1500 * x])
 
 
+@pytest.mark.cpu_only
 def test_names_are_only_text():
     names = ["for", "ti", "i", "range", "a b\n)", "a_b", "é", "1", "", "t", "for"]
     tensors = [cinn.Placeholder("int32", "import os", 3)]

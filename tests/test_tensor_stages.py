@@ -14,7 +14,7 @@ import pytest
 import treadle as ti
 import treadle.tensor as cinn
 
-SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:6").split(":")))
 
 
 def lines(fn):

@@ -1,8 +1,6 @@
 """SymPy expressions as kernel text. No name reaches the text except through Names."""
 
-import keyword
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +10,12 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from .. import types
+from .._names import Names
 from ._field import Extent, Field
 from ._rules import KernelConstraintsError
 from ._symbols import COUNTERS, DynamicType, TypedSymbol, numeric_t, tcast
 
-RESERVED = {*keyword.kwlist, "ti", "range", "cosh", "sinh"}
-LONGEST_NAME = 60
+RESERVED = ("cosh", "sinh")
 LONGEST_CHAIN = 7  # A longer sum is bracketed in pieces, which can be added up side by side.
 
 CALLS = {
@@ -44,28 +42,6 @@ REWRITTEN: dict[Any, Callable[..., Any]] = {
     sp.im: lambda x: sp.S.Zero,
     sp.UnevaluatedExpr: lambda x: x,
 }
-
-
-class Names:
-    """Gives each field and symbol a plain identifier of its own, as near to its name as may be."""
-
-    def __init__(self) -> None:
-        self.given: dict[Any, str] = {}
-        self.taken = set(RESERVED)
-
-    def fresh(self, wanted: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", wanted[:LONGEST_NAME]).strip("_")
-        name = stem = stem if stem[:1].isalpha() else f"v{stem}"
-        number = len(self.taken)
-        while name in self.taken:
-            name, number = f"{stem}_{number}", number + 1
-        self.taken.add(name)
-        return name
-
-    def __getitem__(self, thing: Any) -> str:
-        if thing not in self.given:
-            self.given[thing] = self.fresh(thing.name)
-        return self.given[thing]
 
 
 class Printer(StrPrinter):

@@ -235,6 +235,8 @@ def common_type(*operands: Expr) -> DataType:
     strong = [each.type for each in operands if not each.is_weak]
     chosen = max(strong, key=types.ALL.index, default=types.u1)
     unfit = [each.type for each in operands if each.is_weak and not holds(chosen, each.value)]
+    if chosen is types.u32 and types.i32 in unfit:  # A negative number.
+        unfit.append(types.i64)
     return max([chosen, *unfit], key=types.ALL.index)
 
 

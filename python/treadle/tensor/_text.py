@@ -192,8 +192,8 @@ class Writer:
 
     def operands(self, expr: Expr) -> list[str]:
         others = [each for each in expr.operands if each.op != "constant"]
-        has_context = len(expr.operands) == 2 and others
-        if has_context and (others[0].is_index or is_float(others[0].type)) and expr.op != "**":
+        has_context = len(expr.operands) == 2 and others and expr.op not in ("**", "<<", ">>")
+        if has_context and (others[0].is_index or is_float(others[0].type)):
             return [self.plain(each) for each in expr.operands]
         return [self.known[each] for each in expr.operands]
 
