@@ -85,7 +85,7 @@ def test_a_whole_tile_stays_in_registers(rng, isa):
     ("steps", "shape"),
     [
         ("compute_inline t", None),
-        ("compute_at t x", "3, 1"),
+        ("compute_at t x", None),  # Its three elements become variables.
         ("split y 8; compute_at t y_outer; vectorize u 16", "10, out.shape[1]"),
         ("tile y x 8 32; compute_at t x_outer; cache_read a local at x_outer", "10, 32"),
     ],
