@@ -89,6 +89,15 @@ def _is_fixed(value: Any) -> bool:
     return isinstance(value, fixed) or classify(value)[0] != OBJECT
 
 
+def _is_constant(owner: Any) -> bool:
+    """Whether it is one of our objects, or the globals of one of our modules, that never changes.
+
+    A kernel made of many small funcs would otherwise spend most of a short call on its guards.
+    """
+    members = owner if type(owner) is dict else {}
+    return "_treadle_constant" in members or hasattr(type(owner), "_treadle_constant")
+
+
 def _is_library(path: str) -> bool:
     return path.startswith(_library_folders())
 
@@ -137,7 +146,8 @@ class Host:
 
     def _guard(self, kind: int, owner: Any, name: str, value: Any) -> Any:
         # Nearly every kernel reads `ti`, and no program rebinds it between calls.
-        if not (isinstance(value, ModuleType) and value.__name__ in OUR_MODULES):
+        is_ours = isinstance(value, ModuleType) and value.__name__ in OUR_MODULES
+        if not (is_ours or _is_constant(owner)):
             self._guards[kind, id(owner), name] = (kind, owner, sys.intern(name), value)
         return value
 
@@ -243,7 +253,8 @@ class Host:
         if isinstance(value, MethodType) and isinstance(member, Func) and value.__func__ is member:
             # Binding it again at each call would run Python code.
             home = next(each for each in type(owner).__mro__ if name in vars(each))
-            self._probe(operator.getitem, vars(home), sys.intern(name))
+            if not _is_constant(owner):
+                self._probe(operator.getitem, vars(home), sys.intern(name))
             return value
         return self._guard(ATTRIBUTE, owner, name, value)
 
