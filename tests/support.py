@@ -56,3 +56,15 @@ def run_command(capfd, *words):
     """Runs the treadle command in this process; returns its status, output and errors."""
     status = ti._core.command(*map(os.fsencode, words))
     return status, *capfd.readouterr()
+
+
+def kernel_of(arrays, body, **constants):
+    """A kernel from the names of its array parameters, and the text of its body."""
+    parameters = ", ".join(f"{name}: ti.types.ndarray()" for name in arrays.split(", "))
+    text = f"def kernel({parameters}):\n{textwrap.indent(body, '    ')}\n"
+    return ti.kernel_from_source(text, {"ti": ti, **constants})
+
+
+def automatic_steps(kernel, *args):
+    report = kernel.explain(*args).partition("automatic schedule:\n")[2]
+    return "\n".join(line[4:] for line in report.splitlines() if line.startswith("    "))

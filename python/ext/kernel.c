@@ -3,7 +3,6 @@
 #include "extension.h"
 
 #include "base/limits.h"
-#include "driver/choices.h"
 
 /* A kernel that is called with ever new template arguments or globals forgets the oldest. */
 enum { MAX_INSTANCES = 256 };
@@ -417,9 +416,7 @@ static PyObject *show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t c
     PyObject *result = NULL;
     if (begin_call(&c, (kernel_object *)self, args + 1, count - 1, keywords)) {
         tr_error error;
-        char *text = stage && strcmp(stage, "choices") == 0
-                         ? tr_show_choices(c.instance->compiled, c.args, &error)
-                         : tr_show_instance(c.instance->compiled, c.args, stage, &error);
+        char *text = tr_show_instance(c.instance->compiled, c.args, stage, &error);
         result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
                       : tr_raise(&error);
         free(text);

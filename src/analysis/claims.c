@@ -8,6 +8,7 @@ enum {
     MAX_STEPS = 100000,
     SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
+    MODEST_ROW = 10000,
 };
 
 /* A step, and whether its interval can say more than its type does. */
@@ -214,11 +215,23 @@ static void claim_small(finder *f, tr_node *loop) {
 static void claim_modest(finder *f, tr_node *nest) {
     tr_product form;
     if (tr_for_gpu(f->ir) || !tr_find_product(f->ir->cx, nest, &form)) return;
-    range terms = trips_of(f, form.innermost), rows = constant(f, 0);
+    range terms = trips_of(f, form.terms.items[0]), rows = constant(f, 0);
     for (int i = form.elements.count - 2; i < form.elements.count; i++)
         rows = combine(f, TR_STEP_MAX, TR_I64, rows, trips_of(f, form.elements.items[i]));
     add_claim(f, (tr_claim){TR_MODEST, .node = nest}, TR_CLAIM_INDEX,
               combine(f, TR_STEP_MUL, TR_I64, terms, rows), constant(f, MODEST_OPERAND));
+}
+
+/* A pipeline is cut into strips of whole rows, unless those are very long. */
+static void claim_modest_rows(finder *f, tr_node *loop) {
+    bool reads_scratch = false;
+    TR_EACH_INSIDE (n, &loop->body)
+        reads_scratch |=
+            n->kind == TR_LOAD && n->access.buffer->is_scratch && !n->access.buffer->per_iteration;
+    if (!reads_scratch || tr_for_gpu(f->ir)) return;
+    range trips = trips_of(f, loop);
+    add_claim(f, (tr_claim){TR_MODEST, .node = loop}, TR_CLAIM_INDEX, trips,
+              constant(f, MODEST_ROW));
 }
 
 static const tr_node *inner_loop(const tr_node *loop) {
@@ -249,6 +262,7 @@ static void claim_about_loop(finder *f, tr_node *loop) {
     bool is_inner = outer && outer->kind == TR_FOR && outer->body.last == loop;
     bool is_outer = loop->body.last && loop->body.last->kind == TR_FOR;
     if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
+    if (is_inner && outer->loop.parallel) claim_modest_rows(f, loop);
 
     if (!tr_loop_around(loop) && !is_outer) return;
     range trips = trips_of(f, loop);

@@ -5,7 +5,7 @@
 
 enum {
     /* The instructions that can be repeated for each element in the time that storing it takes. */
-    SPARE_WORK = 8,
+    SPARE_WORK = 24,
     SPARE_GPU_WORK = 120,
     MOST_TRIED_WORK = 2000,
 };

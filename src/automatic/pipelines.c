@@ -5,16 +5,20 @@
  * is stored whole, and ends a pipeline of its own. */
 #include "automatic/planner.h"
 
+#include "schedule/thresholds.h"
+
 #include <math.h>
 
 enum {
     MAX_STAGES = 24,
-    TILE_BYTES = 256 << 10, /* For all stages: well inside the second cache of any recent core. */
-    TILE_WIDTH = 512,
-    LINE_WIDTH = 2048, /* With no other axis to tile. */
+    TILE_BYTES = 512 << 10, /* For all stages: within the second cache of a recent core. */
+    USUAL_WIDTH = 2048,
+    USUAL_WIDTH_OF_VOLUME = 256,
+    ROW_START = 100, /* Starting a row costs as much as this many of its elements. */
     LEAST_HEIGHT = 8,
     MOST_HEIGHT = 64,
     ROWS_PER_HALO_ROW = 8,
+    LEAST_ROWS_PER_HALO_ROW = 4,
     WIDEST_HALO = 24,
 };
 
@@ -30,6 +34,7 @@ typedef TR_LIST(need) needs;
 typedef struct {
     tr_planner *p;
     tr_axes root;
+    int columns; /* Among those: the long axis along which elements are adjacent. */
     needs needs;
     tr_nodes nests, declarations; /* Of the stages, last first. */
     double halo[TR_MAX_RANK];     /* The widest along each axis, in the root's iterations. */
@@ -60,6 +65,10 @@ static bool follow_atom(const pipeline *pl, tr_node *atom, const tr_node *nest, 
         if (divisor < 1 || !follow_index(pl, atom->in[0], nest, found)) return false;
         *found = (need){NULL, found->axis, found->scale / divisor, floor(found->low / divisor),
                         ceil(found->high / divisor)};
+        return true;
+    }
+    if (atom->kind == TR_FOR && atom->loop.is_short) {
+        *found = (need){NULL, -1, 0, 0, SHORT_TRIPS};
         return true;
     }
     *found = (need){NULL, -1, 0, (double)tr_lower_bound(tr_linear_of(atom)),
@@ -163,59 +172,118 @@ static double bytes_for(const pipeline *pl, const int *sizes) {
     return total;
 }
 
-/* A size of 0 leaves an axis whole, and one of 1 gives each of its iterations its own tiles. */
-static void choose_sizes(pipeline *pl, int *sizes) {
-    static const double heights[] = {1, 0.5, 2, 0.25}, widths[] = {1, 0.5, 4, 0.25, 2};
+static int axis_of_columns(const pipeline *pl) {
     int columns = -1, adjacent = tr_adjacent_axis(pl->p->ir, &pl->root);
-    bool has_rows = false;
     for (int k = 0; k < pl->root.count; k++)
         if (need_for(pl, pl->root.loops[k]) && columns != adjacent) columns = k;
-    for (int k = 0; k < pl->root.count; k++) {
-        if (k == columns || !need_for(pl, pl->root.loops[k])) continue;
-        sizes[k] = pl->halo[k] || k == columns - 1 ? LEAST_HEIGHT : 1;
-        while (sizes[k] < MOST_HEIGHT && sizes[k] < ROWS_PER_HALO_ROW * pl->halo[k]) sizes[k] *= 2;
-        has_rows = true;
-    }
-    sizes[columns] = has_rows ? TILE_WIDTH : LINE_WIDTH;
-    while (bytes_for(pl, sizes) > TILE_BYTES) {
-        int roomiest = columns; /* Short rows cost more than their halo: each restarts a loop. */
-        double most = sizes[columns] / (pl->halo[columns] + 16);
-        for (int k = 0; k < pl->root.count; k++) {
-            if (k == columns || sizes[k] < 2 || sizes[k] / (pl->halo[k] + 1) <= most) continue;
-            most = sizes[k] / (pl->halo[k] + 1);
-            roomiest = k;
-        }
-        if (most < 2) break;
-        sizes[roomiest] /= 2;
-    }
-    double height = has_rows ? TR_CHOOSE(pl->p, heights) : 1, width = TR_CHOOSE(pl->p, widths);
-    for (int k = 0; k < pl->root.count; k++)
-        if (sizes[k] > 1) sizes[k] = (int)ceil(sizes[k] * (k == columns ? width : height));
+    return columns;
 }
 
-/* Returns the innermost loop over tiles. */
-static const char *propose_tile(const pipeline *pl, const int *sizes) {
+/* Halves the axis that loses least by it, until the stages fit. */
+static void fit_in_cache(const pipeline *pl, int *sizes) {
+    while (bytes_for(pl, sizes) > TILE_BYTES) {
+        int roomiest = -1;
+        double most = LEAST_ROWS_PER_HALO_ROW;
+        for (int k = 0; k < pl->root.count; k++) {
+            double room = sizes[k] / (pl->halo[k] + (k == pl->columns ? ROW_START : 0));
+            if (sizes[k] < 2 || room <= most) continue;
+            most = room;
+            roomiest = k;
+        }
+        if (roomiest < 0) return;
+        sizes[roomiest] /= 2;
+    }
+}
+
+/* A size of 0 leaves an axis whole, and one of 1 gives each of its iterations its own tiles. */
+static void choose_sizes(pipeline *pl, int *sizes) {
+    static const double heights[] = {1, 2, 0.5, 4};
+    static const int widths[] = {0, 1024, 256, 4096};
+    int long_axes = 0;
+    bool has_halo = false;
+    for (int k = 0; k < pl->root.count; k++) {
+        if (k == pl->columns || !need_for(pl, pl->root.loops[k])) continue;
+        sizes[k] = pl->halo[k] ? LEAST_HEIGHT : 1;
+        while (sizes[k] < MOST_HEIGHT && sizes[k] < ROWS_PER_HALO_ROW * pl->halo[k]) sizes[k] *= 2;
+        has_halo |= pl->halo[k] != 0;
+        long_axes++;
+    }
+    sizes[pl->columns] = long_axes > 1 ? USUAL_WIDTH_OF_VOLUME : USUAL_WIDTH;
+    fit_in_cache(pl, sizes);
+    double height = has_halo ? TR_CHOOSE(pl->p, heights) : 1;
+    for (int k = 0; k < pl->root.count; k++)
+        if (sizes[k] > 1 && k != pl->columns) sizes[k] = (int)ceil(sizes[k] * height);
+    /* The prefetcher likes whole rows far better than pieces of them. */
+    int width = TR_CHOOSE(pl->p, widths);
+    if (width || (long_axes && pl->root.loops[pl->columns]->loop.is_modest))
+        sizes[pl->columns] = width;
+}
+
+typedef struct {
+    const char *tile, *row; /* The innermost loops over each. */
+} places;
+
+static places propose_tile(const pipeline *pl, const int *sizes) {
     tr_planner *p = pl->p;
-    tr_text outer = {.cx = p->ir->cx}, inner = {.cx = p->ir->cx};
-    const char *last = NULL;
+    tr_text orders[] = {{.cx = p->ir->cx}, {.cx = p->ir->cx}}; /* Of tiles, and within one. */
+    places found = {0};
+    bool is_in_order = true;
     for (int k = 0; k < pl->root.count; k++) {
         const tr_node *loop = pl->root.loops[k];
         if (sizes[k] > 1) tr_propose(p, "split %s %d\n", tr_loop_word(p, loop, ""), sizes[k]);
-        if (sizes[k])
-            tr_write(&outer, " %s", last = tr_loop_word(p, loop, sizes[k] > 1 ? "_outer" : ""));
-        if (sizes[k] != 1) tr_write(&inner, " %s", tr_loop_word(p, loop, sizes[k] ? "_inner" : ""));
+        if (sizes[k]) {
+            found.tile = tr_loop_word(p, loop, sizes[k] > 1 ? "_outer" : "");
+            is_in_order &= !orders[1].length;
+            tr_write(&orders[0], " %s", found.tile);
+        }
+        if (sizes[k] == 1 || k == pl->columns) continue;
+        const char *inner = tr_loop_word(p, loop, sizes[k] ? "_inner" : "");
+        if (sizes[k]) found.row = inner;
+        if (k < pl->columns || sizes[k]) tr_write(&orders[1], " %s", inner);
+        is_in_order &= k < pl->columns || !sizes[k];
     }
-    if (pl->root.count > 1) tr_propose(p, "reorder%s%s\n", outer.bytes, inner.bytes);
-    return last;
+    if (!is_in_order)
+        tr_propose(
+            p, "reorder%s%s %s\n", orders[0].bytes, orders[1].bytes,
+            tr_loop_word(p, pl->root.loops[pl->columns], sizes[pl->columns] ? "_inner" : ""));
+    return found;
+}
+
+/* Whether each row of the root reads one row of the stage, which no other row reads. */
+static bool follows_rows(const pipeline *pl, const tr_node *nest) {
+    for (int i = 0; i < pl->needs.count; i++) {
+        const need *n = &pl->needs.items[i];
+        if (tr_within(n->loop, nest) && n->axis >= 0 && n->axis != pl->columns &&
+            (n->scale < 1 || n->low != n->high))
+            return false;
+    }
+    return true;
+}
+
+static bool reads(const tr_node *nest, const tr_buffer *array) {
+    TR_EACH_INSIDE (n, &nest->body)
+        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
+    return false;
+}
+
+static void propose_stages(const pipeline *pl, places at, int count) {
+    bool in_row[MAX_STAGES];
+    for (int i = 0; i < count; i++) {
+        const tr_buffer *array = pl->declarations.items[i]->access.buffer;
+        in_row[i] = at.row && follows_rows(pl, pl->nests.items[i]);
+        for (int k = 0; k < i; k++) in_row[i] &= in_row[k] || !reads(pl->nests.items[k], array);
+        tr_propose(pl->p, "compute_at %s %s\n", tr_array_word(pl->p, array),
+                   in_row[i] ? at.row : at.tile);
+    }
 }
 
 /* Where the bounds of a window could not be worked out, each thread would have the whole array. */
 static bool has_only_small_windows(const tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
-        if (n->kind != TR_SCRATCH || !tr_loop_around(n) || strstr(n->access.buffer->name, "_cache"))
-            continue;
-        for (int axis = 0; axis < n->count; axis++)
-            if (tr_upper_bound(tr_linear_of(n->in[axis])) == INT64_MAX) return false;
+        if (n->kind != TR_SCRATCH || !tr_loop_around(n) || !n->count) continue;
+        bool has_shrunk = false;
+        for (int axis = 0; axis < n->count; axis++) has_shrunk |= n->in[axis]->kind == TR_CONST;
+        if (!has_shrunk) return false;
     }
     return true;
 }
@@ -242,12 +310,10 @@ static bool tile_pipeline(tr_planner *p, tr_node *root) {
     for (int i = 0; i < stages.count; i++) consider_stage(&pl, stages.items[i]);
     if (!pl.nests.count) return false;
     int sizes[TR_MAX_RANK] = {0};
+    pl.columns = axis_of_columns(&pl);
     choose_sizes(&pl, sizes);
     for (int count = pl.nests.count; count; count /= 2) {
-        const char *tile = propose_tile(&pl, sizes);
-        for (int i = 0; i < count; i++)
-            tr_propose(p, "compute_at %s %s\n",
-                       tr_array_word(p, pl.declarations.items[i]->access.buffer), tile);
+        propose_stages(&pl, propose_tile(&pl, sizes), count);
         if (tr_try_proposal(p, has_only_small_windows)) return true;
     }
     return false;

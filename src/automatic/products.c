@@ -5,11 +5,12 @@
  * the order written, so the result is the same for any tile and any number of threads. */
 #include "automatic/planner.h"
 
+#include "analysis/dependence.h"
 #include "schedule/thresholds.h"
 
 enum {
-    MOST_TERM_WORK = 24,  /* A costlier term keeps the processor busy whatever it loads. */
-    TILES_PER_BLOCK = 32, /* Copying a panel takes as long as one tile of rows does. */
+    MOST_TERM_WORK = 24,   /* A costlier term keeps the processor busy whatever it loads. */
+    TILES_PER_BLOCK = 128, /* Copying a panel takes as long as one tile of rows does. */
 };
 
 typedef struct {
@@ -28,9 +29,10 @@ static bool can_pack(const product *x, const tr_node *load) {
     const tr_node *terms = x->form.terms.items[0];
     int found = 0;
     for (int axis = 0; axis < load->access.buffer->rank; axis++) {
-        const tr_node *index = load->in[axis];
-        found += index == terms || index == x->columns;
-        if (index->kind != TR_FOR && tr_within(index, x->form.nest)) return false;
+        const tr_node *index = load->in[axis], *nest = x->form.nest;
+        bool follows = tr_follows(index, terms, nest) || tr_follows(index, x->columns, nest);
+        if (!follows && index->kind != TR_FOR && tr_within(index, nest)) return false;
+        found += follows;
     }
     return x->form.terms.count == 1 && found == 2 &&
            tr_is_constant_array(x->p->ir, load->access.buffer);
@@ -143,7 +145,7 @@ static void propose_local_sum(const product *x) {
 }
 
 static void propose_tile(const product *x) {
-    static const int blocks[] = {TILES_PER_BLOCK, 4 * TILES_PER_BLOCK, TILES_PER_BLOCK / 2};
+    static const int blocks[] = {TILES_PER_BLOCK, TILES_PER_BLOCK / 4};
     tr_planner *p = x->p;
     shape s = choose_shape(x);
     int width = s.vectors * lanes_of(x);

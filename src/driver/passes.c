@@ -3,6 +3,7 @@
 
 #include "analysis/gathers.h"
 #include "analysis/neighbours.h"
+#include "automatic/automatic.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
 
@@ -12,7 +13,6 @@ typedef struct {
 } pass;
 
 static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
-static void do_nothing(tr_ir *ir) {}
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of(ir)); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
 
@@ -42,8 +42,6 @@ static const pass instance_passes[] = {
 
 /* The rest know the layouts of the arrays, and which claims hold. These are for every back end. */
 static const pass common_passes[] = {
-    {"claims", do_nothing},
-    {"user's schedule", tr_apply_schedule},
     {"scratch", tr_place_scratch},
     {"nests", tr_arrange_nests},
     {"hoist", tr_hoist_accesses},
@@ -71,7 +69,6 @@ static const pass cuda_passes[] = {
 };
 
 static const pass callback_passes[] = {
-    {"claims", do_nothing},
     {"scratch", tr_place_scratch},
     {"callback", tr_make_callback},
     {"rare atomics", tr_spell_out_rare_atomics},
@@ -81,7 +78,8 @@ static const pass callback_passes[] = {
 
 /* A C compiler does its own vectorising, but the runtime still needs the cost of each task. It is
  * that of one fixed machine, so that the text is the same wherever it is made. */
-static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &(tr_machine){128, 16}); }
+static const tr_machine any_machine = {128, 16};
+static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &any_machine); }
 
 static const pass c_passes[] = {
     {"rare atomics", tr_spell_out_rare_atomics},
@@ -112,25 +110,25 @@ static tr_ir *copy_for(tr_ctx *cx, const tr_instance *instance, const tr_layout 
     ir->layouts = layouts;
     ir->options.arch = arch;
     tr_assume_claims(ir, &instance->claims, holds);
+    tr_simplify(ir);
+    tr_verify(ir, "claims");
     return ir;
 }
 
 static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                            const uint8_t *holds, tr_arch arch) {
+                            const uint8_t *holds, tr_arch arch, const tr_machine *machine) {
     tr_ir *ir = copy_for(cx, instance, layouts, holds, arch);
+    tr_schedule_kernel(ir, machine);
     run_passes(ir, common_passes, TR_COUNT(common_passes));
     return ir;
 }
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_back_end back_end) {
-    if (back_end == TR_TO_READ) {
-        tr_ir *copy = tr_clone_ir(cx, instance->ir);
-        copy->layouts = layouts;
-        tr_assume_claims(copy, &instance->claims, holds);
-        return copy;
-    }
-    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CPU);
+    if (back_end == TR_TO_READ)
+        return copy_for(cx, instance, layouts, holds, instance->ir->options.arch);
+    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CPU,
+                              back_end == TR_TO_C ? &any_machine : &isa_of(instance->ir)->machine);
     switch (back_end) {
     case TR_TO_LLVM: run_passes(ir, llvm_passes, TR_COUNT(llvm_passes)); break;
     case TR_TO_READ: break;
@@ -142,7 +140,7 @@ tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *l
 
 tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                              const uint8_t *holds, const int *block_sizes) {
-    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CUDA);
+    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CUDA, NULL);
     for (int i = 0; block_sizes && i < ir->tasks.count; i++)
         ir->tasks.items[i]->block_size = block_sizes[i];
     run_passes(ir, cuda_passes, TR_COUNT(cuda_passes));

@@ -1,6 +1,7 @@
 /* The texts that `inspect` and `explain` give. */
 #include "driver/driver.h"
 
+#include "automatic/automatic.h"
 #include "base/names.h"
 #include "emit/c.h"
 #include "schedule/nest_text.h"
@@ -58,6 +59,9 @@ static const char *explain_loops(tr_ctx *cx, const tr_ir *ir) {
                  loops[i].bytes ? loops[i].bytes : "  - removed: it has no effect\n");
         if (is_new(cx, &said, entry.bytes)) tr_write(&out, "%s", entry.bytes);
     }
+    if (ir->automatic_steps) tr_write(&out, "automatic schedule:\n");
+    for (const char *step = ir->automatic_steps; step && *step; step = strchr(step, '\n') + 1)
+        tr_write(&out, "    %.*s\n", (int)strcspn(step, "\n"), step);
     return tr_text_string(&out);
 }
 
@@ -132,6 +136,13 @@ static const char *c_text(tr_ctx *cx, const tr_ir *ir) {
     return tr_format(cx, "%s\n%s", tr_print_prelude(p), code);
 }
 
+static const char *choices_text(showing *s, const tr_isa *isa) {
+    tr_launch_facts facts =
+        tr_find_facts(&s->cx, s->instance, s->args, s->instance->ir->options.arch);
+    return tr_list_schedules(
+        tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds, TR_TO_READ), &isa->machine);
+}
+
 static bool is_stage(const showing *s, const char *name) { return strcmp(s->stage, name) == 0; }
 
 static const char *text_of_stage(showing *s) {
@@ -141,6 +152,7 @@ static const char *text_of_stage(showing *s) {
     if (!s->stage) return on_gpu ? explain_for_gpu(s) : explain_for_cpu(s);
     if (is_stage(s, "ir")) return tr_print_ir(cx, s->instance->ir);
     if (is_stage(s, "nests")) return tr_print_nests((tr_ir *)for_cpu(s, TR_TO_READ));
+    if (is_stage(s, "choices")) return choices_text(s, isa);
     if (is_stage(s, "loops")) return tr_print_ir(cx, on_gpu ? for_gpu(s) : for_cpu(s, TR_TO_LLVM));
     if (is_stage(s, "llvm")) return tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa);
     if (is_stage(s, "asm"))

@@ -139,6 +139,7 @@ static tr_node *expansion(tr_builder *b, const tr_node *n) {
 }
 
 void tr_expand_operators(tr_ir *ir) {
+    if (!tr_for_gpu(ir)) tr_narrow_integers(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         tr_builder b = tr_before(ir, n);
         tr_node *expanded = n->kind == TR_OP ? expansion(&b, n) : NULL;

@@ -126,7 +126,3 @@ bool tr_take_users_steps(tr_ir *ir) {
             tr_add_remark(ir, n, "the schedule is not used, because this call's arrays overlap");
     return false;
 }
-
-void tr_apply_schedule(tr_ir *ir) {
-    if (tr_take_users_steps(ir)) tr_follow_directions(ir);
-}

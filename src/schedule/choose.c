@@ -61,8 +61,21 @@ typedef struct {
     bool has_loops, streams, calls_library;
 } survey;
 
+/* Anything else would take two registers for each vector, or is only done well for fewer lanes. */
+static bool is_all_in_16_bits(const chooser *c, const tr_lockstep *l) {
+    TR_EACH_INSIDE (n, &l->loop->body) {
+        bool is_wide = tr_is_float(n->type) || tr_types[n->type].bits > 16;
+        if (tr_has(n, TR_REPEATS) || (tr_has(n, TR_EFFECT) && n->kind != TR_STORE) ||
+            (is_wide && tr_variation_of(l, n)->shape == TR_VARYING) ||
+            (tr_is_access(n) && tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE) ||
+            (n->kind == TR_STORE && tr_types[n->access.buffer->type].bits > 16))
+            return false;
+    }
+    return !l->accumulators.count;
+}
+
 static survey survey_body(const chooser *c, const tr_lockstep *l) {
-    survey s = {.widest = 32};
+    survey s = {.widest = is_all_in_16_bits(c, l) ? 16 : 32};
     TR_EACH_INSIDE (n, &l->loop->body) {
         s.size += n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 8 : tr_is_access(n);
         s.has_loops |= tr_has(n, TR_REPEATS);

@@ -26,9 +26,6 @@ void tr_take_schedule_steps(tr_ir *ir, const tr_schedule *schedule);
 /* Likewise for ir->schedule. Returns false if there is none that this call can use. */
 bool tr_take_users_steps(tr_ir *ir);
 
-/* The pass: follows ir->schedule. */
-void tr_apply_schedule(tr_ir *ir);
-
 /* ---- The automatic scheduler ---- */
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
