@@ -196,9 +196,12 @@ static const char *define_long_loops(tr_tables *t, const tr_long_loop *loop) {
 }
 
 static void write_variants(tr_tables *t, tr_text *out, const tr_export_kernel *kernel) {
+    const char *scratch = NULL;
     for (tr_assumption i = 0; i < TR_ASSUMPTIONS; i++) {
         const tr_entry *variant = &kernel->variants[TR_MAX(i, kernel->first)];
-        const char *sites = define_sites(t, variant->ir), *scratch = define_scratch(t, variant);
+        const char *sites = define_sites(t, variant->ir);
+        /* Its name is the variant's, and the first variant serves all assumptions up to its own. */
+        if (!scratch || i > kernel->first) scratch = define_scratch(t, variant);
         tr_write(out, "    .variants[%d] = {%s, %s, %s, %s},\n", i, variant->name, sites,
                  define_tasks(t, variant), scratch);
     }
