@@ -72,3 +72,20 @@ def test_tables_of_every_size(rng, dtype):
         assert_array_equal(out, np.where(keys != 7, table[keys - 1], 0))
         with pytest.raises(IndexError):
             look_up(table, keys + size, out)
+
+
+def test_a_vector_that_unrolling_leaves_with_constant_indices(rng):
+    @ti.kernel
+    def medians(x: Arr1, out: Arr1):
+        for i in out:
+            window = ti.Vector.zero(ti.i32, 9)
+            for k in range(9):
+                window[k] = x[i + k]
+            for a in range(5):
+                for b in range(a + 1, 9):
+                    window[a], window[b] = min(window[a], window[b]), max(window[a], window[b])
+            out[i] = window[4]
+
+    x, out = rng.integers(0, 99, 108, "i4"), np.zeros(100, "i4")
+    medians(x, out)
+    assert_array_equal(out, np.median(np.lib.stride_tricks.sliding_window_view(x, 9), axis=1))

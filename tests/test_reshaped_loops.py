@@ -171,3 +171,19 @@ def test_packing_in_parallel_loses_nothing(isa, rng):
     out = Guarded(np.zeros((x > 0.7).sum(), "f4"), "dense", at_end=True).view
     assert keep_large(x, out) == len(out)
     assert_array_equal(np.sort(out), np.sort(x[x > 0.7]))
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for j in range(1, m): out[i, j] = out[i, j - 1] + a[i, j]",
+        "for j in range(1, m): out[i, m - 1 - j] -= out[i, m - j] // 2",
+        "for j in range(a[i, 0], m - 1): out[i, j + 1] += out[i, j] % 5",
+        "for j in range(2, m): out[i, j] = out[i, j - 2] - out[i, j - 1] // 3",
+        "for j in range(1, m):\n        if j % 7 < 1: continue\n        out[i, j] += out[i, j-1]",
+        "for j in range(i % 3, i % 3 + 9): out[i, j // 3] += a[i, j]",
+    ],
+)
+def test_recurrences_through_memory(rng, loop):
+    body = f"m = a.shape[1]\nfor i in range(n):\n    {loop}"
+    check(body, *pairs(rng, (21, 45), (21, 45)))

@@ -1,5 +1,6 @@
 #include "analysis/claims.h"
 
+#include "analysis/linear.h"
 #include "analysis/products.h"
 #include "base/limits.h"
 
@@ -7,6 +8,7 @@ enum {
     MAX_DEPTH = 24,
     MAX_STEPS = 100000,
     SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
+    BRIEF_TRIPS = 24,           /* Below this, a vector loop is mostly its start and its end. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
     MODEST_ROW = 10000,
 };
@@ -204,6 +206,19 @@ static range trips_of(finder *f, const tr_node *loop) {
     return combine(f, TR_STEP_SUB, TR_I64, end, range_of(f, loop->in[0], 0));
 }
 
+/* Sees that range(x - r, x + r) does not depend on x. It ignores wrapping, so it is only a guide. */
+static range likely_trips_of(finder *f, const tr_node *loop) {
+    tr_linear trips = tr_linear_difference(loop->in[1], loop->in[0]);
+    if (!tr_is_known(&trips)) return trips_of(f, loop);
+    range sum = constant(f, trips.constant);
+    for (int i = 0; i < trips.count; i++) {
+        range term = range_of(f, trips.terms[i].atom, 0);
+        term = combine(f, TR_STEP_MUL, TR_I64, term, constant(f, trips.terms[i].factor));
+        sum = combine(f, TR_STEP_ADD, TR_I64, sum, term);
+    }
+    return sum;
+}
+
 static void claim_small(finder *f, tr_node *loop) {
     range space = constant(f, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
@@ -265,7 +280,10 @@ static void claim_about_loop(finder *f, tr_node *loop) {
     if (is_inner && outer->loop.parallel) claim_modest_rows(f, loop);
 
     if (!tr_loop_around(loop) && !is_outer) return;
-    range trips = trips_of(f, loop);
+    range trips = likely_trips_of(f, loop);
+    if (!tr_for_gpu(f->ir) && !loop->loop.parallel)
+        add_claim(f, (tr_claim){TR_BRIEF, .node = loop}, TR_CLAIM_INDEX, trips,
+                  constant(f, BRIEF_TRIPS));
     add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, SHORT_TRIPS));
 }
@@ -325,6 +343,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             tr_node *other = claim->other->note;
             if (!other->loop.same_end) other->loop.same_end = i + 1;
             n->loop.same_end = other->loop.same_end;
+        } else if (claim->kind == TR_BRIEF) {
+            n->loop.is_brief = true;
         } else if (claim->kind == TR_SHORT) {
             n->loop.is_short = true;
         } else {

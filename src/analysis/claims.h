@@ -10,6 +10,7 @@ typedef struct {
         TR_IN_RANGE, /* This BOUNDS never fails. */
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
+        TR_BRIEF,    /* This inner loop has not many. */
         TR_SMALL,    /* This parallel loop is small for a GPU. */
         TR_MODEST,   /* This product, or this row of a pipeline, is of modest size. */
         TR_SAME_END, /* This loop ends where the other does, which is in the nest before. */

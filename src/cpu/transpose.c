@@ -25,13 +25,16 @@ static tr_node *access_row(const tr_vectoriser *v, tr_region *r, const tr_node *
     tr_builder *b = &r->b;
     tr_node *indices[TR_MAX_RANK], *which = tr_const(v->ir, TR_I32, (tr_bits)lane);
     tr_node *strip = own(n)->tile->strip, *length = tr_binary(b, TR_SUB, strip->in[1], strip);
-    for (int axis = 0; axis < n->access.buffer->rank; axis++)
-        indices[axis] = tr_lane_of(v, b, n->in[axis], part, which);
     tr_node *mask = tr_lanes_below(b, length, 0, v->lanes);
     if (!tr_is_int(r->mask.parts[part], 1)) {
-        tr_node *bit = tr_with_number(b, TR_AND, tr_lane_bits(b, r->mask.parts[part]), 1 << lane);
-        mask = tr_binary(b, TR_AND, mask, tr_splat(b, tr_cast(b, TR_BOOL, bit), v->lanes));
+        tr_node *bits = tr_lane_bits(b, r->mask.parts[part]);
+        tr_node *is_on = tr_cast(b, TR_BOOL, tr_with_number(b, TR_AND, bits, 1 << lane));
+        mask = tr_binary(b, TR_AND, mask, tr_splat(b, is_on, v->lanes));
+        /* Even with its mask empty, an access to a page that is not mapped is very slow. */
+        which = tr_select(b, is_on, which, tr_number(b, which, 0));
     }
+    for (int axis = 0; axis < n->access.buffer->rank; axis++)
+        indices[axis] = tr_lane_of(v, b, n->in[axis], part, which);
     return tr_access_lanes(v, b, n, indices, value, mask, true);
 }
 

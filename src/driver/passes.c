@@ -50,8 +50,9 @@ static const pass common_passes[] = {
 };
 
 static const pass llvm_passes[] = {
-    {"unroll", tr_unroll_short_loops}, {"partition", tr_partition_loops},
-    {"hoist again", tr_hoist_again},   {"rare atomics", tr_spell_out_rare_atomics},
+    {"unroll", tr_unroll_short_loops}, {"local arrays", tr_dissolve_local_arrays},
+    {"partition", tr_partition_loops}, {"hoist again", tr_hoist_again},
+    {"carry", tr_carry_in_variables},  {"rare atomics", tr_spell_out_rare_atomics},
     {"prelude", tr_inline_prelude},    {"expand", expand},
     {"counters", tr_find_counters},    {"schedule", schedule},
     {"prepare", prepare_vector_loops}, {"vectorise", vectorise},

@@ -139,6 +139,7 @@ typedef struct {
 
     bool waits;     /* An iteration may wait for another, so they cannot run in lockstep. */
     bool is_short;  /* It has too few iterations to fill a vector. */
+    bool is_brief;  /* It has too few to fill two. */
     bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
     bool is_modest; /* The nest of a product whose operands fit in the nearer caches. */
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */

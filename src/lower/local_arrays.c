@@ -48,3 +48,37 @@ void tr_make_local_arrays(tr_ir *ir) {
         if (n->kind != TR_EXIT && tr_has_target(n) && home_of(n->target)->array) redirect(ir, n);
     }
 }
+
+/* The block that gives the array its first value, if all accesses are in it and have constant
+ * indices. */
+static tr_block *scope_of(tr_ir *ir, const tr_buffer *array) {
+    tr_node *first = NULL;
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!first) first = n;
+        if (n->in[0]->kind != TR_CONST || n->in[0]->bits >= array->extents[0]->bits ||
+            !tr_within(n, tr_parent(first)) ||
+            (tr_parent(first)->other.first && n->block != first->block))
+            return NULL;
+    }
+    return first ? first->block : NULL;
+}
+
+void tr_dissolve_local_arrays(tr_ir *ir) {
+    for (int i = 0; i < ir->buffers.count; i++) {
+        const tr_buffer *array = ir->buffers.items[i];
+        tr_block *scope = array->per_iteration ? scope_of(ir, array) : NULL;
+        if (!scope) continue;
+        tr_node **vars = TR_NEW(ir->cx, tr_node *, array->extents[0]->bits);
+        tr_builder start = tr_at_start(ir, scope);
+        for (tr_bits k = 0; k < array->extents[0]->bits; k++)
+            vars[k] = tr_declare(&start, array->name, array->type);
+        TR_EACH_INSIDE (n, scope) {
+            if (!tr_is_access(n) || n->access.buffer != array) continue;
+            tr_builder b = tr_before(ir, n);
+            tr_node *var = vars[n->in[0]->bits];
+            if (n->kind == TR_STORE) tr_set(&b, var, tr_operand_value(n));
+            tr_replace(ir, n, n->kind == TR_LOAD ? tr_get(&b, var) : NULL);
+        }
+    }
+}

@@ -19,6 +19,11 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
     tr_node *branch = loop->body.last, **writers = tr_writers(ir, loop);
     if (!branch || branch->kind != TR_IF || branch->other.first || !tr_within(branch->in[0], loop))
         return NULL;
+    /* A test that an inner loop is not empty is seldom false, unless it comes from data. */
+    const tr_node *test = branch->in[0], *inner = branch->body.last;
+    if (tr_is_op(test, TR_LT) && inner && inner->kind == TR_FOR && test->in[1] == inner->in[1] &&
+        inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
+        return NULL;
     for (const tr_node *n = branch->previous; n; n = n->previous) {
         bool is_steady_load =
             n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group];

@@ -15,7 +15,8 @@ double tr_expected_trips(const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
     if (trips >= 0) return (double)trips;
     if (loop->loop.most_trips) return loop->loop.most_trips;
-    return loop->kind == TR_LOOP ? WHILE_TRIPS : loop->loop.is_short ? SHORT_TRIPS : USUAL_TRIPS;
+    if (loop->kind == TR_LOOP) return WHILE_TRIPS;
+    return loop->loop.is_short ? SHORT_TRIPS : loop->loop.is_brief ? BRIEF_TRIPS : USUAL_TRIPS;
 }
 
 double tr_scalar_cost(const tr_node *n) {
@@ -38,7 +39,7 @@ static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_l
     if (tr_tabulated_test(ir, machine, n)) return PAGE_COST * (1 + tr_layout_of(ir, n)->pages);
     int pages = tr_table_pages(ir, machine, l, n);
     if (pages) return PAGE_COST * pages;
-    if (tr_walks_rows(ir, machine, l, n)) return 2 * VECTOR_ACCESS + log2(lanes);
+    if (tr_walks_rows(ir, machine, l, n)) return 2 * (VECTOR_ACCESS + log2(lanes));
     tr_records records = tr_records_of(ir, l, n, machine->has_masks);
     if (records.members) {
         /* The members of a whole record share its vectors, and most of its shuffles. */
@@ -77,6 +78,14 @@ static double own_vector_cost(const tr_ir *ir, const tr_machine *machine, const 
     return tr_scalar_cost(n) * (variation->running ? 1 : registers);
 }
 
+/* As range(i - r, i + r) does: each lane has its own bounds, but as many iterations. */
+static bool slides(const tr_lockstep *l, const tr_node *loop) {
+    if (loop->kind != TR_FOR) return false;
+    const tr_variation *begin = tr_variation_of(l, loop->in[0]),
+                       *end = tr_variation_of(l, loop->in[1]);
+    return begin->shape == TR_LINEAR && end->shape == TR_LINEAR && begin->stride == end->stride;
+}
+
 double tr_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
                       const tr_block *block, int lanes) {
     double cost = 0;
@@ -87,7 +96,7 @@ double tr_vector_cost(const tr_ir *ir, const tr_machine *machine, const tr_locks
         if (n->kind == TR_IF && !divergent) inside /= 2;
         /* A vector takes as long as its slowest lane. */
         if (tr_has(n, TR_REPEATS))
-            inside = (inside + 2) * tr_expected_trips(n) * (divergent ? 1.5 : 1);
+            inside = (inside + 2) * tr_expected_trips(n) * (divergent && !slides(l, n) ? 1.5 : 1);
         cost += own_vector_cost(ir, machine, l, n, lanes) + inside;
     }
     return cost;

@@ -31,8 +31,9 @@ bool tr_take_users_steps(tr_ir *ir);
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);
 
-/* These two come after outlining, and are for a CPU. */
+/* These come after outlining, and are for a CPU. */
 void tr_unroll_short_loops(tr_ir *ir);
+void tr_carry_in_variables(tr_ir *ir);
 void tr_partition_loops(tr_ir *ir);
 
 /* Fills in the schedule of each loop, and the cost of each task. */

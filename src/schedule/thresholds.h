@@ -7,7 +7,8 @@
 /* ---- Costs, in instructions. Those of operators are in ir/ops.h. ---- */
 enum {
     USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
-    SHORT_TRIPS = 3,
+    SHORT_TRIPS = 3,  /* The middles of the ranges that analysis/claims.c tells apart. */
+    BRIEF_TRIPS = 12,
     WHILE_TRIPS = 16,
     LOAD_COST = 2, /* With its address. */
     STORE_COST = 3,

@@ -5,21 +5,36 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
+#include "analysis/linear.h"
 #include "schedule/thresholds.h"
 
-static int size_of(const tr_node *loop) {
-    int size = 0;
-    TR_EACH_INSIDE (n, &loop->body)
-        size += n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 2 : tr_has(n, TR_REPEATS) ? 1000 : 1;
+#include <math.h>
+
+/* Of a block with its loops unrolled; infinite if one of them has too many iterations. */
+static double size_of(const tr_block *block) {
+    double size = 0;
+    TR_EACH (n, block) {
+        double inside = size_of(&n->body) + size_of(&n->other);
+        if (tr_has(n, TR_REPEATS)) {
+            int64_t trips = n->kind == TR_FOR ? tr_most_trips(n) : INT64_MAX;
+            size += trips <= TR_MAX_MEMBERS ? (double)trips * inside : INFINITY;
+        } else {
+            size += inside + (n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 8 : 1);
+        }
+    }
     return size;
 }
 
-static bool names_members(const tr_ir *ir, const tr_node *loop) {
-    TR_EACH_INSIDE (n, &loop->body)
-        if (tr_is_access(n) && tr_layout_of(ir, n)->members &&
-            n->in[n->access.buffer->rank - 1] == loop)
-            return true;
-    return false;
+/* Along a row that is neither a record nor a local vector. */
+static bool could_fill_vectors(const tr_ir *ir, const tr_node *loop) {
+    bool walks_a_row = false;
+    TR_EACH_INSIDE (n, &loop->body) {
+        int unit = tr_is_access(n) ? tr_layout_of(ir, n)->unit_axis : -1;
+        if (unit < 0 || !tr_follows(n->in[unit], loop, loop)) continue;
+        if (tr_layout_of(ir, n)->members || n->access.buffer->per_iteration) return false;
+        walks_a_row = true;
+    }
+    return walks_a_row;
 }
 
 static bool is_worth_unrolling(const tr_ir *ir, const tr_node *loop) {
@@ -27,8 +42,9 @@ static bool is_worth_unrolling(const tr_ir *ir, const tr_node *loop) {
     if (trips < 0 || trips > TR_MAX_MEMBERS || loop->loop.is_share || loop->loop.step != 1 ||
         !tr_loop_around(loop))
         return false;
-    return (trips <= FEW_TRIPS || names_members(ir, loop)) &&
-           trips * size_of(loop) <= UNROLLED_SIZE;
+    bool indexes = tr_contains_any(&loop->body, TR_READS | TR_WRITES);
+    return (trips <= FEW_TRIPS || (indexes && !could_fill_vectors(ir, loop))) &&
+           (double)trips * size_of(&loop->body) <= UNROLLED_SIZE;
 }
 
 static void unroll(tr_ir *ir, tr_node *loop) {
@@ -40,13 +56,17 @@ static void unroll(tr_ir *ir, tr_node *loop) {
     tr_unlink(loop);
 }
 
-static void unroll_in_block(tr_ir *ir, tr_block *block) {
+static bool unroll_in_block(tr_ir *ir, tr_block *block) {
+    bool changed = false;
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        unroll_in_block(ir, &n->body);
-        unroll_in_block(ir, &n->other);
-        if (n->kind == TR_FOR && is_worth_unrolling(ir, n)) unroll(ir, n);
+        changed |= unroll_in_block(ir, &n->body);
+        changed |= unroll_in_block(ir, &n->other);
+        if (n->kind != TR_FOR || !is_worth_unrolling(ir, n)) continue;
+        unroll(ir, n);
+        changed = true;
     }
+    return changed;
 }
 
 /* The layout fixes the length of a record. */
@@ -67,5 +87,6 @@ static void fix_record_lengths(tr_ir *ir) {
 
 void tr_unroll_short_loops(tr_ir *ir) {
     fix_record_lengths(ir);
-    unroll_in_block(ir, &ir->body);
+    /* The bounds of inner loops may have become constants. */
+    while (unroll_in_block(ir, &ir->body)) tr_simplify(ir);
 }
