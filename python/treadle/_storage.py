@@ -286,7 +286,7 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Lends the elements to another library: in place, unless it asks for a copy or the host."""
+        """Lends the elements to another library: in place, unless it asks otherwise."""
         storage, own = self._storage, self.__dlpack_device__()
         moves = dl_device not in (None, own)
         if moves and (copy is False or dl_device != (_dlpack.HOST, 0)):

@@ -16,6 +16,8 @@ from ._lowering import Kernels, Use
 from ._rules import Rule, defjvp
 from ._sharding import alike, result_types
 
+OUTS_WANTED = "outs must be a list of objects with a shape and a dtype"
+
 
 class XLACustomOp:
     """An operator that runs a kernel. With only one kernel given, both platforms use that.
@@ -55,9 +57,14 @@ class XLACustomOp:
     def __call__(self, /, *ins: Any, outs: Sequence[Any], **params: Any) -> list[jax.Array]:
         """Each of `outs` has a shape and a dtype. `params` go to the rules and, by name, to the
         kernel's templates and scalars."""
+        if not isinstance(outs, list | tuple):
+            raise TypeError(OUTS_WANTED)
         arrays = [each if isinstance(each, jax.Array) else jnp.asarray(each) for each in ins]
         try:
-            signature = _lowering.signature_of(arrays, outs, params), jax.dtypes.canonicalize_dtype(float)
+            signature = (
+                _lowering.signature_of(arrays, outs, params),
+                jax.dtypes.canonicalize_dtype(float),
+            )
             known = self._uses.get(signature)
         except (AttributeError, TypeError):
             _find_fault(outs, params)
@@ -113,8 +120,8 @@ class XLACustomOp:
 
 
 def _find_fault(outs: Any, params: Mapping[str, Any]) -> None:
-    if not isinstance(outs, list | tuple) or not all(hasattr(each, "dtype") for each in outs):
-        raise TypeError("outs must be a list of objects with a shape and a dtype") from None
+    if not all(hasattr(each, "shape") and hasattr(each, "dtype") for each in outs):
+        raise TypeError(OUTS_WANTED) from None
     for name, value in params.items():
         try:
             hash(value)
