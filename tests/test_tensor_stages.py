@@ -187,7 +187,7 @@ def test_caches(scope, is_argument):
     )
 
 
-def test_a_product_in_tiles_with_bound_loops():
+def test_a_product_in_tiles_with_bound_loops(request):
     w = Pipeline(20, 12)
     w.r.tile(0, 1, 8, 4)
     for level, axis in enumerate(["blockIdx.y", "blockIdx.x", "threadIdx.y", "threadIdx.x"]):
@@ -196,7 +196,10 @@ def test_a_product_in_tiles_with_bound_loops():
     local = w.stages[shared].cache_read("local", [w.R], w.stages)
     w.stages[shared].compute_at(w.r, 1)
     w.stages[local].compute_at(w.r, 3)
-    assert "for (j_outer, 0, 3)  // blockIdx.x" in lines(w.check())
+    shown = lines(w.check())
+    assert "for (j_outer, 0, 3)  // blockIdx.x" in shown
+    if request.config.getoption("arch") == "cuda":
+        assert "for (i_inner_j_inner_fused, 0, 32)  // a block's threads" in shown
 
 
 @pytest.mark.parametrize("shape", [(0, 4), (1, 1)])
