@@ -364,3 +364,16 @@ def test_the_command(capfd, tmp_path):
         status, _, errors = run_command(capfd, "check", source, "--schedule", steps)
         assert status == 1 and words in errors
     assert run_command(capfd, "check", source, "--schedule", tmp_path / "missing")[0] == 2
+
+
+def test_one_schedule_serves_an_empty_field_too():
+    @ti.kernel
+    def count(x: ti.template()):
+        for i in x:
+            x[i] = i
+
+    fast = scheduled(count, "cache_write x local; split i 4; unroll x_write_cache.0 2")
+    for n in (0, 9):
+        x = ti.field(ti.i32, n)
+        fast(x)
+        assert x.to_numpy().tolist() == list(range(n))

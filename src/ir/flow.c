@@ -25,12 +25,13 @@ static bool is_one_step(const tr_node *loop) {
            end->bits - begin->bits <= (tr_bits)loop->loop.step;
 }
 
+/* An empty loop stays if a schedule may name it, since the same one serves for an empty field. */
 bool tr_prune_structure(tr_ir *ir, tr_node *n) {
     if (n->kind == TR_EXIT || tr_fails(ir, n))
         while (n->next) tr_unlink(n->next);
     else if (n->kind == TR_IF && n->in[0]->kind == TR_CONST)
         dissolve(ir, n, n->in[0]->bits ? &n->body : &n->other, NULL);
-    else if (n->kind == TR_FOR && is_empty_range(n))
+    else if (n->kind == TR_FOR && is_empty_range(n) && !(ir->schedule && n->loop.number))
         tr_replace(ir, n, NULL);
     else if (n->kind == TR_FOR && is_one_step(n))
         dissolve(ir, n, &n->body, n->in[0]);
