@@ -123,6 +123,7 @@ WITHIN = {
     "steps": (steps(700), sum(i ^ j for i in range(500) for j in range(700)) % 7),
     "arrays": (arrays(256), 3),
     "tuples": (nested_tuples(900), 1),
+    "power": (kernel("return 3**200_000 % 7"), 3**200_000 % 7),
     "backward chain": (backward_chain(50), 3),
 }
 
@@ -147,6 +148,9 @@ BEYOND = {
     "steps": (steps(60_000), "limit of 2000000 steps"),
     "arrays": (arrays(257), "limit of 256 arrays"),
     "tuples": (nested_tuples(1100), "limit of 1000"),
+    "power": (kernel("return ((9**99) ** 99) ** 9999 % 7"), "limit of 65536 bytes"),
+    "shift": (kernel("return (1 << 10**10) % 7"), "limit of 65536 bytes"),
+    "repeated text": (kernel("return len(10**10 * 'a')"), "limit of 65536 bytes"),
     "doubling text": (kernel("s = 'ab'", *["s = s + s"] * 60, "return 0"), "limit of"),
     "parameters": (f"def k({', '.join(f'a{i}: int' for i in range(65))}): pass", "limit of 64"),
     "results": ("def k(n: int) -> (int,) * 33: return (n,) * 33", "limit of 32"),

@@ -32,6 +32,7 @@ from ._unsupported import UnsupportedError, refuse
 from ._values import OBJECT, OUR_MODULES, Getter, classify
 
 GLOBAL, CELL, ATTRIBUTE, PROBE = range(4)  # The kinds of guard.
+MAX_RESULT_BYTES = 1 << 16
 
 
 def are_same(old: Any, new: Any) -> bool:
@@ -280,6 +281,8 @@ class Host:
         if name == "len":
             return self._probe(len, *operands)
         self._watch(*operands)
+        if _bytes_of_result(name, *operands) > MAX_RESULT_BYTES:
+            raise OverflowError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes")
         return getattr(operator, name)(*operands)
 
     def iterate(self, owner: Any, limit: int) -> Any:
@@ -294,6 +297,22 @@ def host_for_body(*args: Any) -> Host:
     from ._hiding import HidingHost  # It imports this module.
 
     return HidingHost(*args)
+
+
+def _bytes_of_result(name: str, left: Any, right: Any = None) -> int:
+    """Roughly, for the operators with which a few characters can take Python minutes."""
+    if name == "mul" and isinstance(left, int) and isinstance(right, str):
+        left, right = right, left
+    if not isinstance(right, int):
+        return 0
+    if isinstance(left, str):
+        return len(left) * right if name == "mul" else 0
+    if not isinstance(left, int) or not left:
+        return 0
+    bits = left.bit_length() - 1
+    return {"pow": bits * right, "lshift": right, "mul": bits + right.bit_length()}.get(
+        name, 0
+    ) // 8
 
 
 def _first_items(owner: Any, limit: int) -> tuple[Any, ...]:
