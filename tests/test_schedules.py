@@ -372,7 +372,7 @@ def test_one_schedule_serves_an_empty_field_too():
         for i in x:
             x[i] = i
 
-    fast = scheduled(count, "cache_write x local; split i 4; unroll x_write_cache.0 2")
+    fast = scheduled(count, "cache_write x local; vectorize i; unroll x_write_cache.0 2")
     for n in (0, 9):
         x = ti.field(ti.i32, n)
         fast(x)

@@ -22,7 +22,7 @@ static bool is_empty_range(const tr_node *loop) {
 static bool is_one_step(const tr_node *loop) {
     const tr_node *begin = loop->in[0], *end = loop->in[1];
     return loop->loop.step > 1 && begin->kind == TR_CONST && end->kind == TR_CONST &&
-           end->bits - begin->bits <= (tr_bits)loop->loop.step;
+           !is_empty_range(loop) && end->bits - begin->bits <= (tr_bits)loop->loop.step;
 }
 
 /* An empty loop stays if a schedule may name it, since the same one serves for an empty field. */
