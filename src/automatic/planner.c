@@ -110,6 +110,7 @@ static void run_rules(tr_planner *p) {
 
 void tr_schedule_kernel(tr_ir *ir, const tr_machine *machine) {
     bool has_steps = tr_take_users_steps(ir);
+    ir->awaits_schedule = false;
     tr_planner p = new_planner(ir, machine);
     run_rules(&p);
     ir->automatic_steps = p.taken.bytes;

@@ -179,6 +179,7 @@ static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *k
     tr_start_evaluator(&ev, cx, host, &kernel->options);
     ev.ir->name = kernel->name;
     ev.ir->schedule = kernel->schedule;
+    ev.ir->awaits_schedule = kernel->schedule != NULL;
     ev.ir->index_type = binding->index_type;
     ev.binding = binding;
     ev.b.at = &kernel->def->at;

@@ -31,7 +31,7 @@ bool tr_prune_structure(tr_ir *ir, tr_node *n) {
         while (n->next) tr_unlink(n->next);
     else if (n->kind == TR_IF && n->in[0]->kind == TR_CONST)
         dissolve(ir, n, n->in[0]->bits ? &n->body : &n->other, NULL);
-    else if (n->kind == TR_FOR && is_empty_range(n) && !(ir->schedule && n->loop.number))
+    else if (n->kind == TR_FOR && is_empty_range(n) && !(ir->awaits_schedule && n->loop.number))
         tr_replace(ir, n, NULL);
     else if (n->kind == TR_FOR && is_one_step(n))
         dissolve(ir, n, &n->body, n->in[0]);
