@@ -26,7 +26,7 @@ EPSILON = float(np.finfo(np.float32).eps)
 class Case:
     name: str
     builder: Callable[..., Problem]
-    # The builder's arguments at each of SIZES.
+    # The builder's arguments at each of SIZES, or None to leave that size out.
     sizes: list[Any]
     # The function in kernels.py, if its name is not the builder's.
     kernel: str = ""
@@ -215,7 +215,7 @@ def fresh_case(name: str, row: fresh.Row) -> Case:
         return Problem(arguments, outputs or {"result": returned}, row.tolerance, row.outliers)
 
     build.__name__ = name
-    return Case(name, build, [1000, 100_000, 10_000_000])
+    return Case(name, build, [None, 100_000, None])
 
 
 def cases_in(group: str) -> list[Case]:
@@ -258,6 +258,28 @@ CASES = [
     Case("n_body", n_body, [32, 2000, 12_000]),
     Case("matmul", matmul, [32, 290, 1200]),
 ]
+
+# Rows that differ only in their spelling or their data count as one kind. A sum along rows is a
+# sum of an array, in many short runs.
+KINDS = {
+    "streaming arithmetic": ["triad", "axpy"],
+    "elementwise maths": ["maths"],
+    "branchy activation": ["activation"],
+    "Hodgkin-Huxley step": ["hodgkin_huxley"],
+    "sums": ["sum_3d", "row_sums_ij", "row_sums_ji"],
+    "several reductions": ["min_max_dot"],
+    "column sums": ["column_sums_ij", "column_sums_ji"],
+    "histogram": ["histogram"],
+    "scatter": ["scatter_add"],
+    "CSR product": ["csr_product", "csr_short_rows"],
+    "event-driven scatter": ["events_0.1", "events_1", "events_5"],
+    "LIF layer": ["lif_layer"],
+    "5-point stencil": ["stencil_5"],
+    "7-point stencil": ["stencil_7"],
+    "escape-time loop": ["mandelbrot"],
+    "n-body": ["n_body"],
+    "matrix product": ["matmul"],
+}
 
 # The cost of a call, for latency.py.
 CALL_CASES = [Case("empty", empty, [()]), Case("near_empty", near_empty, [()])]

@@ -79,6 +79,7 @@ def run_size(
 ) -> list[Measurement]:
     print(f"## {size}\n", flush=True)
     cases = [c for group in options.groups for c in cases_in(group) if c.name in options.only]
+    cases = [case for case in cases if case.sizes[SIZES.index(size)] is not None]
     measurements = [run_case(case, size, contenders, options.rounds) for case in cases]
     table = report.size_table(measurements, options.contenders)
     print(table + report.bandwidth_summary(measurements), flush=True)

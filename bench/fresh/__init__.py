@@ -16,7 +16,14 @@ from inputs import Random, stale
 from problem import Array
 from variant import Function
 
-SETS = ("first", "second", "third")
+# What each set gave when it first ran, in cache, before anything was done for it: the geometric
+# mean over the best peer, the worst row, and the number of rows under 0.7x.
+SETS = {
+    "first": (1.47, 0.33, 5),
+    "second": (2.19, 0.08, 1),
+    "third": (2.28, 0.14, 3),
+    "fourth": (2.22, 0.78, 0),
+}
 
 
 class Data:

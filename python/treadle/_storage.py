@@ -94,7 +94,7 @@ class Storage(_core.View):
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy of the elements, in C order."""
         if self._on_host is not None:
-            return np.array(self._on_host, dtype, order="C")
+            return _in_c_order(self._on_host, dtype)
         return np.asarray(self._laid_over(self._fetch()), dtype, order="C")
 
     def from_numpy(self, values: Any) -> None:
@@ -138,6 +138,16 @@ class Storage(_core.View):
 
     def _laid_over(self, image: NDArray[np.uint8]) -> NDArray[Any]:
         return np.ndarray(self.shape, self.dtype.dtype, image, 0, self.strides)
+
+
+def _in_c_order(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """NumPy would run its inner loop over a vector's few components, at a third of the speed."""
+    if values.flags.c_contiguous or values.ndim < 2 or values.shape[-1] > FEW_PLANES:
+        return np.array(values, dtype, order="C")
+    copy = np.empty(values.shape, values.dtype if dtype is None else dtype)
+    for component in range(values.shape[-1]):
+        copy[..., component] = values[..., component]
+    return copy
 
 
 def as_shape(shape: int | Sequence[int]) -> Shape:
