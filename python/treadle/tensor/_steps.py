@@ -11,18 +11,11 @@ from typing import Any
 
 from .._core import ScheduleError
 from .._schedule import Schedule
-from ._expr import Var
 from ._plan import Plan
 from ._stages import Iterator, Stage, Step
 from ._text import Writer
 
 RESHAPING = ("split", "tile", "fuse", "reorder")
-
-
-def is_empty(var: Var | None) -> bool:
-    assert var is not None
-    begin, end = var.bounds
-    return begin is end or (begin.op == end.op == "constant" and begin.value >= end.value)
 
 
 class Scheduler:
@@ -114,9 +107,6 @@ class Scheduler:
 
     def add_steps(self) -> None:
         plan = self.plan
-        # The compiler drops an empty loop before a schedule can name it.
-        if any(is_empty(loop.var) for stage in plan.order for loop in stage.first_loops):
-            return
         # A tensor with no axes is one number, which is computed once wherever it is asked for.
         placed = [each for each in plan.order if each.place and each.tensor.shape]
         moved = [each for each in placed if not plan.is_argument(each)]
