@@ -33,6 +33,16 @@ typedef struct tr_variant {
     tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 
+/* A recent launch's choice, and what it had in the deciding slots. `version` is odd while they are
+ * being written, so a launch can read them without writing to a shared cache line. */
+typedef struct {
+    atomic_uint version;
+    tr_variant *_Atomic variant;
+    _Atomic tr_bits *inputs;
+} tr_memo;
+
+enum { TR_MEMOS = 4 }; /* A program often gives one kernel a few shapes in turn. */
+
 typedef struct {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
@@ -45,11 +55,8 @@ typedef struct {
     bool for_large_calls;           /* With an array or a loop of 2^31 elements or more. */
     tr_variant *_Atomic variants;
     TR_LIST(int) deciding; /* The slots of extents and strides, and those that the proof reads. */
-    /* A recent launch's choice, and what it had in those slots. `memo_version` is odd while they
-     * are being written, so a launch can read them without writing to a shared cache line. */
-    atomic_uint memo_version;
-    tr_variant *_Atomic last_variant;
-    _Atomic tr_bits *last_inputs;
+    tr_memo memos[TR_MEMOS];
+    atomic_uint next_memo;
 } tr_instance;
 
 /* In each of these, `args` has an entry for every parameter, that of a template being ignored.

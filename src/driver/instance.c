@@ -51,7 +51,8 @@ static void list_deciding_slots(tr_instance *instance) {
             decides[instance->uses[i].slot + 1 + k] = true;
     for (int slot = 0; slot < ir->slot_count; slot++)
         if (decides[slot]) TR_PUSH(ir->cx, instance->deciding, slot);
-    instance->last_inputs = TR_NEW(ir->cx, _Atomic tr_bits, instance->deciding.count);
+    for (int i = 0; i < TR_MEMOS; i++)
+        instance->memos[i].inputs = TR_NEW(ir->cx, _Atomic tr_bits, instance->deciding.count);
 }
 
 static void make_ir(tr_instance *instance, tr_host *host) {
@@ -275,38 +276,43 @@ static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
     return variant;
 }
 
-static tr_variant *recall(tr_instance *instance, const tr_bits *slots) {
-    unsigned version = instance->memo_version;
-    tr_variant *variant = instance->last_variant;
+static tr_variant *recall(const tr_instance *instance, tr_memo *memo, const tr_bits *slots) {
+    unsigned version = memo->version;
+    tr_variant *variant = memo->variant;
     const int *deciding = instance->deciding.items, count = instance->deciding.count;
-    _Atomic tr_bits *last = instance->last_inputs;
+    _Atomic tr_bits *last = memo->inputs;
     for (int i = 0; i < count; i++)
         if (last[i] != slots[deciding[i]]) return NULL;
-    return version % 2 || version != instance->memo_version ? NULL : variant;
+    return version % 2 || version != memo->version ? NULL : variant;
 }
 
 /* A thread that finds another writing leaves it at that, so no launch ever waits here. */
-static void remember(tr_instance *instance, const tr_bits *slots, tr_variant *variant) {
-    unsigned version = instance->memo_version & ~1U;
-    if (!atomic_compare_exchange_strong(&instance->memo_version, &version, version + 1)) return;
-    atomic_store_explicit(&instance->last_variant, variant, memory_order_release);
+static void remember(const tr_instance *instance, tr_memo *memo, const tr_bits *slots,
+                     tr_variant *variant) {
+    unsigned version = memo->version & ~1U;
+    if (!atomic_compare_exchange_strong(&memo->version, &version, version + 1)) return;
+    atomic_store_explicit(&memo->variant, variant, memory_order_release);
     for (int i = 0; i < instance->deciding.count; i++)
-        atomic_store_explicit(&instance->last_inputs[i], slots[instance->deciding.items[i]],
+        atomic_store_explicit(&memo->inputs[i], slots[instance->deciding.items[i]],
                               memory_order_release);
-    atomic_store_explicit(&instance->memo_version, version + 2, memory_order_release);
+    atomic_store_explicit(&memo->version, version + 2, memory_order_release);
 }
 
 static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
                                   tr_error *error) {
     int count = instance->ir->buffers.count;
-    tr_variant *variant = recall(instance, slots);
+    tr_memo *memo = instance->memos;
+    tr_variant *variant = recall(instance, memo, slots);
+    while (!variant && memo < &instance->memos[TR_MEMOS - 1])
+        variant = recall(instance, ++memo, slots);
     if (variant && variant->lies_plainly && tr_lie_plainly(instance->uses, count, slots))
         return variant;
     tr_layout layouts[count + 1];
     tr_find_layouts(instance->uses, count, slots, layouts);
     if (variant && memcmp(variant->layouts, layouts, layout_bytes(instance)) == 0) return variant;
+    if (!variant) memo = &instance->memos[instance->next_memo++ % TR_MEMOS];
     variant = prove_and_choose(instance, slots, layouts, hooks, error);
-    remember(instance, slots, variant);
+    remember(instance, memo, slots, variant);
     return variant;
 }
 
