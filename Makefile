@@ -68,6 +68,10 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/python bench/spectrum.py
 	sh tests/local-mpiexec.sh -n 2 $(BIN)/python bench/exchange.py
 	$(BIN)/python bench/stencils.py
+	$(BIN)/python bench/brain_operators.py
+	$(PYTHON) -m venv build/brian
+	build/brian/bin/pip install -q -r bench/requirements-brian.txt
+	$(BIN)/python bench/network.py --brian build/brian/bin/python
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
 gpu-check:

@@ -236,7 +236,7 @@ class TestRepeatedCalls:
         shared, results = np.zeros(1), []
         for weight in 2.0, 2.0, 3.0, 3, 2.0:
             shared[0], x = weight, rng.random(45)
-            for data in weight, shared, np.full(400, weight):
+            for data in weight, np.float64(weight), shared, np.full(400, weight):
                 results.append((self.product(data, x), weight * self.full @ x))
                 results.append((self.product(data, x, transpose=True), weight * x @ self.full))
         for got, want in results:

@@ -185,6 +185,8 @@ def test_32_bits_scipy_and_narrow_floats(rng):
         assert_close(got, matrix @ x)
         many = bti.event_csrmv(jnp.bfloat16(1), [0] * 1024, [0, 1024], [True], shape=(1, 1))
         assert many.dtype == jnp.bfloat16 and many[0] == 1024
+        with pytest.raises(ValueError, match="does not fit in int32"):
+            bti.csrmv(1.0, [2**32], [0, 1], jnp.ones(1), shape=(1, 1))
 
 
 def test_a_base_is_not_changed_and_a_malformed_matrix_is_reported():

@@ -7,6 +7,7 @@
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
 
 enum { MAX_WORDS = 128, MAX_RECIPES = 512, MAX_TINY_BYTES = 16, MAX_TINY_ELEMENTS = 2 };
 enum { WORDS, KEYWORDS, KERNEL, SOURCES, TARGET }; /* The items of a recipe. */
@@ -60,6 +61,13 @@ static bool add_argument(likeness *l, PyObject *object, bool may_nest) {
     if (PyLong_CheckExact(object)) {
         int overflow;
         return add_word(l, (uint64_t)PyLong_AsLongAndOverflow(object, &overflow)) && !overflow;
+    }
+    if (PyArray_CheckAnyScalarExact(object) &&
+        (PyArray_IsScalar(object, Integer) || PyArray_IsScalar(object, Float) ||
+         PyArray_IsScalar(object, Double))) {
+        uint64_t value = 0;
+        PyArray_ScalarAsCtype(object, &value);
+        return add_word(l, value);
     }
     bool known = may_nest && PyTuple_CheckExact(object) && add_word(l, (uint64_t)Py_SIZE(object));
     for (Py_ssize_t i = 0; known && i < Py_SIZE(object); i++)

@@ -23,8 +23,12 @@ def is_jax(value: object) -> bool:
     return type(value) is not ndarray and jax is not None and isinstance(value, jax.Array)
 
 
-def library_of(*values: object) -> Any:
-    return sys.modules["jax"].numpy if any(map(is_jax, values)) else np
+def join(numbers: Sequence[Any], dtype: Any) -> Array:
+    """A few numbers as one array. Any of them may be traced."""
+    if not any(map(is_jax, numbers)):
+        return np.array(numbers, dtype)
+    jax = sys.modules["jax"]
+    return jax.numpy.array(numbers, jax.dtypes.canonicalize_dtype(dtype))
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -67,6 +71,16 @@ def as_scalar(value: Any, name: str) -> Array:
     if array.shape.count(1) != len(array.shape):
         raise ValueError(f"{name} must be one number, but its shape is {array.shape}")
     return (array.to_numpy() if isinstance(array, ti.Ndarray) else array).reshape(())
+
+
+def as_integer(value: Any, name: str) -> Any:
+    """A Python integer, unless it comes from JAX."""
+    if type(value) is int:
+        return value
+    array = as_scalar(value, name)
+    if not is_integer(array.dtype):
+        raise TypeError(f"{name} must be an integer, not {array.dtype}")
+    return array if is_jax(array) else int(array[()])
 
 
 def per_synapse(array: Array, shape: Shape, name: str) -> Array:

@@ -8,7 +8,7 @@ from . import _indexing
 from ._arrays import Array, DType, as_indices, as_shape, evaluate, launch, result_type
 from ._forms import form_of
 from ._loops import COLUMNS, ROWS
-from ._matrices import Matrix, as_weights, coo, csr, from_scipy
+from ._matrices import Matrix, as_weights, coo, csr, from_parts, parts_of_scipy
 from ._products import Pair
 
 
@@ -60,5 +60,6 @@ def csr_to_dense(
     """Duplicate entries add up. A SciPy matrix may stand for the three arrays."""
     if indptr is not None:
         return to_dense(csr(indices, indptr, shape), data)
-    matrix, weights, is_transpose = from_scipy(data, shape)
-    return to_dense(matrix, weights).T if is_transpose else to_dense(matrix, weights)
+    weights, is_transpose, *parts = parts_of_scipy(data, shape)
+    full = to_dense(from_parts(*parts), weights)
+    return full.T if is_transpose else full

@@ -10,13 +10,12 @@ from ._arrays import (
     Array,
     as_array,
     as_indices,
-    as_scalar,
+    as_integer,
     check_holds,
     check_shape,
     evaluate,
-    is_integer,
     is_jax,
-    library_of,
+    join,
     per_synapse,
     result_type,
 )
@@ -36,14 +35,6 @@ def _as_ring(pending: Any, columns: int) -> Array:
             f"pending must have shape (longest delay + 1, {columns}), not {pending.shape}"
         )
     return pending
-
-
-def _slot_of(step: Any, length: int) -> Any:
-    if type(step) is not int:
-        step = as_scalar(step, "step")
-        if not is_integer(step.dtype):
-            raise TypeError(f"step must be an integer, not {step.dtype}")
-    return step % length
 
 
 def delayed_event_csrmv(
@@ -71,8 +62,8 @@ def delayed_event_csrmv(
     data = as_weights(data, data_shape, pending)
     check_holds(pending.dtype, result_type(data.dtype), "pending")
 
-    now = _slot_of(step, len(pending))
-    clock = library_of(now).array((now, len(pending)), np.int32)
+    now = as_integer(step, "step") % len(pending)
+    clock = join((now, len(pending)), np.int32)
     inputs = data, events, *index, delays, clock
     form = form_of(DELAYED, COLUMNS, ROWS)
     pending = evaluate(form, inputs, pending.shape, pending.dtype, pending)

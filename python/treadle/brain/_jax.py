@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.interpreters import ad
 
 import treadle as ti
@@ -26,13 +27,24 @@ def _plain_operator(kernel: ti.Kernel) -> XLACustomOp:
     return XLACustomOp(kernel)
 
 
+def _check_narrowing(arrays: Sequence[Array]) -> None:
+    """Without x64, JAX would wrap a NumPy index that is far out of range into one that is not."""
+    for array in arrays:
+        narrow = jax.dtypes.canonicalize_dtype(array.dtype)
+        if isinstance(array, np.ndarray) and narrow != array.dtype and narrow.kind in "iu":
+            if (array.astype(narrow) != array).any():
+                raise ValueError(f"an integer does not fit in {narrow}; turn on jax_enable_x64")
+
+
 def launch(
     kernel: ti.Kernel, inputs: Sequence[Array], outs: Sequence[tuple[Shape, Any]]
 ) -> list[Array]:
+    _check_narrowing(inputs)
     return _plain_operator(kernel)(*inputs, outs=[jax.ShapeDtypeStruct(*out) for out in outs])
 
 
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
+    _check_narrowing(inputs)
     dtype = dtype if base is None else base.dtype
     return _evaluate(form, shape, jax.dtypes.canonicalize_dtype(dtype), base, *inputs)
 

@@ -11,11 +11,12 @@ import numpy as np
 from ._arrays import (
     Array,
     as_array,
+    as_integer,
     as_scalar,
     as_shape,
     is_integer,
     is_jax,
-    library_of,
+    join,
     result_type,
 )
 from ._convert import to_dense
@@ -38,12 +39,12 @@ class ProductOptions(Options):
 
 
 def _as_seed(seed: Any) -> Array:
-    seed = as_scalar(np.random.randint(SEEDS) if seed is None else seed, "seed")
-    if not is_integer(seed.dtype):
-        raise TypeError(f"seed must be an integer, not {seed.dtype}")
-    if not is_jax(seed) and not 0 <= int(seed) < SEEDS:
+    seed = as_integer(np.random.randint(SEEDS) if seed is None else seed, "seed")
+    if is_jax(seed):
+        return seed.astype(np.uint32)
+    if not 0 <= seed < SEEDS:
         raise ValueError(f"seed must be from 0 to {SEEDS - 1}, not {seed}")
-    return seed.astype(np.uint32)
+    return np.array(seed, np.uint32)
 
 
 def _matrix(layout: Any, conn_prob: Any, seed: Any, shape: Any) -> Matrix:
@@ -60,7 +61,7 @@ def _parameters(values: tuple[Any, ...], beside: Array) -> Array:
     if len(arrays) == 1:
         return arrays[0]
     dtype = result_type(arrays[0].dtype, arrays[1].dtype)
-    return library_of(*arrays).array(arrays, np.float32 if is_integer(dtype) else dtype)
+    return join(arrays, np.float32 if is_integer(dtype) else dtype)
 
 
 def _product(

@@ -6,8 +6,6 @@ Rows are presynaptic neurons. Only the weights that a spike reaches are changed,
 import math
 from typing import Any
 
-import numpy as np
-
 import treadle as ti
 
 from ._arrays import (
@@ -19,7 +17,7 @@ from ._arrays import (
     is_bool,
     is_integer,
     is_jax,
-    library_of,
+    join,
     result_type,
 )
 from ._forms import form_of
@@ -33,10 +31,9 @@ from ._shortcuts import Job, operator
 def _bounds(w_min: Any, w_max: Any, dtype: Any) -> Array:
     low = as_scalar(-math.inf if w_min is None else w_min, "w_min")
     high = as_scalar(math.inf if w_max is None else w_max, "w_max")
-    library = library_of(low, high)
-    if library is np and not low <= high:
+    if not (is_jax(low) or is_jax(high)) and not low <= high:
         raise ValueError(f"w_min is {low}, which is not at most w_max, {high}")
-    return library.array((low, high), dtype)
+    return join((low, high), dtype)
 
 
 def _copy(data: Array) -> Array:

@@ -3,10 +3,15 @@
 from typing import Any
 
 from ._arrays import as_array
-from ._matrices import coo, csr, dense, fcn, from_scipy, multiply
-from ._shortcuts import Job, operator
+from ._matrices import coo, csr, dense, fcn, from_parts, multiply, parts_of_scipy
+from ._shortcuts import Done, Job, operator
 
 Pair = tuple[int, int]
+
+
+@operator
+def _product_of_parts(*arguments: Any) -> Job:
+    return multiply(from_parts(*arguments[:4]), *arguments[4:])
 
 
 def _scipy_product(
@@ -17,11 +22,11 @@ def _scipy_product(
     events: bool,
     transpose: bool,
     add_to: Any,
-) -> Job:
-    """The operand came second, or else by its name."""
-    parts, data, is_transpose = from_scipy(matrix, shape)
-    x = operands[operands[0] is None]
-    return multiply(parts, data, x, ndim, events, bool(transpose) != is_transpose, add_to)
+) -> Done:
+    """The operand came second, or else by its name. Only a call with arrays can be repeated."""
+    data, is_transpose, *parts = parts_of_scipy(matrix, shape)
+    x, transpose = operands[operands[0] is None], bool(transpose) != is_transpose
+    return Done(_product_of_parts(*parts, data, x, ndim, events, transpose, add_to))
 
 
 @operator
@@ -34,7 +39,7 @@ def csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job:
+) -> Job | Done:
     """`W @ vector`, or `W.T @ vector`. A SciPy matrix may stand for the first three arguments."""
     if indptr is None:
         return _scipy_product(data, (indices, vector), shape, 1, False, transpose, add_to)
@@ -51,7 +56,7 @@ def csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job:
+) -> Job | Done:
     """As `csrmv`, for each column of `matrix`."""
     if indptr is None:
         return _scipy_product(data, (indices, matrix), shape, 2, False, transpose, add_to)
@@ -68,7 +73,7 @@ def event_csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job:
+) -> Job | Done:
     """As `csrmv`, but whatever is not zero counts as 1. `transpose` skips silent rows."""
     if indptr is None:
         return _scipy_product(data, (indices, events), shape, 1, True, transpose, add_to)
@@ -85,7 +90,7 @@ def event_csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job:
+) -> Job | Done:
     """As `event_csrmv`, for each column of `matrix`."""
     if indptr is None:
         return _scipy_product(data, (indices, matrix), shape, 2, True, transpose, add_to)
@@ -105,7 +110,7 @@ def coomv(
     transpose: bool = False,
     method: str = "cusparse",
     add_to: Any = None,
-) -> Job:
+) -> Job | Done:
     """As `csrmv`, for entries in any order. `method` and the `_sorted` hints have no effect."""
     if col is None:
         return _scipy_product(data, (row, vector), shape, 1, False, transpose, add_to)

@@ -26,6 +26,13 @@ class Job(NamedTuple):
     is_repeatable: bool = True
 
 
+class Done:
+    """Stands for a job that another operator has run."""
+
+    def __init__(self, result: Array) -> None:
+        self.result = result
+
+
 def _place_of(array: Array, arguments: tuple[Any, ...]) -> int | None:
     places = [i for i, argument in enumerate(arguments) if argument is array]
     return places[0] if len(places) == 1 else None
@@ -40,13 +47,15 @@ def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
     return job.form.kernel, tuple(sources), target
 
 
-def _perform(job: Job, arguments: tuple[Any, ...]) -> tuple[Array, Any]:
+def _perform(job: Job | Done, arguments: tuple[Any, ...]) -> tuple[Array, Any]:
     """There are no `arguments` unless all are NumPy arrays or plain values."""
+    if isinstance(job, Done):
+        return job.result, None
     recipe = _recipe(job, arguments) if arguments and job.is_repeatable else None
     return evaluate(*job[:5]), recipe
 
 
-def operator(describe: Callable[Parameters, Job]) -> Callable[Parameters, Array]:
+def operator(describe: Callable[Parameters, Job | Done]) -> Callable[Parameters, Array]:
     made = Shortcut(describe, _perform, reword)
     functools.update_wrapper(made, describe)
     return made
