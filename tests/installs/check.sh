@@ -102,6 +102,7 @@ test_with_jax() {
     need_wheel
     environment "$@" "$wheel" pytest
     "$bin/python" -c 'import jax; print("JAX", jax.__version__)'
+    cd "$built/source"
     "$bin/python" -m pytest -q tests/test_jax*.py tests/test_cuda_jax.py
 }
 
