@@ -72,6 +72,7 @@ bench: $(VENV)/installed | mpi
 	$(PYTHON) -m venv build/brian
 	build/brian/bin/pip install -q -r bench/requirements-brian.txt
 	$(BIN)/python bench/network.py --brian build/brian/bin/python
+	$(BIN)/python bench/schedules.py
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
 gpu-check:

@@ -135,7 +135,7 @@ def test_a_stage_fails_even_where_nothing_reads_it(rng):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("shape", [(70, 37), (6, 6), (33, 10_050)])
+@pytest.mark.parametrize("shape", [(70, 37), (6, 32), (33, 10_050)])
 def test_a_stencil_stage_is_computed_in_tiles(rng, shape):
     x, out = values(rng, shape[0] + 4, shape[1] + 2), values(rng, *shape)
     steps = run(BLUR, x=x, out=out)
@@ -148,7 +148,7 @@ def clamped(a, axis, step):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("shape", [(5000,), (70, 40), (20, 21, 22), (40, 30, 3)])
+@pytest.mark.parametrize("shape", [(5000,), (70, 40), (20, 21, 33), (3, 40, 35)])
 def test_a_chain_of_stages_with_repeated_edges(rng, shape):
     names = "ijk"[: len(shape)]
     body, at = "", ", ".join(names)
@@ -241,3 +241,17 @@ def test_arithmetic_between_narrow_integers(rng, formula, dtype):
     run(body, x=x, y=y, out=out)
     wanted = [eval(formula, {"a": int(a), "b": int(b)}) % 65536 for a, b in zip(x, y, strict=True)]
     assert_array_equal(out, wanted)
+
+
+# ---- Transposes ----
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("term", ["0", "y[i, j]"])
+def test_a_large_transpose_is_tiled(rng, isa, term):
+    x, y = rng.integers(0, 99, (2100, 2011), np.uint8), rng.integers(0, 99, (2011, 2100), np.uint8)
+    out = np.zeros_like(y)
+    assert "split" in run(
+        f"for i, j in out: out[i, j] = ti.u8(x[j, i] + {term})", x=x, y=y, out=out
+    )
+    assert_array_equal(out, x.T + y * (term != "0"))

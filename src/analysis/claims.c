@@ -10,7 +10,8 @@ enum {
     SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
     BRIEF_TRIPS = 24,           /* Below this, a vector loop is mostly its start and its end. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
-    MODEST_ROW = 10000,
+    NARROW_ROW = 32,            /* Starting each such row would cost more than its elements do. */
+    MODEST_ROW = 10000,         /* A strip of longer ones would not stay in the cache. */
 };
 
 /* A step, and whether its interval can say more than its type does. */
@@ -247,6 +248,8 @@ static void claim_modest_rows(finder *f, tr_node *loop) {
     range trips = trips_of(f, loop);
     add_claim(f, (tr_claim){TR_MODEST, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, MODEST_ROW));
+    add_claim(f, (tr_claim){TR_NARROW, .node = loop}, TR_CLAIM_INDEX, trips,
+              constant(f, NARROW_ROW));
 }
 
 static const tr_node *inner_loop(const tr_node *loop) {
@@ -339,6 +342,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
         } else if (claim->kind == TR_MODEST) {
             n->loop.is_modest = true;
+        } else if (claim->kind == TR_NARROW) {
+            n->loop.is_narrow = true;
         } else if (claim->kind == TR_SAME_END) {
             tr_node *other = claim->other->note;
             if (!other->loop.same_end) other->loop.same_end = i + 1;

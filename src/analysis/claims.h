@@ -13,6 +13,7 @@ typedef struct {
         TR_BRIEF,    /* This inner loop has not many. */
         TR_SMALL,    /* This parallel loop is small for a GPU. */
         TR_MODEST,   /* This product, or this row of a pipeline, is of modest size. */
+        TR_NARROW,   /* This row of a pipeline is only a few vectors long. */
         TR_SAME_END, /* This loop ends where the other does, which is in the nest before. */
     } kind;
     tr_node *node;

@@ -63,7 +63,8 @@ static void consider(tr_planner *p, const tr_node *declaration) {
     tr_try_proposal(p, NULL);
 }
 
+/* Last first, since inlining a stage multiplies the reads of those before it. */
 void tr_inline_cheap_stages(tr_planner *p) {
     tr_nodes all = tr_shared_scratch(p->ir);
-    for (int i = 0; i < all.count; i++) consider(p, all.items[i]);
+    for (int i = all.count; i-- > 0;) consider(p, all.items[i]);
 }

@@ -15,17 +15,22 @@ static bool is_reduction(const tr_node *n, const tr_node *nest) {
     return tr_commutes(n) && tr_has_invariant_indices(n, nest);
 }
 
-/* Each index is an axis or a constant, and the adjacent axis is the same for all. A stencil, a
- * gather or a scatter has its own best way to run, which a merged body would lose. */
-static bool is_pointwise(const tr_ir *ir, const tr_node *access, const tr_axes *axes) {
+/* A gather or a scatter has its own best way to run, which a merged body would lose. */
+static bool is_regular(const tr_node *access, const tr_axes *axes) {
     const tr_node *nest = axes->loops[0];
     for (int axis = 0; axis < access->access.buffer->rank; axis++) {
         tr_linear index = tr_linear_of(access->in[axis]);
-        if (access->in[axis]->kind != TR_FOR && !tr_is_steady(&index, nest)) return false;
+        for (int i = 0; i < index.count; i++)
+            if (index.terms[i].atom->kind != TR_FOR && tr_within(index.terms[i].atom, nest))
+                return false;
     }
     if (access->kind != TR_ATOMIC || is_reduction(access, nest)) return true;
-    for (int k = 0; k < axes->count; k++)
-        if (!tr_moves_with(access, axes->loops[k])) return false;
+    for (int k = 0; k < axes->count; k++) {
+        bool owns = false;
+        for (int axis = 0; axis < access->access.buffer->rank; axis++)
+            owns |= access->in[axis] == axes->loops[k];
+        if (!owns) return false;
+    }
     return true;
 }
 
@@ -36,7 +41,7 @@ static bool is_plain(const tr_ir *ir, const tr_axes *axes, bool with_stages) {
         return false;
     TR_EACH_INSIDE (n, &last->body) {
         if (!tr_is_access(n)) continue;
-        if (n->access.watched || !is_pointwise(ir, n, axes) ||
+        if (n->access.watched || !is_regular(n, axes) ||
             (!with_stages && tr_has(n, TR_WRITES) && n->access.buffer->is_scratch))
             return false;
     }
@@ -56,7 +61,7 @@ static bool have_same_space(const tr_axes *a, const tr_axes *b) {
 static bool pays(const tr_ir *ir, const tr_axes *nests) {
     uint8_t *users = TR_NEW(ir->cx, uint8_t, ir->buffers.count);
     double work[2];
-    int streams = 0;
+    int streams = 0, widest[] = {0, 0};
     bool shares = false;
     for (int i = 0; i < 2; i++) {
         const tr_block *body = &nests[i].loops[nests[i].count - 1]->body;
@@ -64,11 +69,14 @@ static bool pays(const tr_ir *ir, const tr_axes *nests) {
         TR_EACH_INSIDE (n, body) {
             if (!tr_is_access(n) || tr_has_invariant_indices(n, nests[i].loops[0])) continue;
             uint8_t *used = &users[tr_layout_of(ir, n)->group];
+            widest[i] = TR_MAX(widest[i], tr_types[n->access.buffer->type].bits);
             streams += !*used;
             *used |= 1 << i;
             shares |= *used == 3;
         }
     }
+    /* The narrower would lose lanes. */
+    if (widest[0] != widest[1] && work[widest[1] < widest[0]] > TINY_WORK) return false;
     return streams <= MOST_STREAMS && work[0] + work[1] <= MOST_WORK &&
            (shares || TR_MIN(work[0], work[1]) <= TINY_WORK);
 }
@@ -80,19 +88,36 @@ static bool suit_each_other(const tr_ir *ir, const tr_axes *nests, bool with_sta
            tr_adjacent_axis(ir, &nests[0]) == tr_adjacent_axis(ir, &nests[1]) && pays(ir, nests);
 }
 
+static void try_merging(tr_planner *p, tr_node *first, tr_node *second, bool with_stages) {
+    tr_axes nests[] = {tr_axes_of(first), tr_axes_of(second)};
+    if (!suit_each_other(p->ir, nests, with_stages)) return;
+    /* The first round has judged those that it could. */
+    if ((with_stages && suit_each_other(p->ir, nests, false)) || tr_knob(p, 2)) return;
+    int last = nests[0].count - 1;
+    tr_propose(p, "merge %s %s\n", tr_loop_word(p, nests[0].loops[last], ""),
+               tr_loop_word(p, nests[1].loops[last], ""));
+    tr_try_proposal(p, NULL);
+}
+
+static bool is_stage_in_tile(const tr_planner *p, const tr_node *n) {
+    const tr_node *tile = tr_parent(n);
+    if (n->kind != TR_FOR || !n->loop.directions || n->loop.directions->is_shaped ||
+        !n->loop.number || !tile || tile->kind != TR_FOR || p->is_users[n->loop.id])
+        return false;
+    return tile->loop.directions && tile->loop.id != n->loop.id &&
+           tr_contains(&tile->body, TR_SCRATCH);
+}
+
+/* The second of two keeps its loops, and so may be the first of the next two. */
 void tr_merge_neighbours(tr_planner *p, bool with_stages) {
-    tr_nodes all = tr_open_nests(p);
-    for (int i = 0; i + 1 < all.count; i++) {
-        tr_axes nests[] = {tr_axes_of(all.items[i]), tr_axes_of(all.items[i + 1])};
-        if (!suit_each_other(p->ir, nests, with_stages)) continue;
-        /* The first round has judged those that it could. */
-        if (with_stages && suit_each_other(p->ir, nests, false)) continue;
-        if (tr_knob(p, 2)) continue;
-        int last = nests[0].count - 1;
-        tr_propose(p, "merge %s %s\n", tr_loop_word(p, nests[0].loops[last], ""),
-                   tr_loop_word(p, nests[1].loops[last], ""));
-        if (!tr_try_proposal(p, NULL)) continue;
-        all = tr_open_nests(p);
-        i--;
+    tr_nodes all = {0};
+    TR_EACH_INSIDE (n, &p->ir->body)
+        if (tr_is_open_nest(p, n) || (with_stages && is_stage_in_tile(p, n)))
+            TR_PUSH(p->ir->cx, all, n);
+    for (int i = 0; i < all.count; i++) {
+        int next = i + 1;
+        while (next < all.count && tr_within(all.items[next], all.items[i])) next++;
+        if (next < all.count && all.items[next]->kind == TR_FOR && all.items[i]->kind == TR_FOR)
+            try_merging(p, all.items[i], all.items[next], with_stages);
     }
 }

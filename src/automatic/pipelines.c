@@ -36,6 +36,7 @@ typedef struct {
     tr_axes root;
     int columns; /* Among those: the long axis along which elements are adjacent. */
     needs needs;
+    bool has_whole_rows;          /* Some stage needs all the columns at once. */
     tr_nodes nests, declarations; /* Of the stages, last first. */
     double halo[TR_MAX_RANK];     /* The widest along each axis, in the root's iterations. */
 } pipeline;
@@ -127,6 +128,23 @@ static const tr_node *loop_along(const tr_axes *axes, const tr_buffer *array, in
     return NULL;
 }
 
+static bool reads(const tr_node *nest, const tr_buffer *array) {
+    TR_EACH_INSIDE (n, &nest->body)
+        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
+    return false;
+}
+
+/* As the mean of each row does, before the row is divided by it. */
+static bool sums_what_is_read_again(const pipeline *pl, const tr_node *nest) {
+    TR_EACH_INSIDE (n, &nest->body) {
+        if (n->kind != TR_LOAD || tr_loop_around(n) == nest) continue;
+        if (reads(pl->root.loops[0], n->access.buffer)) return true;
+        for (int i = 0; i < pl->nests.count; i++)
+            if (reads(pl->nests.items[i], n->access.buffer)) return true;
+    }
+    return false;
+}
+
 /* A stage must move with each long axis of the root, or many tiles would compute the same part. */
 static void consider_stage(pipeline *pl, tr_node *declaration) {
     tr_node *nest = tr_movable_stage(pl->p, declaration);
@@ -143,9 +161,12 @@ static void consider_stage(pipeline *pl, tr_node *declaration) {
             return;
         followed |= 1U << own[axis].axis;
     }
+    bool is_per_row = !(followed >> pl->columns & 1);
+    if (is_per_row && (!followed || !sums_what_is_read_again(pl, nest))) return;
     for (int k = 0; k < pl->root.count; k++)
-        if (need_for(pl, pl->root.loops[k]) && !(followed >> k & 1)) return;
+        if (k != pl->columns && need_for(pl, pl->root.loops[k]) && !(followed >> k & 1)) return;
     if (tr_knob(pl->p, 2)) return;
+    pl->has_whole_rows |= is_per_row;
     for (int axis = 0; axis < array->rank; axis++) {
         const need *n = &own[axis];
         TR_PUSH(pl->p->ir->cx, pl->needs, *n);
@@ -170,13 +191,6 @@ static double bytes_for(const pipeline *pl, const int *sizes) {
         total += bytes;
     }
     return total;
-}
-
-static int axis_of_columns(const pipeline *pl) {
-    int columns = -1, adjacent = tr_adjacent_axis(pl->p->ir, &pl->root);
-    for (int k = 0; k < pl->root.count; k++)
-        if (need_for(pl, pl->root.loops[k]) && columns != adjacent) columns = k;
-    return columns;
 }
 
 /* Halves the axis that loses least by it, until the stages fit. */
@@ -204,6 +218,7 @@ static void choose_sizes(pipeline *pl, int *sizes) {
     for (int k = 0; k < pl->root.count; k++) {
         if (k == pl->columns || !need_for(pl, pl->root.loops[k])) continue;
         sizes[k] = pl->halo[k] ? LEAST_HEIGHT : 1;
+        if (pl->has_whole_rows && k == pl->columns - 1) sizes[k] = 2 * LEAST_HEIGHT;
         while (sizes[k] < MOST_HEIGHT && sizes[k] < ROWS_PER_HALO_ROW * pl->halo[k]) sizes[k] *= 2;
         has_halo |= pl->halo[k] != 0;
         long_axes++;
@@ -217,6 +232,7 @@ static void choose_sizes(pipeline *pl, int *sizes) {
     int width = TR_CHOOSE(pl->p, widths);
     if (width || (long_axes && pl->root.loops[pl->columns]->loop.is_modest))
         sizes[pl->columns] = width;
+    if (pl->has_whole_rows) sizes[pl->columns] = 0;
 }
 
 typedef struct {
@@ -260,17 +276,11 @@ static bool follows_rows(const pipeline *pl, const tr_node *nest) {
     return true;
 }
 
-static bool reads(const tr_node *nest, const tr_buffer *array) {
-    TR_EACH_INSIDE (n, &nest->body)
-        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
-    return false;
-}
-
 static void propose_stages(const pipeline *pl, places at, int count) {
     bool in_row[MAX_STAGES];
     for (int i = 0; i < count; i++) {
         const tr_buffer *array = pl->declarations.items[i]->access.buffer;
-        in_row[i] = at.row && follows_rows(pl, pl->nests.items[i]);
+        in_row[i] = at.row && !pl->has_whole_rows && follows_rows(pl, pl->nests.items[i]);
         for (int k = 0; k < i; k++) in_row[i] &= in_row[k] || !reads(pl->nests.items[k], array);
         tr_propose(pl->p, "compute_at %s %s\n", tr_array_word(pl->p, array),
                    in_row[i] ? at.row : at.tile);
@@ -296,27 +306,29 @@ static bool can_be_root(const tr_node *nest) {
     return tr_runs_quietly(nest);
 }
 
-static bool tile_pipeline(tr_planner *p, tr_node *root) {
-    if (!can_be_root(root)) return false;
+static void tile_pipeline(tr_planner *p, tr_node *root) {
+    if (!can_be_root(root)) return;
     pipeline pl = {p, tr_axes_of(root)};
     for (int k = 0; k < pl.root.count; k++)
         if (!tr_has_few_trips(pl.root.loops[k]))
             TR_PUSH(p->ir->cx, pl.needs, (need){pl.root.loops[k], k, 1});
+    pl.columns = tr_adjacent_axis(p->ir, &pl.root);
+    /* Vectors run across such short rows only in a nest that is left whole. */
+    if (!need_for(&pl, pl.root.loops[pl.columns]) || pl.root.loops[pl.columns]->loop.is_narrow)
+        return;
     tr_nodes stages = {0}, scratch = tr_shared_scratch(p->ir);
-    for (tr_node *n = root->previous; n && pl.needs.count; n = n->previous)
+    for (tr_node *n = root->previous; n; n = n->previous)
         for (int i = 0; n->kind == TR_FOR && i < scratch.count; i++)
             if (tr_movable_stage(p, scratch.items[i]) == n)
                 TR_PUSH(p->ir->cx, stages, scratch.items[i]);
     for (int i = 0; i < stages.count; i++) consider_stage(&pl, stages.items[i]);
-    if (!pl.nests.count) return false;
+    if (!pl.nests.count) return;
     int sizes[TR_MAX_RANK] = {0};
-    pl.columns = axis_of_columns(&pl);
     choose_sizes(&pl, sizes);
     for (int count = pl.nests.count; count; count /= 2) {
         propose_stages(&pl, propose_tile(&pl, sizes), count);
-        if (tr_try_proposal(p, has_only_small_windows)) return true;
+        if (tr_try_proposal(p, has_only_small_windows)) return;
     }
-    return false;
 }
 
 void tr_tile_pipelines(tr_planner *p) {

@@ -67,12 +67,23 @@ bool tr_has_few_trips(tr_node *loop);
 /* Of one iteration, in instructions. */
 double tr_work_in(const tr_block *block);
 
+/* ---- gpu_tiles.c ---- */
+
+/* Gives the pieces of two split axes to blocks and threads, and the other axes to blocks. `down`
+ * ends the name of the piece for threadIdx.y. */
+void tr_propose_binding(tr_planner *p, tr_node *const *axes, int count, const tr_node *rows,
+                        const tr_node *columns, const char *down);
+
+/* A tile of no fixed shape would be in global memory, and gain nothing. */
+bool tr_has_only_fixed_tiles(const tr_ir *ir);
+
 /* ---- The rules, in the order in which they run ---- */
 
 void tr_inline_cheap_stages(tr_planner *p);
 void tr_tile_products(tr_planner *p);
 void tr_merge_neighbours(tr_planner *p, bool with_stages);
 void tr_tile_pipelines(tr_planner *p);
+void tr_tile_transposes(tr_planner *p);
 
 /* It does nothing by default, and only has knobs. */
 void tr_vary_plain_nests(tr_planner *p);

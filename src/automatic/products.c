@@ -50,7 +50,7 @@ static int merit_of(const product *x) {
         if (n->kind != TR_LOAD || n->access.buffer == x->form.output) continue;
         if (is_shared_by_rows(x, n)) {
             bool is_adjacent = tr_is_adjacent_along(ir, n, x->columns);
-            if (!is_adjacent && !can_pack(x, n)) return -1;
+            if (!is_adjacent && (!can_pack(x, n) || tr_has_few_trips(x->rows))) return -1;
             merit += is_adjacent;
             has_columns = true;
         } else if (tr_within(n, x->form.terms.items[0]) && tr_moves_with(n, x->rows)) {
@@ -81,14 +81,24 @@ typedef struct {
     int rows, vectors;
 } shape;
 
+/* Whether each term takes a new cache line of a large operand. A wider tile uses that for more. */
+static bool has_costly_rows(const product *x) {
+    TR_EACH (n, &x->form.innermost->body)
+        if (n->kind == TR_LOAD && tr_is_adjacent_along(x->p->ir, n, x->rows))
+            return !x->form.nest->loop.is_modest;
+    return false;
+}
+
 /* The sums must leave a register for each vector of a row, and some for the term. */
 static shape choose_shape(const product *x) {
     static const shape many[] = {{8, 2}, {6, 4}, {12, 2}, {4, 4}, {4, 2}};
     static const shape few[] = {{6, 2}, {4, 2}, {3, 4}, {8, 1}, {2, 4}};
-    const tr_machine *machine = x->p->machine;
-    shape s = machine->vector_registers >= 32 ? TR_CHOOSE(x->p, many) : TR_CHOOSE(x->p, few);
+    int way = tr_knob(x->p, TR_COUNT(many));
+    shape s = x->p->machine->vector_registers < 32 ? few[way]
+              : way < 2 && has_costly_rows(x)      ? many[!way]
+                                                   : many[way];
+    if (x->rows->loop.is_short) s = (shape){2, 4};
     s.rows = TR_MAX(s.rows / x->form.sums, 2);
-    if (tr_has_few_trips(x->rows)) s.rows = TR_MIN(s.rows, 4);
     s.rows = (int)TR_MIN(s.rows, tr_most_trips(x->rows));
     return s;
 }
@@ -171,6 +181,38 @@ static void propose_tile(const product *x) {
                tr_loop_word(p, x->columns, "_inner"), width);
 }
 
+/* Each block loads a square of either operand once, and all its threads then read both. */
+static void propose_shared_tiles(const product *x) {
+    static const int sides[] = {16, 32, 8};
+    tr_planner *p = x->p;
+    const tr_node *terms = x->form.terms.items[0], *loops[] = {x->rows, x->columns, terms};
+    int side = TR_CHOOSE(p, sides);
+    if (x->form.output) propose_local_sum(x);
+    for (int i = 0; i < TR_COUNT(loops); i++)
+        tr_propose(p, "split %s %d\n", tr_loop_word(p, loops[i], ""), side);
+    tr_propose(p, "reorder");
+    propose_others(x);
+    for (int i = 0; i < 2 * TR_COUNT(loops); i++)
+        propose_loop(x, loops[i % TR_COUNT(loops)], i < TR_COUNT(loops) ? "_outer" : "_inner");
+    tr_propose(p, "\n");
+    tr_propose_binding(p, x->form.elements.items, x->form.elements.count, x->rows, x->columns,
+                       "_inner");
+    bool *is_cached = TR_NEW(p->ir->cx, bool, p->ir->buffers.count);
+    TR_EACH_INSIDE (n, &x->form.nest->body) {
+        if (n->kind != TR_LOAD || !tr_moves_with(n, terms) || is_cached[n->access.buffer->index] ||
+            tr_moves_with(n, x->rows) == tr_moves_with(n, x->columns))
+            continue;
+        is_cached[n->access.buffer->index] = true;
+        tr_propose(p, "cache_read %s shared at %s\n", tr_array_word(p, n->access.buffer),
+                   tr_loop_word(p, terms, "_outer"));
+    }
+}
+
+static bool suits_target(const product *x) {
+    return !tr_for_gpu(x->p->ir) || (x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
+                                     !x->form.nest->loop.block_dim);
+}
+
 static bool has_many_cheap_terms(const tr_product *form) {
     double terms = 1;
     for (int i = 0; i < form->terms.count; i++) terms *= tr_expected_trips(form->terms.items[i]);
@@ -179,12 +221,13 @@ static bool has_many_cheap_terms(const tr_product *form) {
 
 void tr_tile_products(tr_planner *p) {
     tr_nodes nests = tr_open_nests(p);
-    for (int i = 0; i < nests.count && !tr_for_gpu(p->ir); i++) {
+    for (int i = 0; i < nests.count; i++) {
         product x = {p};
         if (!tr_find_product(p->ir->cx, nests.items[i], &x.form) || !tr_runs_quietly(x.form.nest) ||
-            !has_many_cheap_terms(&x.form) || !choose_sides(&x) || tr_knob(p, 2))
+            !has_many_cheap_terms(&x.form) || !choose_sides(&x) || !suits_target(&x) ||
+            tr_knob(p, 2))
             continue;
-        propose_tile(&x);
-        tr_try_proposal(p, NULL);
+        (tr_for_gpu(p->ir) ? propose_shared_tiles : propose_tile)(&x);
+        tr_try_proposal(p, tr_for_gpu(p->ir) ? tr_has_only_fixed_tiles : NULL);
     }
 }

@@ -91,7 +91,9 @@ bool tr_has_few_trips(tr_node *loop) {
 static double work_of(const tr_node *n) {
     bool by_constant = n->kind == TR_OP && n->count == 2 && n->in[1]->kind == TR_CONST;
     if (by_constant && n->op == TR_ADD && n->in[0]->kind == TR_FOR) return 0;
-    if (by_constant && n->op == TR_POWI) return 2 * tr_ops[TR_MUL].cost;
+    if (by_constant && (n->op == TR_POWI || n->op == TR_FLOORDIV)) return 2 * tr_ops[TR_MUL].cost;
+    /* One unit does these, and takes them one at a time. */
+    if (tr_is_op(n, TR_SQRT) || tr_is_op(n, TR_DIV)) return 2 * tr_scalar_cost(n);
     return n->kind == TR_ATOMIC ? UPDATE_COST : tr_scalar_cost(n);
 }
 

@@ -141,7 +141,8 @@ typedef struct {
     bool is_short;  /* It has too few iterations to fill a vector. */
     bool is_brief;  /* It has too few to fill two. */
     bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
-    bool is_modest; /* The nest of a product whose operands fit in the nearer caches. */
+    bool is_modest; /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
+    bool is_narrow; /* A pipeline's row of only a few vectors. */
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */

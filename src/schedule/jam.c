@@ -67,25 +67,32 @@ static void unroll_piece(tr_ir *ir, tr_node *piece, bool pads, const bool *own) 
         if (pads && i)
             index = tr_binary(&b, TR_MIN, tr_with_number(&b, TR_SUB, piece->in[1], 1), number);
         tr_clone_block(&here, &piece->body, piece, index);
-        TR_EACH (n, &piece->body)
+        TR_EACH_INSIDE (n, &piece->body)
             if (own[n->id]) ((tr_node *)n->note)->in[axis_at(n, piece)] = number;
     }
     tr_replace(ir, piece, NULL);
 }
 
 static void jam(tr_ir *ir, tr_node *loop) {
-    tr_nodes pieces = {0};
+    tr_nodes pieces = {0}, nests = {0};
     bool *own = TR_NEW(ir->cx, bool, ir->node_count), any = false;
     TR_EACH_INSIDE (piece, &tr_outermost_for(loop)->body) {
         if (!is_piece(piece, loop)) continue;
-        if (!tr_is_int(piece->in[0], 0) || !piece->loop.most_trips ||
-            tr_contains_any(&piece->body, TR_REPEATS) || tr_contains(&piece->body, TR_SCRATCH))
-            return;
-        TR_PUSH(ir->cx, pieces, piece);
-        TR_EACH (n, &piece->body) any |= own[n->id] = is_own(n, piece);
+        bool shares = false, is_nest = tr_contains_any(&piece->body, TR_REPEATS) ||
+                                       tr_contains(&piece->body, TR_SCRATCH);
+        TR_EACH_INSIDE (n, &piece->body) shares |= own[n->id] = is_own(n, piece);
+        if (!tr_is_int(piece->in[0], 0) || !piece->loop.most_trips || (is_nest && shares)) return;
+        TR_PUSH(ir->cx, *(is_nest ? &nests : &pieces), piece);
+        any |= shares;
     }
     if (!any) return;
-    tr_note_unrolling(ir, loop, loop->loop.most_trips);
+    /* A piece with loops of its own has nothing to gain. */
+    for (int i = 0; i < nests.count; i++) {
+        tr_directions **own_directions = &nests.items[i]->loop.directions;
+        *own_directions = tr_copy(ir->cx, *own_directions, sizeof **own_directions);
+        (*own_directions)->unrolled = NULL;
+    }
+    tr_note_unrolling(ir, pieces.items[0], pieces.items[0]->loop.most_trips);
     bool *pads = TR_NEW(ir->cx, bool, pieces.count);
     for (int i = 0; i < pieces.count; i++) pads[i] = can_pad(pieces.items[i]);
     for (int i = 0; i < pieces.count; i++) unroll_piece(ir, pieces.items[i], pads[i], own);

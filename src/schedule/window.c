@@ -6,7 +6,7 @@
 
 #include "analysis/products.h"
 
-enum { MAX_WINDOW = 1 << 16 };
+enum { MAX_WINDOW = 1 << 16, MAX_SHIFT = 32 };
 
 static bool touches(const tr_node *n, const tr_buffer *array) {
     return tr_is_access(n) && n->access.buffer == array;
@@ -51,10 +51,27 @@ static void add_index(tr_ctx *cx, runs *all, tr_linear index) {
     TR_PUSH(cx, *all, (run){index, 0});
 }
 
+/* An index that is clamped to an edge often stays close to what it was made from. Saying only that
+ * keeps the bounds of a chain of stages simple enough to be compared. */
+static void add_access(tr_ctx *cx, runs *all, tr_node *index, const tr_node *scope) {
+    tr_node *bare = index;
+    while ((tr_is_op(bare, TR_MIN) || tr_is_op(bare, TR_MAX)) &&
+           tr_within(bare->in[0], scope) != tr_within(bare->in[1], scope))
+        bare = bare->in[tr_within(bare->in[1], scope)];
+    tr_linear shift = tr_linear_difference(index, bare);
+    int64_t least = tr_lower_bound(shift), most = tr_upper_bound(shift);
+    if (least < -MAX_SHIFT || most > MAX_SHIFT) {
+        add_index(cx, all, tr_linear_of(index));
+        return;
+    }
+    add_index(cx, all, tr_linear_plus(tr_linear_of(bare), least));
+    add_index(cx, all, tr_linear_plus(tr_linear_of(bare), most));
+}
+
 static void find_box(tr_builder *b, tr_window *w, int axis) {
     runs all = {0};
     TR_EACH_INSIDE (n, &w->scope->body)
-        if (is_in_window(n, w)) add_index(b->ir->cx, &all, tr_linear_of(n->in[axis]));
+        if (is_in_window(n, w)) add_access(b->ir->cx, &all, n->in[axis], w->scope);
     for (int i = 0; i < all.count; i++) {
         const run *each = &all.items[i];
         tr_linear low = tr_reach(b, TR_MIN, each->first, w->scope);

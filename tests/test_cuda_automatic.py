@@ -1,0 +1,67 @@
+"""On a GPU, transposes and products go through shared memory by themselves."""
+
+import emulator
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import automatic_steps, kernel_of
+
+import treadle as ti
+
+pytestmark = pytest.mark.usefixtures("cuda")
+
+PRODUCTS = [
+    """
+for i, j in c:
+    s = 0.0
+    for k in range(a.shape[1]): s += a[i, k] * b[k, j]
+    c[i, j] += s
+""",
+    "for i, k, j in ti.ndrange(c.shape[0], a.shape[1], c.shape[1]): c[i, j] += a[i, k] * b[k, j]",
+]
+
+
+def whole(rng, *shape):
+    return rng.integers(0, 9, shape).astype(np.float32)
+
+
+def traffic(kernel, *shapes):
+    arrays = [ti.ndarray(ti.f32, shape) for shape in shapes]
+    ti.sync()
+    emulator.reset_statistics()
+    kernel(*arrays)
+    ti.sync()
+    return emulator.statistics()
+
+
+def test_a_transpose_wastes_no_sector_and_has_no_bank_conflict(rng, emulated):
+    kernel = kernel_of("a, b, c", "for i, j in c: c[i, j] = a[j, i] + b[i, j]")
+    a, b, c = whole(rng, 45, 70), whole(rng, 70, 45), whole(rng, 70, 45)
+    kernel(a, b, c)
+    assert_array_equal(c, a.T + b)
+    if emulated:
+        counts = traffic(kernel, (64, 96), (96, 64), (96, 64))
+        assert counts.shared_requests and not counts.bank_conflicts
+        assert 32 * counts.load_sectors == counts.load_bytes == 2 * 4 * 64 * 96
+        assert 32 * counts.store_sectors == counts.store_bytes == 4 * 64 * 96
+
+
+def test_a_batch_of_transposes(rng):
+    kernel = kernel_of("a, b", "for i, n, j in b: b[i, n, j] = a[j, n, i]")
+    a, b = whole(rng, 35, 3, 41), whole(rng, 41, 3, 35)
+    kernel(a, b)
+    assert_array_equal(b, a.T)
+    assert "shared" in automatic_steps(kernel, a, b)
+
+
+@pytest.mark.parametrize("body", PRODUCTS, ids=["local sum", "one range"])
+def test_a_product_loads_each_operand_once_for_a_tile(rng, emulated, body):
+    kernel = kernel_of("a, b, c", body)
+    a, b, c = whole(rng, 35, 40), whole(rng, 40, 19), whole(rng, 35, 19)
+    wanted = c + a @ b
+    kernel(a, b, c)
+    assert_array_equal(c, wanted)
+    if emulated:
+        counts = traffic(kernel, *3 * [(64, 64)])
+        assert counts.load_bytes == 4 * (2 * 64**3 // 16 + 64**2)
+        assert not counts.bank_conflicts and not counts.global_atomics
