@@ -150,6 +150,41 @@ def test_narrow_integers_do_not_wrap_between_load_and_store(dtype):
     assert got.tolist() == [0, 1 - 120**2, 2, 0]
 
 
+@pytest.mark.parametrize(
+    "dtype, bits, default",
+    [("uint8", 8, "float32"), ("int32", 31, "float32"), ("int64", 60, "float64")],
+)
+def test_integers_divide_exactly(rng, dtype, bits, default):
+    whole, table = ps.fields(f"whole: {dtype}[1D]"), ps.fields("table(6): int64[1D]")
+    p, q, r, local = whole[-1], whole[0], whole[1], sp.Symbol("local")
+    guarded = sp.Piecewise((p // q + (p // q) % 5, sp.Ne(q, 0)), (0, True))
+    exprs = [q // 3, (p + q + r) // 3, sp.ceiling((p - q) / 7), guarded, local // 10]
+    exprs += [whole.absolute_access([i // 3])]
+    x, got = rng.integers(0, 2**bits, 500).astype(dtype), np.zeros((500, 6), np.int64)
+    x[::9] = 0
+    rules = [ps.Assignment(local, p - r), ps.Assignment(table.center_vector, exprs)]
+    compiled(rules, default_dtype=default)(whole=x, table=got)
+    for k in range(1, 499):
+        p, q, r = map(int, x[k - 1 : k + 2])
+        wanted = [q // 3, (p + q + r) // 3, -((q - p) // 7), q and p // q + p // q % 5]
+        assert got[k].tolist() == [*wanted, (p - r) // 10, x[k // 3]]
+
+
+def test_the_mean_of_equal_integers_is_that_integer():
+    image, blurred = ps.fields("image, blurred: uint8[2D]")
+    x = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 7, axis=1)
+    got = np.zeros_like(x)
+    mean = sum(image[0, k] for k in range(-3, 4)) / 7
+    compiled({blurred.center: mean}, ghost_layers=[0, 3])(image=x, blurred=got)
+    assert_array_equal(got[:, 3], x[:, 3])
+
+
+def test_unsigned_counters_do_not_wrap():
+    got = np.zeros(3)
+    compiled({out.center: i - 2}, index_dtype="uint32")(out=got)
+    assert got.tolist() == [-2, -1, 0]
+
+
 def test_single_precision_stays_single(rng):
     p, q = ps.fields("p, q: [1D]")
     value = sp.sqrt(2) * p[1] + h * p[-1] / 3 + sp.sin(p[0] + sp.sqrt(2))

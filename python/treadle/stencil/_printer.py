@@ -11,6 +11,7 @@ from sympy.printing.str import StrPrinter
 
 from .. import types
 from .._names import Names
+from ._division import FloorQuotient, Quotient, with_exact_division
 from ._field import Extent, Field
 from ._rules import KernelConstraintsError
 from ._symbols import COUNTERS, DynamicType, TypedSymbol, numeric_t, tcast
@@ -24,7 +25,7 @@ CALLS = {
     **{"cosh": "cosh", "sinh": "sinh"},
 }
 # The functions that keep integers whole.
-EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Min, sp.Max, sp.Mod, sp.sign)
+EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Min, sp.Max, sp.Mod, sp.sign, FloorQuotient)
 # Those that can be said in terms of others, with no loss of accuracy.
 REWRITTEN: dict[Any, Callable[..., Any]] = {
     sp.atan: lambda x: sp.atan2(x, 1, evaluate=False),
@@ -80,6 +81,7 @@ class Printer(StrPrinter):
                 raise KernelConstraintsError(
                     f"{symbol} is used as an index, so it needs an integer type"
                 )
+        expr = with_exact_division(expr, self.is_integer)
         outer, self.in_index = self.in_index, True
         text = str(self._print(expr))
         self.in_index = outer
@@ -108,7 +110,7 @@ class Printer(StrPrinter):
             text = self.names[symbol]
         else:
             return self.widened(symbol, self.names[symbol])
-        return text if self.in_index else f"{self.type_of(symbol)}({text})"
+        return text if self.in_index else self.widened(symbol, f"{self.type_of(symbol)}({text})")
 
     def _print_Access(self, access: Field.Access) -> str:
         return self.widened(access, self.place(access))
@@ -193,6 +195,12 @@ class Printer(StrPrinter):
 
     def _print_Mod(self, expr: Any) -> str:
         return "(({}) % ({}))".format(*map(self._print, expr.args))
+
+    def _print_Quotient(self, expr: Quotient) -> str:
+        return "(({}) / {})".format(*map(self._print, expr.args))
+
+    def _print_FloorQuotient(self, expr: FloorQuotient) -> str:
+        return "(({}) // ({}))".format(*map(self._print, expr.args))
 
     def _print_Piecewise(self, expr: Any) -> str:
         *cases, (otherwise, always) = expr.args

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.codegen.ast import AugmentedAssignment
 
 from ._assignments import inputs_of
+from ._division import FloorQuotient, with_exact_division
 from ._field import Field
 from ._printer import Printer
 from ._rules import KernelConstraintsError, Survey
@@ -103,14 +104,22 @@ class Body:
 
     def add_run(self, run: list[Any]) -> None:
         symbols = iter(lambda: sp.Dummy("xi"), None)
-        values = [each.rhs for each in run]
-        # A remainder, too, must stay under the condition that keeps its divisor from zero.
-        divisors = [s for m in sp.Tuple(*values).atoms(sp.Mod) for s in m.args[1].free_symbols]
+        values = list(map(self.value_of, run))
+        # A division of integers, too, must stay under the condition that keeps it from zero.
+        divisions = sp.Tuple(*values).atoms(sp.Mod, FloorQuotient)
+        divisors = [s for each in divisions for s in each.args[1].free_symbols]
         shared, values = sp.cse(values, symbols, order="none", ignore=self.guarded + divisors)
         self.pending = dict(shared)
         for assignment, value in zip(run, values, strict=True):
             self.define_inputs(value)
             self.lines.append(self.statement(assignment, value))
+
+    def value_of(self, assignment: Any) -> Any:
+        """A plain symbol takes the type of its value, which those after it need to know."""
+        value = with_exact_division(assignment.rhs, self.printer.is_integer)
+        if not isinstance(assignment.lhs, TypedSymbol) and value.free_symbols:
+            self.printer.integers[assignment.lhs] = self.printer.is_integer(value)
+        return value
 
     def define_inputs(self, expr: Any) -> None:
         for symbol in sp.preorder_traversal(expr):
@@ -122,15 +131,14 @@ class Body:
     def define_shared(self, symbol: Any, value: Any) -> None:
         printer = self.printer
         text = printer.doprint(value)
-        self.note_value(symbol, value)
+        printer.integers[symbol] = printer.is_integer(value)
+        self.note_if_uniform(symbol, value)
         if value.free_symbols:
             self.lines.append(f"{printer.names[symbol]} = {text}")
         else:  # A local would have a type of its own, and might widen what it meets.
             printer.names.given[symbol] = f"({text})"
 
-    def note_value(self, symbol: Any, value: Any) -> None:
-        if not isinstance(symbol, TypedSymbol):
-            self.printer.integers[symbol] = self.printer.is_integer(value)
+    def note_if_uniform(self, symbol: Any, value: Any) -> None:
         if value.free_symbols <= self.printer.uniform:
             self.printer.uniform.add(symbol)
 
@@ -148,9 +156,10 @@ class Body:
             return f"{place} = {printer.doprint(lhs)} {assignment.binop} ({text})"
         if isinstance(lhs, Field.Access):
             return f"{place} = {text}"
-        is_typed = isinstance(lhs, TypedSymbol) or printer.is_integer(value)
-        self.note_value(lhs, value)
-        printer.integers.pop(lhs, None)
+        is_typed = lhs not in printer.integers and (
+            isinstance(lhs, TypedSymbol) or printer.is_integer(value)
+        )
+        self.note_if_uniform(lhs, value)
         return f"{place}: {printer.type_of(lhs)} = {text}" if is_typed else f"{place} = {text}"
 
 
