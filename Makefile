@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] examples/*.c bench/*.c)
-SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py cmake/*) CMakeLists.txt pyproject.toml
+SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo test test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools

@@ -76,6 +76,14 @@ def check_sweep():
         assert (new.min(), new.max(), new.sum()) == (want.min(), want.max(), want.sum())
 
 
+def check_sweep_takes_arrays_in_any_order():
+    arrays = [mpi.Array(ti.i32, 8, periodic=True) for _ in range(3)]
+    for k, array in enumerate(arrays, 1):
+        array.owned[...] = k
+    mpi.sweep(len, arrays[0], exchange=iter(arrays[:: (-1) ** mpi.rank]))
+    assert [set(array.data) for array in arrays] == [{1}, {2}, {3}]
+
+
 def check_overlap():
     """The other ranks send nothing until rank 0 has begun on its interior."""
     array, waiting = mpi.Array(ti.f32, 40), list(range(1, mpi.size)) * (mpi.rank == 0)
@@ -124,6 +132,8 @@ def check_spikes():
             active = np.repeat(fired[1:], 9)
             np.add.at(want, indices[active], weights[active])
             assert_array_equal(got, want[population.block])
+    mpi.Synapses(population, 1, [], [0, 0]).deliver(np.zeros(1, int), got)
+    assert_array_equal(got, want[population.block])
 
 
 def check_refusals():
@@ -155,6 +165,7 @@ def threads():
 
 check_exchange()
 check_sweep()
+check_sweep_takes_arrays_in_any_order()
 check_overlap()
 check_sums()
 check_spikes()

@@ -71,6 +71,7 @@ def test_ranks_divide_the_cores(results):
 
 
 FAILING = """
+import contextlib
 import sys
 import treadle as ti
 from treadle import mpi
@@ -82,7 +83,7 @@ def poke(x: ti.types.ndarray(), i: int):
 array = mpi.Array(ti.f32, 8)
 if mpi.rank == 1:
     {}
-array.exchange()
+array.scatter(range(8), 1)
 """
 
 
@@ -91,6 +92,7 @@ array.exchange()
     [
         ("poke(array.data, 77)", ["Rank 1 of 2 failed", "IndexError", "index 77"]),
         ("sys.exit('no input')", ["no input", "Rank 1 of 2 has ended"]),
+        ("with contextlib.suppress(ValueError): array.scatter([1], 1)\n    sys.exit(1)", ["ended"]),
     ],
 )
 def test_one_rank_that_fails_ends_the_job(tmp_path, statement, words):

@@ -1,6 +1,7 @@
 """An array that is cut into one block for each rank, with ghost layers around the blocks."""
 
 import contextlib
+import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from ._blocks import Blocks, Shape, choose_grid
 from ._job import agree_on, allreduce, begin_with_objects, rank, size, steps
 
 OBJECTS_TAG = 0  # Those of borders start from 1.
+
+_numbers = itertools.count()
 
 
 def _for_each_axis(name: str, value: Any, axes: int) -> Shape:
@@ -56,6 +59,7 @@ class Array:
         self.grid = choose_grid(self.shape, self.ghost, wraps, size, asked)
         self._blocks = Blocks(self.shape, self.ghost, wraps, self.grid)
         agree_on("array", (str(self.dtype), self.element_shape, self._blocks, bool(corners)))
+        self._number = next(_numbers)  # It is the same on all ranks.
 
         self.block = self._blocks.block_of(rank)
         each = list(zip(self._blocks.extents_of(rank), self.ghost, strict=True))
@@ -137,11 +141,11 @@ class Array:
 
     def gather(self, root: int = 0) -> NDArray[Any] | None:
         """The whole array on rank `root`, and None on the others."""
-        root, comm = _checked_root(root), begin_with_objects()
-        if rank != root:
-            comm.send(self._owned, root, OBJECTS_TAG)
+        if rank != _checked_root(root):
+            begin_with_objects().send(self._owned, root, OBJECTS_TAG)
             return None
         whole = np.empty(self.shape + self.element_shape, self.dtype.dtype)
+        comm = begin_with_objects()
         for other in range(size):
             block = self._owned if other == root else comm.recv(None, other, OBJECTS_TAG)
             whole[self._blocks.block_of(other)] = block
@@ -149,14 +153,14 @@ class Array:
 
     def scatter(self, whole: Any, root: int = 0) -> None:
         """Sets the owned elements from an array that only rank `root` needs to have."""
-        root, comm = _checked_root(root), begin_with_objects()
-        if rank != root:
-            self._owned[...] = comm.recv(None, root, OBJECTS_TAG)
+        if rank != _checked_root(root):
+            self._owned[...] = begin_with_objects().recv(None, root, OBJECTS_TAG)
             return
         whole, shape = np.asarray(whole), self.shape + self.element_shape
         if whole.shape != shape:
             raise ValueError(f"expected shape {shape}, but got {whole.shape}")
         self._owned[...] = whole[self.block]
+        comm = begin_with_objects()
         for other in range(size):
             if other != root:
                 comm.send(whole[self._blocks.block_of(other)], other, OBJECTS_TAG)

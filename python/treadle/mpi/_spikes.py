@@ -90,7 +90,8 @@ class Synapses:
 def _check_matrix(
     weights: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any], neurons: int
 ) -> None:
-    if any(each.ndim != 1 or each.dtype.kind not in "iu" for each in (indices, indptr)):
+    # An empty list, from a rank with no synapses, comes out as floats.
+    if any(a.ndim != 1 or (a.size and a.dtype.kind not in "iu") for a in (indices, indptr)):
         raise TypeError("indices and indptr must be 1-D arrays of integers")
     if (
         not len(indptr)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from mpi4py import MPI
@@ -62,7 +62,7 @@ def sweep(
     kernel: Callable[..., Any],
     /,
     *args: Any,
-    exchange: Array | Sequence[Array] | None = None,
+    exchange: Array | Iterable[Array] | None = None,
     **keywords: Any,
 ) -> list[Any]:
     """Exchanges the ghost layers, and calls `kernel` on windows that cover this rank's block once.
@@ -72,7 +72,7 @@ def sweep(
     of the calls.
     """
     arrays = [value for value in (*args, *keywords.values()) if isinstance(value, Array)]
-    exchanged = (
+    exchanged = set(
         arrays if exchange is None else [exchange] if isinstance(exchange, Array) else exchange
     )
     if not arrays or not all(isinstance(each, Array) for each in exchanged):
@@ -89,7 +89,8 @@ def sweep(
     results: list[Any] = []
     requests = []
     with contextlib.ExitStack() as stack:
-        for array in dict.fromkeys(exchanged):
+        # Messages are matched in order, so all ranks must take the arrays in the same one.
+        for array in sorted(exchanged, key=lambda each: each._number):
             requests += stack.enter_context(array.exchanging())
         for window in early:
             if results:
