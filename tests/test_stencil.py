@@ -170,6 +170,14 @@ def test_integers_divide_exactly(rng, dtype, bits, default):
         assert got[k].tolist() == [*wanted, (p - r) // 10, x[k // 3]]
 
 
+def test_a_whole_quotient_of_floats_is_not_rounded_away():
+    table, v = ps.fields("table(3): double[1D]"), line.center
+    exprs = [v // 49, (v + 49) // h, sp.ceiling(-(v + 98) / 49)]
+    n, got = np.arange(40.0), np.zeros((40, 3))
+    compiled(ps.Assignment(table.center_vector, exprs))(line=49 * n, table=got, h=49)
+    assert_array_equal(got.T, [n, n + 1, -n - 2])
+
+
 def test_the_mean_of_equal_integers_is_that_integer():
     image, blurred = ps.fields("image, blurred: uint8[2D]")
     x = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 7, axis=1)

@@ -1,7 +1,8 @@
-"""Puts the quotients of integers back together.
+"""Puts a quotient back together wherever its last bit can decide a whole number.
 
 SymPy spreads (a + b) / 3 into a/3 + b/3, whose rounded terms may add up to just under a whole
-number, and keeps a // 3 as floor(a/3), which a float cannot hold for a large a.
+number, and keeps a // 3 as floor(a/3), which a float cannot hold for a large a. And the
+printer would multiply a float by a rounded 1/49, which makes 49.0 // 49 zero.
 """
 
 import math
@@ -21,8 +22,6 @@ IsInteger = Callable[[Any], bool]
 class Quotient(sp.Function):
     """One division of floats, which SymPy leaves alone."""
 
-    is_real = True
-
 
 class FloorQuotient(sp.Function):
     """`//` of two integers."""
@@ -35,6 +34,8 @@ def with_exact_division(expr: Any, is_integer: IsInteger) -> Any:
         parts = [with_exact_division(each, is_integer) for each in expr.args[0].as_numer_denom()]
         if all(map(is_integer, parts)):
             return rounded(expr.func, *(without_overflow(each, is_integer) for each in parts))
+        if parts[1] != 1 and (expr.args[0].is_Mul or parts[1].is_number):
+            return expr.func(Quotient(*parts), evaluate=False)
     args = tuple(with_exact_division(each, is_integer) for each in expr.args)
     if args != expr.args:
         expr = expr.func(*args)

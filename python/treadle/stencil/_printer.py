@@ -197,7 +197,7 @@ class Printer(StrPrinter):
         return "(({}) % ({}))".format(*map(self._print, expr.args))
 
     def _print_Quotient(self, expr: Quotient) -> str:
-        return "(({}) / {})".format(*map(self._print, expr.args))
+        return "(({}) / ({}))".format(*map(self._print, expr.args))
 
     def _print_FloorQuotient(self, expr: FloorQuotient) -> str:
         return "(({}) // ({}))".format(*map(self._print, expr.args))
