@@ -146,6 +146,16 @@ def test_a_method_with_a_field_a_loop_and_scratch(rng, on_cuda):
     assert ("as its callbacks" in fft.rfft.explain(own(x), load=taps.apply)) == on_cuda
 
 
+def test_callbacks_of_an_f64_transform_work_in_f64(rng):
+    @ti.func
+    def tapered(x, row, i):
+        return x * ti.sin(np.pi * i / 12)
+
+    x = noise(rng, (3, 12), np.float64)
+    wanted = np.fft.rfft(x * np.sin(np.pi * np.arange(12) / 12))
+    assert_allclose(fft.rfft(x, load=tapered), wanted, rtol=0, atol=1e-13)
+
+
 def test_a_callback_may_print(capsys, on_cuda):
     @ti.func
     def shown(z, row, k):

@@ -79,14 +79,16 @@ static bool initialise_by_default(void) {
 }
 
 static bool apply_pinned(PyObject *pinned, tr_options *options) {
-    int arch, most_threads, default_float;
+    int arch, most_threads, default_float, default_int;
     const char *isa;
-    if (!PyArg_ParseTuple(pinned, "izii", &arch, &isa, &most_threads, &default_float)) return false;
+    if (!PyArg_ParseTuple(pinned, "iziii", &arch, &isa, &most_threads, &default_float,
+                          &default_int))
+        return false;
     if (arch >= 0) options->arch = (tr_arch)arch;
     if (isa) options->isa = isa;
     if (most_threads) options->threads = TR_MIN(options->threads, most_threads);
     options->default_float = (tr_type)default_float;
-    options->default_int = TR_I32;
+    if (default_int) options->default_int = (tr_type)default_int;
     tr_error error;
     return !tr_resolve_options(options, &error) || tr_raise(&error);
 }
@@ -467,8 +469,8 @@ static PyObject *autotune_kernel(PyObject *self, PyObject *args, PyObject *keywo
     return tr_call_helper("autotune", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
 
-/* _pin(arch or -1, isa or None, most threads or 0, default float), for generated text whose meaning
- * or target must not depend on ti.init. Its default integer is i32. */
+/* _pin(arch or -1, isa or None, most threads or 0, default float, default integer or 0), for
+ * generated text whose meaning or target must not depend on ti.init. */
 static PyObject *pin(PyObject *object, PyObject *args) {
     kernel_object *self = (kernel_object *)object;
     Py_XSETREF(self->pinned, Py_NewRef(args));

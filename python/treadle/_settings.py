@@ -22,6 +22,7 @@ class Arch(enum.Enum):
 
 # The values of tr_arch and of tr_bounds.
 CPU, CUDA = range(2)
+FOLLOW_INIT = -1  # In place of either, for Kernel._pin.
 BOUNDS = {True: 0, "clamp": 1, False: 2}
 
 # Options of Taichi's that tune its logging, memory pools or compiler, and so change no result.

@@ -23,6 +23,7 @@ ROWS_PER_VECTOR = 4  # SciPy puts a row in each SIMD lane, and does those left o
 RUNS_PER_THREAD = 4
 MOST_THREADS = 1024
 CACHE_LINE = 64
+LEAST_ALIGNED = 1 << 14  # Elements. Fewer gain less than it costs to look up an address.
 
 
 class Plan(NamedTuple):
@@ -41,9 +42,12 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
+    shape, dtype = job.port_shape(side, rows), job.precision.dtype
+    if rows * job.length < LEAST_ALIGNED:
+        return np.empty(shape, dtype)
     memory = np.empty(job.port_bytes(side, rows) + CACHE_LINE, np.uint8)
     skip = -memory.__array_interface__["data"][0] % CACHE_LINE
-    return np.ndarray(job.port_shape(side, rows), job.precision.dtype, memory, skip)
+    return np.ndarray(shape, dtype, memory, skip)
 
 
 def _plan(job: Job) -> Plan:

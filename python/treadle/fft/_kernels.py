@@ -9,7 +9,7 @@ import functools
 from types import MethodType
 from typing import Any, NamedTuple
 
-from .. import types
+from .. import _settings, types
 from .._core import Kernel
 from .._function import kernel_from_source
 
@@ -56,9 +56,12 @@ def _compile(end: End, name: str, parameters: list[str], body: list[str]) -> Ker
         "Pairs": types.ndarray(types.vector(2)),
         "Constant": types.template(),
     }
-    return kernel_from_source(
+    made = kernel_from_source(
         "\n    ".join([f"def {name}({', '.join(parameters)}):", *body]), names
     )
+    if end.precision is types.f64:  # Else a window such as cos(pi * i / n) would have 7 digits.
+        made._pin(_settings.FOLLOW_INIT, None, 0, types.f64.code, 0)
+    return made
 
 
 def _call(end: End) -> list[str]:

@@ -1,15 +1,17 @@
 """Checks the arguments of a transform, and makes its result."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
 from types import MethodType
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from .. import _core, types
 from .._function import Func
+from .._storage import Shape
 from . import _arrays, _cuda, _kernels
 from ._cuda import clear_cache
 from ._job import Job
@@ -112,7 +114,7 @@ class Transform:
     def _lengths(self, n: int | None, given: int) -> tuple[int, int, int]:
         """Of the transform, of its input and of its output."""
         usual = 2 * (given - 1) if self._real_out else given
-        length = usual if n is None else operator.index(n)
+        length = usual if n is None else n
         if not 1 <= length <= LONGEST:
             raise ValueError(f"the length of a transform must be from 1 to {LONGEST}, not {length}")
         half = length // 2 + 1
@@ -139,31 +141,19 @@ class Transform:
         precision: Any = None,
     ) -> tuple[Job, Any]:
         source = _arrays.operand(np.asarray(x) if isinstance(x, list | tuple) else x, "x")
-        rank = len(source.shape)
-        if not -rank <= operator.index(axis) < rank:
-            raise np.exceptions.AxisError(axis, rank)
-        axis %= rank
-        before, given, after = source.shape[:axis], source.shape[axis], source.shape[axis + 1 :]
-        length, length_in, length_out = self._lengths(n, given)
-        scale, precision = self._scale(norm, length), _precision(precision, source.dtype)
         if self._real_in and source.is_complex and load is None:
             raise TypeError("rfft transforms real numbers, but x is complex")
-
-        kinds, load_args = _extras(load, load_args, "load")
-        first = End(
-            load,
-            kinds,
-            precision,
-            not self._real_in,
-            rank,
-            axis,
-            source.is_complex,
-            padded=given < length_in,
-            real_ends=self._real_out,
+        load_kinds, load_args = _extras(load, load_args, "load")
+        store_kinds, store_args = _extras(store, store_args, "store")
+        precision = _precision(precision, source.dtype)
+        n, axis = None if n is None else operator.index(n), operator.index(axis)
+        rows, length, shape, first, last, writers = _outline(
+            self,
+            (source.shape, source.is_complex, n, axis, precision),
+            (load, load_kinds),
+            (store, store_kinds),
         )
-        kinds, store_args = _extras(store, store_args, "store")
-        last = End(store, kinds, precision, not self._real_out, rank=0)
-        shape = (*before, length_out, *after)
+        scale = self._scale(norm, length)
         if out is None and (parts := _parts_returned(last, store_args)):
             out = _arrays.empty_like(source.argument, shape, precision, parts == 2)
         store_args = (scale, *store_args)
@@ -175,9 +165,39 @@ class Transform:
                 target.dtype.kind != "f" or last.complex_port > target.is_complex
             ):
                 raise TypeError(f"out must hold {'real' if self._real_out else 'complex'} floats")
-            last = last._replace(rank=rank, axis=axis, complex_array=target.is_complex)
-            store_args = (target.argument, *store_args)
+            last, store_args = writers[target.is_complex], (target.argument, *store_args)
         arguments = (source.argument, length, *load_args), store_args
-        return Job(
-            math.prod(before + after), length, self._inverse, out is x, (first, last), arguments
-        ), out
+        return Job(rows, length, self._inverse, out is x, (first, last), arguments), out
+
+
+class Outline(NamedTuple):
+    """What a call makes of shapes and types alone. It takes longer than a small transform."""
+
+    rows: int
+    length: int
+    shape: Shape  # Of the result.
+    load: End
+    store: End  # With no result.
+    writers: tuple[End, End]  # The store with a real result, and with a complex one.
+
+
+@functools.lru_cache(64)
+def _outline(
+    transform: Transform,
+    data: tuple[Shape, bool, int | None, int, types.DataType],
+    load: tuple[Any, tuple[str, ...]],
+    store: tuple[Any, tuple[str, ...]],
+) -> Outline:
+    shape, is_complex, n, axis, precision = data
+    rank, real_in, real_out = len(shape), transform._real_in, transform._real_out
+    if not -rank <= axis < rank:
+        raise np.exceptions.AxisError(axis, rank)
+    axis %= rank
+    before, given, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    length, length_in, length_out = transform._lengths(n, given)
+    first = End(*load, precision, not real_in, rank, axis, is_complex, given < length_in, real_out)
+    last = End(*store, precision, not real_out, rank=0)
+    real = last._replace(rank=rank, axis=axis)
+    writers = real, real._replace(complex_array=True)
+    rows = math.prod(before + after)
+    return Outline(rows, length, (*before, length_out, *after), first, last, writers)

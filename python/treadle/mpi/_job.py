@@ -55,7 +55,7 @@ class Steps:
         self._watcher = threading.Thread(target=self._watch, name="treadle.mpi", daemon=True)
 
     def begin(self) -> MPI.Intracomm:
-        """Check the arguments first: a rank that leaves after this is thought to have taken part."""
+        """Check arguments first: a rank that leaves after this is thought to have taken part."""
         self._count += 1
         return self._data
 

@@ -23,7 +23,6 @@ from ._text import INDENT, kernel_text
 
 WARP_SIZE, LARGEST_BLOCK = 32, 1024
 SAMPLE_LENGTH = 32  # Of a free axis, in the arrays that stand in for those of a call.
-FOLLOW_INIT = -1
 
 
 def threads_in(block_size: Sequence[int]) -> int:
@@ -93,10 +92,13 @@ class Kernel:
 
     def _build(self, block_size: Sequence[int] | None, target: Target | None) -> _core.Kernel:
         made = kernel_from_source(self._text(block_size))
-        arch = FOLLOW_INIT if not target else _settings.CUDA if target.is_gpu() else _settings.CPU
+        arch = _settings.CUDA if target and target.is_gpu() else _settings.CPU
         isa = target.value if target and target.is_vector_cpu() else None
         is_narrow = self._printer.dynamic[numeric_t] in (np.float16, np.float32)
-        made._pin(arch, isa, self._threads, (types.f32 if is_narrow else types.f64).code)
+        real = types.f32 if is_narrow else types.f64
+        made._pin(
+            arch if target else _settings.FOLLOW_INIT, isa, self._threads, real.code, types.i32.code
+        )
         return made
 
     def compile(self) -> "KernelFunction":
