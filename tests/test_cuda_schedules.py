@@ -130,3 +130,38 @@ def test_refusals(steps, words):
     a = np.zeros((4, 4), "f4")
     with pytest.raises(ti.ScheduleError, match=words):
         scheduled(transpose, steps)(a, a.copy())
+
+
+@pytest.mark.parametrize(
+    "steps", ["bind i threadIdx.y; bind j threadIdx.x", "bind i threadIdx.x; bind j blockIdx.x"]
+)
+def test_a_bound_loop_is_judged_where_it_ends_up(steps):
+    @ti.kernel
+    def waves(a: ti.types.ndarray(ndim=3)):
+        for i in range(a.shape[0]):
+            for k in range(1, a.shape[1]):
+                for j in range(1, a.shape[2]):
+                    a[i, k, j] = a[i, k - 1, j - 1] + 1
+
+    with pytest.raises(ti.ScheduleError, match="from one iteration to another of 'j'"):
+        scheduled(waves, steps)(np.zeros((3, 9, 70), "f4"))
+
+
+@pytest.mark.parametrize(
+    ("first", "error"),
+    [("z = a[r, 0]", IndexError), ("z = 0; assert r >= 0; assert r < a.shape[0]", AssertionError)],
+)
+def test_a_failed_check_guards_what_reordering_moved_away_from_it(first, error):
+    ti.init(debug=True)
+    gather = ti.kernel_from_source(f"""
+def gather(rows: ti.types.ndarray(ndim=1), a: ti.types.ndarray(ndim=2), out: ti.types.ndarray(ndim=2)):
+    for i in rows:
+        r = rows[i]
+        {first}
+        for j in range(out.shape[1]):
+            out[i, j] = a[r, j] + z
+""")
+    rows = np.where(np.arange(40) == 17, 10**8, 3).astype(np.int32)
+    fast = scheduled(gather, "split i 8; reorder j i_inner; bind i_inner threadIdx.x")
+    with pytest.raises(error):
+        fast(rows, np.ones((9, 5), "f4"), np.ones((40, 5), "f4"))

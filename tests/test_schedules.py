@@ -192,6 +192,55 @@ def k(a: ti.types.ndarray()) -> float:
         scheduled(k, steps)(np.ones(9, "f4"))
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "split y 4; compute_at b y_outer",
+        "tile y x 4 8; compute_at b x_outer",
+        "reorder x y; compute_at b x",
+        "tile i j 4 8; tile y x 4 8; compute_at b x_outer",
+    ],
+)
+def test_an_argument_is_computed_in_the_tiles_of_its_reader(rng, steps):
+    @ti.kernel
+    def k(a: Arr2, b: Arr2, c: Arr2):
+        for i, j in b:
+            b[i, j] = a[i, j] + 1
+        for y, x in c:
+            c[y, x] = 2 * b[y, x]
+
+    a, b, c = guarded(rng, (21, 30), (21, 30), (14, 19))
+    scheduled(k, steps)(a, b, c)
+    np.testing.assert_array_equal(b, a + 1)
+    np.testing.assert_array_equal(c, 2 * b[:14, :19])
+
+
+def test_clamping_does_not_hide_the_loops_of_a_stage(rng):
+    ti.init(check_out_of_bound="clamp")
+    a, out = guarded(rng, (20, 30), (20, 30))
+    scheduled(blur, "compute_inline t")(a, out)
+    padded = np.pad(a, (0, 2), "edge")
+    want = sum(padded[y : y + 20, x : x + 30] for y in range(3) for x in range(3))
+    np.testing.assert_array_equal(out, want)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("steps", ["parallel k", "unroll i"])
+def test_threads_see_a_local_vector_from_outside_their_loop(rng, steps):
+    @ti.kernel
+    def count(a: Arr2, out: Arr2):
+        for i in range(3):
+            seen = ti.Vector([0.0] * 20)
+            for j in range(a.shape[1]):
+                seen[int(a[i, j])] += 1
+            for k in range(out.shape[1]):
+                out[i, k] = seen[k % 9]
+
+    a, out = guarded(rng, (3, 50), (3, 18))
+    scheduled(count, steps)(a, out)
+    np.testing.assert_array_equal(out, (a[..., None] == np.arange(18) % 9).sum(1))
+
+
 def test_a_stage_cannot_pass_a_write_of_its_input():
     @ti.kernel
     def k(a: Arr1):

@@ -34,9 +34,8 @@ static void schedule(tr_ir *ir) {
 
 /* These need only the types. */
 static const pass instance_passes[] = {
-    {"checks", insert_checks},
-    {"bounds", tr_check_loop_bounds},
-    {"sharing", tr_settle_sharing},
+    {"checks", insert_checks},        {"clamps", tr_drop_idle_clamps},
+    {"bounds", tr_check_loop_bounds}, {"sharing", tr_settle_sharing},
     {"zeros", tr_find_needed_zeros},
 };
 

@@ -3,6 +3,8 @@
  * A launch then proves most range checks away; see analysis/claims.h. */
 #include "lower/lower.h"
 
+#include "analysis/linear.h"
+
 enum { MAX_BOUND_DEPTH = 6 };
 
 static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type type) {
@@ -55,6 +57,24 @@ void tr_insert_checks(tr_ir *ir) {
         if (n->kind == TR_OP || n->kind == TR_UPDATE || n->kind == TR_ATOMIC)
             check_operator(&b, n, n->in[n->count - 1]);
     }
+}
+
+/* ---- Clamps that do nothing, and would hide which iteration an element belongs to ---- */
+
+static bool is_idle_clamp(const tr_node *n) {
+    if (!tr_is_op(n, TR_MIN) && !tr_is_op(n, TR_MAX)) return false;
+    const tr_node *loop = tr_original(n->in[0]);
+    if (loop->kind != TR_FOR) return false;
+    tr_linear gap = tr_linear_difference(n->in[1], loop->in[n->op == TR_MIN]);
+    /* A limit that is further off could have wrapped, unless it is a constant. */
+    if (gap.count || (n->in[1]->kind != TR_CONST && gap.constant != -(n->op == TR_MIN)))
+        return false;
+    return n->op == TR_MIN ? gap.constant >= -1 : gap.constant <= 0;
+}
+
+void tr_drop_idle_clamps(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body)
+        if (is_idle_clamp(n)) tr_replace(ir, n, tr_original(n->in[0]));
 }
 
 /* ---- Bounds such as `n * n`, which would wrap and leave a loop with too few iterations ---- */

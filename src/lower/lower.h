@@ -4,8 +4,9 @@
 
 #include "ir/build.h"
 
-void tr_spell_out_draws(tr_ir *ir);       /* Takes IR straight from the front end. */
-void tr_insert_checks(tr_ir *ir);         /* Takes IR straight from the front end. */
+void tr_spell_out_draws(tr_ir *ir); /* Takes IR straight from the front end. */
+void tr_insert_checks(tr_ir *ir);
+void tr_drop_idle_clamps(tr_ir *ir);      /* Takes IR straight from the front end. */
 void tr_make_local_arrays(tr_ir *ir);     /* Straight after that. */
 void tr_dissolve_local_arrays(tr_ir *ir); /* Those whose indices have all become constants. */
 void tr_check_loop_bounds(tr_ir *ir);

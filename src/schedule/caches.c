@@ -257,11 +257,11 @@ void tr_cache_write(const tr_rewriter *r) {
 
 /* ---- Layout ---- */
 
-static int axis_of_vectors(const tr_node *declaration) {
+static int axis_of_vectors(tr_nodes accesses) {
     int found = -1;
-    TR_EACH_INSIDE (n, declaration->block) {
-        if (n->kind != TR_LOAD || n->access.buffer != declaration->access.buffer) continue;
-        for (int axis = 0; axis < declaration->count; axis++) {
+    for (int i = 0; i < accesses.count; i++) {
+        const tr_node *n = accesses.items[i];
+        for (int axis = 0; n->kind == TR_LOAD && axis < n->access.buffer->rank; axis++) {
             const tr_node *index = n->in[axis];
             if (index->kind == TR_FOR && index->loop.directions &&
                 index->loop.directions->vectorised)
@@ -276,12 +276,12 @@ void tr_turn_caches(tr_ir *ir) {
         if (declaration->kind != TR_SCRATCH || declaration->access.buffer->per_iteration ||
             !tr_loop_around(declaration) || tr_for_gpu(ir))
             continue;
-        int axis = axis_of_vectors(declaration), last = declaration->count - 1;
+        tr_nodes uses = tr_accesses_of(ir->cx, declaration);
+        int axis = axis_of_vectors(uses), last = declaration->count - 1;
         if (axis < 0 || axis == last) continue;
-        TR_EACH_INSIDE (n, declaration->block) {
-            bool is_use = tr_is_access(n) && n->access.buffer == declaration->access.buffer;
-            if (!is_use && n != declaration) continue;
-            tr_node *moved = n->in[axis];
+        TR_PUSH(ir->cx, uses, declaration);
+        for (int i = 0; i < uses.count; i++) {
+            tr_node *n = uses.items[i], *moved = n->in[axis];
             memmove(n->in + axis, n->in + axis + 1, (size_t)(last - axis) * sizeof(tr_node *));
             n->in[last] = moved;
         }

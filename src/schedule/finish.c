@@ -121,6 +121,15 @@ static void share_reductions(tr_ir *ir, tr_node *nest) {
     }
 }
 
+/* A local vector from outside the nest is on one thread's stack, where the others cannot see it. */
+static void share_local_vectors(tr_ir *ir, const tr_node *nest) {
+    TR_EACH_INSIDE (n, &nest->body) {
+        if (!tr_is_access(n) || !tr_declaration_of(n->access.buffer, nest)) continue;
+        tr_buffer *array = ir->buffers.items[n->access.buffer->index];
+        array->per_iteration = array->on_stack = false;
+    }
+}
+
 static bool can_join(const tr_node *nest, const tr_node *inner) {
     return inner && !tr_within(inner->in[0], nest) && !tr_within(inner->in[1], nest);
 }
@@ -152,6 +161,7 @@ static void make_parallel(tr_ir *ir, tr_node *nest) {
             "threads already share '%s'; two loops can both be parallel only if one is all of the "
             "other's body, with the same bounds each time",
             tr_loop_label(ir, last));
+    share_local_vectors(ir, nest);
     if (is_proved) return;
     TR_EACH_INSIDE (n, &nest->body)
         if (n->kind == TR_ATOMIC) n->access.exclusive = false;

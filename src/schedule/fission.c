@@ -50,6 +50,25 @@ static tr_node *carry(fission *f, tr_node *value) {
     return f->carried[value->id] = tr_access_at(&f->tail, TR_LOAD, saved, NULL, NULL);
 }
 
+static bool ends_in_assertion(const tr_ir *ir, const tr_block *arm) {
+    return arm->last && arm->last->kind == TR_REPORT &&
+           ir->sites.items[arm->last->index].status == TR_ASSERTION_ERROR;
+}
+
+/* On a GPU, a thread that fails in the head may still run the tail, whose accesses have no checks
+ * of their own where the head made them. */
+static void repeat_check(fission *f, tr_node *n) {
+    if (n->kind == TR_BOUNDS)
+        tr_clone_node(&f->tail, n, 2, (tr_node *[]){carry(f, n->in[0]), carry(f, n->in[1])});
+    bool fails_if_true = ends_in_assertion(f->ir, &n->body);
+    if (n->kind != TR_IF || fails_if_true == ends_in_assertion(f->ir, &n->other)) return;
+    tr_node *condition = carry(f, n->in[0]);
+    tr_builder b = f->tail;
+    b.at = n->at;
+    tr_fail_if(&b, tr_with_number(&b, TR_EQ, condition, fails_if_true), TR_ASSERTION_ERROR,
+               "the assertion failed");
+}
+
 /* Moves the declaration out of the loop, with a new first axis for the loop's iterations. */
 static void add_axis(fission *f, tr_node *declaration) {
     const tr_buffer *old = declaration->access.buffer;
@@ -97,6 +116,8 @@ static tr_node *hand_over(const tr_rewriter *r, tr_node *loop, tr_node *cut) {
     tr_builder b = tr_before(ir, cut);
     tr_node *mark = tr_add(&b, TR_COPY, TR_VOID, 0, NULL);
     f.tail = b;
+    for (tr_node *n = loop->body.first; tr_for_gpu(ir) && n != mark; n = n->next)
+        repeat_check(&f, n);
     for (int i = 0; i < tail.count; i++) {
         tr_node *n = tail.items[i];
         for (int k = 0; k < n->count; k++) n->in[k] = carry(&f, n->in[k]);

@@ -25,9 +25,13 @@ tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array) {
         if (!tr_has(n, TR_WRITES) || n->access.buffer != array) continue;
         const tr_node *declaration = tr_declaration_of(array, n);
         tr_node *nest = declaration ? tr_statement_in(declaration->block, n) : tr_outermost_for(n);
-        if (!nest || nest->kind != TR_FOR)
-            tr_refuse_step(r, "'%s' is written outside any loop, or under a condition, on line %d",
+        if (nest && nest->kind != TR_FOR && tr_outermost_for(n))
+            tr_refuse_step(r,
+                           "'%s' is written in a while loop or under a condition, on line %d; "
+                           "declare it just before the loop that writes it",
                            name, n->at->line);
+        if (!nest || nest->kind != TR_FOR)
+            tr_refuse_step(r, "'%s' is written outside any loop, on line %d", name, n->at->line);
         if (found && found != nest)
             tr_refuse_step(r, "'%s' is written by more than one loop nest, on lines %d and %d",
                            name, first->at->line, n->at->line);
@@ -66,19 +70,23 @@ static bool follows_everywhere(const stage *s, int axis, tr_node *loop, tr_linea
     return any;
 }
 
+static void find_loops_of_axes(stage *s) {
+    for (tr_node *loop = s->nest; loop; loop = tr_only_inner_loop(loop)) {
+        int axis = 0;
+        while (axis < s->array->rank &&
+               (s->loops[axis] || !follows_everywhere(s, axis, loop, &s->offsets[axis])))
+            axis++;
+        if (axis < s->array->rank) s->loops[axis] = loop;
+    }
+}
+
 static stage *study_stage(const tr_rewriter *r, const tr_buffer *array) {
     stage *s = TR_NEW(r->ir->cx, stage, 1);
     s->array = array;
     s->nest = tr_stage_of(r, array);
     s->declaration = tr_declaration_of(array, s->nest);
     require_one_effect(r, s);
-    for (tr_node *loop = s->nest; loop; loop = tr_only_inner_loop(loop)) {
-        int axis = 0;
-        while (axis < array->rank &&
-               (s->loops[axis] || !follows_everywhere(s, axis, loop, &s->offsets[axis])))
-            axis++;
-        if (axis < array->rank) s->loops[axis] = loop;
-    }
+    find_loops_of_axes(s);
     TR_EACH_INSIDE (n, s->declaration->block)
         if (tr_is_access(n) && n->access.buffer == array && !tr_within(n, s->nest))
             TR_PUSH(r->ir->cx, s->readers, n);
@@ -123,8 +131,8 @@ static void require_constant_components(const tr_rewriter *r, const stage *s) {
                 tr_refuse_step(
                     r,
                     "an element of '%s' cannot be computed alone: in the nest that writes it, axis "
-                    "%d "
-                    "is not always at one loop's variable. If that loop is split, inline it first",
+                    "%d is not always at one loop's variable. If that loop is split, inline it "
+                    "first",
                     tr_array_label(r->ir, s->array), axis);
 }
 
@@ -228,6 +236,34 @@ static void narrow_loop(tr_ir *ir, tr_node *loop, const tr_window *w, int axis, 
     loop->loop.same_end = 0;
 }
 
+/* How far the first read of the array moves along an axis with each iteration of the loop. */
+static int64_t stride_in(const tr_node *loop, const tr_buffer *array, int axis) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_has(n, TR_READS) || n->access.buffer != array) continue;
+        tr_linear index = tr_linear_of(n->in[axis]);
+        return tr_factor_of(&index, loop);
+    }
+    return 0;
+}
+
+/* Splits and orders a stage's loops as the reader's are, down to `loop`, and lists those pieces.
+ * Returns false on coming to a loop of the reader that follows none of the stage's. */
+static bool cut_like_reader(const tr_rewriter *r, stage *s, tr_node *loop, tr_nodes *pieces) {
+    tr_node *outer = tr_parent(loop);
+    if (outer && !tr_within(s->nest, outer) && !cut_like_reader(r, s, outer, pieces)) return false;
+    for (int axis = 0; axis < s->array->rank; axis++) {
+        int64_t stride = s->loops[axis] ? stride_in(loop, s->array, axis) : 0;
+        if (stride < 1) continue;
+        tr_node *piece = s->loops[axis];
+        s->loops[axis] = stride > 1 ? tr_split_loop(r, piece, (int)stride) : NULL;
+        if (stride > 1 && piece == s->nest) s->nest = tr_parent(s->loops[axis]);
+        TR_PUSH(r->ir->cx, *pieces, stride > 1 ? tr_parent(s->loops[axis]) : piece);
+        tr_simplify(r->ir);
+        return true;
+    }
+    return false;
+}
+
 /* The loop of the stage that is as deep in its nest as `loop` is in the other. */
 static tr_node *counterpart(const tr_rewriter *r, tr_node *nest, const tr_node *loop) {
     tr_node *own = nest;
@@ -239,6 +275,18 @@ static tr_node *counterpart(const tr_rewriter *r, tr_node *nest, const tr_node *
     return own;
 }
 
+/* Every element of an argument must still be written, so its nest is merged with the reader's. */
+static void merge_with_reader(const tr_rewriter *r, stage *s, tr_node *loop) {
+    tr_nodes pieces = {0};
+    find_loops_of_axes(s);
+    if (cut_like_reader(r, s, loop, &pieces)) {
+        for (int axis = 0; axis < s->array->rank; axis++)
+            if (s->loops[axis]) TR_PUSH(r->ir->cx, pieces, s->loops[axis]);
+        tr_reorder_loops(r, pieces.items, pieces.count);
+    }
+    tr_merge_loops(r, counterpart(r, tr_stage_of(r, s->array), loop), loop);
+}
+
 void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop) {
     tr_ir *ir = r->ir;
     tr_node *nest = tr_stage_of(r, array);
@@ -247,7 +295,7 @@ void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop) 
         tr_refuse_step(r, "'%s' is a loop of '%s' itself", tr_loop_label(ir, loop), name);
     tr_adopt_nest(ir, nest);
     if (!array->is_scratch) {
-        tr_merge_loops(r, counterpart(r, nest, loop), loop);
+        merge_with_reader(r, &(stage){array, .nest = nest}, loop);
         return;
     }
     const stage *s = study_stage(r, array);

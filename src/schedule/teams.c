@@ -46,6 +46,8 @@ static bool move_towards_its_place(tr_ir *ir, tr_node *loop) {
                    r.step->axis < binding_of(outer)->axis))
         return false;
     tr_reorder_loops(&r, (tr_node *[]){loop, tr_loop_around(loop)}, 2);
+    /* Its threads no longer wait for each other in each iteration of the loop that it passed. */
+    if (!loop->loop.independent) tr_require_passing(&r, (tr_passing){loop, .may_regroup = true});
     return true;
 }
 
