@@ -429,3 +429,20 @@ def test_the_documented_example(tmp_path):
     script += "treadle build stats.py -o out --emit object\n"
     script += re.search(r"`(cc .*kernels\.o.*)`", page)[1] + "\n./main\n"
     assert run("sh", "-ec", script, cwd=tmp_path, env=child_env()) == "32\n32\n"
+
+
+def test_an_object_expects_records_but_takes_any_rows(tmp_path, rng):
+    text = """
+@ti.kernel
+def swap(p: ti.types.ndarray(ti.f32, 2), out: ti.types.ndarray(ti.f32, 2)):
+    for i in range(p.shape[0]):
+        for k in range(2):
+            out[i, k] = p[i, 2 - k]
+"""
+    swap = export(text, tmp_path, "object")["swap"]
+    assert "swap_records" in next(tmp_path.glob("*/m.c")).read_text()
+    for columns, wanted in ((3, 2), (4, 2), (3, 3)):
+        p, out = rng.random((70, columns), "f4"), np.zeros((70, wanted), "f4")
+        swap(p, out)
+        assert_array_equal(out[:, :2], p[:, 2:0:-1])
+        assert not out[:, 2:].any()

@@ -9,8 +9,8 @@
 
 /* In order of preference within each family. */
 static const tr_isa isas[] = {
-    {"avx512", X86, "x86-64-v4", "", {512, 32, true, true}, {'b', 'd', 'e'}},
-    {"avx2", X86, "x86-64-v3", "", {256, 16, false, false}, {'b', 'd'}},
+    {"avx512", X86, "x86-64-v4", "", {512, 32, true, true, true}, {'b', 'd', 'e'}},
+    {"avx2", X86, "x86-64-v3", "", {256, 16, false, false, true}, {'b', 'd'}},
     {"avx", X86, "x86-64-v2", "+avx", {256, 16, false, false}, {'b', 'c'}},
     {"sse3", X86, "x86-64", "+sse3", {128, 16, false, false}, {'b'}},
     /* avx2 without the vectoriser, to measure what that gains. */

@@ -23,7 +23,12 @@ static void insert_checks(tr_ir *ir) {
 
 static void expand(tr_ir *ir) {
     tr_expand_operators(ir);
-    tr_spell_out_halves(ir);
+    tr_spell_out_halves(ir, false);
+}
+
+static void expand_for_isa(tr_ir *ir) {
+    tr_expand_operators(ir);
+    tr_spell_out_halves(ir, isa_of(ir)->machine.converts_halves);
 }
 
 static void schedule(tr_ir *ir) {
@@ -52,7 +57,7 @@ static const pass llvm_passes[] = {
     {"unroll", tr_unroll_short_loops}, {"local arrays", tr_dissolve_local_arrays},
     {"partition", tr_partition_loops}, {"hoist again", tr_hoist_again},
     {"carry", tr_carry_in_variables},  {"rare atomics", tr_spell_out_rare_atomics},
-    {"prelude", tr_inline_prelude},    {"expand", expand},
+    {"prelude", tr_inline_prelude},    {"expand", expand_for_isa},
     {"counters", tr_find_counters},    {"schedule", schedule},
     {"prepare", prepare_vector_loops}, {"vectorise", vectorise},
     {"updates", tr_spell_out_updates}, {"registers", tr_keep_scratch_in_registers},

@@ -25,6 +25,7 @@ typedef struct tr_export_kernel {
     const char *name;       /* Of its public function. */
     const uint8_t *assumed; /* By claim: whether the usual variant relies on it. */
     tr_assumption first;    /* It has no variants that assume more. */
+    const uint8_t *members; /* As in tr_exported. */
     tr_entry variants[TR_ASSUMPTIONS];
     struct tr_export_kernel *large;
 } tr_export_kernel;

@@ -21,7 +21,7 @@ static const char *c_type(tr_ctx *cx, tr_type type) {
 static void choose_names(tr_printer *p, const tr_export_kernel *kernel, signature *s) {
     static const char *const own[] = {"error", "args", "results", "status"};
     const tr_declaration *declaration = kernel->instance->kernel;
-    tr_begin_kernel(p, kernel->variants[0].ir);
+    tr_begin_kernel(p, kernel->variants[kernel->first].ir);
     for (int i = 0; i < TR_COUNT(own); i++) tr_new_name(p, own[i]);
     if (kernel->kind == TR_EXPORT_CUDA) tr_new_name(p, "stream");
     for (int i = 0; i < declaration->param_count; i++)

@@ -152,6 +152,13 @@ static const char *define_copied(tr_tables *t, const tr_ir *ir) {
     return define_array(t, "const uint8_t", items.bytes);
 }
 
+static const char *define_members(tr_tables *t, const tr_export_kernel *kernel) {
+    tr_text items = {.cx = t->text.cx};
+    for (int i = 0; kernel->members && i < kernel->instance->ir->buffers.count; i++)
+        tr_write(&items, i ? ", %d" : "%d", kernel->members[i]);
+    return define_array(t, "const uint8_t", items.bytes);
+}
+
 static const char *define_params(tr_tables *t, const tr_export_kernel *kernel) {
     const tr_instance *instance = kernel->instance;
     tr_ctx *cx = t->text.cx;
@@ -217,6 +224,7 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     tr_write(&fields, "    %s,\n", define_params(t, kernel));
     tr_write(&fields, "    .copied = %s,\n", define_copied(t, kernel->variants[kernel->first].ir));
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
+    tr_write(&fields, "    .members = %s,\n", define_members(t, kernel));
     write_variants(t, &fields, kernel);
     if (kernel->instance->for_large_calls)
         tr_write(&fields, "    .has_wide_indices = 1,\n");

@@ -3,7 +3,7 @@
  * An f32 has so many more bits that rounding twice gives the nearest f16 for + - * / and sqrt. The
  * conversions are plain arithmetic, so no back end knows of them, and they vectorise. They use no
  * subnormal f32, which is slow. Needs f16 updates spelled out, and operators expanded; the IR need
- * not be simplified. */
+ * not be simplified. A machine that converts f16 is left the casts of f32 values, but no more. */
 #include "lower/lower.h"
 
 #include <math.h>
@@ -62,6 +62,37 @@ static tr_node *encode(tr_builder *b, tr_node *x) {
     return tr_cast(b, TR_U16, tr_binary(b, TR_OR, with(b, half, TR_AND, HALF_SIGN - 1), sign));
 }
 
+/* ---- With the machine's own conversions, which make a signalling NaN quiet ---- */
+
+static tr_node *cast_and_back(tr_builder *b, tr_node *x) {
+    return x->type == TR_F32 ? tr_cast(b, TR_F32, tr_cast(b, TR_F16, x)) : round_to_half(b, x);
+}
+
+static tr_node *cast_from_bits(tr_builder *b, tr_node *half) {
+    return tr_cast(b, TR_F32, tr_bit_cast(b, TR_F16, half));
+}
+
+static tr_node *cast_to_bits(tr_builder *b, tr_node *x) {
+    return tr_bit_cast(b, TR_U16, tr_cast(b, TR_F16, x));
+}
+
+typedef struct {
+    tr_node *(*round)(tr_builder *b, tr_node *x);
+    tr_node *(*decode)(tr_builder *b, tr_node *half);
+    tr_node *(*encode)(tr_builder *b, tr_node *x);
+} conversions;
+
+/* A swap must expect the very bits that it loaded, and a bit_cast must give them. */
+static bool looks_at_bits(const tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body)
+        if ((n->kind == TR_SWAP && n->access.buffer->type == TR_F16) ||
+            (tr_is_op(n, TR_BIT_CAST) && tr_types[n->type].bits == 16))
+            return true;
+    return false;
+}
+
+/* ---- The pass ---- */
+
 /* Variants share their instance's buffers, so these are copies. */
 static void retype_buffers(tr_ir *ir) {
     size_t bytes = (size_t)ir->buffers.count * sizeof(tr_buffer *);
@@ -100,32 +131,35 @@ static tr_node *retyped(tr_builder *b, const tr_node *n, tr_type type) {
 }
 
 /* What stands for a node that gives an f16, if changing its type is not enough. */
-static tr_node *value_for(tr_builder *b, const tr_node *n) {
-    if (n->kind == TR_LOAD) return decode(b, retyped(b, n, TR_U16));
-    if (tr_is_op(n, TR_BIT_CAST)) return decode(b, n->in[0]);
-    if (tr_is_op(n, TR_CAST)) return round_to_half(b, n->in[0]);
-    return may_round(n) ? round_to_half(b, retyped(b, n, TR_F32)) : NULL;
+static tr_node *value_for(const conversions *c, tr_builder *b, const tr_node *n) {
+    if (n->kind == TR_LOAD) return c->decode(b, retyped(b, n, TR_U16));
+    if (tr_is_op(n, TR_BIT_CAST)) return c->decode(b, n->in[0]);
+    if (tr_is_op(n, TR_CAST)) return c->round(b, n->in[0]);
+    return may_round(n) ? c->round(b, retyped(b, n, TR_F32)) : NULL;
 }
 
-static void spell_out(tr_ir *ir, tr_node *n) {
+static void spell_out(const conversions *c, tr_ir *ir, tr_node *n) {
     tr_builder b = tr_before(ir, n);
     retype_operands(ir, n);
     if ((tr_is_access(n) || n->kind == TR_ADDRESS || n->kind == TR_PREFETCH) &&
         n->access.buffer->type == TR_F16) {
         n->access.buffer = ir->buffers.items[n->access.buffer->index];
         for (int i = n->access.buffer->rank; i < n->count - n->access.masked; i++)
-            n->in[i] = encode(&b, n->in[i]);
+            n->in[i] = c->encode(&b, n->in[i]);
     }
     if (n->type == TR_F16) {
-        tr_node *value = value_for(&b, n);
+        tr_node *value = value_for(c, &b, n);
         n->type = TR_F32;
         if (value) tr_replace(ir, n, value);
     } else if (tr_is_op(n, TR_BIT_CAST) && tr_types[n->type].bits == 16) {
-        tr_replace(ir, n, tr_cast(&b, n->type, encode(&b, n->in[0])));
+        tr_replace(ir, n, tr_cast(&b, n->type, c->encode(&b, n->in[0])));
     }
 }
 
-void tr_spell_out_halves(tr_ir *ir) {
+void tr_spell_out_halves(tr_ir *ir, bool can_convert) {
+    conversions c = {round_to_half, decode, encode};
+    if (can_convert && !looks_at_bits(ir))
+        c = (conversions){cast_and_back, cast_from_bits, cast_to_bits};
     retype_buffers(ir);
-    TR_EACH_INSIDE (n, &ir->body) spell_out(ir, n);
+    TR_EACH_INSIDE (n, &ir->body) spell_out(&c, ir, n);
 }

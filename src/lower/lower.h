@@ -20,7 +20,7 @@ void tr_accumulate_in_inner_loops(tr_ir *ir);
 void tr_spell_out_rare_atomics(tr_ir *ir);
 void tr_expand_operators(tr_ir *ir);
 void tr_narrow_integers(tr_ir *ir);
-void tr_spell_out_halves(tr_ir *ir);
+void tr_spell_out_halves(tr_ir *ir, bool can_convert);
 void tr_charge_bounded_loops(tr_ir *ir);
 void tr_spell_out_updates(tr_ir *ir);
 void tr_spell_out_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */

@@ -58,13 +58,15 @@ static bool assumed_claims_hold(const tr_exported *kernel, const tr_bits *slots)
 static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
     tr_layout layouts[kernel->array_count + 1];
     tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
-    bool is_usual = true;
+    bool is_usual = true, has_records = true;
     for (int i = 0; i < kernel->array_count; i++) {
         const tr_layout *l = &layouts[i];
         if (l->group != i || l->tangled || l->misaligned || l->wide) return TR_GENERAL;
         is_usual &= l->c_order && !(l->oversized && kernel->copied && kernel->copied[i]);
+        has_records &= kernel->members && (!kernel->members[i] || kernel->members[i] == l->members);
     }
-    return is_usual && assumed_claims_hold(kernel, slots) ? TR_USUAL : TR_STRIDED;
+    if (!is_usual || !assumed_claims_hold(kernel, slots)) return TR_STRIDED;
+    return has_records ? TR_RECORDS : TR_USUAL;
 }
 
 /* Counting the cores reads files, so it is done once. */

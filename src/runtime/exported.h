@@ -8,6 +8,7 @@
 #include "runtime/scratch.h"
 
 typedef enum {
+    TR_RECORDS, /* As TR_USUAL, and the arrays have the records that the kernel seems to expect. */
     TR_USUAL,   /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
     TR_STRIDED, /* The arrays are aligned and not `wide`, and none that is written overlaps any. */
     TR_GENERAL,
@@ -37,6 +38,7 @@ typedef struct tr_exported {
     const uint8_t *assumed; /* By claim. */
     const uint8_t
         *copied; /* NULL, or by array: whether the usual variant needs it not `oversized`. */
+    const uint8_t *members; /* NULL, or by array: the length of those records, or 0. */
     tr_exported_variant variants[TR_ASSUMPTIONS];
     const tr_long_loop *long_loops;
     bool has_wide_indices;

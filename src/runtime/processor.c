@@ -7,7 +7,8 @@ bool tr_processor_runs(const char *isa) {
 #define HAS __builtin_cpu_supports
     __builtin_cpu_init(); /* An exported kernel may be called from a constructor. */
     bool avx = HAS("avx") && HAS("sse4.2") && HAS("popcnt");
-    bool avx2 = avx && HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2");
+    bool avx2 =
+        avx && HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"); /* All of these have F16C. */
     bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") &&
                   HAS("avx512vl");
     return (avx512 && strcmp(isa, "avx512") == 0) ||

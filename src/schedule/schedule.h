@@ -9,6 +9,7 @@ typedef struct {
     int vector_bits, vector_registers;
     bool has_masks;  /* Any lanes of a load or store can be switched off for nothing. */
     bool has_lookup; /* One instruction gives each lane any of TR_PAGE_BITS bits. */
+    bool converts_halves;
 } tr_machine;
 
 /* ---- Schedules; rewrite.h has the primitives ---- */
