@@ -11,6 +11,7 @@ import treadle as ti
 _treadle_constant = True  # Calls need not check that these globals are as they were.
 
 DATA, ROWS, COLUMNS = range(3)
+COLUMNS_TOGETHER = 256  # Threads that took an item each would write to the same cache lines.
 
 
 @ti.func
@@ -89,13 +90,13 @@ def add_dense_rows(data, rows, columns):
             listed[item, length] = row
             length += rows[row, item] != 0
         lengths[item] = length
-    for item in range(batch):
-        length = lengths[item]
-        for column in range(columns.shape[0]):
-            total = columns.dtype(0)
-            for k in range(length):
-                total += data[listed[item, k], column]
-            columns[column, item] += total
+    for first in range(0, columns.shape[0], COLUMNS_TOGETHER):
+        for item in range(batch):
+            for column in range(first, min(first + COLUMNS_TOGETHER, columns.shape[0])):
+                total = columns.dtype(0)
+                for k in range(lengths[item]):
+                    total += data[listed[item, k], column]
+                columns[column, item] += total
 
 
 @ti.func
