@@ -41,3 +41,16 @@ def test_only_a_rows_own_entries_count(positive, isa, rng):
     indices[LONG - 2] = len(x)
     with pytest.raises(IndexError, match=f"index {len(x)} is out of range"):
         row_sums(*arguments)
+
+
+def test_a_row_that_may_be_empty_is_no_event(rng):
+    @ti.kernel
+    def count(indptr: Arr1, indices: Arr1, out: Arr1):
+        for row in range(indptr.shape[0] - 1):
+            for j in range(indptr[row], indptr[row + 1]):
+                out[indices[j]] += 1
+
+    arguments = np.arange(0, 1001, 5), rng.integers(0, 50, 1000), np.zeros(50)
+    count(*arguments)
+    np.testing.assert_array_equal(arguments[2], np.bincount(arguments[1], minlength=50))
+    assert "scanned" not in count.explain(*arguments)

@@ -181,6 +181,12 @@ const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop) {
     return NULL;
 }
 
+bool tr_is_guarded(const tr_node *loop) {
+    const tr_node *guard = tr_parent(loop);
+    return guard && guard->kind == TR_IF && tr_is_op(guard->in[0], TR_LT) &&
+           guard->in[0]->in[0] == loop->in[0] && guard->in[0]->in[1] == loop->in[1];
+}
+
 int64_t tr_constant_trips(const tr_node *loop) {
     if (loop->kind != TR_FOR || loop->in[0]->kind != TR_CONST || loop->in[1]->kind != TR_CONST)
         return -1;

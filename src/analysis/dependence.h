@@ -44,5 +44,8 @@ bool tr_keeps_order(const tr_node *n, const tr_node *scope);
  * that it carries are for analysis/variation.h to judge. */
 const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop);
 
+/* Whether this FOR lies in the `if begin < end:` that hoisting puts around a loop. */
+bool tr_is_guarded(const tr_node *loop);
+
 /* The number of iterations, or -1 if that is not a constant. */
 int64_t tr_constant_trips(const tr_node *loop);

@@ -20,13 +20,9 @@ static bool has_few_trips(const tr_node *loop) {
     return loop->loop.is_short || loop->loop.most_trips || (trips >= 0 && trips <= FEW_TRIPS);
 }
 
-/* Hoisting puts `if begin < end:` around a loop. Outside that, the charge serves the outer loop
- * too. */
+/* Outside a loop's guard, the charge serves the outer loop too. */
 static tr_node *place_to_charge(tr_node *loop) {
-    tr_node *guard = tr_parent(loop);
-    bool is_guard = guard && guard->kind == TR_IF && tr_is_op(guard->in[0], TR_LT) &&
-                    guard->in[0]->in[0] == loop->in[0] && guard->in[0]->in[1] == loop->in[1];
-    return is_guard ? guard : loop;
+    return tr_is_guarded(loop) ? tr_parent(loop) : loop;
 }
 
 /* The runtime polls between shares, but one share of a loop with several axes has many rows. */

@@ -212,7 +212,9 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
     return cost;
 }
 
-static bool is_costly(const tr_node *branch) {
+static bool is_worth_skipping(const tr_node *branch) {
+    TR_EACH (n, &branch->body) /* Few rows are empty, so a scan for those would skip nothing. */
+        if (n->kind == TR_FOR && tr_is_guarded(n)) return false;
     TR_EACH_INSIDE (n, &branch->body)
         if (tr_has(n, TR_REPEATS) || (n->kind == TR_ATOMIC && !n->uses)) return true;
     return false;
@@ -245,7 +247,7 @@ static double plan_loop(chooser *c, tr_node *loop) {
     }
     if (leads_to_share(loop)) return cost;
     const tr_node *branch = trips >= MIN_LONG_TRIPS ? tr_scannable_branch(c->ir, loop) : NULL;
-    if (branch && is_costly(branch) && c->machine->vector_bits) {
+    if (branch && is_worth_skipping(branch) && c->machine->vector_bits) {
         loop->loop.scanned = true;
         cost = cost * 2 / ACTIVE_SHARE; /* plan_block took half of the iterations to pass. */
     }
