@@ -2,7 +2,7 @@
  * named, and then seeded mutations of it. */
 #include "target.h"
 
-enum { MAX_BYTES = 4096, MUTATIONS = 60, MAX_PIECE = 24 };
+enum { MAX_BYTES = 4096, MUTATIONS = 500, MAX_PIECE = 24 };
 
 static size_t below(size_t limit) {
     static uint64_t state = 1;
