@@ -2,10 +2,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] examples/*.c bench/*.c)
+C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] tests/fuzz/*.[ch] examples/*.c bench/*.c)
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
+.PHONY: fuzz random-kernels
 .PHONY: demo test test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
 
 demo: $(VENV)/installed
@@ -37,6 +38,18 @@ test-c: $(VENV)/tools | llvm
 test-threads: $(VENV)/tools | llvm
 	$(call sanitized,build/thread,thread)
 	setarch -R ctest --test-dir build/thread --output-on-failure -R threads
+
+# The long runs. Each goes on from what it left in build; see CONTRIBUTING.md.
+FUZZ_SECONDS ?= 900
+SEEDS ?= 1000 21000
+
+fuzz: export CC = clang
+fuzz: $(VENV)/tools | llvm
+	$(call sanitized,build/fuzz,fuzzer-no-link$(comma)address$(comma)undefined)
+	sh tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS)
+
+random-kernels: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python -m random_kernels.campaign $(SEEDS) build/random-kernels.log
 
 lint: $(VENV)/installed $(VENV)/linters
 	$(BIN)/ruff format --check .
