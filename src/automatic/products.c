@@ -38,6 +38,15 @@ static bool can_pack(const product *x, const tr_node *load) {
            tr_is_constant_array(x->p->ir, load->access.buffer);
 }
 
+/* Such a sum is unrolled, and its records are shuffled into registers, which beats packing them. */
+static bool sums_over_records(const product *x) {
+    TR_EACH (n, &x->form.innermost->body)
+        if (n->kind == TR_LOAD && tr_layout_of(x->p->ir, n)->members &&
+            n->in[n->count - 1] == x->form.innermost)
+            return true;
+    return false;
+}
+
 /* Of taking these two as the tile's sides; negative if they cannot be. */
 static int merit_of(const product *x) {
     const tr_ir *ir = x->p->ir;
@@ -50,7 +59,9 @@ static int merit_of(const product *x) {
         if (n->kind != TR_LOAD || n->access.buffer == x->form.output) continue;
         if (is_shared_by_rows(x, n)) {
             bool is_adjacent = tr_is_adjacent_along(ir, n, x->columns);
-            if (!is_adjacent && (!can_pack(x, n) || tr_has_few_trips(x->rows))) return -1;
+            if (!is_adjacent &&
+                (!can_pack(x, n) || sums_over_records(x) || tr_has_few_trips(x->rows)))
+                return -1;
             merit += is_adjacent;
             has_columns = true;
         } else if (tr_within(n, x->form.terms.items[0]) && tr_moves_with(n, x->rows)) {
