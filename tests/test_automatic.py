@@ -186,6 +186,34 @@ for i, j in out: out[i, j] = coarse[i // 2, j // 2]
 
 
 @pytest.mark.cpu_only
+def test_a_nest_that_fills_two_stages(rng):
+    body = """
+s, t = ti.scratch(ti.f32, x.shape), ti.scratch(ti.f32, x.shape)
+for v, u in x:
+    s[v, u] = ti.sqrt(x[v, u])
+    t[v, u] = x[v, u] / 7
+for i, j in out: out[i, j] = s[i, j] + s[i + 2, j] + t[i, j] + t[i + 2, j]
+"""
+    x, out = values(rng, 52, 40), values(rng, 50, 40)
+    steps = run(body, x=x, out=out)
+    assert steps.count("compute_at") == 2 and "merge" in steps
+    assert_array_equal(out, np.sqrt(x[:-2]) + np.sqrt(x[2:]) + x[:-2] / 7 + x[2:] / 7)
+
+
+@pytest.mark.cpu_only
+def test_rows_are_summed_just_before_they_are_read_again(rng):
+    body = """
+t = ti.scratch(ti.f32, x.shape[0])
+for v in t:
+    for u in range(x.shape[1]): t[v] += x[v, u]
+for i, j in out: out[i, j] = x[i, j] - t[i]
+"""
+    x, out = values(rng, 2, 50, 40)
+    assert "compute_at t i_outer" in run(body, x=x, out=out)
+    assert_array_equal(out, x - x.sum(1, keepdims=True))
+
+
+@pytest.mark.cpu_only
 def test_a_pipeline_that_overwrites_its_input_reads_all_of_it_first(rng):
     x = values(rng, 74, 42)
     wanted = blurred(x)

@@ -59,7 +59,7 @@ bool tr_runs_quietly(const tr_node *nest);
 /* The declarations of the scratch arrays that are outside all loops. */
 tr_nodes tr_shared_scratch(const tr_ir *ir);
 
-/* The nest that writes such an array, if it is open and quiet, and writes no other; else NULL. */
+/* The nest that writes such an array, if it is open and quiet, and only fills scratch; else NULL. */
 tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration);
 
 bool tr_has_few_trips(tr_node *loop);

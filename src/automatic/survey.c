@@ -4,6 +4,9 @@
 #include "analysis/dependence.h"
 #include "schedule/thresholds.h"
 
+/* A nest that fills several arrays is taken apart, and what they share may be computed for each. */
+enum { MOST_REPEATED_WORK = 80 };
+
 bool tr_is_open_nest(const tr_planner *p, const tr_node *n) {
     if (n->kind != TR_FOR || !n->loop.number || p->is_users[n->loop.id] || tr_loop_around(n))
         return false;
@@ -77,9 +80,13 @@ tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration) {
         nest = tr_statement_in(declaration->block, n);
     }
     if (!nest || !tr_is_open_nest(p, nest) || !tr_runs_quietly(nest)) return NULL;
-    TR_EACH_INSIDE (n, &nest->body)
-        if (tr_has(n, TR_WRITES) && n->access.buffer != array && !n->access.buffer->per_iteration)
+    tr_axes axes = tr_axes_of(nest);
+    bool is_cheap = tr_work_in(&axes.loops[axes.count - 1]->body) <= MOST_REPEATED_WORK;
+    TR_EACH_INSIDE (n, &nest->body) {
+        const tr_buffer *other = tr_has(n, TR_WRITES) ? n->access.buffer : array;
+        if (other != array && !other->per_iteration && !(other->is_scratch && is_cheap))
             return NULL;
+    }
     return nest;
 }
 

@@ -42,6 +42,46 @@ tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array) {
     return found;
 }
 
+/* Whether it only stores, to this and other scratch arrays, and reads none of them back. */
+static bool is_separable(const tr_ir *ir, tr_node *nest, const tr_buffer *array) {
+    tr_node **writers = tr_writers(ir, nest);
+    bool has_others = false;
+    TR_EACH_INSIDE (n, &nest->body) {
+        bool is_own = tr_is_access(n) && n->kind == TR_STORE && n->access.buffer->is_scratch &&
+                      !n->access.buffer->per_iteration;
+        has_others |= is_own && n->access.buffer != array;
+        if ((!is_own && tr_has(n, TR_EFFECT) && n->kind != TR_BOUNDS) ||
+            (tr_assigns(n) && !tr_within(n->target, nest)) ||
+            (n->kind == TR_LOAD && writers[tr_layout_of(ir, n)->group]))
+            return false;
+    }
+    return has_others && array->is_scratch;
+}
+
+/* for i: s[i] = f(i); t[i] = g(i)   =>   for i#2: t[i] = g(i);  for i: s[i] = f(i) */
+static void give_own_nest(const tr_rewriter *r, const tr_buffer *array) {
+    tr_ir *ir = r->ir;
+    tr_node *nest = tr_stage_of(r, array), *next = nest->next;
+    if (!is_separable(ir, nest, array)) return;
+    tr_require_room(r, nest, 1);
+    tr_block *home = nest->block, alone = {0};
+    tr_builder b = tr_at_end(ir, &alone);
+    tr_move(&b, nest);
+    b = (tr_builder){ir, home, next, nest->at};
+    tr_clone_block(&b, &alone, NULL, NULL);
+    tr_move(&b, nest);
+    tr_nodes all = tr_nodes_in(ir->cx, tr_just(nest));
+    for (int i = 0; i < all.count; i++) {
+        tr_node *n = all.items[i], *copy = n->note;
+        if (n->kind == TR_STORE) tr_unlink(n->access.buffer == array ? n : copy);
+        if (n->kind != TR_FOR) continue;
+        if (n->loop.number) tr_name_loop(ir, copy, n->loop.name, n->loop.number);
+        if (n->loop.directions)
+            copy->loop.directions = tr_copy(ir->cx, n->loop.directions, sizeof(tr_directions));
+    }
+    tr_remove_dead(ir);
+}
+
 static void require_one_effect(const tr_rewriter *r, const stage *s) {
     TR_EACH_INSIDE (n, &s->nest->body) {
         bool writes = tr_has(n, TR_WRITES) && n->access.buffer != s->array &&
@@ -207,6 +247,7 @@ void tr_compute_inline(const tr_rewriter *r, const tr_buffer *array) {
                        "'%s' is seen outside the kernel, so it must be stored; only a ti.scratch "
                        "array can be inlined",
                        tr_array_label(r->ir, array));
+    give_own_nest(r, array);
     const stage *s = study_stage(r, array);
     require_constant_components(r, s);
     require_free_to_move(r, s, NULL);
@@ -289,6 +330,7 @@ static void merge_with_reader(const tr_rewriter *r, stage *s, tr_node *loop) {
 
 void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop) {
     tr_ir *ir = r->ir;
+    if (!tr_within(loop, tr_stage_of(r, array))) give_own_nest(r, array);
     tr_node *nest = tr_stage_of(r, array);
     const char *name = tr_array_label(ir, array);
     if (tr_within(loop, nest))
