@@ -153,14 +153,15 @@ def test_a_bound_loop_is_judged_where_it_ends_up(steps):
 )
 def test_a_failed_check_guards_what_reordering_moved_away_from_it(first, error):
     ti.init(debug=True)
-    gather = ti.kernel_from_source(f"""
-def gather(rows: ti.types.ndarray(ndim=1), a: ti.types.ndarray(ndim=2), out: ti.types.ndarray(ndim=2)):
+    text = f"""
+def gather(rows: Arr1, a: Arr2, out: Arr2):
     for i in rows:
         r = rows[i]
         {first}
         for j in range(out.shape[1]):
             out[i, j] = a[r, j] + z
-""")
+"""
+    gather = ti.kernel_from_source(text, {"Arr1": Arr1, "Arr2": Arr2})
     rows = np.where(np.arange(40) == 17, 10**8, 3).astype(np.int32)
     fast = scheduled(gather, "split i 8; reorder j i_inner; bind i_inner threadIdx.x")
     with pytest.raises(error):

@@ -269,6 +269,33 @@ def test_a_call_whose_arrays_overlap_runs_as_written(rng):
     assert "arrays overlap" in fast.explain(a, b)
 
 
+@pytest.mark.parametrize("shift", [3, 2**31 - 20])
+def test_a_call_in_which_a_clamped_index_wraps_runs_as_written(rng, shift):
+    @ti.kernel
+    def k(a: Arr1, out: Arr1, shift: int):
+        for i in out:
+            out[i] = a[max(min(i + shift, a.shape[0] - 1), 0)]
+
+    a, out = np.arange(1, 101, dtype="f4"), np.zeros(100, "f4")
+    fast = scheduled(k, "split i 8; cache_read a local at i_outer")
+    fast(a, out, shift)
+    np.testing.assert_array_equal(out, a[(np.arange(100) + shift).astype(np.int32).clip(0, 99)])
+    assert ("may overflow" in fast.explain(a, out, shift)) == (shift > 3)
+
+
+def test_a_call_in_which_a_bound_wraps_runs_as_written():
+    @ti.kernel
+    def k(first: int, end: int) -> int:
+        count = 0
+        for i in range(first, end):
+            for j in range(i, i + 3):
+                count += j - i
+        return count
+
+    # The last two ranges wrap, and so are empty.
+    assert scheduled(k, "unroll j")(2**31 - 9, 2**31 - 1) == 6 * (0 + 1 + 2)
+
+
 def test_range_errors_are_still_raised(rng):
     a, b, c = guarded(rng, (9, 5), (5, 40), (9, 41))
     with pytest.raises(IndexError, match="axis 1 of 'b'"):

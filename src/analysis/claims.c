@@ -7,6 +7,7 @@
 enum {
     MAX_DEPTH = 24,
     MAX_STEPS = 100000,
+    MAX_VISITS = 200,
     SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
     BRIEF_TRIPS = 24,           /* Below this, a vector loop is mostly its start and its end. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
@@ -35,8 +36,9 @@ typedef struct {
     struct memo {
         int epoch;
         range range;
-    } * memos; /* By id. */
-    int epoch; /* Changes with the guards. */
+    } * memos;          /* By id. */
+    int epoch;          /* Changes with the guards. */
+    bool *is_relied_on; /* By id: a schedule may take it not to wrap. */
 } finder;
 
 static range range_of(finder *f, const tr_node *n, int depth);
@@ -176,6 +178,44 @@ static void claim_in_range(finder *f, tr_node *check) {
               range_of(f, extent, 0));
 }
 
+/* Whether it follows from the launch's integers alone, so that its interval is a close one. */
+static bool is_given(const tr_node *n, int *visits) {
+    if (n->kind != TR_OP && n->kind != TR_FOR) return !n->block;
+    bool given = --*visits > 0 && tr_is_integer(n->type);
+    for (int i = 0; given && i < n->count; i++) given = is_given(n->in[i], visits);
+    return given;
+}
+
+/* Goes where analysis/linear.c does. A sum that wraps fails its range check, unless a clamp or a
+ * division hides that. */
+static void find_hidden_sums(finder *f, const tr_node *n, bool is_hidden, int *visits) {
+    bool is_sum = tr_is_op(n, TR_ADD) || tr_is_op(n, TR_SUB) || tr_is_op(n, TR_NEG) ||
+                  (tr_is_op(n, TR_MUL) && n->in[1]->kind == TR_CONST);
+    bool hides = tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX) || tr_is_op(n, TR_SELECT) ||
+                 tr_is_op(n, TR_FLOORDIV) || tr_is_op(n, TR_SHR);
+    if (!(is_sum || hides || tr_is_op(n, TR_CAST)) || --*visits < 0) return;
+    f->is_relied_on[n->id] |= is_sum && is_hidden && n->type == TR_I32;
+    for (int i = 0; i < n->count; i++) find_hidden_sums(f, n->in[i], is_hidden || hides, visits);
+}
+
+static void find_relied_on(finder *f) {
+    f->is_relied_on = TR_NEW(f->ir->cx, bool, f->ir->node_count);
+    if (!f->ir->schedule && !tr_contains(&f->ir->body, TR_SCRATCH)) return;
+    TR_EACH_INSIDE (n, &f->ir->body) {
+        int count = n->kind == TR_FOR ? 2 : tr_is_access(n) ? n->access.buffer->rank : 0;
+        for (int i = 0; i < count; i++)
+            find_hidden_sums(f, n->in[i], n->kind == TR_FOR, &(int){MAX_VISITS});
+    }
+}
+
+/* The interval of what may have wrapped reaches the top of its type. */
+static void claim_no_wrap(finder *f, tr_node *sum) {
+    if (!f->is_relied_on[sum->id] || !is_given(sum, &(int){MAX_VISITS})) return;
+    range value = range_of(f, sum, 0);
+    add_claim(f, (tr_claim){TR_NO_WRAP, .node = sum}, TR_CLAIM_INDEX,
+              combine(f, TR_STEP_MAX, TR_I64, value, constant(f, 0)), constant(f, INT32_MAX));
+}
+
 static bool is_claimed(const finder *f, const tr_claim *claim, int since) {
     for (int i = since; i < f->found.claims.count; i++) {
         const tr_claim *c = &f->found.claims.items[i];
@@ -305,6 +345,7 @@ static void search_block(finder *f, const tr_block *block, const tr_node *condit
     TR_EACH (n, block) {
         if (n->kind == TR_BOUNDS) claim_in_range(f, n);
         if (n->kind == TR_FOR) claim_about_loop(f, n);
+        claim_no_wrap(f, n);
         const tr_node *test = n->kind == TR_IF ? n->in[0] : NULL;
         if (n->body.first) search_block(f, &n->body, test, true);
         if (n->other.first) search_block(f, &n->other, test, false);
@@ -317,6 +358,7 @@ static void search_block(finder *f, const tr_block *block, const tr_node *condit
 
 tr_claims tr_find_claims(const tr_ir *ir, int64_t small_space) {
     finder f = {ir, small_space, .memos = TR_NEW(ir->cx, struct memo, ir->node_count), .epoch = 1};
+    find_relied_on(&f);
     search_block(&f, &ir->body, NULL, true);
     f.found.proof = (tr_proof){f.steps.items, f.steps.count, f.found.claims.count};
     return f.found;
@@ -335,7 +377,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
     for (int i = 0; i < claims->claims.count; i++) {
         const tr_claim *claim = &claims->claims.items[i];
         tr_node *n = claim->node->note;
-        if (!holds[i]) continue;
+        copy->may_wrap |= claim->kind == TR_NO_WRAP && !holds[i];
+        if (!holds[i] || claim->kind == TR_NO_WRAP) continue;
         if (claim->kind == TR_IN_RANGE) {
             tr_unlink(n);
         } else if (claim->kind == TR_SMALL) {

@@ -8,6 +8,7 @@
 typedef struct {
     enum {
         TR_IN_RANGE, /* This BOUNDS never fails. */
+        TR_NO_WRAP,  /* This part of an index or a loop's bound does not overflow. */
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
         TR_BRIEF,    /* This inner loop has not many. */

@@ -99,7 +99,8 @@ static tr_planner new_planner(tr_ir *ir, const tr_machine *machine) {
 }
 
 static void run_rules(tr_planner *p) {
-    if (tr_nodes_in(p->ir->cx, tr_whole(&p->ir->body)).count > LARGEST_KERNEL) return;
+    if (p->ir->may_wrap || tr_nodes_in(p->ir->cx, tr_whole(&p->ir->body)).count > LARGEST_KERNEL)
+        return;
     tr_inline_cheap_stages(p);
     tr_tile_products(p);
     tr_merge_neighbours(p, false);

@@ -22,8 +22,10 @@ static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance) {
     tr_interval *work = TR_NEW(cx, tr_interval, proof->step_count);
     for (int i = -1; i < ir->buffers.count; i++) {
         tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
-        for (int k = 0; k < proof->claim_count; k++)
-            assumed[k] |= holds[k] && instance->claims.claims.items[k].kind == TR_IN_RANGE;
+        for (int k = 0; k < proof->claim_count; k++) {
+            const tr_claim *claim = &instance->claims.claims.items[k];
+            assumed[k] |= holds[k] && (claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP);
+        }
     }
     return assumed;
 }

@@ -245,8 +245,9 @@ typedef struct {
         *task_threads;        /* On a GPU, how many each could keep busy, if the host can tell. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
     const struct tr_schedule *schedule; /* The user's, or NULL. */
-    bool awaits_schedule;               /* Its steps have yet to be taken. */
-    const char *automatic_steps;        /* Those that the automatic scheduler took, or NULL. */
+    bool may_wrap; /* An index or a bound may overflow unseen, so no steps are safe to take. */
+    bool awaits_schedule;        /* Its steps have yet to be taken. */
+    const char *automatic_steps; /* Those that the automatic scheduler took, or NULL. */
     tr_scratch_plan scratch;
 } tr_ir;
 

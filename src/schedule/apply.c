@@ -109,7 +109,7 @@ static const tr_layout *without_overlaps(const tr_ir *ir) {
 /* A schedule that was saved or exported must not make a call fail that the kernel allows. */
 bool tr_is_schedule_used(const tr_ir *ir) {
     if (!ir->schedule) return false;
-    if (is_legal(ir, ir->schedule, ir->layouts)) return true;
+    if (is_legal(ir, ir->schedule, ir->layouts)) return !ir->may_wrap;
     const tr_layout *apart = without_overlaps(ir);
     if (!apart || !is_legal(ir, ir->schedule, apart)) tr_bail(ir->cx);
     return false;
@@ -117,12 +117,14 @@ bool tr_is_schedule_used(const tr_ir *ir) {
 
 bool tr_take_users_steps(tr_ir *ir) {
     if (!ir->schedule) return false;
-    if (!without_overlaps(ir) || tr_is_schedule_used(ir)) {
+    if (!(ir->may_wrap || without_overlaps(ir)) || tr_is_schedule_used(ir)) {
         tr_take_schedule_steps(ir, ir->schedule);
         return true;
     }
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !tr_loop_around(n))
-            tr_add_remark(ir, n, "the schedule is not used, because this call's arrays overlap");
+            tr_add_remark(ir, n, "the schedule is not used, because %s",
+                          ir->may_wrap ? "an index or a loop's bound may overflow in this call"
+                                       : "this call's arrays overlap");
     return false;
 }

@@ -21,7 +21,8 @@ typedef struct {
 
 /* ---- apply.c ---- */
 
-/* False if there is none, or if overlapping arrays alone make it illegal. Else it fails if it is. */
+/* False if there is none, or if only this call's overlaps or overflows rule it out. Else it fails
+ * if it is illegal. */
 bool tr_is_schedule_used(const tr_ir *ir);
 
 /* ---- legality.c ---- */
