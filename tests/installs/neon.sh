@@ -28,7 +28,7 @@ unpack() {
     : >"$work/status"
     foreign_apt update
     foreign_apt install --download-only --no-install-recommends \
-        python3 libpython3-dev "$llvm-dev" libzstd-dev zlib1g-dev
+        python3 libpython3-dev "$llvm-dev" libzstd-dev zlib1g-dev libgomp1
     for package in "$work"/archives/*.deb; do dpkg-deb -x "$package" "$root"; done
     find "$root" -lname '/*' -exec sh -c 'ln -sfnr "$0$(readlink "$1")" "$1"' "$root" {} \;
     wrap "$root/usr/bin/python" "$root/usr/bin/python3"
