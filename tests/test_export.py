@@ -7,12 +7,13 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from exported import STRICT, export, run
+from exported import STRICT, export, run, write_export
 from numpy.testing import assert_allclose, assert_array_equal
 from random_kernels.compare import check_exported, expected_calls
 from random_kernels.generator import generate
@@ -359,6 +360,15 @@ def test_two_exports_link_into_a_c_and_a_cpp_program(tmp_path, capfd, monkeypatc
     for compiler in compilers:
         run(*compiler, "main.c", *rest)
         assert run("./a.out").startswith("4 4 summarise(): argument 'x' has no data")
+
+
+def test_an_object_for_aarch64_has_no_absolute_address(tmp_path, monkeypatch):
+    monkeypatch.setenv("TREADLE_ISA", "neon")
+    text = "@ti.kernel\ndef wave(x: ti.types.ndarray(ti.f32, 1)):\n"
+    text += "    for i in x:\n        x[i] = ti.sin(x[i])\n"
+    path = write_export(text, tmp_path, "object") / "m.kernels.o"
+    relocations = subprocess.check_output(["readelf", "--relocs", "--wide", path], text=True)
+    assert "R_AARCH64_" in relocations and "_UABS_" not in relocations
 
 
 def test_an_object_refuses_a_processor_that_lacks_its_instructions(tmp_path):

@@ -39,7 +39,9 @@ const char *tr_emit_llvm_module(tr_ctx *cx, const tr_entry *entries, int count, 
 /* Names whatever, beside the text, decides the machine code; NULL in a build without LLVM. */
 extern const char *const tr_llvm_identity;
 
-tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, bool as_assembly);
+typedef enum { TR_OBJECT_TO_LOAD, TR_OBJECT_TO_LINK, TR_ASSEMBLY_TEXT } tr_llvm_output;
+
+tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, tr_llvm_output kind);
 
 typedef struct {
     void (*entry)(tr_run *run);

@@ -23,7 +23,8 @@
 /* That pass would move the comparisons that make masks back into inner loops. */
 #define NO_SINKING "-disable-cgp"
 
-/* An older LLVM maps code and constants separately, and they may land more than 2 GB apart. */
+/* An older LLVM maps code and constants separately, and they may land more than 2 GB apart. A linker
+ * keeps them together, and refuses AArch64's large model in a position-independent program. */
 #define CODE_MODEL (LLVM_VERSION_MAJOR < 19 ? LLVMCodeModelLarge : LLVMCodeModelSmall)
 
 const char *const tr_llvm_identity =
@@ -74,16 +75,19 @@ static bool succeeded(tr_error *error, LLVMErrorRef failure) {
 }
 
 /* Making one takes about a millisecond, so the last is kept. */
-static LLVMTargetMachineRef machine_for(const tr_isa *isa, char **message) {
+static LLVMTargetMachineRef machine_for(const tr_isa *isa, tr_llvm_output kind, char **message) {
     static LLVMTargetMachineRef machine;
     static const tr_isa *made_for;
-    if (made_for == isa) return machine;
+    static LLVMCodeModel made_with;
+    LLVMCodeModel model = kind == TR_OBJECT_TO_LINK ? LLVMCodeModelSmall : CODE_MODEL;
+    if (made_for == isa && made_with == model) return machine;
     LLVMTargetRef target;
     if (LLVMGetTargetFromTriple(isa->triple, &target, message)) return NULL;
     if (machine) LLVMDisposeTargetMachine(machine);
     made_for = isa;
+    made_with = model;
     machine = LLVMCreateTargetMachine(target, isa->triple, isa->cpu, isa->features,
-                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, CODE_MODEL);
+                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, model);
     return machine;
 }
 
@@ -112,14 +116,15 @@ static void hear_diagnostic(LLVMDiagnosticInfoRef info, void *state) {
 }
 
 static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr_isa *isa,
-                                     LLVMCodeGenFileType kind) {
+                                     tr_llvm_output kind) {
+    LLVMCodeGenFileType file = kind == TR_ASSEMBLY_TEXT ? LLVMAssemblyFile : LLVMObjectFile;
     char *message = NULL;
     LLVMMemoryBufferRef output = NULL;
     LLVMModuleRef module = NULL;
     LLVMContextRef context = LLVMContextCreate();
     listener heard = {error};
     LLVMContextSetDiagnosticHandler(context, hear_diagnostic, &heard);
-    LLVMTargetMachineRef machine = machine_for(isa, &message);
+    LLVMTargetMachineRef machine = machine_for(isa, kind, &message);
     bool failed =
         !machine ||
         LLVMParseIRInContext(
@@ -131,7 +136,7 @@ static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr
         message = NULL;
     }
     if (failed || (optimise(error, module, machine) &&
-                   LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &output)))
+                   LLVMTargetMachineEmitToMemoryBuffer(machine, module, file, &message, &output)))
         report(error, message);
     LLVMDisposeMessage(message);
     LLVMContextDispose(context); /* The module goes with it. */
@@ -151,11 +156,10 @@ static void copy_output(void *state) {
     c->blob.bytes = tr_copy_text(c->cx, LLVMGetBufferStart(c->buffer), c->blob.size);
 }
 
-tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, bool as_assembly) {
+tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, tr_llvm_output kind) {
     require_room(cx, strlen(text) * BYTES_PER_TEXT_BYTE);
     initialise();
-    copying c = {cx, .buffer = translate(cx->error, text, isa,
-                                         as_assembly ? LLVMAssemblyFile : LLVMObjectFile)};
+    copying c = {cx, .buffer = translate(cx->error, text, isa, kind)};
     bool copied = c.buffer && tr_attempt(cx, cx->error, copy_output, &c);
     if (c.buffer) LLVMDisposeMemoryBuffer(c.buffer);
     if (!copied) tr_bail(cx);

@@ -8,7 +8,7 @@ static _Noreturn void refuse(tr_ctx *cx) {
                  "this build of treadle has no LLVM, so it makes no machine code");
 }
 
-tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, bool as_assembly) {
+tr_blob tr_compile_llvm(tr_ctx *cx, const char *text, const tr_isa *isa, tr_llvm_output kind) {
     refuse(cx);
 }
 tr_code tr_load_object(tr_ctx *cx, tr_blob object) { refuse(cx); }

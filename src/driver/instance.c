@@ -162,11 +162,12 @@ static tr_code machine_code(tr_ctx *cx, const tr_ir *ir) {
         tr_fail_with(cx, TR_VALUE_ERROR, "this processor cannot run %s code; change TREADLE_ISA",
                      isa->name);
     const char *text = tr_emit_llvm(ir, isa);
-    if (ir->options.no_disk_cache) return tr_load_object(cx, tr_compile_llvm(cx, text, isa, false));
+    if (ir->options.no_disk_cache)
+        return tr_load_object(cx, tr_compile_llvm(cx, text, isa, TR_OBJECT_TO_LOAD));
     const char *key = tr_format(cx, "treadle " TR_VERSION ", %s\n%s", tr_llvm_identity, text);
     tr_blob object = tr_cache_load(cx, key);
     if (!object.bytes) {
-        object = tr_compile_llvm(cx, text, isa, false);
+        object = tr_compile_llvm(cx, text, isa, TR_OBJECT_TO_LOAD);
         tr_cache_store(cx, key, object);
     }
     return tr_load_object(cx, object);

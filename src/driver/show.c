@@ -156,7 +156,8 @@ static const char *text_of_stage(showing *s) {
     if (is_stage(s, "loops")) return tr_print_ir(cx, on_gpu ? for_gpu(s) : for_cpu(s, TR_TO_LLVM));
     if (is_stage(s, "llvm")) return tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa);
     if (is_stage(s, "asm"))
-        return tr_compile_llvm(cx, tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa), isa, true).bytes;
+        return tr_compile_llvm(cx, tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa), isa, TR_ASSEMBLY_TEXT)
+            .bytes;
     if (is_stage(s, "c")) return c_text(cx, for_cpu(s, TR_TO_C));
     if (is_stage(s, "cuda")) return tr_cuda_text(for_gpu(s));
     if (is_stage(s, "ptx")) return ptx_text(s);

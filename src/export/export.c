@@ -140,7 +140,7 @@ static const char *kernels_as_object(exporter *e) {
         tr_write(&code, "__attribute__((visibility(\"hidden\"))) void %s(tr_run *run);\n",
                  e->variants.items[i].name);
     const char *text = tr_emit_llvm_module(e->cx, e->variants.items, e->variants.count, isa);
-    tr_blob object = tr_compile_llvm(e->cx, text, isa, false);
+    tr_blob object = tr_compile_llvm(e->cx, text, isa, TR_OBJECT_TO_LINK);
     TR_PUSH(e->cx, e->outputs, (tr_output){tr_format(e->cx, "%s.kernels.o", e->name), object});
     e->isa = isa->name;
     return code.bytes;

@@ -5,7 +5,7 @@
 static void compile(void *cx) {
     const char *text = "declare void @f() \"dontcall-error\"=\"planted\"\n"
                        "define void @entry() {\n  call void @f()\n  ret void\n}\n";
-    tr_compile_llvm(cx, text, tr_find_isa(NULL), false);
+    tr_compile_llvm(cx, text, tr_find_isa(NULL), TR_OBJECT_TO_LOAD);
 }
 
 int main(void) {
