@@ -7,7 +7,7 @@ import functools
 import sys
 import timeit
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ import report
 import treadle as ti
 from treadle.jax import XLACustomOp
 
-Array = ti.types.ndarray(ndim=1)
+Array = Annotated[ti.types.NDArray, ti.types.ndarray(ndim=1)]
 Step = Callable[[Any], Any]
 ROUNDS, ELEMENTS_PER_ROUND, MOST_STEPS = 7, 50_000_000, 20_000
 
