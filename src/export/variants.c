@@ -1,6 +1,8 @@
 /* variants.c: compile a kernel for each tr_assumption, since an export cannot compile at launch. */
 #include "export/export.h"
 
+#include "analysis/dependence.h"
+
 enum { SAMPLE_EXTENT = 64, LONG_SAMPLE_EXTENT = 1 << 24 };
 
 /* Every integer and extent is the same, except for the extents of buffer `longer`. */
@@ -24,7 +26,9 @@ static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance) {
         tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
         for (int k = 0; k < proof->claim_count; k++) {
             const tr_claim *claim = &instance->claims.claims.items[k];
-            assumed[k] |= holds[k] && (claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP);
+            bool always = claim->kind == TR_SHORT && tr_constant_trips(claim->node) >= 0;
+            assumed[k] |=
+                holds[k] && (always || claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP);
         }
     }
     return assumed;

@@ -28,6 +28,7 @@ typedef struct {
     atomic_bool asleep;
     const tr_job *job;
     int members;
+    atomic_int caller_core;
     uint64_t float_mode;
     _Atomic int64_t next; /* This member's own chunks, which others take when they run out. */
     int64_t end;
@@ -94,10 +95,29 @@ static void sleep_until_offered(member *self) {
     pthread_mutex_unlock(&self->lock);
 }
 
+/* The system often wakes a worker on its caller's core, and leaves it there for many milliseconds
+ * while another core idles. A moment without the right to that core moves it. */
+static void leave_callers_core(const member *self) {
+    int core = sched_getcpu();
+    if (core != atomic_load_explicit(&self->caller_core, memory_order_relaxed)) return;
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) ||
+        CPU_COUNT(&allowed) <= self - pool.members)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(core, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void *work(void *argument) {
     member *self = argument;
+    leave_callers_core(self);
     for (;;) {
-        if (!spin_until(self, OFFERED, WORKER_SPIN_NANOSECONDS)) sleep_until_offered(self);
+        if (!spin_until(self, OFFERED, WORKER_SPIN_NANOSECONDS)) {
+            sleep_until_offered(self);
+            leave_callers_core(self);
+        }
         int offered = OFFERED;
         if (!atomic_compare_exchange_strong(&self->state, &offered, WORKING)) continue;
         if (get_float_mode() != self->float_mode) set_float_mode(self->float_mode);
@@ -120,6 +140,7 @@ static void forget_workers(void) {
 static bool start_worker(member *m) {
     atomic_store(&m->state, IDLE);
     atomic_store(&m->asleep, false);
+    atomic_store(&m->caller_core, sched_getcpu());
     pthread_mutex_init(&m->lock, NULL);
     pthread_cond_init(&m->wake, NULL);
 
@@ -148,6 +169,7 @@ void tr_release_pool(void) { atomic_store_explicit(&pool.claimed, false, memory_
 
 static void wake(member *m) {
     if (!atomic_load(&m->asleep)) return;
+    atomic_store_explicit(&m->caller_core, sched_getcpu(), memory_order_relaxed);
     pthread_mutex_lock(&m->lock);
     pthread_cond_signal(&m->wake);
     pthread_mutex_unlock(&m->lock);

@@ -220,12 +220,26 @@ static bool is_worth_skipping(const tr_node *branch) {
     return false;
 }
 
+/* Whether an inner loop writes down the column that belongs to one of this loop's iterations. */
+static bool writes_columns(const tr_ir *ir, const tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        int unit = tr_has(n, TR_WRITES) ? tr_layout_of(ir, n)->unit_axis : -1;
+        const tr_node *rows = unit < 0 ? loop : tr_loop_around(n);
+        if (rows != loop && tr_follows(n->in[unit], loop, loop) &&
+            !tr_has_invariant_indices(n, rows) && tr_expected_trips(rows) >= MIN_LONG_TRIPS &&
+            !tr_contains_any(&rows->body, TR_REPEATS))
+            return true;
+    }
+    return false;
+}
+
 static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
     tr_task *task = tr_task_of(c->ir, loop);
     task->cost = tr_nanoseconds_for(cost / tr_expected_trips(loop));
     task->granule = loop->loop.scanned ? 64
                     : loop->loop.lanes ? loop->loop.lanes * loop->loop.parts
                                        : 1;
+    if (writes_columns(c->ir, loop)) task->granule = TR_MAX(task->granule, COLUMNS_PER_THREAD);
     task->irregular = loop->loop.scanned;
     TR_EACH_INSIDE (n, &loop->body)
         task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short &&

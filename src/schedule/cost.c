@@ -56,7 +56,7 @@ static double access_cost(const tr_ir *ir, const tr_machine *machine, const tr_l
     if (n->kind != TR_ATOMIC) {
         if (pattern == TR_CONSECUTIVE) return VECTOR_ACCESS;
         /* Without masks, the address in each lane's own array is taken out of a vector. */
-        int slowness = !machine->has_masks && tr_is_per_lane(l, n) ? 2 : 1;
+        int slowness = !machine->has_masks && tr_is_per_lane(l, n) ? 3 : 1;
         return slowness * lanes * (n->kind == TR_LOAD ? LANE_LOAD : LANE_STORE);
     }
     if (pattern == TR_ONE_PLACE && tr_commutes(n)) return REDUCE_COST + tr_scalar_cost(n);

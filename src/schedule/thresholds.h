@@ -41,7 +41,8 @@ enum {
     GATHER_LANES = 8,
     ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
     MAX_LOCAL_ELEMENTS =
-        512,        /* For all lanes, they fill the first cache and 128 KB of stack at most. */
+        512, /* For all lanes, they fill the first cache and 128 KB of stack at most. */
+    COLUMNS_PER_THREAD = 128, /* With fewer, threads fight over the cache lines that they share. */
     CHEAP_ARM = 24, /* A costlier arm repays a branch that skips it when no lane wants it. */
 };
 
