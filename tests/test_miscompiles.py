@@ -105,3 +105,19 @@ def test_vector_argument_with_a_large_and_a_small_u64():
     pair = [2**64 - 1, 2]
     for given in (pair, ti.Vector(pair), ti.types.vector(2, ti.u64)(*pair)):
         assert difference(given) == 2**64 - 3
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_atomic_on_aarch64_keeps_the_status_of_its_store(dtype, monkeypatch):
+    monkeypatch.setenv("TREADLE_ISA", "neon")
+    ti.init()
+
+    @ti.kernel
+    def count(where: ti.types.ndarray(), out: ti.types.ndarray()):
+        for i in where:
+            out[where[i]] += 1
+
+    text = count.inspect(np.zeros(99, np.int32), np.zeros(8, dtype)[::2], stage="asm")
+    statuses = [line.split()[1] for line in text.splitlines() if "stlxr" in line]
+    assert statuses and "wzr," not in statuses

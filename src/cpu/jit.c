@@ -23,12 +23,15 @@
 /* That pass would move the comparisons that make masks back into inner loops. */
 #define NO_SINKING "-disable-cgp"
 
+/* In LLVM 19 that pass drops the status of a float atomic's store, and so updates are lost. */
+#define NO_ZERO_REGISTER "-aarch64-enable-dead-defs=false"
+
 /* An older LLVM maps code and constants separately, and they may land more than 2 GB apart. A linker
  * keeps them together, and refuses AArch64's large model in a position-independent program. */
 #define CODE_MODEL (LLVM_VERSION_MAJOR < 19 ? LLVMCodeModelLarge : LLVMCodeModelSmall)
 
 const char *const tr_llvm_identity =
-    "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING;
+    "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING " " NO_ZERO_REGISTER;
 
 /* LLVM ends the process if an allocation fails, so it runs only if this much can be had. That is
  * about twice the most that it was seen to take. */
@@ -48,7 +51,7 @@ static void initialise(void) {
     if (done) return;
     done = true;
 
-    const char *const options[] = {"treadle", NO_REDUCTION, NO_SINKING};
+    const char *const options[] = {"treadle", NO_REDUCTION, NO_SINKING, NO_ZERO_REGISTER};
     LLVMParseCommandLineOptions(TR_COUNT(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
