@@ -275,11 +275,14 @@ def test_arithmetic_between_narrow_integers(rng, formula, dtype):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("term", ["0", "y[i, j]"])
+@pytest.mark.parametrize("term", ["0", "y[i, n, j]"])
 def test_a_large_transpose_is_tiled(rng, isa, term):
-    x, y = rng.integers(0, 99, (2100, 2011), np.uint8), rng.integers(0, 99, (2011, 2100), np.uint8)
+    x, y = (
+        rng.integers(0, 99, (1100, 7, 611), np.uint8),
+        rng.integers(0, 99, (611, 7, 1100), np.uint8),
+    )
     out = np.zeros_like(y)
     assert "split" in run(
-        f"for i, j in out: out[i, j] = ti.u8(x[j, i] + {term})", x=x, y=y, out=out
+        f"for i, n, j in out: out[i, n, j] = ti.u8(x[j, n, i] + {term})", x=x, y=y, out=out
     )
     assert_array_equal(out, x.T + y * (term != "0"))

@@ -177,6 +177,12 @@ def test_the_bits_depend_on_neither_threads_nor_tiles(rng):
     assert all(np.array_equal(results[0], each) for each in results)
 
 
+def test_a_few_long_sums_share_their_terms_and_copy_nothing(rng):
+    assert check(product(SPELLINGS["kij"]), rng, 8, 70_000, 8) == ""
+    steps = check(product(LOCAL_SUM), rng, 8, 70_000, 8)
+    assert "unroll" in steps and "cache_read" not in steps
+
+
 def test_an_operand_that_is_too_short_still_raises(rng):
     with pytest.raises(IndexError, match="'b'"):
         product(LOCAL_SUM)(whole(rng, 20, 20), whole(rng, 19, 20), whole(rng, 20, 20))

@@ -57,11 +57,11 @@ def test_a_batch_of_transposes(rng):
 @pytest.mark.parametrize("body", PRODUCTS, ids=["local sum", "one range"])
 def test_a_product_loads_each_operand_once_for_a_tile(rng, emulated, body):
     kernel = kernel_of("a, b, c", body)
-    a, b, c = whole(rng, 35, 40), whole(rng, 40, 19), whole(rng, 35, 19)
+    a, b, c = whole(rng, 131, 19), whole(rng, 19, 140), whole(rng, 131, 140)
     wanted = c + a @ b
     kernel(a, b, c)
     assert_array_equal(c, wanted)
     if emulated:
-        counts = traffic(kernel, *3 * [(64, 64)])
-        assert counts.load_bytes == 4 * (2 * 64**3 // 16 + 64**2)
+        counts = traffic(kernel, (128, 32), (32, 128), (128, 128))
+        assert counts.load_bytes == 4 * 128 * 128 * (2 * 32 // 16 + 1)
         assert not counts.bank_conflicts and not counts.global_atomics

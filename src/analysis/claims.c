@@ -11,6 +11,8 @@ enum {
     SHORT_TRIPS = 6,            /* Below this, most lanes of even a narrow vector would idle. */
     BRIEF_TRIPS = 24,           /* Below this, a vector loop is mostly its start and its end. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
+    DEEP_PRODUCT = 1 << 16,     /* Terms. A panel of these takes 8 MB. */
+    BROAD_PRODUCT = 128 * 128,  /* Elements. */
     NARROW_ROW = 32,            /* Starting each such row would cost more than its elements do. */
     MODEST_ROW = 10000,         /* A strip of longer ones would not stay in the cache. */
 };
@@ -268,14 +270,23 @@ static void claim_small(finder *f, tr_node *loop) {
               constant(f, f->small_space));
 }
 
-static void claim_modest(finder *f, tr_node *nest) {
+static void claim_about_product(finder *f, tr_node *nest) {
     tr_product form;
-    if (tr_for_gpu(f->ir) || !tr_find_product(f->ir->cx, nest, &form)) return;
-    range terms = trips_of(f, form.terms.items[0]), rows = constant(f, 0);
-    for (int i = form.elements.count - 2; i < form.elements.count; i++)
-        rows = combine(f, TR_STEP_MAX, TR_I64, rows, trips_of(f, form.elements.items[i]));
+    if (!tr_find_product(f->ir->cx, nest, &form)) return;
+    range terms = trips_of(f, form.terms.items[0]), side = constant(f, 0), space = constant(f, 1);
+    for (int i = 0; i < form.elements.count; i++) {
+        range trips = trips_of(f, form.elements.items[i]);
+        space = combine(f, TR_STEP_MUL, TR_I64, space, trips);
+        if (i >= form.elements.count - 2) side = combine(f, TR_STEP_MAX, TR_I64, side, trips);
+    }
+    if (tr_for_gpu(f->ir) || form.terms.items[0]->loop.parallel)
+        add_claim(f, (tr_claim){TR_BROAD, .node = nest}, TR_CLAIM_INDEX,
+                  constant(f, BROAD_PRODUCT - 1), space);
+    if (tr_for_gpu(f->ir)) return;
+    add_claim(f, (tr_claim){TR_SHALLOW, .node = nest}, TR_CLAIM_INDEX, terms,
+              constant(f, DEEP_PRODUCT));
     add_claim(f, (tr_claim){TR_MODEST, .node = nest}, TR_CLAIM_INDEX,
-              combine(f, TR_STEP_MUL, TR_I64, terms, rows), constant(f, MODEST_OPERAND));
+              combine(f, TR_STEP_MUL, TR_I64, terms, side), constant(f, MODEST_OPERAND));
 }
 
 /* A pipeline is cut into strips of whole rows, unless those are very long. */
@@ -312,7 +323,7 @@ static void claim_same_ends(finder *f, const tr_node *nest) {
 
 static void claim_about_loop(finder *f, tr_node *loop) {
     if (tr_is_parallel(loop)) {
-        claim_modest(f, loop);
+        claim_about_product(f, loop);
         claim_same_ends(f, loop);
     }
     if (f->small_space && tr_is_parallel(loop)) claim_small(f, loop);
@@ -385,6 +396,10 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
         } else if (claim->kind == TR_MODEST) {
             n->loop.is_modest = true;
+        } else if (claim->kind == TR_SHALLOW) {
+            n->loop.is_shallow = true;
+        } else if (claim->kind == TR_BROAD) {
+            n->loop.is_broad = true;
         } else if (claim->kind == TR_NARROW) {
             n->loop.is_narrow = true;
         } else if (claim->kind == TR_SAME_END) {

@@ -14,6 +14,8 @@ typedef struct {
         TR_BRIEF,    /* This inner loop has not many. */
         TR_SMALL,    /* This parallel loop is small for a GPU. */
         TR_MODEST,   /* This product, or this row of a pipeline, is of modest size. */
+        TR_SHALLOW,  /* This product has not very many terms. */
+        TR_BROAD,    /* It has many elements. */
         TR_NARROW,   /* This row of a pipeline is only a few vectors long. */
         TR_SAME_END, /* This loop ends where the other does, which is in the nest before. */
     } kind;

@@ -58,6 +58,21 @@ static bool have_same_space(const tr_axes *a, const tr_axes *b) {
     return a->count == b->count;
 }
 
+static bool is_shifted(const tr_node *access, const tr_node *nest) {
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        if (access->in[axis]->kind != TR_FOR && tr_within(access->in[axis], nest)) return true;
+    return false;
+}
+
+/* As two sweeps of a stencil do. Merging them would be refused, but finding that out costs more. */
+static bool needs_neighbours_from(const tr_ir *ir, const tr_node *reader, const tr_node *writer) {
+    tr_node **writers = tr_writers(ir, writer);
+    TR_EACH_INSIDE (n, &reader->body)
+        if (n->kind == TR_LOAD && writers[tr_layout_of(ir, n)->group] && is_shifted(n, reader))
+            return true;
+    return false;
+}
+
 static bool pays(const tr_ir *ir, const tr_axes *nests) {
     uint8_t *users = TR_NEW(ir->cx, uint8_t, ir->buffers.count);
     double work[2];
@@ -82,9 +97,10 @@ static bool pays(const tr_ir *ir, const tr_axes *nests) {
 }
 
 static bool suit_each_other(const tr_ir *ir, const tr_axes *nests, bool with_stages) {
-    return nests[0].loops[0]->block == nests[1].loops[0]->block &&
-           have_same_space(&nests[0], &nests[1]) && is_plain(ir, &nests[0], with_stages) &&
-           is_plain(ir, &nests[1], with_stages) &&
+    const tr_node *first = nests[0].loops[0], *second = nests[1].loops[0];
+    return first->block == second->block && !needs_neighbours_from(ir, first, second) &&
+           !needs_neighbours_from(ir, second, first) && have_same_space(&nests[0], &nests[1]) &&
+           is_plain(ir, &nests[0], with_stages) && is_plain(ir, &nests[1], with_stages) &&
            tr_adjacent_axis(ir, &nests[0]) == tr_adjacent_axis(ir, &nests[1]) && pays(ir, nests);
 }
 

@@ -147,8 +147,8 @@ static bool sums_what_is_read_again(const pipeline *pl, const tr_node *nest) {
 
 /* A stage must move with each long axis of the root, or many tiles would compute the same part. */
 static void consider_stage(pipeline *pl, tr_node *declaration) {
-    tr_node *nest = tr_movable_stage(pl->p, declaration);
-    if (!nest || nest == pl->root.loops[0] || pl->nests.count == MAX_STAGES) return;
+    tr_node *nest = pl->nests.count < MAX_STAGES ? tr_movable_stage(pl->p, declaration) : NULL;
+    if (!nest) return;
     const tr_buffer *array = declaration->access.buffer;
     tr_axes axes = tr_axes_of(nest);
     need own[TR_MAX_RANK];
@@ -306,6 +306,11 @@ static bool can_be_root(const tr_node *nest) {
     return tr_runs_quietly(nest);
 }
 
+static void note_reads(const tr_node *nest, bool *is_read) {
+    TR_EACH_INSIDE (n, &nest->body)
+        if (n->kind == TR_LOAD) is_read[n->access.buffer->index] = true;
+}
+
 static void tile_pipeline(tr_planner *p, tr_node *root) {
     if (!can_be_root(root)) return;
     pipeline pl = {p, tr_axes_of(root)};
@@ -316,12 +321,18 @@ static void tile_pipeline(tr_planner *p, tr_node *root) {
     /* Vectors run across such short rows only in a nest that is left whole. */
     if (!need_for(&pl, pl.root.loops[pl.columns]) || pl.root.loops[pl.columns]->loop.is_narrow)
         return;
-    tr_nodes stages = {0}, scratch = tr_shared_scratch(p->ir);
-    for (tr_node *n = root->previous; n; n = n->previous)
-        for (int i = 0; n->kind == TR_FOR && i < scratch.count; i++)
-            if (tr_movable_stage(p, scratch.items[i]) == n)
-                TR_PUSH(p->ir->cx, stages, scratch.items[i]);
-    for (int i = 0; i < stages.count; i++) consider_stage(&pl, stages.items[i]);
+    bool *is_read = TR_NEW(p->ir->cx, bool, p->ir->buffers.count);
+    note_reads(root, is_read);
+    for (tr_node *n = root->previous; n; n = n->previous) {
+        int stages = pl.nests.count;
+        TR_EACH_INSIDE (store, &n->body) {
+            if (!tr_has(store, TR_WRITES) || !is_read[store->access.buffer->index]) continue;
+            is_read[store->access.buffer->index] = false;
+            tr_node *declaration = tr_declaration_of(store->access.buffer, n);
+            if (declaration && store->access.buffer->number) consider_stage(&pl, declaration);
+        }
+        if (pl.nests.count > stages) note_reads(n, is_read);
+    }
     if (!pl.nests.count) return;
     int sizes[TR_MAX_RANK] = {0};
     choose_sizes(&pl, sizes);

@@ -4,8 +4,9 @@
 #include "base/names.h"
 
 enum {
-    /* Each attempt copies the kernel, so their cost grows as the square of its size. */
+    /* Each attempt copies the kernel, so their cost would grow as the square of its size. */
     LARGEST_KERNEL = 20000,
+    MOST_NODES_TRIED = 50000,
     MAX_LISTED = 48,
     MAX_LOOKED_AT = 4 * MAX_LISTED,
 };
@@ -72,6 +73,8 @@ bool tr_try_proposal(tr_planner *p, bool (*is_good)(const tr_ir *ir)) {
     tr_ctx *cx = p->ir->cx;
     const char *text = tr_text_string(&p->proposed);
     p->proposed = (tr_text){.cx = cx};
+    if (p->nodes_tried > MOST_NODES_TRIED) return false;
+    p->nodes_tried += tr_nodes_in(cx, tr_whole(&p->ir->body)).count;
     trial t = {copy_of(p->ir), tr_format(cx, TR_SCHEDULE_HEADING "\n%s", text), is_good};
     tr_error error;
     if (!tr_attempt(cx, &error, run_trial, &t) && error.status != TR_SCHEDULE_ERROR) {

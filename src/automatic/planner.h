@@ -15,6 +15,7 @@ typedef struct {
     TR_LIST(int) positions; /* How many each has. */
     int turned_knob, position;
     bool is_listing;
+    int nodes_tried; /* In all the copies so far. */
 } tr_planner;
 
 /* ---- planner.c ---- */

@@ -35,6 +35,7 @@ static bool can_pack(const product *x, const tr_node *load) {
         found += follows;
     }
     return x->form.terms.count == 1 && found == 2 &&
+           (x->form.nest->loop.is_shallow || tr_for_gpu(x->p->ir)) &&
            tr_is_constant_array(x->p->ir, load->access.buffer);
 }
 
@@ -219,9 +220,13 @@ static void propose_shared_tiles(const product *x) {
     }
 }
 
+/* Threads share only the tiles. A few long sums are better off if they can share the terms. */
 static bool suits_target(const product *x) {
-    return !tr_for_gpu(x->p->ir) || (x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
-                                     !x->form.nest->loop.block_dim);
+    const tr_loop *nest = &x->form.nest->loop;
+    if (!tr_for_gpu(x->p->ir))
+        return !x->form.terms.items[0]->loop.parallel || nest->is_broad || nest->is_shallow;
+    return nest->is_broad && x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
+           !nest->block_dim;
 }
 
 static bool has_many_cheap_terms(const tr_product *form) {

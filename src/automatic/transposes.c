@@ -54,26 +54,27 @@ static void propose_tiles(const transposer *t, int height, int width) {
     tr_propose(t->p, " %s %s", word(t, t->rows, "_outer"), word(t, t->columns, "_outer"));
 }
 
-/* Vectors transpose squares of wide elements so well that tiles only pay from memory. */
+/* A nest as it stands already runs squares of its last two axes in vectors. Tiles beat that only
+ * where those squares are transposed in registers, and come from memory or have narrow elements. */
 static bool is_slow_without_tiles(const transposer *t) {
     const tr_ir *ir = t->p->ir;
     const tr_node *load = t->crossing.items[0];
+    if (!tr_layout_of(ir, load)->distant) return false;
+    if (tr_parent(t->rows) != t->columns && tr_parent(t->columns) != t->rows) return true;
     bool is_from_memory = false;
     TR_EACH_INSIDE (n, &t->axes.loops[0]->body)
         is_from_memory |= n->kind == TR_STORE && tr_layout_of(ir, n)->uncached;
-    bool has_squares = t->p->machine->has_masks && tr_types[load->type].bits >= 32;
-    return tr_layout_of(ir, load)->distant && (is_from_memory || !has_squares);
+    return t->p->machine->has_masks && (is_from_memory || tr_types[load->type].bits < 32);
 }
 
 static void propose_for_cpu(const transposer *t) {
     static const int sizes[][2] = {{128, 1024}, {512, 512}, {64, 64}, {256, 256}};
-    int usual = !t->p->machine->has_masks ? 2 : t->has_other_load;
-    int way = (usual + tr_knob(t->p, TR_COUNT(sizes))) % TR_COUNT(sizes);
+    int way = (t->has_other_load + tr_knob(t->p, TR_COUNT(sizes))) % TR_COUNT(sizes);
     bool columns_first = t->has_other_load != tr_knob(t->p, 2);
     const char *outer = word(t, columns_first ? t->columns : t->rows, "_inner");
     propose_tiles(t, sizes[way][0], sizes[way][1]);
     tr_propose(t->p, " %s %s\n", outer, word(t, columns_first ? t->rows : t->columns, "_inner"));
-    if (t->p->machine->has_masks) tr_propose(t->p, "vectorize %s\n", outer);
+    tr_propose(t->p, "vectorize %s\n", outer);
 }
 
 static void propose_for_gpu(const transposer *t) {
