@@ -72,7 +72,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python bench/latency.py
 	$(BIN)/python bench/compile_growth.py
-	$(BIN)/python bench/run.py --groups '*' --rounds 3 --json build/speed.json
+	$(BIN)/python bench/run.py --groups '*' --json build/speed.json
 	$(BIN)/python bench/publish.py build/speed.json
 	$(BIN)/python bench/routes.py
 	$(BIN)/python bench/host.py

@@ -7,7 +7,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-PACKAGES = ("treadle", "taichi", "numba", "jax", "numpy", "scipy")
+PACKAGES = ("taichi", "numba", "jax", "numpy", "scipy")
 
 
 def cores() -> int:

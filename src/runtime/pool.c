@@ -99,7 +99,7 @@ static void sleep_until_offered(member *self) {
  * while another core idles. A moment without the right to that core moves it. */
 static void leave_callers_core(const member *self) {
     int core = sched_getcpu();
-    if (core != atomic_load_explicit(&self->caller_core, memory_order_relaxed)) return;
+    if (core < 0 || core != atomic_load_explicit(&self->caller_core, memory_order_relaxed)) return;
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) ||
         CPU_COUNT(&allowed) <= self - pool.members)
@@ -112,12 +112,9 @@ static void leave_callers_core(const member *self) {
 
 static void *work(void *argument) {
     member *self = argument;
-    leave_callers_core(self);
     for (;;) {
-        if (!spin_until(self, OFFERED, WORKER_SPIN_NANOSECONDS)) {
-            sleep_until_offered(self);
-            leave_callers_core(self);
-        }
+        if (!spin_until(self, OFFERED, WORKER_SPIN_NANOSECONDS)) sleep_until_offered(self);
+        leave_callers_core(self);
         int offered = OFFERED;
         if (!atomic_compare_exchange_strong(&self->state, &offered, WORKING)) continue;
         if (get_float_mode() != self->float_mode) set_float_mode(self->float_mode);
@@ -140,7 +137,6 @@ static void forget_workers(void) {
 static bool start_worker(member *m) {
     atomic_store(&m->state, IDLE);
     atomic_store(&m->asleep, false);
-    atomic_store(&m->caller_core, sched_getcpu());
     pthread_mutex_init(&m->lock, NULL);
     pthread_cond_init(&m->wake, NULL);
 
@@ -169,7 +165,6 @@ void tr_release_pool(void) { atomic_store_explicit(&pool.claimed, false, memory_
 
 static void wake(member *m) {
     if (!atomic_load(&m->asleep)) return;
-    atomic_store_explicit(&m->caller_core, sched_getcpu(), memory_order_relaxed);
     pthread_mutex_lock(&m->lock);
     pthread_cond_signal(&m->wake);
     pthread_mutex_unlock(&m->lock);
@@ -186,11 +181,13 @@ static void wait_for(member *m, const tr_job *job) {
 
 void tr_run_job(const tr_job *job, int members) {
     uint64_t float_mode = get_float_mode();
+    int core = sched_getcpu();
     for (int i = 0; i < members; i++) {
         member *m = &pool.members[i];
         m->job = job;
         m->members = members;
         m->float_mode = float_mode;
+        atomic_store_explicit(&m->caller_core, core, memory_order_relaxed);
         m->end = job->chunks * (i + 1) / members;
         atomic_store_explicit(&m->next, job->chunks * i / members, memory_order_relaxed);
     }
