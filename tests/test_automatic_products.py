@@ -20,6 +20,7 @@ for i, j in c:
         s += a[i, k] * b[k, j]
     c[i, j] += s
 """
+ENDS = {"i": "M", "j": "N", "k": "K"}
 SPELLINGS = {
     "local sum": LOCAL_SUM,
     "one range": """
@@ -47,7 +48,7 @@ for i, j in ti.ndrange((3, M + 3), (3, N + 3)):
 """,
 } | {
     order: "".join(
-        f"{'    ' * depth}for {name} in range({dict(i='M', j='N', k='K')[name]}):\n"
+        f"{'    ' * depth}for {name} in range({ENDS[name]}):\n"
         for depth, name in enumerate(order)
     )
     + "            c[i, j] += a[i, k] * b[k, j]\n"
