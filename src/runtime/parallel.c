@@ -223,7 +223,12 @@ __attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, t
                                                    const tr_bits *captured, int64_t count,
                                                    tr_bits *totals) {
     tr_bits on_stack[PARTIALS_ON_STACK];
-    launch l = {{run_chunk, keep_polling, 0}, run, task, code, captured, count,
+    launch l = {{run_chunk, keep_polling, 0, {run, run->slots}},
+                run,
+                task,
+                code,
+                captured,
+                count,
                 .partials = on_stack};
     if (count <= 0) {
         total_partials(&l, 0, totals);

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum {
@@ -32,6 +33,7 @@ typedef struct {
     uint64_t float_mode;
     _Atomic int64_t next; /* This member's own chunks, which others take when they run out. */
     int64_t end;
+    const void *wanted[TR_WANTED_SOON];
     _Alignas(LINE) pthread_mutex_t lock;
     pthread_cond_t wake;
 } member;
@@ -64,6 +66,8 @@ static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 static void take_chunks(const tr_job *job, int self, int members) {
     for (int i = 0; i < members; i++) {
         member *owner = &pool.members[self + i - (self + i < members ? 0 : members)];
+        /* The caller has surely begun its only chunk, and to look would cost a cache miss. */
+        if (self && owner == pool.members && job->chunks <= members) continue;
         while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
             int64_t chunk = atomic_fetch_add_explicit(&owner->next, 1, memory_order_relaxed);
             if (chunk < owner->end) job->run(job, self, chunk);
@@ -110,6 +114,11 @@ static void leave_callers_core(const member *self) {
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+static void fetch_pair(const void *address) {
+    __builtin_prefetch(address);
+    __builtin_prefetch((const void *)((uintptr_t)address + LINE / 2));
+}
+
 static void *work(void *argument) {
     member *self = argument;
     for (;;) {
@@ -117,6 +126,9 @@ static void *work(void *argument) {
         leave_callers_core(self);
         int offered = OFFERED;
         if (!atomic_compare_exchange_strong(&self->state, &offered, WORKING)) continue;
+        /* Left alone, these would miss the cache one after another. */
+        for (int i = 0; i < TR_WANTED_SOON; i++) fetch_pair(self->wanted[i]);
+        fetch_pair(self->job);
         if (get_float_mode() != self->float_mode) set_float_mode(self->float_mode);
         take_chunks(self->job, (int)(self - pool.members), self->members);
         atomic_store_explicit(&self->state, IDLE, memory_order_release);
@@ -187,6 +199,7 @@ void tr_run_job(const tr_job *job, int members) {
         m->job = job;
         m->members = members;
         m->float_mode = float_mode;
+        memcpy(m->wanted, job->wanted, sizeof m->wanted);
         atomic_store_explicit(&m->caller_core, core, memory_order_relaxed);
         m->end = job->chunks * (i + 1) / members;
         atomic_store_explicit(&m->next, job->chunks * i / members, memory_order_relaxed);

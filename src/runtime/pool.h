@@ -6,10 +6,13 @@
 #include <stdint.h>
 
 /* Work in numbered chunks, each run once by some member. Member 0 is the caller. */
+enum { TR_WANTED_SOON = 2 }; /* As many as fit in the first cache line of a mailbox. */
+
 typedef struct tr_job {
     void (*run)(const struct tr_job *job, int member, int64_t chunk);
     void (*while_waiting)(const struct tr_job *job); /* On the caller, when it has run out. */
     int64_t chunks;
+    const void *wanted[TR_WANTED_SOON]; /* Memory that each member reads at once; or NULL. */
 } tr_job;
 
 /* Takes the pool and returns how many members there are, `wanted` at most. A result of 1 means
