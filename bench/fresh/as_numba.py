@@ -8,6 +8,7 @@ import ast
 import functools
 import inspect
 import sys
+from typing import Any
 
 import numba
 import numpy as np
@@ -106,6 +107,6 @@ def build(row: Row, parallel: bool) -> Function:
     source = rewritten(text)
     parallel &= "prange" in source
     exec(compile(source, inspect.getfile(text), "exec"), scope)
-    function = scope[text.__name__]
+    function: Any = scope[text.__name__]
     function.__qualname__ += f"_{parallel}"
     return numba.njit(parallel=parallel, fastmath=True, error_model="numpy", cache=True)(function)

@@ -61,7 +61,7 @@ static tr_node *from_one_run(const gather *g) {
     tr_node *ends[2];
     for (int i = 0; i < 2; i++)
         ends[i] = tr_lane_of(g->v, b, index, g->part,
-                             tr_const(b->ir, TR_I32, (tr_bits)(i * (g->v->lanes - 1))));
+                             tr_const(b->ir, TR_I32, i ? (tr_bits)g->v->lanes - 1 : 0));
     tr_node *length = tr_with_number(b, TR_ADD, tr_binary(b, TR_SUB, ends[1], ends[0]), 1);
     tr_node *run =
         load_run(g, 0, (tr_offset_index){index, 0}, tr_lanes_below(b, length, 0, g->v->lanes));

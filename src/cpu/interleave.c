@@ -36,7 +36,7 @@ static int least_factor(int count) {
 tr_node *tr_unzip(tr_builder *b, int member, int count, tr_node *const *pieces) {
     if (count == 1) return pieces[0];
     int factor = least_factor(count);
-    tr_node *fewer[TR_MAX_MEMBERS] = {0};
+    tr_node **fewer = TR_NEW(b->ir->cx, tr_node *, count);
     for (int i = 0; i < count; i += factor)
         fewer[i / factor] = shuffle(b, TR_UNZIP, member % factor, factor, pieces + i);
     return tr_unzip(b, member / factor, count / factor, fewer);
@@ -45,7 +45,8 @@ tr_node *tr_unzip(tr_builder *b, int member, int count, tr_node *const *pieces) 
 static tr_node *zip(tr_builder *b, int piece, int count, tr_node *const *members) {
     if (count == 1) return members[0];
     int factor = least_factor(count);
-    tr_node *streams[TR_MAX_MEMBERS] = {0}, *some[TR_MAX_MEMBERS] = {0};
+    tr_node **streams = TR_NEW(b->ir->cx, tr_node *, factor),
+            **some = TR_NEW(b->ir->cx, tr_node *, count);
     for (int k = 0; k < factor; k++) {
         for (int i = k; i < count; i += factor) some[i / factor] = members[i];
         streams[k] = zip(b, piece / factor, count / factor, some);
