@@ -145,10 +145,10 @@ void tr_cache_read(const tr_rewriter *r) {
     }
     tr_node *uses = uses_in_loop(r, array), *shared = uses;
     /* Other threads may be in other iterations of these. */
-    for (tr_node *n = uses; n && !tr_statement_in(n->block, tr_declaration_of(array, uses));
+    for (tr_node *n = uses;
+         tr_parent(n) && !tr_statement_in(n->block, tr_declaration_of(array, uses));
          n = tr_parent(n))
-        if (tr_parent(n) && tr_parent(n)->kind == TR_FOR && tr_parent(n)->loop.independent)
-            shared = tr_parent(n);
+        if (tr_parent(n)->kind == TR_FOR && tr_parent(n)->loop.independent) shared = tr_parent(n);
     require_unchanged(r, array, tr_just(shared), tr_parent(uses));
     const tr_window *w = open_cache(r, uses, array, "read", true);
     tr_use_window(r->ir, w, uses);
