@@ -328,14 +328,14 @@ def test_a_range_error_stops_all_that_follows(mapping, many, capsys):
         "    for i in range(1, 9):\n        later[i] = 1"
     )
     x, at, later = np.ones(8, np.int32), np.full(many + 9, 2, np.int32), np.zeros(9, np.int32)
-    assert mapping in kernel.explain(x, at, 5, later)
+    assert mapping in kernel.explain(x, at, 8, later)
     for where in (0, 1234, many):
         at[where] = 8
         with pytest.raises(IndexError, match=r"index 8 is out of range.* of 'x'"):
-            kernel(x, at, 5, later)
+            kernel(x, at, 8, later)
         at[where] = 2
         assert not later.any() and not capsys.readouterr().out
-    kernel(x, at, 5, later)
+    kernel(x, at, 8, later)
     assert later.all() and capsys.readouterr().out == "after\n"
 
 

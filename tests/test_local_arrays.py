@@ -89,3 +89,17 @@ def test_a_vector_that_unrolling_leaves_with_constant_indices(rng):
     x, out = rng.integers(0, 99, 108, "i4"), np.zeros(100, "i4")
     medians(x, out)
     assert_array_equal(out, np.median(np.lib.stride_tricks.sliding_window_view(x, 9), axis=1))
+
+
+def test_in_a_serial_loop():
+    @ti.kernel
+    def k(a: ti.types.ndarray()):
+        ti.loop_config(serialize=True)
+        for i in a:
+            v = ti.Vector([10 * j for j in range(40)])
+            v[i] += 1
+            a[i] = v[a[i]]
+
+    a = np.int32([0, 5, 2, 39])
+    k(a)
+    assert a.tolist() == [1, 50, 21, 390]

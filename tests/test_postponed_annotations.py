@@ -45,6 +45,7 @@ def test_faulty_annotation_is_reported_at_the_call():
         k(1)
 
 
+@pytest.mark.cpu_only
 def test_annotated_has_one_part_for_type_checkers_and_one_for_the_compiler(tmp_path, capfd):
     path = ROOT / "tests/installs/typed.py"
     runpy.run_path(str(path), run_name="__main__")

@@ -54,7 +54,7 @@ REGISTER_TILE = (
         "tile i j 8 8; fuse i_outer j_outer; parallel i_outer_j_outer_fused; "
         "cache_write c local at i_outer_j_outer_fused",
         "cache_read a local; cache_write c local; compute_at a_read_cache i",
-        REGISTER_TILE,
+        REGISTER_TILE.replace("32", "8"),
     ],
 )
 def test_usual_schedules_of_a_product(rng, steps):
@@ -77,7 +77,10 @@ def test_an_inner_loop_can_be_the_parallel_one(rng, loop):
 def test_a_whole_tile_stays_in_registers(rng, isa):
     lanes = {"avx512": 32, "avx2": 16, "avx": 16}.get(isa, 8)
     fast = scheduled(product, REGISTER_TILE.replace("32", str(lanes)))
-    text = fast.inspect(*guarded(rng, (9, 9), (9, 70), (9, 70)), stage="loops")
+    a, b, c = guarded(rng, (9, 9), (9, 70), (9, 70))
+    fast(a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+    text = fast.inspect(a, b, c, stage="loops")
     assert text.count(f": f32x{lanes // 2}\n") >= 8
 
 
@@ -299,7 +302,7 @@ def test_a_call_in_which_a_bound_wraps_runs_as_written():
 def test_range_errors_are_still_raised(rng):
     a, b, c = guarded(rng, (9, 5), (5, 40), (9, 41))
     with pytest.raises(IndexError, match="axis 1 of 'b'"):
-        scheduled(product, REGISTER_TILE)(a, b, c)
+        scheduled(product, REGISTER_TILE.replace("32", "8"))(a, b, c)
 
 
 # ---- Names and text ----
@@ -453,3 +456,16 @@ def test_one_schedule_serves_an_empty_field_too():
         x = ti.field(ti.i32, n)
         fast(x)
         assert x.to_numpy().tolist() == list(range(n))
+
+
+def test_a_loaded_offset_may_wrap_before_it_is_clamped(rng):
+    @ti.kernel
+    def k(a: Arr1, shift: Arr1, out: Arr1):
+        by = shift[0]
+        for i in out:
+            out[i] = a[min(max(i + by, 0), a.shape[0] - 1)]
+
+    a, out = np.arange(1, 41, dtype="f4"), np.zeros(40, "f4")
+    shift = np.int32([2**31 - 20])
+    scheduled(k, "split i 8; cache_read a local at i_outer")(a, shift, out)
+    np.testing.assert_array_equal(out, a[np.clip(np.arange(40, dtype="i4") + shift, 0, 39)])

@@ -249,7 +249,8 @@ static void add_stage(splitter *s, tr_block *stages, int task, int own_part) {
 void tr_split_into_stages(tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
-        if (buffer->slot < 0 && !is_touched_by_a_task(ir, buffer)) keep_in_variable(ir, buffer);
+        if (buffer->slot < 0 && !buffer->rank && !is_touched_by_a_task(ir, buffer))
+            keep_in_variable(ir, buffer);
     }
     tr_simplify(ir);
     prepare_loops(ir, &ir->body);
