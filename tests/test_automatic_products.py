@@ -48,8 +48,7 @@ for i, j in ti.ndrange((3, M + 3), (3, N + 3)):
 """,
 } | {
     order: "".join(
-        f"{'    ' * depth}for {name} in range({ENDS[name]}):\n"
-        for depth, name in enumerate(order)
+        f"{'    ' * depth}for {name} in range({ENDS[name]}):\n" for depth, name in enumerate(order)
     )
     + "            c[i, j] += a[i, k] * b[k, j]\n"
     for order in ("ijk", "ikj", "jik", "jki", "kij", "kji")

@@ -6,7 +6,7 @@
 
 #include "analysis/products.h"
 
-enum { MAX_WINDOW = 1 << 16, MAX_SHIFT = 32 };
+enum { MAX_WINDOW = 1 << 16, MAX_VISITS = 400, MAX_SHIFT = 32 };
 
 static bool touches(const tr_node *n, const tr_buffer *array) {
     return tr_is_access(n) && n->access.buffer == array;
@@ -68,10 +68,29 @@ static void add_access(tr_ctx *cx, runs *all, tr_node *index, const tr_node *sco
     add_index(cx, all, tr_linear_plus(tr_linear_of(bare), most));
 }
 
+/* A launch proves that sums of its i32 arguments do not wrap, but it cannot for loaded values. One
+ * that wraps and is then clamped or divided lands in range, yet outside any box found here. */
+static bool may_wrap_unseen(const tr_node *n, bool is_hidden, bool is_summed, int *visits) {
+    if (n->kind != TR_OP) {
+        bool is_unproved = n->block ? n->kind != TR_FOR : n->kind == TR_PARAM && n->type != TR_I32;
+        return is_summed && is_unproved && n->type >= TR_I32;
+    }
+    bool sums = n->op == TR_ADD || n->op == TR_SUB || n->op == TR_MUL || n->op == TR_NEG;
+    if ((n->op == TR_MOD || n->op == TR_AND) && n->in[1]->kind == TR_CONST) return false;
+    for (int i = n->op == TR_SELECT; i < n->count; i++)
+        if (--*visits < 0 || may_wrap_unseen(n->in[i], is_hidden || (!sums && n->op != TR_CAST),
+                                             is_summed || (sums && is_hidden), visits))
+            return true;
+    return false;
+}
+
 static void find_box(tr_builder *b, tr_window *w, int axis) {
     runs all = {0};
-    TR_EACH_INSIDE (n, &w->scope->body)
-        if (is_in_window(n, w)) add_access(b->ir->cx, &all, n->in[axis], w->scope);
+    TR_EACH_INSIDE (n, &w->scope->body) {
+        if (!is_in_window(n, w)) continue;
+        if (may_wrap_unseen(n->in[axis], false, false, &(int){MAX_VISITS})) return;
+        add_access(b->ir->cx, &all, n->in[axis], w->scope);
+    }
     for (int i = 0; i < all.count; i++) {
         const run *each = &all.items[i];
         tr_linear low = tr_reach(b, TR_MIN, each->first, w->scope);
