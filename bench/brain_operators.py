@@ -57,7 +57,7 @@ def operands(random: np.random.Generator, n: int, name: str) -> list[dict[str, A
 def product(random: np.random.Generator, size: str, name: str, flags: list[str]) -> Problem:
     matrix, arguments = parts(random, size, name.removeprefix("event_")[:-2])
     if "shared" in flags:
-        matrix.data[:], arguments["data"] = 0.5, np.float32([0.5])
+        matrix.data[:], arguments["data"] = 0.5, np.array([0.5], np.float32)
     frames, matrix = operands(random, matrix.shape[0], name), matrix.T if "T" in flags else matrix
     first, last = ({"out": matrix @ frames[i]["x"].astype(np.float64)} for i in (0, -1))
     return Problem(arguments, first, 1e-4, frames=frames, expected_last=last)

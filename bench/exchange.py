@@ -41,7 +41,7 @@ def best_time(function: Callable[[], Any]) -> str:
 
 def heat_row(n: int, cut: int) -> list[str]:
     grid = (mpi.size, 1) if cut == 0 else (1, mpi.size)
-    options = {"periodic": (cut == 0, cut == 1), "corners": False, "grid": grid}
+    options: dict[str, Any] = {"periodic": (cut == 0, cut == 1), "corners": False, "grid": grid}
     old, new = (mpi.Array(ti.f32, (n, n), **options) for _ in range(2))
     old.data[...] = 1
     kernel = partial(diffuse, old.data, new.data)
@@ -50,7 +50,12 @@ def heat_row(n: int, cut: int) -> list[str]:
         old.exchange()
         kernel()
 
-    ways = old.exchange, kernel, in_turn, partial(mpi.sweep, diffuse, old, new, exchange=old)
+    ways: list[Callable[[], Any]] = [
+        old.exchange,
+        kernel,
+        in_turn,
+        partial(mpi.sweep, diffuse, old, new, exchange=old),
+    ]
     return [f"{n} x {n}, {('rows', 'columns')[cut]}", *map(best_time, ways)]
 
 

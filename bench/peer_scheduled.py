@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """treadle's side of schedules.py: plain kernels, as they are and with schedules written by hand."""
 
 from pipelines import GAUSSIAN, GRAY
