@@ -126,6 +126,18 @@ def test_result_types():
         product(1j, [1.0])
 
 
+def test_a_sum_added_to_halves_goes_past_2048():
+    count = 3000
+    matrix = np.ones(count, np.float32), np.zeros(count, int), np.arange(count + 1)
+    events = np.ones(count, bool)
+    for _ in range(2):  # The second call has arguments like those of the first.
+        total = np.full(1, 8, np.float16)
+        got = bti.event_csrmv(*matrix, events, shape=(count, 1), transpose=True, add_to=total)
+        assert got is total and total[0] == count + 8
+    ring = np.zeros((1, 1), np.float16)
+    assert bti.delayed_event_csrmv(*matrix, 0, events, ring, 0, shape=(count, 1))[0] == count
+
+
 def test_a_silent_synapse_adds_nothing_even_if_infinite():
     for transpose in False, True:
         matrix = sp.csr_array(np.diag([np.inf, 2]))

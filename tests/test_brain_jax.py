@@ -203,3 +203,19 @@ def test_a_base_is_not_changed_and_a_malformed_matrix_is_reported():
     with pytest.raises(failure, match="indptr decreases"):
         run([1, 0], [0, 3, 2])
     assert bti.XLACustomOp.__module__.startswith("treadle.jax")
+
+
+def test_a_numpy_array_to_update_is_refused_beside_jax_arrays():
+    spikes = jnp.array([True, False])
+    with pytest.raises(TypeError, match="add_to cannot be updated in place"):
+        bti.event_densemv(np.ones((2, 2)), spikes, add_to=np.zeros(2))
+    with pytest.raises(TypeError, match="the weights cannot be updated in place"):
+        bti.dense_on_pre(np.ones((2, 2)), spikes, np.ones(2), in_place=True)
+
+
+def test_a_python_integer_as_weight_keeps_the_gradient_under_jit():
+    def total(events, weight):
+        return 1.0 * bti.event_csrmv(weight, [1, 1, 0], [0, 3], events, shape=(1, 2)).sum()
+
+    for slopes in jax.grad(total), jax.jit(jax.grad(total)):
+        assert slopes(jnp.ones(2), 2).tolist() == [2, 4]

@@ -12,6 +12,7 @@ from numpy import ndarray
 import treadle as ti
 
 from ._forms import Form
+from ._loops import DATA
 
 Array = Any  # A NumPy array, a JAX array or a ti.ndarray.
 Shape = tuple[int, ...]
@@ -124,6 +125,15 @@ def check_holds(target: Any, dtype: Any, name: str) -> None:
         raise TypeError(f"{name} holds {target}, so values of {dtype} cannot be added to it")
 
 
+def check_updatable(target: Array, inputs: Sequence[Array], name: str) -> None:
+    """JAX would return a new array, and the caller would go on with the old one."""
+    if not is_jax(target) and any(map(is_jax, inputs)):
+        raise TypeError(
+            f"{name} cannot be updated in place, since another argument is a JAX array; "
+            "pass a JAX array, and use the result"
+        )
+
+
 def zeros_beside(arrays: Sequence[Array], shape: Shape, dtype: DType) -> Array:
     if any(isinstance(array, ti.Ndarray) for array in arrays):
         return ti.ndarray(dtype, shape)
@@ -167,6 +177,9 @@ def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, ba
         base = zeros_beside(inputs, shape, dtype)
         if dtype == np.float16 and isinstance(base, ndarray):  # A sum of ones would stop at 2048.
             return evaluate(form, inputs, shape, np.dtype(np.float32), None).astype(dtype)
+    elif isinstance(base, ndarray) and base.dtype == np.float16 and form.result != DATA:
+        base[...] = evaluate(form, inputs, shape, dtype, base.astype(np.float32))
+        return base
     else:
         inputs = [apart_from(base, array) for array in inputs]
     call(form.kernel, (*inputs, base))

@@ -17,6 +17,7 @@ from ._arrays import (
     as_shape,
     check_holds,
     check_shape,
+    check_updatable,
     is_bool,
     is_integer,
     per_synapse,
@@ -86,9 +87,11 @@ def from_parts(is_coo: bool, first: Array, second: Array, shape: Any) -> Matrix:
 
 def as_weights(data: Any, shape: Shape, beside: Array) -> Array:
     """A Python number takes the type of an array of floats beside it."""
+    is_float = not (is_bool(beside.dtype) or is_integer(beside.dtype))
     if type(data) is float or type(data) is int:
-        is_float = not (is_bool(beside.dtype) or is_integer(beside.dtype))
         return np.array(data, beside.dtype if is_float else None)
+    if is_float and getattr(data, "weak_type", False) and is_integer(data.dtype):
+        data = data * 1.0  # It was a Python integer before `jit`. Integers have no gradient.
     return per_synapse(as_array(data, "data"), shape, "data")
 
 
@@ -116,5 +119,6 @@ def multiply(
     dtype = result_type(data.dtype) if events else result_type(data.dtype, x.dtype)
     if add_to is not None:
         check_holds(add_to.dtype, dtype, "add_to")
+        check_updatable(add_to, (data, x, *index), "add_to")
     form = form_of(layout, other, side if events else None)
     return Job(form, (data, x, *index), shape, dtype, add_to)

@@ -14,6 +14,7 @@ from ._arrays import (
     as_indices,
     as_scalar,
     check_shape,
+    check_updatable,
     is_bool,
     is_integer,
     is_jax,
@@ -66,6 +67,8 @@ def _learn(
     if bounded:
         index = *index, _bounds(*bounds, data.dtype)
     inputs = (spikes, trace, *index) if side == ROWS else (trace, spikes, *index)
+    if in_place:
+        check_updatable(data, inputs, "the weights")
     form = form_of(layout, DATA, side, False, bounded)
     dtype = result_type(data.dtype)
     return Job(form, inputs, data_shape, dtype, data if in_place else _copy(data))

@@ -42,7 +42,8 @@ def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
     sources = [x.copy() if x.size <= TINY else _place_of(x, arguments) for x in job.inputs]
     new = functools.partial(np.zeros, job.shape, job.dtype)
     target = new if job.base is None else _place_of(job.base, arguments)
-    if target is None or any(source is None for source in sources) or job.dtype == np.float16:
+    is_widened = (job.dtype if job.base is None else job.base.dtype) == np.float16
+    if target is None or any(source is None for source in sources) or is_widened:
         return None
     return job.form.kernel, tuple(sources), target
 
