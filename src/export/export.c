@@ -58,8 +58,10 @@ static const char cuda_file[] = "/* Made by treadle " TR_VERSION "; see %s.h. */
 static const char code_opening[] =
     "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n"
     "#include \"%s.h\"\n#include \"%s.runtime.h\"\n\n"
-    "/* A kernel may make a test whose answer is known, or have a very long line. */\n"
+    "/* A kernel may make a test whose answer is known, never read an array of its own, or have a\n"
+    " * very long line. */\n"
     "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
+    "#pragma GCC diagnostic ignored \"-Wunused-but-set-variable\"\n"
     "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
     "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
     "#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wbool-compare\"\n#endif\n\n";
