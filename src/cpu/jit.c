@@ -83,7 +83,7 @@ static LLVMTargetMachineRef machine_for(const tr_isa *isa, tr_llvm_output kind, 
     static const tr_isa *made_for;
     static LLVMCodeModel made_with;
     LLVMCodeModel model = kind == TR_OBJECT_TO_LINK ? LLVMCodeModelSmall : CODE_MODEL;
-    if (made_for == isa && made_with == model) return machine;
+    if (machine && made_for == isa && made_with == model) return machine;
     LLVMTargetRef target;
     if (LLVMGetTargetFromTriple(isa->triple, &target, message)) return NULL;
     if (machine) LLVMDisposeTargetMachine(machine);

@@ -89,7 +89,8 @@ static void check_loop(tr_ir *ir, tr_node *loop) {
         awaited[n->access.buffer->index] |= tr_is_in_while(n, loop);
     }
     TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_has(n, TR_WRITES) || !tr_is_shared_array(n, loop) || awaited[n->access.buffer->index])
+        if (!tr_has(n, TR_WRITES) || !tr_is_shared_array(n, loop) ||
+            awaited[n->access.buffer->index])
             continue;
         const char *race = race_at(ir, n, &reads[n->access.buffer->index], loop, axes);
         if (!race) continue;

@@ -180,13 +180,14 @@ static void plan_sizes(placer *p, int first_slot, tr_nodes declarations) {
     tr_proof proof = tr_bound_values(p->ir, p->extents.items, p->extents.count, steps);
     for (int i = 0; i < p->arrays.count; i++) {
         tr_scratch_array *array = &p->arrays.items[i];
-        for (int axis = 0; axis < array->rank; axis++)
-            if ((array->steps[axis] = steps[next++]) < 0)
+        for (int axis = 0; axis < array->rank; axis++) {
+            array->steps[axis] = steps[next++];
+            if (array->steps[axis] < 0)
                 tr_fail(cx, declarations.items[i]->at,
                         "the shape of '%s' must have a limit that follows from the kernel's "
-                        "integer arguments "
-                        "and its arrays' shapes; min(size, limit) gives it one",
+                        "integer arguments and its arrays' shapes; min(size, limit) gives it one",
                         array->name);
+        }
     }
     p->ir->scratch =
         (tr_scratch_plan){proof, p->arrays.items, p->arrays.count, first_slot, p->ir->slot_count};

@@ -21,7 +21,7 @@ static void count_uses(tr_shown *shown, tr_nodes all) {
 static void find_lanes(tr_shown *shown, const tr_node *n) {
     const tr_node *iota = n->kind == TR_IOTA ? n : n->kind == TR_VAR ? n->note : NULL;
     tr_node *lanes = iota ? iota->in[0] : tr_has_target(n) ? shown[n->target->id].lanes : NULL;
-    for (int i = 0; !lanes && i < n->count; i++) lanes = shown[n->in[i]->id].lanes;
+    for (int i = 0; !iota && !lanes && i < n->count; i++) lanes = shown[n->in[i]->id].lanes;
     shown[n->id].lanes = lanes;
     if (n->kind == TR_IOTA && lanes->kind == TR_OP) {
         shown[lanes->id].is_named = true;
