@@ -287,3 +287,11 @@ def test_numpy_arrays_need_neither_jax_nor_scipy(tmp_path):
         print(bti.event_csrmv(2.0, [1], [0, 1], [True], shape=(1, 2), transpose=True))
     """
     assert last_line_of(write_script(tmp_path, body)) == "[0. 2.]"
+
+
+def test_a_sum_of_halves_in_our_own_array_passes_2048():
+    events = ti.ndarray(ti.u1, 3000)
+    events.fill(True)
+    parts = np.ones(1, np.float16), np.zeros(3000, np.int32), np.arange(3001)
+    got = bti.event_csrmv(*parts, events, shape=(3000, 1), transpose=True)
+    assert got.to_numpy().tolist() == [3000]

@@ -167,21 +167,32 @@ def launch(kernel: ti.Kernel, inputs: Sequence[Array], *outs: tuple[Shape, Any])
     return results
 
 
+def _in_single_precision(
+    form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array
+) -> Array:
+    """In f16, a sum of ones would stop at 2048."""
+    is_numpy = isinstance(base, ndarray)
+    wide = (base if is_numpy else base.to_numpy()).astype(np.float32)
+    evaluate(form, inputs, shape, dtype, wide)
+    if is_numpy:
+        base[...] = wide
+    else:
+        base.from_numpy(wide.astype(np.float16))
+    return base
+
+
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
     """Adds a form's result to `base`, or else to zeros. Only JAX leaves `base` as it was."""
     if any(map(is_jax, (base, *inputs))):
         from . import _jax
 
         return _jax.evaluate(form, inputs, shape, dtype, base)
+    is_given = base is not None
     if base is None:
         base = zeros_beside(inputs, shape, dtype)
-        if dtype == np.float16 and isinstance(base, ndarray):  # A sum of ones would stop at 2048.
-            return evaluate(form, inputs, shape, np.dtype(np.float32), None).astype(dtype)
-    elif isinstance(base, ndarray) and base.dtype == np.float16 and form.result != DATA:
-        base[...] = evaluate(form, inputs, shape, dtype, base.astype(np.float32))
-        return base
-    else:
-        inputs = [apart_from(base, array) for array in inputs]
+    if base.dtype in (np.float16, ti.f16) and not (is_given and form.result == DATA):
+        return _in_single_precision(form, inputs, shape, dtype, base)
+    inputs = [apart_from(base, array) for array in inputs] if is_given else inputs
     call(form.kernel, (*inputs, base))
     return base
 
