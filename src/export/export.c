@@ -61,6 +61,7 @@ static const char code_opening[] =
     "/* A kernel may make a test whose answer is known, never read an array of its own, or have a\n"
     " * very long line. */\n"
     "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
+    "#pragma GCC diagnostic ignored \"-Wbool-operation\"\n"
     "#pragma GCC diagnostic ignored \"-Wunused-but-set-variable\"\n"
     "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
     "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
