@@ -166,3 +166,11 @@ def gather(rows: Arr1, a: Arr2, out: Arr2):
     fast = scheduled(gather, "split i 8; reorder j i_inner; bind i_inner threadIdx.x")
     with pytest.raises(error):
         fast(rows, np.ones((9, 5), "f4"), np.ones((40, 5), "f4"))
+
+
+def test_threads_alone_may_be_bound():
+    a, out = np.arange(1200, dtype="f4").reshape(30, 40), np.zeros((40, 30), "f4")
+    fast = scheduled(transpose, "bind j threadIdx.x")
+    fast(a, out)
+    np.testing.assert_array_equal(out, a.T)
+    assert "the threads of a block share 'j'" in fast.explain(a, out)

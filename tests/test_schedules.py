@@ -469,3 +469,17 @@ def test_a_loaded_offset_may_wrap_before_it_is_clamped(rng):
     shift = np.int32([2**31 - 20])
     scheduled(k, "split i 8; cache_read a local at i_outer")(a, shift, out)
     np.testing.assert_array_equal(out, a[np.clip(np.arange(40, dtype="i4") + shift, 0, 39)])
+
+
+def test_a_copy_of_a_partly_written_stage_computes_no_more_of_it(rng):
+    @ti.kernel
+    def k(a: Arr1, out: Arr1):
+        t = ti.scratch(ti.f32, a.shape[0] + 5000)
+        for i in a:
+            t[i] = 2 * a[i]
+        for j in a:
+            out[j] = t[j]
+
+    a, out = guarded(rng, 9, 9)
+    scheduled(k, "cache_read t local; compute_inline t; keep j; keep t_read_cache.0")(a, out)
+    np.testing.assert_array_equal(out, 2 * a)

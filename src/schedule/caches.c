@@ -47,6 +47,9 @@ static tr_node *add_copy(tr_builder b, const tr_window *w, const char *name, boo
                                  tr_build_linear(&b, w->origin[axis], local[axis]->type));
     tr_node *value =
         tr_access_at(&b, TR_LOAD, outwards ? cache : w->array, outwards ? local : global, NULL);
+    /* The box may hold elements that its stage does not compute, and that nothing read before. */
+    tr_node *source = outwards ? NULL : tr_declaration_of(w->array, value);
+    if (source && !tr_is_written_before_read(b.ir->cx, source)) source->access.needs_zeros = true;
     return tr_access_at(&b, TR_STORE, outwards ? w->array : cache, outwards ? global : local,
                         value);
 }

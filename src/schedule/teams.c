@@ -119,6 +119,7 @@ static void form_team(former *f, tr_node *loop) {
     }
     loop->loop.is_team = true;
     loop->loop.directions = TR_NEW(r.ir->cx, tr_directions, 1);
+    loop->loop.directions->is_shaped = true;
     if (is_bound)
         f->threads = TR_MAX(f->threads, tr_most_trips(loop) > MAX_TEAM * 64L ? USUAL_TEAM
                                                                              : tr_most_trips(loop));
