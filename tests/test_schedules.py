@@ -483,3 +483,16 @@ def test_a_copy_of_a_partly_written_stage_computes_no_more_of_it(rng):
     a, out = guarded(rng, 9, 9)
     scheduled(k, "cache_read t local; compute_inline t; keep j; keep t_read_cache.0")(a, out)
     np.testing.assert_array_equal(out, 2 * a)
+
+
+@pytest.mark.parametrize("lanes", [2, 4])
+def test_a_few_lanes_look_up_a_small_table(rng, lanes):
+    @ti.kernel
+    def k(table: Arr1, at: Arr1, out: Arr1):
+        for i in out:
+            out[i] = table[at[i]]
+
+    table, at = np.arange(20, 40, dtype=np.int32), rng.integers(0, 20, 99, np.int32)
+    out = np.zeros_like(at)
+    scheduled(k, f"vectorize i {lanes}")(table, at, out)
+    np.testing.assert_array_equal(out, table[at])

@@ -61,7 +61,7 @@ const char *tr_field(tr_emitter *e, const char *base, size_t offset, const char 
 tr_operand tr_emit_cast(tr_emitter *e, tr_type type, tr_operand x);
 const char *tr_llvm_numbers(tr_emitter *e, const char *type, int first, int count); /* A vector. */
 tr_operand tr_emit_splat(tr_emitter *e, tr_operand x, int lanes);
-/* The first lanes, or up to twice as many with the new ones undefined. */
+/* The first lanes, or more with the new ones undefined. */
 tr_operand tr_resize(tr_emitter *e, tr_operand x, int lanes);
 const char *tr_emit_value(tr_emitter *e, const tr_node *n);
 

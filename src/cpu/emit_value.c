@@ -49,6 +49,7 @@ static tr_operand some_lanes(tr_emitter *e, tr_operand x, int first, int count) 
 }
 
 tr_operand tr_resize(tr_emitter *e, tr_operand x, int lanes) {
+    if (lanes > 2 * x.lanes) x = tr_resize(e, x, lanes / 2);
     return lanes == x.lanes ? x : some_lanes(e, x, 0, lanes);
 }
 
