@@ -174,3 +174,9 @@ def test_threads_alone_may_be_bound():
     fast(a, out)
     np.testing.assert_array_equal(out, a.T)
     assert "the threads of a block share 'j'" in fast.explain(a, out)
+
+
+def test_threads_cannot_share_a_sum_that_fusing_put_in_memory():
+    a = np.ones((9, 9), "f4")
+    with pytest.raises(ti.ScheduleError, match=r"could change the result.*'j_k_fused'"):
+        scheduled(product, "bind j threadIdx.y; bind k threadIdx.x")(a, a, a.copy())

@@ -117,6 +117,8 @@ static void form_team(former *f, tr_node *loop) {
         loop = tr_fuse_loops(&r, loop, inner);
         tr_simplify(r.ir);
     }
+    /* Fusing may have moved a sum from a variable to memory. */
+    if (!loop->loop.independent) tr_require_passing(&r, (tr_passing){loop, .may_regroup = true});
     loop->loop.is_team = true;
     loop->loop.directions = TR_NEW(r.ir->cx, tr_directions, 1);
     loop->loop.directions->is_shaped = true;
