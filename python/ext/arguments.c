@@ -9,7 +9,7 @@ _Static_assert(sizeof(npy_intp) == sizeof(int64_t) && sizeof(long) == 8, "a 64-b
 
 int tr_import_numpy(void) { return _import_array(); }
 
-static bool read_numpy(PyObject *object, tr_arg *out) {
+static inline bool read_numpy(PyObject *object, tr_arg *out) {
     static const tr_type types[] = {
         [NPY_BOOL] = TR_BOOL,    [NPY_BYTE] = TR_I8,       [NPY_UBYTE] = TR_U8,
         [NPY_SHORT] = TR_I16,    [NPY_USHORT] = TR_U16,    [NPY_INT] = TR_I32,
@@ -29,6 +29,13 @@ static bool read_numpy(PyObject *object, tr_arg *out) {
     out->data = PyArray_DATA(array);
     out->shape = PyArray_DIMS(array);
     out->strides = PyArray_STRIDES(array);
+    return true;
+}
+
+inline bool tr_read_plain_array(PyObject *object, tr_arg *out) {
+    if (PyArray_CheckExact(object)) return read_numpy(object, out);
+    if (!PyObject_TypeCheck(object, &tr_view_type)) return false;
+    *out = ((tr_view *)object)->arg;
     return true;
 }
 

@@ -9,7 +9,7 @@
 typedef struct {
     tr_options options;
     unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
-    PyObject *helpers;        /* The module treadle._host, once a kernel needs it. */
+    PyObject *helpers;        /* The module treadle._helpers, once a kernel needs it. */
     PyObject *recorder;       /* If not NULL, is given each call's name, seconds and bytes. */
 } tr_python_state;
 
@@ -97,6 +97,7 @@ bool tr_follow_launch(PyObject *kept, void *stream);
 PyObject *tr_wait_for_device(PyObject *module, PyObject *unused);
 
 /* ---- hidden.c. `args` is the whole list for a launch. ---- */
+extern PyMethodDef tr_hidden_functions[];
 PyObject *tr_finish_recipe(const tr_python_host *h, const tr_instance *instance);
 
 /* After compiling failed: the suspects to try again with, or NULL, with no exception set. */
@@ -107,6 +108,9 @@ int tr_follow_recipe(PyObject *recipe, const tr_instance *instance, tr_arg *args
 /* ---- arguments.c ---- */
 int tr_import_numpy(void);
 
+/* Reads a plain NumPy array or a view. For anything else it returns false, and sets no exception. */
+bool tr_read_plain_array(PyObject *object, tr_arg *out);
+
 /* If the object had to be wrapped in an array, that is added to `*kept`, a list made on demand. */
 bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object, tr_arg *out,
                       PyObject **kept);
@@ -115,7 +119,7 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
 bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords, PyObject **ordered);
 
-/* ---- kernel.c ---- */
+/* ---- kernel.c, call.c and shortcut.c ---- */
 extern PyTypeObject tr_kernel_type, tr_shortcut_type;
 
 /* Does all of a call but the launch. Returns what keeps the instance alive. `arguments` is a tuple,
@@ -128,6 +132,9 @@ typedef tr_status tr_call_work(tr_instance *instance, const tr_arg *args, tr_hoo
                                void *state, tr_error *error);
 bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
                   tr_call_work *work, void *state);
+
+/* ---- shaped.c ---- */
+extern PyTypeObject tr_shaped_call_type;
 
 /* ---- tuning.c ---- */
 PyObject *tr_try_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,

@@ -1,0 +1,265 @@
+/* A call of a kernel. One that compiles nothing runs no Python code, unless it has hidden
+ * arguments. */
+#include "kernel.h"
+
+/* ---- From arguments to an instance ---- */
+
+static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
+                            PyObject *keywords) {
+    PyObject *all = PyTuple_New(count + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
+    if (!all) return false;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(all); i++)
+        PyTuple_SET_ITEM(all, i, Py_NewRef(args[i]));
+    c->scalars =
+        tr_call_helper("split_arguments", "(ONO)", c->function, all, keywords ? keywords : Py_None);
+    return c->scalars && tr_order_arguments(c->declaration, PySequence_Fast_ITEMS(c->scalars),
+                                            PyTuple_GET_SIZE(c->scalars), NULL, c->ordered);
+}
+
+static bool use_own_instances(tr_call *c, tr_kernel_object *self) {
+    PyObject *own = tr_instances_in(c->objects[0], (PyObject *)self, c->declared);
+    if (own && own != Py_None) Py_SETREF(c->instances, Py_NewRef(own));
+    return own != NULL;
+}
+
+static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
+                       PyObject *keywords) {
+    c->declared = c->instances = c->kept = c->scalars = NULL;
+    c->function = self->function;
+    c->instance = NULL;
+    if ((!self->declared || self->generation != tr_python.generation) && !tr_declare_again(self))
+        return false;
+    c->declared = Py_NewRef(self->declared);
+    c->instances = Py_NewRef(self->instances);
+    const tr_declaration *kernel = c->declaration = self->declaration;
+    c->objects = c->ordered;
+    if (kernel->takes_compounds) {
+        if (!split_arguments(c, args, count, keywords)) return false;
+    } else if (!keywords && count == kernel->param_count) {
+        c->objects = args;
+    } else if (!tr_order_arguments(kernel, args, count, keywords, c->ordered)) {
+        return false;
+    }
+    for (int i = 0; i < kernel->param_count; i++)
+        if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
+    if (kernel->is_method && !use_own_instances(c, self)) return false;
+    c->instance = (tr_instance_object *)tr_find_instance(c);
+    if (!c->instance) return false;
+    PyObject *fields = c->instance->templates.fields;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
+        if (!tr_read_field(PyTuple_GET_ITEM(fields, i), c->objects,
+                           &c->args[kernel->param_count + i]))
+            return false;
+    return true;
+}
+
+static void end_call(const tr_call *c) {
+    Py_XDECREF(c->kept);
+    Py_XDECREF(c->scalars);
+    Py_XDECREF(c->instance);
+    Py_XDECREF(c->instances);
+    Py_XDECREF(c->declared);
+}
+
+/* ---- Launching ---- */
+
+typedef struct {
+    tr_hooks hooks;
+    PyThreadState *released; /* While we do not hold the interpreter's lock. */
+    bool raised;
+} python_hooks;
+
+static void release_lock(tr_hooks *hooks) {
+    python_hooks *h = (python_hooks *)hooks;
+    if (!h->released) h->released = PyEval_SaveThread();
+}
+
+static bool retake_lock(python_hooks *h) {
+    if (!h->released) return false;
+    PyEval_RestoreThread(h->released);
+    h->released = NULL;
+    return true;
+}
+
+static bool check_signals(tr_hooks *hooks) {
+    python_hooks *h = (python_hooks *)hooks;
+    retake_lock(h);
+    h->raised = h->raised || PyErr_CheckSignals() < 0;
+    release_lock(hooks);
+    return h->raised;
+}
+
+static void print_text(tr_hooks *hooks, const char *text, size_t length) {
+    python_hooks *h = (python_hooks *)hooks;
+    bool was_released = retake_lock(h);
+    PyObject *done = h->raised ? NULL : tr_call_helper("write", "(y#)", text, (Py_ssize_t)length);
+    h->raised = !done;
+    Py_XDECREF(done);
+    if (was_released) release_lock(hooks);
+}
+
+static PyObject *result_to_python(tr_type type, tr_bits bits) {
+    if (tr_is_float(type)) return PyFloat_FromDouble(tr_bits_float(bits));
+    if (type == TR_BOOL) return PyBool_FromLong(bits != 0);
+    return tr_is_signed(type) ? PyLong_FromLongLong((int64_t)bits)
+                              : PyLong_FromUnsignedLongLong(bits);
+}
+
+static PyObject *several_results(PyObject *function, const tr_declaration *kernel,
+                                 const tr_bits *results) {
+    PyObject *tuple = PyTuple_New(kernel->result_count);
+    for (int i = 0; tuple && i < kernel->result_count; i++) {
+        PyObject *item = result_to_python(kernel->results[i], results[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    if (!tuple || !kernel->returns_compounds) return tuple;
+    return tr_call_helper("join_results", "(ON)", function, tuple);
+}
+
+static inline PyObject *outcome(PyObject *function, const tr_declaration *kernel,
+                                const tr_bits *results) {
+    if (kernel->returns_tuple || kernel->returns_compounds)
+        return several_results(function, kernel, results);
+    return kernel->result_count ? result_to_python(kernel->results[0], results[0])
+                                : Py_NewRef(Py_None);
+}
+
+static inline bool succeeded(python_hooks *hooks, tr_status status, const tr_error *error) {
+    retake_lock(hooks);
+    if (status && !hooks->raised) tr_raise(error);
+    return !status && !hooks->raised;
+}
+
+static PyObject *run(const tr_call *c, void *stream, tr_timing *timing) {
+    python_hooks hooks = {{release_lock, check_signals, print_text, stream, timing}};
+    tr_instance *instance = c->instance->compiled;
+    tr_bits slots[instance->ir->slot_count + 1], results[TR_MAX_RESULTS];
+    const tr_variant *variant = NULL;
+    tr_error error;
+    tr_status status = tr_fill_slots(instance, c->args, slots, &error);
+    if (!status) status = tr_choose_variant(instance, slots, &hooks.hooks, &variant, &error);
+    if (!status)
+        status = tr_run_variant(instance, variant, c->args, slots, results, &hooks.hooks, &error);
+    if (!succeeded(&hooks, status, &error)) return NULL;
+    tr_note_departure(c, variant, slots);
+    return outcome(c->function, c->declaration, results);
+}
+
+static bool record(const tr_call *c, const tr_timing *timing) {
+    PyObject *recorder = Py_XNewRef(tr_python.recorder);
+    if (!recorder) return true;
+    PyObject *done = PyObject_CallFunction(recorder, "sdd", c->declaration->name, timing->seconds,
+                                           timing->bytes);
+    Py_DECREF(recorder);
+    Py_XDECREF(done);
+    return done != NULL;
+}
+
+static PyObject *run_and_record(const tr_call *c) {
+    bool on_gpu = c->declaration->options.arch == TR_CUDA, timed = tr_python.recorder != NULL;
+    void *stream = NULL;
+    tr_timing timing;
+    if (on_gpu && !tr_choose_stream(c->kept, &stream)) return NULL;
+    PyObject *result = run(c, stream, timed ? &timing : NULL);
+    if (result && on_gpu && !tr_follow_launch(c->kept, stream)) Py_CLEAR(result);
+    if (result && timed && !record(c, &timing)) Py_CLEAR(result);
+    return result;
+}
+
+/* Out of line, so that a call with a precedent does not set up its large frame. */
+__attribute__((noinline)) static PyObject *
+call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    tr_call c;
+    PyObject *result = begin_call(&c, self, args, count, keywords) ? run_and_record(&c) : NULL;
+    end_call(&c);
+    return result;
+}
+
+/* Returns whether the instance's precedent covered the call, or there was an error. */
+static bool call_as_before(const tr_kernel_object *self, tr_instance_object *instance,
+                           PyObject *const *args, PyObject **result) {
+    tr_bits slots[TR_PRECEDENT_SLOTS], results[TR_MAX_RESULTS];
+    const tr_variant *variant;
+    int follows = tr_follow_precedent(instance, args, slots, &variant);
+    if (follows != 1) return follows;
+    python_hooks hooks = {{release_lock, check_signals, print_text}};
+    tr_error error;
+    tr_status status =
+        tr_run_variant(instance->compiled, variant, NULL, slots, results, &hooks.hooks, &error);
+    if (succeeded(&hooks, status, &error))
+        *result = outcome(self->function, instance->compiled->kernel, results);
+    return true;
+}
+
+PyObject *tr_call_kernel(PyObject *object, PyObject *const *args, size_t flags,
+                         PyObject *keywords) {
+    tr_kernel_object *self = (tr_kernel_object *)object;
+    Py_ssize_t count = PyVectorcall_NARGS(flags);
+    if (keywords || tr_python.recorder || !self->declared ||
+        self->generation != tr_python.generation || count != self->declaration->param_count)
+        return call_afresh(self, args, count, keywords);
+    PyObject *list =
+        self->declaration->is_method ? tr_instances_in(args[0], object, self->declared) : Py_None;
+    if (!list) return NULL;
+    if (list == Py_None) list = self->instances;
+    if (PyList_GET_SIZE(list)) {
+        PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, 0)), *result = NULL;
+        bool done = call_as_before(self, (tr_instance_object *)instance, args, &result);
+        Py_DECREF(instance);
+        if (done) return result;
+    }
+    return call_afresh(self, args, count, keywords);
+}
+
+/* ---- Other uses of a call's arguments ---- */
+
+/* _show(stage, *args, **keywords), where a stage of None explains. */
+PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                         PyObject *keywords) {
+    const char *stage = NULL;
+    if (count < 1) return PyErr_Format(PyExc_TypeError, "a stage is needed");
+    if (args[0] != Py_None && !PyArg_Parse(args[0], "s", &stage)) return NULL;
+    tr_call c;
+    PyObject *result = NULL;
+    if (begin_call(&c, (tr_kernel_object *)self, args + 1, count - 1, keywords)) {
+        tr_error error;
+        char *text = tr_show_instance(c.instance->compiled, c.args, stage, &error);
+        result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
+                      : tr_raise(&error);
+        free(text);
+    }
+    end_call(&c);
+    return result;
+}
+
+bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                  tr_call_work *work, void *state) {
+    tr_call c;
+    python_hooks hooks = {{release_lock, check_signals, print_text}};
+    bool done =
+        begin_call(&c, (tr_kernel_object *)kernel, args, count, keywords) &&
+        (c.declaration->options.arch != TR_CUDA || tr_choose_stream(c.kept, &hooks.hooks.stream));
+    tr_error error;
+    tr_status status =
+        done ? work(c.instance->compiled, c.args, &hooks.hooks, state, &error) : TR_OK;
+    done = succeeded(&hooks, status, &error) && done;
+    end_call(&c);
+    return done;
+}
+
+PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
+                         tr_arg *args) {
+    tr_call c;
+    PyObject *owner = NULL;
+    if (begin_call(&c, (tr_kernel_object *)kernel, PySequence_Fast_ITEMS(arguments),
+                   PyTuple_GET_SIZE(arguments), NULL)) {
+        *instance = c.instance->compiled;
+        memcpy(args, c.args, (size_t)tr_arg_count(*instance) * sizeof *args);
+        owner = Py_NewRef(c.instance);
+    }
+    end_call(&c);
+    return owner;
+}

@@ -1,0 +1,117 @@
+/* Finds the instance that serves a call among those that a kernel has, or makes one. */
+#include "kernel.h"
+
+/* A kernel that is called with ever new template arguments or globals forgets the oldest. */
+enum { MAX_INSTANCES = 256 };
+
+static int traverse_instance(PyObject *object, visitproc visit, void *arg) {
+    tr_instance_object *self = (tr_instance_object *)object;
+    Py_VISIT(self->guards);
+    Py_VISIT(self->recipe);
+    Py_VISIT(self->templates.known);
+    Py_VISIT(self->templates.fields);
+    Py_VISIT(self->templates.met);
+    return 0;
+}
+
+static void free_instance(PyObject *object) {
+    tr_instance_object *self = (tr_instance_object *)object;
+    PyObject_GC_UnTrack(object);
+    tr_free_instance(self->compiled);
+    Py_XDECREF(self->guards);
+    Py_XDECREF(self->recipe);
+    Py_XDECREF(self->templates.known);
+    Py_XDECREF(self->templates.fields);
+    Py_XDECREF(self->templates.met);
+    Py_XDECREF(self->declared);
+    Py_XDECREF(self->precedent);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static PyTypeObject instance_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._Instance",
+    .tp_basicsize = sizeof(tr_instance_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = traverse_instance,
+    .tp_dealloc = free_instance,
+};
+
+/* Takes over `made`. */
+static PyObject *wrap_instance(const tr_call *c, const tr_python_host *host, tr_instance *made,
+                               const tr_value *templates) {
+    tr_instance_object *self = PyType_Ready(&instance_type) < 0
+                                   ? NULL
+                                   : (tr_instance_object *)PyType_GenericAlloc(&instance_type, 0);
+    if (!self) {
+        tr_free_instance(made);
+        return NULL;
+    }
+    self->compiled = made;
+    self->declared = Py_NewRef(c->declared);
+    if (tr_remember_templates(&self->templates, host, made, c->objects, templates))
+        self->guards = PyObject_CallMethod(host->object, "guards", NULL);
+    if (self->guards) self->recipe = tr_finish_recipe(host, made);
+    if (!self->recipe) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+/* `suspects` are the changing values to compile in as constants; see treadle._hiding. */
+static PyObject *make_instance(tr_call *c, PyObject *suspects) {
+    tr_python_host host;
+    if (!tr_open_host(&host, tr_call_helper("host_for_body", "(OkO)", c->function,
+                                            tr_python.generation, suspects)))
+        return NULL;
+    tr_value templates[TR_MAX_PARAMS];
+    bool read = tr_read_templates(&host, c->declaration, c->objects, templates);
+    tr_error error;
+    tr_instance *made =
+        read ? tr_new_instance(&host.host, c->declaration, c->args, templates, &error) : NULL;
+    PyObject *instance = made ? wrap_instance(c, &host, made, templates) : NULL;
+    PyObject *more = read && !made ? tr_more_suspects(&host) : NULL;
+    tr_close_host(&host, read && !made && !more ? &error : NULL);
+    if (more) {
+        instance = make_instance(c, more);
+        Py_DECREF(more);
+        return instance;
+    }
+    if (instance) tr_read_compiled_hidden(made, c->args);
+    if (instance && (PyList_Insert(c->instances, 0, instance) < 0 ||
+                     PyList_SetSlice(c->instances, MAX_INSTANCES, PY_SSIZE_T_MAX, NULL) < 0))
+        Py_CLEAR(instance);
+    return instance;
+}
+
+static int judge_instance(tr_call *c, const tr_instance_object *instance) {
+    if (c->declaration->param_count && !tr_instance_fits(instance->compiled, c->args))
+        return TR_NUMBER_CHANGED;
+    for (int i = 0; i < c->declaration->param_count; i++) {
+        if (c->declaration->params[i].kind != TR_TEMPLATE_PARAM) continue;
+        int match = tr_match_template(&instance->templates, c->declaration, c->objects, i);
+        if (match != 1) return match < 0 ? TR_GUARD_ERROR : TR_NUMBER_CHANGED;
+    }
+    int verdict =
+        PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
+    if (verdict != TR_UNCHANGED || instance->recipe == Py_None) return verdict;
+    return tr_follow_recipe(instance->recipe, instance->compiled, c->args);
+}
+
+/* Guards can run Python code, and so other threads: the list may change between any two steps. */
+PyObject *tr_find_instance(tr_call *c) {
+    PyObject *list = c->instances;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {
+        PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, i));
+        int verdict = judge_instance(c, (tr_instance_object *)instance);
+        bool in_place = i < PyList_GET_SIZE(list) && PyList_GET_ITEM(list, i) == instance;
+        if (verdict == TR_UNCHANGED && i && in_place) {
+            PyList_SET_ITEM(list, i, PyList_GET_ITEM(list, i / 2));
+            PyList_SET_ITEM(list, i / 2, instance);
+        }
+        if (verdict == TR_UNCHANGED) return instance;
+        /* A number may come back, but a replaced field should not be kept alive. */
+        if (verdict == TR_OBJECT_CHANGED && in_place && PySequence_DelItem(list, i--) < 0)
+            verdict = TR_GUARD_ERROR;
+        Py_DECREF(instance);
+        if (verdict == TR_GUARD_ERROR) return NULL;
+    }
+    return make_instance(c, Py_None);
+}

@@ -1,0 +1,70 @@
+/* What the files behind treadle.Kernel share. */
+#pragma once
+
+#include "extension.h"
+
+#include "base/limits.h"
+
+/* An instance is an object, so that the garbage collector sees what it holds, and so that a running
+ * call can keep it alive. */
+typedef struct {
+    PyObject ob_base;
+    tr_instance *compiled;
+    PyObject *guards; /* A tuple. */
+    PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
+    tr_templates templates;
+    PyObject *declared;
+    PyObject *precedent; /* Or NULL; see precedent.c. */
+    int departures;      /* Calls in a row that did not follow it. */
+} tr_instance_object;
+
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc call;
+    PyObject *function;  /* A treadle._host.Function. */
+    PyObject *declared;  /* A capsule that owns the declaration's arena. */
+    PyObject *instances; /* Those last used come first. */
+    const tr_declaration *declaration;
+    unsigned long generation;
+    PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
+    PyObject *schedule; /* Its text, or NULL. */
+    bool is_retargeted;
+    tr_retargeting target;
+    PyObject *attributes, *weak_references;
+} tr_kernel_object;
+
+/* One call's view of the kernel, which ti.init on another thread cannot change. */
+typedef struct {
+    PyObject *declared, *instances, *kept, *function;
+    PyObject *scalars; /* The arguments, if some had to be split up. */
+    tr_instance_object *instance;
+    const tr_declaration *declaration;
+    PyObject *const *objects;
+    PyObject *ordered[TR_MAX_PARAMS];
+    tr_arg args[TR_MAX_ARGS];
+} tr_call;
+
+/* ---- declare.c. Reads the kernel's text under the present options, and drops its instances. ---- */
+bool tr_declare_again(tr_kernel_object *self);
+
+/* ---- instances.c ---- */
+
+/* The one that serves for the call's arguments, made if need be. Fills in the hidden arguments. */
+PyObject *tr_find_instance(tr_call *c);
+
+/* ---- precedent.c ---- */
+
+enum { TR_PRECEDENT_SLOTS = 1024 }; /* A kernel that needs more has no precedent. */
+
+/* Notes a launch that its instance's precedent did not cover. Now and then it becomes the new one. */
+void tr_note_departure(const tr_call *c, const tr_variant *variant, const tr_bits *slots);
+
+/* Returns 1 if a call needs only `variant` to be launched on `slots`, which it fills in; 0 if it
+ * must go the whole way; and -1 for an error. `objects` has one argument for each parameter. */
+int tr_follow_precedent(tr_instance_object *instance, PyObject *const *objects, tr_bits *slots,
+                        const tr_variant **variant);
+
+/* ---- call.c ---- */
+PyObject *tr_call_kernel(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords);
+PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                         PyObject *keywords);
