@@ -1,5 +1,6 @@
 """A kernel follows the Python values that it read, and keeps nothing alive for ever."""
 
+import fractions
 import functools
 import gc
 import sys
@@ -24,6 +25,22 @@ class Settings:
     @property
     def area(self):
         return self.size * self.step
+
+    @property
+    def sides(self):
+        return [1, self.size]
+
+    @property
+    def samples(self):
+        return np.full(2, self.size)
+
+    @property
+    def share(self):
+        return fractions.Fraction(self.size, 3)
+
+    @property
+    def vector(self):
+        return ti.types.vector(self.size, int)
 
     def scaled(self, x):
         return x * self.area * GAIN
@@ -111,12 +128,23 @@ def test_closures_are_separate_and_live():
         ("from_partial()", "items[0] = 9"),
         ("from_argument(settings)", "Settings.step = 3"),
         ("from_argument(config)", "config.area = 3"),
+        ("from_keyword()", "items[0] = 9"),
+        ("from_member()", "Settings.step = 3"),
+        ("from_hook()", "items[0] = 9"),
+        ("from_itself()", "from_itself.rate = 9"),
+        ("from_bytes()", "data[0] = 9"),
+        ("from_objects()", "items[0] = 9"),
+        ("from_depths()", "items[0] = 9"),
+        ("Sum() + 1", "items[0] = 9"),
+        ("settings.sides[1]", "settings.size = 4"),
+        ("settings.samples[0]", "settings.size = 4"),
     ],
 )
 def test_change_is_followed(expression, change, monkeypatch):
     monkeypatch.setattr(Settings, "step", 1)
     env = {"Settings": Settings, "settings": Settings(), "config": types.ModuleType("config")}
     env |= {"items": [1, 2, 3], "table": {"a": [1]}, "matrix": np.eye(2), "functools": functools}
+    env |= {"np": np, "__name__": __name__}
     setup = """
 config.dt = config.area = 1
 def from_module(): return config.dt
@@ -129,6 +157,17 @@ slotted, tangled = Slotted(), type('Tangled', (), {})()
 slotted.area = tangled.area = 1
 tangled.neighbours = [tangled] * 1000
 from_partial = functools.partial(max, items)
+def from_keyword(*, values=items): return values[0]
+def from_member(): return holder['inner'].scaled(1)
+def from_hook(): return holder['hooks'][0]()
+def from_itself(): return from_itself.rate
+def from_bytes(): return data[0]
+def from_objects(): return objects[1][0]
+def from_depths(): return deep[0][0][0][0][0][0][0][0][0][0][0]
+class Sum:
+    def __add__(self, other): return items[0] + other
+holder, data, from_itself.rate = {'inner': settings, 'hooks': [from_list]}, bytearray(1), 1
+objects, deep = np.array([None, items], object), [[[[[[[[[[items]]]]]]]]]]
 """
     exec(setup, env)
     k = ti.kernel_from_source(f"def k() -> ti.f64: return {expression}", env)
@@ -163,6 +202,34 @@ def test_unchanged_values_do_not_compile_again(capsys):
 
     assert [k(x) for x in range(3)] == [32, 33, 34]
     assert capsys.readouterr().out == "compiled\n"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "table.get('a')",
+        "sum(table.values())",
+        "matrix.sum()",
+        "settings.sides[1]",
+        "settings.samples[0]",
+        "settings.share.numerator",
+        "settings.vector(1).sum()",
+    ],
+)
+def test_a_value_that_each_reading_makes_anew_does_not_compile_again(expression, capsys):
+    env = {"table": {"a": 10}, "matrix": np.eye(10), "settings": Settings()}
+    k = ti.kernel_from_source(f"def k() -> int:\n ti.static_print(1)\n return {expression}", env)
+    assert [k(), k(), k()] == [10] * 3
+    assert capsys.readouterr().out == "1\n"
+
+
+def test_values_that_the_compiler_cannot_hold():
+    deep = ti.f32
+    for _ in range(100_000):
+        deep = ti.types.struct(inner=deep)
+    for value, words in [(deep, "RecursionError"), ("a\0b", "null character")]:
+        with pytest.raises(ti.CompileError, match=words):
+            ti.kernel_from_source("def k(): print(value)", {"value": value})()
 
 
 def test_python_exception_is_the_cause_of_the_compile_error():

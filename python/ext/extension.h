@@ -38,6 +38,14 @@ bool tr_open_host(tr_python_host *h, PyObject *object);
 void tr_close_host(tr_python_host *h, const tr_error *error);
 bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out);
 
+/* ---- numbers.c ---- */
+
+/* Takes a bool, an integer of under 128 bits or a float, also as NumPy's. */
+bool tr_number_from_python(PyObject *object, tr_literal *out);
+PyObject *tr_number_to_python(const tr_literal *number);
+
+extern PyMethodDef tr_number_functions[];
+
 /* ---- guards.c ---- */
 
 enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED };
@@ -97,7 +105,6 @@ bool tr_follow_launch(PyObject *kept, void *stream);
 PyObject *tr_wait_for_device(PyObject *module, PyObject *unused);
 
 /* ---- hidden.c. `args` is the whole list for a launch. ---- */
-extern PyMethodDef tr_hidden_functions[];
 PyObject *tr_finish_recipe(const tr_python_host *h, const tr_instance *instance);
 
 /* After compiling failed: the suspects to try again with, or NULL, with no exception set. */

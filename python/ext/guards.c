@@ -1,5 +1,5 @@
 /* Checks, at each call, that what an instance read from Python is still the same. A guard is a
- * tuple (kind, owner, key, value), made by treadle._host. */
+ * tuple (kind, owner, key, value), made by treadle._guards. */
 #include "extension.h"
 
 enum { GLOBAL, CELL, ATTRIBUTE, PROBE };

@@ -22,26 +22,19 @@ static void *allocate(tr_python_host *h, size_t count, size_t size) {
 static bool read_items(tr_python_host *h, PyObject *tuple, tr_value *out) {
     Py_ssize_t count = PyTuple_Size(tuple);
     tr_value *items = count < 0 ? NULL : allocate(h, (size_t)count, sizeof *items);
-    for (Py_ssize_t i = 0; items && i < count; i++)
-        if (!tr_value_from_python(h, PyTuple_GET_ITEM(tuple, i), &items[i])) return false;
+    if (!items || Py_EnterRecursiveCall(" in a value that a kernel reads")) return false;
+    Py_ssize_t read = 0;
+    while (read < count && tr_value_from_python(h, PyTuple_GET_ITEM(tuple, read), &items[read]))
+        read++;
+    Py_LeaveRecursiveCall();
     out->tuple.items = items;
     out->tuple.count = (int)count;
-    return items != NULL;
+    return read == count;
 }
 
 static bool read_tuple(tr_python_host *h, PyObject *tuple, tr_value *out) {
     *out = (tr_value){VALUE_TUPLE};
     return read_items(h, tuple, out);
-}
-
-static bool read_number(PyObject *details, tr_literal *out) {
-    int kind;
-    long long high;
-    unsigned long long low;
-    if (!PyArg_ParseTuple(details, "iLKd", &kind, &high, &low, &out->real)) return false;
-    out->kind = kind;
-    out->integer = (tr_wide)high * ((tr_wide)1 << 64) + low;
-    return true;
 }
 
 static const int64_t *read_integers(tr_python_host *h, PyObject *tuple) {
@@ -90,20 +83,16 @@ static bool read_struct(tr_python_host *h, PyObject *details, tr_value *out) {
 }
 
 /* A table of constants has many of these, and they need no Python code. */
-static bool read_plain_number(PyObject *object, tr_literal *out) {
-    int overflow = 0;
-    if (PyFloat_CheckExact(object))
-        *out = (tr_literal){.real = PyFloat_AS_DOUBLE(object), .kind = TR_FLOAT_LITERAL};
-    else if (PyLong_CheckExact(object))
-        *out = (tr_literal){PyLong_AsLongLongAndOverflow(object, &overflow), 0, TR_INT_LITERAL};
-    else
-        return false;
-    return !overflow;
+static bool is_plain_number(PyObject *object) {
+    int overflow = 1;
+    if (PyLong_CheckExact(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
+    return !overflow || PyFloat_CheckExact(object);
 }
 
 bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     *out = (tr_value){VALUE_NUMBER, .handle = object};
-    if (read_plain_number(object, &out->number)) return keep(h, Py_NewRef(object)) != NULL;
+    if (is_plain_number(object))
+        return tr_number_from_python(object, &out->number) && keep(h, Py_NewRef(object));
     int kind;
     PyObject *details,
         *described = keep(h, PyObject_CallMethod(h->object, "classify", "(O)", object));
@@ -113,9 +102,9 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     *out = (tr_value){(tr_value_kind)kind, .handle = object};
     if (out->kind == VALUE_FIELD && PyList_Append(h->met, object) < 0) return false;
     switch (out->kind) {
-    case VALUE_NUMBER: return read_number(details, &out->number);
+    case VALUE_NUMBER: return tr_number_from_python(details, &out->number);
     case VALUE_STRING:
-    case VALUE_BUILTIN: return (out->text = PyUnicode_AsUTF8(details)) != NULL;
+    case VALUE_BUILTIN: return PyArg_Parse(details, "s", &out->text);
     case VALUE_NDRANGE:
     case VALUE_GROUPED:
     case VALUE_CHANGING:
@@ -146,13 +135,6 @@ static PyObject *list_of(tr_python_host *h, const tr_value *values, int count) {
     return list;
 }
 
-static PyObject *number_to_python(const tr_literal *number) {
-    if (number->kind == TR_FLOAT_LITERAL) return PyFloat_FromDouble(number->real);
-    if (number->kind == TR_BOOL_LITERAL) return PyBool_FromLong(number->integer != 0);
-    return tr_call_helper("join_halves", "(LK)", (long long)(number->integer >> 64),
-                          (unsigned long long)number->integer);
-}
-
 static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     if (v->kind == VALUE_FIELD && v->handle && PyList_Append(h->met, v->handle) < 0) return NULL;
     if (v->handle) return v->handle;
@@ -163,7 +145,7 @@ static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     }
     switch (v->kind) {
     case VALUE_NONE: return Py_None;
-    case VALUE_NUMBER: return keep(h, number_to_python(&v->number));
+    case VALUE_NUMBER: return keep(h, tr_number_to_python(&v->number));
     case VALUE_STRING: return keep(h, PyUnicode_FromString(v->text));
     case VALUE_TUPLE: return v->tuple.is_list ? items : keep(h, PyList_AsTuple(items));
     case VALUE_RANGE: return keep(h, tr_call_helper("range_of", "(O)", items));

@@ -1,3 +1,4 @@
+/* The module itself: its options, its exceptions, and the way back into Python. */
 #include "extension.h"
 
 #include "base/limits.h"
@@ -22,7 +23,7 @@ PyObject *tr_raise(const tr_error *error) {
 }
 
 PyObject *tr_call_helper(const char *name, const char *format, ...) {
-    if (!tr_python.helpers) tr_python.helpers = PyImport_ImportModule("treadle._host");
+    if (!tr_python.helpers) tr_python.helpers = PyImport_ImportModule("treadle._helpers");
     va_list values;
     va_start(values, format);
     PyObject *args = tr_python.helpers ? Py_VaBuildValue(format, values) : NULL;
@@ -125,6 +126,7 @@ PyMODINIT_FUNC PyInit__core(void) {
             compile_error, NULL);
     if (!schedule_error || PyModule_AddObjectRef(module, "ScheduleError", schedule_error) < 0 ||
         PyModule_AddFunctions(module, tr_schedule_functions) < 0 ||
+        PyModule_AddFunctions(module, tr_number_functions) < 0 ||
         PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
         PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||

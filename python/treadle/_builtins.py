@@ -56,7 +56,10 @@ class Grouped:
 
 
 def _of_all(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda *values: functools.reduce(combine, values)
+    """Takes several values, or one sequence of them."""
+    return lambda first, *rest: functools.reduce(
+        combine, (first, *rest) if rest or np.isscalar(first) else first
+    )
 
 
 def _cast(value: Any, dtype: Any) -> Any:

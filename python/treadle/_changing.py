@@ -4,19 +4,22 @@ src/front/changing.c has the compiler's half.
 """
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from . import _core
+from ._guards import are_same
 from ._matrix import Matrix
 
 # An integer literal's type depends on where it lies among these. Those outside are never hidden.
 INTEGER_BOUNDS = (-(2**63), -(2**31), 2**31, 2**32, 2**63)
 
 MOST_REMEMBERED = 4096
+
+_folder_of = functools.cache(_core.folder_of)  # A step is known by its function's identity.
 
 
 class History:
@@ -77,8 +80,7 @@ class Components:
 class Recipe:
     """The steps that give an instance's hidden arguments. Calling it takes them again."""
 
-    def __init__(self, are_same: Callable[[Any, Any], bool]) -> None:
-        self._are_same = are_same
+    def __init__(self) -> None:
         self._values: list[Any] = []  # Of the constants and the steps, when compiled.
         self._steps: list[tuple[int, Callable[..., Any], list[int], object]] = []
         self._known: dict[Hashable, Any] = {}
@@ -110,17 +112,8 @@ class Recipe:
         return index
 
     def operate(self, name: str, operands: list[Any]) -> Any:
-        """Does as the compiler would with constants, to which NumPy's numbers are Python's."""
-        if name not in OPERATORS:
-            return NotImplemented
-        return self.step(OPERATORS[name], *map(self._plain, operands))
-
-    def _plain(self, operand: Any) -> Any:
-        value = operand.value if isinstance(operand, Changing) else operand
-        convert = float if isinstance(value, float | np.floating) else int
-        if type(value) is convert:
-            return operand
-        return self.step(convert, operand) if isinstance(operand, Changing) else convert(value)
+        """`name` is "truth", or that of one of the compiler's operators."""
+        return self.step(operator.truth if name == "truth" else _folder_of(name), *operands)
 
     def details_of(self, changing: Changing) -> Any:
         if not isinstance(changing.value, Matrix):
@@ -142,7 +135,7 @@ class Recipe:
             except Exception:
                 return False  # Compiling again will report it, with the line.
             if form is None:
-                if not self._are_same(values[index], value):
+                if not are_same(values[index], value):
                     return not isinstance(value, np.ndarray | list | tuple | dict)
             elif type(value) is not form and form_of(value) != form:
                 return True
@@ -152,59 +145,3 @@ class Recipe:
 
 def _component(matrix: Matrix, index: int) -> Any:
     return matrix._array.item(index)
-
-
-def _never_raising(name: str, twin: np.ufunc) -> Callable[..., float]:
-    """The C library's function, which gives NaN or an infinity where Python's raises."""
-    function: Callable[..., float] = getattr(math, name)
-
-    def call(*args: float) -> float:
-        try:
-            return function(*args)
-        except (ValueError, OverflowError):
-            with np.errstate(all="ignore"):
-                return float(twin(*map(float, args)))
-
-    return call
-
-
-def _extreme(of_integers: Callable[..., int], of_floats: np.ufunc, x: Any, y: Any) -> Any:
-    return of_integers(x, y) if type(x) is type(y) is int else float(of_floats(x, y))
-
-
-def _power(x: Any, y: Any) -> Any:
-    return x**y if x == 0 or (type(x) is type(y) is int and y >= 0) else _float_power(x, y)
-
-
-def _whole(rounding: Callable[[Any], int], x: Any) -> Any:
-    return rounding(x) if abs(x) < 2**126 else x
-
-
-_float_power = _never_raising("pow", np.power)
-
-# By their names in src/ir/ops.h.
-OPERATORS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(operator, name)
-        for name in "neg abs add sub mul floordiv mod xor eq ne lt le gt ge truth".split()
-    },
-    **{
-        name: _never_raising(
-            name, getattr(np, name.replace("a", "arc") if name[0] == "a" else name)
-        )
-        for name in "sqrt exp log sin cos tan tanh asin acos".split()
-    },
-    "atan2": math.atan2,
-    "div": operator.truediv,
-    "not": operator.invert,
-    "and": operator.and_,
-    "or": operator.or_,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
-    "pow": _power,
-    "min": functools.partial(_extreme, min, np.fmin),
-    "max": functools.partial(_extreme, max, np.fmax),
-    "floor": functools.partial(_whole, math.floor),
-    "ceil": functools.partial(_whole, math.ceil),
-    "round": functools.partial(_whole, round),
-}

@@ -9,10 +9,10 @@ from . import _values
 from ._changing import Changing, Components, History, Recipe, form_of
 from ._field import Field, StructField
 from ._function import Function
-from ._host import ATTRIBUTE, CELL, GLOBAL, PROBE, Host, are_same, contents
+from ._guards import ATTRIBUTE, CELL, GLOBAL, PROBE, Guard, contents
+from ._host import Host
 from ._matrix import Matrix
 
-Guard = tuple[int, Any, Any, Any]
 Suspects = tuple[frozenset[Hashable], ...]
 
 
@@ -50,7 +50,7 @@ class HidingHost(Host):
             kernel.history = History(generation)
         self._history: History = kernel.history
         self._suspects = suspects or ()
-        self._recipe = Recipe(are_same)
+        self._recipe = Recipe()
 
     def more_suspects(self) -> Suspects | None:
         keys = self._recipe.latest_keys

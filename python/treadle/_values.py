@@ -17,13 +17,12 @@ from ._matrix import Matrix, Vector, wrap
 from ._snode import SNode
 from ._struct import Struct
 
-# The values of tr_value_kind, and of tr_literal's kind.
+# The values of tr_value_kind.
 NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
     range(12)
 )
 MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
 NDRANGE, GROUPED, CHANGING = range(19, 22)
-BOOL, INT, FLOAT = range(3)
 
 PYTHON_BUILTINS = {
     id(getattr(builtins, name)): name
@@ -48,11 +47,11 @@ def classify(value: Any) -> tuple[int, Any]:
     if value is None:
         return NONE, None
     if isinstance(value, bool | np.bool_):
-        return NUMBER, (BOOL, 0, int(value), 0.0)
+        return NUMBER, bool(value)
     if isinstance(value, int | np.integer) and abs(int(value)) < 2**126:
-        return NUMBER, (INT, *divmod(int(value), 2**64), 0.0)
+        return NUMBER, int(value)
     if isinstance(value, float | np.floating):
-        return NUMBER, (FLOAT, 0, 0, float(value))
+        return NUMBER, float(value)
     if isinstance(value, str):
         return STRING, value
     if id(value) in PYTHON_BUILTINS:
@@ -125,10 +124,6 @@ def _code(dtype: Any) -> int:
 
 def _rows_and_columns(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape, 0, 0)[:2]
-
-
-def join_halves(high: int, low: int) -> int:
-    return (high << 64) + low
 
 
 def range_of(bounds: list[int]) -> range:

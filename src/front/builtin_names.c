@@ -12,7 +12,7 @@ static const struct {
     {"sparse SNodes",
      " activate deactivate deactivate_all_snodes is_active no_activate append length "
      "rescale_index sparse "},
-    {"GGUI", " ui "},
+    {"GGUI; ti.GUI draws in two dimensions", " ui "},
     {"sparse matrices or solvers", " linalg sparse_matrix_builder types.sparse_matrix_builder "},
     {"compute graphs", " graph aot "},
     {"functions that are not inlined", " real_func ref experimental "},

@@ -52,6 +52,17 @@ typedef struct {
     tr_node *param; /* NULL if only the host uses it. */
 } tr_hidden;
 
+typedef enum {
+    TR_FOLDED,
+    TR_NOT_FOLDED, /* The result is too large, or depends on the width of a type. */
+    TR_DIVIDES_BY_ZERO,
+    TR_NEEDS_INTEGERS,
+    TR_SHIFTS_BACKWARDS,
+} tr_folding;
+
+/* Applies an operator to numbers, as to constants in a kernel. `y` is `x` if there is only one. */
+tr_folding tr_fold_numbers(tr_op op, const tr_value *x, const tr_value *y, tr_value *out);
+
 /* What one instance of a kernel is compiled for, and what it turned out to capture. */
 typedef struct {
     const tr_arg *args;        /* By parameter. Only the arrays' types and ranks matter. */
