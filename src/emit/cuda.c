@@ -20,6 +20,7 @@ static const char packs[] =
 
 typedef struct {
     bool uses_packs;
+    bool *is_chosen; /* By id: whether some branch assigns that variable. */
     /* Of the stage being printed. */
     int block_size;
     bool waits;               /* One thread may wait for what another writes. */
@@ -179,11 +180,27 @@ static void report(tr_printer *p, const tr_node *n) {
     tr_close_brace(p);
 }
 
+/* Each of these may be how a clamp was spelt. */
+static const char *hide_clamps(tr_printer *p, const tr_node *n) {
+    bool chooses = n->kind == TR_GET ? file_of(p)->is_chosen[n->target->id]
+                                     : tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX) || tr_is_op(n, TR_SELECT);
+    return chooses && tr_is_integer(n->type) ? tr_cuda_opaque(p, n->type) : NULL;
+}
+
+static void begin_kernel(tr_printer *p, const tr_ir *ir) {
+    tr_begin_kernel(p, ir);
+    file_of(p)->is_chosen = TR_NEW(p->cx, bool, ir->node_count);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_SET && n->block != n->target->block && !tr_has(tr_parent(n), TR_REPEATS))
+            file_of(p)->is_chosen[n->target->id] = true;
+}
+
 static const tr_dialect cuda_dialect = {
     .qualifier = "static __device__ __forceinline__",
     .reserved = " params work values threadIdx blockIdx blockDim gridDim warpSize ",
     .take = take,
     .report = report,
+    .filter = hide_clamps,
 };
 
 /* ---- Stages ---- */
@@ -257,7 +274,7 @@ tr_printer *tr_new_cuda_printer(tr_ctx *cx) {
 
 const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix) {
     tr_text out = {.cx = p->cx};
-    tr_begin_kernel(p, ir);
+    begin_kernel(p, ir);
     print_parameter(&out, ir, prefix);
     int number = 0;
     bool may_be_stopped = false;
@@ -276,7 +293,7 @@ const char *tr_print_callback(tr_printer *p, const tr_ir *ir, const char *name, 
     const char *type = tr_format(p->cx, "%s%s", scalar, is_pair ? "2" : "");
     const char *given = is_pair ? "tr_given.x, tr_given.y" : "tr_given";
     tr_text out = {.cx = p->cx};
-    tr_begin_kernel(p, ir);
+    begin_kernel(p, ir);
     file_of(p)->element = ir->buffers.items[ir->buffers.count - 1];
     print_parameter(&out, ir, tr_format(p->cx, "%s_", name));
     tr_write(&out,

@@ -25,3 +25,4 @@ const char *tr_cuda_give_partial(tr_printer *p, tr_op op, tr_type type);
 const char *tr_cuda_total(tr_printer *p, tr_op op, tr_type type);
 const char *tr_cuda_is_last_block(tr_printer *p);
 const char *tr_cuda_report(tr_printer *p, bool fails);
+const char *tr_cuda_opaque(tr_printer *p, tr_type type);

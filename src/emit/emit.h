@@ -22,6 +22,8 @@ typedef struct {
     bool (*take)(tr_printer *p, const tr_node *n);
     /* Prints what a REPORT, or a BOUNDS that has failed, does. */
     void (*report)(tr_printer *p, const tr_node *n);
+    /* If not NULL, may name a function that the value of a node is to be passed through. */
+    const char *(*filter)(tr_printer *p, const tr_node *n);
 } tr_dialect;
 
 /* Something that a function uses and must get from outside. The printer names it; the dialect

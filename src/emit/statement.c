@@ -78,6 +78,8 @@ void tr_name_value(tr_printer *p, const tr_node *n, const char *name) {
 }
 
 static void define(tr_printer *p, const tr_node *n, tr_expression value) {
+    const char *filter = p->dialect->filter ? p->dialect->filter(p, n) : NULL;
+    if (filter) value = (tr_expression){tr_format(p->cx, "%s(%s)", filter, value.text)};
     if (tr_printed(p, n)->folded) {
         tr_printed(p, n)->value = value;
     } else if (!tr_printed(p, n)->uses) {

@@ -6,6 +6,8 @@
 
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
+#define __CUDACC_VER_MAJOR__ 13 /* A release that needs no inline PTX to get round its faults. */
+#define __CUDACC_VER_MINOR__ 4
 #define __CUDA_ARCH__ 900
 #define __global__
 #define __device__

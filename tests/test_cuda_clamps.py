@@ -1,0 +1,50 @@
+"""Integer clamps in each spelling, and tests of their results. ptxas has miscompiled these."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import treadle as ti
+
+SPELLINGS = {
+    "min of max": "r = min(max(a, {low}), {high})",
+    "max of min": "r = max(min(a, {high}), {low})",
+    "choices": "r = {high} if a > {high} else a\n        r = {low} if r < {low} else r",
+    "branches": "r = a\n        if r > {high}: r = {high}\n        if r < {low}: r = {low}",
+    "returns": "r = clamp(a, {low}, {high})",
+}
+LIMITS = [("0", "2"), ("0", "b"), ("1", "5")]
+TESTS = ["r == {high}", "r != {high}", "r >= {high}", "r == {low}", "r == a"]
+
+
+@ti.func
+def clamp(a, low, high):
+    if a > high:
+        return high
+    if a < low:
+        return low
+    return a
+
+
+@pytest.mark.parametrize("cast", ["ti.i32", "ti.i16", "ti.i64"])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_clamp_and_a_comparison(cuda, emulated, spelling, cast):
+    if emulated and cast != "ti.i32":
+        pytest.skip("only a real GPU runs what ptxas makes")
+    forms = list(itertools.product(LIMITS, TESTS))
+    text = "def k(x: Any, y: Any, out: Any):\n    for i in range(x.shape[1]):"
+    for k, ((low, high), test) in enumerate(forms):
+        body = f"{SPELLINGS[spelling]}\n        out[{k}, i] = r + (100 if {test} else 200)"
+        text += f"\n        a, b = {cast}(x[{k}, i]), {cast}(y[{k}, i])\n        "
+        text += body.format(low=low, high=high)
+    a, b = np.mgrid[-3:9, 0:6].reshape(2, -1).astype(np.int32)
+    x, y = np.tile(a, (len(forms), 1)), np.tile(b, (len(forms), 1))
+    out = np.zeros_like(x)
+    ti.kernel_from_source(text, {"Any": ti.types.ndarray(), "clamp": clamp})(x, y, out)
+    for got, ((low, high), test) in zip(out, forms):
+        names = {"a": a, "b": b}
+        r = np.clip(a, eval(low, names), eval(high, names))
+        holds = eval(test.format(low=low, high=high), names | {"r": r})
+        assert_array_equal(got, r + np.where(holds, 100, 200), f"{low} to {high}, {test}")
