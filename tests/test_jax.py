@@ -150,7 +150,7 @@ def test_templates_vectors_methods_and_partials():
     equal(XLACustomOp(functools.partial(scale, gain=4))(X, outs=[X])[0], 4 * X)
 
 
-def test_kernel_with_a_schedule_and_scratch():
+def test_kernel_with_a_schedule_and_scratch(says):
     @ti.kernel
     def differences(x: Arr1, out: Arr1):
         squares = ti.scratch(ti.f32, x.shape[0])
@@ -163,7 +163,7 @@ def test_kernel_with_a_schedule_and_scratch():
     schedule.split("j", 2)
     op = XLACustomOp(schedule.build())
     equal(op(X, outs=[like(3)])[0], np.diff(X**2))
-    assert "j_outer" in op.explain(X, outs=[like(3)])
+    says(op.explain(X, outs=[like(3)]), "j_outer")
 
 
 def test_captured_values_are_followed_eagerly_and_fixed_when_traced():
@@ -361,6 +361,7 @@ def test_derivatives_of_vmap(matvec, argument, rng):
     jax.tree.map(equal, compiled(matvec, *args), compiled(jnp.matmul, *args))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("wrap", [lambda function: function, jax.jit])
 def test_shard_map_and_its_gradient(matvec, wrap, rng):
     devices = np.array(jax.devices("cpu")[:4])
@@ -378,6 +379,7 @@ def test_shard_map_and_its_gradient(matvec, wrap, rng):
     equal(gradient, [matrix.sum(0)] * 2)
 
 
+@pytest.mark.cpu_only
 def test_sharded_input_is_seen_whole():
     mesh = jax.make_mesh((4,), ("all",), devices=jax.devices("cpu")[:4])
     x = jax.device_put(X, jax.sharding.NamedSharding(mesh, P("all")))

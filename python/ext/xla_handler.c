@@ -48,22 +48,25 @@ static bool is_mapped(const batch *b, const tr_link *link) {
 }
 
 /* The buffer, if it is what the plan was made for. */
-static const tr_xla_buffer *buffer_of(const batch *b, const tr_link *link, const tr_arg *arg) {
+static const tr_xla_buffer *buffer_of(const tr_plan *plan, const batch *b, const tr_link *link) {
     static const int dtypes[] = {
         [TR_BOOL] = TR_XLA_PRED, [TR_I8] = TR_XLA_S8,   [TR_U8] = TR_XLA_U8,
         [TR_I16] = TR_XLA_S16,   [TR_U16] = TR_XLA_U16, [TR_I32] = TR_XLA_S32,
         [TR_U32] = TR_XLA_U32,   [TR_I64] = TR_XLA_S64, [TR_U64] = TR_XLA_U64,
         [TR_F16] = TR_XLA_F16,   [TR_F32] = TR_XLA_F32, [TR_F64] = TR_XLA_F64};
+    const tr_arg *arg = &plan->args[link->param];
+    /* A scalar may come in any shape of one element. */
+    bool has_shape = arg->is_array && !plan->instance->kernel->params[link->param].boxed;
     const tr_xla_list *list = link->result >= 0 ? &b->frame->rets : &b->frame->args;
     int index = link->result >= 0 ? link->result : link->operand, first = is_mapped(b, link);
     const tr_xla_buffer *buffer = list->args[index];
     if (list->types[index] != TR_XLA_BUFFER || buffer->struct_size < sizeof *buffer ||
         buffer->dtype != dtypes[link->type] ||
-        (arg->is_array && buffer->rank != first + arg->rank) ||
+        (has_shape && buffer->rank != first + arg->rank) ||
         (first && (!buffer->rank || buffer->dims[0] != b->items)))
         return NULL;
     for (int axis = first; axis < buffer->rank; axis++)
-        if (buffer->dims[axis] != (arg->is_array ? arg->shape[axis - first] : 1)) return NULL;
+        if (buffer->dims[axis] != (has_shape ? arg->shape[axis - first] : 1)) return NULL;
     return buffer;
 }
 
@@ -76,7 +79,7 @@ static bool find_buffers(const tr_plan *plan, batch *b, const char **addresses) 
     b->items = result && result->rank ? result->dims[0] : 1;
     for (int i = 0; i < plan->link_count; i++) {
         const tr_link *link = &plan->links[i];
-        const tr_xla_buffer *buffer = buffer_of(b, link, &plan->args[link->param]);
+        const tr_xla_buffer *buffer = buffer_of(plan, b, link);
         if (!buffer) return false;
         addresses[i] = buffer->data;
     }
