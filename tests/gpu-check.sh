@@ -15,7 +15,7 @@ rm -rf "$site"
 cmake --install build/gpu --prefix "$site" >/dev/null
 cp -R python/treadle "$site"
 export PYTHONPATH="$site${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
-export XLA_PYTHON_CLIENT_PREALLOCATE=false
+export XLA_PYTHON_CLIENT_PREALLOCATE=false PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 
 if [ "${1-}" = --emulate ]; then
     shift
@@ -29,7 +29,7 @@ else
     nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || true
 fi
 "$python" -c 'import treadle as ti; ti.init(arch=ti.cuda, enable_fallback=False)'
-if "$python" -c 'import xdist' 2>/dev/null; then set -- -n auto --maxprocesses 8 "$@"; fi
+if "$python" -c 'import xdist' 2>/dev/null; then set -- -p xdist -n auto --maxprocesses 12 "$@"; fi
 
 status=0
 timeout -s INT -k 10 190 "$python" -m pytest -q -rfEs --tb=short --arch=cuda \

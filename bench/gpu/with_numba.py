@@ -4,7 +4,10 @@
 import math
 
 import numpy as np
-from numba import config, cuda, float32
+
+np.row_stack = np.vstack  # numba-cuda still looks for this, which NumPy 2.5 has dropped.
+
+from numba import config, cuda, float32  # noqa: E402
 
 config.CUDA_LOW_OCCUPANCY_WARNINGS = False
 cuda.synchronize()
