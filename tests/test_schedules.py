@@ -299,6 +299,24 @@ def test_a_call_in_which_a_bound_wraps_runs_as_written():
     assert scheduled(k, "unroll j")(2**31 - 9, 2**31 - 1) == 6 * (0 + 1 + 2)
 
 
+@pytest.mark.parametrize(
+    "steps", ["unroll j", "split j 2; unroll j_inner", "split j 3", "unroll l"]
+)
+def test_a_loop_whose_loaded_bound_wraps_stays_empty(steps):
+    @ti.kernel
+    def k(firsts: Arr1, counts: Arr1):
+        for i in firsts:
+            first = firsts[i]
+            for j in range(first - 1, first + 2):
+                for l in range(j, j + 2):
+                    counts[i] += l - j + 1
+
+    firsts = np.int32([5, 2**31 - 3, 2**31 - 2, 2**31 - 1, -(2**31), 1 - 2**31])
+    counts = np.zeros_like(firsts)
+    scheduled(k, steps)(firsts, counts)
+    assert counts.tolist() == [9, 6, 0, 0, 0, 9]
+
+
 def test_range_errors_are_still_raised(rng):
     a, b, c = guarded(rng, (9, 5), (5, 40), (9, 41))
     with pytest.raises(IndexError, match="axis 1 of 'b'"):

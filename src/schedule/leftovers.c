@@ -11,7 +11,7 @@ enum { MAX_ELEMENTS = 32, MAX_UNROLLED_SIZE = 2000 };
 /* It may be any arithmetic and not an index, so it must be known not to wrap. */
 static bool fits_its_type(const tr_ir *ir, tr_node *n) {
     tr_linear x = tr_linear_of(n);
-    if (tr_lower_bound(x) < 0) return false;
+    if (tr_lower_bound(x) < 0 || tr_hides_wrapping(n)) return false;
     if (tr_upper_bound(x) <= INT32_MAX) return true;
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
@@ -72,13 +72,6 @@ static int64_t elements_of(const tr_node *declaration) {
     return elements <= MAX_ELEMENTS ? elements : 0;
 }
 
-static void write_out(tr_ir *ir, tr_node *loop) {
-    tr_builder b = tr_before(ir, loop);
-    for (int64_t i = 0; i < window_length(loop); i++)
-        tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], (double)i));
-    tr_replace(ir, loop, NULL);
-}
-
 /* Iterations that are free to pass each other may share an element, but not a variable. */
 static bool is_shared_write(const tr_node *n, const tr_node *declaration, const bool *unrolled) {
     for (const tr_node *loop = tr_loop_around(n); tr_statement_in(declaration->block, loop);
@@ -106,7 +99,7 @@ static bool write_out_window(tr_ir *ir, tr_node *declaration) {
     bool any = false;
     for (int i = all.count; size <= MAX_UNROLLED_SIZE && i-- > 0;) {
         if (!unrolled[all.items[i]->id]) continue;
-        write_out(ir, all.items[i]);
+        tr_write_out(ir, all.items[i]);
         any = true;
     }
     return any;

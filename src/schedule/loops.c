@@ -54,6 +54,15 @@ void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition) {
     tr_move_rest(&then, first);
 }
 
+void tr_write_out(tr_ir *ir, tr_node *loop) {
+    tr_builder b = tr_before(ir, loop);
+    if (tr_bounds_may_wrap(loop))
+        b = tr_open_if(&b, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
+    for (int64_t i = 0, trips = tr_most_trips(loop); i < trips; i++)
+        tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], (double)i));
+    tr_replace(ir, loop, NULL);
+}
+
 /* A new loop that takes after `like`, and the place inside it. */
 static tr_builder open_like(tr_builder *b, const tr_node *like, tr_node *end, const char *name) {
     tr_node *loop = tr_clone_node(b, like, 2, (tr_node *[]){tr_number(b, end, 0), end});
@@ -89,7 +98,7 @@ static tr_builder outside_loops(tr_ir *ir, tr_node *loop, const tr_node *other) 
 /* Never negative, unless the type cannot count that far. */
 static tr_node *length_of(tr_builder *b, tr_node *loop) {
     tr_node *begin = loop->in[0], *end = loop->in[1];
-    if (!tr_is_at_most(tr_linear_of(begin), tr_linear_of(end)))
+    if (!tr_is_at_most(tr_linear_of(begin), tr_linear_of(end)) || tr_bounds_may_wrap(loop))
         end = tr_binary(b, TR_MAX, end, begin);
     return tr_binary(b, TR_SUB, end, begin);
 }

@@ -79,6 +79,9 @@ void tr_sink_into(tr_ir *ir, tr_node *loop);
 /* Makes the body of the innermost perfectly nested loop depend on a condition. */
 void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition);
 
+/* Replaces a loop whose length is a constant with that many copies of its body. */
+void tr_write_out(tr_ir *ir, tr_node *loop);
+
 /* Returns the inner loop. The one that was given becomes a COPY. */
 tr_node *tr_split_loop(const tr_rewriter *r, tr_node *loop, int factor);
 tr_node *tr_fuse_loops(const tr_rewriter *r, tr_node *outer, tr_node *inner);
@@ -97,6 +100,12 @@ bool tr_have_same_bound(const tr_node *a, const tr_node *b, int side);
 void tr_merge_loops(const tr_rewriter *r, tr_node *first, tr_node *second);
 
 /* ---- window.c ---- */
+
+/* Whether it clamps or divides a sum that no launch can prove not to wrap. */
+bool tr_hides_wrapping(const tr_node *n);
+
+/* If so, a loop such as range(s, s + 3) may be empty although its length seems to be a constant. */
+bool tr_bounds_may_wrap(const tr_node *loop);
 
 /* The part of an array that one statement touches, and a scratch array that holds just that. */
 typedef struct {

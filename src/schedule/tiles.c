@@ -99,22 +99,15 @@ void tr_note_unrolling(tr_ir *ir, tr_node *loop, int64_t trips) {
                   (int)trips);
 }
 
-static void unroll(tr_ir *ir, tr_node *loop) {
-    int64_t trips = tr_most_trips(loop);
-    tr_note_unrolling(ir, loop, trips);
-    tr_builder b = tr_before(ir, loop);
-    for (int i = 0; i < trips; i++)
-        tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], i));
-    tr_replace(ir, loop, NULL);
-}
-
 static void unroll_in_block(tr_ir *ir, tr_block *block) {
     TR_EACH (n, block) {
         unroll_in_block(ir, &n->body);
         unroll_in_block(ir, &n->other);
         if (mark_on(n) && n->loop.directions->unrolled && !n->loop.directions->vectorised &&
-            has_fixed_length(n))
-            unroll(ir, n);
+            has_fixed_length(n)) {
+            tr_note_unrolling(ir, n, tr_most_trips(n));
+            tr_write_out(ir, n);
+        }
     }
 }
 

@@ -71,8 +71,11 @@ static void add_access(tr_ctx *cx, runs *all, tr_node *index, const tr_node *sco
 /* A launch proves that sums of its i32 arguments do not wrap, but it cannot for loaded values. One
  * that wraps and is then clamped or divided lands in range, yet outside any box found here. */
 static bool may_wrap_unseen(const tr_node *n, bool is_hidden, bool is_summed, int *visits) {
+    if (n->kind == TR_FOR)
+        return is_summed && (--*visits < 0 || may_wrap_unseen(n->in[0], true, true, visits) ||
+                             may_wrap_unseen(n->in[1], true, true, visits));
     if (n->kind != TR_OP) {
-        bool is_unproved = n->block ? n->kind != TR_FOR : n->kind == TR_PARAM && n->type != TR_I32;
+        bool is_unproved = n->block || (n->kind == TR_PARAM && n->type != TR_I32);
         return is_summed && is_unproved && n->type >= TR_I32;
     }
     bool sums = n->op == TR_ADD || n->op == TR_SUB || n->op == TR_MUL || n->op == TR_NEG;
@@ -84,11 +87,20 @@ static bool may_wrap_unseen(const tr_node *n, bool is_hidden, bool is_summed, in
     return false;
 }
 
+bool tr_hides_wrapping(const tr_node *n) {
+    return may_wrap_unseen(n, false, false, &(int){MAX_VISITS});
+}
+
+bool tr_bounds_may_wrap(const tr_node *loop) {
+    return may_wrap_unseen(loop->in[0], true, false, &(int){MAX_VISITS}) ||
+           may_wrap_unseen(loop->in[1], true, false, &(int){MAX_VISITS});
+}
+
 static void find_box(tr_builder *b, tr_window *w, int axis) {
     runs all = {0};
     TR_EACH_INSIDE (n, &w->scope->body) {
         if (!is_in_window(n, w)) continue;
-        if (may_wrap_unseen(n->in[axis], false, false, &(int){MAX_VISITS})) return;
+        if (tr_hides_wrapping(n->in[axis])) return;
         add_access(b->ir->cx, &all, n->in[axis], w->scope);
     }
     for (int i = 0; i < all.count; i++) {
