@@ -82,6 +82,32 @@ def test_loop_whose_length_would_wrap_is_not_cut_short():
         count_pairs(np.zeros(50_000))
 
 
+@pytest.mark.parametrize("serial", [False, True])
+def test_positions_in_a_long_loop_with_loaded_bounds_do_not_wrap_unseen(serial):
+    @ti.kernel
+    def last_position(sides: Arr1) -> ti.i64:
+        last, rows, columns = ti.i64(0), sides[0], sides[1]
+        ti.loop_config(serialize=serial)
+        for i, j in ti.ndrange(rows, columns):
+            last = max(last, i * columns + j)
+        return last
+
+    assert last_position(np.int32([30, 7])) == 209
+    with pytest.raises(OverflowError, match=r"cast its bounds to ti\.i64"):
+        last_position(np.int32([2**16, 2**15]))
+
+
+def test_long_serial_loop_with_two_axes_has_wide_positions():
+    @ti.kernel
+    def first_position(rows: int, columns: int) -> ti.i64:
+        ti.loop_config(serialize=True)
+        for i, j in ti.ndrange((rows - 2, rows), (-columns, columns)):
+            return i * columns + j
+        return 0
+
+    assert first_position(9, 2**29) == 6 * 2**29
+
+
 def test_unsigned_bound_beyond_i64_is_not_taken_as_negative():
     @ti.kernel
     def count(begin: ti.u64, end: ti.u64) -> int:

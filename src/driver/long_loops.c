@@ -1,11 +1,17 @@
-/* Finds the outermost loops that some arguments could make long; see runtime/long_loop.h. */
+/* Finds the outermost loops that some arguments could make long; see runtime/long_loop.h.
+ * Where the arguments do not tell, as when a bound is loaded, the kernel itself has to check. */
 #include "driver/driver.h"
+
+#include "ir/build.h"
 
 enum { MAX_DEPTH = 10 };
 
 static const tr_formula_kind kinds[TR_OP_COUNT] = {
-    [TR_ADD] = TR_IS_SUM,           [TR_SUB] = TR_IS_GAP,   [TR_MUL] = TR_IS_PRODUCT,
-    [TR_FLOORDIV] = TR_IS_QUOTIENT, [TR_MIN] = TR_IS_LEAST, [TR_MAX] = TR_IS_GREATEST};
+    [TR_ADD] = TR_IS_SUM,     [TR_SUB] = TR_IS_GAP,
+    [TR_MUL] = TR_IS_PRODUCT, [TR_FLOORDIV] = TR_IS_QUOTIENT,
+    [TR_MIN] = TR_IS_LEAST,   [TR_MAX] = TR_IS_GREATEST,
+    [TR_NEG] = TR_IS_GAP};
+static const tr_formula zero = {TR_IS_CONSTANT};
 
 /* Which argument gives a PARAM or an EXTENT, or -1. */
 static int argument_of(const tr_instance *instance, const tr_node *n) {
@@ -34,8 +40,8 @@ static const tr_formula *formula_for(tr_instance *instance, const tr_node *n, in
         if (n->kind == TR_EXTENT) f.axis = n->access.axis;
     } else if (n->kind == TR_OP && kinds[n->op]) {
         f.kind = kinds[n->op];
-        f.left = formula_for(instance, n->in[0], depth + 1);
-        f.right = formula_for(instance, n->in[1], depth + 1);
+        f.left = n->op == TR_NEG ? &zero : formula_for(instance, n->in[0], depth + 1);
+        f.right = formula_for(instance, n->in[n->count - 1], depth + 1);
         if (!f.left || !f.right) return NULL;
     } else {
         return NULL;
@@ -57,12 +63,43 @@ static bool is_known_to_be_short(const tr_long_loop *loop) {
     return constant ? !tr_any_is_long(loop, NULL) : plain || over_one_array;
 }
 
-static void consider(tr_instance *instance, const tr_node *axis) {
+/* Unlike those of a parallel loop, the axes of a serial one are not joined. */
+static tr_node *next_axis(const tr_node *axis) {
+    tr_node *inner = axis->body.last;
+    return inner && inner->kind == TR_FOR && inner->loop.id == axis->loop.id ? inner : NULL;
+}
+
+/* Whether anything is worked out from its variables in 32 bits. */
+static bool has_narrow_positions(const tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (n->kind != TR_SET && (n->kind != TR_OP || n->type != TR_I32)) continue;
+        for (const tr_node *axis = loop; axis; axis = next_axis(axis))
+            for (int i = 0; i < n->count; i++)
+                if (n->in[i] == axis && axis->type == TR_I32) return true;
+    }
+    return false;
+}
+
+/* One axis that is too long has no position but its variable, which cannot wrap. */
+static void refuse_if_long(tr_ir *ir, tr_node *loop) {
+    if (!next_axis(loop) || !has_narrow_positions(loop)) return;
+    for (const tr_node *axis = loop; axis; axis = next_axis(axis))
+        if (tr_within(axis->in[0], loop) || tr_within(axis->in[1], loop)) return;
+    tr_builder b = tr_before(ir, loop);
+    tr_fail_if(&b, tr_with_number(&b, TR_GT, tr_iteration_count(&b, loop, next_axis), INT32_MAX),
+               TR_OVERFLOW_ERROR,
+               "this loop has 2**31 iterations or more, so positions in it could wrap; cast its "
+               "bounds to ti.i64");
+}
+
+static void consider(tr_instance *instance, tr_node *first) {
     tr_long_loop loop = {0};
-    for (; axis; axis = tr_joined_loop(axis), loop.rank++) {
+    for (const tr_node *axis = first; axis; axis = next_axis(axis), loop.rank++) {
         loop.begins[loop.rank] = formula_for(instance, axis->in[0], 0);
         loop.ends[loop.rank] = formula_for(instance, axis->in[1], 0);
-        if (!loop.begins[loop.rank] || !loop.ends[loop.rank]) return;
+        if (loop.begins[loop.rank] && loop.ends[loop.rank]) continue;
+        refuse_if_long((tr_ir *)instance->ir, first); /* The instance is still being made. */
+        return;
     }
     if (is_known_to_be_short(&loop)) return;
     loop.next = instance->long_loops;

@@ -183,6 +183,15 @@ tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end) {
     return tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_binary(b, TR_MAX, end, begin), begin));
 }
 
+tr_node *tr_iteration_count(tr_builder *b, const tr_node *loop,
+                            tr_node *(*next_axis)(const tr_node *)) {
+    tr_node *count = tr_const(b->ir, TR_F64, tr_float_bits(TR_F64, 1));
+    for (const tr_node *axis = loop; axis; axis = next_axis(axis))
+        count = tr_binary(b, TR_MUL, count,
+                          tr_cast(b, TR_F64, tr_trip_count(b, axis->in[0], axis->in[1])));
+    return count;
+}
+
 tr_node *tr_declare(tr_builder *b, const char *name, tr_type type) {
     tr_node *var = tr_add(b, TR_VAR, type, 0, NULL);
     var->var.name = name;

@@ -24,12 +24,8 @@ static void refuse_overflow(tr_builder *b, const tr_node *loop) {
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
         bits += tr_types[axis->type].bits - !!tr_is_int(axis->in[0], 0);
     if (bits < 64) return;
-    tr_node *space = tr_const(b->ir, TR_F64, tr_float_bits(TR_F64, 1));
-    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
-        space = tr_binary(b, TR_MUL, space,
-                          tr_cast(b, TR_F64, tr_trip_count(b, axis->in[0], axis->in[1])));
-    tr_fail_if(b, tr_with_number(b, TR_GE, space, 0x1p62), TR_OVERFLOW_ERROR,
-               "this loop has 2**62 iterations or more");
+    tr_fail_if(b, tr_with_number(b, TR_GE, tr_iteration_count(b, loop, tr_joined_loop), 0x1p62),
+               TR_OVERFLOW_ERROR, "this loop has 2**62 iterations or more");
 }
 
 static tr_node *position_on(tr_builder *b, const tr_node *axis, tr_node *offset) {
