@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support import Arr1
+from support import Arr1, kernel_of
 
 import treadle as ti
 
@@ -112,6 +112,24 @@ def test_each_maths_function_is_the_one_named(name):
     assert evaluate(f"ti.{name}(x)", x=np.float64(0.625)) == want
     assert evaluate(f"ti.{name}(0.625)") == want
     assert getattr(ti, name)(0.625) == want
+
+
+@pytest.mark.parametrize("name", ["round", "ti.round"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_rounding_is_the_same_for_constants_at_run_time_and_in_python(name, dtype):
+    values = [0.5, 1.5, 2.5, -0.5, -2.5, 2.75, float(np.nextafter(dtype(0.5), dtype(0)))]
+    want = [round(value) for value in values] if name == "round" else [1, 2, 3, -1, -3, 3, 0]
+    body = f"""\
+for i in x:
+    x[i] = {name}(x[i])
+for k in ti.static(range(7)):
+    constants[k] = {name}(values[k])"""
+    x, constants = np.array(values * 9, dtype), np.zeros(7)
+    kernel_of("x, constants", body, values=values)(x, constants)
+    assert x.tolist() == want * 9
+    assert constants.tolist() == want == [eval(name)(value) for value in values]
+    if name == "ti.round":
+        assert list(ti.round(ti.Vector(values, dtype))) == want
 
 
 def test_locals_widen_to_what_is_assigned():

@@ -66,12 +66,24 @@ def _cast(value: Any, dtype: Any) -> Any:
     return value.cast(dtype) if isinstance(value, Matrix) else types.resolve(dtype)(value)
 
 
-def _rounding(of_number: Callable[[Any], Any], of_matrix: np.ufunc) -> Callable[..., Any]:
+def _rounding(
+    of_number: Callable[[Any], Any], of_matrix: Callable[[Any], Any]
+) -> Callable[..., Any]:
     def rounded(value: Any, dtype: Any = None) -> Any:
         whole = of_matrix(value) if isinstance(value, Matrix) else of_number(value)
         return whole if dtype is None else _cast(whole, dtype)
 
     return rounded
+
+
+def _round_number(x: Any) -> int:
+    """Halves go away from zero. Adding 0.5 first would take 0.49999999999999994 to 1."""
+    return int(x) + int(2 * math.modf(x)[0])
+
+
+def _round_matrix(x: Any) -> Any:
+    fraction, whole = np.modf(np.asarray(x))
+    return wrap(whole + np.trunc(2 * fraction))
 
 
 def _select(condition: Any, yes: Any, no: Any) -> Any:
@@ -93,7 +105,7 @@ atan2 = Builtin("atan2", np.arctan2)
 tanh = Builtin("tanh", np.tanh)
 floor = Builtin("floor", _rounding(math.floor, np.floor))
 ceil = Builtin("ceil", _rounding(math.ceil, np.ceil))
-round = Builtin("round", _rounding(builtins.round, np.rint))
+round = Builtin("round", _rounding(_round_number, _round_matrix))
 abs = Builtin("abs", builtins.abs)
 pow = Builtin("pow", builtins.pow)
 min = Builtin("min", _of_all(np.fmin))

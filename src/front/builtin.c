@@ -275,7 +275,7 @@ static tr_value call_template(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 const tr_builtin tr_builtins[] = {
     {"abs", tr_call_operator, TR_ABS},
     {"pow", tr_call_operator, TR_POW, 2},
-    {"round", call_rounding, TR_ROUND, 1},
+    {"round", call_rounding, TR_RINT, 1},
     {"min", call_extreme, TR_MIN, INT32_MAX},
     {"max", call_extreme, TR_MAX, INT32_MAX},
     {"sum", call_total, TR_ADD, 2},

@@ -47,8 +47,8 @@ static tr_value fold_floats(tr_op op, double a, double b) {
     tr_bits operands[] = {tr_float_bits(TR_F64, a), tr_float_bits(TR_F64, b), 0};
     tr_bits result = tr_evaluate(op, type, (tr_type[]){TR_F64, TR_F64}, operands);
     if (type == TR_BOOL) return tr_bool_value(result);
-    double real = op == TR_ROUND ? nearbyint(a) : tr_bits_float(result);
-    bool whole = (op == TR_ROUND || op == TR_FLOOR || op == TR_CEIL) && fabs(real) < 0x1p126;
+    double real = tr_bits_float(result);
+    bool whole = tr_op_has(op, TR_ROUNDS) && fabs(real) < 0x1p126;
     return whole ? tr_int_value((tr_wide)real) : tr_float_value(real);
 }
 

@@ -108,7 +108,7 @@ tr_value tr_broadcast(tr_evaluator *ev, tr_dims shape, tr_value v) {
 
 /* Whether Python's rules for constants would differ from what a typed component does. */
 static bool must_not_fold(tr_op op, const tr_value *operands) {
-    bool rounds = op == TR_FLOOR || op == TR_CEIL || op == TR_ROUND;
+    bool rounds = tr_op_has(op, TR_ROUNDS);
     bool divides = op == TR_DIV && operands[1].kind == VALUE_NUMBER;
     return rounds || op == TR_POW || op == TR_NOT || (divides && tr_real_of(&operands[1]) == 0);
 }

@@ -64,7 +64,7 @@ static tr_type promote(const solver *s, operand x, operand y) {
 
 static bool has_64_bits(operand x) { return !x.weak && !x.literal && tr_types[x.type].bits == 64; }
 
-static bool is_rounding(tr_op op) { return op == TR_FLOOR || op == TR_CEIL || op == TR_ROUND; }
+static bool is_rounding(tr_op op) { return tr_op_has(op, TR_ROUNDS); }
 
 /* The type in which an operator works. */
 static tr_type working_type(const solver *s, tr_op op, operand x, operand y) {

@@ -20,6 +20,7 @@ enum {
     TR_COMMUTES = 16, /* The operands can swap. */
     TR_IN_TI = 32,    /* A kernel can call it as ti.<name>. */
     TR_SHIFTS = 64,   /* The result has the left operand's type. */
+    TR_ROUNDS = 128,  /* The result is a whole number, so an integer is its own result. */
     TR_MATHS = TR_FLOATS | TR_IN_TI,
     TR_ORDERS = TR_ANY_TYPE | TR_COMPARES,
 };
@@ -61,9 +62,10 @@ enum {
     X(GE,       "ge",       ">=",  2, TR_ORDERS,                            1, "icmp sge", "icmp uge", "fcmp oge", ">=",    a >= b,                 a >= b)       \
     X(SQRT,     "sqrt",     NULL,  1, TR_MATHS,                            12, "",         "",         "@sqrt",    "sqrt",  0,                      sqrt(a))      \
     X(RSQRT,    "rsqrt",    NULL,  1, TR_MATHS,                            22, "",         "",         "",         "",      0,                      1 / rounded(t, sqrt(a))) \
-    X(FLOOR,    "floor",    NULL,  1, TR_MATHS,                             2, "",         "",         "@floor",   "floor", 0,                      floor(a))     \
-    X(CEIL,     "ceil",     NULL,  1, TR_MATHS,                             2, "",         "",         "@ceil",    "ceil",  0,                      ceil(a))      \
-    X(ROUND,    "round",    NULL,  1, TR_MATHS,                             4, "",         "",         "@round",   "round", 0,                      round(a))     \
+    X(FLOOR,    "floor",    NULL,  1, TR_MATHS | TR_ROUNDS,                 2, "",         "",         "@floor",   "floor", 0,                      floor(a))     \
+    X(CEIL,     "ceil",     NULL,  1, TR_MATHS | TR_ROUNDS,                 2, "",         "",         "@ceil",    "ceil",  0,                      ceil(a))      \
+    X(ROUND,    "round",    NULL,  1, TR_MATHS | TR_ROUNDS,                 4, "",         "",         "@round",   "round", 0,                      round(a))     \
+    X(RINT,     "rint",     NULL,  1, TR_FLOATS | TR_ROUNDS,                2, "",         "",         "@rint",    "rint",  0,                      rint(a))      \
     X(EXP,      "exp",      NULL,  1, TR_MATHS,                            30, "",         "",         "=exp",     "exp",   0,                      exp(a))       \
     X(LOG,      "log",      NULL,  1, TR_MATHS,                            30, "",         "",         "=log",     "log",   0,                      log(a))       \
     X(SIN,      "sin",      NULL,  1, TR_MATHS,                            35, "",         "",         "=sin",     "sin",   0,                      sin(a))       \

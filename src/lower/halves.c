@@ -119,9 +119,9 @@ static void retype_operands(tr_ir *ir, tr_node *n) {
 
 static bool may_round(const tr_node *n) {
     static const bool exact[TR_OP_COUNT] = {
-        [TR_NEG] = true,   [TR_ABS] = true,  [TR_MIN] = true,   [TR_MAX] = true,
-        [TR_FLOOR] = true, [TR_CEIL] = true, [TR_ROUND] = true, [TR_SELECT] = true};
-    return (n->kind == TR_OP || n->kind == TR_COMBINE) && !exact[n->op];
+        [TR_NEG] = true, [TR_ABS] = true, [TR_MIN] = true, [TR_MAX] = true, [TR_SELECT] = true};
+    return (n->kind == TR_OP || n->kind == TR_COMBINE) && !exact[n->op] &&
+           !tr_op_has(n->op, TR_ROUNDS);
 }
 
 static tr_node *retyped(tr_builder *b, const tr_node *n, tr_type type) {

@@ -287,7 +287,8 @@ class Expressions:
         if form == "divide":
             return f"({left} {self.pick('//', '%')} {self.pick(0.5, 2.0, -1.5, 3.0)})"
         if form == "round":
-            return f"ti.{self.pick('floor', 'ceil', 'round')}({left} / {self.pick(1.0, 2.0, 3.0)})"
+            function = self.pick("ti.floor", "ti.ceil", "ti.round", "round")
+            return f"{function}({left} / {self.pick(1.0, 2.0, 3.0)})"
         if form == "power":
             return f"(ti.floor({left} % 3.0) ** {self.pick(2, self.small(scope))})"
         return f"({left} {form} {self.value(scope, kind, depth)})"

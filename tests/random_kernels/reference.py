@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from . import program as program_module
-from .scalars import FUNCTIONS, I32, I64, TYPES, maximum, minimum
+from .scalars import FUNCTIONS, I32, I64, TYPES, maximum, minimum, round_to_even
 from .vectors import Vector, copied, on_each, struct_type, vector_type
 
 UPDATES = {
@@ -169,6 +169,7 @@ def reference_for(program):
 
     names = {"ti": SimpleNamespace(**vars(LANGUAGE), scratch=scratch), "range": typed_range}
     names |= {"UPDATES": UPDATES, "update": update, "copied": copied}
+    names["round"] = on_each(round_to_even)
     exec(ast.unparse(SpellOutPlaces().visit(ast.parse(program.text))), names)
     kernel = names["kernel"]
 

@@ -190,6 +190,7 @@ def bit_shr(value, count):
 
 
 minimum, maximum = _extreme(min), _extreme(max)
+round_to_even = _rounding(round)
 
 FUNCTIONS = {
     "cast": lambda value, kind: kind.of(value),
