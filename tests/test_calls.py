@@ -132,6 +132,19 @@ def test_faulty_generated_text(text, words):
         ti.kernel_from_source(text)()
 
 
+def test_a_class_in_generated_text_sees_the_environment():
+    text = """
+        @ti.dataclass
+        class Pair:
+            first: ti.i32
+            second: Second
+
+        def k() -> float:
+            return Pair(1.5, 1.5).first + Pair(1.5, 1.5).second
+    """
+    assert ti.kernel_from_source(text, {"Second": ti.f32})() == 2.5
+
+
 def test_fault_is_reported_again_and_can_be_mended():
     env = {"length": 3}
     k = ti.kernel_from_source("def k() -> int: return lenght", env)

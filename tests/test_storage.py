@@ -1,6 +1,7 @@
 """ti.ndarray, and the memory behind it and fields, on the host and on the GPU."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -71,3 +72,33 @@ def test_arrays_outlive_a_change_of_arch(emulated):
     assert on_host[1] == on_device[1] == 2
     with pytest.raises(ValueError, match="'x' is in the GPU's memory"):
         double(on_device)
+
+
+def test_a_copy_keeps_its_layout_and_its_views(anywhere):
+    x = ti.Vector.field(3, ti.i32, 4)
+    x.fill([1, 2, 3])
+    both = x, x.get_scalar_field(1)
+    for twin, column in copy.deepcopy(both), pickle.loads(pickle.dumps(both)):
+        twin[2] = [7, 8, 9]
+        assert column.to_numpy().tolist() == [2, 2, 8, 2] and twin.get_scalar_field(0)[2] == 7
+        assert twin._storage.strides == (4, 16) and x[2] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        ("x[0] = np.int64(300)", OverflowError),
+        ("x.fill(np.int64(-1))", OverflowError),
+        ("v[0] = ti.Vector([300, 1])", OverflowError),
+        ("v[0][1] = np.int64(300)", OverflowError),
+        ("v[0] = 300", OverflowError),
+        ("f[0] = None", TypeError),
+        ("f[0] = '3'", TypeError),
+        ("f[0:1]", TypeError),
+        ("m[0][0][1] = 9", IndexError),
+    ],
+)
+def test_an_assignment_that_would_not_be_stored_is_refused(anywhere, line, error):
+    names = {"x": ti.field(ti.u8, 1), "v": ti.Vector.field(2, ti.u8, 1), "f": ti.field(float, 1)}
+    with pytest.raises(error):
+        exec(line, {"np": np, "ti": ti, "m": ti.Matrix.field(2, 2, float, 1), **names})

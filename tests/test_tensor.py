@@ -184,6 +184,20 @@ def test_sizes_and_scalars_come_from_the_call(rng):
         lowered(a)
 
 
+def test_each_call_has_its_sizes_checked():
+    n = cinn.Var("n")
+    a = cinn.Placeholder("int32", "A", [cinn.Expr(n) + 1])
+    fn = lowered(a, cinn.compute([cinn.Expr(n)], lambda v: a(v[0] + 1), "B"), scalars=[n])
+    x, y = np.int32([1, 2, 3, 4]), np.zeros(3, "i4")
+    for wrong in [(x, y, 2), (x, y[:2], 3), (x[:3], y, 3)]:
+        for _ in range(2):
+            x += 1
+            fn(x, y, 3)
+            assert y.tolist() == x[1:].tolist()
+        with pytest.raises(ValueError, match="must have the shape"):
+            fn(*wrong)
+
+
 @pytest.mark.cpu_only
 def test_long_and_shared_formulas():
     def squared_often(v, a):

@@ -29,6 +29,8 @@ def test_ply(tmp_path):
     assert np.frombuffer(binary[42:], "u1,<i4,<i4,<i4").tolist() == [(3, 2, 1, 0)]
     with pytest.raises(ValueError, match="2 values for 3 rows"):
         writer.add_vertex_alpha([1, 1])
+    with pytest.raises(ValueError, match="one word"):
+        writer.add_vertex_channel("a\nend_header", "int", [1, 2, 3])
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Fields and arrays of vectors, matrices and structs, and their layouts."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -232,8 +234,8 @@ def test_struct_fields_and_methods():
     def k(point: vec2):
         for i in balls:
             balls[i] = Ball(vec2(i, 0), radius=1)
-            copy = balls[i]
-            copy.grow(100)
+            twin = balls[i]
+            twin.grow(100)
             balls[i].grow(1.5)
             balls.hits[i] += balls[i].covers(point)
 
@@ -244,6 +246,17 @@ def test_struct_fields_and_methods():
     assert balls[3].to_dict() == {"centre": [3, 4], "radius": 2.5, "hits": 2}
     balls[0] = Ball(radius=2)
     assert balls.radius[0] == 2
+
+
+def test_structs_in_python_are_values():
+    points = ti.Struct.field({"at": vec2, "mass": float}, shape=2)
+    first = copy.copy(points[0])
+    outer = ti.Struct(inner=first)
+    first.at.x, outer.inner.mass = 4, 5
+    assert (points[0].at.x, first.mass, outer.inner.at.x) == (0, 0, 0)
+    assert points[0] == points[1] != first
+    with pytest.raises(TypeError, match="cannot inherit members"):
+        ti.dataclass(type("Child", (type("Parent", (), {"__annotations__": {"a": int}}),), {}))
 
 
 def test_structs_as_arguments_results_and_constants():

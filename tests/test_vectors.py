@@ -264,6 +264,31 @@ def test_python_scope():
     )
 
 
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("((v > 0) + (v > 0))[0]", 2),
+        ("(v > 0).dot(v > 0)", 2),
+        ("(v * 1e20).cast(ti.i32)[0]", 2**31 - 1),
+        ("ti.cast(v[1], ti.u8)", 0),
+        ("ti.cast(v[0] * 1e30, ti.u64)", 2.0**64),
+        ("ti.cast(v[0] * ti.math.nan, ti.i32)", 0),
+        ("ti.Vector([ti.math.nan, v[0]]).min()", 1.5),
+        ("ti.min([v[0], v[1]])", -2),
+        ("ti.max(v)[1]", -2),
+    ],
+)
+def test_python_agrees_with_a_kernel(expression, expected):
+    kernel = ti.kernel_from_source(f"def k(v: ti.math.vec3) -> ti.f64: return {expression}")
+    assert kernel(V) == float(eval(expression, {"ti": ti, "v": ti.Vector(V)})) == expected
+
+
+@pytest.mark.parametrize("expression", ["v * a", "v + ti.Vector([1])", "v.xy.cross(v)"])
+def test_python_refuses_unlike_shapes(expression):
+    with pytest.raises(ValueError, match=r"shapes|two vectors"):
+        eval(expression, {"ti": ti, "v": ti.Vector(V), "a": ti.Matrix(A)})
+
+
 def test_zero_and_one_take_their_argument_s_type():
     @ti.kernel
     def k(x: ti.f64) -> tuple[ti.f64, ti.i32]:

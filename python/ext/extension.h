@@ -11,6 +11,7 @@ typedef struct {
     unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
     PyObject *helpers;        /* The module treadle._helpers, once a kernel needs it. */
     PyObject *recorder;       /* If not NULL, is given each call's name, seconds and bytes. */
+    PyObject *compile_error, *schedule_error;
 } tr_python_state;
 
 extern tr_python_state tr_python;

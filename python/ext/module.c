@@ -7,17 +7,22 @@
 
 tr_python_state tr_python;
 
-static PyObject *compile_error, *schedule_error;
 static bool has_chosen_threads; /* The last ti.init was given their number. */
 
 PyObject *tr_raise(const tr_error *error) {
     PyObject *const classes[] = {
-        [TR_COMPILE_ERROR] = compile_error,          [TR_TYPE_ERROR] = PyExc_TypeError,
-        [TR_VALUE_ERROR] = PyExc_ValueError,         [TR_OVERFLOW_ERROR] = PyExc_OverflowError,
-        [TR_INDEX_ERROR] = PyExc_IndexError,         [TR_DIVISION_ERROR] = PyExc_ZeroDivisionError,
-        [TR_ASSERTION_ERROR] = PyExc_AssertionError, [TR_INTERRUPTED] = PyExc_KeyboardInterrupt,
-        [TR_MEMORY_ERROR] = PyExc_MemoryError,       [TR_DEVICE_ERROR] = PyExc_RuntimeError,
-        [TR_INTERNAL_ERROR] = PyExc_SystemError,     [TR_SCHEDULE_ERROR] = schedule_error,
+        [TR_COMPILE_ERROR] = tr_python.compile_error,
+        [TR_TYPE_ERROR] = PyExc_TypeError,
+        [TR_VALUE_ERROR] = PyExc_ValueError,
+        [TR_OVERFLOW_ERROR] = PyExc_OverflowError,
+        [TR_INDEX_ERROR] = PyExc_IndexError,
+        [TR_DIVISION_ERROR] = PyExc_ZeroDivisionError,
+        [TR_ASSERTION_ERROR] = PyExc_AssertionError,
+        [TR_INTERRUPTED] = PyExc_KeyboardInterrupt,
+        [TR_MEMORY_ERROR] = PyExc_MemoryError,
+        [TR_DEVICE_ERROR] = PyExc_RuntimeError,
+        [TR_INTERNAL_ERROR] = PyExc_SystemError,
+        [TR_SCHEDULE_ERROR] = tr_python.schedule_error,
     };
     return PyErr_Format(classes[error->status], "%s", error->message);
 }
@@ -118,19 +123,21 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (tr_import_numpy() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module)
-        compile_error = PyErr_NewExceptionWithDoc("treadle.CompileError",
-                                                  "A fault in the text of a kernel.", NULL, NULL);
-    if (compile_error)
-        schedule_error = PyErr_NewExceptionWithDoc(
+        tr_python.compile_error = PyErr_NewExceptionWithDoc(
+            "treadle.CompileError", "A fault in the text of a kernel.", NULL, NULL);
+    if (tr_python.compile_error)
+        tr_python.schedule_error = PyErr_NewExceptionWithDoc(
             "treadle.ScheduleError", "A schedule that is faulty, or that could change a result.",
-            compile_error, NULL);
-    if (!schedule_error || PyModule_AddObjectRef(module, "ScheduleError", schedule_error) < 0 ||
+            tr_python.compile_error, NULL);
+    if (!tr_python.schedule_error ||
+        PyModule_AddObjectRef(module, "ScheduleError", tr_python.schedule_error) < 0 ||
         PyModule_AddFunctions(module, tr_schedule_functions) < 0 ||
         PyModule_AddFunctions(module, tr_number_functions) < 0 ||
         PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
-        PyModule_AddObjectRef(module, "CompileError", compile_error) < 0 ||
+        PyModule_AddObjectRef(module, "CompileError", tr_python.compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
         PyModule_AddType(module, &tr_shortcut_type) < 0 ||
+        PyModule_AddType(module, &tr_shaped_call_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 ||
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||
         PyModule_AddType(module, &tr_plan_type) < 0 ||

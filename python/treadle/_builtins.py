@@ -57,9 +57,12 @@ class Grouped:
 
 def _of_all(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     """Takes several values, or one sequence of them."""
-    return lambda first, *rest: functools.reduce(
-        combine, (first, *rest) if rest or np.isscalar(first) else first
-    )
+
+    def of_all(*values: Any) -> Any:
+        is_sequence = len(values) == 1 and isinstance(values[0], list | tuple | range | Iterator)
+        return functools.reduce(combine, values[0] if is_sequence else values)
+
+    return of_all
 
 
 def _cast(value: Any, dtype: Any) -> Any:

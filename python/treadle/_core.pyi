@@ -77,9 +77,7 @@ class Shortcut:
 
 class ShapedCall:
     def __call__(self, /, *args: Any, **keywords: Any) -> None: ...
-    def _accept(
-        self, kernel: Kernel, shapes: tuple[tuple[int, ...], ...], sizes: tuple[int | None, ...], /
-    ) -> None: ...
+    def _accept(self, args: tuple[Any, ...], arrays: int, sizes: int, /) -> None: ...
 
 class View:
     _layout: tuple[int, tuple[int, ...], int, int]

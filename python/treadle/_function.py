@@ -1,5 +1,6 @@
 """The decorators, which capture a function's text and annotations for the compiler."""
 
+import builtins
 import functools
 import inspect
 import itertools
@@ -10,7 +11,7 @@ import typing
 import weakref
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from types import FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, ParamSpec, TypeVar
 
 from . import types
@@ -186,6 +187,15 @@ class Namespace(dict[str, Any]):
             return sys.modules["treadle"]
         return self.env[name]
 
+    def run(self, code: CodeType) -> None:
+        """The body of a class never calls `__missing__`, but it does look among the built-ins."""
+        self["__builtins__"] = behind = {**vars(builtins), "ti": sys.modules["treadle"], **self.env}
+        try:
+            exec(code, self)
+        finally:  # So that no value outlives its place in `env`.
+            behind.clear()
+            behind.update(vars(builtins))
+
 
 _texts = itertools.count(1)
 
@@ -195,6 +205,8 @@ def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kerne
 
     The text sees the names in `env`, and `ti`.
     """
+    if not isinstance(text, str):
+        raise TypeError(f"the text of a kernel must be a string, not {type(text).__name__}")
     path = f"<kernel text {next(_texts)}>"
     if len(text) > max_source_bytes:  # Python's own parser would take seconds over it.
         raise CompileError(
@@ -211,7 +223,7 @@ def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kerne
     namespace = Namespace({} if env is None else env)
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
     weakref.finalize(namespace, linecache.cache.pop, path, None)
-    exec(code, namespace)
+    namespace.run(code)
     made = list(reversed(namespace.values()))
     for value in made:
         if isinstance(value, Kernel):

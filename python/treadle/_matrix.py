@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     Home = tuple[Storage, tuple[int, ...]]  # An element of an array.
 
 SWIZZLES = ("xyzw", "rgba", "stpq")
+# NumPy would do these on booleans as logic, or not at all. A kernel counts with them.
+ARITHMETIC = (np.add, np.subtract, np.negative, np.multiply, np.matmul)
 
 
 def wrap(array: Any, home: "Home | None" = None) -> Any:
@@ -40,7 +42,7 @@ def _converted(values: Any, dtype: Any) -> NDArray[Any]:
             array = exact.astype(np.uint64)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise TypeError(f"expected a list of numbers, or a list of such rows, but got {values!r}")
-    return array if dtype is None else array.astype(types.resolve(dtype).dtype)
+    return array if dtype is None else types.resolve(dtype).convert(array)
 
 
 class Matrix(NDArrayOperatorsMixin):
@@ -67,14 +69,18 @@ class Matrix(NDArrayOperatorsMixin):
         # `v += w` makes a new value, as with numbers, so it may change the type.
         if any(isinstance(each, Matrix) for each in keywords.get("out", ())):
             del keywords["out"]
-        arrays = (each._widened() if isinstance(each, Matrix) else each for each in inputs)
+        shapes = [each.get_shape() for each in inputs if isinstance(each, Matrix)]
+        if method == "__call__" and not ufunc.signature and len(set(shapes)) > 1:
+            raise ValueError(f"the operands have unlike shapes: {shapes[0]} and {shapes[1]}")
+        counts = ufunc in ARITHMETIC
+        arrays = (each._widened(counts) if isinstance(each, Matrix) else each for each in inputs)
         result = getattr(ufunc, method)(*arrays, **keywords)
         return result if "out" in keywords or isinstance(result, tuple) else wrap(result)
 
-    def _widened(self) -> NDArray[Any]:
+    def _widened(self, booleans_too: bool = True) -> NDArray[Any]:
         """Python code computes in 64 bits, whatever type the components were stored in."""
         kind = self._array.dtype.kind
-        if kind == "b" or self._array.itemsize == 8:
+        if (kind == "b" and not booleans_too) or self._array.itemsize == 8:
             return self._array
         return self._array.astype(np.float64 if kind == "f" else np.int64)
 
@@ -94,10 +100,17 @@ class Matrix(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return str(self._array)
 
+    def _checked(self, key: Any) -> Any:
+        """A row would be a copy, so `m[0][1] = 2` would change nothing."""
+        if self.ndim == 2 and isinstance(key, int | np.integer):
+            raise IndexError(f"a matrix takes 2 indices, as in m[{key}, 0] or m[{key}, :]")
+        return key
+
     def __getitem__(self, key: Any) -> Any:
-        return wrap(np.array(self._array[key]))
+        return wrap(np.array(self._array[self._checked(key)]))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        key, value = self._checked(key), types.as_numbers(value)
         if self._home is not None:
             storage, index = self._home
             self._array[...] = storage.get_all(index)  # The others may have changed since.
@@ -158,13 +171,13 @@ class Matrix(NDArrayOperatorsMixin):
         self[...] = val
 
     def sum(self) -> Any:
-        return self._array.sum().item()
+        return self._widened().sum().item()
 
     def min(self) -> Any:
-        return self._array.min().item()
+        return np.fmin.reduce(self._array, None).item()
 
     def max(self) -> Any:
-        return self._array.max().item()
+        return np.fmax.reduce(self._array, None).item()
 
     def any(self) -> bool:
         return bool(self._array.any())
@@ -188,6 +201,8 @@ class Matrix(NDArrayOperatorsMixin):
         return self @ other
 
     def cross(self, other: Any) -> Any:
+        if not self.get_shape() == np.shape(other) in ((2,), (3,)):
+            raise ValueError("cross() takes two vectors of 2, or two of 3")
         if self.n == 2:
             return self[0] * other[1] - self[1] * other[0]
         return wrap(np.cross(self._widened(), np.asarray(other)))
@@ -201,7 +216,7 @@ class Matrix(NDArrayOperatorsMixin):
     def trace(self) -> Any:
         if self.get_shape() != (self.n, self.n):
             raise ValueError(f"trace() takes a square matrix, not one of shape {self.get_shape()}")
-        return wrap(np.trace(self._array))
+        return wrap(np.trace(self._widened()))
 
     def determinant(self) -> Any:
         return wrap(np.linalg.det(self._widened()))
@@ -219,6 +234,8 @@ class Matrix(NDArrayOperatorsMixin):
 
     @staticmethod
     def unit(n: int, i: int, dt: Any = None) -> Any:
+        if i not in range(n):
+            raise IndexError(f"a vector of {n} has no component {i}")
         return Vector(np.arange(n) == i, dt or int)
 
     @staticmethod

@@ -74,7 +74,7 @@ def init(
         _core.configure,
         floats.code,
         integers.code,
-        BOUNDS[check_out_of_bound or debug],
+        BOUNDS[check_out_of_bound or bool(debug)],
         cpu_max_num_threads or 0,
         fast_math,
         offline_cache,

@@ -34,6 +34,15 @@ class Memory:
             self.owner = np.zeros(size, np.uint8)
             self.address = self.owner.ctypes.data
 
+    def _as_bytes(self) -> "Storage":
+        return Storage(self, types.u8, (self.size,), (1,))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, (self.size,), self._as_bytes().to_numpy()
+
+    def __setstate__(self, values: NDArray[np.uint8]) -> None:
+        self._as_bytes().from_numpy(values)
+
 
 class Storage(_core.View):
     """Scalars in a `Memory`, which a kernel takes as an array. Strides and offset count bytes."""
@@ -125,7 +134,8 @@ class Storage(_core.View):
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _holding, (self.dtype, self.to_numpy())
+        """A copy keeps the layout, and views that are copied together still share memory."""
+        return Storage, (self.memory, self.dtype, self.shape, self.strides, self.offset)
 
     def _has_gaps(self) -> bool:
         return self._span != math.prod(self.shape) * self.dtype.dtype.itemsize
@@ -184,16 +194,15 @@ def zeros(
     return Storage(Memory(size), scalar, extents, tuple(strides))
 
 
-def _holding(dtype: types.DataType, values: NDArray[Any]) -> Storage:
-    storage = zeros(dtype, values.shape)
-    storage.from_numpy(values)
-    return storage
-
-
 def checked_index(key: Any, shape: Shape, offset: Shape = ()) -> Shape:
     """The indices in a subscript, of which None has none, counted from `offset`."""
     parts = () if key is None else key if isinstance(key, _SEQUENCES) else (key,)
-    index = tuple(map(operator.index, parts))
+    try:
+        index = tuple(map(operator.index, parts))
+    except TypeError:
+        raise TypeError(
+            f"indices must be integers, not {key!r}; to_numpy() can be sliced"
+        ) from None
     if len(index) != len(shape):
         raise IndexError(f"an array of shape {shape} cannot take {len(index)} indices")
     if offset:
@@ -234,7 +243,7 @@ class Array:
         """NumPy would spread a row over a matrix, which hides a mistake."""
         if np.shape(value) not in ((), self.element_shape):
             raise ValueError(f"an element has shape {self.element_shape}, not {np.shape(value)}")
-        return value
+        return np.array(types.as_numbers(value), self.dtype.dtype)
 
     @functools.cached_property
     def _likeness(self) -> tuple[Any, ...]:
@@ -251,7 +260,8 @@ class Array:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         index = checked_index(key, self.shape, self._offset)
-        self._storage.set(index, self._as_element(value) if self.element_shape else value)
+        is_plain = type(value) in (int, float) and not self.element_shape
+        self._storage.set(index, value if is_plain else self._as_element(value))
 
     if TYPE_CHECKING:  # Kernels iterate over the indices.
 
@@ -263,10 +273,11 @@ class Array:
         return str(self.to_numpy())
 
     def fill(self, value: Any) -> None:
-        if np.ndim(self._as_element(value)):
-            self._storage.from_numpy(value)
+        element = self._as_element(value)
+        if element.ndim:
+            self._storage.from_numpy(element)
         else:
-            self._storage.fill(value)
+            self._storage.fill(element)
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
         """A copy of the elements. With `keep_dims`, each vector is a matrix of one column."""

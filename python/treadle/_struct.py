@@ -53,6 +53,15 @@ class Struct:
     def __repr__(self) -> str:
         return str(self.to_dict())
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Struct) and self.to_dict() == other.to_dict()
+
+    __hash__ = object.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a field's element has no tie to the field."""
+        return typed, (self._type, _as_value(self)._members)
+
     @property
     def keys(self) -> list[str]:
         return list(self._members)
@@ -71,6 +80,9 @@ class Struct:
 
 
 def _as_value(value: Any) -> Any:
+    """A copy, as assigning it in a kernel would make."""
+    if isinstance(value, Struct):
+        return typed(value._type, {name: _as_value(each) for name, each in value._members.items()})
     if isinstance(value, Mapping):
         return Struct(value)
     return Matrix(value) if isinstance(value, list | tuple | Matrix) else value
@@ -82,7 +94,7 @@ def _as_plain(value: Any) -> Any:
     return value.to_list() if isinstance(value, Matrix) else value
 
 
-def typed(kind: types.StructType, members: dict[str, Any], home: Any = None) -> Struct:
+def typed(kind: types.StructType | None, members: dict[str, Any], home: Any = None) -> Struct:
     made = Struct()
     vars(made).update(_members=members, _type=kind, _home=home)
     return made
@@ -122,6 +134,8 @@ def construct(kind: types.StructType, args: tuple[Any, ...], named: dict[str, An
 
 def dataclass(cls: type) -> Any:
     """Makes a struct type of a class: its annotations are the members, its functions methods."""
+    if any(inspect.get_annotations(base) for base in cls.__mro__[1:]):
+        raise TypeError(f"the ti.dataclass {cls.__name__} cannot inherit members")
     members = inspect.get_annotations(cls, eval_str=True)
     if defaulted := members.keys() & vars(cls).keys():
         raise TypeError(f"the member '{min(defaulted)}' of a ti.dataclass cannot have a default")

@@ -38,7 +38,17 @@ class DataType:
         return self.name
 
     def __call__(self, value: Any) -> Any:
-        return np.asarray(value).astype(self.dtype).item()
+        return self.convert(np.asarray(value)).item()
+
+    def convert(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """A copy. As in a kernel, a float that becomes an integer saturates, and NaN gives 0."""
+        if array.dtype.kind != "f" or self.dtype.kind not in "iu":
+            return array.astype(self.dtype)
+        limits, wide = np.iinfo(self.dtype), np.nan_to_num(array.astype(np.float64))
+        too_large = wide >= limits.max  # The limit may have no exact float to be clipped to.
+        whole = np.where(too_large, 0, np.maximum(wide, limits.min)).astype(self.dtype)
+        whole[too_large] = limits.max
+        return whole
 
 
 ALL: list[DataType] = []
@@ -93,6 +103,18 @@ def is_signed(dtype: Any) -> bool:
 
 def as_sequence(value: Any) -> Sequence[Any]:
     return value if isinstance(value, Sequence) else list(np.ravel(value))
+
+
+def as_numbers(value: Any) -> Any:
+    """Python's own numbers, in lists. NumPy refuses those that do not fit, and wraps its own."""
+    if isinstance(value, int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return list(map(as_numbers, value))
+    array = np.asarray(value)
+    if array.dtype.kind in "biuf":
+        return array.tolist()
+    raise TypeError(f"expected a number, a vector or a matrix, but got {value!r}")
 
 
 class MatrixType:

@@ -30,6 +30,8 @@ class Element:
 
     def add(self, key: str, scalar: str, values: Any) -> None:
         """Several values for each row become the properties key_1, key_2 and so on."""
+        if key.split() != [key]:
+            raise ValueError(f"the name of a channel must be one word, not {key!r}")
         if scalar not in SCALARS:
             reason = f"its type must be one of {', '.join(SCALARS)}, not {scalar!r}"
             warnings.warn(f"'{key}' is left out: {reason}", stacklevel=3)

@@ -4,16 +4,15 @@ import functools
 import hashlib
 import math
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _signature, types
-from .._core import Kernel, Plan, View
+from .._core import Kernel, Plan
 from .._settings import CUDA
-
-PAGE = 4096
+from .._stand_ins import StandIns
 
 
 class Operand(NamedTuple):
@@ -49,23 +48,23 @@ class Callee:
             if not isinstance(kinds.get(name, types.NdarrayType()), types.NdarrayType)
         }
         self._check_count([name for name in self.names if name not in values], operands)
-        remaining = zip(operands, _places(operands), strict=True)
+        on_gpu = self.arch == CUDA
+        remaining, stand_ins = iter(operands), StandIns(on_gpu)
         links, index, boxed = [], 0, 0
         for name, kind in kinds.items():
             label = f"{self.name}(): argument '{name}'"
             if name in values:
                 index += len(_signature.scalars_of(kind, values[name], label))
                 continue
-            operand, address = next(remaining)
-            code = _code_of(operand.aval.dtype, label)
+            operand = next(remaining)
+            dtype = _type_of(operand.aval.dtype, label)
             if isinstance(kind, types.NdarrayType):
-                values[name] = self._view(address, code, operand.aval.shape)
+                values[name] = stand_ins.new(dtype, tuple(operand.aval.shape))
             else:
                 _check_scalar(kind, operand, label)
-                on_gpu = self.arch == CUDA
-                values[name] = self._view(address, code, ()) if on_gpu else 0
+                values[name] = stand_ins.new(dtype, ()) if on_gpu else 0
                 boxed |= on_gpu << index
-            links.append((index, operand.input, operand.output, code))
+            links.append((index, operand.input, operand.output, dtype.code))
             index += 1
         kernel = self._targeted.setdefault(boxed, self.kernel._retarget(self.arch, boxed))
         return Plan(kernel, tuple(values[name] for name in self.names), tuple(links))
@@ -79,29 +78,16 @@ class Callee:
                 "aliased to one"
             )
 
-    def _view(self, address: int, code: int, shape: tuple[int, ...]) -> View:
-        size = types.ALL[code - 1].dtype.itemsize
-        strides = tuple(size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return View(address, code, tuple(shape), strides, self.arch == CUDA)
-
     def key_for(self, plan: Plan, aliases: Mapping[int, int]) -> int:
         """The same in every process, so that JAX finds its programs in its cache on disk."""
         content = repr((self.kernel._source.text, plan.describe(), sorted(aliases.items())))
         return int.from_bytes(hashlib.sha256(content.encode()).digest()[:8]) >> 1
 
 
-def _places(operands: Sequence[Operand]) -> Iterator[int]:
-    """Made-up addresses, aligned and apart as those of XLA's buffers will be."""
-    address = PAGE
-    for aval, _, _ in operands:
-        yield address
-        address += (math.prod(aval.shape) * aval.dtype.itemsize // PAGE + 1) * PAGE
-
-
-def _code_of(dtype: Any, label: str) -> int:
+def _type_of(dtype: Any, label: str) -> types.DataType:
     for known in types.ALL:
         if known.dtype == dtype:
-            return known.code
+            return known
     raise TypeError(f"{label} has elements of type {dtype}, which kernels do not have")
 
 

@@ -217,6 +217,8 @@ def index(value: Any, what: str) -> Expr:
     expr = whole(what, value)
     if expr.op == "constant":
         return Expr(int(expr.value))
+    if expr.op == "cast" and expr.operands[0].type is expr.type:  # As Expr(var) is.
+        expr = expr.operands[0]
     return cast(expr, types.i32) if expr.type is types.u1 else expr
 
 
@@ -277,6 +279,8 @@ def evaluate(size: Expr, values: Mapping[Var, int]) -> int:
         return values[size]
     if size.op == "constant":
         return int(size.value)
+    if size.op == "cast":
+        return evaluate(size.operands[0], values)
     return int(ARITHMETIC[size.op](*(evaluate(each, values) for each in size.operands)))
 
 

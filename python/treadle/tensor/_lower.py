@@ -1,6 +1,5 @@
 """`lower`, and the function that it returns."""
 
-import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from .. import _core, _dlpack
 from .._core import ScheduleError
 from .._function import kernel_from_source
 from .._schedule import Schedule
+from .._stand_ins import StandIns
 from ._expr import Var, evaluate
 from ._plan import Plan
 from ._stages import StageMap
@@ -17,7 +17,6 @@ from ._tensors import Tensor
 from ._text import Writer
 
 SAMPLE_SIZE = 256  # Of a size that is not fixed, in the arrays that stand in for those of a call.
-PAGE = 4096
 
 Shape = tuple[int, ...]
 get_shape = operator.attrgetter("shape")
@@ -35,7 +34,7 @@ def shape_of(array: Any) -> Shape | None:
         return None
 
 
-class LoweredFunc:
+class LoweredFunc(_core.ShapedCall):
     """Prints as its loops, and is called with an array for each tensor and then its scalars.
 
     `source` is the kernel's text, `schedule` has the steps, and `kernel` is the two together.
@@ -54,7 +53,7 @@ class LoweredFunc:
         self._nests = self.inspect()
         in_shapes = {var for each in self._tensors for extent in each.shape for var in extent.free}
         self._given_sizes = [i for i, each in enumerate(self.args) if each in in_shapes]
-        self._arrays = len(self._tensors)
+        self._arrays, self._size_bits = len(self._tensors), sum(1 << i for i in self._given_sizes)
         self._accepted: list[Any] | None = None  # The last call's shapes, and then those sizes.
 
     def __str__(self) -> str:
@@ -63,7 +62,8 @@ class LoweredFunc:
     def __repr__(self) -> str:
         return f"<function {self.name}({', '.join(each.name for each in self.args)})>"
 
-    def __call__(self, /, *args: Any, **named: Any) -> None:
+    def _check_and_call(self, /, *args: Any, **named: Any) -> None:
+        """A call comes here unless its arrays are NumPy's or ours, and shaped as the last one's."""
         if named or len(args) != len(self.args):
             args = self._in_order(args, named)
         try:
@@ -75,6 +75,7 @@ class LoweredFunc:
         if facts != self._accepted:
             self._check(facts[: self._arrays], args)
             self._accepted = facts
+        self._accept(args, self._arrays, self._size_bits)
         try:
             self.kernel(*args)
         except ScheduleError as error:
@@ -125,17 +126,11 @@ class LoweredFunc:
         )
 
     def _samples(self) -> list[Any]:
-        """Separate arrays in C order. They have no memory, since showing code reads none."""
         sizes = dict.fromkeys([*self._sizes, *self._scalars], SAMPLE_SIZE)
-        views, address = [], PAGE
+        views, stand_ins = [], StandIns()
         for tensor in self._tensors:
             shape = tuple(max(evaluate(each, sizes), 0) for each in tensor.shape)
-            item = tensor.type.dtype.itemsize
-            whole, *strides = (item * math.prod(shape[axis:]) for axis in range(len(shape) + 1))
-            if address + whole >= 2**63:
-                raise ValueError(f"{tensor} is too large")
-            views.append(_core.View(address, tensor.type.code, shape, tuple(strides), False))
-            address += whole + PAGE - whole % PAGE
+            views.append(stand_ins.new(tensor.type, shape))
         return [*views, *(SAMPLE_SIZE if each.is_index else 1 for each in self._scalars)]
 
 

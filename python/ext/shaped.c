@@ -1,0 +1,88 @@
+/* The base of a function whose arguments' shapes Python must check before it calls a kernel. A call
+ * with the shapes that were last accepted goes straight to the kernel, which checks the rest.
+ *
+ * A subclass has `kernel`, and a method `_check_and_call`, which takes every other call. */
+#include "extension.h"
+
+#include "base/limits.h"
+
+typedef struct {
+    PyObject ob_base;
+    Py_ssize_t count, arrays; /* Of the arguments, of which the arrays come first. */
+    uint64_t sizes;           /* A bit for each scalar that a shape depends on. */
+    size_t length;            /* Of `words`; 0 if no call is accepted. */
+    int64_t words[TR_MAX_PARAMS * (1 + TR_MAX_RANK)];
+} shaped_call;
+
+/* Returns how many words describe the arguments, or 0 if only Python can read them. */
+static size_t describe(const shaped_call *self, PyObject *args, int64_t *words) {
+    int64_t *next = words;
+    if (PyTuple_GET_SIZE(args) != self->count) return 0;
+    for (Py_ssize_t i = 0; i < self->count; i++) {
+        PyObject *object = PyTuple_GET_ITEM(args, i);
+        tr_arg array;
+        int overflow = 1;
+        if (i < self->arrays) {
+            if (!tr_read_plain_array(object, &array) || array.element_rank ||
+                array.rank > TR_MAX_RANK)
+                return 0;
+            *next++ = array.rank;
+            for (int axis = 0; axis < array.rank; axis++) *next++ = array.shape[axis];
+        } else if (self->sizes >> i & 1) {
+            if (PyLong_CheckExact(object)) *next++ = PyLong_AsLongAndOverflow(object, &overflow);
+            if (overflow) return 0;
+        }
+    }
+    return (size_t)(next - words);
+}
+
+static PyObject *accept_call(PyObject *object, PyObject *given) {
+    shaped_call *self = (shaped_call *)object;
+    PyObject *args;
+    Py_ssize_t arrays;
+    unsigned long long sizes;
+    if (!PyArg_ParseTuple(given, "O!nK", &PyTuple_Type, &args, &arrays, &sizes)) return NULL;
+    self->count = TR_MIN(PyTuple_GET_SIZE(args), TR_MAX_PARAMS);
+    self->arrays = arrays;
+    self->sizes = sizes;
+    self->length = describe(self, args, self->words);
+    Py_RETURN_NONE;
+}
+
+static PyObject *call_member(PyObject *object, const char *name, PyObject **interned,
+                             PyObject *args, PyObject *keywords) {
+    if (!*interned) *interned = PyUnicode_InternFromString(name);
+    PyObject *member = *interned ? PyObject_GetAttr(object, *interned) : NULL;
+    PyObject *result = member ? PyObject_Call(member, args, keywords) : NULL;
+    Py_XDECREF(member);
+    return result;
+}
+
+static PyObject *call(PyObject *object, PyObject *args, PyObject *keywords) {
+    static PyObject *kernel, *check_and_call;
+    const shaped_call *self = (shaped_call *)object;
+    int64_t words[TR_COUNT(self->words)];
+    if (!keywords && self->length && describe(self, args, words) == self->length &&
+        memcmp(words, self->words, self->length * sizeof *words) == 0) {
+        PyObject *result = call_member(object, "kernel", &kernel, args, NULL);
+        /* Nothing has run if the schedule is refused, and Python words that in its own terms. */
+        if (result || !PyErr_ExceptionMatches(tr_python.schedule_error)) return result;
+        PyErr_Clear();
+    }
+    return call_member(object, "_check_and_call", &check_and_call, args, keywords);
+}
+
+static PyMethodDef methods[] = {
+    {"_accept", accept_call, METH_VARARGS,
+     "_accept(args, arrays, sizes) lets calls with the shapes of this one through."},
+    {NULL, NULL, 0, NULL},
+};
+
+PyTypeObject tr_shaped_call_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.ShapedCall",
+    .tp_basicsize = sizeof(shaped_call),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_call = call,
+    .tp_methods = methods,
+};
