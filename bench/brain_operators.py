@@ -22,10 +22,14 @@ HEADER = ["From NumPy", "SciPy", "Under jit", "brainevent", "NumPy ratio", "jit 
 FAN_OUT, BATCH, EVENT_SHARE, FRAMES = 80, 16, 0.02, 4
 # The neurons in a sparse network, and in a dense one.
 SIZES = {"small": (1000, 250), "large": (30_000, 3000)}
+SHORT_ROWS, SHORT_FAN_OUT = {"small": 3000, "large": 30_000}, 4
+BUSY_BATCH, BUSY_SHARE = 100, 0.5
 
 
-def sparse_parts(random: np.random.Generator, n: int, layout: str) -> tuple[Any, dict[str, Any]]:
-    lengths = np.full(n, FAN_OUT) if layout == "fcn" else random.poisson(FAN_OUT, n)
+def sparse_parts(
+    random: np.random.Generator, n: int, layout: str, fan_out: int = FAN_OUT
+) -> tuple[Any, dict[str, Any]]:
+    lengths = np.full(n, fan_out) if layout == "fcn" else random.poisson(fan_out, n)
     indptr = np.concatenate([[0], lengths.cumsum()], dtype=np.int32)
     data, indices = (
         random.random(indptr[-1], np.float32),
@@ -47,18 +51,26 @@ def parts(random: np.random.Generator, size: str, layout: str) -> tuple[Any, dic
     return weights, {"data": weights}
 
 
-def operands(random: np.random.Generator, n: int, name: str) -> list[dict[str, Array]]:
-    shape = (n, BATCH) if "mm" in name else (n,)
+def operands(
+    random: np.random.Generator, n: int, name: str, busy: bool = False
+) -> list[dict[str, Array]]:
+    batch, share = (BUSY_BATCH, BUSY_SHARE) if busy else (BATCH, EVENT_SHARE)
+    shape = (n, batch) if "mm" in name else (n,)
     if "event" in name or "_on_" in name:
-        return [{"x": random.random(shape) < EVENT_SHARE} for _ in range(FRAMES)]
+        return [{"x": random.random(shape) < share} for _ in range(FRAMES)]
     return [{"x": random.random(shape, np.float32)}]
 
 
 def product(random: np.random.Generator, size: str, name: str, flags: list[str]) -> Problem:
-    matrix, arguments = parts(random, size, name.removeprefix("event_")[:-2])
+    layout = name.removeprefix("event_")[:-2]
+    if "short" in flags:
+        matrix, arguments = sparse_parts(random, SHORT_ROWS[size], layout, SHORT_FAN_OUT)
+    else:
+        matrix, arguments = parts(random, size, layout)
     if "shared" in flags:
         matrix.data[:], arguments["data"] = 0.5, np.array([0.5], np.float32)
-    frames, matrix = operands(random, matrix.shape[0], name), matrix.T if "T" in flags else matrix
+    frames = operands(random, matrix.shape[0], name, "busy" in flags)
+    matrix = matrix.T if "T" in flags else matrix
     first, last = ({"out": matrix @ frames[i]["x"].astype(np.float64)} for i in (0, -1))
     return Problem(arguments, first, 1e-4, frames=frames, expected_last=last)
 
@@ -87,12 +99,21 @@ def plasticity(random: np.random.Generator, size: str, name: str, flags: list[st
     return Problem(arguments | {"trace": trace}, first, 1e-6, frames=frames, expected_last=last)
 
 
+def conversion(random: np.random.Generator, size: str, name: str, flags: list[str]) -> Problem:
+    """The operand only gives the shape."""
+    n = SIZES[size][1] // (10 if "tiny" in flags else 1)
+    matrix, arguments = sparse_parts(random, n, "csr", SHORT_FAN_OUT)
+    full, frames = {"out": matrix.toarray()}, [{"x": np.zeros(n, bool)}]
+    return Problem(arguments, full, 1e-6, frames=frames, expected_last=full)
+
+
 class Operator(Case):
-    """Its name may be followed by flags: "T" to transpose, and "shared" for one weight."""
+    """Its name may be followed by flags: "T" to transpose, "shared" for one weight, "short" for
+    short rows, "busy" for a wide batch with many events, "by_columns" and "tiny"."""
 
     def __init__(self, words: str) -> None:
-        builder = generated if "jitc" in words else plasticity if "_on_" in words else product
-        super().__init__(words, builder, [])
+        builders = {"jitc": generated, "_on_": plasticity, "_to_": conversion, "": product}
+        super().__init__(words, next(builders[part] for part in builders if part in words), [])
 
     @property
     def task(self) -> str:
@@ -124,7 +145,16 @@ PRODUCTS = [
     "jitc_event_mm_prob_homo",
 ]
 RULES = ["csr_on_pre", "csr_on_post", "fcn_on_pre", "dense_on_pre", "dense_on_post"]
-NAMES = [*(name + flag for name in PRODUCTS for flag in ("", " T")), *RULES]
+OTHERS = [
+    *(f"jitc_event_mv_prob_{law} by_columns" for law in ("homo", "uniform", "normal")),
+    "jitc_mv_prob_homo by_columns T",
+    "csrmv short",
+    "csrmv short T",
+    "event_csrmm short busy T",
+    "csr_to_dense",
+    "csr_to_dense tiny",
+]
+NAMES = [*(name + flag for name in PRODUCTS for flag in ("", " T")), *RULES, *OTHERS]
 
 
 def row_for(m: Measurement) -> list[str]:

@@ -11,7 +11,12 @@ def function_for(task, problem):
     operator, options = getattr(bti, name), {} if "dense" in name else {"shape": shape}
     if "jitc" in name:
         given = *generator_arguments(name, shape), SEED
-        return lambda x: operator(x, *given, shape=shape, transpose=transpose)
+        by_columns = "by_columns" in task
+        return lambda x: operator(
+            x, *given, shape=shape, transpose=transpose, by_columns=by_columns
+        )
+    if name == "csr_to_dense":
+        return lambda data, indices, indptr, _: operator(data, indices, indptr, shape=shape)
     if name == "csr_on_post":
         return lambda *a: operator(*a[:3], *a[6:], 0.0, 1.0, shape=shape, csc=a[3:6])
     if "_on_" in name:

@@ -1,7 +1,7 @@
 # mypy: ignore-errors
 """brainevent's operators under jax.jit.
 
-A generated matrix is drawn row by row for both transposes, so that they share one, as ours do.
+A generated matrix is drawn along the same side as ours: by rows, unless the case says by columns.
 """
 
 import functools
@@ -28,14 +28,14 @@ RULES = {
 }
 
 
-def generated(name, transpose, shape):
+def generated(name, transpose, shape, by_columns):
     law = {"homo": "s", "uniform": "u", "normal": "n"}[name.rpartition("_")[2]]
     operator = getattr(
         brainevent, f"{'binary_' * ('event' in name)}jit{law}{'mm' if 'mm' in name else 'mv'}"
     )
     given = generator_arguments(name, shape)
     return lambda x: operator(
-        *given, x, SEED, shape=shape, transpose=transpose, corder=not transpose
+        *given, x, SEED, shape=shape, transpose=transpose, corder=transpose == by_columns
     )
 
 
@@ -44,7 +44,9 @@ def function_for(task, problem):
     if name in RULES:
         return functools.partial(RULES[name], shape)
     if "jitc" in name:
-        return generated(name, transpose, shape)
+        return generated(name, transpose, shape, "by_columns" in task)
+    if name == "csr_to_dense":
+        return lambda *a: brainevent.CSR(a[:3], shape=shape).todense()
     options = {"transpose": transpose} | ({} if "dense" in name else {"shape": shape})
     if name.startswith("event_csr"):
         options["workspace"] = _make_binary_task_workspace(jnp.asarray(problem.arguments["indptr"]))

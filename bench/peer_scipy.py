@@ -23,6 +23,8 @@ def variants(task, problem):
     if "jitc" in name or "_on_" in name:
         return {}
     matrix = matrix_of(shape, **problem.arguments)
+    if name == "csr_to_dense":
+        return {"": variant(lambda *_: matrix.toarray(), problem)}
     used = matrix.T if transpose else matrix
     functions = {"whole": lambda *a: used @ a[-1]}
     if "event" in name and "mv" in name and (transpose or "dense" in name):

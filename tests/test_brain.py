@@ -44,6 +44,28 @@ def test_csr_products(transpose, shared, index_type, rng):
         assert_close(got, want @ (x if product in (bti.csrmv, bti.csrmm) else (x != 0) * 1.0))
 
 
+@pytest.mark.cpu_only
+@both_ways
+def test_short_rows_among_a_long_one(transpose, rng):
+    row, col = entries(rng, count=150)
+    row[:40], row[-9:] = 0, ROWS - 1
+    data, x = rng.normal(size=150), operand(rng, transpose)
+    want, options = reference(data, row, col, transpose), {"shape": SHAPE, "transpose": transpose}
+    assert_close(bti.csrmv(data, col, indptr_of(row), x, **options), want @ x)
+    assert_close(bti.event_csrmv(data, col, indptr_of(row), x > 0, **options), want @ (x > 0))
+
+
+@pytest.mark.cpu_only
+def test_a_wide_batch_with_busy_quiet_and_silent_rows(rng):
+    (row, col), data = entries(rng), rng.normal(size=400)
+    x = some_events(rng, (ROWS, 131), np.float32, rng.choice([0, 0.02, 0.6], (ROWS, 1)))
+    want, options = reference(data, row, col, True), {"shape": SHAPE, "transpose": True}
+    assert_close(bti.csrmm(data, col, indptr_of(row), x, **options), want @ x)
+    assert_close(bti.event_csrmm(data, col, indptr_of(row), x, **options), want @ (x != 0))
+    got = bti.event_csrmm([np.inf], [0], [0, 1], [[0] + [1] * 30], shape=(1, 1), transpose=True)
+    assert got.tolist() == [[0] + [np.inf] * 30]
+
+
 @both_ways
 def test_coo_product_in_any_order(transpose, rng):
     row, col = entries(rng)
@@ -211,6 +233,15 @@ def test_malformed_values(transpose, product):
     assert not around[:10].any() and not around[13:].any()
 
 
+def test_a_bad_index_cannot_change_a_result_before_it_is_reported():
+    def run(events):
+        return bti.event_csrmv(1.0, [0, 7], [0, 1, 2], events, shape=(2, 2), transpose=True)
+
+    assert run([True, False]).tolist() == [1, 0]
+    with pytest.raises(IndexError, match="index 7 is out of range"):
+        run([True, True])
+
+
 @pytest.mark.parametrize(
     "change, error, words",
     [
@@ -273,6 +304,11 @@ class TestRepeatedCalls:
         assert (
             len({bti.jitc_mv_prob_homo(x, 1.0, 0.5, shape=(3, 999)).tobytes() for _ in "abc"}) == 3
         )
+
+    def test_dense_matrices_are_fresh(self, rng):
+        weights = rng.random((3, 1)) * np.ones(400)
+        made = [bti.csr_to_dense(w, self.col, self.indptr, shape=(45, 45)) for w in weights]
+        assert_close(np.array(made), weights[:, :1, None] * self.full)
 
     def test_operators_pass_for_functions(self):
         assert pickle.loads(pickle.dumps(bti.csrmv)) is bti.csrmv

@@ -219,3 +219,60 @@ def test_a_python_integer_as_weight_keeps_the_gradient_under_jit():
 
     for slopes in jax.grad(total), jax.jit(jax.grad(total)):
         assert slopes(jnp.ones(2), 2).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "name, kind, precision",
+    [
+        ("event_csrmv", np.int32, np.float64),
+        ("event_densemv", np.uint8, np.float32),
+        ("event_densemm", np.int8, jnp.bfloat16),
+        ("event_densemm", bool, np.float32),
+        ("jitc_event_mv_prob_homo", np.int64, np.float32),
+    ],
+)
+def test_weights_that_are_not_floats_keep_the_gradient_of_events(name, kind, precision):
+    full = np.full((2, 3), 100).astype(kind)
+
+    def product(x):
+        if "jitc" in name:
+            return getattr(bti, name)(x, full[0, 0], 1.0, 0, shape=(2, 3))
+        if "csr" in name:
+            return bti.event_csrmv(sp.csr_array(full), x)
+        return getattr(bti, name)(full, x[:, None] if "mm" in name else x).ravel()
+
+    x, weight = jnp.array([np.inf, 2, 1], precision), float(full[0, 0])
+    value, change = jax.jvp(product, (x,), (jnp.ones_like(x),))
+    assert value.tolist() == change.tolist() == [3 * weight] * 2
+    assert jax.grad(lambda x: product(x).sum())(x).tolist() == [2 * weight] * 3
+
+
+def test_narrow_weights_are_summed_in_the_type_of_the_result():
+    events, base = jnp.ones((3, 1), bool), jnp.zeros((1, 1))
+    assert bti.event_densemm(np.full((1, 3), 100, np.int8), events, add_to=base) == 300
+    assert bti.event_densemm(np.ones((1, 3), bool), events) == 3
+
+
+def test_a_gradient_through_a_sum_in_integers_is_refused():
+    ring, events = jnp.zeros((1, 1), int), jnp.ones(1)
+    for total in (
+        lambda x: bti.event_densemm([[2]], x[:, None], add_to=ring),
+        lambda x: bti.delayed_event_csrmv(2, [0], [0, 1], 0, x, ring, 0, shape=(1, 1))[0],
+    ):
+        assert total(events) == 2
+        with pytest.raises(TypeError, match="a sum in integers has no derivative"):
+            jax.grad(lambda x, total=total: 1.0 * total(x).sum())(events)
+
+
+def test_gradients_of_short_rows_and_of_a_wide_batch(rng):
+    row, col = entries(rng, count=150)
+    assert_same_derivatives(
+        lambda w, x, events: (
+            bti.csrmv(w, col, indptr_of(row), x, shape=SHAPE, transpose=True)
+            @ bti.event_csrmm(w, col, indptr_of(row), events, shape=SHAPE, transpose=True)
+        ),
+        lambda w, x, events: x @ scatter(w, row, col) @ scatter(w, row, col).T @ as_events(events),
+        floats(rng, 150),
+        floats(rng, ROWS),
+        some_events(rng, (ROWS, 20), float, 0.2),
+    )

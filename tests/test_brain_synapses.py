@@ -28,6 +28,16 @@ def test_generated_products_share_one_matrix(kind, rng):
 
 
 @pytest.mark.cpu_only
+def test_a_matrix_drawn_by_columns(rng):
+    arguments, options = (*WEIGHTS["homo"], 0.2, 7), {"shape": SHAPE, "by_columns": True}
+    full = bti.get_homo_weight_matrix(*arguments, shape=SHAPE[::-1]).T
+    for transpose, want in (False, full), (True, full.T):
+        options["transpose"], x = transpose, some_events(rng, want.shape[1], float)
+        np.testing.assert_array_equal(bti.get_homo_weight_matrix(*arguments, **options), want)
+        assert_close(bti.jitc_event_mv_prob_homo(x, *arguments, **options), want @ (x != 0))
+
+
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("p", [0.003, 0.3, 0.9])
 def test_entries_are_independent_draws(p):
     n = 1500

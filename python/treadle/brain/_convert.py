@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._core import on_gpu
 from . import _indexing
-from ._arrays import Array, DType, as_indices, as_shape, evaluate, launch, result_type
-from ._forms import form_of
+from ._arrays import Array, DType, as_indices, as_shape, launch, result_type
+from ._forms import fitted, form_of
 from ._loops import COLUMNS, ROWS
 from ._matrices import Matrix, as_weights, coo, csr, from_parts, parts_of_scipy
 from ._products import Pair
+from ._shortcuts import Done, Job, operator
 
 
 def _index_type(largest: int, beside: Array) -> DType:
@@ -45,21 +47,27 @@ def csr_to_csc(indices: Any, indptr: Any, *, shape: Pair) -> tuple[Array, ...]:
     return tuple(_sort(col, row, as_shape(shape)[1]))
 
 
-def to_dense(matrix: Matrix, data: Any) -> Array:
+def to_dense(matrix: Matrix, data: Any) -> Job:
     layout, index, data_shape, rows, columns = matrix
     every_row = np.ones(rows, bool)
     data = as_weights(data, data_shape, every_row)
-    form = form_of(layout, COLUMNS, ROWS, spread=True)
     inputs = data, every_row, *index
-    return evaluate(form, inputs, (rows, columns), result_type(data.dtype), None)
+    form = fitted(form_of(layout, COLUMNS, ROWS, spread=True), inputs, not on_gpu())
+    return Job(form, inputs, (rows, columns), result_type(data.dtype), None, constant=every_row)
 
 
+@operator
+def _parts_to_dense(data: Any, *parts: Any) -> Job:
+    return to_dense(from_parts(*parts), data)
+
+
+@operator
 def csr_to_dense(
     data: Any, indices: Any = None, indptr: Any = None, *, shape: Pair | None = None
-) -> Array:
+) -> Job | Done:
     """Duplicate entries add up. A SciPy matrix may stand for the three arrays."""
     if indptr is not None:
         return to_dense(csr(indices, indptr, shape), data)
     weights, is_transpose, *parts = parts_of_scipy(data, shape)
-    full = to_dense(from_parts(*parts), weights)
-    return full.T if is_transpose else full
+    full = _parts_to_dense(weights, *parts)
+    return Done(full.T if is_transpose else full)

@@ -6,7 +6,7 @@ matrix. Events are treated as linear too, which is what a surrogate gradient nee
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ import treadle as ti
 from ..jax import XLACustomOp
 from ..jax._batches import apply_to_batch
 from ._arrays import Array, DType, Shape
-from ._forms import Form, form_of
+from ._forms import Form, fitted, form_of
 from ._loops import COLUMNS, DATA, ROWS
 
 
@@ -45,8 +45,31 @@ def launch(
 
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
     _check_narrowing(inputs)
-    dtype = dtype if base is None else base.dtype
+    dtype = _differentiable(dtype, inputs[1].dtype) if base is None else base.dtype
     return _evaluate(form, shape, jax.dtypes.canonicalize_dtype(dtype), base, *inputs)
+
+
+def _is_float(dtype: DType) -> bool:
+    return bool(jnp.issubdtype(dtype, jnp.floating))
+
+
+def _differentiable(dtype: DType, operand: DType) -> Any:
+    """Integer weights would give an integer result, which cannot carry the events' derivative."""
+    is_lost = _is_float(operand) and not _is_float(dtype)
+    return jnp.promote_types(operand, jnp.float32) if is_lost else dtype
+
+
+@jax.custom_jvp
+def _without_derivative(events: Array) -> Array:
+    return events
+
+
+@_without_derivative.defjvp
+def _refuse_derivative(primals: Any, tangents: Any) -> NoReturn:
+    raise TypeError(
+        "a sum in integers has no derivative in its events; add to an array of floats, "
+        "or pass the events through jax.lax.stop_gradient"
+    )
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
@@ -57,13 +80,16 @@ def _evaluate(form: Form, shape: Shape, dtype: DType, base: Array, *inputs: Arra
         return jnp.float32 if dtype in (jnp.bfloat16, jnp.float16) else dtype
 
     base, *wide = (x if x is None else x.astype(widened(x.dtype)) for x in (base, *inputs))
+    if _is_float(inputs[1].dtype) and not _is_float(dtype):
+        wide[1] = _without_derivative(wide[1])
     return _apply(form, wide, jax.ShapeDtypeStruct(shape, widened(dtype)), base).astype(dtype)
 
 
 def _apply(form: Form, inputs: Sequence[Array], out: Any, base: Array) -> Array:
     if form.layout.is_dense and not _kernel_is_better(form, inputs[1].ndim == 2):
-        product = _dense_product(form, inputs).astype(out.dtype)
+        product = _dense_product(form, inputs, out.dtype)
         return product if base is None else base + product
+    form = fitted(form, inputs, jax.default_backend() == "cpu")
     operator = _operator(form, len(inputs), base is not None)
     return operator(*inputs, *[] if base is None else [base], outs=[out])[0]
 
@@ -74,19 +100,22 @@ def _kernel_is_better(form: Form, is_batch: bool) -> bool:
     return form.events is not None and (not is_batch or lists_events)
 
 
+@jax.custom_jvp
 def _as_events(x: Array) -> Array:
     """Zeros and ones, with the derivative of `x`."""
-    is_float = jnp.issubdtype(x.dtype, jnp.floating)
-    return (x != 0) + (x - jax.lax.stop_gradient(x)) if is_float else x != 0
+    return (x != 0).astype(x.dtype)
 
 
-def _dense_product(form: Form, inputs: Sequence[Array]) -> Array:
+_as_events.defjvps(lambda tangent, *_: tangent)
+
+
+def _dense_product(form: Form, inputs: Sequence[Array], dtype: DType) -> Array:
     """With nothing to skip, it is an ordinary matrix product, and XLA has the best of those."""
     batch = "b" * (inputs[1].ndim - 1)
     axes = {DATA: "cr" if form.layout.transposed else "rc", ROWS: f"r{batch}", COLUMNS: f"c{batch}"}
     first, second = (axes[side] for side in form.operands)
     operands = [
-        _as_events(x) if side == form.events else x
+        (_as_events(x) if side == form.events else x).astype(dtype)
         for side, x in zip(form.operands, inputs, strict=True)
     ]
     return jnp.einsum(f"{first},{second}->{axes[form.result]}", *operands, precision="highest")
@@ -124,7 +153,7 @@ class Rules:
         (result,) = self.operator(*arguments, outs=outs)
         (inputs, base), (changes, tangent) = self._split(arguments), self._split(tangents)
         zero = ad.Zero(jax.typeof(result).to_tangent_aval())
-        if not jnp.issubdtype(result.dtype, jnp.floating):
+        if not _is_float(result.dtype):
             return [result], [zero]
         tangent = None if _is_zero(tangent) else tangent
         inputs = inputs[:-1] if form.bounded else inputs

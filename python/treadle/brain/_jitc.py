@@ -1,7 +1,10 @@
 """Products with random matrices that are never stored, and those matrices in full.
 
-A matrix depends on its shape, `conn_prob`, `seed` and the weights' parameters, and on nothing else.
-`outdim_parallel` is accepted for braintaichi's sake, and has no effect.
+A matrix depends on its shape, `conn_prob`, `seed`, the weights' parameters and `by_columns`, and on
+nothing else. One that is drawn by columns is the transpose of one that is drawn by rows.
+
+`outdim_parallel` is accepted for braintaichi's sake, and has no effect. There it picks the side to
+draw by together with `transpose`, so by default a product and its transpose use unlike matrices.
 """
 
 from typing import Any, NotRequired, TypedDict, Unpack
@@ -31,6 +34,7 @@ MAX_EXTENT, SEEDS = 2**31 - 1, 2**32
 class Options(TypedDict):
     shape: Pair
     transpose: NotRequired[bool]
+    by_columns: NotRequired[bool]
     outdim_parallel: NotRequired[bool]
 
 
@@ -47,8 +51,8 @@ def _as_seed(seed: Any) -> Array:
     return np.array(seed, np.uint32)
 
 
-def _matrix(layout: Any, conn_prob: Any, seed: Any, shape: Any) -> Matrix:
-    rows, columns = as_shape(shape)
+def _matrix(layout: Any, conn_prob: Any, seed: Any, shape: Any, by_columns: bool) -> Matrix:
+    rows, columns = as_shape(shape)[:: -1 if by_columns else 1]
     if rows > MAX_EXTENT or columns > MAX_EXTENT:
         raise ValueError(f"a generated matrix has at most {MAX_EXTENT} rows and columns")
     # As an f32, the probability is the same whether or not it has passed through JAX.
@@ -75,13 +79,14 @@ def _product(
     *,
     shape: Pair,
     transpose: bool = False,
+    by_columns: bool = False,
     outdim_parallel: bool = True,
     add_to: Any = None,
 ) -> Job:
     x = as_array(x, "the operand")
     data = _parameters(weights, x if add_to is None else as_array(add_to, "add_to"))
-    matrix = _matrix(layout, conn_prob, seed, shape)
-    job = multiply(matrix, data, x, ndim, events, transpose, add_to)
+    matrix = _matrix(layout, conn_prob, seed, shape, by_columns)
+    job = multiply(matrix, data, x, ndim, events, bool(transpose) != bool(by_columns), add_to)
     return job._replace(is_repeatable=seed is not None)
 
 
@@ -93,10 +98,12 @@ def _in_full(
     *,
     shape: Pair,
     transpose: bool = False,
+    by_columns: bool = False,
     outdim_parallel: bool = True,
 ) -> Array:
-    full = to_dense(_matrix(layout, conn_prob, seed, shape), _parameters(weights, np.zeros(())))
-    return full.T if transpose else full
+    matrix = _matrix(layout, conn_prob, seed, shape, by_columns)
+    full = to_dense(matrix, _parameters(weights, np.zeros(()))).run()
+    return full.T if bool(transpose) != bool(by_columns) else full
 
 
 @operator

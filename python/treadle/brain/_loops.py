@@ -11,6 +11,11 @@ import treadle as ti
 _treadle_constant = True  # Calls need not check that these globals are as they were.
 
 DATA, ROWS, COLUMNS = range(3)
+USUAL, SHORT_ROWS, WIDE_BATCH, ONE_THREAD = range(4)  # The manners of a form: see `_forms.fitted`.
+# A walk for all of a batch costs as much as this many walks for one item, and one more for each
+# so many items.
+WALKS_TO_START, ITEMS_PER_WALK = 3, 32
+SHORT_ROW = 8  # Entries.
 COLUMNS_TOGETHER = 256  # Threads that took an item each would write to the same cache lines.
 
 
@@ -34,8 +39,8 @@ def place(form: ti.template(), row, column, item):
 @ti.func
 def pull(entry, column, form: ti.template(), data, columns, item, dtype: ti.template()):
     x, term = columns[(*column, *item)], dtype(0)
-    # A batch shares the weight, so skipping that load would not pay for the branch.
-    if counts(form, COLUMNS, x) | ti.static(len(item) > 0):
+    # Skipping the weight's load does not pay for a branch in scalar code, or if a batch shares it.
+    if counts(form, COLUMNS, x) | ti.static(len(item) > 0 or form.manner == SHORT_ROWS):
         weight = dtype(form.layout.weight(data, entry))
         term = ti.select(counts(form, COLUMNS, x), times(form, COLUMNS, x, weight), 0)
     return term
@@ -64,8 +69,56 @@ def scatter_run(form: ti.template(), index, run, item, data, rows, columns):
 
 
 @ti.func
+def push_batch(entry, column, form: ti.template(), data, rows, columns, row):
+    weight = columns.dtype(form.layout.weight(data, entry))
+    for item in range(rows.shape[1]):
+        x = rows[row, item]
+        term = ti.select(counts(form, ROWS, x), times(form, ROWS, x, weight), 0)
+        columns[(*column, item)] += term
+    return 0
+
+
+@ti.func
+def scatter_wide_batch(form: ti.template(), data, rows, given, columns):
+    """One walk serves all the items of a row, unless few of them have an event."""
+    index, batch = form.layout.prepare(given), rows.shape[1]
+    for run in range(form.layout.count_runs(index, rows.shape[0])):
+        row, active = form.layout.row_of(index, run), 0
+        for item in range(batch):
+            active += counts(form, ROWS, rows[row, item])
+        if ti.static(form.events != ROWS) | (active > WALKS_TO_START + batch // ITEMS_PER_WALK):
+            arguments = form, data, rows, columns, row
+            form.layout.walk(index, run, columns.shape[0], push_batch, arguments)
+        elif active:
+            for item in range(batch):
+                scatter_run(form, index, run, (item,), data, rows, columns)
+
+
+@ti.func
+def scatter_short_rows(form: ti.template(), data, rows, given, columns):
+    """Once each entry has a copy of its row's number, one loop takes them all.
+
+    A row makes a fixed count of copies, and the next row overwrites those that are too many.
+    """
+    indices, indptr = form.layout.prepare(given)
+    copies = ti.scratch(rows.dtype, indices.shape[0] + SHORT_ROW)
+    ti.loop_config(serialize=True)
+    for row in rows:
+        begin, end, x = indptr[row], indptr[row + 1], rows[row]
+        for k in range(SHORT_ROW):
+            copies[begin + k] = x
+        if end - begin > SHORT_ROW:
+            for j in range(begin, end):
+                copies[j] = x
+    ti.loop_config(parallelize=1)
+    for j in indices:
+        push(j, (indices[j],), form, data, copies[j], columns, 0, ())
+
+
+@ti.func
 def each_run(form: ti.template(), work: ti.template(), given, rows, sides):
     index = form.layout.prepare(given)
+    ti.loop_config(serialize=form.manner == ONE_THREAD)
     for run in range(form.layout.count_runs(index, rows.shape[0])):
         if ti.static(rows.ndim == 1):
             work(form, index, run, (), *sides)
@@ -118,7 +171,11 @@ def add_dense_columns(data, rows, columns):
 
 @ti.func
 def scatter(form: ti.template(), data, rows, given, columns):
-    if ti.static(not form.layout.is_dense or rows.ndim == 1):
+    if ti.static(form.manner == WIDE_BATCH):
+        scatter_wide_batch(form, data, rows, given, columns)
+    elif ti.static(form.manner == SHORT_ROWS):
+        scatter_short_rows(form, data, rows, given, columns)
+    elif ti.static(not form.layout.is_dense or rows.ndim == 1):
         each_run(form, scatter_run, given, rows, (data, rows, columns))
     elif ti.static(form.layout.transposed):
         add_dense_columns(data, rows, columns)

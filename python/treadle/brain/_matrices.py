@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from .._core import on_gpu
 from . import _layouts
 from ._arrays import (
     Array,
@@ -23,7 +24,7 @@ from ._arrays import (
     per_synapse,
     result_type,
 )
-from ._forms import form_of
+from ._forms import fitted, form_of
 from ._loops import COLUMNS, ROWS
 from ._shortcuts import Job
 
@@ -120,5 +121,5 @@ def multiply(
     if add_to is not None:
         check_holds(add_to.dtype, dtype, "add_to")
         check_updatable(add_to, (data, x, *index), "add_to")
-    form = form_of(layout, other, side if events else None)
-    return Job(form, (data, x, *index), shape, dtype, add_to)
+    form, inputs = form_of(layout, other, side if events else None), (data, x, *index)
+    return Job(fitted(form, inputs, not on_gpu()), inputs, shape, dtype, add_to)

@@ -24,6 +24,10 @@ class Job(NamedTuple):
     dtype: DType
     base: Array
     is_repeatable: bool = True
+    constant: Array = None  # An input that is the same for all arguments that are alike.
+
+    def run(self) -> Array:
+        return evaluate(*self[:5])
 
 
 class Done:
@@ -39,7 +43,10 @@ def _place_of(array: Array, arguments: tuple[Any, ...]) -> int | None:
 
 
 def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
-    sources = [x.copy() if x.size <= TINY else _place_of(x, arguments) for x in job.inputs]
+    sources = [
+        x.copy() if x.size <= TINY or x is job.constant else _place_of(x, arguments)
+        for x in job.inputs
+    ]
     new = functools.partial(np.zeros, job.shape, job.dtype)
     target = new if job.base is None else _place_of(job.base, arguments)
     is_widened = (job.dtype if job.base is None else job.base.dtype) == np.float16
@@ -53,7 +60,7 @@ def _perform(job: Job | Done, arguments: tuple[Any, ...]) -> tuple[Array, Any]:
     if isinstance(job, Done):
         return job.result, None
     recipe = _recipe(job, arguments) if arguments and job.is_repeatable else None
-    return evaluate(*job[:5]), recipe
+    return job.run(), recipe
 
 
 def operator(describe: Callable[Parameters, Job | Done]) -> Callable[Parameters, Array]:
