@@ -120,6 +120,14 @@ def test_svd(n, dtype, tolerance, rng):
 
 
 @pytest.mark.parametrize("n", [2, 3])
+def test_svd_of_a_body_at_rest_does_not_shrink_it(n, rng):
+    """Plasticity rebuilds a deformation from its factors at every step."""
+    a = np.eye(n) + 1e-9 * rng.normal(size=(50, n, n))
+    u, sigma, v = decomposed(ti.svd, a, ti.f32, 3)
+    assert abs(np.float64(u) @ sigma @ transposed(v) - a).max() < 2e-8
+
+
+@pytest.mark.parametrize("n", [2, 3])
 def test_polar_decompose(n, rng):
     a = rng.normal(size=(50, n, n))
     r, s = decomposed(ti.polar_decompose, a, ti.f64, 2)

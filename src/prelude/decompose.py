@@ -47,6 +47,12 @@ def _jacobi(first, second, off):
 
 
 @ti.func
+def _unless_negligible(off, beside):
+    """A turn that the diagonal cannot feel only adds rounding, which a simulation would pile up."""
+    return off if beside + abs(off) > beside else 0.0
+
+
+@ti.func
 def _turn_columns(a: ti.template(), p, q, cosine, sine):
     a[:, p], a[:, q] = cosine * a[:, p] - sine * a[:, q], sine * a[:, p] + cosine * a[:, q]
 
@@ -100,9 +106,11 @@ def _polar_2d(a):
 def _svd_2d(a):
     scale = _scale_of(a)
     r, s = _polar_2d(a / scale)
-    cosine, sine = _jacobi(s[0, 0], s[1, 1], s[0, 1])
+    off = _unless_negligible(s[0, 1], s.trace())
+    cosine, sine = _jacobi(s[0, 0], s[1, 1], off)
     v = ti.Matrix([[cosine, sine], [-sine, cosine]])
-    first, second = [v[:, k].dot(s @ v[:, k]) * scale for k in range(2)]
+    shift = off * sine / cosine
+    first, second = abs(s[0, 0] - shift) * scale, abs(s[1, 1] + shift) * scale
     _swap_columns_if(first < second, v, 0, 1)
     return r @ v, _diagonal([ti.max(first, second), ti.min(first, second)]), v
 
@@ -121,7 +129,9 @@ def _svd_3d(a):
     while sweeps > 0:
         sweeps -= 1
         for p, q in ti.static(_PAIRS):
-            cosine, sine = _jacobi(b[:, p].norm_sqr(), b[:, q].norm_sqr(), b[:, p].dot(b[:, q]))
+            first, second = b[:, p].norm_sqr(), b[:, q].norm_sqr()
+            off = _unless_negligible(b[:, p].dot(b[:, q]), ti.min(first, second))
+            cosine, sine = _jacobi(first, second, off)
             _turn_columns(b, p, q, cosine, sine)
             _turn_columns(v, p, q, cosine, sine)
     for p, q in ti.static(_PAIRS):
