@@ -92,4 +92,4 @@ def test_min_and_max_treat_nan_the_same_everywhere():
 
     out = np.zeros((4, 71), np.float32)
     extremes(np.full(71, np.nan, np.float32), np.full(71, 3, np.float32), out)
-    assert np.all(out == 3) or np.all(np.isnan(out))  # either convention, but only one
+    assert np.all(out == 3)

@@ -10,19 +10,21 @@ import runpy
 from pathlib import Path
 
 import pytest
+from support import ROOT, run_command
 
-ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.cpu_only
+
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PYTHON = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 OUTPUT = re.compile(r"^```text output\n.*?^```$", re.MULTILINE | re.DOTALL)
 PAGES = [
     path.relative_to(ROOT).as_posix()
-    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    for path in MANUAL
     if PYTHON.search(path.read_text(encoding="utf-8"))
     and path.name != "mpi.md"  # test_mpi.py runs that under mpiexec.
 ]
 
 
-@pytest.mark.cpu_only
 @pytest.mark.parametrize("page", PAGES)
 def test_examples(page, tmp_path, monkeypatch, capsys):
     """A page's blocks make one script, in which each line keeps its number."""
@@ -46,3 +48,30 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
         (ROOT / page).write_text(fresh, encoding="utf-8")
     else:
         assert fresh == text
+
+
+def test_the_transcript_of_the_command(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TREADLE_ISA", "avx512")
+    monkeypatch.setenv("TREADLE_NUM_THREADS", "2")
+    text = (ROOT / "docs/command.md").read_text(encoding="utf-8")
+    (tmp_path / "stats.py").write_text(PYTHON.search(text)[1], encoding="utf-8")
+    _, *calls = re.search(r"```console\n(.*?)```", text, re.DOTALL)[1].split("$ treadle ")
+    assert calls
+    for call in calls:
+        words, _, shown = call.partition("\n")
+        _, output, errors = run_command(capfd, *words.split())
+        assert (output + errors).strip() == shown.strip()
+
+
+def test_links_lead_somewhere():
+    def anchors_in(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return [re.sub(r"[^\w\- ]", "", each).lower().replace(" ", "-") for each in headings]
+
+    for page in MANUAL:
+        prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            assert not anchor or anchor in anchors_in(target), f"{page.name}: {name}#{anchor}"

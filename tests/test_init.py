@@ -8,7 +8,8 @@ pytestmark = pytest.mark.cpu_only
 
 
 def test_options_that_change_no_result_are_accepted():
-    ti.init(log_level=ti.ERROR, device_memory_GB=2)
+    ti.init(log_level=ti.ERROR, device_memory_GB=2, default_fp=ti.f64)
+    assert ti.field(float, 1).dtype is ti.f64
 
 
 def test_an_unknown_option_is_refused():

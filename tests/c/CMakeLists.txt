@@ -15,6 +15,15 @@ add_c_test(example ${PROJECT_SOURCE_DIR}/examples/from_c.c)
 set_tests_properties(example PROPERTIES
   PASS_REGULAR_EXPRESSION "out.7. = 14, total = 999000.*index 999 is out of range")
 
+# The manual's example, as it stands there.
+set(page ${PROJECT_SOURCE_DIR}/docs/c-api.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(READ ${page} manual)
+string(REGEX MATCH "```c\n([^`]*)```" block "${manual}")
+file(CONFIGURE OUTPUT manual.c CONTENT "@CMAKE_MATCH_1@" @ONLY)
+add_c_test(manual ${CMAKE_CURRENT_BINARY_DIR}/manual.c)
+set_tests_properties(manual PROPERTIES PASS_REGULAR_EXPRESSION "^32\n$")
+
 # Every kernel file that states its types goes through all the passes, under the sanitizers.
 file(GLOB_RECURSE golden CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/golden/*.py)
 add_c_test(files files.c ${PROJECT_SOURCE_DIR}/bench/kernels.py
