@@ -2,7 +2,8 @@
  *     o[s[0]] = a[i]; s[0] += 1        a read of what the others update
  *     a[i] = a[i - 1] + x[i]           a read of what a neighbour writes
  *     a[0] = x[i]                      unlike values stored in one element
- * Such a loop then gives what Python would. Whether others race depends on the data. */
+ * Such a loop then gives what Python would. Whether others race depends on the data. Once the
+ * layouts are known, an array that is passed under two names counts as one. */
 #include "lower/lower.h"
 
 #include "analysis/conflict.h"
@@ -78,6 +79,12 @@ static const char *race_at(const tr_ir *ir, const tr_node *write, const nodes *r
     return NULL;
 }
 
+/* The first buffer whose indices name the same elements as those of this access. */
+static int array_of(const tr_ir *ir, const tr_node *access) {
+    const tr_layout *layout = ir->layouts ? tr_layout_of(ir, access) : NULL;
+    return layout && !layout->tangled ? layout->group : access->access.buffer->index;
+}
+
 static void check_loop(tr_ir *ir, tr_node *loop) {
     nodes *reads = TR_NEW(ir->cx, nodes, ir->buffers.count);
     /* A `while` may be how iterations take turns at an array. */
@@ -85,21 +92,27 @@ static void check_loop(tr_ir *ir, tr_node *loop) {
     int axes = tr_trace_sources(ir, loop);
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind != TR_LOAD) continue;
-        TR_PUSH(ir->cx, reads[n->access.buffer->index], n);
-        awaited[n->access.buffer->index] |= tr_is_in_while(n, loop);
+        TR_PUSH(ir->cx, reads[array_of(ir, n)], n);
+        awaited[array_of(ir, n)] |= tr_is_in_while(n, loop);
     }
     TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_has(n, TR_WRITES) || !tr_is_shared_array(n, loop) ||
-            awaited[n->access.buffer->index])
+        if (!tr_has(n, TR_WRITES) || !tr_is_shared_array(n, loop) || awaited[array_of(ir, n)])
             continue;
-        const char *race = race_at(ir, n, &reads[n->access.buffer->index], loop, axes);
+        const char *race = race_at(ir, n, &reads[array_of(ir, n)], loop, axes);
         if (!race) continue;
         tr_serialise(ir, loop, tr_format(ir->cx, "%s '%s'", race, n->access.buffer->name));
         return;
     }
 }
 
+static bool has_aliases(const tr_ir *ir) {
+    for (int i = 0; i < ir->buffers.count; i++)
+        if (ir->layouts[i].group != i && !ir->layouts[i].tangled) return true;
+    return false;
+}
+
 void tr_serialise_races(tr_ir *ir) {
+    if (ir->layouts && !has_aliases(ir)) return;
     TR_EACH_INSIDE (n, &ir->body)
         if (tr_is_parallel(n)) check_loop(ir, n);
 }
