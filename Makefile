@@ -95,8 +95,10 @@ gpu-check:
 wheel: $(VENV)/packagers | llvm
 	rm -rf build/wheel
 	$(BIN)/python -m build -qq --outdir build/wheel
-	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
-	cp build/wheel/*.tar.gz dist
+	$(BIN)/auditwheel repair --wheel-dir build/wheel/repaired build/wheel/*.whl
+	$(BIN)/python tests/installs/licences.py build/wheel/repaired/*.whl
+	mkdir -p dist
+	cp build/wheel/*.tar.gz build/wheel/repaired/*.whl dist
 
 # These install the last commit afresh, and download much. See docs/install.md.
 CHECKS := wheel peers sdist git cmake types oldest_jax newest_jax neon

@@ -41,6 +41,7 @@ need_wheel() {
 
 check_wheel() {
     need_wheel
+    "$python" "$here/licences.py" "$wheel"
     environment oldest-numpy --only-binary :all: "$wheel" "numpy==${OLDEST_NUMPY:-1.26.0}"
     "$bin/treadle" check "$here/typed.py"
     "$bin/python" "$here/bare.py" "$work/root" "$here/together.py" treadle
