@@ -125,6 +125,22 @@ def test_check(command, text):
     assert command("check", "p.py", text=text) == (0, "first: ok\nsecond: ok\n", "")
 
 
+def test_annotations_and_defaults_are_as_they_were_at_the_def(command):
+    text = """
+import treadle as ti
+real, step = ti.f32, 111
+@ti.func
+def moved(x, by=step):
+    return x + by
+@ti.kernel
+def first(x: real) -> real:
+    return moved(x) * step
+real, step = ti.f64, 222
+"""
+    _, out, _ = command("show", "p.py", "first", text=text)
+    assert "x: f32" in out and "x + 111.0" in out and "* 222.0" in out
+
+
 def test_show_has_the_constants_that_python_would_compute(command):
     status, out, _ = command("show", "p.py", "first")
     assert status == 0

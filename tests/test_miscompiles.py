@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from random_kernels.guarded import Guarded
-from support import Arr1
+from support import Arr1, kernel_of
 
 import treadle as ti
 
@@ -121,3 +121,130 @@ def test_float_atomic_on_aarch64_keeps_the_status_of_its_store(dtype, monkeypatc
     text = count.inspect(np.zeros(99, np.int32), np.zeros(8, dtype)[::2], stage="asm")
     statuses = [line.split()[1] for line in text.splitlines() if "stlxr" in line]
     assert statuses and "wzr," not in statuses
+
+
+@pytest.mark.parametrize("word", ["break", "continue"])
+@pytest.mark.parametrize(
+    ("first", "change", "result"),
+    [("n = ti.static(0)", "n = ti.static(n + 1)", "n"), ("n = x", "n = y", "n[0]")],
+)
+def test_compile_time_value_that_a_run_time_exit_would_decide(word, first, change, result):
+    loop = f"for k in ti.static(range(2)):\n  if x[k]: {word}\n  {change}"
+    kernel = kernel_of("x, y", f"{first}\n{loop}\ny[0] = {result}")
+    with pytest.raises(ti.CompileError, match="'n' is a compile-time value, but a run-time"):
+        kernel(np.ones(2, np.int32), np.zeros(2, np.int32))
+
+
+def test_compile_time_counter_serves_until_a_run_time_break():
+    @ti.kernel
+    def number(x: Arr1):
+        n = ti.static(10)
+        for k in ti.static(range(4)):
+            if x[k]:
+                break
+            n = ti.static(n + 1)
+            x[k] = n
+
+    x = np.array([0, 0, 1, 0], np.int32)
+    number(x)
+    assert x.tolist() == [11, 12, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "ti.math.vec2 == ti.math.vec3",
+        "given == ti.math.vec2",
+        "given is ti.math.ivec2",
+        "ti.types.struct(a=int) == ti.types.struct(b=float)",
+        "ti.ndrange(2) == ti.ndrange(3)",
+        "range(2) == range(3)",
+        "range(0, 1, 5) == range(1)",
+        "not range(0)",
+    ],
+)
+def test_comparing_what_the_kernel_itself_has_made(test):
+    names = {"ti": ti, "given": ti.math.vec2}
+    out = np.zeros(1, np.int32)
+    kernel_of("out", f"out[0] = ti.static({test})", given=ti.math.vec2)(out)
+    assert out[0] == eval(test, names)
+
+
+def test_loop_config_is_not_taken_by_a_loop_in_the_bounds():
+    @ti.func
+    def count(x):
+        found = 0
+        for k in x:
+            found += x[k] > 0
+        return found
+
+    @ti.kernel
+    def first_large(x: Arr1) -> ti.i32:
+        ti.loop_config(serialize=True)
+        for i in range(count(x)):
+            if x[i] > 2:
+                return i
+        return -1
+
+    assert first_large(np.array([1, 2, 3, 4], np.int32)) == 2
+
+
+def test_range_whose_length_is_no_i64():
+    @ti.kernel
+    def length(begin: ti.i64, end: ti.i64, step: ti.i64) -> ti.i32:
+        count = 0
+        for _ in range(begin, end, step):
+            count += 1
+        return count
+
+    far = 2**61
+    for bounds in (-2 * far, 2 * far - 1, far), (2 * far - 1, -2 * far, -far), (far, -far, 1):
+        assert length(*bounds) == len(range(*bounds))
+    for bounds in (-3 * far, 3 * far, far), (3 * far, -3 * far, far), (0, 5, -4 * far):
+        with pytest.raises(OverflowError, match="does not fit in i64"):
+            length(*bounds)
+            ti.sync()
+
+
+def test_extent_that_is_a_narrowing_cast():
+    @ti.kernel
+    def poke(out: Arr1, n: ti.i64):
+        for i in out:
+            row = ti.scratch(ti.i32, ti.i32(min(n, 2**33)))
+            row[7] = i
+            out[i] = row[7]
+
+    # Running it would set gigabytes aside.
+    assert "row[7]: its range is checked" in poke.explain(np.zeros(1, np.int32), 2**32 + 2)
+
+
+def test_carried_element_is_not_loaded_before_the_assertion_that_guards_it():
+    @ti.kernel
+    def chain(a: Arr1, start: ti.i32):
+        ti.loop_config(serialize=True)
+        for j in range(start, start + 100):
+            assert j < a.shape[0]
+            a[j] = a[j - 1] + 1
+
+    with pytest.raises(AssertionError):
+        chain(Guarded(np.zeros(10, np.int32), "dense", at_end=True).view, 20)
+        ti.sync()
+
+
+@pytest.mark.parametrize("factors", [(4, 8), (8, 4), (4, 4)])
+@pytest.mark.parametrize("piece", ["outer", "inner"])
+def test_pieces_of_loops_with_one_end_need_not_end_together(factors, piece):
+    @ti.kernel
+    def fill(a: Arr1, b: Arr1):
+        for i in a:
+            a[i] += 1
+        for j in b:
+            b[j] += 2
+
+    schedule = fill.schedule()
+    schedule.split("i", factors[0])
+    schedule.split("j", factors[1])
+    schedule.merge(f"i_{piece}", f"j_{piece}")
+    a, b = np.zeros((2, 61), np.int32)
+    schedule.build()(a, b)
+    assert (a == 1).all() and (b == 2).all()

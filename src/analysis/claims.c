@@ -175,7 +175,8 @@ static void add_claim(finder *f, tr_claim claim, tr_step_kind kind, range a, ran
 static void claim_in_range(finder *f, tr_node *check) {
     range index = range_of(f, check->in[0], 0);
     const tr_node *extent = check->in[1];
-    if (tr_is_op(extent, TR_CAST)) extent = extent->in[0];
+    /* The intervals do not follow a cast to u64, but this one only widens an extent. */
+    if (tr_is_op(extent, TR_CAST) && extent->type == TR_U64) extent = extent->in[0];
     add_claim(f, (tr_claim){TR_IN_RANGE, .node = check}, TR_CLAIM_INDEX, index,
               range_of(f, extent, 0));
 }

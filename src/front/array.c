@@ -35,9 +35,8 @@ static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, c
 
 static const tr_buffer *known_buffer(const tr_evaluator *ev, const tr_value *array) {
     if (array->kind == VALUE_ARRAY) return array->element.buffer;
-    for (int i = 0; i < ev->known.count; i++)
-        if (ev->known.items[i].handle == array->handle) return ev->known.items[i].buffer;
-    return NULL;
+    const tr_known_object *known = tr_find_known(ev, array->handle);
+    return known ? known->buffer : NULL;
 }
 
 static void capture_as(tr_evaluator *ev, const tr_value *array, const char *name) {

@@ -2,11 +2,22 @@
  *     for i in range(a, b, step)    =>    for k in range(count): i = a + k * step */
 #include "front/evaluate.h"
 
+/* Only i64 bounds can be so far apart, or a step so large, that its size is no i64. */
+static void refuse_vast_span(tr_builder *b, const tr_node *loop, tr_node *span) {
+    tr_node *backwards = tr_binary(b, TR_LT, loop->in[1], loop->in[0]);
+    tr_node *wraps = tr_binary(b, TR_NE, backwards, tr_with_number(b, TR_LT, span, 0));
+    tr_node *has_no_size =
+        tr_with_number(b, TR_EQ, tr_binary(b, TR_MIN, span, loop->in[2]), (double)INT64_MIN);
+    tr_fail_if(b, tr_binary(b, TR_OR, wraps, has_no_size), TR_OVERFLOW_ERROR,
+               "the length or the step of this range does not fit in i64");
+}
+
 static void count_steps(tr_builder *b, tr_node *loop) {
     tr_node *begin = loop->in[0], *step = loop->in[2], *wide_step = tr_cast(b, TR_I64, step);
     tr_fail_if(b, tr_with_number(b, TR_EQ, step, 0), TR_VALUE_ERROR, "the step of a range is zero");
     tr_node *span =
         tr_binary(b, TR_SUB, tr_cast(b, TR_I64, loop->in[1]), tr_cast(b, TR_I64, begin));
+    if (loop->type == TR_I64) refuse_vast_span(b, loop, span);
     span = tr_select(b, tr_with_number(b, TR_LT, step, 0), tr_unary(b, TR_NEG, span), span);
     tr_node *size = tr_unary(b, TR_ABS, wide_step);
     tr_node *count = tr_binary(b, TR_FLOORDIV, tr_with_number(b, TR_SUB, span, 1), size);

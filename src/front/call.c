@@ -17,9 +17,15 @@ static const tr_token *with_private_names(tr_ctx *cx, const tr_token *tokens, co
     return copy;
 }
 
-const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
+const tr_known_object *tr_find_known(const tr_evaluator *ev, const void *handle) {
     for (int i = 0; i < ev->known.count; i++)
-        if (ev->known.items[i].handle == function) return ev->known.items[i].def;
+        if (ev->known.items[i].handle == handle) return &ev->known.items[i];
+    return NULL;
+}
+
+const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
+    const tr_known_object *known = tr_find_known(ev, function);
+    if (known) return known->def;
     tr_function_text text = {0};
     if (ev->host->source(ev->host, function, &text) != TR_FOUND)
         tr_fail(ev->cx, NULL, "%s", ev->host->problem);
@@ -29,14 +35,14 @@ const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
         if (text.class_name) tokens = with_private_names(ev->cx, tokens, text.class_name);
         text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tokens});
     }
-    TR_PUSH(ev->cx, ev->known, (tr_known_object){function, .def = text.def});
+    TR_PUSH(ev->cx, ev->known, (tr_known_object){function, .def = text.def, .at_def = text.at_def});
     return text.def;
 }
 
 bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool annotation,
                  tr_value *out) {
-    const tr_ast *ast =
-        parameter ? tr_child(parameter, !annotation) : tr_child(tr_def_of(ev, function), 1);
+    const tr_ast *def = tr_def_of(ev, function);
+    const tr_ast *ast = parameter ? tr_child(parameter, !annotation) : tr_child(def, 1);
     if (!ast) return false;
     const char *key = tr_format(ev->cx, "%p", (const void *)ast);
     const tr_value *known = tr_find_name(&ev->declared, key);
@@ -44,7 +50,8 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
         *out = *known;
         return true;
     }
-    tr_frame outside = {function, ev->frame->called_at, .all_static = true,
+    void *at_def = tr_find_known(ev, function)->at_def;
+    tr_frame outside = {at_def ? at_def : function, ev->frame->called_at, .all_static = true,
                         tr_library_of(ev, function)},
              *frame = ev->frame;
     ev->frame = &outside;

@@ -17,6 +17,8 @@ typedef struct tr_local {
     int runtime_depth; /* Where it was bound, as is `at`. */
     const tr_span *at;
     bool ended; /* Its block has ended. */
+    /* If not NULL, a run-time exit from this BLOCK may have skipped its last assignment. */
+    const tr_node *skipped_in;
     struct tr_local *hidden;
 } tr_local;
 
@@ -41,6 +43,7 @@ typedef struct {
         const tr_buffer *buffer;
     };
     tr_file_host *library;
+    void *at_def; /* As in tr_function_text. */
 } tr_known_object;
 
 enum { TR_LIBRARY_FILES = 3 };
@@ -238,6 +241,7 @@ tr_value tr_call_property(tr_evaluator *ev, tr_value property);
 bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
 tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args);
 void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
+const tr_known_object *tr_find_known(const tr_evaluator *ev, const void *handle); /* Or NULL. */
 const tr_ast *tr_def_of(tr_evaluator *ev, void *function);
 
 /* The annotation or the default of a parameter, or of the result if `parameter` is NULL. */

@@ -94,6 +94,7 @@ typedef struct {
     int first_line;
     const char *class_name; /* For private names, if it is a method. */
     const struct tr_ast *def;
+    void *at_def; /* If not NULL, a handle that sees the globals as they were at the `def`. */
 } tr_function_text;
 
 /* No callback fails by unwinding. What one gives stays valid until the compilation ends. The

@@ -39,9 +39,8 @@ static tr_file_host *file_at(tr_evaluator *ev, int index) {
 }
 
 tr_file_host *tr_library_of(const tr_evaluator *ev, const void *function) {
-    for (int i = 0; i < ev->known.count; i++)
-        if (ev->known.items[i].handle == function) return ev->known.items[i].library;
-    return NULL;
+    const tr_known_object *known = tr_find_known(ev, function);
+    return known ? known->library : NULL;
 }
 
 bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, tr_value *out) {

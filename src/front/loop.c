@@ -176,9 +176,18 @@ static void refuse_reused_name(tr_evaluator *ev, const tr_ast *target) {
     TR_REFUSE(ev, "'%s' is already a variable, so it cannot be this loop's too", target->text);
 }
 
+/* A loop in a func that the bounds call must not take the ti.loop_config meant for this one. */
+static tr_value iterable_of(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_loop config = ev->next_loop;
+    ev->next_loop = (tr_loop){0};
+    tr_value iterable = tr_eval(ev, tr_child(ast, 1));
+    ev->next_loop = config;
+    return iterable;
+}
+
 tr_flow tr_run_for(tr_evaluator *ev, const tr_ast *ast) {
     bool unrolled = ev->frame->all_static || tr_is_static_call(ev, tr_child(ast, 1));
-    tr_value iterable = tr_eval(ev, tr_child(ast, 1));
+    tr_value iterable = iterable_of(ev, ast);
     tr_node *end = tr_open_label(ev);
     if (unrolled) return tr_close_label(ev, end, unroll_for(ev, ast, iterable, end));
     if (iterable.kind == VALUE_RANGE) refuse_reused_name(ev, tr_child(ast, 0));

@@ -11,10 +11,11 @@
  * the simple constants after it. */
 enum { STEPS_ALWAYS_ALLOWED = 1000 };
 
-typedef struct {
+typedef struct global {
     tr_value value;
     const char *problem; /* Why the value is not known. */
     const tr_token *statement;
+    const struct global *earlier; /* What the name was before that statement. */
 } global;
 
 typedef struct {
@@ -36,10 +37,12 @@ typedef struct {
 } reader;
 
 /* What a function's handle points to. */
-typedef struct {
+typedef struct function {
     const module *m;
     const tr_ast *def;
-    const char *problem; /* Why it could not be parsed. */
+    const char *problem;     /* Why it could not be parsed. */
+    struct function *at_def; /* The handle for its annotations and defaults. */
+    const tr_token *before;  /* In that one: the statement from which on nothing counts. */
 } function;
 
 /* ---- The host ---- */
@@ -52,8 +55,10 @@ static bool may_come_from_star(const module *m, const char *name, const global *
 }
 
 static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value *out) {
-    const module *m = ((function *)handle)->m;
+    const function *f = handle;
+    const module *m = f->m;
     const global *g = tr_find_name(&m->globals, name);
+    while (g && g->earlier && f->before && g->statement >= f->before) g = g->earlier;
     if (may_come_from_star(m, name, g)) {
         host->problem = m->by_star;
         return TR_FAILED;
@@ -67,6 +72,7 @@ static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value
 static tr_answer source(tr_host *host, void *handle, tr_function_text *out) {
     const function *f = handle;
     out->def = f->def;
+    out->at_def = f->at_def;
     host->problem = f->problem;
     return f->def ? TR_FOUND : TR_FAILED;
 }
@@ -78,7 +84,8 @@ static void suggest(tr_host *host, void *handle, const tr_value *object, tr_spel
 /* ---- Globals ---- */
 
 static void define(reader *r, const char *name, tr_value value, const char *problem) {
-    global *g = tr_copy(r->ev.cx, &(global){value, problem, r->start}, sizeof *g);
+    global *g = TR_NEW(r->ev.cx, global, 1);
+    *g = (global){value, problem, r->start, tr_find_name(&r->m->globals, name)};
     tr_set_name(r->ev.cx, &r->m->globals, name, g);
 }
 
@@ -210,6 +217,7 @@ static void read_function(reader *r, tr_error *error) {
     const char *name = r->parser.token[-1].text;
     function *f = TR_NEW(cx, function, 1);
     f->m = r->m;
+    f->at_def = tr_copy(cx, &(function){r->m, .before = r->start}, sizeof *f);
     if (attempt(r, read_def, error))
         f->def = r->def;
     else
@@ -253,6 +261,7 @@ static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options 
         read_top_level(&r);
     }
     tr_token_list changing = tr_skim_declared_globals(cx, tokens);
+    r.start = tokens; /* A function may set these before any `def`. */
     for (int i = 0; i < changing.count; i++) forget(&r, changing.items[i]);
     start_reading(&r, &top_level, options);
     return !has_settings && tr_read_settings(&r.ev, tokens, m->init_alias, options) ? NULL

@@ -50,17 +50,31 @@ static bool host_operates(tr_evaluator *ev, const char *name, const tr_value *le
            tr_answered(ev, ev->host->operate(ev->host, name, left, right, out));
 }
 
-static bool are_equal(tr_evaluator *ev, tr_value x, tr_value y) {
-    tr_type left = tr_type_of_value(ev, &x), right = tr_type_of_value(ev, &y);
-    if (left || right) return left == right;
-    if (x.kind != y.kind) return false;
-    if (x.kind == VALUE_STRING || x.kind == VALUE_BUILTIN) return strcmp(x.text, y.text) == 0;
-    if (x.kind == VALUE_ARRAY) return x.element.buffer == y.element.buffer;
-    if (x.kind != VALUE_TUPLE) return x.kind == VALUE_NONE || x.handle == y.handle;
+static bool have_equal_items(tr_evaluator *ev, tr_value x, tr_value y) {
     bool equal = x.tuple.count == y.tuple.count && x.tuple.is_list == y.tuple.is_list;
     for (int i = 0; equal && i < x.tuple.count; i++)
         equal = tr_truth(ev, tr_apply2(ev, TR_EQ, x.tuple.items[i], y.tuple.items[i]));
     return equal;
+}
+
+/* What the kernel itself has made has no handle to be known by. */
+static bool are_equal(tr_evaluator *ev, tr_value x, tr_value y) {
+    tr_type left = tr_type_of_value(ev, &x), right = tr_type_of_value(ev, &y);
+    if (left || right) return left == right;
+    if (x.kind != y.kind) return false;
+    switch (x.kind) {
+    case VALUE_NONE: return true;
+    case VALUE_STRING:
+    case VALUE_BUILTIN: return strcmp(x.text, y.text) == 0;
+    case VALUE_ARRAY: return x.element.buffer == y.element.buffer;
+    case VALUE_MATRIX_TYPE: return tr_same_shape(x.shape, y.shape) && x.type == y.type;
+    case VALUE_TUPLE: return have_equal_items(ev, x, y);
+    case VALUE_RANGE: return have_equal_items(ev, tr_items(ev, x), tr_items(ev, y));
+    case VALUE_STRUCT_TYPE:
+    case VALUE_STRUCT_FIELD:
+        return x.handle ? x.handle == y.handle : x.tuple.items == y.tuple.items;
+    default: return x.handle && x.handle == y.handle;
+    }
 }
 
 /* `first + second`, `repeats` times over. */
@@ -154,7 +168,8 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
     case VALUE_NONE: return false;
     case VALUE_NUMBER: return tr_real_of(&v) != 0;
     case VALUE_STRING: return v.text[0] != '\0';
-    case VALUE_TUPLE: return v.tuple.count > 0;
+    case VALUE_RANGE:
+    case VALUE_TUPLE: return tr_items(ev, v).tuple.count > 0;
     case VALUE_ARRAY:
     case VALUE_STRUCT:
     case VALUE_STRUCT_FIELD:

@@ -6,6 +6,22 @@ static tr_local *visible_local(const tr_evaluator *ev, const char *name) {
     return local && !local->ended ? local : NULL;
 }
 
+/* The innermost BLOCK that some earlier `break`, `continue` or `return` may have left, or NULL. */
+static const tr_node *label_left_earlier(const tr_evaluator *ev) {
+    const tr_node *n = ev->b.block->owner;
+    while (n && !(n->kind == TR_BLOCK && n->uses)) n = tr_parent(n);
+    return n;
+}
+
+static tr_value value_of(tr_evaluator *ev, const tr_local *local) {
+    if (local->skipped_in && !tr_within(ev->b.block->owner, local->skipped_in))
+        TR_REFUSE(ev,
+                  "'%s' is a compile-time value, but a run-time 'break' or 'continue' decides "
+                  "which one it has here",
+                  local->name);
+    return local->value;
+}
+
 static _Noreturn void refuse_unknown_name(tr_evaluator *ev, const char *name) {
     tr_speller speller = {.wrong = name};
     for (int i = ev->frame->scope.count; i-- > 0;)
@@ -23,7 +39,7 @@ static bool find_global(tr_evaluator *ev, const char *name, tr_value *out) {
 
 tr_value tr_look_up(tr_evaluator *ev, const char *name) {
     const tr_local *local = tr_find_name(&ev->frame->locals, name);
-    if (local && !local->ended) return local->value;
+    if (local && !local->ended) return value_of(ev, local);
     if (local) {
         /* A global of the same name would be a silent surprise, so it is not looked for. */
         tr_report(ev->cx->error, TR_COMPILE_ERROR, ev->b.at,
@@ -188,16 +204,18 @@ static void assign_name(tr_evaluator *ev, const char *name, tr_value v, bool is_
     is_static |= ev->frame->all_static;
     if (!ev->frame->all_static) refuse_if_fixed(ev, local);
     if (local && !tr_is_static(ev, &local->value)) {
-        tr_store(ev, local->value, v);
+        tr_store(ev, value_of(ev, local), v);
         return;
     }
     if (local && (local->runtime_depth != ev->runtime_depth || (!is_static && tr_is_scalar(&v))))
         TR_REFUSE(ev, "'%s' is a compile-time value, so it cannot change at run time", name);
     if (!is_static) v = tr_store_anew(ev, name, v, TR_LOCAL);
-    if (local)
-        local->value = v;
-    else
+    if (!local) {
         tr_bind(ev, name, v);
+        return;
+    }
+    local->value = v;
+    local->skipped_in = label_left_earlier(ev);
 }
 
 void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_static) {

@@ -30,8 +30,16 @@ bool tr_is_int(const tr_node *n, int64_t value) {
            n->bits == tr_wrap(n->type, (uint64_t)value);
 }
 
+bool tr_prints(const tr_ir *ir, const tr_node *n) {
+    return n->kind == TR_REPORT && ir->sites.items[n->index].status == TR_OK;
+}
+
 bool tr_fails(const tr_ir *ir, const tr_node *n) {
-    return n->kind == TR_REPORT && ir->sites.items[n->index].status != TR_OK;
+    return n->kind == TR_REPORT && !tr_prints(ir, n);
+}
+
+bool tr_fails_assertion(const tr_ir *ir, const tr_node *n) {
+    return n->kind == TR_REPORT && ir->sites.items[n->index].status == TR_ASSERTION_ERROR;
 }
 
 bool tr_within(const tr_node *n, const tr_node *outer) {
@@ -53,6 +61,11 @@ tr_node *tr_enclosing_task(const tr_node *n) {
 
 tr_task *tr_task_of(const tr_ir *ir, const tr_node *n) {
     return ir->tasks.items[tr_enclosing_task(n)->index];
+}
+
+void tr_forget_end(tr_node *loop) {
+    loop->loop.spans = NULL;
+    loop->loop.same_end = loop->loop.most_trips = 0;
 }
 
 tr_node *tr_joined_loop(const tr_node *loop) {

@@ -288,7 +288,10 @@ tr_bits tr_given_value(const tr_node *n, const tr_bits *slots);
 /* What a STORE, ATOMIC, SET or UPDATE is given. */
 tr_node *tr_operand_value(const tr_node *n);
 bool tr_is_int(const tr_node *n, int64_t value);
+/* Kinds of REPORT. Only after an assertion may an access be proved in range by having passed. */
+bool tr_prints(const tr_ir *ir, const tr_node *n);
 bool tr_fails(const tr_ir *ir, const tr_node *n);
+bool tr_fails_assertion(const tr_ir *ir, const tr_node *n);
 
 /* Whether `n` is `outer`, or lies somewhere in its blocks. */
 bool tr_within(const tr_node *n, const tr_node *outer);
@@ -300,6 +303,8 @@ tr_node *tr_loop_around(const tr_node *n);
 tr_node *tr_enclosing_task(const tr_node *n);
 tr_task *tr_task_of(const tr_ir *ir, const tr_node *n);
 
+/* Drops what was known of a loop's end, once that has changed. */
+void tr_forget_end(tr_node *loop);
 /* The next axis of a parallel loop, or NULL; and the last one. */
 tr_node *tr_joined_loop(const tr_node *loop);
 tr_node *tr_innermost_axis(tr_node *loop);

@@ -28,7 +28,8 @@ static tr_node *only_write_after(const tr_ir *ir, const tr_node *load, const tr_
         for (int axis = 0; n->kind == TR_BOUNDS && axis < load->count; axis++)
             if (tr_same(n->in[0], load->in[axis])) return NULL;
         passed |= n == load;
-        if (n->kind == TR_EXIT) return NULL;
+        /* The first load moves before the loop, so nothing may guard it. */
+        if (n->kind == TR_EXIT || (!passed && tr_fails_assertion(ir, n))) return NULL;
         if (!tr_has(n, TR_WRITES) || !tr_in_group(ir, n, tr_layout_of(ir, load)->group)) continue;
         if (write || !passed || n->block != load->block) return NULL;
         write = n;

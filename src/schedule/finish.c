@@ -121,12 +121,18 @@ static void share_reductions(tr_ir *ir, tr_node *nest) {
     }
 }
 
-/* A local vector from outside the nest is on one thread's stack, where the others cannot see it. */
+/* A local vector from outside the nest is on one thread's stack, where the others cannot see it. So
+ * a scratch array takes its place; the buffer itself belongs to the instance. */
 static void share_local_vectors(tr_ir *ir, const tr_node *nest) {
     TR_EACH_INSIDE (n, &nest->body) {
-        if (!tr_is_access(n) || !tr_declaration_of(n->access.buffer, nest)) continue;
-        tr_buffer *array = ir->buffers.items[n->access.buffer->index];
-        array->per_iteration = array->on_stack = false;
+        const tr_buffer *local = tr_is_access(n) ? n->access.buffer : NULL;
+        tr_node *declaration =
+            local && local->per_iteration ? tr_declaration_of(local, nest) : NULL;
+        if (!declaration) continue;
+        tr_nodes uses = tr_accesses_of(ir->cx, declaration);
+        declaration->access.buffer = tr_add_scratch_buffer(ir, local->name, local->type, 1);
+        for (int i = 0; i < uses.count; i++)
+            uses.items[i]->access.buffer = declaration->access.buffer;
     }
 }
 

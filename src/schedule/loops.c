@@ -67,8 +67,7 @@ void tr_write_out(tr_ir *ir, tr_node *loop) {
 static tr_builder open_like(tr_builder *b, const tr_node *like, tr_node *end, const char *name) {
     tr_node *loop = tr_clone_node(b, like, 2, (tr_node *[]){tr_number(b, end, 0), end});
     loop->type = end->type;
-    loop->loop.spans = NULL;
-    loop->loop.most_trips = 0;
+    tr_forget_end(loop);
     loop->loop.directions = tr_copy(b->ir->cx, like->loop.directions, sizeof(tr_directions));
     loop->loop.directions->is_shaped = true;
     loop->loop.name = name;
@@ -147,9 +146,11 @@ static void widen_bounds(tr_ir *ir, tr_node *loop, tr_node *begin, tr_node *end)
     if (!tr_same(begin, loop->in[0])) inside = tr_binary(&b, TR_GE, loop, loop->in[0]);
     if (!tr_same(end, loop->in[1]))
         inside = tr_binary(&b, TR_AND, inside, tr_binary(&b, TR_LT, loop, loop->in[1]));
+    int most = loop->loop.most_trips;
+    if (!tr_same(end, loop->in[1])) tr_forget_end(loop);
     loop->in[0] = begin;
     loop->in[1] = end;
-    if (loop->loop.most_trips < tr_most_trips(loop)) loop->loop.most_trips = 0;
+    loop->loop.most_trips = most < tr_most_trips(loop) ? 0 : most;
     tr_guard_nest(ir, loop, inside);
 }
 

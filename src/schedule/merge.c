@@ -39,8 +39,7 @@ static void unite_ranges(tr_ir *ir, tr_node *dropped, tr_node *kept, tr_node **c
             conditions[i] = tr_binary(&inside, TR_AND, conditions[i],
                                       tr_binary(&inside, side ? TR_LT : TR_GE, kept, bounds[i]));
         kept->in[side] = tr_binary(&b, side ? TR_MAX : TR_MIN, bounds[0], bounds[1]);
-        kept->loop.spans = NULL;
-        kept->loop.same_end = kept->loop.most_trips = 0;
+        tr_forget_end(kept);
         kept->loop.is_short = false;
     }
 }

@@ -272,9 +272,8 @@ static void narrow_loop(tr_ir *ir, tr_node *loop, const tr_window *w, int axis, 
         if (tr_is_known(&bound)) loop->in[side] = tr_build_saturated(&b, bound, loop->type);
     }
     int64_t most = tr_most_trips(loop);
+    tr_forget_end(loop);
     loop->loop.most_trips = most <= TR_MAX_PIECE ? (int)most : 0;
-    loop->loop.spans = NULL;
-    loop->loop.same_end = 0;
 }
 
 /* How far the first read of the array moves along an axis with each iteration of the loop. */
