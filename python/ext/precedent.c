@@ -26,7 +26,7 @@ typedef struct {
 } precedent;
 
 static precedent *precedent_in(PyObject *bytes) {
-    return (precedent *)(void *)PyBytes_AS_STRING(bytes);
+    return (precedent *)PyBytes_AS_STRING(bytes);
 }
 
 /* ---- Setting one ---- */
