@@ -25,9 +25,7 @@ typedef struct {
     given items[];
 } precedent;
 
-static precedent *precedent_in(PyObject *bytes) {
-    return (precedent *)PyBytes_AS_STRING(bytes);
-}
+static precedent *precedent_in(PyObject *bytes) { return (precedent *)PyBytes_AS_STRING(bytes); }
 
 /* ---- Setting one ---- */
 

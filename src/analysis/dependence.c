@@ -183,8 +183,14 @@ const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop) {
 
 bool tr_is_guarded(const tr_node *loop) {
     const tr_node *guard = tr_parent(loop);
-    return guard && guard->kind == TR_IF && tr_is_op(guard->in[0], TR_LT) &&
-           guard->in[0]->in[0] == loop->in[0] && guard->in[0]->in[1] == loop->in[1];
+    return guard && guard->kind == TR_IF && loop->block == &guard->body &&
+           tr_is_op(guard->in[0], TR_LT) && guard->in[0]->in[0] == loop->in[0] &&
+           guard->in[0]->in[1] == loop->in[1];
+}
+
+tr_node *tr_trips_of(tr_builder *b, const tr_node *loop) {
+    if (!tr_is_guarded(loop)) return tr_trip_count(b, loop->in[0], loop->in[1]);
+    return tr_as_unsigned(b, tr_binary(b, TR_SUB, loop->in[1], loop->in[0]));
 }
 
 int64_t tr_constant_trips(const tr_node *loop) {

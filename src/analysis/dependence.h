@@ -47,5 +47,8 @@ const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop);
 /* Whether this FOR lies in the `if begin < end:` that hoisting puts around a loop. */
 bool tr_is_guarded(const tr_node *loop);
 
+/* As tr_trip_count, for use within the loop's guard, if it has one. */
+tr_node *tr_trips_of(tr_builder *b, const tr_node *loop);
+
 /* The number of iterations, or -1 if that is not a constant. */
 int64_t tr_constant_trips(const tr_node *loop);

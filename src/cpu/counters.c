@@ -81,6 +81,7 @@ static void hand_out(const tr_vectoriser *v, tr_region *r, const tr_node *n, int
             ? tr_binary(b, TR_MUL, tr_cast(b, n->type, lanes_on(b, mask)), tr_scalar_of(v, term))
             : tr_reduce_lanes(b, TR_ADD, terms);
     tr_node *old = tr_clone_node(b, n, n->count, in);
+    if (tr_is_int(term, 1)) tr_bundle_of(n)->starts[part] = old;
     tr_bundle_of(n)->parts[part] =
         tr_binary(b, TR_ADD, tr_splat(b, old, v->lanes), tr_binary(b, TR_SUB, sums, terms));
 }

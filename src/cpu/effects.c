@@ -42,6 +42,7 @@ tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
         tr_node *offset = tr_with_number(b, TR_MUL, position, (double)variation->stride);
         return tr_binary(b, TR_ADD, tr_scalar_of(v, n), offset);
     }
+    if (tr_bundle_of(n)->starts[part] && tr_is_int(lane, 0)) return tr_bundle_of(n)->starts[part];
     if (tr_is_op(n, TR_SHR) && n->in[0] == v->lockstep.loop) return for_lane(v, b, n, part, lane);
     /* Loading an element again is cheaper than taking it out of a vector. */
     if (n->kind == TR_LOAD && tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE &&
@@ -175,8 +176,10 @@ static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_n
 static tr_builder where_it_may_fail(const tr_vectoriser *v, tr_region *r, const tr_node *check,
                                     int part) {
     const tr_variation *index = tr_variation_of(&v->lockstep, check->in[0]);
-    if (index->shape != TR_LINEAR || index->stride != 1 ||
-        tr_variation_of(&v->lockstep, check->in[1])->shape != TR_UNIFORM)
+    bool are_adjacent = index->shape == TR_VARYING
+                            ? tr_bundle_of(check->in[0])->starts[part] != NULL
+                            : index->shape == TR_LINEAR && index->stride == 1;
+    if (!are_adjacent || tr_variation_of(&v->lockstep, check->in[1])->shape != TR_UNIFORM)
         return r->b;
     tr_node *first = tr_lane_of(v, &r->b, check->in[0], part, tr_const(v->ir, TR_I32, 0));
     tr_node *extent = tr_as_unsigned(&r->b, tr_scalar_of(v, check->in[1]));

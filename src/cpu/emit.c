@@ -3,6 +3,8 @@
  * promote. */
 #include "cpu/emit.h"
 
+#include "analysis/dependence.h"
+
 #include <inttypes.h>
 
 enum { FUEL = 1 << 15 }; /* Iterations between polls: tens of microseconds or more. */
@@ -219,11 +221,19 @@ static void emit_poll(tr_emitter *e, const tr_node *n) {
     start_label(e, after);
 }
 
+/* Whether it fails, or does nothing but test whether to. */
+static bool is_about_failing(const tr_ir *ir, const tr_block *arm) {
+    const tr_node *last = arm->last;
+    if (!last || last->kind != TR_IF) return last && tr_fails(ir, last);
+    for (const tr_node *n = arm->first; n != last; n = n->next)
+        if (!tr_has(n, TR_PURE)) return false;
+    return !last->other.first && is_about_failing(ir, &last->body);
+}
+
 static void emit_if(tr_emitter *e, const tr_node *n) {
     const char *yes = tr_new_label(e), *no = tr_new_label(e), *after = tr_new_label(e);
-    bool fails = n->body.last && tr_fails(e->ir, n->body.last);
     tr_line(e, "br %s, label %%%s, label %%%s%s", typed_operand(e, n, 0), yes, no,
-            fails ? TR_UNLIKELY : "");
+            is_about_failing(e->ir, &n->body) ? TR_UNLIKELY : "");
     tr_line(e, "%s:", yes);
     emit_block(e, &n->body);
     tr_line(e, "br label %%%s", after);
@@ -238,7 +248,7 @@ static void emit_for(tr_emitter *e, const tr_node *n) {
     const char *end = tr_emit_cast(e, TR_I64, tr_operand_of(e, n->in[1])).text;
     const char *before = tr_new_label(e), *top = tr_new_label(e);
     const char *latch = tr_new_label(e), *after = tr_new_label(e);
-    const char *runs = tr_compute(e, "icmp slt i64 %s, %s", begin, end);
+    const char *runs = tr_is_guarded(n) ? "true" : tr_compute(e, "icmp slt i64 %s, %s", begin, end);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", runs, before, after);
     tr_line(e, "%s:", before);
     start_label(e, top);

@@ -324,7 +324,8 @@ static const char *emit_swap(const access *a) {
 static void emit_prefetch(const access *a) {
     const char *name = "llvm.prefetch.p0i8";
     tr_declare_function(a->e, name, "void @%s(i8*, i32, i32, i32)", name);
-    tr_line(a->e, "call void @%s(i8* %s, i32 0, i32 3, i32 1)", name, pointer_to(a, "i8"));
+    tr_line(a->e, "call void @%s(i8* %s, i32 0, i32 %d, i32 1)", name, pointer_to(a, "i8"),
+            a->n->access.streaming ? 0 : 3);
 }
 
 const char *tr_emit_access(tr_emitter *e, const tr_node *n) {

@@ -96,13 +96,23 @@ tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *l
     return tr_cast(b, loop->type, tr_element_number(b, access, indices));
 }
 
+/* After the head, up to a whole step is left over for the slower tail. */
+static int fewest_to_peel(const tr_node *loop) {
+    return MIN_PEELED_VECTORS * loop->loop.lanes * loop->loop.parts;
+}
+
+/* A vector of bytes seldom splits a cache line, and a head would have its own lanes to add up. */
+static bool is_worth_aligning(const tr_node *access, const tr_lockstep *l) {
+    return !l->accumulators.count || tr_types[access->access.buffer->type].bytes > 1;
+}
+
 static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
     tr_builder b = tr_before(ir, loop);
     tr_node *begin = loop->in[0], *end = loop->in[1];
     tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, access, loop));
     head = tr_with_number(&b, TR_AND, head, loop->loop.lanes - 1);
-    tr_node *is_long = tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end),
-                                      MIN_PEELED_VECTORS * loop->loop.lanes);
+    tr_node *is_long =
+        tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end), fewest_to_peel(loop));
     head = tr_select(&b, is_long, head, tr_number(&b, head, 0));
     tr_node *middle = tr_binary(&b, TR_ADD, begin, head);
 
@@ -123,11 +133,11 @@ static void prepare_vector_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
     if (!loop->loop.staged && tr_plan_sweep(ir, isa, &l)) return;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
-    bool may_be_long =
-        trips < 0 ? !loop->loop.is_short : trips >= (int64_t)MIN_PEELED_VECTORS * loop->loop.lanes;
+    bool may_be_long = trips < 0 ? !loop->loop.is_short : trips >= fewest_to_peel(loop);
     const tr_node *access =
         may_be_long && loop->loop.tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
-    if (loop->loop.staged) tr_stage_update(ir, loop);
+    if (access && !is_worth_aligning(access, &l)) access = NULL;
+    if (loop->loop.staged) tr_stage_update(ir, isa, loop);
     if (!tr_shorten_sums(ir, &l) && !loop->loop.staged && access) peel(ir, loop, access);
 }
 

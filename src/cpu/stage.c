@@ -24,6 +24,11 @@ typedef struct {
     tr_node *shift; /* From an index to its first tally, if it has any. Listed indices have it. */
 } staging;
 
+static const tr_buffer *add_list(const staging *s, int operand) {
+    return tr_add_stack_buffer(s->ir, operand ? "terms" : "indices", s->update->in[operand]->type,
+                               LIST_LENGTH);
+}
+
 /* Lists the operands that change within `region`, after the `earlier` entries. */
 static void list_operands(staging *s, tr_node *loop, const tr_node *region, tr_node *earlier) {
     tr_builder b = tr_before(s->ir, loop->body.last);
@@ -31,8 +36,7 @@ static void list_operands(staging *s, tr_node *loop, const tr_node *region, tr_n
     for (int i = 0; i < TR_COUNT(s->lists); i++) {
         tr_node *operand = s->update->in[i];
         if (!tr_within(operand, region)) continue;
-        s->lists[i] =
-            tr_add_stack_buffer(s->ir, i ? "terms" : "indices", operand->type, LIST_LENGTH);
+        s->lists[i] = add_list(s, i);
         if (i == 0 && s->tallies) operand = tr_binary(&b, TR_SHL, operand, s->shift);
         tr_access_at(&b, TR_STORE, s->lists[i], &position, operand);
     }
@@ -108,7 +112,19 @@ static tr_node *update_tallies(const staging *s, tr_builder *b, tr_node *count) 
     return count;
 }
 
+/* A prefetch does not wait for its line, so far more of them can be under way than updates can. */
+static void fetch_targets(const staging *s, tr_builder *b, tr_node *begin, tr_node *end) {
+    tr_builder each = open_short_loop(b, begin, end, 1);
+    tr_node *index = listed(s, &each, 0, each.block->owner);
+    tr_access_at(&each, TR_PREFETCH, s->update->access.buffer, &index, NULL);
+}
+
+static bool is_far_away(const tr_ir *ir, const tr_node *update) {
+    return tr_layout_of(ir, update)->oversized;
+}
+
 static void update_array(const staging *s, tr_builder *b, tr_node *begin, tr_node *end) {
+    if (is_far_away(s->ir, s->update)) fetch_targets(s, b, begin, end);
     tr_builder each = open_short_loop(b, begin, end, 1);
     tr_node *position = each.block->owner, *index = listed(s, &each, 0, position);
     if (s->tallies) index = tr_binary(&each, TR_SHR, index, s->shift);
@@ -124,8 +140,46 @@ static bool can_tally(const tr_node *update) {
            update->in[1]->type == update->type && tr_types[update->in[0]->type].bits >= 32;
 }
 
-static void stage_each_strip(staging *s, tr_node *loop) {
-    if (can_tally(s->update)) keep_tallies(s, tr_parent(loop));
+/* The condition without which the update changes nothing, or NULL; see lower/protect.c. */
+static tr_node *condition_of(const tr_node *update) {
+    const tr_node *index = update->in[0], *term = update->in[1];
+    bool can_be_idle = tr_is_op(term, TR_SELECT) && term->in[2]->kind == TR_CONST &&
+                       term->type == update->type && update->op != TR_SUB &&
+                       term->in[2]->bits == tr_identity(tr_commutes(update), term->type);
+    return can_be_idle && tr_is_op(index, TR_SELECT) && index->in[0] == term->in[0] ? term->in[0]
+                                                                                    : NULL;
+}
+
+/* Lists only the updates that change something, and returns how many there are. */
+static tr_node *pack_operands(staging *s, tr_node *loop, tr_node *condition) {
+    const tr_buffer *counter = tr_add_stack_buffer(s->ir, "listed", TR_I32, 1);
+    tr_node *zero = tr_const(s->ir, TR_I32, 0);
+    tr_builder b = tr_before(s->ir, loop);
+    tr_access_at(&b, TR_STORE, counter, &zero, zero);
+    b = tr_before(s->ir, loop->body.last);
+    b = tr_open_if(&b, condition);
+    tr_node *position = tr_access_at(&b, TR_ATOMIC, counter, &zero, tr_const(s->ir, TR_I32, 1));
+    position->op = TR_ADD;
+    position->access.exclusive = true;
+    for (int i = 0; i < TR_COUNT(s->lists); i++) {
+        tr_node *operand = s->update->in[i]->in[1];
+        s->lists[i] = add_list(s, i);
+        tr_access_at(&b, TR_STORE, s->lists[i], &position, operand);
+    }
+    b = tr_after(s->ir, loop);
+    return tr_access_at(&b, TR_LOAD, counter, &zero, NULL);
+}
+
+static void stage_each_strip(staging *s, tr_node *loop, const tr_machine *machine) {
+    tr_node *condition = condition_of(s->update);
+    if (condition && machine->has_masks && tr_types[s->update->type].bits >= 32 &&
+        tr_types[s->update->in[0]->type].bits >= 32) {
+        tr_node *count = pack_operands(s, loop, condition);
+        tr_builder b = tr_after(s->ir, count);
+        update_array(s, &b, tr_number(&b, count, 0), count);
+        return;
+    }
+    if (can_tally(s->update) && !is_far_away(s->ir, s->update)) keep_tallies(s, tr_parent(loop));
     list_operands(s, loop, loop, tr_const(s->ir, loop->type, 0));
     tr_builder b = tr_after(s->ir, loop);
     tr_node *count = tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]);
@@ -152,7 +206,7 @@ static void stage_rows(staging *s, tr_node *loop, tr_node *rows) {
     update_array(s, &b, none, tr_get(&b, count));
 }
 
-void tr_stage_update(tr_ir *ir, tr_node *loop) {
+void tr_stage_update(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     tr_node *update = loop->body.last, *rows = loop->loop.is_share ? NULL : tr_loop_around(loop);
     staging s = {ir, update};
     tr_add_remark(ir, update, "vectors list the updates%s, and a scalar loop applies them in order",
@@ -161,6 +215,6 @@ void tr_stage_update(tr_ir *ir, tr_node *loop) {
     if (rows)
         stage_rows(&s, loop, rows);
     else
-        stage_each_strip(&s, loop);
+        stage_each_strip(&s, loop, &isa->machine);
     tr_unlink(update);
 }

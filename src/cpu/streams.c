@@ -1,7 +1,8 @@
 /* streams.c: prefetch the arrays that a loop runs along while it gathers or scatters.
  *     for j step 8: ... w[j ...] * x[k[j]]    =>    for j step 8: prefetch w[j + 512], k[j + 512]; ...
  * Among scattered accesses the hardware loses track of such streams, and a loop from memory takes
- * twice as long. In cache the prefetches cost about 3%. */
+ * twice as long. In cache the prefetches cost about 3%. Beside a scatter into a very large array,
+ * the streams go past the outer caches, so as not to push that array out. */
 #include "cpu/sparse.h"
 
 enum { BYTES_FORWARD = 2048, MAX_STREAMS = 8 };
@@ -33,10 +34,19 @@ static bool is_stream(const tr_ir *ir, const tr_node *n, const tr_node *loop) {
     return last >= 0 && n->in[last] == loop;
 }
 
+/* Staging has taken the update out of the loop. */
+static bool updates_large_array(const tr_ir *ir, const tr_node *loop) {
+    for (const tr_node *after = loop->next; after; after = after->next)
+        TR_EACH_INSIDE (n, &after->body)
+            if (n->kind == TR_PREFETCH && tr_layout_of(ir, n)->oversized) return true;
+    return false;
+}
+
 void tr_prefetch_streams(tr_builder *b, const tr_node *loop, tr_node *first) {
     bool is_scattered = loop->loop.staged;
     TR_EACH_INSIDE (n, &loop->body) is_scattered |= is_indirect(n, loop);
     if (!is_scattered || !rows_follow_on(loop)) return;
+    bool spares_cache = loop->loop.staged && updates_large_array(b->ir, loop);
     int count = 0;
     TR_EACH_INSIDE (n, &loop->body) {
         if (!is_stream(b->ir, n, loop) || count++ >= MAX_STREAMS) continue;
@@ -44,6 +54,7 @@ void tr_prefetch_streams(tr_builder *b, const tr_node *loop, tr_node *first) {
         int last = n->access.buffer->rank - 1, forward = BYTES_FORWARD / tr_types[n->type].bytes;
         for (int axis = 0; axis < last; axis++) indices[axis] = n->in[axis];
         indices[last] = tr_with_number(b, TR_ADD, first, forward);
-        tr_access_at(b, TR_PREFETCH, n->access.buffer, indices, NULL);
+        tr_access_at(b, TR_PREFETCH, n->access.buffer, indices, NULL)->access.streaming =
+            spares_cache && tr_layout_of(b->ir, n)->uncached;
     }
 }

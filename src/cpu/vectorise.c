@@ -95,12 +95,8 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
     tr_set(b, var, tr_binary(b, op, tr_get(b, var), total));
 }
 
-/* Whether there is a whole step, and no check that is tested beforehand can fail. */
-static tr_node *can_use_vectors(const tr_vectoriser *v, tr_builder *b, tr_node *trips) {
-    const tr_node *loop = v->lockstep.loop;
-    tr_node *all = tr_can_reach_back(v->ir, loop)
-                       ? tr_has_room_behind(b, loop, v->lanes * v->parts)
-                       : tr_with_number(b, TR_GE, trips, v->lanes * v->parts);
+/* Whether `all` holds, and no check that is tested beforehand can fail. */
+static tr_node *passes_tests(tr_builder *b, const tr_node *loop, tr_node *trips, tr_node *all) {
     TR_EACH_INSIDE (n, &loop->body) {
         if (!tr_is_tested_beforehand(n, loop)) continue;
         tr_node *first = tr_as_unsigned(b, tr_index_at(b, n->in[0], loop, loop->in[0]));
@@ -142,11 +138,13 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     if (loop->loop.swept && tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
         v.lockstep = tr_analyse_lockstep(ir, loop);
     tr_builder outside = tr_before(ir, loop), b = outside;
-    tr_node *trips = tr_trip_count(&b, loop->in[0], loop->in[1]);
+    tr_node *trips = tr_trips_of(&b, loop);
     tr_node *whole = tr_with_number(&b, TR_AND, tr_cast(&b, loop->type, trips), -v.lanes * v.parts);
-    tr_node *middle = tr_binary(&b, TR_ADD, loop->in[0], whole), *usable = NULL;
+    tr_node *middle = tr_binary(&b, TR_ADD, loop->in[0], whole), *usable = NULL, *has_step = NULL;
     if (loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL) {
-        usable = can_use_vectors(&v, &outside, trips);
+        has_step = reaches_back ? tr_has_room_behind(&b, loop, v.lanes * v.parts)
+                                : tr_binary(&b, TR_LT, loop->in[0], middle);
+        usable = passes_tests(&b, loop, trips, has_step);
         b = tr_open_if(&outside, usable);
     }
     for (int i = 0; i < v.lockstep.accumulators.count; i++)
@@ -163,7 +161,8 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     } else if (reaches_back) {
         tr_fall_back_on_failure(ir, b.block->owner, loop);
     } else if (loop->loop.tail == TR_SCALAR_TAIL) {
-        loop->in[0] = tr_select(&outside, usable, middle, loop->in[0]);
+        loop->in[0] =
+            usable == has_step ? middle : tr_select(&outside, usable, middle, loop->in[0]);
     } else {
         tr_builder otherwise = tr_open_else(&b);
         tr_move(&otherwise, loop);

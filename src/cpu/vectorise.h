@@ -11,6 +11,7 @@ enum { TR_MAX_PARTS = 4 };
 typedef struct {
     tr_node *scalar; /* The value in lane 0, unless it is varying. */
     tr_node *parts[TR_MAX_PARTS];
+    tr_node *starts[TR_MAX_PARTS]; /* Of a counter that goes up by one: each part's lane 0. */
 } tr_bundle;
 
 typedef struct {
@@ -109,7 +110,7 @@ tr_node *tr_element_number(tr_builder *b, const tr_node *access, tr_node *const 
 tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *loop);
 
 void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);
-void tr_stage_update(tr_ir *ir, tr_node *loop);
+void tr_stage_update(tr_ir *ir, const tr_isa *isa, tr_node *loop);
 void tr_tile_column_walk(tr_ir *ir, tr_node *loop);
 void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop);
 

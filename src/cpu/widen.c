@@ -45,6 +45,31 @@ static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_
     return tr_select(b, tr_binary(b, TR_EQ, term, term), tr_select(b, stays, best, term), best);
 }
 
+/* Which lane of a sum a term goes to does not matter, if nothing chooses among the lanes. */
+static bool can_add_in_pairs(const tr_vectoriser *v, const tr_region *r, const tr_node *n) {
+    if (!tr_is_op(n, TR_ADD) || !variation(v, n)->running || !tr_is_narrow_product(n->in[1]) ||
+        v->fresh || !tr_is_int(r->mask.parts[0], 1) || v->lanes * 32 <= v->isa->machine.vector_bits)
+        return false;
+    TR_EACH_INSIDE (other, &v->lockstep.loop->body)
+        if (tr_is_op(other, TR_SELECT) && variation(v, other)->running) return false;
+    return true;
+}
+
+/* The sums of neighbouring lanes, and then zeros. LLVM folds the products before into this. */
+static tr_node *added_in_pairs(tr_builder *b, tr_node *terms) {
+    int half = terms->lanes / 2;
+    tr_node *evens = tr_with_number(b, TR_MUL, tr_lane_numbers(b, TR_I32, 0, half), 2), *sides[2];
+    for (int i = 0; i < 2; i++) {
+        sides[i] =
+            TR_ADD_NODE(b, TR_PERMUTE, terms->type, terms, tr_with_number(b, TR_ADD, evens, i));
+        sides[i]->lanes = half;
+    }
+    tr_node *sums = tr_binary(b, TR_ADD, sides[0], sides[1]);
+    tr_node *whole = TR_ADD_NODE(b, TR_CONCAT, terms->type, sums, tr_number(b, sums, 0));
+    whole->lanes = terms->lanes;
+    return whole;
+}
+
 static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     tr_bundle *out = tr_bundle_of(n);
     tr_shape shape = variation(v, n)->shape;
@@ -60,6 +85,7 @@ static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
             if (tr_ops[n->op].llvm_float[0] == '=')
                 in[i] = tr_select(&r->b, r->mask.parts[p], in[i], tr_number(&r->b, in[i], 0.5));
         }
+        if (can_add_in_pairs(v, r, n)) in[1] = added_in_pairs(&r->b, in[1]);
         out->parts[p] = extreme && variation(v, n)->running ? running_extreme(v, &r->b, n, in)
                                                             : tr_operate(&r->b, n->op, n->type, in);
     }

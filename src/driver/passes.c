@@ -61,7 +61,7 @@ static const pass llvm_passes[] = {
     {"counters", tr_find_counters},    {"schedule", schedule},
     {"prepare", prepare_vector_loops}, {"vectorise", vectorise},
     {"updates", tr_spell_out_updates}, {"registers", tr_keep_scratch_in_registers},
-    {"polls", tr_insert_polls},
+    {"ends", tr_merge_hoisted_checks}, {"polls", tr_insert_polls},
 };
 
 static const pass cuda_passes[] = {

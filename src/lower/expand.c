@@ -13,16 +13,26 @@ static tr_node *choose(tr_builder *b, tr_node *condition, double number, tr_node
     return tr_select(b, condition, tr_number(b, otherwise, number), otherwise);
 }
 
+/* 1 in place of 0 and -1. */
+static tr_node *safe_divisor(tr_builder *b, tr_node *y) {
+    if (!tr_is_signed(y->type)) return tr_with_number(b, TR_MAX, y, 1);
+    return choose(b, is(b, tr_as_unsigned(b, tr_with_number(b, TR_ADD, y, 1)), TR_LE, 1), 1, y);
+}
+
 static tr_node *truncated_quotient(tr_builder *b, tr_node *x, tr_node *y) {
-    tr_node *divisor = choose(b, is(b, y, TR_EQ, 0), 1, y);
-    if (!tr_is_signed(x->type)) return tr_binary(b, TR_RAW_DIV, x, divisor);
-    tr_node *negates = is(b, y, TR_EQ, -1);
-    tr_node *quotient = tr_binary(b, TR_RAW_DIV, x, choose(b, negates, 1, divisor));
-    return tr_select(b, negates, tr_binary(b, TR_SUB, tr_number(b, x, 0), x), quotient);
+    tr_node *quotient = tr_binary(b, TR_RAW_DIV, x, safe_divisor(b, y));
+    if (!tr_is_signed(x->type)) return quotient;
+    return tr_select(b, is(b, y, TR_EQ, -1), tr_binary(b, TR_SUB, tr_number(b, x, 0), x), quotient);
 }
 
 static tr_node *remainder_after(tr_builder *b, tr_node *x, tr_node *y, tr_node *quotient) {
     return tr_binary(b, TR_SUB, x, tr_binary(b, TR_MUL, y, quotient));
+}
+
+/* It shares the division with truncated_quotient. Dividing by 1 leaves what dividing by -1 does. */
+static tr_node *truncated_remainder(tr_builder *b, tr_node *x, tr_node *y) {
+    tr_node *divisor = safe_divisor(b, y);
+    return remainder_after(b, x, divisor, tr_binary(b, TR_RAW_DIV, x, divisor));
 }
 
 static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
@@ -38,7 +48,8 @@ static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y)
         tr_node *quotient = tr_binary(b, TR_XOR, size, sign);
         return wants_rest ? remainder_after(b, x, y, quotient) : quotient;
     }
-    tr_node *quotient = truncated_quotient(b, x, y), *rest = remainder_after(b, x, y, quotient);
+    tr_node *quotient = truncated_quotient(b, x, y);
+    tr_node *rest = wants_rest ? truncated_remainder(b, x, y) : remainder_after(b, x, y, quotient);
     if (!floors || !tr_is_signed(x->type)) return wants_rest ? rest : quotient;
     tr_node *crossed =
         tr_select(b, is(b, y, TR_LT, 0), is(b, rest, TR_GT, 0), is(b, rest, TR_LT, 0));
@@ -138,7 +149,19 @@ static tr_node *expansion(tr_builder *b, const tr_node *n) {
     }
 }
 
+/* Whether a remainder is zero does not depend on which way the quotient is rounded. */
+static void truncate_tested_remainders(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if ((!tr_is_op(n, TR_EQ) && !tr_is_op(n, TR_NE)) || !tr_is_int(n->in[1], 0)) continue;
+        tr_node *rest = n->in[0];
+        if (tr_is_op(rest, TR_MOD) && tr_is_integer(rest->type) && rest->uses == 1 &&
+            rest->in[1]->kind != TR_CONST)
+            rest->op = TR_RAW_MOD;
+    }
+}
+
 void tr_expand_operators(tr_ir *ir) {
+    truncate_tested_remainders(ir);
     if (!tr_for_gpu(ir)) tr_narrow_integers(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         tr_builder b = tr_before(ir, n);

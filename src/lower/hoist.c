@@ -119,3 +119,45 @@ void tr_hoist_accesses(tr_ir *ir) {
         if (n->kind == TR_BOUNDS && !n->note)
             tr_add_remark(ir, n, "its range is checked each time");
 }
+
+/* ---- One test for the ends of all the arrays that a loop runs along ---- */
+
+/* For a check that check_ends made of a loop's own index: the branch on the loop's end. */
+static tr_node *test_of_end(const tr_ir *ir, const tr_node *check, const tr_node *runs) {
+    if (!check || check->kind != TR_BOUNDS || check->in[0] != runs->in[0] ||
+        check->in[1]->kind != TR_EXTENT)
+        return NULL;
+    tr_node *test = check->next, *branch = test ? test->next : NULL;
+    bool fits = branch && branch->kind == TR_IF && branch->in[0] == test && test->uses == 1 &&
+                tr_is_op(test, TR_GT) && test->in[0] == runs->in[1] &&
+                test->in[1] == check->in[1] && !branch->other.first &&
+                tr_fails(ir, branch->body.first);
+    return fits ? branch : NULL;
+}
+
+/* Returns the node after them. As begin < end, `least - end` cannot wrap unless begin < 0. */
+static tr_node *merge_checks_from(tr_ir *ir, tr_node *first, const tr_node *runs) {
+    tr_builder b = tr_before(ir, first);
+    tr_node *least = first->in[1], *last = NULL, *after = first;
+    for (tr_node *branch; (branch = test_of_end(ir, after, runs)); after = branch->next) {
+        least = tr_binary(&b, TR_MIN, least, after->in[1]);
+        last = branch;
+    }
+    if (!last) return first->next;
+    tr_node *signs = tr_binary(&b, TR_OR, runs->in[0], tr_binary(&b, TR_SUB, least, runs->in[1]));
+    tr_builder fails = tr_open_if(&b, tr_with_number(&b, TR_LT, signs, 0));
+    while (fails.block->owner->next != after) tr_move(&fails, fails.block->owner->next);
+    last->in[0] = tr_const(ir, TR_BOOL, 1); /* The others have passed. */
+    return after;
+}
+
+void tr_merge_hoisted_checks(tr_ir *ir) {
+    TR_EACH_INSIDE (guard, &ir->body) {
+        const tr_node *runs = guard->kind == TR_IF ? guard->in[0] : NULL;
+        if (!runs || !tr_is_op(runs, TR_LT) || !tr_is_signed(runs->in[0]->type) ||
+            !tr_contains(&guard->body, TR_FOR))
+            continue;
+        for (tr_node *n = guard->body.first; n;)
+            n = n->kind == TR_BOUNDS ? merge_checks_from(ir, n, runs) : n->next;
+    }
+}

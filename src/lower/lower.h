@@ -15,6 +15,7 @@ void tr_find_needed_zeros(tr_ir *ir);
 void tr_place_scratch(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
 void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */
+void tr_merge_hoisted_checks(tr_ir *ir);
 void tr_outline_parallel_loops(tr_ir *ir);
 void tr_accumulate_in_inner_loops(tr_ir *ir);
 void tr_spell_out_rare_atomics(tr_ir *ir);

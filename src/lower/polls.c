@@ -32,11 +32,30 @@ static bool is_whole_share(const tr_node *loop) {
     return loop->loop.is_share && !outer;
 }
 
+/* The rows of a sparse matrix are so short that the charge weighs. It is cheapest where the row is
+ * known not to be empty, and a share that walks an array needs none for the rows that are. */
+static bool charge_as_a_row(tr_ir *ir, tr_node *loop) {
+    tr_node *rows = tr_loop_around(loop);
+    if (!rows || rows->loop.lanes || !is_whole_share(rows) || !walks_an_array(rows) ||
+        (loop->loop.lanes && !tr_is_guarded(loop)))
+        return false;
+    rows->loop.bounded = true;
+    tr_builder b = tr_before(ir, loop);
+    if (!tr_is_guarded(loop)) {
+        b = tr_open_if(&b, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
+        tr_move(&b, loop);
+        b = tr_before(ir, loop);
+    }
+    TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_cast(&b, TR_I64, tr_trips_of(&b, loop)));
+    return true;
+}
+
 void tr_charge_bounded_loops(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_FOR || tr_contains_any(&n->body, TR_REPEATS)) continue;
         n->loop.bounded = has_few_trips(n) || walks_an_array(n);
-        if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n)) continue;
+        if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n) || charge_as_a_row(ir, n))
+            continue;
         tr_builder b = tr_before(ir, place_to_charge(n));
         tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
         TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_ADD, trips, 1));

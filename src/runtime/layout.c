@@ -212,7 +212,7 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
         bool is_read = buffers[i].read;
         for (int j = 0; j < count; j++)
             is_read |= layouts[j].group == layouts[i].group && buffers[j].read;
-        layouts[i].uncached = !buffers[i].for_gpu && buffers[i].written && !is_read &&
+        layouts[i].uncached = !buffers[i].for_gpu && !(buffers[i].written && is_read) &&
                               total > cache_bytes() &&
                               views[i].end - views[i].first > NEAR_CACHE_BYTES;
     }

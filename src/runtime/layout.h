@@ -19,7 +19,7 @@ typedef struct {
     bool oversized; /* Too large to give each thread a copy. */
     bool distant;   /* Too large for the nearer caches, so the order of its accesses matters. */
     bool long_list; /* Integers, too many for the processor to learn the branches they cause. */
-    bool uncached;  /* Only written, and too large to stay in any cache between launches. */
+    bool uncached;  /* Only written or only read, and too large to stay in any cache. */
     uint8_t pages;  /* If it is small and may be tested by a gather: its length in pages of bits. */
     uint8_t word_pages; /* Likewise if it is gathered from, with an element to each word. */
     uint8_t members; /* The extent of a short last axis, if its rows follow with no gap; else 0. */

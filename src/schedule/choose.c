@@ -79,8 +79,32 @@ static bool is_all_in_16_bits(const chooser *c, const tr_lockstep *l) {
     return !l->accumulators.count;
 }
 
+static bool fits_in_i16(const tr_node *n) {
+    return tr_is_op(n, TR_CAST) && n->in[0]->type <= TR_I16;
+}
+
+bool tr_is_narrow_product(const tr_node *n) {
+    return tr_is_op(n, TR_MUL) && n->type == TR_I32 && fits_in_i16(n->in[0]) &&
+           fits_in_i16(n->in[1]);
+}
+
+static bool sums_narrow_products(const chooser *c, const tr_lockstep *l) {
+    bool multiplies = false;
+    TR_EACH_INSIDE (n, &l->loop->body) {
+        if (tr_has(n, TR_EFFECT | TR_REPEATS) || n->kind == TR_IF || tr_is_float(n->type) ||
+            tr_types[n->type].bits > 32)
+            return false;
+        if (n->kind == TR_LOAD &&
+            (tr_types[n->type].bits > 16 || tr_pattern_of(c->ir, l, n) > TR_CONSECUTIVE))
+            return false;
+        multiplies |=
+            tr_is_op(n, TR_ADD) && tr_variation_of(l, n)->running && tr_is_narrow_product(n->in[1]);
+    }
+    return multiplies && l->accumulators.count;
+}
+
 static survey survey_body(const chooser *c, const tr_lockstep *l) {
-    survey s = {.widest = is_all_in_16_bits(c, l) ? 16 : 32};
+    survey s = {.widest = is_all_in_16_bits(c, l) || sums_narrow_products(c, l) ? 16 : 32};
     TR_EACH_INSIDE (n, &l->loop->body) {
         s.size += n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 8 : tr_is_access(n);
         s.has_loops |= tr_has(n, TR_REPEATS);

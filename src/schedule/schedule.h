@@ -37,6 +37,9 @@ void tr_unroll_short_loops(tr_ir *ir);
 void tr_carry_in_variables(tr_ir *ir);
 void tr_partition_loops(tr_ir *ir);
 
+/* An i32 product of 16-bit factors. x86 makes such products and adds them in pairs, all at once. */
+bool tr_is_narrow_product(const tr_node *n);
+
 /* Fills in the schedule of each loop, and the cost of each task. */
 void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 
