@@ -52,6 +52,20 @@ def test_look_alike_stays_parallel(case, rng):
     assert "runs in order" not in run_both(LOOK_ALIKES[case], rng)
 
 
+def test_race_through_an_array_that_is_passed_twice_runs_in_order(rng):
+    @ti.kernel
+    def add_previous(source: ti.types.ndarray(), target: ti.types.ndarray()):
+        for i in range(1, source.shape[0]):
+            target[i] = source[i - 1] + source[i]
+
+    a = rng.integers(0, 9, 20_000)
+    want = np.cumsum(a)
+    add_previous(a, a)
+    assert_array_equal(a, want)
+    assert "runs in order" in add_previous.explain(a, a)
+    assert "runs in order" not in add_previous.explain(a, want)
+
+
 @ti.kernel
 def gather_then_add(o: ti.types.ndarray(), index: ti.types.ndarray()):
     for i in index:

@@ -140,7 +140,7 @@ static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr
     }
     if (failed || (optimise(error, module, machine) &&
                    LLVMTargetMachineEmitToMemoryBuffer(machine, module, file, &message, &output)))
-        report(error, message);
+        heard.failed = !report(error, message); /* LLVM gives a buffer even if it fails. */
     LLVMDisposeMessage(message);
     LLVMContextDispose(context); /* The module goes with it. */
     if (heard.failed && output) LLVMDisposeMemoryBuffer(output);

@@ -19,6 +19,17 @@ static void widen_index(const tr_vectoriser *v, tr_region *r, tr_node *n, const 
     tr_widen_node(v, r, n);
 }
 
+/* The lane may be off, and then tr_lane_of must not load its index again. */
+static tr_node *index_in_lane(const tr_vectoriser *v, tr_region *r, tr_node *index, int part,
+                              tr_node *lane) {
+    if (index->kind != TR_LOAD || tr_is_int(r->mask.parts[part], 1))
+        return tr_lane_of(v, &r->b, index, part, lane);
+    tr_node *value =
+        TR_ADD_NODE(&r->b, TR_LANE, index->type, tr_vector_of(v, &r->b, index, part), lane);
+    value->lanes = 1;
+    return value;
+}
+
 /* Loads, or stores `value` to, the strip of one lane's row. */
 static tr_node *access_row(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part,
                            int lane, tr_node *value) {
@@ -34,7 +45,7 @@ static tr_node *access_row(const tr_vectoriser *v, tr_region *r, const tr_node *
         which = tr_select(b, is_on, which, tr_number(b, which, 0));
     }
     for (int axis = 0; axis < n->access.buffer->rank; axis++)
-        indices[axis] = tr_lane_of(v, b, n->in[axis], part, which);
+        indices[axis] = index_in_lane(v, r, n->in[axis], part, which);
     return tr_access_lanes(v, b, n, indices, value, mask, true);
 }
 

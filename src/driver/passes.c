@@ -123,6 +123,7 @@ static tr_ir *copy_for(tr_ctx *cx, const tr_instance *instance, const tr_layout 
 static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                             const uint8_t *holds, tr_arch arch, const tr_machine *machine) {
     tr_ir *ir = copy_for(cx, instance, layouts, holds, arch);
+    tr_serialise_races(ir);
     tr_schedule_kernel(ir, machine);
     run_passes(ir, common_passes, TR_COUNT(common_passes));
     return ir;

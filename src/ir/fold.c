@@ -65,7 +65,9 @@ static tr_node *fold_float(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     if (op != TR_DIV || y->kind != TR_CONST) return NULL;
     int exponent;
     double divisor = tr_bits_float(y->bits);
-    bool has_exact_inverse = fabs(frexp(divisor, &exponent)) == 0.5 && fabs(logb(divisor)) < 100;
+    int farthest = y->type == TR_F16 ? 16 : 100; /* From there on, an inverse may overflow. */
+    bool has_exact_inverse =
+        fabs(frexp(divisor, &exponent)) == 0.5 && fabs(logb(divisor)) < farthest;
     return has_exact_inverse ? tr_with_number(b, TR_MUL, x, 1 / divisor) : NULL;
 }
 

@@ -30,7 +30,8 @@ void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simpli
 
 /* ---- For the passes' own use ---- */
 
-void tr_serialise_races(tr_ir *ir); /* The last step of tr_settle_sharing. */
+/* The last step of tr_settle_sharing, and run again once the layouts are known. */
+void tr_serialise_races(tr_ir *ir);
 
 /* Makes a parallel loop run in order on one thread, and says why. */
 void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);
