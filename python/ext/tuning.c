@@ -36,7 +36,7 @@ static void run_trial(void *state) {
 static PyObject *trial_to_python(const tr_trial *trial) {
     PyObject *outputs = PyList_New(trial->outputs.count);
     for (int i = 0; outputs && i < trial->outputs.count; i++) {
-        const tr_output *out = &trial->outputs.items[i];
+        const tr_trial_output *out = &trial->outputs.items[i];
         Py_ssize_t bytes = out->rank * (Py_ssize_t)sizeof(int64_t);
         PyObject *item =
             Py_BuildValue("(iy#ny#y#)", out->type, out->memory.bytes, (Py_ssize_t)out->memory.size,

@@ -1,7 +1,7 @@
 /* What each thread of a GPU's block touches in a team loop: one whose iterations they share. */
 #pragma once
 
-#include "analysis/conflict.h"
+#include "ir/walk.h"
 
 /* The team loop around a node, or NULL. */
 tr_node *tr_team_around(const tr_node *n);

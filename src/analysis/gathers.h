@@ -7,5 +7,5 @@
  * NULL. */
 tr_node *tr_test_of_gather(tr_node *load);
 
-/* Sets `tested` on their buffers. */
+/* Sets `tested` and `gathered` on each buffer that they are true of. */
 void tr_mark_tested_buffers(tr_ir *ir);

@@ -36,9 +36,7 @@ static tr_nodes deepest_chain(tr_ctx *cx, tr_node *nest) {
     if (most < 3 || most > MOST_LOOPS) return (tr_nodes){0};
     tr_nodes chain = {TR_NEW(cx, tr_node *, most), most, most};
     for (tr_node *n = deepest; most; n = tr_parent(n)) {
-        if (n->kind != TR_FOR || !n->loop.number || tr_within(n->in[0], nest) ||
-            tr_within(n->in[1], nest))
-            return (tr_nodes){0};
+        if (n->kind != TR_FOR || !n->loop.number || tr_has_bound_in(n, nest)) return (tr_nodes){0};
         chain.items[--most] = n;
     }
     return chain;

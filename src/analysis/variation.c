@@ -152,8 +152,7 @@ tr_lockstep tr_analyse_lockstep(const tr_ir *ir, tr_node *loop) {
     loop->note = tr_copy(ir->cx, &(tr_variation){TR_LINEAR, .stride = 1}, sizeof(tr_variation));
     TR_EACH_INSIDE (n, &loop->body) {
         n->note = TR_NEW(ir->cx, tr_variation, 1);
-        if (n->kind != TR_EXIT && tr_has_target(n) && !tr_within(n->target, loop))
-            n->target->note = NULL;
+        if (tr_uses_variable(n) && !tr_within(n->target, loop)) n->target->note = NULL;
     }
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind == TR_GET && tr_within(n->target, loop))

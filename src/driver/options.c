@@ -1,3 +1,4 @@
+/* Fills in the options that the caller left open, from the environment and the machine. */
 #include "driver/driver.h"
 
 #include "base/limits.h"

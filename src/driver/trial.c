@@ -103,7 +103,7 @@ static void list_outputs(tester *t, const tr_bits *results) {
         char *bytes = tr_alloc(t->cx, sizeof(tr_bits));
         tr_write_element(kernel->results[i], bytes, results[i]);
         TR_PUSH(t->cx, t->trial.outputs,
-                (tr_output){kernel->results[i], .memory = {bytes, sizeof(tr_bits)}});
+                (tr_trial_output){kernel->results[i], .memory = {bytes, sizeof(tr_bits)}});
     }
     for (int i = 0; i < t->array_count; i++) {
         const tr_buffer_use *use = &t->instance->uses[i];
@@ -111,12 +111,12 @@ static void list_outputs(tester *t, const tr_bits *results) {
         const int64_t *shape = (const int64_t *)t->slots + use->slot + 1;
         if (!use->written || !r->is_written) continue;
         TR_PUSH(t->cx, t->trial.outputs,
-                (tr_output){use->type,
-                            use->rank,
-                            shape,
-                            shape + use->rank,
-                            {fetch(t, r, r->copy), r->end - r->first},
-                            (size_t)((char *)t->arrays[i]->data - r->copy)});
+                (tr_trial_output){use->type,
+                                  use->rank,
+                                  shape,
+                                  shape + use->rank,
+                                  {fetch(t, r, r->copy), r->end - r->first},
+                                  (size_t)((char *)t->arrays[i]->data - r->copy)});
     }
 }
 

@@ -10,11 +10,11 @@ typedef struct {
     const int64_t *shape, *strides;
     tr_blob memory;
     size_t origin; /* Of the element whose indices are zero. */
-} tr_output;
+} tr_trial_output;
 
 typedef struct {
     double seconds; /* The median time of a launch. */
-    TR_LIST(tr_output) outputs;
+    TR_LIST(tr_trial_output) outputs;
 } tr_trial;
 
 /* Launches for about `seconds`, and at least once, each time from the arrays as they were given.

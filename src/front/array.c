@@ -10,10 +10,14 @@ static const char *name_at(tr_evaluator *ev) {
     return tr_copy_text(ev->cx, text, TR_MIN((size_t)ev->b.at->length, strcspn(text, "\n")));
 }
 
-static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, const char *name) {
-    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
+void tr_require_room_for_array(tr_evaluator *ev) {
     if (ev->ir->buffers.count >= TR_MAX_ARRAYS)
         TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
+}
+
+static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, const char *name) {
+    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
+    tr_require_room_for_array(ev);
     tr_buffer *buffer = tr_add_buffer(ev->ir, name, field->array.type, field->array.rank, true);
     /* A launch describes arrays in order, so scratch stays behind them. */
     for (tr_buffer **all = ev->ir->buffers.items;

@@ -54,6 +54,10 @@ typedef struct tr_ast {
 
 static inline const tr_ast *tr_child(const tr_ast *ast, int i) { return ast->children.items[i]; }
 
+/* Those of a DEF. */
+static inline int tr_parameter_count(const tr_ast *def) { return def->children.count - 2; }
+static inline const tr_ast *tr_parameter(const tr_ast *def, int i) { return tr_child(def, 2 + i); }
+
 typedef struct {
     tr_ctx *cx;
     const tr_token *token; /* The next one. */

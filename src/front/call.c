@@ -76,14 +76,14 @@ void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_
 }
 
 static const tr_ast *parameter_for(const tr_ast *def, int position, const char *name) {
-    for (int i = 2; i < def->children.count; i++)
-        if (name ? strcmp(tr_child(def, i)->text, name) == 0 : i - 2 == position)
-            return tr_child(def, i);
+    for (int i = 0; i < tr_parameter_count(def); i++)
+        if (name ? strcmp(tr_parameter(def, i)->text, name) == 0 : i == position)
+            return tr_parameter(def, i);
     return NULL;
 }
 
 bool tr_is_self(const tr_ast *def, const tr_ast *parameter) {
-    return parameter == tr_child(def, 2) && !tr_child(parameter, 0) &&
+    return parameter == tr_parameter(def, 0) && !tr_child(parameter, 0) &&
            (strcmp(parameter->text, "self") == 0 || strcmp(parameter->text, "cls") == 0);
 }
 
@@ -125,7 +125,7 @@ static void check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_argume
         if (!parameter && name) TR_REFUSE(ev, "%s() has no parameter '%s'", def->text, name);
         if (!parameter)
             TR_REFUSE(ev, "%s() takes %d argument%s, but is given %d", def->text,
-                      def->children.count - 2, def->children.count == 3 ? "" : "s",
+                      tr_parameter_count(def), tr_parameter_count(def) == 1 ? "" : "s",
                       args->values.count);
         for (int k = 0; k < i; k++)
             if (parameter_for(def, k, args->names.items[k]) == parameter)
@@ -197,8 +197,9 @@ static tr_value inline_call(tr_evaluator *ev, const tr_value *callee, const tr_a
                       tr_library_of(ev, callee->handle)};
     tr_frame *caller = ev->frame;
     ev->frame = &frame;
-    for (int i = 2; i < def->children.count; i++)
-        bind_parameter(ev, def, tr_child(def, i), argument_for(ev, def, tr_child(def, i), args));
+    for (int i = 0; i < tr_parameter_count(def); i++)
+        bind_parameter(ev, def, tr_parameter(def, i),
+                       argument_for(ev, def, tr_parameter(def, i), args));
     if (!frame.all_static) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
     ev->frame = caller;
@@ -342,9 +343,9 @@ tr_value tr_call_property(tr_evaluator *ev, tr_value property) {
 /* Python's super() finds these in the frame that calls it, and here there is none. */
 static void add_arguments_of_super(tr_evaluator *ev, tr_arguments *args) {
     const tr_ast *def = tr_def_of(ev, ev->frame->function);
-    if (def->children.count < 3) TR_REFUSE(ev, "super() is outside a method");
+    if (!tr_parameter_count(def)) TR_REFUSE(ev, "super() is outside a method");
     tr_add_argument(ev, args, NULL, tr_look_up(ev, "__class__"));
-    tr_add_argument(ev, args, NULL, tr_look_up(ev, tr_child(def, 2)->text));
+    tr_add_argument(ev, args, NULL, tr_look_up(ev, tr_parameter(def, 0)->text));
 }
 
 tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {

@@ -103,7 +103,11 @@ _Noreturn void tr_refuse_number(tr_evaluator *ev, const tr_value *not_a_number);
 tr_type tr_type_of_value(tr_evaluator *ev, const tr_value *v); /* TR_VOID if it names no type. */
 tr_value tr_items(tr_evaluator *ev, tr_value v);               /* As a tuple, at compile time. */
 
-/* ---- array.c. Each takes an array argument or a field. ---- */
+/* ---- array.c ---- */
+
+void tr_require_room_for_array(tr_evaluator *ev);
+
+/* Each of these takes an array argument or a field. */
 const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array); /* Captures a field. */
 int tr_rank_of(const tr_value *array); /* Without the axes of an element. */
 void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds);

@@ -1,3 +1,4 @@
+/* Evaluates expressions: to a value if it is known at compile time, and else to nodes. */
 #include "front/evaluate.h"
 
 #include "base/limits.h"

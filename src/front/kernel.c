@@ -99,8 +99,9 @@ tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
     const tr_ast *def = tr_def_of(&ev, handle);
     tr_param params[TR_MAX_PARAMS];
     tr_declaration kernel = {def->text, handle, def, *options, .params = params};
-    for (int i = 2; i < def->children.count; i++) read_param(&ev, &kernel, tr_child(def, i));
-    kernel.is_method = def->children.count > 2 && tr_is_self(def, tr_child(def, 2));
+    for (int i = 0; i < tr_parameter_count(def); i++)
+        read_param(&ev, &kernel, tr_parameter(def, i));
+    kernel.is_method = tr_parameter_count(def) && tr_is_self(def, tr_parameter(def, 0));
     read_results(&ev, &kernel);
     kernel.params = tr_copy(cx, params, (size_t)kernel.param_count * sizeof *params);
     return tr_copy(cx, &kernel, sizeof kernel);
@@ -186,8 +187,8 @@ static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *k
     ev.frame->function = kernel->handle;
     ev.frame->kernel = kernel;
     binding->fields.count = 0;
-    for (int i = 2, index = 0; i < kernel->def->children.count; i++) {
-        const tr_ast *param = tr_child(kernel->def, i);
+    for (int i = 0, index = 0; i < tr_parameter_count(kernel->def); i++) {
+        const tr_ast *param = tr_parameter(kernel->def, i);
         tr_bind(&ev, param->text, value_of_param(&ev, param, &index))->fixed =
             "a kernel's parameter";
     }

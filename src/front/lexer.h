@@ -29,3 +29,10 @@ const tr_token *tr_tokenise_part(tr_ctx *cx, tr_span part);
 static inline bool tr_token_is(const tr_token *token, const char *symbol) {
     return token->kind == TOKEN_SYMBOL && strcmp(token->text, symbol) == 0;
 }
+
+/* As `+=` and `>>=` are, but not `>=` or `:=`. */
+static inline bool tr_is_augmenting(const tr_token *token) {
+    size_t length = strlen(token->text);
+    return token->kind == TOKEN_SYMBOL && length > 1 && token->text[length - 1] == '=' &&
+           (length == 3 || !strchr("=!<>:", token->text[0]));
+}

@@ -1,3 +1,4 @@
+/* A recursive descent through expressions, and the parser's own small tools. */
 #include "front/ast.h"
 
 #include "base/limits.h"

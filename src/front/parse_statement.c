@@ -1,3 +1,4 @@
+/* A recursive descent through statements and a `def`. */
 #include "front/ast.h"
 
 #include "base/limits.h"
@@ -6,16 +7,10 @@ static bool ends_statement(const tr_parser *p) {
     return p->token->kind == TOKEN_NEWLINE || tr_token_is(p->token, ";");
 }
 
-static bool is_augmented(const tr_token *token) {
-    size_t length = strlen(token->text);
-    return token->kind == TOKEN_SYMBOL && length > 1 && token->text[length - 1] == '=' &&
-           (length == 3 || !strchr("=!<>:", token->text[0]));
-}
-
 /* assignment: expressions (("=" expressions)* | op "=" expressions | ":" type "=" expressions) */
 static tr_ast *parse_assignment(tr_parser *p) {
     tr_ast *left = tr_parse_expressions(p), *ast = tr_new_ast(p, AST_ASSIGN, left->at, NULL);
-    if (is_augmented(p->token)) {
+    if (tr_is_augmenting(p->token)) {
         ast->kind = AST_AUGMENTED;
         ast->text = tr_copy_text(p->cx, p->token->text, strlen(p->token->text) - 1);
         p->token++;
@@ -130,12 +125,12 @@ tr_ast *tr_parse_statement(tr_parser *p) {
 static tr_ast *parse_parameter(tr_parser *p, const tr_ast *def) {
     if (tr_token_is(p->token, "*") || tr_token_is(p->token, "**") || tr_token_is(p->token, "/"))
         tr_fail(p->cx, &p->token->at, "'%s' is not supported among the parameters", p->token->text);
-    if (def->children.count - 2 == TR_MAX_PARAMS)
+    if (tr_parameter_count(def) == TR_MAX_PARAMS)
         tr_fail(p->cx, &p->token->at, "there are more parameters than the limit of %d",
                 TR_MAX_PARAMS);
     const tr_token *name = tr_expect_name(p);
-    for (int i = 2; i < def->children.count; i++)
-        if (strcmp(tr_child(def, i)->text, name->text) == 0)
+    for (int i = 0; i < tr_parameter_count(def); i++)
+        if (strcmp(tr_parameter(def, i)->text, name->text) == 0)
             tr_fail(p->cx, &name->at, "there are two parameters named '%s'", name->text);
     tr_ast *parameter = tr_new_ast(p, AST_PARAMETER, name->at, name->text);
     tr_adopt(p, parameter, tr_accept(p, ":") ? tr_parse_expression(p) : NULL);

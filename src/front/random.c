@@ -8,11 +8,7 @@ static tr_type asked_type(tr_evaluator *ev, const tr_arguments *args) {
     const char *name = args->names.items[0];
     if (args->values.count > 1 || (name && strcmp(name, "dtype") != 0))
         TR_REFUSE(ev, "%s() takes only a dtype", args->callee);
-    tr_type type = tr_type_of_value(ev, args->values.items);
-    if (!type)
-        TR_REFUSE(ev, "expected a type such as ti.f32, but this is %s",
-                  tr_describe(ev, args->values.items));
-    return type;
+    return tr_needed_type(ev, args->values.items[0]);
 }
 
 static tr_value draw(tr_evaluator *ev, tr_type type) {

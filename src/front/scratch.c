@@ -37,8 +37,7 @@ static tr_value declare_array(tr_evaluator *ev, const tr_value *type, tr_node **
     tr_dims shape = is_matrix ? type->shape : (tr_dims){0};
     if (rank + tr_shape_rank(shape) >= TR_MAX_RANK)
         TR_REFUSE(ev, "a scratch array can have at most %d axes", TR_MAX_RANK - 1);
-    if (ev->ir->buffers.count >= TR_MAX_ARRAYS)
-        TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
+    tr_require_room_for_array(ev);
     if (shape.rows) extents[rank++] = tr_const(ev->ir, ev->ir->index_type, shape.rows);
     if (shape.columns) extents[rank++] = tr_const(ev->ir, ev->ir->index_type, shape.columns);
     tr_buffer *buffer = tr_add_scratch_buffer(

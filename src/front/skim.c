@@ -4,12 +4,6 @@ static bool is_one_of(const tr_token *t, const char *characters) {
     return t->kind == TOKEN_SYMBOL && !t->text[1] && strchr(characters, t->text[0]);
 }
 
-static bool assigns(const tr_token *t) {
-    if (t->kind != TOKEN_SYMBOL) return false;
-    size_t length = strlen(t->text);
-    return t->text[length - 1] == '=' && (length != 2 || !strchr("=!<>:", t->text[0]));
-}
-
 const tr_token *tr_skim_item(const tr_token *t) {
     int depth = 0;
     do depth += is_one_of(t, "([{") - is_one_of(t, ")]}");
@@ -67,7 +61,7 @@ static const tr_token *skim_clause(tr_ctx *cx, tr_token_list *out, const tr_toke
         if (tr_token_is(t, "import")) add_names(cx, out, t + 1);
         bool leads = t == start && (tr_token_is(t, "for") || tr_token_is(t, "del"));
         if (leads || tr_token_is(t, "as")) add_pattern(cx, out, t + 1, end_of_pattern(t + 1, t));
-        if (!assigns(t)) continue;
+        if (!tr_token_is(t, "=") && !tr_is_augmenting(t)) continue;
         add_pattern(cx, out, pattern, t);
         pattern = t + 1;
     }

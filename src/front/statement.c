@@ -1,3 +1,4 @@
+/* Runs statements at compile time, adding to the IR what is left for the launch to do. */
 #include "front/evaluate.h"
 
 #include "base/limits.h"

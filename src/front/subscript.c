@@ -43,7 +43,7 @@ static bool struct_attribute(tr_evaluator *ev, tr_value object, const char *name
     if (!object.tuple.type || !ask_host(ev, object.tuple.type, name, out)) return false;
     if (out->kind != VALUE_FUNC) return true;
     const tr_ast *def = tr_def_of(ev, out->handle);
-    if (def->children.count > 2 && strcmp(tr_child(def, 2)->text, "self") == 0)
+    if (tr_parameter_count(def) && strcmp(tr_parameter(def, 0)->text, "self") == 0)
         *out = tr_method_value(ev, *out, object);
     return true;
 }

@@ -62,7 +62,7 @@ void tr_go_deeper(tr_evaluator *ev, const tr_value *tuple) {
 
 bool tr_is_static(tr_evaluator *ev, const tr_value *v) {
     bool has_items = tr_is_compound(v) || v->kind == VALUE_NDRANGE || v->kind == VALUE_GROUPED ||
-                     v->kind >= VALUE_RANGE;
+                     v->kind == VALUE_RANGE || v->kind == VALUE_FORMAT;
     if (!has_items)
         return v->kind != VALUE_RUNTIME && v->kind != VALUE_VARIABLE && v->kind != VALUE_ELEMENT &&
                v->kind != VALUE_CHOICE;

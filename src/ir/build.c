@@ -56,6 +56,11 @@ void tr_move_rest(tr_builder *b, tr_node *first) {
     }
 }
 
+void tr_sink_into(tr_ir *ir, tr_node *loop) {
+    tr_builder b = tr_at_start(ir, &loop->body);
+    while (loop->previous) tr_move(&b, loop->block->first);
+}
+
 void tr_replace(tr_ir *ir, tr_node *n, tr_node *value) {
     n->kind = TR_COPY;
     n->count = value != NULL;
@@ -109,6 +114,11 @@ static void clone_nodes(tr_builder *b, const tr_block *block, const cloning *c) 
 
 void tr_clone_block(tr_builder *b, const tr_block *block, const tr_node *from, tr_node *to) {
     clone_nodes(b, block, &(cloning){block, from, to});
+}
+
+void tr_clone_iterations(tr_builder *b, const tr_node *loop, int64_t trips) {
+    for (int64_t i = 0; i < trips; i++)
+        tr_clone_block(b, &loop->body, loop, tr_with_number(b, TR_ADD, loop->in[0], (double)i));
 }
 
 tr_node *tr_const(tr_ir *ir, tr_type type, tr_bits bits) {

@@ -1,7 +1,7 @@
 /* Making and moving nodes. */
 #pragma once
 
-#include "ir/ir.h"
+#include "ir/walk.h"
 
 /* A place in a block. */
 typedef struct {
@@ -27,6 +27,9 @@ void tr_move(tr_builder *b, tr_node *n);
 /* Moves `first` and all that follow it in its block. `first` may be NULL. */
 void tr_move_rest(tr_builder *b, tr_node *first);
 
+/* Moves the nodes before a loop in its block to the start of its body. */
+void tr_sink_into(tr_ir *ir, tr_node *loop);
+
 /* Makes `n` stand for `value`, or for nothing if that is NULL. tr_simplify clears it away. */
 void tr_replace(tr_ir *ir, tr_node *n, tr_node *value);
 tr_node *tr_original(tr_node *n);
@@ -34,6 +37,9 @@ tr_node *tr_original(tr_node *n);
 /* Copies a block's nodes. Afterwards each original's `note` is its copy. Operands from outside
  * stay as they are, except that `from` becomes `to`. */
 void tr_clone_block(tr_builder *b, const tr_block *block, const tr_node *from, tr_node *to);
+
+/* Copies the body of a FOR for each of its first `trips` iterations. */
+void tr_clone_iterations(tr_builder *b, const tr_node *loop, int64_t trips);
 
 /* Copies one node without its blocks, and gives it these operands. */
 tr_node *tr_clone_node(tr_builder *b, const tr_node *n, int count, tr_node *const *in);

@@ -2,16 +2,16 @@
  * would need a sweep for each. After a few, only the nodes that a change can reach are visited. */
 #include "ir/propagate.h"
 
-enum { MAX_SWEEPS = 4 }; /* Enough for nearly all kernels, and cheaper than finding the readers. */
+#include "ir/walk.h"
 
-typedef TR_LIST(tr_node *) nodes;
+enum { MAX_SWEEPS = 4 }; /* Enough for nearly all kernels, and cheaper than finding the readers. */
 
 typedef struct {
     tr_ctx *cx;
     const tr_block *root;
-    nodes *readers; /* By id: of a value, or of a variable. */
+    tr_nodes *readers; /* By id: of a value, or of a variable. */
     bool *is_waiting;
-    nodes waiting;
+    tr_nodes waiting;
 } worklist;
 
 /* Until typing, the components of a vector share their facts. */
@@ -31,7 +31,7 @@ static void add(worklist *w, tr_node *n) {
     w->is_waiting[n->id] = true;
 }
 
-static void add_all(worklist *w, const nodes *list) {
+static void add_all(worklist *w, const tr_nodes *list) {
     for (int i = 0; i < list->count; i++) add(w, list->items[i]);
 }
 
@@ -58,7 +58,7 @@ static bool sweep(const tr_block *block, tr_visitor *visit, void *state) {
 void tr_propagate(const tr_ir *ir, const tr_block *block, tr_visitor *visit, void *state) {
     for (int i = 0; i < MAX_SWEEPS; i++)
         if (!sweep(block, visit, state)) return;
-    worklist w = {ir->cx, block, TR_NEW(ir->cx, nodes, ir->node_count),
+    worklist w = {ir->cx, block, TR_NEW(ir->cx, tr_nodes, ir->node_count),
                   TR_NEW(ir->cx, bool, ir->node_count)};
     TR_EACH_INSIDE (n, block) note_reader(&w, n);
     add_inside(&w, block);

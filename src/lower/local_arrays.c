@@ -39,13 +39,13 @@ static void redirect(tr_ir *ir, tr_node *n) {
 void tr_make_local_arrays(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind == TR_VAR) n->note = TR_NEW(ir->cx, home, 1);
-        if (n->kind == TR_EXIT || !tr_has_target(n) || !n->position) continue;
+        if (!tr_uses_variable(n) || !n->position) continue;
         const tr_node *var = n->target;
         for (int i = 1; i < n->positions; i++, var = var->next) home_of(var)->joins_next = true;
     }
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind == TR_VAR && home_of(n)->joins_next) make_array(ir, n);
-        if (n->kind != TR_EXIT && tr_has_target(n) && home_of(n->target)->array) redirect(ir, n);
+        if (tr_uses_variable(n) && home_of(n->target)->array) redirect(ir, n);
     }
 }
 
@@ -54,7 +54,7 @@ void tr_make_local_arrays(tr_ir *ir) {
 static tr_block *scope_of(tr_ir *ir, const tr_buffer *array) {
     tr_node *first = NULL;
     TR_EACH_INSIDE (n, &ir->body) {
-        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!tr_touches(n, array)) continue;
         if (!first) first = n;
         if (n->in[0]->kind != TR_CONST || n->in[0]->bits >= array->extents[0]->bits ||
             !tr_within(n, tr_parent(first)) ||
@@ -74,7 +74,7 @@ void tr_dissolve_local_arrays(tr_ir *ir) {
         for (tr_bits k = 0; k < array->extents[0]->bits; k++)
             vars[k] = tr_declare(&start, array->name, array->type);
         TR_EACH_INSIDE (n, scope) {
-            if (!tr_is_access(n) || n->access.buffer != array) continue;
+            if (!tr_touches(n, array)) continue;
             tr_builder b = tr_before(ir, n);
             tr_node *var = vars[n->in[0]->bits];
             if (n->kind == TR_STORE) tr_set(&b, var, tr_operand_value(n));

@@ -13,8 +13,6 @@
 /* A longer one is more likely to lead out of the loop's range, to the array's other half. */
 enum { MAX_DISTANCE = 16 };
 
-typedef TR_LIST(tr_node *) nodes;
-
 static bool is_always_run(const tr_node *n, const tr_node *loop) {
     for (n = tr_parent(n); n != loop; n = tr_parent(n))
         if (n->kind != TR_FOR) return false;
@@ -65,7 +63,7 @@ static bool stores_unlike_values(const tr_node *write, const tr_node *loop) {
 }
 
 /* Returns words to go before the array's name, or NULL. */
-static const char *race_at(const tr_ir *ir, const tr_node *write, const nodes *reads,
+static const char *race_at(const tr_ir *ir, const tr_node *write, const tr_nodes *reads,
                            const tr_node *loop, int axes) {
     if (stores_unlike_values(write, loop)) return "all iterations store in one element of";
     for (int i = 0; i < reads->count; i++) {
@@ -86,7 +84,7 @@ static int array_of(const tr_ir *ir, const tr_node *access) {
 }
 
 static void check_loop(tr_ir *ir, tr_node *loop) {
-    nodes *reads = TR_NEW(ir->cx, nodes, ir->buffers.count);
+    tr_nodes *reads = TR_NEW(ir->cx, tr_nodes, ir->buffers.count);
     /* A `while` may be how iterations take turns at an array. */
     bool *awaited = TR_NEW(ir->cx, bool, ir->buffers.count);
     int axes = tr_trace_sources(ir, loop);

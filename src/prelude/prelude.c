@@ -1,3 +1,5 @@
+/* prelude.c: inline the functions of maths.py, so that they are vectorised with their callers.
+ *     y = exp(x)    =>    a reduction of x, a polynomial and a scaling, all as plain operators */
 #include "prelude/prelude.h"
 
 #include "front/front.h"

@@ -1,3 +1,4 @@
+/* Opens a shared library that may be absent, such as the CUDA driver or NVRTC. */
 #include "runtime/cuda.h"
 
 #include <dlfcn.h>

@@ -108,19 +108,13 @@ static void require_unchanged(const tr_rewriter *r, const tr_buffer *array, tr_s
         tr_refuse_conflict(r, conflict, "would not meet, with a copy made for", loop);
 }
 
-static bool reads(const tr_node *nest, const tr_buffer *array) {
-    TR_EACH_INSIDE (n, &nest->body)
-        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
-    return false;
-}
-
 /* The stages that the step names, or else all the nests that read the array and do not write it. */
 static tr_nodes reading_nests(const tr_rewriter *r, const tr_buffer *array) {
     tr_nodes named = {0}, nests = {0};
     for (int i = 1; i < r->step->name_count; i++)
         TR_PUSH(r->ir->cx, named, tr_outermost_for(tr_stage_of(r, tr_named_array(r, i))));
     TR_EACH_INSIDE (n, &r->ir->body) {
-        if (n->kind != TR_FOR || tr_outermost_for(n) != n || !reads(n, array)) continue;
+        if (n->kind != TR_FOR || tr_outermost_for(n) != n || !tr_loads_from(n, array)) continue;
         bool is_wanted = !named.count;
         for (int i = 0; i < named.count; i++) is_wanted |= named.items[i] == n;
         if (is_wanted) TR_PUSH(r->ir->cx, nests, n);
@@ -181,12 +175,11 @@ static tr_node *only_element(const tr_node *scope, const tr_buffer *array) {
     tr_node *first = NULL;
     TR_EACH_INSIDE (n, &scope->body) {
         if (n->kind == TR_BOUNDS || n->kind == TR_REPORT || n->kind == TR_EXIT) return NULL;
-        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!tr_touches(n, array)) continue;
         if (!first) first = n;
         if (!tr_same_indices(first, n) || !tr_has_invariant_indices(n, scope)) return NULL;
         for (const tr_node *up = tr_parent(n); up != scope; up = tr_parent(up))
-            if (up->kind != TR_FOR || tr_within(up->in[0], scope) || tr_within(up->in[1], scope) ||
-                up->loop.directions->threaded)
+            if (up->kind != TR_FOR || tr_has_bound_in(up, scope) || up->loop.directions->threaded)
                 return NULL;
     }
     return first;
@@ -199,7 +192,7 @@ static void cache_in_variable(tr_ir *ir, tr_node *scope, const tr_node *first) {
     b.at = element.at;
     tr_node *var = tr_declare(&b, array->name, array->type), *is_used = tr_const(ir, TR_BOOL, 0);
     TR_EACH_INSIDE (n, &scope->body) {
-        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!tr_touches(n, array)) continue;
         tr_node *runs = tr_const(ir, TR_BOOL, 1);
         for (tr_node *loop = tr_parent(n); loop != scope; loop = tr_parent(loop)) {
             runs = tr_binary(&b, TR_AND, runs, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
@@ -266,8 +259,7 @@ static int axis_of_vectors(tr_nodes accesses) {
         const tr_node *n = accesses.items[i];
         for (int axis = 0; n->kind == TR_LOAD && axis < n->access.buffer->rank; axis++) {
             const tr_node *index = n->in[axis];
-            if (index->kind == TR_FOR && index->loop.directions &&
-                index->loop.directions->vectorised)
+            if (tr_directions_of(index) && index->loop.directions->vectorised)
                 found = TR_MAX(found, axis);
         }
     }

@@ -11,22 +11,18 @@ enum {
     MAX_LANES = 64,
 };
 
-static tr_directions *directions_of(const tr_node *n) {
-    return n->kind == TR_FOR ? n->loop.directions : NULL;
-}
-
 static bool shares_among_threads(const tr_node *n) {
-    const tr_schedule_step *step = directions_of(n) ? n->loop.directions->threaded : NULL;
+    const tr_schedule_step *step = tr_directions_of(n) ? n->loop.directions->threaded : NULL;
     return step && (step->verb == TR_DO_PARALLEL || step->axis < TR_FIRST_THREAD_AXIS);
 }
 
 static bool is_vectorised(const tr_node *n) {
-    const tr_schedule_step *step = directions_of(n) ? n->loop.directions->vectorised : NULL;
+    const tr_schedule_step *step = tr_directions_of(n) ? n->loop.directions->vectorised : NULL;
     return step && step->numbers[0] != 1;
 }
 
 static bool is_unrolled(const tr_node *n) {
-    return directions_of(n) && n->loop.directions->unrolled && !n->loop.directions->vectorised;
+    return tr_directions_of(n) && n->loop.directions->unrolled && !n->loop.directions->vectorised;
 }
 
 /* ---- Checking ---- */
@@ -54,7 +50,7 @@ static void check_vectors(tr_ir *ir, tr_node *loop) {
 
 static void check_marks(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
-        if (directions_of(n) && n->loop.directions->threaded && !n->loop.independent)
+        if (tr_directions_of(n) && n->loop.directions->threaded && !n->loop.independent)
             tr_require_passing(&(tr_rewriter){ir, n->loop.directions->threaded},
                                (tr_passing){n, .may_regroup = true});
 }
@@ -82,7 +78,7 @@ static void split_by_factors(tr_ir *ir) {
     tr_nodes all = tr_nodes_in(ir->cx, tr_whole(&ir->body));
     for (int i = all.count; i-- > 0;) {
         tr_node *loop = all.items[i];
-        int factor = directions_of(loop) ? factor_for(loop) : 0;
+        int factor = tr_directions_of(loop) ? factor_for(loop) : 0;
         if (factor) tr_split_loop(&(tr_rewriter){ir}, loop, factor);
     }
     tr_simplify(ir);
@@ -137,7 +133,7 @@ static void share_local_vectors(tr_ir *ir, const tr_node *nest) {
 }
 
 static bool can_join(const tr_node *nest, const tr_node *inner) {
-    return inner && !tr_within(inner->in[0], nest) && !tr_within(inner->in[1], nest);
+    return inner && !tr_has_bound_in(inner, nest);
 }
 
 static bool joins_by_default(const tr_ir *ir, const tr_node *outer, const tr_node *inner) {
@@ -186,7 +182,7 @@ static void choose_threads(tr_ir *ir, tr_block *block) {
             tr_refuse_step(&(tr_rewriter){ir, n->loop.directions->threaded},
                            "on a GPU a parallel loop must be outermost; reorder '%s' first",
                            tr_loop_label(ir, n));
-        if (directions_of(n) && (shares_among_threads(n) || is_parallel_by_default(ir, n)))
+        if (tr_directions_of(n) && (shares_among_threads(n) || is_parallel_by_default(ir, n)))
             make_parallel(ir, n);
         if (n->kind == TR_FOR && (n->loop.parallel || is_vectorised(n))) continue;
         choose_threads(ir, &n->body);
@@ -197,7 +193,7 @@ static void choose_threads(tr_ir *ir, tr_block *block) {
 /* ---- Giving nests back ---- */
 
 static bool is_shaped(const tr_node *n) {
-    return directions_of(n) && n->loop.directions->is_shaped;
+    return tr_directions_of(n) && n->loop.directions->is_shaped;
 }
 
 static void release(tr_node *loop) {
@@ -208,7 +204,7 @@ static void release(tr_node *loop) {
 /* A nest that was only merged with another is still for the automatic scheduler to arrange. */
 static void release_plain_nests(tr_ir *ir) {
     TR_EACH_INSIDE (nest, &ir->body) {
-        if (!directions_of(nest) || tr_outermost_for(nest) != nest || is_shaped(nest) ||
+        if (!tr_directions_of(nest) || tr_outermost_for(nest) != nest || is_shaped(nest) ||
             tr_find_inside(nest, is_shaped))
             continue;
         release(nest);
@@ -230,7 +226,7 @@ void tr_follow_directions(tr_ir *ir) {
     tr_turn_caches(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         if (is_vectorised(n)) check_vectors(ir, n);
-        if (directions_of(n) && n->loop.directions->vectorised) ask_for_vectors(n);
+        if (tr_directions_of(n) && n->loop.directions->vectorised) ask_for_vectors(n);
     }
     release_plain_nests(ir);
     tr_unroll_marked_loops(ir);

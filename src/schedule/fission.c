@@ -27,7 +27,7 @@ static void move_to_memory(fission *f, tr_node *var) {
     tr_builder b = tr_before(f->ir, var);
     tr_node *declaration = declare_element(&b, var->var.name, var->type);
     TR_EACH_INSIDE (n, &f->loop->body) {
-        if (n->kind == TR_EXIT || !tr_has_target(n) || n->target != var) continue;
+        if (!tr_uses_variable(n) || n->target != var) continue;
         n->kind = n->kind == TR_GET ? TR_LOAD : TR_STORE;
         n->access = declaration->access;
     }
@@ -51,8 +51,7 @@ static tr_node *carry(fission *f, tr_node *value) {
 }
 
 static bool ends_in_assertion(const tr_ir *ir, const tr_block *arm) {
-    return arm->last && arm->last->kind == TR_REPORT &&
-           ir->sites.items[arm->last->index].status == TR_ASSERTION_ERROR;
+    return arm->last && tr_fails_assertion(ir, arm->last);
 }
 
 /* On a GPU, a thread that fails in the head may still run the tail, whose accesses have no checks
@@ -92,7 +91,7 @@ static void add_axis(fission *f, tr_node *declaration) {
     tr_declare_scratch(&b, wider, extents)->access.needs_zeros = declaration->access.needs_zeros;
     tr_unlink(declaration);
     TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_is_access(n) || n->access.buffer != old) continue;
+        if (!tr_touches(n, old)) continue;
         tr_builder here = tr_before(f->ir, n);
         tr_node **in = TR_NEW(f->ir->cx, tr_node *, n->count + 1);
         in[0] = tr_cast(&here, type, tr_binary(&here, TR_SUB, loop, loop->in[0]));
@@ -121,8 +120,7 @@ static tr_node *hand_over(const tr_rewriter *r, tr_node *loop, tr_node *cut) {
     for (int i = 0; i < tail.count; i++) {
         tr_node *n = tail.items[i];
         for (int k = 0; k < n->count; k++) n->in[k] = carry(&f, n->in[k]);
-        if (n->kind != TR_EXIT && tr_has_target(n) && is_in_head(&f, n->target))
-            move_to_memory(&f, n->target);
+        if (tr_uses_variable(n) && is_in_head(&f, n->target)) move_to_memory(&f, n->target);
     }
     tail = tr_nodes_in(ir->cx, (tr_stretch){mark});
     for (int i = 0; i < tail.count; i++) {

@@ -28,7 +28,7 @@ static bool is_own(const tr_node *access, const tr_node *piece) {
         !tr_is_int(declaration->in[axis], piece->loop.most_trips))
         return false;
     TR_EACH_INSIDE (n, declaration->block) {
-        if (!tr_is_access(n) || n->access.buffer != access->access.buffer) continue;
+        if (!tr_touches(n, access->access.buffer)) continue;
         if (!is_piece(n->in[axis], piece) || !tr_same(n->in[axis]->in[1], piece->in[1]))
             return false;
     }
@@ -117,7 +117,7 @@ static void make_variables(tr_ir *ir, tr_node *declaration) {
     const tr_buffer *array = declaration->access.buffer;
     tr_nodes uses = {0};
     TR_EACH_INSIDE (n, declaration->block) {
-        if (!tr_is_access(n) || n->access.buffer != array) continue;
+        if (!tr_touches(n, array)) continue;
         if (place_of(n, declaration) < 0) return;
         for (tr_node *loop = n; (loop = tr_loop_around(loop)) && !tr_within(declaration, loop);)
             if (loop->loop.parallel || (loop->loop.directions && loop->loop.directions->threaded))
@@ -137,7 +137,7 @@ static void make_variables(tr_ir *ir, tr_node *declaration) {
 void tr_jam_unrolled_loops(tr_ir *ir) {
     int known = ir->node_count;
     TR_EACH_INSIDE (n, &ir->body) {
-        const tr_directions *d = n->kind == TR_FOR ? n->loop.directions : NULL;
+        const tr_directions *d = tr_directions_of(n);
         if (d && d->unrolled && !d->vectorised && !d->threaded) jam(ir, n);
     }
     if (ir->node_count == known) return;

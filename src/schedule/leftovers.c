@@ -39,14 +39,14 @@ static void undo_division(tr_ir *ir, tr_node *n) {
 
 /* Of a loop that moves with those around it, and of which nothing was asked; else 0. */
 static int64_t window_length(tr_node *n) {
-    const tr_directions *d = n->kind == TR_FOR ? n->loop.directions : NULL;
+    const tr_directions *d = tr_directions_of(n);
     if (!d || d->threaded || d->vectorised || n->in[0]->kind == TR_CONST) return 0;
     tr_linear length = tr_linear_difference(n->in[1], n->in[0]);
     return length.count || length.constant > MAX_ELEMENTS ? 0 : TR_MAX(length.constant, 0);
 }
 
 static bool uses(const tr_node *n, const tr_node *declaration) {
-    return tr_is_access(n) && n->access.buffer == declaration->access.buffer &&
+    return tr_touches(n, declaration->access.buffer) &&
            tr_declaration_of(n->access.buffer, n) == declaration;
 }
 

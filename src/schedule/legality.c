@@ -41,11 +41,6 @@ void tr_refuse_conflict(const tr_rewriter *r, tr_conflict conflict, const char *
 
 /* ---- Variables and output ---- */
 
-static bool prints(const tr_ir *ir, const tr_node *n) {
-    return n->kind == TR_REPORT && !tr_fails(ir, n);
-}
-static bool uses_variable(const tr_node *n) { return tr_assigns(n) || n->kind == TR_GET; }
-
 /* Two prints, or two uses of a variable from outside `scope` of which one assigns it. */
 static tr_conflict ordered_pair(const tr_ir *ir, tr_stretch first, tr_stretch second,
                                 const tr_node *scope) {
@@ -53,14 +48,14 @@ static tr_conflict ordered_pair(const tr_ir *ir, tr_stretch first, tr_stretch se
     tr_node **seen = TR_NEW(ir->cx, tr_node *, ir->node_count), *print = NULL;
     for (int i = 0; i < ones.count; i++) {
         tr_node *n = ones.items[i];
-        if (prints(ir, n)) print = n;
-        if (uses_variable(n) && !tr_within(n->target, scope) &&
+        if (tr_prints(ir, n)) print = n;
+        if (tr_uses_variable(n) && !tr_within(n->target, scope) &&
             (tr_assigns(n) || !seen[n->target->id]))
             seen[n->target->id] = n;
     }
     for (int i = 0; i < others.count; i++) {
-        tr_node *n = others.items[i], *earlier = uses_variable(n) ? seen[n->target->id] : NULL;
-        if (print && prints(ir, n)) return (tr_conflict){print, n};
+        tr_node *n = others.items[i], *earlier = tr_uses_variable(n) ? seen[n->target->id] : NULL;
+        if (print && tr_prints(ir, n)) return (tr_conflict){print, n};
         if (earlier && (tr_assigns(earlier) || tr_assigns(n))) return (tr_conflict){earlier, n};
     }
     return (tr_conflict){0};
@@ -74,7 +69,7 @@ static tr_conflict conflict_in_passing(const tr_ir *ir, tr_passing how) {
     bool only_reduces =
         conflict.first && how.may_regroup && !tr_analyse_lockstep(ir, how.loop).obstacle;
     TR_EACH_INSIDE (n, &how.loop->body)
-        if (only_reduces && prints(ir, n)) return (tr_conflict){n, n};
+        if (only_reduces && tr_prints(ir, n)) return (tr_conflict){n, n};
     return conflict.first && !only_reduces ? conflict : tr_find_conflict(ir, body, body, how);
 }
 

@@ -7,27 +7,6 @@
 
 #include "analysis/dependence.h"
 
-tr_node *tr_outermost_for(tr_node *n) {
-    tr_node *outermost = NULL;
-    for (; n; n = tr_parent(n))
-        if (n->kind == TR_FOR) outermost = n;
-    return outermost;
-}
-
-tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *)) {
-    TR_EACH_INSIDE (n, &loop->body)
-        if (is_wanted(n)) return n;
-    return NULL;
-}
-
-tr_node *tr_only_inner_loop(const tr_node *loop) {
-    tr_node *inner = loop->body.last;
-    if (!inner || inner->kind != TR_FOR) return NULL;
-    for (const tr_node *n = inner->previous; n; n = n->previous)
-        if (!tr_has(n, TR_PURE)) return NULL;
-    return inner;
-}
-
 void tr_raise_pure_nodes(tr_ir *ir, tr_node *first) {
     bool *stays = TR_NEW(ir->cx, bool, ir->node_count);
     tr_builder b = tr_before(ir, first);
@@ -37,11 +16,6 @@ void tr_raise_pure_nodes(tr_ir *ir, tr_node *first) {
         for (int i = 0; i < n->count; i++) stays[n->id] |= stays[n->in[i]->id];
         if (!stays[n->id]) tr_move(&b, n);
     }
-}
-
-void tr_sink_into(tr_ir *ir, tr_node *loop) {
-    tr_builder b = tr_at_start(ir, &loop->body);
-    while (loop->previous) tr_move(&b, loop->block->first);
 }
 
 void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition) {
@@ -58,8 +32,7 @@ void tr_write_out(tr_ir *ir, tr_node *loop) {
     tr_builder b = tr_before(ir, loop);
     if (tr_bounds_may_wrap(loop))
         b = tr_open_if(&b, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
-    for (int64_t i = 0, trips = tr_most_trips(loop); i < trips; i++)
-        tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], (double)i));
+    tr_clone_iterations(&b, loop, tr_most_trips(loop));
     tr_replace(ir, loop, NULL);
 }
 
@@ -80,15 +53,11 @@ static void fail_on_overflow(tr_builder *b, tr_node *overflows) {
                "this loop has too many iterations for its schedule; cast a bound to ti.i64");
 }
 
-static bool has_bound_in(const tr_node *loop, const tr_node *scope) {
-    return tr_within(loop->in[0], scope) || tr_within(loop->in[1], scope);
-}
-
 /* As far out as the bounds of both loops are known, so that a test there keeps no loops apart. */
 static tr_builder outside_loops(tr_ir *ir, tr_node *loop, const tr_node *other) {
     tr_node *place = loop, *outer = tr_parent(loop);
-    for (; outer && outer->kind == TR_FOR && !has_bound_in(loop, outer) &&
-           !has_bound_in(other, outer);
+    for (; outer && outer->kind == TR_FOR && !tr_has_bound_in(loop, outer) &&
+           !tr_has_bound_in(other, outer);
          outer = tr_parent(outer))
         place = outer;
     return tr_before(ir, place);

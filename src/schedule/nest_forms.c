@@ -14,8 +14,7 @@ static void resolve_operands(tr_node *n) {
 static bool is_check(const tr_ir *ir, const tr_node *n) {
     if (n->kind != TR_IF || n->other.first || !n->body.first) return n->kind == TR_BOUNDS;
     const tr_node *only = n->body.first;
-    return !only->next && only->kind == TR_REPORT && tr_fails(ir, only) &&
-           ir->sites.items[only->index].status != TR_ASSERTION_ERROR;
+    return !only->next && tr_fails(ir, only) && !tr_fails_assertion(ir, only);
 }
 
 static void drop_checks(tr_ir *ir) {

@@ -325,7 +325,7 @@ static void write_heading(printer *p) {
 static void set_vector_marks_aside(tr_ir *ir) {
     for (int clears = 0; clears < 2; clears++) {
         TR_EACH_INSIDE (n, &ir->body) {
-            tr_directions *d = n->kind == TR_FOR ? n->loop.directions : NULL;
+            tr_directions *d = tr_directions_of(n);
             if (!d || !d->vectorised) continue;
             n->loop.asked_lanes =
                 d->vectorised->numbers[0] ? d->vectorised->numbers[0] : TR_ANY_LANES;

@@ -3,7 +3,7 @@
  *   order     the axis along which most accesses are adjacent goes last
  *   collapse  axes that walk dense arrays from end to end become one
  *   split off an inner axis stays serial if that gives each element one owner, or if it is short */
-#include "schedule/rewrite.h"
+#include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
 #include "base/limits.h"
@@ -22,9 +22,7 @@ static tr_node *last_axis(const nest *n) { return n->axes[n->count - 1]; }
 /* The loop's one inner loop, if all else in its body is pure and the bounds do not change. */
 static tr_node *only_inner_loop(const nest *n) {
     tr_node *inner = tr_only_inner_loop(last_axis(n));
-    if (!inner || inner->loop.ordered) return NULL;
-    return tr_within(inner->in[0], n->axes[0]) || tr_within(inner->in[1], n->axes[0]) ? NULL
-                                                                                      : inner;
+    return inner && !inner->loop.ordered && !tr_has_bound_in(inner, n->axes[0]) ? inner : NULL;
 }
 
 static bool owns_all(const nest *n, int group) {

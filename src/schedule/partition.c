@@ -30,8 +30,8 @@ typedef struct {
 static bool only_adjusts_integers(const tr_block *arm, const tr_node *loop) {
     int size = 0;
     TR_EACH (n, arm) {
-        bool is_local = tr_has_target(n) && n->kind != TR_EXIT && tr_within(n->target, loop) &&
-                        n->target->type == TR_I32;
+        bool is_local =
+            tr_uses_variable(n) && tr_within(n->target, loop) && n->target->type == TR_I32;
         bool is_cheap = n->kind == TR_OP && tr_ops[n->op].cost == 1 && !tr_is_float(n->type);
         if (++size > MAX_ARM || !(is_local || is_cheap)) return false;
     }
@@ -75,7 +75,7 @@ static span span_of(piece *p, tr_node *n, int depth) {
         tr_node *value = tr_cast(&p->b, TR_I64, n);
         return (span){value, value, false};
     }
-    if (n->kind == TR_FOR && !tr_within(n->in[0], p->loop) && !tr_within(n->in[1], p->loop))
+    if (n->kind == TR_FOR && !tr_has_bound_in(n, p->loop))
         return (span){tr_cast(&p->b, TR_I64, n->in[0]),
                       tr_with_number(&p->b, TR_SUB, tr_cast(&p->b, TR_I64, n->in[1]), 1), false};
     if (!tr_is_op(n, TR_ADD) && !tr_is_op(n, TR_SUB)) return (span){0};

@@ -14,6 +14,11 @@ typedef struct tr_directions {
     bool is_shaped;    /* The automatic scheduler must leave the order of its nest alone. */
 } tr_directions;
 
+/* NULL unless `n` is a FOR in a nest that a schedule has named. */
+static inline tr_directions *tr_directions_of(const tr_node *n) {
+    return n->kind == TR_FOR ? n->loop.directions : NULL;
+}
+
 typedef struct {
     tr_ir *ir;
     const tr_schedule_step *step;
@@ -64,17 +69,8 @@ void tr_name_loop(tr_ir *ir, tr_node *loop, const char *name, int number);
 /* A longer piece is not padded to its full length, since the loop may be far shorter. */
 enum { TR_MAX_PIECE = 4096 };
 
-tr_node *tr_outermost_for(tr_node *n);
-tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *n));
-
-/* The loop that is all of this one's body but for pure nodes, or NULL. */
-tr_node *tr_only_inner_loop(const tr_node *loop);
-
 /* Moves pure nodes before `first`, from after it in its block, if their operands allow. */
 void tr_raise_pure_nodes(tr_ir *ir, tr_node *first);
-
-/* Moves the nodes before a loop in its block to the start of its body. */
-void tr_sink_into(tr_ir *ir, tr_node *loop);
 
 /* Makes the body of the innermost perfectly nested loop depend on a condition. */
 void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition);

@@ -87,7 +87,7 @@ static void require_one_effect(const tr_rewriter *r, const stage *s) {
         bool writes = tr_has(n, TR_WRITES) && n->access.buffer != s->array &&
                       !tr_within(tr_declaration_of(n->access.buffer, n), s->nest);
         bool assigns = tr_assigns(n) && !tr_within(n->target, s->nest);
-        if (!writes && !assigns && !(n->kind == TR_REPORT && !tr_fails(r->ir, n))) continue;
+        if (!writes && !assigns && !tr_prints(r->ir, n)) continue;
         tr_refuse_step(
             r, "this could change the result: the loop that writes '%s' also %s, on line %d",
             tr_array_label(r->ir, s->array),
@@ -101,7 +101,7 @@ static void require_one_effect(const tr_rewriter *r, const stage *s) {
 static bool follows_everywhere(const stage *s, int axis, tr_node *loop, tr_linear *offset) {
     bool any = false;
     TR_EACH_INSIDE (n, &s->nest->body) {
-        if (!tr_is_access(n) || n->access.buffer != s->array) continue;
+        if (!tr_touches(n, s->array)) continue;
         tr_linear own = tr_linear_difference(n->in[axis], loop);
         if (!tr_is_steady(&own, s->nest) || (any && !tr_is_equal(own, *offset))) return false;
         *offset = own;
@@ -128,8 +128,7 @@ static stage *study_stage(const tr_rewriter *r, const tr_buffer *array) {
     require_one_effect(r, s);
     find_loops_of_axes(s);
     TR_EACH_INSIDE (n, s->declaration->block)
-        if (tr_is_access(n) && n->access.buffer == array && !tr_within(n, s->nest))
-            TR_PUSH(r->ir->cx, s->readers, n);
+        if (tr_touches(n, array) && !tr_within(n, s->nest)) TR_PUSH(r->ir->cx, s->readers, n);
     return s;
 }
 
@@ -165,8 +164,7 @@ static bool is_same_component(const stage *s, const tr_node *a, const tr_node *b
 
 static void require_constant_components(const tr_rewriter *r, const stage *s) {
     TR_EACH_INSIDE (n, s->declaration->block)
-        for (int axis = 0; tr_is_access(n) && n->access.buffer == s->array && axis < s->array->rank;
-             axis++)
+        for (int axis = 0; tr_touches(n, s->array) && axis < s->array->rank; axis++)
             if (!s->loops[axis] && n->in[axis]->kind != TR_CONST)
                 tr_refuse_step(
                     r,
@@ -224,8 +222,7 @@ static void inline_at(tr_ir *ir, const stage *s, const tr_block *original, tr_no
     b = tr_before(ir, inside.block->owner);
     components all = {0};
     TR_EACH_INSIDE (n, inside.block) {
-        if (tr_is_access(n) && n->access.buffer == s->array)
-            tr_use_variable(ir, n, variable_for(s, &all, &b, n));
+        if (tr_touches(n, s->array)) tr_use_variable(ir, n, variable_for(s, &all, &b, n));
         if (n->kind == TR_FOR)
             n->loop = (tr_loop){n->loop.name,
                                 n->loop.id,

@@ -12,8 +12,7 @@
 enum { WARP = 32, USUAL_TEAM = 256, MAX_TEAM = 1024 };
 
 static const tr_schedule_step *binding_of(const tr_node *n) {
-    const tr_schedule_step *step =
-        n->kind == TR_FOR && n->loop.directions ? n->loop.directions->threaded : NULL;
+    const tr_schedule_step *step = tr_directions_of(n) ? n->loop.directions->threaded : NULL;
     return step && step->verb == TR_DO_BIND ? step : NULL;
 }
 
@@ -105,9 +104,7 @@ static bool can_cooperate(const tr_node *n) {
 static tr_node *next_of_team(const tr_node *loop, bool is_bound) {
     if (is_bound) return tr_find_inside(loop, tr_is_bound_to_threads);
     tr_node *inner = tr_only_inner_loop(loop);
-    return can_cooperate(inner) && !tr_within(inner->in[0], loop) && !tr_within(inner->in[1], loop)
-               ? inner
-               : NULL;
+    return can_cooperate(inner) && !tr_has_bound_in(inner, loop) ? inner : NULL;
 }
 
 static void form_team(former *f, tr_node *loop) {

@@ -15,7 +15,7 @@ void tr_require_room(const tr_rewriter *r, tr_node *statement, int64_t copies) {
 }
 
 static const tr_schedule_step *mark_on(const tr_node *n) {
-    const tr_directions *d = n->kind == TR_FOR ? n->loop.directions : NULL;
+    const tr_directions *d = tr_directions_of(n);
     return !d ? NULL : d->unrolled ? d->unrolled : d->vectorised;
 }
 
@@ -47,9 +47,7 @@ static bool is_place_to_test(const tr_block *block, tr_nodes loops) {
     if (!block->owner || block->owner->kind != TR_FOR || block->owner->loop.parallel)
         return loops.count;
     for (int i = 0; i < loops.count; i++)
-        if (tr_within(loops.items[i]->in[0], block->owner) ||
-            tr_within(loops.items[i]->in[1], block->owner))
-            return true;
+        if (tr_has_bound_in(loops.items[i], block->owner)) return true;
     return false;
 }
 

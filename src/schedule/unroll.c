@@ -51,8 +51,7 @@ static void unroll(tr_ir *ir, tr_node *loop) {
     tr_add_remark(ir, loop, "unrolled, because it has only %d iterations",
                   (int)tr_constant_trips(loop));
     tr_builder b = tr_before(ir, loop);
-    for (int64_t k = 0; k < tr_constant_trips(loop); k++)
-        tr_clone_block(&b, &loop->body, loop, tr_with_number(&b, TR_ADD, loop->in[0], (double)k));
+    tr_clone_iterations(&b, loop, tr_constant_trips(loop));
     tr_unlink(loop);
 }
 

@@ -8,17 +8,13 @@
 
 enum { MAX_WINDOW = 1 << 16, MAX_VISITS = 400, MAX_SHIFT = 32 };
 
-static bool touches(const tr_node *n, const tr_buffer *array) {
-    return tr_is_access(n) && n->access.buffer == array;
-}
-
 static bool is_in_window(const tr_node *n, const tr_window *w) {
-    return touches(n, w->array) && (!w->moving_with || tr_moves_with(n, w->moving_with));
+    return tr_touches(n, w->array) && (!w->moving_with || tr_moves_with(n, w->moving_with));
 }
 
 tr_node *tr_enclose_uses(tr_ir *ir, tr_node *loop, const tr_buffer *array) {
     tr_node *first = loop->body.first;
-    while (first && !touches(first, array)) first = tr_following(first, &loop->body);
+    while (first && !tr_touches(first, array)) first = tr_following(first, &loop->body);
     if (!first) return NULL;
     first = tr_statement_in(&loop->body, first);
     tr_raise_pure_nodes(ir, first);

@@ -1,0 +1,46 @@
+#include "ir/walk.h"
+
+tr_nodes tr_nodes_in(tr_ctx *cx, tr_stretch stretch) {
+    tr_nodes all = {0};
+    for (tr_node *n = stretch.first; n && n != stretch.end;
+         n = tr_following(n, stretch.first->block))
+        TR_PUSH(cx, all, n);
+    return all;
+}
+
+tr_node *tr_statement_in(const tr_block *block, const tr_node *n) {
+    while (n && n->block != block) n = tr_parent(n);
+    return (tr_node *)n;
+}
+
+bool tr_comes_before(const tr_node *n, const tr_node *later_sibling) {
+    while (n && n->next != later_sibling) n = n->next;
+    return n != NULL;
+}
+
+tr_node *tr_outermost_for(tr_node *n) {
+    tr_node *outermost = NULL;
+    for (; n; n = tr_parent(n))
+        if (n->kind == TR_FOR) outermost = n;
+    return outermost;
+}
+
+tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *)) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (is_wanted(n)) return n;
+    return NULL;
+}
+
+tr_node *tr_only_inner_loop(const tr_node *loop) {
+    tr_node *inner = loop->body.last;
+    if (!inner || inner->kind != TR_FOR) return NULL;
+    for (const tr_node *n = inner->previous; n; n = n->previous)
+        if (!tr_has(n, TR_PURE)) return NULL;
+    return inner;
+}
+
+bool tr_loads_from(const tr_node *loop, const tr_buffer *array) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
+    return false;
+}
