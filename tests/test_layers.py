@@ -7,7 +7,7 @@ from support import ROOT
 
 # Each may include only those before it.
 ORDER = """
-    base runtime ir front prelude analysis lower schedule automatic
+    base runtime ir front prelude analysis lower steps listing schedule automatic
     cpu gpu emit driver export api cli
 """.split()
 STAGES = {"front", "lower", "cpu", "gpu", "emit"}

@@ -4,7 +4,8 @@
 
 #include "analysis/products.h"
 #include "automatic/automatic.h"
-#include "schedule/rewrite.h"
+#include "schedule/schedule.h"
+#include "steps/rewrite.h"
 
 typedef struct {
     tr_ir *ir;

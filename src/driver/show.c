@@ -4,7 +4,7 @@
 #include "automatic/automatic.h"
 #include "base/names.h"
 #include "emit/c.h"
-#include "schedule/nest_text.h"
+#include "listing/nest_text.h"
 
 #include <stdlib.h>
 

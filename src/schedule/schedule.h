@@ -1,8 +1,9 @@
-/* The automatic scheduler: which loops are parallel, in what order, and which become vectors. */
+/* What follows the steps of a schedule, for the loops that they leave open: which are parallel, in
+ * what order, and which become vectors. */
 #pragma once
 
 #include "analysis/variation.h"
-#include "schedule/steps.h"
+#include "steps/steps.h"
 
 /* What the cost model needs to know of a machine. */
 typedef struct {
@@ -11,23 +12,6 @@ typedef struct {
     bool has_lookup; /* One instruction gives each lane any of TR_PAGE_BITS bits. */
     bool converts_halves;
 } tr_machine;
-
-/* ---- Schedules; rewrite.h has the primitives ---- */
-
-/* Tells apart the loops, and the arrays, that have one name. Takes IR with all its loops. */
-void tr_number_names(tr_ir *ir);
-
-/* The name by which a schedule now knows each. */
-const char *tr_loop_label(const tr_ir *ir, const tr_node *loop);
-const char *tr_array_label(const tr_ir *ir, const tr_buffer *array);
-
-/* Takes the steps. Their `parallel`, `vectorize` and so on are only noted on the loops. */
-void tr_take_schedule_steps(tr_ir *ir, const tr_schedule *schedule);
-
-/* Likewise for ir->schedule. Returns false if there is none that this call can use. */
-bool tr_take_users_steps(tr_ir *ir);
-
-/* ---- The automatic scheduler ---- */
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/conflict.h"
-#include "schedule/schedule.h"
+#include "steps/steps.h"
 
 /* What a schedule has asked of a loop. The pieces that fission makes of it share one. A loop that
  * has one is not `parallel` until finish.c says so; `independent` then means that two executions

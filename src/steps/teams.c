@@ -4,10 +4,11 @@
  * =>  for tile parallel: { for a_b team: copy;   for y_x team: work }
  * Each nest of bound loops, and each other nest of independent ones, is fused to one team loop,
  * whose iterations the block's threads share. gpu/blocks.c runs the rest in all of them at once. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/banks.h"
 #include "analysis/dependence.h"
+#include "analysis/variation.h"
 
 enum { WARP = 32, USUAL_TEAM = 256, MAX_TEAM = 1024 };
 

@@ -2,7 +2,7 @@
  *     (32 * o + n) // 32,  (32 * o + n) % 32                       =>  o,  n
  *     scratch t[2]; for p in [i, i + 2): t[p - i] = f(p); g(t[1])  =>  t0 = f(i); t1 = f(i + 1); g(t1)
  * The second comes of compute_at in an innermost loop. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 enum { MAX_ELEMENTS = 32, MAX_UNROLLED_SIZE = 2000 };
 

@@ -2,7 +2,7 @@
  *     for n in [0, 8): t[8 * o + n - 1] + t[8 * o + n + 1]
  * =>  scratch w[10]; for n in [0, 8): w[n] + w[n + 2]        with the origin 8 * o - 1
  * An axis whose box has no constant length keeps its whole extent. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/products.h"
 

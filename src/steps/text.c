@@ -1,5 +1,5 @@
 /* Reads schedule text: a heading, and then a step or `kernel NAME` on each line. */
-#include "schedule/steps.h"
+#include "steps/text.h"
 
 #include "base/limits.h"
 

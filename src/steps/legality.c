@@ -1,7 +1,8 @@
 /* Decides whether a step could change a result, and says why if so. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/dependence.h"
+#include "analysis/variation.h"
 
 enum { MAX_QUOTED = 60 };
 

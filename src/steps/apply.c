@@ -1,5 +1,5 @@
 /* Runs the steps of a schedule, one after another. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 static void tile(const tr_rewriter *r) {
     tr_node *loops[] = {tr_named_loop(r, 0), tr_named_loop(r, 1)}, *pieces[4];

@@ -6,7 +6,7 @@
  *         B[Ramp((4 * i_outer),1,4)] = (Broadcast(2,4) * A[Ramp((4 * i_outer),1,4)])
  *       }
  *     } */
-#include "schedule/nest_text.h"
+#include "listing/nest_text.h"
 
 #include "base/names.h"
 

@@ -2,7 +2,7 @@
  *   cache_read   f(a[...])   =>  scratch c; c[:] = a[box]; f(c[...])
  *   cache_write  a[...] += x =>  scratch c; c[:] = a[box]; c[...] += x; a[box] = c[:]
  * The first copy of cache_write is left out if every element is stored before it is read. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/dependence.h"
 #include "analysis/products.h"

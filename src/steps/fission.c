@@ -2,7 +2,7 @@
  *     for j: s = 0; for k: s += f(j, k); out[j] = s
  * =>  scratch s[]; for j: s[j] = 0;   for j: for k: s[j] += f(j, k);   for j: out[j] = s[j]
  * What one piece hands to the next is computed again if it can be, and else gets an axis. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 typedef struct {
     const tr_rewriter *r;

@@ -1,6 +1,6 @@
 /* How a schedule names loops and arrays. The second loop called `i` is `i#2`, and so is its number
  * in what is made from it, such as `i_outer#2`. A name that only one has needs no number. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "base/names.h"
 

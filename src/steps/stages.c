@@ -3,7 +3,7 @@
  *   compute_inline  =>  for o: for k: g(f(8 * o + k), f(8 * o + k + 1))
  *   compute_at o    =>  for o: { scratch t[9]; for i in [8 * o, 8 * o + 9): t[i - 8 * o] = f(i); ... }
  * Elements that nothing reads are no longer computed. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/dependence.h"
 

@@ -2,7 +2,7 @@
  *     for i in [0, n): f(i);  for j in [0, m): g(j)
  * =>  for j in [0, max(n, m)): if j < n: f(j); if j < m: g(j)
  * The tests are left out where the ranges are known to be the same. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "base/limits.h"
 

@@ -3,7 +3,7 @@
  *     for i in [0, 32), 8 lanes   =>  for i in [0, 4), with 8 * i + iota in its place
  *     c[i] = %1; d[i] = %1 + 1    =>  c[i] = %1; d[i] = c[i] + 1
  * Only arithmetic on indices is rearranged, never that on data. */
-#include "schedule/nest_text.h"
+#include "listing/nest_text.h"
 
 static void resolve_operands(tr_node *n) {
     for (int i = 0; i < n->count; i++) n->in[i] = tr_original(n->in[i]);

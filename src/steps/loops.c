@@ -3,7 +3,7 @@
  *   fuse     for i: for j      =>  for k: i = k // length; j = k % length
  *   reorder  a series of exchanges of two neighbours
  * A last, short piece is a shorter loop, and becomes a test only if the order requires it. */
-#include "schedule/rewrite.h"
+#include "steps/rewrite.h"
 
 #include "analysis/dependence.h"
 
