@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from random_kernels.guarded import Guarded
-from support import Arr1, kernel_of
+from support import Arr1, Arr2, kernel_of
 
 import treadle as ti
 
@@ -215,7 +215,7 @@ def test_extent_that_is_a_narrowing_cast():
             out[i] = row[7]
 
     # Running it would set gigabytes aside.
-    assert "row[7]: its range is checked" in poke.explain(np.zeros(1, np.int32), 2**32 + 2)
+    assert "check(7," in poke.inspect(np.zeros(1, np.int32), 2**32 + 2, stage="loops")
 
 
 def test_carried_element_is_not_loaded_before_the_assertion_that_guards_it():
@@ -248,3 +248,26 @@ def test_pieces_of_loops_with_one_end_need_not_end_together(factors, piece):
     a, b = np.zeros((2, 61), np.int32)
     schedule.build()(a, b)
     assert (a == 1).all() and (b == 2).all()
+
+
+def test_row_number_is_not_loaded_for_a_lane_that_is_off():
+    @ti.kernel
+    def smooth(x: Arr2, rows: Arr1, out: Arr1):
+        for i in out:
+            if i >= 9:
+                row, total = rows[i - 9], 0.0
+                for j in range(x.shape[1]):
+                    total = total * 0.5 + x[row, j]
+                out[i] = total
+
+    rows = Guarded(np.zeros(64, np.int32), "dense", at_end=False).view
+    out = np.zeros(64, np.float32)
+    smooth(np.ones((4, 64), np.float32), rows, out)
+    assert out.tolist() == [0] * 9 + [2] * 55
+
+
+def test_half_divided_by_a_power_of_two_whose_inverse_is_no_half():
+    x = np.array([0, 2.0**-12], np.float16)
+    want = x / np.float16(2.0**-20)
+    kernel_of("x", "for i in x: x[i] = x[i] / 2.0**-20")(x)
+    np.testing.assert_array_equal(x, want)

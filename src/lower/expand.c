@@ -1,6 +1,8 @@
 /* expand.c: write the operators that machines lack, or leave undefined in places, in terms of those
- * that they have. Afterwards no divisor is 0 or overflows, no shift is too wide, and the result of
- * converting a float that is out of range is never used. */
+ * that they have.
+ *     a // b    =>    a truncating division by a safe b, less one if it rounded upwards
+ * Afterwards no divisor is 0 or overflows, no shift is too wide, and the result of converting a
+ * float that is out of range is never used. */
 #include "lower/lower.h"
 
 #include <math.h>
