@@ -236,6 +236,12 @@ def test_range_error_has_its_line_and_the_next_call_works():
     equal(op(np.array([0, 1, 3, 2]), X, outs=[X])[0], [1, 2, 4, 3])
 
 
+def test_a_traced_array_cannot_go_to_a_kernel_itself():
+    kernel = ti.kernel_from_source("def k(x: ti.types.ndarray()): pass")
+    with pytest.raises(TypeError, match="JAX is tracing; call the kernel through"):
+        jax.jit(lambda x: kernel(x))(X)
+
+
 def test_faulty_uses_are_refused():
     @ti.kernel
     def returns(x: Arr1) -> float:

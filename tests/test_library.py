@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import run_command
+from support import kernel_of, run_command
 
 import treadle as ti
 import treadle.math as tm
@@ -117,6 +117,15 @@ def test_svd(n, dtype, tolerance, rng):
     for turn in (u, v):
         assert abs(turn @ transposed(turn) - np.eye(n)).max() < tolerance
     assert np.linalg.det([u, v] if n == 3 else v).min() > 0
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_log2_of_a_power_of_two_is_whole(dtype):
+    x = np.ldexp(1.0, np.arange(-120, 121)).astype(dtype)
+    kernel_of("x", "for i in x: x[i] = ti.math.log2(x[i])")(x)
+    assert x.tolist() == list(range(-120, 121))
+    kernel_of("x", "x[0] = ti.static(ti.math.log2(10.0))")(x)
+    assert_allclose(x[0], np.log2(10), rtol=np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("n", [2, 3])

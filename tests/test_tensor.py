@@ -1,6 +1,7 @@
 """treadle.tensor: formulas, their types, and calling a lowered function."""
 
 import array
+import copy
 import functools
 import operator
 
@@ -152,6 +153,21 @@ def test_bounds_and_indices_may_be_data():
     assert got[0].tolist() == [6, 2**64 - 1, 4]
 
 
+@pytest.mark.parametrize(("dtype", "most"), [("f4", 10), ("f8", 22)])
+def test_the_logarithm_of_a_power_is_whole(dtype, most):
+    whole = np.arange(-most, most + 1)
+    twos, tens = (np.array([float(base) ** int(k) for k in whole], dtype) for base in (2, 10))
+    formulas = [lambda v, a, b: cinn.log2(a(v)), lambda v, a, b: cinn.log10(b(v))]
+    assert_same(results(formulas, twos, tens), [whole.astype(dtype)] * 2)
+
+
+def test_a_function_of_python_numbers_keeps_their_digits():
+    factors = [cinn.sqrt(2), cinn.pow(3, 0.5), cinn.abs(-0.1), cinn.log10(1000), cinn.sigmoid(0.5)]
+    wanted = [2**0.5, 3**0.5, 0.1, 3, 1 / (1 + np.exp(-0.5))]
+    got = results([lambda v, a, c=c: c * a(v) for c in factors], np.ones(1))
+    assert_same(got, [np.full(1, float(each)) for each in wanted], 1e-15)
+
+
 def test_reductions_to_one_number(rng):
     x = rng.integers(0, 4, (70, 90)).astype("float16")
     i, j = cinn.Var(70, "i"), cinn.Var(1, 90, "j")
@@ -188,6 +204,7 @@ def test_each_call_has_its_sizes_checked():
     n = cinn.Var("n")
     a = cinn.Placeholder("int32", "A", [cinn.Expr(n) + 1])
     fn = lowered(a, cinn.compute([cinn.Expr(n)], lambda v: a(v[0] + 1), "B"), scalars=[n])
+    fn = copy.copy(fn)
     x, y = np.int32([1, 2, 3, 4]), np.zeros(3, "i4")
     for wrong in [(x, y, 2), (x, y[:2], 3), (x[:3], y, 3)]:
         for _ in range(2):

@@ -26,7 +26,7 @@ def as_array(value: Any) -> View | np.ndarray[Any, Any] | None:
         return value._storage
     if isinstance(value, np.generic):
         return None
-    if hasattr(value, "__dlpack__"):
+    if hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__"):
         return _dlpack.borrow(value)
     try:
         return np.asarray(memoryview(value))
@@ -49,6 +49,8 @@ def describe_argument(value: Any) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return f"an integer of {value.bit_length()} bits"
     name = type(value).__name__
+    if name.endswith("Tracer"):
+        return "a value that JAX is tracing; call the kernel through treadle.jax.XLACustomOp"
     if isinstance(value, int | float | np.number):
         return f"the {name} {value}"
     return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"

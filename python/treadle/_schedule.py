@@ -129,6 +129,7 @@ class Schedule:
         With `at`, each iteration of that loop copies the part that it reads. Otherwise the whole is
         copied once, for the stages named in `readers` or for all.
         """
+        readers = [readers] if isinstance(readers, str) else readers
         where = ["at", at] if at is not None else []
         self._add("cache_read", [array, scope, *where, *(["for", *readers] if readers else [])])
         return f"{array.partition('#')[0]}_read_cache"

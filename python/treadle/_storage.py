@@ -241,9 +241,10 @@ class Array:
 
     def _as_element(self, value: Any) -> Any:
         """NumPy would spread a row over a matrix, which hides a mistake."""
-        if np.shape(value) not in ((), self.element_shape):
-            raise ValueError(f"an element has shape {self.element_shape}, not {np.shape(value)}")
-        return np.array(types.as_numbers(value), self.dtype.dtype)
+        element = np.array(types.as_numbers(value), self.dtype.dtype)
+        if element.shape not in ((), self.element_shape):
+            raise ValueError(f"an element has shape {self.element_shape}, not {element.shape}")
+        return element
 
     @functools.cached_property
     def _likeness(self) -> tuple[Any, ...]:

@@ -160,6 +160,8 @@ def matrix(n: int | None = None, m: int | None = None, dtype: Any = None) -> Mat
 def split(dtype: Any) -> tuple[DataType, tuple[int, ...]]:
     """The type of an element's components, and its shape."""
     if isinstance(dtype, MatrixType):
+        if not dtype.shape:
+            raise TypeError("the vector or matrix type of an element must state its size")
         return resolve(dtype.dtype), dtype.shape
     return resolve(dtype), ()
 
@@ -216,7 +218,7 @@ class NdarrayType:
         dtype = dtype.dtype if isinstance(dtype, MatrixType) else dtype
         if dtype is not None:
             resolve(dtype)
-        if ndim is not None and ndim not in range(MAX_RANK + 1):
+        if ndim is not None and operator.index(ndim) not in range(MAX_RANK + 1):
             raise ValueError(f"ndim must be from 0 to {MAX_RANK}, not {ndim!r}")
         if boundary not in BOUNDARIES:
             raise ValueError(f"boundary must be 'unsafe', 'clamp' or 'check', not {boundary!r}")

@@ -73,8 +73,14 @@ def mod(x, y):
 
 
 @ti.func
+def _whole_if_exact(x, near, whole):
+    return whole if abs(near - whole) < 1e-4 and (0 * whole + 2) ** int(whole) == x else near
+
+
+@ti.func
 def log2(x):
-    return log(x) / log(2.0)
+    """Exact for a power of two, so that its floor counts bits. A local could not be a constant."""
+    return _whole_if_exact(x, log(x) / log(2.0), floor(log(x) / log(2.0) + 0.5) * 1.0)
 
 
 @ti.func

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import types
+from .. import _core, types
 from ..types import DataType
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -129,6 +129,8 @@ class Expr:
         return self
 
     def __abs__(self) -> "Expr":
+        if self.is_weak and is_float(self.type):
+            return folded("abs", self)
         return self if self.type is types.u1 else node("abs", self.type, self)
 
     def __invert__(self) -> "Expr":
@@ -242,6 +244,11 @@ def common_type(*operands: Expr) -> DataType:
     return max([chosen, *unfit], key=types.ALL.index)
 
 
+def folded(name: str, *operands: Expr) -> Expr:
+    """A function of Python's floats is another, which loses no digits until it meets a type."""
+    return Expr(float(_core.folder_of(name)(*(float(each.value) for each in operands))))
+
+
 def arithmetic(op: str, *values: Any) -> Expr:
     operands = [as_expr(each) for each in values]
     dtype = common_type(*operands)
@@ -264,6 +271,8 @@ def binary(op: str, left: Any, right: Any) -> Expr:
         return node(op, dtype, cast(a, dtype), index(b, op))
     if op in ("&", "|", "^"):
         return node(op, dtype, cast(whole(op, a), dtype), cast(whole(op, b), dtype))
+    if op == "**" and is_float(dtype) and a.is_weak and b.is_weak:
+        return folded("pow", a, b)
     if op == "**" and is_float(a.type) and not a.is_weak and b.is_weak and b.is_index:
         return node(op, dtype, a, b)
     if op not in COMPARISONS:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import types
-from ._expr import Expr, Var, arithmetic, as_expr, cast, common_type, is_float, node
+from ._expr import Expr, Var, arithmetic, as_expr, cast, common_type, folded, is_float, node
 
 Axes = Var | Iterable[Var]
 
@@ -17,6 +17,8 @@ Axes = Var | Iterable[Var]
 def real(name: str, *values: Any) -> Expr:
     operands = [as_expr(each) for each in values]
     dtype = common_type(*operands, Expr(0.0))
+    if all(each.is_weak for each in operands):
+        return folded(name, *operands)
     return node(name, dtype, *(cast(each, dtype) for each in operands))
 
 
@@ -41,12 +43,22 @@ def atan(x: Any) -> Expr:
     return atan2(x, 1)
 
 
+def logarithm(x: Any, base: int) -> Expr:
+    """Exact for a power of the base, so that rounding it up or down counts digits."""
+    near = log(x) / math.log(base)
+    nearest = round(near)
+    if near.is_weak:
+        return nearest if base**nearest == x else near
+    power = node("**", near.type, cast(base, near.type), cast(nearest, types.i32))
+    return select(power == x, nearest, near)
+
+
 def log2(x: Any) -> Expr:
-    return log(x) / math.log(2)
+    return logarithm(x, 2)
 
 
 def log10(x: Any) -> Expr:
-    return log(x) / math.log(10)
+    return logarithm(x, 10)
 
 
 def sigmoid(x: Any) -> Expr:

@@ -59,6 +59,10 @@ class LoweredFunc(_core.ShapedCall):
     def __str__(self) -> str:
         return self._nests.removesuffix("\n")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy can do without what the base class holds."""
+        return vars(self)
+
     def __repr__(self) -> str:
         return f"<function {self.name}({', '.join(each.name for each in self.args)})>"
 
