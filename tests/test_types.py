@@ -44,6 +44,13 @@ def test_constants_combine_as_in_python(expression):
     assert evaluate(expression) == eval(expression)
 
 
+def test_constant_floats_divide_as_in_python_at_zero_and_infinity():
+    for a, b in [(0.5, -math.inf), (-0.5, math.inf), (-0.0, 2), (4.0, -2), (1.7, 0.1), (-1, -3)]:
+        for operator in ("//", "%"):
+            expression = f"float('{a}') {operator} float('{b}')"
+            assert repr(evaluate(expression)) == repr(eval(expression)), expression
+
+
 @pytest.mark.parametrize(
     "expression",
     [
