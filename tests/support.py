@@ -21,9 +21,6 @@ BIG = 200_003  # long enough to be split over threads; not a multiple of any vec
 Arr1 = ti.types.ndarray(ndim=1)
 Arr2 = ti.types.ndarray(ndim=2)
 
-# Any of these counts as turning an argument down.
-REFUSED = (TypeError, ValueError, BufferError, ti.CompileError)
-
 PRELUDE = """\
 import os, signal, sys
 import numpy as np

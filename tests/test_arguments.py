@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import REFUSED, Arr1, Arr2
+from support import Arr1, Arr2
 
 import treadle as ti
 
 
 def test_views_are_read_and_written_in_place():
-    """A transposed, reversed or stepped view is treated as if it were contiguous."""
+    """Pitfall: a transposed, reversed or stepped view is treated as if it were contiguous."""
 
     @ti.kernel
     def stamp(a: Arr2):
@@ -32,7 +32,7 @@ def test_views_are_read_and_written_in_place():
 
 
 def test_same_array_passed_twice():
-    """A load is reused across a store because two arguments are assumed not to alias."""
+    """Pitfall: a load is reused across a store because two arguments are assumed not to alias."""
 
     @ti.kernel
     def bump_then_add(a: Arr1, b: Arr1, out: Arr1):
@@ -53,7 +53,7 @@ def test_same_array_passed_twice():
 
 
 def test_read_only_array_is_not_written():
-    """The writeable flag is ignored, or a read-only input is needlessly refused."""
+    """Pitfall: the writeable flag is ignored, or a read-only input is needlessly refused."""
 
     @ti.kernel
     def copy(src: Arr1, dst: Arr1):
@@ -66,14 +66,14 @@ def test_read_only_array_is_not_written():
     copy(frozen, other)
     assert_array_equal(other, frozen)
 
-    with pytest.raises(REFUSED):
+    with pytest.raises(ValueError, match="read-only"):
         copy(np.ones(50, np.float32), frozen)
     assert_array_equal(frozen, np.arange(50))
 
 
 @pytest.mark.cpu_only
 def test_matrix_with_more_than_2_to_the_31_elements():
-    """The flat offset of a 2-D index is computed in 32 bits."""
+    """Pitfall: the flat offset of a 2-D index is computed in 32 bits."""
 
     @ti.kernel
     def mark(a: Arr2, first_row: ti.i32):

@@ -8,7 +8,7 @@ import treadle as ti
 
 
 def test_untyped_accumulator_keeps_double_precision():
-    """`total = 0.0` stays 32-bit and silently rounds 64-bit data."""
+    """Pitfall: `total = 0.0` stays 32-bit and silently rounds 64-bit data."""
 
     @ti.kernel
     def total_of(x: Arr1) -> ti.f64:
@@ -21,7 +21,7 @@ def test_untyped_accumulator_keeps_double_precision():
 
 
 def test_floor_division_and_modulo_of_negative_numbers():
-    """`//` and `%` round towards zero as in C."""
+    """Pitfall: `//` and `%` round towards zero as in C."""
 
     @ti.kernel
     def divide(a: Arr1, b: Arr1, q: Arr1, r: Arr1):
@@ -38,7 +38,7 @@ def test_floor_division_and_modulo_of_negative_numbers():
 
 
 def test_eight_bit_integers_wrap_and_widen():
-    """8-bit sums saturate or are promoted as in C, or widen with the wrong sign."""
+    """Pitfall: 8-bit sums saturate or are promoted as in C, or widen with the wrong sign."""
 
     @ti.kernel
     def combine(a: Arr1, b: Arr1, narrow: Arr1, wide: Arr1):
@@ -56,7 +56,7 @@ def test_eight_bit_integers_wrap_and_widen():
 
 
 def test_nan_infinity_and_signed_zero_survive():
-    """Algebraic shortcuts that hold only for finite, non-zero numbers are applied."""
+    """Pitfall: algebraic shortcuts that hold only for finite, non-zero numbers are applied."""
 
     @ti.kernel
     def identities(x: Arr1, out: Arr2):
@@ -80,7 +80,7 @@ def test_nan_infinity_and_signed_zero_survive():
 
 
 def test_min_and_max_treat_nan_the_same_everywhere():
-    """What min and max make of a NaN depends on operand order or on place in the array."""
+    """Pitfall: what min and max make of a NaN depends on operand order or on place in the array."""
 
     @ti.kernel
     def extremes(a: Arr1, b: Arr1, out: Arr2):

@@ -9,7 +9,7 @@ import treadle as ti
 
 
 def test_scatter_add_with_repeated_indices(rng):
-    """Updates are lost when two lanes of one vector, or two threads, hit the same cell."""
+    """Pitfall: updates are lost when two lanes of one vector, or two threads, hit the same cell."""
 
     @ti.kernel
     def histogram(keys: Arr1, counts: Arr1):
@@ -54,7 +54,7 @@ def test_binning_on_either_side_of_the_limits_for_tallies(rng, name, ufunc, dtyp
 
 
 def test_atomic_add_hands_out_distinct_old_values(rng):
-    """An atomic whose result is used is turned into a private partial sum."""
+    """Pitfall: an atomic whose result is used is turned into a private partial sum."""
 
     @ti.kernel
     def compact(keep: Arr1, cursor: Arr1, out: Arr1):
@@ -73,7 +73,7 @@ def test_atomic_add_hands_out_distinct_old_values(rng):
 
 
 def test_reduction_uses_its_starting_value_exactly_once(rng):
-    """Private copies of a reduction start from the wrong value."""
+    """Pitfall: private copies of a reduction start from the wrong value."""
 
     @ti.kernel
     def summarise(x: Arr1, hits: Arr1, top: Arr1):
@@ -93,27 +93,22 @@ def test_reduction_uses_its_starting_value_exactly_once(rng):
     assert top[0] == x.max()
 
 
-def test_plain_update_of_a_shared_scalar_is_right_or_rejected(rng):
-    """`s = s + x` in a parallel loop silently loses updates."""
+def test_plain_update_of_a_shared_scalar_is_a_reduction(rng):
+    """Pitfall: `s = s + x` in a parallel loop silently loses updates."""
     x = rng.integers(0, 100, BIG).astype(np.int32)
-    try:
 
-        @ti.kernel
-        def total(x: Arr1) -> ti.i32:
-            s = 0
-            for i in range(x.shape[0]):
-                s = s + x[i]
-            return s
+    @ti.kernel
+    def total(x: Arr1) -> ti.i32:
+        s = 0
+        for i in range(x.shape[0]):
+            s = s + x[i]
+        return s
 
-        got = total(x)
-    except ti.CompileError as error:
-        assert "s = s + x[i]" in str(error)
-    else:
-        assert got == x.sum()
+    assert total(x) == x.sum()
 
 
 def test_float_sum_has_the_same_bits_for_any_thread_count(rng):
-    """A float reduction changes from run to run or with the number of threads."""
+    """Pitfall: a float reduction changes from run to run or with the number of threads."""
     x = (rng.standard_normal(BIG) * 10.0 ** rng.integers(-3, 4, BIG)).astype(np.float32)
     results = []
     for threads in (1, 2, 5):

@@ -1,6 +1,5 @@
 """Threads, fork, signals and the disk cache."""
 
-import os
 import select
 import signal
 import subprocess
@@ -15,7 +14,7 @@ import treadle as ti
 
 
 def test_kernel_called_from_several_python_threads():
-    """Concurrent calls, the first included, share state that should be per call."""
+    """Pitfall: concurrent calls, the first included, share state that should be per call."""
 
     @ti.kernel
     def weighted(x: Arr1, weight: ti.i32) -> ti.i32:
@@ -41,10 +40,9 @@ def test_kernel_called_from_several_python_threads():
     assert results == {k: [(n + k) * k * w for w in range(5)] for k in range(1, 5)}
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork()")
 @pytest.mark.cpu_only
 def test_kernel_runs_in_a_forked_child(tmp_path):
-    """A forked child waits for ever on worker threads that only its parent has."""
+    """Pitfall: a forked child waits for ever on worker threads that only its parent has."""
     command = write_script(
         tmp_path,
         """
@@ -68,10 +66,9 @@ def test_kernel_runs_in_a_forked_child(tmp_path):
     assert last_line_of(command, LENGTH=str(BIG)) == "0 True"
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.cpu_only
 def test_ctrl_c_stops_an_endless_kernel(tmp_path):
-    """A kernel stuck in a `while` loop cannot be interrupted."""
+    """Pitfall: a kernel stuck in a `while` loop cannot be interrupted."""
     command = write_script(
         tmp_path,
         """
@@ -137,7 +134,7 @@ def test_ctrl_c_stops_a_sum_over_many_long_rows(tmp_path):
 
 @pytest.mark.cpu_only
 def test_cache_notices_a_changed_global(tmp_path):
-    """Code compiled for the old value of a global is loaded from the disk cache."""
+    """Pitfall: code compiled for the old value of a global is loaded from the disk cache."""
     command = write_script(
         tmp_path,
         """

@@ -12,7 +12,7 @@ import treadle as ti
 
 
 def test_index_out_of_range_raises():
-    """An index past either end writes to neighbouring memory instead of raising."""
+    """Pitfall: an index past either end writes to neighbouring memory instead of raising."""
 
     @ti.kernel
     def fill_shifted(a: Arr1, shift: ti.i32):
@@ -30,7 +30,7 @@ def test_index_out_of_range_raises():
 
 
 def test_integer_division_by_zero_raises():
-    """An error met on a worker thread is lost or kills the process."""
+    """Pitfall: an error met on a worker thread is lost or kills the process."""
 
     @ti.kernel
     def divide(a: Arr1, b: Arr1, out: Arr1):
@@ -50,7 +50,7 @@ def test_integer_division_by_zero_raises():
 
 
 def test_compile_error_points_at_the_source():
-    """A mistake in a kernel is reported without its file, line and text."""
+    """Pitfall: a mistake in a kernel is reported without its file, line and text."""
     with pytest.raises(ti.CompileError) as caught:
 
         @ti.kernel

@@ -8,7 +8,7 @@ import treadle as ti
 
 
 def test_every_tail_length():
-    """The last, partly filled vector is dropped, repeated or stored in full."""
+    """Pitfall: the last, partly filled vector is dropped, repeated or stored in full."""
 
     @ti.kernel
     def add_index(a: Arr1):
@@ -24,7 +24,7 @@ def test_every_tail_length():
 
 
 def test_guarded_division_does_not_raise(rng):
-    """A lane that is switched off still divides by its zero."""
+    """Pitfall: a lane that is switched off still divides by its zero."""
 
     @ti.kernel
     def safe_divide(a: Arr1, b: Arr1, quotient: Arr1, rest: Arr1):
@@ -43,7 +43,7 @@ def test_guarded_division_does_not_raise(rng):
 
 
 def test_guarded_load_does_not_raise(rng):
-    """A load behind `if`, `and` or `or` is made, or range-checked, although its guard failed."""
+    """Pitfall: a load behind `if`, `and` or `or` is made or checked though its guard failed."""
 
     @ti.kernel
     def look_up(table: Arr1, keys: Arr1, value: Arr1, even: Arr1, missing_or_odd: Arr1):
@@ -68,7 +68,7 @@ def test_guarded_load_does_not_raise(rng):
 
 
 def test_while_loop_with_a_different_trip_count_per_lane():
-    """A lane that has left a loop, by its test or by `break`, keeps being updated."""
+    """Pitfall: a lane that has left a loop, by its test or by `break`, keeps being updated."""
 
     @ti.kernel
     def hailstone(steps: Arr1, last: Arr1):
@@ -99,7 +99,7 @@ def test_while_loop_with_a_different_trip_count_per_lane():
 
 
 def test_continue_in_a_parallel_loop(rng):
-    """`continue` loses the stores made before it or fails to skip those after it."""
+    """Pitfall: `continue` loses the stores made before it or fails to skip those after it."""
 
     @ti.kernel
     def triage(kind: Arr1, out: Arr1) -> ti.i32:
@@ -122,7 +122,7 @@ def test_continue_in_a_parallel_loop(rng):
 
 
 def test_empty_and_backward_ranges():
-    """A range whose end is not past its start runs once, or nearly for ever."""
+    """Pitfall: a range whose end is not past its start runs once, or nearly for ever."""
 
     @ti.kernel
     def count(lo: ti.i32, hi: ti.i32) -> ti.i32:
@@ -139,7 +139,7 @@ def test_empty_and_backward_ranges():
 
 
 def test_serial_loop_sees_earlier_iterations(rng):
-    """A serial loop is vectorised although each step reads what an earlier one wrote."""
+    """Pitfall: a serial loop is vectorised although each step reads what an earlier one wrote."""
 
     @ti.kernel
     def lagged_sum(a: Arr1, lag: ti.i32):
