@@ -75,8 +75,11 @@ const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l) {
         bool better = !best || (tr_has(n, TR_WRITES) && !tr_has(best, TR_WRITES));
         if (better && can_align(ir, l, n)) best = n;
     }
-    for (int i = 0; i < l->accumulators.count; i++)
-        if (tr_is_float(l->accumulators.items[i]->type)) return NULL;
+    for (int i = 0; i < l->accumulators.count; i++) {
+        tr_node *total = l->accumulators.items[i];
+        tr_op op = tr_reducer_op(tr_variation_of(l, total)->reducer);
+        if (tr_is_float(total->type) && op != TR_MIN && op != TR_MAX) return NULL;
+    }
     return best;
 }
 

@@ -57,7 +57,7 @@ static long cgroup_v1_cores(void) {
     return cores_in_quota(strtol(quota, NULL, 10), strtol(period, NULL, 10));
 }
 
-static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1;
+static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1, last_counted;
 
 void tr_share_cores(int cores, int processes) {
     own_cores = cores;
@@ -75,5 +75,10 @@ int tr_usable_cores(void) {
     };
     long cores = TR_MAX_THREADS;
     for (int i = 0; i < TR_COUNT(limits); i++) cores = TR_MIN(cores, limits[i]);
-    return (int)TR_MAX(cores, 1);
+    return last_counted = (int)TR_MAX(cores, 1);
+}
+
+int tr_cores_last_counted(void) {
+    int cores = atomic_load_explicit(&last_counted, memory_order_relaxed);
+    return cores ? cores : tr_usable_cores();
 }

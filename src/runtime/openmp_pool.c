@@ -25,6 +25,7 @@ static _Thread_local void *pool_memory;
 
 /* OpenMP's own count can change between launches, so tr_claim_pool applies it. */
 int tr_usable_cores(void) { return TR_MAX_THREADS; }
+int tr_cores_last_counted(void) { return TR_MAX_THREADS; }
 
 int tr_claim_pool(int wanted) {
     int available = 1;

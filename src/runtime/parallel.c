@@ -165,6 +165,8 @@ static int threads_worth_using(launch *l, double work) {
         threads = TR_MIN(threads, (double)affordable);
     }
     threads = TR_MIN(threads, (double)divide_up(l->count, task->granule));
+    /* Threads that share a core take turns, and in a short loop most would never get one. */
+    threads = TR_MIN(threads, TR_MAX(tr_cores_last_counted(), work / LONG_WORK));
     int count = (int)TR_MAX(1, TR_MIN(threads, work / overhead));
     while (count > 2 && (double)count * count * WORK_PER_OFFER > work) count--;
     return count;

@@ -20,6 +20,7 @@ enum {
     WORKER_SPIN_NANOSECONDS = 300 * 1000,
     CALLER_SPIN_NANOSECONDS = 2 * 1000 * 1000,
     CALLER_NAP_NANOSECONDS = 50 * 1000,
+    WAKING_GROUP = 8, /* A signal costs its sender a few microseconds, so 64 are sent in two rounds. */
 };
 
 enum { IDLE, OFFERED, WORKING };
@@ -36,6 +37,7 @@ typedef struct {
     const void *wanted[TR_WANTED_SOON];
     _Alignas(LINE) pthread_mutex_t lock;
     pthread_cond_t wake;
+    int followers; /* The members after this one that it is to wake. `lock` guards it. */
 } member;
 
 static struct {
@@ -64,10 +66,11 @@ static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 #endif
 
 static void take_chunks(const tr_job *job, int self, int members) {
-    for (int i = 0; i < members; i++) {
+    /* With a chunk each there is little to take from others, and each look is a cache miss. Only
+     * the caller looks then, since it must see to the chunks of workers that have not woken. */
+    int owners = self && job->chunks <= members ? 1 : members;
+    for (int i = 0; i < owners; i++) {
         member *owner = &pool.members[self + i - (self + i < members ? 0 : members)];
-        /* The caller has surely begun its only chunk, and to look would cost a cache miss. */
-        if (self && owner == pool.members && job->chunks <= members) continue;
         while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
             int64_t chunk = atomic_fetch_add_explicit(&owner->next, 1, memory_order_relaxed);
             if (chunk < owner->end) job->run(job, self, chunk);
@@ -90,13 +93,27 @@ static bool spin_until(member *m, int state, int64_t nanoseconds) {
     }
 }
 
+/* Returns whether it was asleep, in which case it goes on to wake its followers. */
+static bool wake(member *m, int followers) {
+    if (!atomic_load(&m->asleep)) return false;
+    pthread_mutex_lock(&m->lock);
+    bool asleep = atomic_load(&m->asleep);
+    if (asleep) m->followers = TR_MAX(m->followers, followers);
+    pthread_cond_signal(&m->wake);
+    pthread_mutex_unlock(&m->lock);
+    return asleep;
+}
+
 static void sleep_until_offered(member *self) {
     pthread_mutex_lock(&self->lock);
     atomic_store(&self->asleep, true);
     /* One wait is enough: an offer taken back meanwhile still means that more are likely. */
     if (atomic_load(&self->state) != OFFERED) pthread_cond_wait(&self->wake, &self->lock);
     atomic_store(&self->asleep, false);
+    int followers = self->followers;
+    self->followers = 0;
     pthread_mutex_unlock(&self->lock);
+    for (int i = 1; i <= followers; i++) wake(self + i, 0);
 }
 
 /* The system often wakes a worker on its caller's core, and leaves it there for many milliseconds
@@ -149,6 +166,7 @@ static void forget_workers(void) {
 static bool start_worker(member *m) {
     atomic_store(&m->state, IDLE);
     atomic_store(&m->asleep, false);
+    m->followers = 0;
     pthread_mutex_init(&m->lock, NULL);
     pthread_cond_init(&m->wake, NULL);
 
@@ -175,11 +193,12 @@ int tr_claim_pool(int wanted) {
 
 void tr_release_pool(void) { atomic_store_explicit(&pool.claimed, false, memory_order_release); }
 
-static void wake(member *m) {
-    if (!atomic_load(&m->asleep)) return;
-    pthread_mutex_lock(&m->lock);
-    pthread_cond_signal(&m->wake);
-    pthread_mutex_unlock(&m->lock);
+static void wake_workers(int members) {
+    int group = members > WAKING_GROUP ? WAKING_GROUP : 1;
+    for (int i = 1; i < members; i++) {
+        int followers = TR_MIN(group, members - i) - 1;
+        if (wake(&pool.members[i], followers)) i += followers;
+    }
 }
 
 static void wait_for(member *m, const tr_job *job) {
@@ -209,7 +228,7 @@ void tr_run_job(const tr_job *job, int members) {
     for (int i = 1; i < members - 1; i++)
         atomic_store_explicit(&pool.members[i].state, OFFERED, memory_order_release);
     atomic_store(&pool.members[members - 1].state, OFFERED);
-    for (int i = 1; i < members; i++) wake(&pool.members[i]);
+    wake_workers(members);
     take_chunks(job, 0, members);
     for (int i = 1; i < members; i++) wait_for(&pool.members[i], job);
 }

@@ -30,6 +30,7 @@ void *tr_pool_memory(size_t bytes);
 
 /* The cores that CPU affinity and the cgroup's quota allow this process. */
 int tr_usable_cores(void);
+int tr_cores_last_counted(void); /* The same, cheaply: counting reads files. */
 
 /* From now on, this process uses so many cores at most, and is one of `processes` in its quota. */
 void tr_share_cores(int cores, int processes);

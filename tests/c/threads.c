@@ -43,7 +43,7 @@ static void run_task(tr_task *task, int threads, int64_t count, bool fails) {
 static void *call_tasks(void *task) {
     for (int round = 0; round < ROUNDS; round++) {
         bool fails = round % 10 == 9;
-        run_task(task, 1 + round % 6, fails ? COUNT : round * 97 % COUNT, fails);
+        run_task(task, 1 + round % 12, fails ? COUNT : round * 97 % COUNT, fails);
         /* Long enough for the workers to fall asleep. */
         if (round % 50 == 0) nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
     }
