@@ -1,5 +1,7 @@
 """Sums along the rows of a sparse matrix, whose vectors may reach back into the row before."""
 
+import itertools
+
 import numpy as np
 import pytest
 from random_kernels.guarded import Guarded
@@ -54,3 +56,43 @@ def test_a_row_that_may_be_empty_is_no_event(rng):
     count(*arguments)
     np.testing.assert_array_equal(arguments[2], np.bincount(arguments[1], minlength=50))
     assert "scanned" not in count.explain(*arguments)
+
+
+@ti.kernel
+def weighted(starts: Arr1, indices: Arr1, weights: Arr1, x: Arr1, out: Arr1, tests: ti.template()):
+    for row in out:
+        total = 0
+        for j in range(starts[row], starts[row + 1]):
+            if ti.static(not tests):
+                total += weights[j] * x[indices[j]]
+            elif x[indices[j]] > 0:
+                total += weights[j]
+        out[row] = total
+
+
+@pytest.mark.parametrize("tests", [False, True])
+@pytest.mark.parametrize("columns", [100, 20_000])  # The first fit in registers.
+def test_the_first_faulty_index_of_a_row_is_reported(columns, tests, rng):
+    starts = np.int32([0, 5, 5, 45, 60])
+    indices = rng.integers(0, columns, 60, np.int32)
+    weights, x = rng.integers(-9, 9, 60, np.int32), rng.integers(1, 9, columns, np.int32)
+    out = np.zeros(4, np.int32)
+
+    def refused(message, **changes):
+        arguments = {"starts": starts, "indices": indices, "weights": weights} | changes
+        with pytest.raises(IndexError, match=message):
+            weighted(*arguments.values(), x, out, tests)
+
+    faulty = indices.copy()
+    faulty[[23, 40]] = columns, -7
+    refused(f"index {columns} .* 'x'", indices=faulty)
+    refused("index 59 .* 'weights'", weights=weights[:59])
+    refused("index 58 .* 'indices'", indices=indices[:58])
+    refused("index -1 ", starts=np.int32([0, 5, 5, -1, 60]))
+    refused("index -2147483648 ", starts=np.int32([0, 5, 5, -(2**31), 60]))
+
+    if tests:  # A weight that is never read need not exist.
+        x[indices[50:]] = 0
+    weighted(starts, indices, weights[: 50 if tests else 60], x, out, tests)
+    terms = weights * (x[indices] > 0 if tests else x[indices])
+    np.testing.assert_array_equal(out, [terms[a:b].sum() for a, b in itertools.pairwise(starts)])

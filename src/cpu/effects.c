@@ -196,22 +196,33 @@ static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, 
     fail_in_first_lane(v, &b, n, part, tr_binary(&b, TR_AND, r->mask.parts[part], outside));
 }
 
+static void note_index(const tr_vectoriser *v, tr_region *r, const tr_node *check, int part) {
+    tr_builder *b = &r->b;
+    tr_node *index = tr_as_unsigned(b, tr_vector_of(v, b, check->in[0], part));
+    tr_node *before = tr_get(b, v->highest), *now = tr_binary(b, TR_MAX, before, index);
+    tr_set(b, v->highest, tr_select(b, r->mask.parts[part], now, before));
+}
+
 static void widen_lookup(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     tr_node *index = tr_vector_of(v, &r->b, n->in[0], part);
     (tr_bundle_of(n)->parts[part] = tr_clone_node(&r->b, n, 1, &index))->lanes = v->lanes;
 }
 
-bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop) {
-    bool keeps_scalar_loop =
-        loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL;
-    return keeps_scalar_loop && check->kind == TR_BOUNDS && tr_follows(check->in[0], loop, loop) &&
-           !tr_within(check->in[1], loop);
+bool tr_keeps_scalar_loop(const tr_vectoriser *v) {
+    const tr_loop *plan = &v->lockstep.loop->loop;
+    return plan->tail == TR_SCALAR_TAIL || plan->tail == TR_OVERLAPPING_TAIL || v->deferred;
+}
+
+bool tr_is_tested_beforehand(const tr_vectoriser *v, const tr_node *check) {
+    const tr_node *loop = v->lockstep.loop;
+    return tr_keeps_scalar_loop(v) && check->kind == TR_BOUNDS &&
+           tr_follows(check->in[0], loop, loop) && !tr_within(check->in[1], loop);
 }
 
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     /* A loop whose bounds vary polls on each turn instead. */
     if (n->kind == TR_POLL && tr_variation_of(&v->lockstep, n)->shape != TR_UNIFORM) return;
-    if (tr_is_tested_beforehand(n, v->lockstep.loop)) return;
+    if (tr_is_tested_beforehand(v, n)) return;
     if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
         tr_bundle_of(n)->scalar = for_lane(v, &r->b, n, 0, NULL);
         return;
@@ -222,7 +233,9 @@ void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
         return;
     }
     TR_EACH_PART(p, v) {
-        if (n->kind == TR_BOUNDS)
+        if (n == v->deferred)
+            note_index(v, r, n, p);
+        else if (n->kind == TR_BOUNDS)
             widen_check(v, r, n, p);
         else if (n->kind == TR_LOOKUP)
             widen_lookup(v, r, n, p);

@@ -3,7 +3,9 @@
  * =>  for j step 8: the step ends at b at the latest, and may begin before a; t += the new lanes
  * A scalar tail would end at a different count in each row, and that branch is mispredicted. The
  * lanes before `a` read the previous row. That row may be faulty, which is no error of this one, so
- * a check that fails leaves the vectors, and the scalar loop does the row afresh. */
+ * a check that fails leaves the vectors, and the scalar loop does the row afresh.
+ *
+ * With that to fall back on, an index into a table in registers is checked once, after the row. */
 #include "cpu/sparse.h"
 
 static bool is_extent_of(const tr_node *n, const tr_node *load, int axis) {
@@ -56,6 +58,38 @@ tr_node *tr_has_room_behind(tr_builder *b, const tr_node *loop, int count) {
         }
     }
     return all;
+}
+
+/* Nothing in it is the worse for a wrong index: it only adds up, and gathers only from tables. */
+static bool is_harmless(const tr_vectoriser *v, const tr_node *n) {
+    if (n->kind == TR_LOAD)
+        return tr_pattern_of(v->ir, &v->lockstep, n) <= TR_CONSECUTIVE ||
+               tr_table_pages(v->ir, &v->isa->machine, &v->lockstep, n);
+    return n->kind == TR_BOUNDS || !tr_has(n, TR_EFFECT | TR_REPEATS);
+}
+
+const tr_node *tr_check_to_defer(const tr_vectoriser *v) {
+    const tr_node *loop = v->lockstep.loop, *found = NULL;
+    if (loop->loop.tail != TR_ALL_MASKED || loop->loop.swept) return NULL;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!is_harmless(v, n)) return NULL;
+        if (!found && n->kind == TR_BOUNDS && !tr_within(n->in[1], loop) &&
+            tr_variation_of(&v->lockstep, n->in[0])->shape == TR_VARYING)
+            found = n;
+    }
+    return found;
+}
+
+void tr_start_deferred_check(tr_vectoriser *v, tr_builder *b) {
+    tr_node *zero = tr_as_unsigned(b, tr_number(b, v->deferred->in[1], 0));
+    v->highest = tr_variable(b, "highest", tr_splat(b, zero, v->lanes));
+}
+
+void tr_finish_deferred_check(const tr_vectoriser *v, tr_builder *b) {
+    tr_node *extent = tr_splat(b, tr_as_unsigned(b, v->deferred->in[1]), v->lanes);
+    tr_node *outside = tr_binary(b, TR_GE, tr_get(b, v->highest), extent);
+    tr_builder fails = tr_open_if(b, tr_any_lane(b, outside));
+    tr_report_at(&fails, v->deferred->index, 0, NULL); /* It becomes a way to the scalar loop. */
 }
 
 void tr_fall_back_on_failure(tr_ir *ir, tr_node *vectors, tr_node *loop) {

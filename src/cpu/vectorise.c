@@ -96,9 +96,16 @@ static void finish_accumulator(const tr_vectoriser *v, tr_builder *b, tr_node *v
 }
 
 /* Whether `all` holds, and no check that is tested beforehand can fail. */
-static tr_node *passes_tests(tr_builder *b, const tr_node *loop, tr_node *trips, tr_node *all) {
+static tr_node *passes_tests(const tr_vectoriser *v, tr_builder *b, tr_node *trips, tr_node *all) {
+    const tr_node *loop = v->lockstep.loop;
     TR_EACH_INSIDE (n, &loop->body) {
-        if (!tr_is_tested_beforehand(n, loop)) continue;
+        if (!tr_is_tested_beforehand(v, n)) continue;
+        if (n->in[0] == loop && n->in[1]->kind == TR_EXTENT) { /* One sign tells of both ends. */
+            tr_node *spare = tr_binary(b, TR_SUB, n->in[1], loop->in[1]);
+            tr_node *signs = tr_binary(b, TR_OR, loop->in[0], spare);
+            all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_GE, signs, 0));
+            continue;
+        }
         tr_node *first = tr_as_unsigned(b, tr_index_at(b, n->in[0], loop, loop->in[0]));
         tr_node *extent = tr_as_unsigned(b, n->in[1]), *room = tr_binary(b, TR_SUB, extent, first);
         all = tr_binary(b, TR_AND, all, tr_binary(b, TR_LT, first, extent));
@@ -123,48 +130,58 @@ static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
     }
 }
 
+static tr_node *has_a_step(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
+    const tr_node *loop = v->lockstep.loop;
+    if (v->deferred) return tr_const(v->ir, TR_BOOL, 1);
+    return tr_can_reach_back(v->ir, loop) ? tr_has_room_behind(b, loop, v->lanes * v->parts)
+                                          : tr_binary(b, TR_LT, loop->in[0], middle);
+}
+
+static void emit_vector_loop(tr_vectoriser *v, tr_builder *b, tr_gaps gaps, tr_node *middle) {
+    for (int i = 0; i < v->lockstep.accumulators.count; i++)
+        start_accumulator(v, b, v->lockstep.accumulators.items[i]);
+    if (v->deferred) tr_start_deferred_check(v, b);
+    if (v->lockstep.loop->loop.swept)
+        tr_emit_sweep(v, b, gaps);
+    else
+        emit_steps(v, b, middle);
+    if (v->deferred) tr_finish_deferred_check(v, b);
+    for (int i = 0; i < v->lockstep.accumulators.count; i++)
+        finish_accumulator(v, b, v->lockstep.accumulators.items[i]);
+}
+
 static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     tr_vectoriser v = {ir,
                        isa,
                        tr_analyse_lockstep(ir, loop),
                        loop->loop.lanes,
                        loop->loop.parts,
-                       NULL,
-                       TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
+                       .copies = TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
     bool reaches_back = tr_can_reach_back(ir, loop);
     if (reaches_back) loop->loop.tail = TR_OVERLAPPING_TAIL;
+    v.deferred = tr_check_to_defer(&v);
     tr_gaps gaps = loop->loop.swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
     if (loop->loop.swept && tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
         v.lockstep = tr_analyse_lockstep(ir, loop);
-    tr_builder outside = tr_before(ir, loop), b = outside;
+    tr_builder b = tr_before(ir, loop);
     tr_node *trips = tr_trips_of(&b, loop);
     tr_node *whole = tr_with_number(&b, TR_AND, tr_cast(&b, loop->type, trips), -v.lanes * v.parts);
-    tr_node *middle = tr_binary(&b, TR_ADD, loop->in[0], whole), *usable = NULL, *has_step = NULL;
-    if (loop->loop.tail == TR_SCALAR_TAIL || loop->loop.tail == TR_OVERLAPPING_TAIL) {
-        has_step = reaches_back ? tr_has_room_behind(&b, loop, v.lanes * v.parts)
-                                : tr_binary(&b, TR_LT, loop->in[0], middle);
-        usable = passes_tests(&b, loop, trips, has_step);
-        b = tr_open_if(&outside, usable);
-    }
-    for (int i = 0; i < v.lockstep.accumulators.count; i++)
-        start_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
-    if (loop->loop.swept)
-        tr_emit_sweep(&v, &b, gaps);
-    else
-        emit_steps(&v, &b, middle);
-    for (int i = 0; i < v.lockstep.accumulators.count; i++)
-        finish_accumulator(&v, &b, v.lockstep.accumulators.items[i]);
-
-    if (!usable) {
+    tr_node *middle = tr_binary(&b, TR_ADD, loop->in[0], whole);
+    if (!tr_keeps_scalar_loop(&v)) {
+        emit_vector_loop(&v, &b, gaps, middle);
         tr_replace(ir, loop, NULL);
-    } else if (reaches_back) {
-        tr_fall_back_on_failure(ir, b.block->owner, loop);
+        return;
+    }
+    tr_node *has_step = has_a_step(&v, &b, middle), *usable = passes_tests(&v, &b, trips, has_step);
+    tr_builder vectors = tr_open_if(&b, usable);
+    emit_vector_loop(&v, &vectors, gaps, middle);
+    if (reaches_back || v.deferred) {
+        tr_fall_back_on_failure(ir, vectors.block->owner, loop);
     } else if (loop->loop.tail == TR_SCALAR_TAIL) {
-        loop->in[0] =
-            usable == has_step ? middle : tr_select(&outside, usable, middle, loop->in[0]);
+        loop->in[0] = usable == has_step ? middle : tr_select(&b, usable, middle, loop->in[0]);
     } else {
-        tr_builder otherwise = tr_open_else(&b);
+        tr_builder otherwise = tr_open_else(&vectors);
         tr_move(&otherwise, loop);
     }
 }

@@ -21,6 +21,8 @@ typedef struct {
     int lanes, parts;
     tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
     const tr_buffer **copies; /* By buffer: a table of its elements, or all the lanes' arrays. */
+    const tr_node *deferred;  /* A check that only notes its index in the variable `highest`. */
+    tr_node *highest;
 } tr_vectoriser;
 
 /* A place in the new code, and the lanes that are on there. Unless the code is known to be harmless
@@ -50,7 +52,8 @@ void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n);
 void tr_widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block);
 
 /* Whether a test before the loop stands in for this check, the scalar loop running if it fails. */
-bool tr_is_tested_beforehand(const tr_node *check, const tr_node *loop);
+bool tr_keeps_scalar_loop(const tr_vectoriser *v);
+bool tr_is_tested_beforehand(const tr_vectoriser *v, const tr_node *check);
 
 /* Loads, stores, atomics, checks and failures. */
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n);

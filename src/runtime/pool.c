@@ -20,7 +20,8 @@ enum {
     WORKER_SPIN_NANOSECONDS = 300 * 1000,
     CALLER_SPIN_NANOSECONDS = 2 * 1000 * 1000,
     CALLER_NAP_NANOSECONDS = 50 * 1000,
-    WAKING_GROUP = 8, /* A signal costs its sender a few microseconds, so 64 are sent in two rounds. */
+    WAKING_GROUP =
+        8, /* A signal costs its sender a few microseconds, so 64 are sent in two rounds. */
 };
 
 enum { IDLE, OFFERED, WORKING };
