@@ -271,3 +271,16 @@ def test_half_divided_by_a_power_of_two_whose_inverse_is_no_half():
     want = x / np.float16(2.0**-20)
     kernel_of("x", "for i in x: x[i] = x[i] / 2.0**-20")(x)
     np.testing.assert_array_equal(x, want)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_steps_on_the_loops_of_a_cache_suit_every_layout(order):
+    @ti.kernel
+    def double(a: ti.types.ndarray(), out: ti.types.ndarray()):
+        for i, j in out:
+            out[i, j] = 2 * a[i, j]
+
+    steps = "treadle schedule 1\ncache_read a local\nfuse a_read_cache.0 a_read_cache.1"
+    a, out = np.arange(35).reshape(5, 7).copy(order), np.zeros((5, 7), int)
+    double.schedule(steps).build()(a, out)
+    np.testing.assert_array_equal(out, 2 * a)

@@ -31,12 +31,25 @@ static tr_builder open_copy_loop(tr_builder *b, const tr_window *w, int axis, co
     return inside;
 }
 
-/* Returns the store. The axis along which the array's elements are adjacent goes last. */
+static bool names_loop_of(const tr_schedule *schedule, const char *copy) {
+    size_t length = strlen(copy);
+    for (int i = 0; schedule && i < schedule->steps.count; i++) {
+        const tr_schedule_step *step = &schedule->steps.items[i];
+        for (int k = 0; k < step->name_count; k++)
+            if (strncmp(step->names[k], copy, length) == 0 && step->names[k][length] == '.')
+                return true;
+    }
+    return false;
+}
+
+/* Returns the store. The axis along which the array's elements are adjacent goes last, unless the
+ * user arranges these loops: those steps must suit arrays of every layout. */
 static tr_node *add_copy(tr_builder b, const tr_window *w, const char *name, bool outwards) {
     const tr_buffer *cache = w->declaration->access.buffer;
     tr_node *local[TR_MAX_RANK], *global[TR_MAX_RANK], *around = tr_outermost_for(w->scope);
     bool was_parallel = !around || around == w->scope || around->loop.directions->was_parallel;
-    bool backwards = b.ir->layouts[w->array->index].unit_axis == 0;
+    bool backwards =
+        b.ir->layouts[w->array->index].unit_axis == 0 && !names_loop_of(b.ir->schedule, name);
     for (int k = 0; k < cache->rank; k++) {
         int axis = backwards ? cache->rank - 1 - k : k;
         b = open_copy_loop(&b, w, axis, name, was_parallel);
