@@ -10,8 +10,6 @@ typedef struct {
     int64_t offset;
 } tr_offset_index;
 
-tr_offset_index tr_find_offset(tr_node *index);
-
 /* Whether whatever reaches the node also gets past it, but for failing a check. */
 bool tr_falls_through(const tr_node *n);
 

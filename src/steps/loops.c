@@ -18,7 +18,8 @@ void tr_raise_pure_nodes(tr_ir *ir, tr_node *first) {
     }
 }
 
-void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition) {
+/* Makes the body of the innermost perfectly nested loop depend on a condition. */
+static void guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition) {
     if (tr_is_int(condition, 1)) return;
     while (tr_only_inner_loop(loop)) loop = tr_only_inner_loop(loop);
     tr_node *first = loop->body.first;
@@ -120,7 +121,7 @@ static void widen_bounds(tr_ir *ir, tr_node *loop, tr_node *begin, tr_node *end)
     loop->in[0] = begin;
     loop->in[1] = end;
     loop->loop.most_trips = most < tr_most_trips(loop) ? 0 : most;
-    tr_guard_nest(ir, loop, inside);
+    guard_nest(ir, loop, inside);
 }
 
 static void fill_piece(tr_ir *ir, tr_node *loop) {

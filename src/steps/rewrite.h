@@ -72,9 +72,6 @@ enum { TR_MAX_PIECE = 4096 };
 /* Moves pure nodes before `first`, from after it in its block, if their operands allow. */
 void tr_raise_pure_nodes(tr_ir *ir, tr_node *first);
 
-/* Makes the body of the innermost perfectly nested loop depend on a condition. */
-void tr_guard_nest(tr_ir *ir, tr_node *loop, tr_node *condition);
-
 /* Replaces a loop whose length is a constant with that many copies of its body. */
 void tr_write_out(tr_ir *ir, tr_node *loop);
 
