@@ -8,9 +8,9 @@ from support import ROOT
 # Each may include only those before it.
 ORDER = """
     base runtime ir front prelude analysis lower steps listing schedule automatic
-    cpu gpu emit driver export api cli
+    vector cpu gpu emit driver export api cli
 """.split()
-STAGES = {"front", "lower", "cpu", "gpu", "emit"}
+STAGES = {"front", "lower", "vector", "cpu", "gpu", "emit"}
 
 
 def included_by(folder):

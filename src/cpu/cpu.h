@@ -1,4 +1,4 @@
-/* The CPU back end: our own vectoriser, then LLVM. */
+/* The CPU back end: LLVM text for IR that has been vectorised, and its machine code. */
 #pragma once
 
 #include "schedule/schedule.h"
@@ -14,14 +14,6 @@ typedef struct {
 const tr_isa *tr_find_isa(const char *name);
 bool tr_host_runs(const tr_isa *isa);
 extern const char tr_isa_names[];
-
-/* Comes before the schedule is chosen. */
-void tr_find_counters(tr_ir *ir);
-
-/* The passes that follow the schedule in each loop. */
-void tr_prepare_vector_loops(tr_ir *ir, const tr_isa *isa);
-void tr_keep_scratch_in_registers(tr_ir *ir);
-void tr_vectorise(tr_ir *ir, const tr_isa *isa);
 
 /* The module's one public function is `void entry(tr_run *)`. */
 const char *tr_emit_llvm(const tr_ir *ir, const tr_isa *isa);

@@ -6,6 +6,7 @@
 #include "automatic/automatic.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
+#include "vector/vector.h"
 
 typedef struct {
     const char *name;
@@ -13,8 +14,8 @@ typedef struct {
 } pass;
 
 static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
-static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, isa_of(ir)); }
-static void vectorise(tr_ir *ir) { tr_vectorise(ir, isa_of(ir)); }
+static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, &isa_of(ir)->machine); }
+static void vectorise(tr_ir *ir) { tr_vectorise(ir, &isa_of(ir)->machine); }
 
 static void insert_checks(tr_ir *ir) {
     tr_insert_checks(ir);

@@ -4,7 +4,7 @@
  * The table of a small array fits in a few registers, where one permute serves all lanes. Each
  * share of a task builds its own, which takes a few instructions for each 32 elements. The elements of
  * a still smaller array are themselves looked up in that way. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 enum { WORD_BITS = 32 };
 
@@ -47,10 +47,9 @@ static const tr_buffer *build_table(tr_ir *ir, const tr_node *load, const tr_nod
     return table;
 }
 
-void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+void tr_tabulate_tests(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body) {
-        tr_node *test = tr_tabulated_test(ir, &isa->machine, n),
-                *index = n->count ? n->in[0] : NULL;
+        tr_node *test = tr_tabulated_test(ir, machine, n), *index = n->count ? n->in[0] : NULL;
         if (!test || !tr_within(index, loop)) continue;
         const tr_buffer *table = build_table(ir, n, test);
         tr_add_remark(ir, n,
@@ -76,7 +75,7 @@ static const tr_buffer *copy_into_words(tr_ir *ir, const tr_node *load, int page
 }
 
 bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    int pages = tr_table_pages(v->ir, &v->isa->machine, &v->lockstep, n);
+    int pages = tr_table_pages(v->ir, v->machine, &v->lockstep, n);
     if (!pages) return false;
     const tr_buffer **table = &v->copies[n->access.buffer->index];
     if (!*table) *table = copy_into_words(v->ir, n, pages);

@@ -1,7 +1,7 @@
 /* gather.c: gathers that need fewer loads than they have elements.
  *     p[k, 0], p[k, 1]   =>  each lane loads both, and shuffles sort them into two vectors
  *     a[i // 2]          =>  one load of the run that the lanes cover, and a permute */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 #include "analysis/neighbours.h"
 
@@ -45,7 +45,7 @@ static tr_node *runs_of_lanes(const gather *g, int first, int count) {
 
 static tr_node *from_neighbours(gather *g) {
     g->run = tr_neighbours_of(g->v->ir, &g->v->lockstep, g->load);
-    if (g->run.count == 3 && !g->v->isa->machine.has_masks) g->run.count = 2;
+    if (g->run.count == 3 && !g->v->machine->has_masks) g->run.count = 2;
     g->width = g->run.count + g->run.count % 2;
     if (g->run.member >= g->run.count || g->width > g->v->lanes) return NULL;
     tr_node *pieces[TR_MAX_MEMBERS] = {0};
@@ -55,7 +55,7 @@ static tr_node *from_neighbours(gather *g) {
 }
 
 static tr_node *from_one_run(const gather *g) {
-    if (!tr_repeats_elements(g->v->ir, &g->v->isa->machine, &g->v->lockstep, g->load)) return NULL;
+    if (!tr_repeats_elements(g->v->ir, g->v->machine, &g->v->lockstep, g->load)) return NULL;
     tr_builder *b = g->b;
     tr_node *index = g->load->in[tr_layout_of(g->v->ir, g->load)->unit_axis];
     tr_node *ends[2];

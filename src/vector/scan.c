@@ -3,7 +3,7 @@
  * =>  for each group: test 64 at a time and list those that pass; for i in the list: work(i)
  * The order stays. Listing first lets the rows that the work will read be fetched ahead of it. The
  * body keeps its own test, so the list need only include those that pass. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 enum {
     WINDOW = 64,
@@ -12,13 +12,13 @@ enum {
     LINES_AHEAD = 3, /* Of each row. The hardware takes over on a longer one. */
 };
 
-static tr_node *test_window(tr_ir *ir, const tr_isa *isa, tr_builder b, tr_node *loop,
+static tr_node *test_window(tr_ir *ir, const tr_machine *machine, tr_builder b, tr_node *loop,
                             tr_node *first) {
     /* Only the test runs in lockstep, and the work may do what lockstep cannot. */
     tr_node *branch = loop->body.last;
     tr_block work = branch->body;
     branch->body = (tr_block){.owner = branch};
-    tr_vectoriser v = {ir, isa, tr_analyse_lockstep(ir, loop), WINDOW, 1, NULL};
+    tr_vectoriser v = {ir, machine, tr_analyse_lockstep(ir, loop), WINDOW, 1, NULL};
     branch->body = work;
     tr_region r = tr_begin_step(&v, b, first);
     for (tr_node *n = loop->body.first; n != branch; n = n->next) tr_widen_node(&v, &r, n);
@@ -27,14 +27,15 @@ static tr_node *test_window(tr_ir *ir, const tr_isa *isa, tr_builder b, tr_node 
 
 /* A last, partial window overlaps the one before. A loop too short for one passes every
  * iteration. */
-static tr_node *passing_in(const tr_isa *isa, tr_builder *b, tr_node *loop, tr_node *window) {
+static tr_node *passing_in(const tr_machine *machine, tr_builder *b, tr_node *loop,
+                           tr_node *window) {
     tr_node *count = tr_binary(b, TR_SUB, tr_end_of_strip(b, window), window);
     tr_node *missing = tr_binary(b, TR_SUB, tr_number(b, count, WINDOW), count);
     tr_node *passing = tr_variable(b, "passing", tr_const(b->ir, TR_U64, UINT64_MAX));
     tr_builder then =
         tr_open_if(b, tr_with_number(b, TR_GE, tr_trip_count(b, loop->in[0], loop->in[1]), WINDOW));
     tr_node *first = tr_binary(&then, TR_SUB, window, missing);
-    tr_set(&then, passing, test_window(b->ir, isa, then, loop, first));
+    tr_set(&then, passing, test_window(b->ir, machine, then, loop, first));
     return tr_binary(b, TR_SHR, tr_get(b, passing), tr_cast(b, TR_U64, missing));
 }
 
@@ -66,7 +67,7 @@ static void fetch_rows_ahead(tr_builder *b, const tr_node *loop, tr_node *index)
     }
 }
 
-void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+void tr_scan(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
     tr_buffer *list = tr_add_stack_buffer(ir, "active", loop->type, GROUP);
     tr_builder outside = tr_before(ir, loop);
     tr_builder group = tr_open_for(&outside, "group", loop->in[0], loop->in[1], GROUP);
@@ -76,7 +77,7 @@ void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     window.block->owner->loop.bounded = true;
 
     tr_builder found =
-        tr_open_each_bit(&window, passing_in(isa, &window, loop, window.block->owner), &bit);
+        tr_open_each_bit(&window, passing_in(machine, &window, loop, window.block->owner), &bit);
     tr_node *index =
         tr_binary(&found, TR_ADD, window.block->owner, tr_cast(&found, loop->type, bit));
     tr_node *position = tr_get(&found, count);

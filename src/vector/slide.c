@@ -3,7 +3,7 @@
  * =>  for j step 16: next = u[j + 16 ...]; l = slide.15(last, m); r = slide.1(m, next);
  *                    last = m; m = next
  * A 512-bit load that is not aligned touches two cache lines, and costs as much as two. */
-#include "cpu/sweep.h"
+#include "vector/sweep.h"
 
 enum { FARTHEST_NEIGHBOUR = 1 << 16 };
 
@@ -27,7 +27,7 @@ bool tr_walks_a_row(const tr_ir *ir, const tr_node *n, const tr_node *loop) {
 }
 
 /* Whether the window, widened by up to `room` elements, has the load in it. */
-static bool holds(const tr_ir *ir, const tr_window *w, const tr_node *load, int room) {
+static bool holds(const tr_ir *ir, const tr_sliding_window *w, const tr_node *load, int room) {
     if (load->access.buffer != w->load->access.buffer) return false;
     for (int axis = 0; axis < load->access.buffer->rank; axis++)
         if (axis != tr_layout_of(ir, load)->unit_axis &&
@@ -38,34 +38,34 @@ static bool holds(const tr_ir *ir, const tr_window *w, const tr_node *load, int 
            at.offset <= w->high + room;
 }
 
-static void add_load(const tr_ir *ir, tr_windows *windows, const tr_node *load, int lanes) {
+static void add_load(const tr_ir *ir, tr_sliding_windows *windows, const tr_node *load, int lanes) {
     int offset = along_row(ir, load).offset;
-    tr_window *w = windows->items, *end = w + windows->count;
+    tr_sliding_window *w = windows->items, *end = w + windows->count;
     while (w < end && !holds(ir, w, load, lanes - (w->high - w->low))) w++;
     if (w == windows->items + TR_MAX_WINDOWS) return;
-    if (w == end) windows->items[windows->count++] = (tr_window){load, 0, offset, offset};
+    if (w == end) windows->items[windows->count++] = (tr_sliding_window){load, 0, offset, offset};
     w->count++;
     w->low = TR_MIN(w->low, offset);
     w->high = TR_MAX(w->high, offset);
 }
 
-static int vectors_below(const tr_window *w) { return w->low < w->anchor; }
-static int vectors_kept(const tr_window *w) { return vectors_below(w) + 1; }
+static int vectors_below(const tr_sliding_window *w) { return w->low < w->anchor; }
+static int vectors_kept(const tr_sliding_window *w) { return vectors_below(w) + 1; }
 
-void tr_find_windows(const tr_ir *ir, const tr_isa *isa, const tr_lockstep *l,
-                     tr_windows *windows) {
+void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                     tr_sliding_windows *windows) {
     tr_node **writers = tr_writers(ir, l->loop);
     int lanes = l->loop->loop.lanes, wanted = 0;
-    *windows = (tr_windows){0};
+    *windows = (tr_sliding_windows){0};
     TR_EACH (n, &l->loop->body)
         if (tr_walks_a_row(ir, n, l->loop) && !writers[tr_layout_of(ir, n)->group] &&
-            tr_types[n->type].bits * lanes == isa->machine.vector_bits)
+            tr_types[n->type].bits * lanes == machine->vector_bits)
             add_load(ir, windows, n, lanes);
     for (int i = 0; i < windows->count; i++)
         if (windows->items[i].low < windows->items[i].high)
             windows->items[wanted++] = windows->items[i];
     windows->count = wanted;
-    for (tr_window *w = windows->items; w < windows->items + wanted; w++) {
+    for (tr_sliding_window *w = windows->items; w < windows->items + wanted; w++) {
         w->anchor = wanted <= FEW_WINDOWS && w->low < 0 && w->high > 0 ? 0 : w->low;
         if (vectors_below(w))
             windows->before = TR_MAX(windows->before, lanes - (w->anchor - w->low));
@@ -74,7 +74,7 @@ void tr_find_windows(const tr_ir *ir, const tr_isa *isa, const tr_lockstep *l,
 }
 
 /* The vector that is `k` vectors on from the anchor of the step at `first`. */
-static tr_node *load_vector(const tr_vectoriser *v, tr_builder *b, const tr_window *w,
+static tr_node *load_vector(const tr_vectoriser *v, tr_builder *b, const tr_sliding_window *w,
                             tr_node *first, int k) {
     tr_node *indices[TR_MAX_RANK], *all = tr_splat(b, tr_const(v->ir, TR_BOOL, 1), v->lanes);
     for (int axis = 0; axis < w->load->access.buffer->rank; axis++)
@@ -85,15 +85,17 @@ static tr_node *load_vector(const tr_vectoriser *v, tr_builder *b, const tr_wind
     return tr_access_lanes(v, b, w->load, indices, NULL, all, true);
 }
 
-void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first) {
-    for (tr_window *w = windows->items; w < windows->items + windows->count; w++)
+void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first) {
+    for (tr_sliding_window *w = windows->items; w < windows->items + windows->count; w++)
         for (int k = 0; k < vectors_kept(w); k++)
             w->kept[k] =
                 tr_variable(b, "window", load_vector(v, b, w, first, k - vectors_below(w)));
 }
 
-void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first) {
-    for (tr_window *w = windows->items; w < windows->items + windows->count; w++) {
+void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first) {
+    for (tr_sliding_window *w = windows->items; w < windows->items + windows->count; w++) {
         int kept = vectors_kept(w);
         for (int k = 0; k < kept; k++) w->vectors[k] = tr_get(b, w->kept[k]);
         TR_EACH_PART(p, v) w->vectors[kept + p] = load_vector(v, b, w, first, p + 1);
@@ -101,10 +103,10 @@ void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows,
     }
 }
 
-bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_windows *windows,
+bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_sliding_windows *windows,
                           const tr_node *n) {
     if (!tr_walks_a_row(v->ir, n, v->lockstep.loop)) return false;
-    const tr_window *w = windows->items, *end = w + windows->count;
+    const tr_sliding_window *w = windows->items, *end = w + windows->count;
     while (w < end && !holds(v->ir, w, n, 0)) w++;
     if (w == end) return false;
     tr_bundle *out = ((tr_variation *)n->note)->emitted = TR_NEW(v->ir->cx, tr_bundle, 1);

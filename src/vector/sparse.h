@@ -1,7 +1,7 @@
 /* The vectoriser's help for loops that gather or scatter, such as those over a sparse matrix. */
 #pragma once
 
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 /* Whether a step of this loop may begin before the loop does. */
 bool tr_can_reach_back(const tr_ir *ir, const tr_node *loop);

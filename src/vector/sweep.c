@@ -6,7 +6,7 @@
  * The loop may run on across the gaps between rows (rows.c), so a step may have no lane on. An
  * inner step stores nothing in a gap, but may load from it. That is safe: the loop is sure to read
  * the elements on both sides of the gap, which is too short to hold a page of its own. */
-#include "cpu/sweep.h"
+#include "vector/sweep.h"
 
 static bool is_regular(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
     if (!tr_is_access(n))
@@ -21,16 +21,16 @@ static int fewest_for_inner_steps(const tr_loop *plan) {
     return (plan->parts + MIN_EDGE_VECTORS) * plan->lanes;
 }
 
-bool tr_plan_sweep(tr_ir *ir, const tr_isa *isa, const tr_lockstep *l) {
+bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l) {
     tr_loop *plan = &l->loop->loop;
-    if (!isa->machine.has_masks || plan->step != 1 ||
+    if (!machine->has_masks || plan->step != 1 ||
         (plan->tail != TR_MASKED_TAIL && plan->tail != TR_ALL_MASKED))
         return false;
     int size = 0;
     TR_EACH_INSIDE (n, &l->loop->body)
         if (++size > SWEPT_SIZE || !is_regular(ir, l, n)) return false;
-    tr_windows windows;
-    tr_find_windows(ir, isa, l, &windows);
+    tr_sliding_windows windows;
+    tr_find_windows(ir, machine, l, &windows);
     bool joins = tr_can_join_rows(ir, l->loop);
     int64_t most = plan->most_trips ? plan->most_trips : tr_constant_trips(l->loop);
     if (!joins && most >= 0 && most < fewest_for_inner_steps(plan)) return false;
@@ -48,7 +48,7 @@ typedef struct {
     const tr_vectoriser *v;
     tr_node *begin, *trips;
     tr_gaps gaps;
-    tr_windows windows;
+    tr_sliding_windows windows;
 } sweep;
 
 static tr_builder open_steps(const sweep *s, tr_builder *b, tr_node *begin, tr_node *end,
@@ -154,7 +154,7 @@ static pieces cut_into_pieces(const sweep *s, tr_builder *outside, tr_node *end)
 void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps) {
     tr_node *begin = v->lockstep.loop->in[0], *end = v->lockstep.loop->in[1];
     sweep s = {v, begin, tr_trip_count(b, begin, end), gaps};
-    tr_find_windows(v->ir, v->isa, &v->lockstep, &s.windows);
+    tr_find_windows(v->ir, v->machine, &v->lockstep, &s.windows);
     pieces p = cut_into_pieces(&s, b, end);
 
     /* Going round twice keeps to one copy of the edge steps. */

@@ -2,9 +2,9 @@
  *     for i: if x[i] > 0: y[i] = f(x[i])
  * =>  for i step 16: v = x[i ...]; y[i ...] = f(v) where v > 0;   then the same for the tail
  * A step may be several vectors, its "parts". Each lane keeps its own result of a reduction. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
-#include "cpu/sparse.h"
+#include "vector/sparse.h"
 
 tr_node *tr_lane_numbers(tr_builder *b, tr_type type, int from, int lanes) {
     tr_node *n = tr_add(b, TR_IOTA, type, 0, NULL);
@@ -150,9 +150,9 @@ static void emit_vector_loop(tr_vectoriser *v, tr_builder *b, tr_gaps gaps, tr_n
         finish_accumulator(v, b, v->lockstep.accumulators.items[i]);
 }
 
-static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+static void vectorise_loop(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
     tr_vectoriser v = {ir,
-                       isa,
+                       machine,
                        tr_analyse_lockstep(ir, loop),
                        loop->loop.lanes,
                        loop->loop.parts,
@@ -186,13 +186,13 @@ static void vectorise_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     }
 }
 
-static void vectorise_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
+static void vectorise_block(tr_ir *ir, const tr_machine *machine, tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        vectorise_block(ir, isa, &n->body);
-        vectorise_block(ir, isa, &n->other);
-        if (n->kind == TR_FOR && n->loop.lanes) vectorise_loop(ir, isa, n);
+        vectorise_block(ir, machine, &n->body);
+        vectorise_block(ir, machine, &n->other);
+        if (n->kind == TR_FOR && n->loop.lanes) vectorise_loop(ir, machine, n);
     }
 }
 
-void tr_vectorise(tr_ir *ir, const tr_isa *isa) { vectorise_block(ir, isa, &ir->body); }
+void tr_vectorise(tr_ir *ir, const tr_machine *machine) { vectorise_block(ir, machine, &ir->body); }

@@ -3,7 +3,7 @@
  * =>  one update for the whole vector; the lanes that are on are stored side by side
  * Each lane gets the old value plus the terms of the lanes before it, as if they had taken turns.
  * A serial loop's `count += 1` is first made into such an update. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 /* The node at which the variable's one GET and one SET could be a single update, or NULL. */
 static tr_node *place_of_update(const tr_node *loop, const tr_node *var, tr_node **set) {
@@ -96,7 +96,7 @@ static void store_packed(const tr_vectoriser *v, tr_region *r, const tr_node *n,
 
 bool tr_widen_counter(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     bool hands_out = tr_hands_out(v->ir, &v->lockstep, n);
-    bool packs = tr_packs(v->ir, &v->isa->machine, &v->lockstep, n);
+    bool packs = tr_packs(v->ir, v->machine, &v->lockstep, n);
     if (hands_out) hand_out(v, r, n, part);
     if (packs) store_packed(v, r, n, part);
     return hands_out || packs;

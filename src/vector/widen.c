@@ -1,7 +1,7 @@
 /* widen.c: the body of a loop, for several iterations in lockstep.
  * A branch on a varying condition runs both arms under masks. A block that lanes leave at different
  * times keeps the mask of those still in it. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 static const tr_variation *variation(const tr_vectoriser *v, const tr_node *n) {
     return tr_variation_of(&v->lockstep, n);
@@ -48,7 +48,7 @@ static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_
 /* Which lane of a sum a term goes to does not matter, if nothing chooses among the lanes. */
 static bool can_add_in_pairs(const tr_vectoriser *v, const tr_region *r, const tr_node *n) {
     if (!tr_is_op(n, TR_ADD) || !variation(v, n)->running || !tr_is_narrow_product(n->in[1]) ||
-        v->fresh || !tr_is_int(r->mask.parts[0], 1) || v->lanes * 32 <= v->isa->machine.vector_bits)
+        v->fresh || !tr_is_int(r->mask.parts[0], 1) || v->lanes * 32 <= v->machine->vector_bits)
         return false;
     TR_EACH_INSIDE (other, &v->lockstep.loop->body)
         if (tr_is_op(other, TR_SELECT) && variation(v, other)->running) return false;
@@ -184,8 +184,7 @@ static tr_region narrower(const tr_region *r, tr_builder b, const tr_bundle *mas
 }
 
 static bool needs_a_lane(const tr_vectoriser *v, const tr_block *arm) {
-    if (tr_vector_cost(v->ir, &v->isa->machine, &v->lockstep, arm, v->lanes) > CHEAP_ARM)
-        return true;
+    if (tr_vector_cost(v->ir, v->machine, &v->lockstep, arm, v->lanes) > CHEAP_ARM) return true;
     TR_EACH_INSIDE (n, arm) {
         bool is_scalar_effect =
             n->kind == TR_BOUNDS

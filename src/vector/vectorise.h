@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/dependence.h"
-#include "cpu/cpu.h"
 #include "schedule/thresholds.h"
+#include "vector/vector.h"
 
 enum { TR_MAX_PARTS = 4 };
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     tr_ir *ir;
-    const tr_isa *isa;
+    const tr_machine *machine;
     tr_lockstep lockstep;
     int lanes, parts;
     tr_bundle *fresh; /* In a step that may overlap the one before: the lanes that are new. */
@@ -103,7 +103,7 @@ void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps);
 /* ---- Before vectorising ---- */
 
 /* Returns whether the loop, which has no loop inside, is one for sweep.c. */
-bool tr_plan_sweep(tr_ir *ir, const tr_isa *isa, const tr_lockstep *l);
+bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l);
 
 /* The access whose vectors had best be aligned, or NULL if the steps must not depend on that. */
 const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l);
@@ -112,10 +112,10 @@ const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l);
 tr_node *tr_element_number(tr_builder *b, const tr_node *access, tr_node *const *indices);
 tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *loop);
 
-void tr_scan(tr_ir *ir, const tr_isa *isa, tr_node *loop);
-void tr_stage_update(tr_ir *ir, const tr_isa *isa, tr_node *loop);
+void tr_scan(tr_ir *ir, const tr_machine *machine, tr_node *loop);
+void tr_stage_update(tr_ir *ir, const tr_machine *machine, tr_node *loop);
 void tr_tile_column_walk(tr_ir *ir, tr_node *loop);
-void tr_tabulate_tests(tr_ir *ir, const tr_isa *isa, tr_node *loop);
+void tr_tabulate_tests(tr_ir *ir, const tr_machine *machine, tr_node *loop);
 
 /* Puts a new loop around this one, and returns the place between the two. */
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,

@@ -2,7 +2,7 @@
  *     x = p[i, 1]                  =>  x = unzip.1(the 2 vectors from p[i, 0] on)
  *     p[i, 0] = x; p[i, 1] = y     =>  the 2 vectors from p[i, 0] on = zip.0(x, y), zip.1(x, y)
  * If the rest of a record may lie outside the array, nothing beyond the last lane is touched. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 #include "analysis/records.h"
 
@@ -63,7 +63,7 @@ tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int step) {
 
 /* A machine with masks shuffles words across a whole vector, but bytes only within parts of it. */
 static tr_node *for_shuffling(const walk *w, tr_node *vector) {
-    return w->v->isa->machine.has_masks ? tr_as_words(w->b, vector) : vector;
+    return w->v->machine->has_masks ? tr_as_words(w->b, vector) : vector;
 }
 
 /* Loads, or stores `value` to, the vector that starts so many elements after this part's first. */
@@ -123,7 +123,7 @@ static void store_members(const walk *w) {
 
 bool tr_widen_by_records(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     walk w = {v,    &r->b,
-              n,    tr_records_of(v->ir, &v->lockstep, n, v->isa->machine.has_masks),
+              n,    tr_records_of(v->ir, &v->lockstep, n, v->machine->has_masks),
               part, r->mask.parts[part]};
     if (!w.records.members) return false;
     if (n->kind == TR_LOAD)

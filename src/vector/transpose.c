@@ -3,7 +3,7 @@
  * =>  for each strip of j: load a vector from each lane's row, and transpose them into a tile;
  *         for j in the strip: t += tile[j]; tile2[j] = t
  *         transpose tile2, and store a vector to each lane's row */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 typedef struct tr_tile {
     const tr_buffer *memory;
@@ -85,7 +85,7 @@ static void transpose_all(const tr_vectoriser *v, tr_region *r, tr_node *loop, t
 }
 
 static bool walks_rows(const tr_vectoriser *v, const tr_node *n) {
-    return tr_walks_rows(v->ir, &v->isa->machine, &v->lockstep, n);
+    return tr_walks_rows(v->ir, v->machine, &v->lockstep, n);
 }
 
 bool tr_widen_in_tiles(const tr_vectoriser *v, const tr_region *outside, tr_node *loop) {

@@ -4,7 +4,7 @@
  * The rows of a sparse matrix share a list, which is applied when it fills. The order stays.
  * An update that meets one just before it has to wait, which is common in a small array. So in a
  * long run of integer updates, each element has several tallies that take turns. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 enum {
     STAGED_ITERATIONS = 256,
@@ -206,7 +206,7 @@ static void stage_rows(staging *s, tr_node *loop, tr_node *rows) {
     update_array(s, &b, none, tr_get(&b, count));
 }
 
-void tr_stage_update(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+void tr_stage_update(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
     tr_node *update = loop->body.last, *rows = loop->loop.is_share ? NULL : tr_loop_around(loop);
     staging s = {ir, update};
     tr_add_remark(ir, update, "vectors list the updates%s, and a scalar loop applies them in order",
@@ -215,6 +215,6 @@ void tr_stage_update(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
     if (rows)
         stage_rows(&s, loop, rows);
     else
-        stage_each_strip(&s, loop, &isa->machine);
+        stage_each_strip(&s, loop, machine);
     tr_unlink(update);
 }

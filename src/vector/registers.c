@@ -1,9 +1,9 @@
 /* registers.c: keep a small scratch array in variables, once all its indices are constants.
  *     t[0 ...] = x; t[16 ...] = y; f(t[0 ...])    =>    var t0 = x; var t16 = y; f(t0)
  * Unrolling and vectorising a tile leave such arrays. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
-#include "analysis/conflict.h"
+#include "analysis/scratch.h"
 
 /* The index of a plain access of whole vectors, or -1. */
 static int64_t place_of(const tr_node *n, int lanes) {

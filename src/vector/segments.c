@@ -6,7 +6,7 @@
  * a check that fails leaves the vectors, and the scalar loop does the row afresh.
  *
  * With that to fall back on, an index into a table in registers is checked once, after the row. */
-#include "cpu/sparse.h"
+#include "vector/sparse.h"
 
 static bool is_extent_of(const tr_node *n, const tr_node *load, int axis) {
     return tr_same(tr_is_op(n, TR_CAST) ? n->in[0] : n, load->access.buffer->extents[axis]);
@@ -64,7 +64,7 @@ tr_node *tr_has_room_behind(tr_builder *b, const tr_node *loop, int count) {
 static bool is_harmless(const tr_vectoriser *v, const tr_node *n) {
     if (n->kind == TR_LOAD)
         return tr_pattern_of(v->ir, &v->lockstep, n) <= TR_CONSECUTIVE ||
-               tr_table_pages(v->ir, &v->isa->machine, &v->lockstep, n);
+               tr_table_pages(v->ir, v->machine, &v->lockstep, n);
     return n->kind == TR_BOUNDS || !tr_has(n, TR_EFFECT | TR_REPEATS);
 }
 

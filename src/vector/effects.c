@@ -1,6 +1,6 @@
 /* effects.c: loads, stores, atomics and checks in lockstep. What cannot be done for a whole vector
  * is done for each lane that is on, in lane order. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 static bool is_all_on(const tr_node *mask) { return tr_is_int(mask, 1); }
 

@@ -3,7 +3,7 @@
  * =>  for j step 16: prefetch u[i + 1, j + 1024]; ...
  * The hardware follows only so many streams, and loses each at the end of a page. Of the loads that
  * pass over the same elements, only the foremost needs this; the others find them in the cache. */
-#include "cpu/sweep.h"
+#include "vector/sweep.h"
 
 enum { MAX_LEADERS = 32 };
 

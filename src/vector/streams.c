@@ -3,7 +3,7 @@
  * Among scattered accesses the hardware loses track of such streams, and a loop from memory takes
  * twice as long. In cache the prefetches cost about 3%. Beside a scatter into a very large array,
  * the streams go past the outer caches, so as not to push that array out. */
-#include "cpu/sparse.h"
+#include "vector/sparse.h"
 
 enum { BYTES_FORWARD = 2048, MAX_STREAMS = 8 };
 

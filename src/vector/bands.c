@@ -2,7 +2,7 @@
  *     for i: for j: for k: ... u[i - 1, j, k] ... u[i + 1, j, k]
  * =>  for each band of j: for i: for j in the band: for k: ...
  * Whole planes would push each other out of the second cache before they were wanted again. */
-#include "cpu/sweep.h"
+#include "vector/sweep.h"
 
 /* How many planes apart two loads are, if they pass over the same elements; else 0. */
 static int planes_between(const tr_node *a, const tr_node *b, const tr_node *planes) {

@@ -4,7 +4,7 @@
  *         t = 0 or saved[j]; for i in the band: t += m[i, j]; then saved[j] = t, or out[j] = t
  * Each row is then read in long runs, which the hardware can fetch ahead. Every iteration of the
  * outer loop still does its work in its own order. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 static bool walks_down_columns(const tr_ir *ir, const tr_node *rows) {
     const tr_node *columns = tr_parent(rows);

@@ -1,8 +1,8 @@
 /* What sweep.c, rows.c, slide.c, ahead.c and bands.c share. */
 #pragma once
 
-#include "cpu/vectorise.h"
 #include "schedule/thresholds.h"
+#include "vector/vectorise.h"
 
 /* ---- rows.c ---- */
 
@@ -51,21 +51,24 @@ typedef struct {
     int anchor;    /* The constant at which whole vectors are loaded. */
     tr_node *kept[2];
     tr_node *vectors[TR_MAX_PARTS + 2]; /* Of the current step, in the order of memory. */
-} tr_window;
+} tr_sliding_window;
 
 typedef struct {
-    tr_window items[TR_MAX_WINDOWS];
+    tr_sliding_window items[TR_MAX_WINDOWS];
     int count;
     /* The steps that use them must leave this many iterations of the loop at its two ends. */
     int before, after;
-} tr_windows;
+} tr_sliding_windows;
 
-void tr_find_windows(const tr_ir *ir, const tr_isa *isa, const tr_lockstep *l, tr_windows *windows);
+void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                     tr_sliding_windows *windows);
 
 /* Loads what the step at `first` would have been left by one before it. */
-void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first);
-void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_windows *windows, tr_node *first);
+void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first);
+void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first);
 
 /* Returns whether the node is a load from a window, which has then been widened. */
-bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_windows *windows,
+bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_sliding_windows *windows,
                           const tr_node *n);

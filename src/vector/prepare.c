@@ -2,7 +2,7 @@
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
  *   peel    the iterations up to a vector boundary of one array run first, on their own
  * scan.c, stage.c, tabulate.c and tile.c have the others. */
-#include "cpu/vectorise.h"
+#include "vector/vectorise.h"
 
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
                         int step) {
@@ -128,34 +128,36 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
     loop->in[1] = tr_select(&b, in_head, middle, end);
 }
 
-static void prepare_vector_loop(tr_ir *ir, const tr_isa *isa, tr_node *loop) {
+static void prepare_vector_loop(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
     if (tr_contains_any(&loop->body, TR_REPEATS)) {
         tr_tile_column_walk(ir, loop);
         return;
     }
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
-    if (!loop->loop.staged && tr_plan_sweep(ir, isa, &l)) return;
+    if (!loop->loop.staged && tr_plan_sweep(ir, machine, &l)) return;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
     bool may_be_long = trips < 0 ? !loop->loop.is_short : trips >= fewest_to_peel(loop);
     const tr_node *access =
         may_be_long && loop->loop.tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
     if (access && !is_worth_aligning(access, &l)) access = NULL;
-    if (loop->loop.staged) tr_stage_update(ir, isa, loop);
+    if (loop->loop.staged) tr_stage_update(ir, machine, loop);
     if (!tr_shorten_sums(ir, &l) && !loop->loop.staged && access) peel(ir, loop, access);
 }
 
-static void prepare_block(tr_ir *ir, const tr_isa *isa, tr_block *block) {
+static void prepare_block(tr_ir *ir, const tr_machine *machine, tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
         /* Inner loops first: scanning leaves operands that the analysis cannot see through. */
-        prepare_block(ir, isa, &n->body);
-        prepare_block(ir, isa, &n->other);
+        prepare_block(ir, machine, &n->body);
+        prepare_block(ir, machine, &n->other);
         if (n->kind == TR_FOR && n->loop.lanes) {
-            tr_tabulate_tests(ir, isa, n);
-            prepare_vector_loop(ir, isa, n);
+            tr_tabulate_tests(ir, machine, n);
+            prepare_vector_loop(ir, machine, n);
         }
-        if (n->kind == TR_FOR && n->loop.scanned) tr_scan(ir, isa, n);
+        if (n->kind == TR_FOR && n->loop.scanned) tr_scan(ir, machine, n);
     }
 }
 
-void tr_prepare_vector_loops(tr_ir *ir, const tr_isa *isa) { prepare_block(ir, isa, &ir->body); }
+void tr_prepare_vector_loops(tr_ir *ir, const tr_machine *machine) {
+    prepare_block(ir, machine, &ir->body);
+}
