@@ -206,6 +206,7 @@ def test_range_whose_length_is_no_i64():
             ti.sync()
 
 
+@pytest.mark.cpu_only  # The proof is the same for a GPU, but its checks print as branches.
 def test_extent_that_is_a_narrowing_cast():
     @ti.kernel
     def poke(out: Arr1, n: ti.i64):
