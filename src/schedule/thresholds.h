@@ -69,4 +69,5 @@ enum {
     BAND_BYTES = 512 << 10, /* Half of the second cache, on the machines that have masks. */
     MIN_BAND_ROWS = 16,     /* The rows beside a band are read again for the next. */
     BYTES_AHEAD = 4096,     /* What a core reads while it waits for memory once. */
+    BYTES_AHEAD_IN_BAND = 1024, /* In each of its rows. 512 is a tenth slower. */
 };

@@ -62,11 +62,17 @@ static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
     }
 }
 
+/* Along one long row the hardware needs help only if there are no stores to wait for as well. */
+static bool is_worth_fetching(const tr_ir *ir, const tr_node *load, const tr_node *loop) {
+    const tr_layout *layout = tr_layout_of(ir, load);
+    return layout->distant || (layout->uncached && !tr_contains_any(&loop->body, TR_WRITES));
+}
+
 void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
     const tr_node *leaders[MAX_LEADERS], *loop = v->lockstep.loop;
     int count = 0;
     TR_EACH (n, &loop->body) {
-        if (!tr_walks_a_row(v->ir, n, loop) || !tr_layout_of(v->ir, n)->distant) continue;
+        if (!tr_walks_a_row(v->ir, n, loop) || !is_worth_fetching(v->ir, n, loop)) continue;
         int k = 0;
         while (k < count && !tr_pass_over_same(n, leaders[k])) k++;
         if (k == MAX_LEADERS) continue;
@@ -74,4 +80,15 @@ void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
         if (is_ahead_of(v->ir, n, leaders[k])) leaders[k] = n;
     }
     for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first);
+}
+
+void tr_fetch_along_band(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
+                         tr_node *const *indices) {
+    const tr_node *rows = tr_parent(load);
+    if (rows == v->lockstep.loop || rows->kind != TR_FOR ||
+        rows->loop.most_trips != ROWS_TOGETHER || !tr_layout_of(v->ir, load)->uncached ||
+        tr_has_invariant_indices(load, rows))
+        return;
+    tr_access_at(b, TR_PREFETCH, load->access.buffer, indices, NULL)->access.offset =
+        BYTES_AHEAD_IN_BAND / tr_types[load->type].bytes;
 }

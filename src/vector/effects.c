@@ -106,6 +106,7 @@ static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_nod
         indices[axis] = scalar ? tr_lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
                                : tr_vector_of(v, &r->b, index, part);
     }
+    if (consecutive && n->kind == TR_LOAD) tr_fetch_along_band(v, &r->b, n, indices);
     return tr_access_lanes(v, &r->b, n, indices, value, r->mask.parts[part], consecutive);
 }
 

@@ -97,24 +97,24 @@ static void keep_tallies(staging *s, tr_node *strips) {
     add_up_tallies(s, &after, elements);
 }
 
-/* Returns how many of the `count` listed updates it has made. */
-static tr_node *update_tallies(const staging *s, tr_builder *b, tr_node *count) {
-    tr_node *none = tr_number(b, count, 0);
-    if (!s->tallies) return none;
-    count = tr_select(b, s->is_tallied, tr_with_number(b, TR_AND, count, -TALLIES), none);
-    tr_builder turn = open_short_loop(b, none, count, TALLIES);
-    for (int tally = 0; tally < TALLIES; tally++) {
-        tr_node *position = tr_with_number(&turn, TR_ADD, turn.block->owner, tally);
-        tr_node *index = tr_with_number(&turn, TR_ADD, listed(s, &turn, 0, position), tally);
-        update_at(s, &turn, index, listed(s, &turn, 1, position))->access =
-            (tr_access){s->tallies, .exclusive = true};
-    }
-    return count;
+static void update_tally(const staging *s, tr_builder *b, int tally) {
+    tr_node *position = tr_with_number(b, TR_ADD, b->block->owner, tally);
+    tr_node *index = tr_with_number(b, TR_ADD, listed(s, b, 0, position), tally);
+    update_at(s, b, index, listed(s, b, 1, position))->access =
+        (tr_access){s->tallies, .exclusive = true};
+}
+
+static void update_tallies(const staging *s, tr_builder *b, tr_node *count) {
+    tr_node *whole = tr_with_number(b, TR_AND, count, -TALLIES);
+    tr_builder turn = open_short_loop(b, tr_number(b, count, 0), whole, TALLIES);
+    for (int tally = 0; tally < TALLIES; tally++) update_tally(s, &turn, tally);
+    tr_builder rest = open_short_loop(b, whole, count, 1);
+    update_tally(s, &rest, 0);
 }
 
 /* A prefetch does not wait for its line, so far more of them can be under way than updates can. */
-static void fetch_targets(const staging *s, tr_builder *b, tr_node *begin, tr_node *end) {
-    tr_builder each = open_short_loop(b, begin, end, 1);
+static void fetch_targets(const staging *s, tr_builder *b, tr_node *count) {
+    tr_builder each = open_short_loop(b, tr_number(b, count, 0), count, 1);
     tr_node *index = listed(s, &each, 0, each.block->owner);
     tr_access_at(&each, TR_PREFETCH, s->update->access.buffer, &index, NULL);
 }
@@ -123,11 +123,10 @@ static bool is_far_away(const tr_ir *ir, const tr_node *update) {
     return tr_layout_of(ir, update)->oversized;
 }
 
-static void update_array(const staging *s, tr_builder *b, tr_node *begin, tr_node *end) {
-    if (is_far_away(s->ir, s->update)) fetch_targets(s, b, begin, end);
-    tr_builder each = open_short_loop(b, begin, end, 1);
+static void update_array(const staging *s, tr_builder *b, tr_node *count) {
+    if (is_far_away(s->ir, s->update)) fetch_targets(s, b, count);
+    tr_builder each = open_short_loop(b, tr_number(b, count, 0), count, 1);
     tr_node *position = each.block->owner, *index = listed(s, &each, 0, position);
-    if (s->tallies) index = tr_binary(&each, TR_SHR, index, s->shift);
     update_at(s, &each, index, listed(s, &each, 1, position));
     position->loop.lanes = TALLIES; /* This only unrolls it. */
     position->loop.parts = 1;
@@ -176,14 +175,19 @@ static void stage_each_strip(staging *s, tr_node *loop, const tr_machine *machin
         tr_types[s->update->in[0]->type].bits >= 32) {
         tr_node *count = pack_operands(s, loop, condition);
         tr_builder b = tr_after(s->ir, count);
-        update_array(s, &b, tr_number(&b, count, 0), count);
+        update_array(s, &b, count);
         return;
     }
     if (can_tally(s->update) && !is_far_away(s->ir, s->update)) keep_tallies(s, tr_parent(loop));
     list_operands(s, loop, loop, tr_const(s->ir, loop->type, 0));
     tr_builder b = tr_after(s->ir, loop);
     tr_node *count = tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]);
-    update_array(s, &b, update_tallies(s, &b, count), count);
+    if (s->tallies) {
+        tr_builder tallied = tr_open_if(&b, s->is_tallied);
+        update_tallies(s, &tallied, count);
+        b = tr_open_else(&tallied);
+    }
+    update_array(s, &b, count);
 }
 
 static void stage_rows(staging *s, tr_node *loop, tr_node *rows) {
@@ -199,11 +203,11 @@ static void stage_rows(staging *s, tr_node *loop, tr_node *rows) {
     tr_node *now = tr_binary(&b, TR_ADD, earlier, tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]));
     tr_set(&b, count, now);
     tr_builder full = tr_open_if(&b, tr_with_number(&b, TR_GT, now, STAGED_ITERATIONS));
-    update_array(s, &full, none, now);
+    update_array(s, &full, now);
     tr_set(&full, count, none);
 
     b = tr_after(s->ir, rows);
-    update_array(s, &b, none, tr_get(&b, count));
+    update_array(s, &b, tr_get(&b, count));
 }
 
 void tr_stage_update(tr_ir *ir, const tr_machine *machine, tr_node *loop) {

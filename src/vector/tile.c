@@ -51,6 +51,7 @@ void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
     tr_node *band = b.block->owner, *band_end = tr_end_of_strip(&b, band);
     rows->in[0] = tr_cast(&b, rows->type, band);
     rows->in[1] = tr_cast(&b, rows->type, tr_binary(&b, TR_MIN, band_end, bottom));
+    rows->loop.most_trips = ROWS_TOGETHER;
 
     tr_builder before = tr_before(ir, rows), after = tr_after(ir, rows);
     tr_node *column = tr_binary(&before, TR_SUB, loop, strip), *rest = rows->next;

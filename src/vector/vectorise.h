@@ -89,6 +89,10 @@ tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int step);
 /* Prefetches for the step at `first`, if the loop reads arrays that are too large for the cache. */
 void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first);
 
+/* Likewise for one vector of a load in an inner loop, if that runs over a band of rows. */
+void tr_fetch_along_band(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
+                         tr_node *const *indices);
+
 /* Tells the iterations of a loop over several rows from the gaps between them. Iteration `t` counts
  * if the u32 `(t - origin) * rate` is at most `limit`. All are NULL for a loop over one row. */
 typedef struct {
