@@ -39,6 +39,34 @@ def run(body, **arrays):
     return automatic_steps(kernel, *arrays.values())
 
 
+# ---- Rows of a stencil ----
+
+ROOTS = """
+for I in ti.grouped(out):
+    down = ti.Vector([0] * (out.ndim - 2) + [1, 0])
+    out[I] = ti.sqrt(x[I]) + ti.sqrt(x[I + down]) + ti.sqrt(x[I + 2 * down])
+"""
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("planes", [(), (7,)])
+def test_rows_that_share_work_are_computed_together(rng, planes):
+    kernel = kernel_of("x, out", ROOTS)
+    for height in 8, 9, 10, 11:
+        roots, whole = values(rng, *planes, height + 2, 70), values(rng, *planes, height + 1, 70)
+        x, out, spare = roots**2, whole[..., :-1, :], whole[..., -1, :].copy()
+        kernel(x, out)
+        assert "unroll" in automatic_steps(kernel, x, out)
+        assert_array_equal(out, roots[..., :-2, :] + roots[..., 1:-1, :] + roots[..., 2:, :])
+        assert_array_equal(whole[..., -1, :], spare)
+
+
+def test_rows_that_share_only_loads_stay_apart(rng):
+    x, out = values(rng, 22, 70), values(rng, 20, 70)
+    assert run("for i, j in out: out[i, j] = x[i, j] + x[i + 1, j] * x[i + 2, j]", x=x, out=out) == ""
+    assert_array_equal(out, x[:-2] + x[1:-1] * x[2:])
+
+
 # ---- Merging ----
 
 

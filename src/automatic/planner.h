@@ -66,7 +66,8 @@ tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration);
 
 bool tr_has_few_trips(tr_node *loop);
 
-/* Of one iteration, in instructions. */
+/* Of one node, or of one iteration, in instructions. */
+double tr_work_of(const tr_node *n);
 double tr_work_in(const tr_block *block);
 
 /* ---- gpu_tiles.c ---- */
@@ -86,6 +87,7 @@ void tr_tile_products(tr_planner *p);
 void tr_merge_neighbours(tr_planner *p, bool with_stages);
 void tr_tile_pipelines(tr_planner *p);
 void tr_tile_transposes(tr_planner *p);
+void tr_jam_stencil_rows(tr_planner *p);
 
 /* It does nothing by default, and only has knobs. */
 void tr_vary_plain_nests(tr_planner *p);

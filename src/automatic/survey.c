@@ -95,7 +95,7 @@ bool tr_has_few_trips(tr_node *loop) {
 }
 
 /* As it will be after lowering. A constant added to an index becomes part of an address. */
-static double work_of(const tr_node *n) {
+double tr_work_of(const tr_node *n) {
     bool by_constant = n->kind == TR_OP && n->count == 2 && n->in[1]->kind == TR_CONST;
     if (by_constant && n->op == TR_ADD && n->in[0]->kind == TR_FOR) return 0;
     if (by_constant && (n->op == TR_POWI || n->op == TR_FLOORDIV)) return 2 * tr_ops[TR_MUL].cost;
@@ -108,7 +108,7 @@ double tr_work_in(const tr_block *block) {
     double work = 0;
     TR_EACH (n, block) {
         double inside = tr_work_in(&n->body) + tr_work_in(&n->other);
-        work += work_of(n) + (tr_has(n, TR_REPEATS) ? tr_expected_trips(n) : 1) * inside;
+        work += tr_work_of(n) + (tr_has(n, TR_REPEATS) ? tr_expected_trips(n) : 1) * inside;
     }
     return work;
 }
