@@ -58,6 +58,8 @@ def empty_like(x: Any, shape: Shape, precision: types.DataType, is_complex: bool
 
 def extra(value: Any) -> tuple[str, Any]:
     """The annotation of a callback's own argument, as text, and what to pass for it."""
+    if type(value) is np.ndarray and value.dtype in SCALARS:  # The usual case, so it comes first.
+        return "Array", value
     if isinstance(value, bool | np.bool_):
         return "bool", value
     if isinstance(value, int | np.integer):

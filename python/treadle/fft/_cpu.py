@@ -23,6 +23,7 @@ ROWS_PER_VECTOR = 4  # SciPy puts a row in each SIMD lane, and does those left o
 RUNS_PER_THREAD = 4
 MOST_THREADS = 1024
 CACHE_LINE = 64
+WIDEST_ELEMENT = 16  # Bytes.
 LEAST_ALIGNED = 1 << 14  # Elements. Fewer gain less than it costs to look up an address.
 
 
@@ -51,6 +52,8 @@ def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
 
 
 def _plan(job: Job) -> Plan:
+    if job.rows * job.length * WIDEST_ELEMENT <= LEAST_GROUP_BYTES:  # It is quicker to tell.
+        return Plan(job.rows, 1)
     row_bytes = job.port_bytes(0, 1) * (1 if all(job.complex_ports) else 2)
     total = job.rows * row_bytes
 
@@ -76,32 +79,39 @@ def _transform(job: Job, port: NDArray[Any], workers: int) -> NDArray[Any]:
     """It is not scaled, and is in place if both ports are complex."""
     complex_in, complex_out = job.complex_ports
     data = port.view(COMPLEX[job.precision])[..., 0] if complex_in else port
-    if complex_in and complex_out:
-        function = scipy.fft.ifft if job.inverse else scipy.fft.fft
-    else:
-        function = scipy.fft.irfft if job.inverse else scipy.fft.rfft
-    norm = "forward" if job.inverse else "backward"
-    return as_pairs(function(data, job.length, norm=norm, overwrite_x=True, workers=workers))
+    if job.inverse:
+        function = scipy.fft.ifft if complex_out else scipy.fft.irfft
+        return as_pairs(function(data, job.length, -1, "forward", True, workers))
+    function = scipy.fft.fft if complex_in else scipy.fft.rfft
+    return as_pairs(function(data, None, -1, None, True, workers))
 
 
-def _work_through(job: Job, group: int, runs: Iterator[range], workers: int = 1) -> None:
+def _take_whole(job: Job, workers: int) -> None:
+    (load, store), port = job.kernels(), _port(job, 0, job.rows)
+    load(port, 0, *job.arguments[0])
+    store(_transform(job, port, workers), 0, *job.arguments[1])
+
+
+def _work_through(job: Job, group: int, runs: Iterator[range]) -> None:
     """Each run lists the first rows of some groups."""
-    load, store = job.kernels(serial=group < job.rows)
+    load, store = job.kernels(serial=True)
     whole = _port(job, 0, group)
     try:
         for first in itertools.chain.from_iterable(runs):
             port = whole[: job.rows - first]
             load(port, first, *job.arguments[0])
-            store(_transform(job, port, workers), first, *job.arguments[1])
+            store(_transform(job, port, 1), first, *job.arguments[1])
     finally:
         deque(runs, 0)  # After an error, the other threads find nothing left.
 
 
 def run(job: Job) -> None:
     group, threads, _ = _plan(job)
+    if group == job.rows:
+        return _take_whole(job, threads)
     firsts = range(0, job.rows, group)
-    if threads == 1 or group == job.rows:
-        return _work_through(job, group, iter([firsts]), threads)
+    if threads == 1:
+        return _work_through(job, group, iter([firsts]))
     size = -(-len(firsts) // (threads * RUNS_PER_THREAD))
     runs = iter([firsts[k : k + size] for k in range(0, len(firsts), size)])
     others = [_pool().submit(_work_through, job, group, runs) for _ in range(threads - 1)]

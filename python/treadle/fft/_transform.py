@@ -40,12 +40,14 @@ def _extras(
     function = callback.__func__ if isinstance(callback, MethodType) else callback
     if not (function is None or isinstance(function, Func)):
         raise TypeError(f"{name} must be a @ti.func, but got {callback!r}")
-    if not isinstance(values, tuple | list):
+    if not isinstance(values, (tuple, list)):
         raise TypeError(f"{name}_args must be a tuple, but got a {type(values).__name__}")
-    if values and callback is None:
+    if not values:
+        return (), ()
+    if callback is None:
         raise TypeError(f"{name}_args is given, but {name} is not")
-    pairs = [_arrays.extra(value) for value in values]
-    return tuple(kind for kind, _ in pairs), tuple(value for _, value in pairs)
+    kinds, arguments = zip(*map(_arrays.extra, values), strict=True)
+    return kinds, arguments
 
 
 def _precision(asked: Any, dtype: np.dtype[Any]) -> types.DataType:
@@ -61,11 +63,12 @@ def _parts_returned(store: End, extras: tuple[Any, ...]) -> int:
     if store.callback is None:
         return 1 + store.complex_port
     spans, _, _ = _core.footprint(_kernels.prober(store), (*PROBES, *extras))
-    return [written for _, _, written in spans].index(True)
+    return 1 if spans[1][2] else 2 if spans[2][2] else 0
 
 
-def _back_end() -> Any:
-    if _core.on_gpu():
+@functools.cache
+def _back_end(on_gpu: bool) -> Any:
+    if on_gpu:
         return _cuda
     from . import _cpu  # Only this needs SciPy.
 
@@ -93,13 +96,13 @@ class Transform:
         """Returns `out`, or a new array; or None if `store` returns nothing."""
         job, out = self._prepare(x, n, axis, norm, **options)
         if job.rows:
-            _back_end().run(job)
+            _back_end(_core.on_gpu()).run(job)
         return out
 
     def explain(self, *args: Any, **keywords: Any) -> str:
         """Says how a call with these arguments would run, and why."""
         job, _ = self._prepare(*args, **keywords)
-        how = _back_end().explain(job) if job.rows else "nothing to do\n"
+        how = _back_end(_core.on_gpu()).explain(job) if job.rows else "nothing to do\n"
         return f"{self.__name__} of {job.rows} rows of {job.length} in {job.precision}: {how}"
 
     def inspect(
@@ -140,7 +143,7 @@ class Transform:
         out: Any = None,
         precision: Any = None,
     ) -> tuple[Job, Any]:
-        source = _arrays.operand(np.asarray(x) if isinstance(x, list | tuple) else x, "x")
+        source = _arrays.operand(np.asarray(x) if isinstance(x, (list, tuple)) else x, "x")
         if self._real_in and source.is_complex and load is None:
             raise TypeError("rfft transforms real numbers, but x is complex")
         load_kinds, load_args = _extras(load, load_args, "load")
