@@ -334,6 +334,10 @@ static void claim_about_loop(finder *f, tr_node *loop) {
     if ((is_inner || is_outer) && tr_is_int(loop->in[0], 0)) claim_spans(f, loop);
     if (is_inner && outer->loop.parallel) claim_modest_rows(f, loop);
 
+    if (!tr_for_gpu(f->ir) && !tr_joined_loop(loop) && tr_contains_any(&loop->body, TR_REPEATS))
+        add_claim(f, (tr_claim){TR_SLIM, .node = loop}, TR_CLAIM_INDEX, likely_trips_of(f, loop),
+                  constant(f, TR_SLIM_TRIPS + 1));
+
     if (!tr_loop_around(loop) && !is_outer) return;
     range trips = likely_trips_of(f, loop);
     if (!tr_for_gpu(f->ir) && !loop->loop.parallel)
@@ -407,6 +411,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             tr_node *other = claim->other->note;
             if (!other->loop.same_end) other->loop.same_end = i + 1;
             n->loop.same_end = other->loop.same_end;
+        } else if (claim->kind == TR_SLIM) {
+            n->loop.is_slim = true;
         } else if (claim->kind == TR_BRIEF) {
             n->loop.is_brief = true;
         } else if (claim->kind == TR_SHORT) {

@@ -12,6 +12,7 @@ typedef struct {
         TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,    /* This loop has few iterations. */
         TR_BRIEF,    /* This inner loop has not many. */
+        TR_SLIM,     /* This loop would leave idle half of a step of several vectors. */
         TR_SMALL,    /* This parallel loop is small for a GPU. */
         TR_MODEST,   /* This product, or this row of a pipeline, is of modest size. */
         TR_SHALLOW,  /* This product has not very many terms. */

@@ -123,6 +123,7 @@ typedef struct {
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
 
+enum { TR_SLIM_TRIPS = 32 };
 enum { TR_ANY_LANES = -1, TR_ONE_PART = -1 };
 
 typedef struct {
@@ -140,6 +141,7 @@ typedef struct {
     bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
     bool is_short;   /* It has too few iterations to fill a vector. */
     bool is_brief;   /* It has too few to fill two. */
+    bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
     bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
     bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
     bool is_shallow; /* A product's nest, with few enough terms that a thread can copy a panel. */

@@ -136,8 +136,9 @@ static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, in
     if (!has_chain || s->gathers || is_segment(l->loop) || s->size > HUGE_BODY) return 1;
     int registers = s->variable_bits * lanes / c->machine->vector_bits + l->accumulators.count;
     int parts = s->size > LARGE_BODY ? MAX_PARTS / 2 : MAX_PARTS;
-    while (parts > 1 && (parts * registers > c->machine->vector_registers ||
-                         parts * lanes > tr_expected_trips(l->loop)))
+    double trips =
+        fmin(tr_expected_trips(l->loop), l->loop->loop.is_slim ? TR_SLIM_TRIPS : INFINITY);
+    while (parts > 1 && (parts * registers > c->machine->vector_registers || parts * lanes > trips))
         parts /= 2;
     return parts;
 }

@@ -169,7 +169,7 @@ static void collapse(nest *n, int first) {
                   n->count - first - 1, n->count - first == 2 ? "axis" : "axes");
     inner->in[0] = begin;
     inner->in[1] = end;
-    inner->loop.is_short = false;
+    inner->loop.is_short = inner->loop.is_slim = false;
     inner->loop.joined = first > 0;
     b = tr_before(n->ir, outer);
     tr_move(&b, inner);
