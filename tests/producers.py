@@ -105,7 +105,8 @@ class DeviceArray:
         assert stream not in (0, None)
         event = get("cuEventCreate", 0)
         call("cuEventRecord", event, self.stream)
-        call("cuStreamWaitEvent", stream, event, 0)
+        if stream != -1:  # DLPack's word for no ordering.
+            call("cuStreamWaitEvent", stream, event, 0)
         call("cuEventDestroy_v2", event)
         managed.tensor = Tensor(
             self.base, self.device, 1, 0, self.bits, 1, (c_int64 * 1)(4), None, 4

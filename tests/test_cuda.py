@@ -179,15 +179,27 @@ def test_a_warp_or_part_of_one_takes_each_row(rows, length, rng, counts):
         assert seen.load_sectors / seen.load_requests < 6
 
 
+def test_rows_of_a_flat_array_are_shared_too(rng):
+    sums = kernel_of(
+        "def k(x: Any, n: int, y: Any):\n    for i in y:\n        t = 0.0\n"
+        "        for j in range(n): t += x[i * n + j]\n        y[i] = t"
+    )
+    x, y = whole_numbers(rng, 7 * 90), np.ones(7, np.float32)
+    sums(x, 90, y)
+    assert_array_equal(y, x.reshape(7, 90).sum(1))
+    assert "a warp, or part of one, to an iteration" in sums.explain(x, 90, y)
+
+
 def test_a_ballot_skips_silent_rows(rng, counts):
     deliver = kernel_of(DELIVERY)
-    arrays, matrix = rows_of_length(rng, 4096, 32, width=5000)
+    arrays, matrix = rows_of_length(rng, 4096, 128, width=5000)
     events, y = np.zeros(4096, bool), np.zeros(5000, np.float32)
     events[[0, 31, 32, 1000, 4095]] = True
     deliver(*arrays, events, y)
     assert_array_equal(y, events @ matrix)
     assert "after a ballot" in deliver.explain(*arrays, events, y)
-    assert counts().load_requests <= len(events) / WARP + 6 * events.sum()
+    per_row = 4 + 2 * 128 / WARP  # Its event and its bounds, and then its columns and weights.
+    assert counts().load_requests <= len(events) / WARP + per_row * events.sum()
 
 
 HISTOGRAM = "def k(keys: Any, bins: Any):\n    for i in keys:\n        bins[keys[i]] += 1"
@@ -204,6 +216,20 @@ def test_a_histogram_is_kept_in_shared_memory_if_it_fits(size, rng, counts):
     seen = counts()
     assert seen.shared_atomics == N * fits
     assert seen.global_atomics < N / 100 if fits else seen.global_atomics == N
+
+
+@pytest.mark.parametrize("shape", [(4, 5), (1, 7), (7, 1)])
+@pytest.mark.parametrize("order", "CF")
+def test_a_histogram_of_two_axes(shape, order, rng):
+    histogram = kernel_of(
+        "def k(a: Any, b: Any, bins: Any):\n    for i in a:\n        bins[a[i], b[i]] += 1"
+    )
+    keys = [rng.integers(0, extent, 3000, np.int32) for extent in shape]
+    bins, want = np.ones(shape, np.int32, order), np.ones(shape)
+    histogram(*keys, bins)
+    np.add.at(want, tuple(keys), 1)
+    assert_array_equal(bins, want)
+    assert "in shared memory" in histogram.explain(*keys, np.ones((7, 7), np.int32))
 
 
 # ---- The size of a block ----

@@ -56,7 +56,8 @@ def borrow(array: Any, takes_complex: bool = False) -> _core.View:
         if number != 0:
             raise BufferError(f"it is on CUDA device {number}, and kernels run on device 0")
         stream = STREAMS.get(library, current_stream)()
-        keywords["stream"] = stream or DEFAULT_STREAM
+        # A library's own stream needs no ordering with itself, and PyTorch takes 9 us over it.
+        keywords["stream"] = NO_STREAM if library in STREAMS else stream or DEFAULT_STREAM
     try:
         capsule = array.__dlpack__(max_version=(1, 0), **keywords)
     except TypeError:  # A producer from before version 1.

@@ -1,4 +1,6 @@
 #include "analysis/claims.h"
+#include "analysis/dependence.h"
+#include "analysis/gathers.h"
 
 #include "analysis/linear.h"
 #include "analysis/products.h"
@@ -263,12 +265,34 @@ static range likely_trips_of(finder *f, const tr_node *loop) {
     return sum;
 }
 
+enum {
+    LONG_SUM = 1024,         /* A thread adds up so many terms in the time of a few launches. */
+    CACHED_ON_GPU = 1 << 15, /* Elements that a processor's own cache holds as they are. */
+    GATHERS_PER_ELEMENT = 8, /* These repay the filling of a table of bits, */
+    GATHERS_PER_LAUNCH = 1 << 21, /* and these the launch that does it. */
+};
+
 static void claim_small(finder *f, tr_node *loop) {
     range space = constant(f, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
         space = combine(f, TR_STEP_MUL, TR_I64, space, trips_of(f, axis));
     add_claim(f, (tr_claim){TR_SMALL, .node = loop}, TR_CLAIM_INDEX, space,
               constant(f, f->small_space));
+}
+
+/* The list of indices tells how many gathers there are, unless a branch skips some. */
+static void claim_worth_table(finder *f, tr_node *load) {
+    const tr_buffer *array = load->access.buffer, *list = load->in[0]->access.buffer;
+    if (array->slot < 0 || list->slot < 0) return;
+    for (const tr_node *n = load; tr_parent(n); n = tr_parent(n))
+        if (tr_parent(n)->kind == TR_IF && !(n->kind == TR_FOR && tr_is_guarded(n))) return;
+    range gathers = constant(f, 1), beyond = range_of(f, array->extents[0], 0);
+    for (int axis = 0; axis < list->rank; axis++)
+        gathers = combine(f, TR_STEP_MUL, TR_I64, gathers, range_of(f, list->extents[axis], 0));
+    beyond = combine(f, TR_STEP_SUB, TR_I64, beyond, constant(f, CACHED_ON_GPU));
+    add_claim(f, (tr_claim){TR_WORTH_TABLE, .node = load}, TR_CLAIM_INDEX,
+              combine(f, TR_STEP_MUL, TR_I64, beyond, constant(f, GATHERS_PER_ELEMENT)),
+              combine(f, TR_STEP_SUB, TR_I64, gathers, constant(f, GATHERS_PER_LAUNCH)));
 }
 
 static void claim_about_product(finder *f, tr_node *nest) {
@@ -343,6 +367,10 @@ static void claim_about_loop(finder *f, tr_node *loop) {
     if (!tr_for_gpu(f->ir) && !loop->loop.parallel)
         add_claim(f, (tr_claim){TR_BRIEF, .node = loop}, TR_CLAIM_INDEX, trips,
                   constant(f, BRIEF_TRIPS));
+    if (f->small_space && outer && outer->kind == TR_FOR && outer->loop.parallel &&
+        !loop->loop.parallel)
+        add_claim(f, (tr_claim){TR_SHALLOW, .node = loop}, TR_CLAIM_INDEX, trips,
+                  constant(f, LONG_SUM));
     add_claim(f, (tr_claim){TR_SHORT, .node = loop}, TR_CLAIM_INDEX, trips,
               constant(f, SHORT_TRIPS));
 }
@@ -361,6 +389,7 @@ static void search_block(finder *f, const tr_block *block, const tr_node *condit
     TR_EACH (n, block) {
         if (n->kind == TR_BOUNDS) claim_in_range(f, n);
         if (n->kind == TR_FOR) claim_about_loop(f, n);
+        if (f->small_space && tr_test_of_gather(n)) claim_worth_table(f, n);
         claim_no_wrap(f, n);
         const tr_node *test = n->kind == TR_IF ? n->in[0] : NULL;
         if (n->body.first) search_block(f, &n->body, test, true);
@@ -403,6 +432,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             n->loop.is_modest = true;
         } else if (claim->kind == TR_SHALLOW) {
             n->loop.is_shallow = true;
+        } else if (claim->kind == TR_WORTH_TABLE) {
+            n->access.worth_table = true;
         } else if (claim->kind == TR_BROAD) {
             n->loop.is_broad = true;
         } else if (claim->kind == TR_NARROW) {

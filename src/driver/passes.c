@@ -45,7 +45,13 @@ static const pass instance_passes[] = {
     {"zeros", tr_find_needed_zeros},
 };
 
-/* The rest know the layouts of the arrays, and which claims hold. These are for every back end. */
+/* The rest know the layouts of the arrays, and which claims hold. These add parallel loops. */
+static const pass first_cuda_passes[] = {
+    {"tables", tr_tabulate_gathers},
+    {"chunks", tr_cut_long_sums},
+};
+
+/* These are for every back end. */
 static const pass common_passes[] = {
     {"scratch", tr_place_scratch},
     {"nests", tr_arrange_nests},
@@ -103,8 +109,8 @@ static void run_passes(tr_ir *ir, const pass *passes, int count) {
 }
 
 void tr_run_instance_passes(tr_ir *ir) {
-    tr_spell_out_draws(
-        ir); /* Before the simplifier, so that the numbers depend on the text alone. */
+    /* Before the simplifier, so that the numbers depend on the text alone. */
+    tr_spell_out_draws(ir);
     tr_number_names(ir);
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
     tr_mark_tested_buffers(ir);
@@ -126,6 +132,7 @@ static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_la
     tr_ir *ir = copy_for(cx, instance, layouts, holds, arch);
     tr_serialise_races(ir);
     tr_schedule_kernel(ir, machine);
+    if (arch == TR_CUDA) run_passes(ir, first_cuda_passes, TR_COUNT(first_cuda_passes));
     run_passes(ir, common_passes, TR_COUNT(common_passes));
     return ir;
 }

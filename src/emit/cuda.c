@@ -180,11 +180,16 @@ static void report(tr_printer *p, const tr_node *n) {
     tr_close_brace(p);
 }
 
-/* Each of these may be how a clamp was spelt. */
+static bool may_be_a_clamp(const tr_printer *p, const tr_node *n) {
+    if (n->kind == TR_GET) return file_of(p)->is_chosen[n->target->id];
+    if (!tr_is_op(n, TR_SELECT)) return tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX);
+    return !tr_is_op(n->in[0], TR_EQ) && (n->in[1]->kind != TR_CONST || n->in[2]->kind != TR_CONST);
+}
+
+/* The fault needs a signed comparison, which C also uses for narrow unsigned types. */
 static const char *hide_clamps(tr_printer *p, const tr_node *n) {
-    bool chooses = n->kind == TR_GET ? file_of(p)->is_chosen[n->target->id]
-                                     : tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX) || tr_is_op(n, TR_SELECT);
-    return chooses && tr_is_integer(n->type) ? tr_cuda_opaque(p, n->type) : NULL;
+    bool is_at_risk = tr_is_integer(n->type) && n->type != TR_U32 && n->type != TR_U64;
+    return is_at_risk && may_be_a_clamp(p, n) ? tr_cuda_opaque(p, n->type) : NULL;
 }
 
 static void begin_kernel(tr_printer *p, const tr_ir *ir) {

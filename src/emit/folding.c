@@ -58,8 +58,8 @@ static bool can_fold(const tr_printer *p, const tr_node *n, const node_list *ord
     if (n->kind == TR_GET) return stays_unchanged(p, n, order);
     if (tr_is_offset_index(p, n)) return true;
     if (info->uses > 1 || info->pinned || info->depth >= MAX_DEPTH) return false;
-    return n->kind == TR_OP ||
-           (n->kind == TR_LOAD && !n->access.watched && stays_unchanged(p, n, order));
+    return n->kind == TR_OP || (n->kind == TR_LOAD && !n->access.watched && !n->access.masked &&
+                                stays_unchanged(p, n, order));
 }
 
 static void note_use(tr_printer *p, const tr_node *user, int operand) {

@@ -81,7 +81,7 @@ const char *tr_address_text(tr_printer *p, const tr_node *access) {
     return tr_format(p->cx, "&%s", element_of(p, access));
 }
 
-tr_expression tr_load_expression(tr_printer *p, const tr_node *load) {
+static tr_expression element_value(tr_printer *p, const tr_node *load) {
     const char *t = tr_type_name(load->type);
     if (load->type == TR_BOOL)
         return (tr_expression){tr_format(p->cx, "%s != 0", element_of(p, load)), TR_RELATION};
@@ -90,6 +90,13 @@ tr_expression tr_load_expression(tr_printer *p, const tr_node *load) {
         tr_add_helper(p, t, "load", load->type,
                       "(const u8 *from) { %s a; memcpy(&a, from, sizeof a); return a; }", t);
     return (tr_expression){tr_format(p->cx, "%s(%s)", helper, tr_address_text(p, load))};
+}
+
+tr_expression tr_load_expression(tr_printer *p, const tr_node *load) {
+    tr_expression value = element_value(p, load);
+    if (!load->access.masked) return value;
+    const char *mask = tr_bound_within(p, load->in[load->count - 1], TR_RELATION);
+    return (tr_expression){tr_format(p->cx, "%s ? %s : 0", mask, value.text), TR_LOOSE};
 }
 
 void tr_print_store(tr_printer *p, const tr_node *store) {

@@ -112,7 +112,7 @@ static void share_team(const tr_mapping *m, tr_node *team) {
         if (n->kind == TR_ATOMIC && team->loop.updates_meet && !n->access.buffer->is_private)
             n->access.exclusive = false;
     tr_add_remark(m->ir, team, "the threads of a block share '%s'", team->loop.name);
-    tr_deal_out(m->ir, team, m->thread, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size));
+    tr_deal_out(m->ir, team, m->thread, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), 1);
 }
 
 static bool is_effect(const tr_mapping *m, const tr_node *n) {
@@ -150,7 +150,7 @@ bool tr_map_to_blocks(tr_mapping *m) {
     tr_node *count = m->task_node->in[0], *offset;
     tr_builder b =
         tr_open_turns(m, tr_number(&m->b, count, 1), tr_number(&m->b, count, 0), count, &offset);
-    tr_place_body(m, &b, offset);
+    tr_place_body(&b, m->loop, offset);
     b = tr_before(m->ir, m->task_node);
     m->task_node->in[0] = tr_with_number(&b, TR_MUL, count, m->task->block_size);
     return true;

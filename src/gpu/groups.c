@@ -8,7 +8,15 @@
 
 #include "schedule/schedule.h"
 
-enum { MIN_GROUP = 2 };
+enum {
+    MIN_GROUP = 2,
+    MAX_INDEX_DEPTH = 6,
+    TURNS_WITH_TABLE = 8,
+    /* A thread does as much to find its place as for a short row. So it takes several, once there
+     * are enough threads to fill a large GPU a few times. */
+    ROWS_PER_GROUP = 4,
+    PLENTY_OF_THREADS = 1 << 20,
+};
 
 typedef struct {
     tr_mapping *m;
@@ -19,11 +27,21 @@ typedef struct {
 
 /* ---- Which loops to share ---- */
 
+/* Whether a part of an index, such as `i * width` or `start[i]`, sets the rows far apart. */
+static bool jumps_by_row(const tr_mapping *m, const tr_node *n, int depth) {
+    if (!tr_within(n, m->loop) || depth == MAX_INDEX_DEPTH) return false;
+    if (n->kind == TR_LOAD || tr_is_op(n, TR_MUL) || tr_is_op(n, TR_SHL)) return true;
+    for (int i = 0; n->kind == TR_OP && i < n->count; i++)
+        if (jumps_by_row(m, n->in[i], depth + 1)) return true;
+    return false;
+}
+
 static bool differs_by_row(const tr_mapping *m, const tr_node *access, const tr_node *inner) {
-    for (int axis = 0; axis < access->access.buffer->rank; axis++)
-        if (access->in[axis] != inner && tr_within(access->in[axis], m->loop) &&
-            !tr_follows(access->in[axis], inner, inner))
+    for (int axis = 0; axis < access->access.buffer->rank; axis++) {
+        const tr_node *index = access->in[axis];
+        if (tr_follows(index, inner, inner) ? jumps_by_row(m, index, 0) : tr_within(index, m->loop))
             return true;
+    }
     return tr_within(inner->in[0], m->loop);
 }
 
@@ -116,7 +134,9 @@ static void share_loop(const group *g, tr_node *inner) {
     tr_add_remark(ir, inner,
                   "shared among the lanes of a warp, or part of one, so that accesses coalesce");
     tr_builder b = tr_before(ir, inner);
-    tr_deal_out(ir, inner, tr_cast(&b, TR_I64, g->lane), tr_cast(&b, TR_I64, g->size));
+    tr_type type = tr_types[inner->type].bits > 32 ? TR_I64 : TR_U32;
+    tr_deal_out(ir, inner, tr_cast(&b, type, g->lane), tr_cast(&b, type, g->size),
+                tr_batch_size(ir, inner));
 }
 
 static bool is_shared(const group *g, const tr_node *n) {
@@ -167,25 +187,30 @@ static tr_node *mean_length(const group *g, tr_builder *b) {
         !tr_within(inner->in[0], g->m->task_node) && !tr_within(inner->in[1], g->m->task_node))
         return tr_cast(b, TR_I64, tr_trip_count(b, inner->in[0], inner->in[1]));
     TR_EACH_INSIDE (n, &inner->body)
-        if (tr_is_access(n) && n->access.buffer->rank == 1 && n->in[0] == inner)
+        if (tr_is_access(n) && n->access.buffer->rank == 1 && n->in[0] == inner &&
+            !inner->loop.is_chunk)
             return tr_binary(b, TR_RAW_DIV, tr_cast(b, TR_I64, n->access.buffer->extents[0]),
                              g->m->task_node->in[0]);
-    return tr_const(b->ir, TR_I64, TR_WARP);
+    return tr_const(b->ir, TR_I64, INT32_MAX);
 }
 
-/* A row of about twice the group's size keeps its lanes busy without many turns. */
-static tr_node *size_for(tr_builder *b, tr_node *length) {
+static bool reads_table(const tr_node *n) { return n->kind == TR_LOAD && n->access.worth_table; }
+
+/* A row of about twice the group's size keeps its lanes busy without many turns. With a table, what
+ * takes the time is starting and ending each row, so more rows share a warp. */
+static tr_node *size_for(tr_builder *b, const tr_node *inner, tr_node *length) {
+    int turns = tr_find_inside(inner, reads_table) ? TURNS_WITH_TABLE : 1;
     tr_node *size = tr_const(b->ir, TR_I32, MIN_GROUP);
     for (int larger = 2 * MIN_GROUP; larger <= TR_WARP; larger *= 2)
-        size = tr_select(b, tr_with_number(b, TR_GT, length, larger), tr_number(b, size, larger),
-                         size);
+        size = tr_select(b, tr_with_number(b, TR_GT, length, larger * turns),
+                         tr_number(b, size, larger), size);
     return size;
 }
 
 static void map_rows(group *g) {
     tr_mapping *m = g->m;
     tr_builder host = tr_before(m->ir, m->task_node), *b = &m->b;
-    g->size = size_for(&host, mean_length(g, &host));
+    g->size = size_for(&host, g->shared.items[0], mean_length(g, &host));
     tr_add_remark(m->ir, m->loop,
                   "a warp, or part of one, to an iteration, by the mean length of its inner loop");
     share_body(g);
@@ -195,9 +220,11 @@ static void map_rows(group *g) {
         tr_binary(b, TR_SHR, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), shift);
     tr_builder row = tr_open_turns(m, groups, tr_binary(b, TR_SHR, m->thread, shift),
                                    m->task_node->in[0], &offset);
-    tr_place_body(m, &row, offset);
+    tr_place_body(&row, m->loop, offset);
+    tr_node *lanes = tr_binary(&host, TR_MUL, m->task_node->in[0], tr_cast(&host, TR_I64, g->size));
     m->task_node->in[0] =
-        tr_binary(&host, TR_MUL, m->task_node->in[0], tr_cast(&host, TR_I64, g->size));
+        tr_binary(&host, TR_MAX, tr_with_number(&host, TR_MIN, lanes, PLENTY_OF_THREADS),
+                  tr_with_number(&host, TR_RAW_DIV, lanes, ROWS_PER_GROUP));
 }
 
 static tr_node *test_at(const tr_mapping *m, tr_builder *b, tr_node *branch, tr_node *offset) {
@@ -229,7 +256,7 @@ static void map_active_rows(group *g, tr_node *branch) {
     tr_node *votes = TR_ADD_NODE(&warp, TR_BALLOT, TR_U32, tr_get(&warp, passes));
 
     tr_builder row = tr_open_each_bit(&warp, votes, &bit);
-    tr_place_body(m, &row, tr_binary(&row, TR_ADD, base, tr_cast(&row, TR_I64, bit)));
+    tr_place_body(&row, m->loop, tr_binary(&row, TR_ADD, base, tr_cast(&row, TR_I64, bit)));
 }
 
 bool tr_map_to_groups(tr_mapping *m) {

@@ -6,6 +6,7 @@
 enum {
     SMALL_BLOCK = 64, /* Spreads a small loop over more processors. */
     MAX_BLOCK = 1024,
+    MAX_COPIED_NODES = 200,
     ITEMS_PER_COPY = 16, /* Iterations per thread, to make a private copy worth merging. */
 };
 
@@ -16,6 +17,9 @@ tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node 
     turn.block->owner->loop.ends_on_failure = true;
     *offset = tr_get(&turn, next);
     tr_exit_if(&turn, tr_binary(&turn, TR_GE, *offset, end), done.block->owner);
+    /* A narrow offset stops at the end, so that it cannot wrap. */
+    if (step->type == TR_U32)
+        step = tr_binary(&turn, TR_MIN, step, tr_binary(&turn, TR_SUB, end, *offset));
     tr_set(&turn, next, tr_binary(&turn, TR_ADD, *offset, step));
     return turn;
 }
@@ -33,19 +37,31 @@ tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset) {
     return tr_binary(b, TR_ADD, tr_cast(b, loop->type, offset), loop->in[0]);
 }
 
-void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset) {
-    tr_node *index = tr_index_for(b, m->loop, offset);
-    tr_move_rest(b, m->loop->body.first);
-    tr_replace(m->ir, m->loop, index);
+void tr_place_body(tr_builder *b, tr_node *loop, tr_node *offset) {
+    tr_node *index = tr_index_for(b, loop, offset);
+    tr_move_rest(b, loop->body.first);
+    tr_replace(b->ir, loop, index);
 }
 
-void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step) {
+void tr_divide_threads(tr_mapping *m, int items) {
+    tr_builder host = tr_before(m->ir, m->task_node);
+    tr_node *rounded = tr_with_number(&host, TR_ADD, m->task_node->in[0], items - 1);
+    m->task_node->in[0] = tr_with_number(&host, TR_SHR, rounded, __builtin_ctz((unsigned)items));
+}
+
+bool tr_is_short_and_straight(const tr_node *loop) {
+    int size = 0;
+    TR_EACH_INSIDE (n, &loop->body)
+        if (tr_has(n, TR_REPEATS) || ++size > MAX_COPIED_NODES) return false;
+    return true;
+}
+
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step, int items) {
     tr_builder b = tr_before(ir, inner);
-    tr_node *offset, *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, inner->in[0], inner->in[1]));
-    b = tr_open_offsets(&b, first, trips, step, &offset);
-    tr_node *index = tr_index_for(&b, inner, offset);
-    tr_move_rest(&b, inner->body.first);
-    tr_replace(ir, inner, index);
+    tr_node *offset,
+        *trips = tr_cast(&b, first->type, tr_trip_count(&b, inner->in[0], inner->in[1]));
+    b = tr_open_offsets(&b, first, trips, tr_with_number(&b, TR_MUL, step, items), &offset);
+    tr_run_batch(&b, inner, items, offset, step, trips);
 }
 
 tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {
@@ -58,18 +74,39 @@ tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {
 }
 
 static void map_to_single_threads(tr_mapping *m) {
+    /* A small loop needs its threads more. */
+    int items =
+        m->loop->loop.is_small || m->loop->loop.has_scratch ? 1 : tr_batch_size(m->ir, m->loop);
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *offset;
-    tr_builder b = tr_open_turns(m, block, m->thread, m->task_node->in[0], &offset);
+    tr_node *count = m->task_node->in[0];
+    tr_builder b =
+        tr_open_turns(m, tr_with_number(&m->b, TR_MUL, block, items), m->thread, count, &offset);
     tr_add_remark(m->ir, m->loop,
                   "one iteration to a thread, neighbours together, so that accesses coalesce");
-    tr_place_body(m, &b, offset);
+    tr_run_batch(&b, m->loop, items, offset, block, count);
+    tr_divide_threads(m, items);
 }
 
 /* ---- Private copies, in a block's shared memory ---- */
 
 static tr_builder each_element(const tr_mapping *m, tr_builder *b, const tr_buffer *array) {
-    tr_node *extent = array->extents[0];
-    return tr_open_for(b, "bin", tr_cast(b, extent->type, m->thread), extent, m->task->block_size);
+    tr_node *size = array->extents[0];
+    for (int axis = 1; axis < array->rank; axis++)
+        size = tr_binary(b, TR_MUL, size, array->extents[axis]);
+    return tr_open_for(b, "bin", tr_cast(b, size->type, m->thread), size, m->task->block_size);
+}
+
+static void redirect_to_copy(tr_ir *ir, tr_node *update, const tr_buffer *copy) {
+    const tr_buffer *array = update->access.buffer;
+    tr_builder b = tr_before(ir, update);
+    tr_node *bin = tr_const(ir, ir->index_type, 0);
+    for (int axis = 0; axis < array->rank; axis++)
+        bin = tr_binary(&b, TR_ADD, tr_binary(&b, TR_MUL, bin, array->extents[axis]),
+                        tr_cast(&b, ir->index_type, update->in[axis]));
+    update->in[1] = update->in[array->rank];
+    update->in[0] = bin;
+    update->count = 2;
+    update->access = (tr_access){.buffer = copy};
 }
 
 static void use_block_copy(tr_mapping *m, int index) {
@@ -82,7 +119,7 @@ static void use_block_copy(tr_mapping *m, int index) {
         if (!copy)
             copy = tr_add_stack_buffer(m->ir, tr_format(m->ir->cx, "%s_copy", array->name), r.type,
                                        TR_MAX_BLOCK_COPY_BYTES / tr_types[r.type].bytes);
-        n->access = (tr_access){.buffer = copy};
+        redirect_to_copy(m->ir, n, copy);
     }
     if (!copy) return;
     copy->per_block = true;
@@ -96,7 +133,11 @@ static void use_block_copy(tr_mapping *m, int index) {
     tr_builder merge = each_element(m, &after, array);
     tr_node *bin = merge.block->owner, *total = tr_access_at(&merge, TR_LOAD, copy, &bin, NULL);
     tr_builder changed = tr_open_if(&merge, tr_is_not_identity(&merge, r.reducer, total));
-    tr_access_at(&changed, TR_ATOMIC, array, &bin, total)->op = tr_reducer_op(r.reducer);
+    /* The array is dense, so its last index may run on past that axis. */
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < array->rank; axis++)
+        indices[axis] = axis + 1 < array->rank ? tr_number(&changed, bin, 0) : bin;
+    tr_access_at(&changed, TR_ATOMIC, array, indices, total)->op = tr_reducer_op(r.reducer);
 }
 
 /* ---- Memory in which threads may meet without atomics ---- */
@@ -154,10 +195,7 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
     if (m.loop->loop.has_scratch || (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)))
         map_to_single_threads(&m);
 
-    if (!m.task->target_count) return;
-    tr_builder b = tr_before(ir, task_node);
-    tr_node *threads = tr_with_number(&b, TR_ADD, task_node->in[0], ITEMS_PER_COPY - 1);
-    task_node->in[0] = tr_with_number(&b, TR_SHR, threads, __builtin_ctz(ITEMS_PER_COPY));
+    if (m.task->target_count) tr_divide_threads(&m, ITEMS_PER_COPY);
 }
 
 void tr_map_to_threads(tr_ir *ir) {

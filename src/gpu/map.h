@@ -4,6 +4,7 @@
 #include "analysis/dependence.h"
 #include "analysis/variation.h"
 #include "gpu/gpu.h"
+#include "ir/walk.h"
 
 typedef struct {
     tr_ir *ir;
@@ -27,14 +28,29 @@ tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node 
 tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset);
 
 /* Moves the loop's body to `b`, as the iteration at that offset. */
-void tr_place_body(tr_mapping *m, tr_builder *b, tr_node *offset);
+void tr_place_body(tr_builder *b, tr_node *loop, tr_node *offset);
 
-/* Has a thread take every `step`-th iteration of an inner loop, from number `first`. Both are i64. */
-void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step);
+/* Asks for fewer threads, since each takes so many iterations, a power of two. */
+void tr_divide_threads(tr_mapping *m, int items);
+
+/* Has a thread take every `step`-th iteration of an inner loop, from number `first`, in batches of
+ * so many items. The two nodes are i64, or u32 if the loop's variable is no wider. */
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step, int items);
 
 /* Starts a variable that the loop reduces into at its identity, and returns its value before. The
  * loop must have just been analysed. */
 tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var);
+
+/* Whether the body is fit to be copied a few times. */
+bool tr_is_short_and_straight(const tr_node *loop);
+
+/* How many of a loop's independent iterations a thread had best take at once. */
+int tr_batch_size(tr_ir *ir, tr_node *loop);
+
+/* Replaces the loop by that many iterations, `gap` apart. Only the first is known to lie below
+ * `end`. */
+void tr_run_batch(tr_builder *b, tr_node *loop, int items, tr_node *offset, tr_node *gap,
+                  tr_node *end);
 
 /* Each maps the task in its own way, if that suits it. */
 bool tr_map_to_blocks(tr_mapping *m);

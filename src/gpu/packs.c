@@ -4,7 +4,7 @@
  * which iteration does not depend on alignment; an access that is not aligned is made in pieces. */
 #include "gpu/map.h"
 
-enum { PACK_BYTES = 16, MAX_ITEMS = 4, MAX_BODY_NODES = 200 };
+enum { PACK_BYTES = 16, MAX_ITEMS = 4 };
 
 typedef struct {
     tr_node *access;
@@ -103,17 +103,10 @@ static void run_pack(const tr_mapping *m, tr_builder *b, packed_list *all, tr_no
         if (p->access->kind == TR_STORE) access_pack(m, b, p->access, first, p->pack);
 }
 
-static bool is_short_and_straight(const tr_node *loop) {
-    int size = 0;
-    TR_EACH_INSIDE (n, &loop->body)
-        if (tr_has(n, TR_REPEATS) || ++size > MAX_BODY_NODES) return false;
-    return true;
-}
-
 bool tr_map_to_packs(tr_mapping *m) {
     int items;
     /* A small loop needs its threads more than it needs wide accesses. */
-    if (m->loop->loop.is_small || !is_short_and_straight(m->loop)) return false;
+    if (m->loop->loop.is_small || !tr_is_short_and_straight(m->loop)) return false;
     packed_list all = find_packed(m, &items);
     if (!all.count) return false;
     tr_add_remark(m->ir, m->loop,
@@ -130,10 +123,8 @@ bool tr_map_to_packs(tr_mapping *m) {
 
     tr_builder rest =
         tr_open_turns(m, tile, tr_binary(b, TR_ADD, whole, m->thread), count, &offset);
-    tr_place_body(m, &rest, offset);
+    tr_place_body(&rest, m->loop, offset);
 
-    tr_builder host = tr_before(m->ir, m->task_node);
-    tr_node *rounded = tr_with_number(&host, TR_ADD, m->task_node->in[0], items - 1);
-    m->task_node->in[0] = tr_with_number(&host, TR_SHR, rounded, __builtin_ctz((unsigned)items));
+    tr_divide_threads(m, items);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "gpu/gpu.h"
 
 #include "analysis/dependence.h"
+#include "ir/walk.h"
 
 typedef struct {
     tr_ir *ir;
@@ -114,9 +115,7 @@ static void copy_nodes(tr_builder b, const tr_block *block) {
     TR_EACH (n, block) copy_whole(&b, n);
 }
 
-typedef TR_LIST(tr_node *) node_list;
-
-static void add_assigned(tr_ir *ir, node_list *outputs, const tr_node *n, const tr_block *block) {
+static void add_assigned(tr_ir *ir, tr_nodes *outputs, const tr_node *n, const tr_block *block) {
     TR_EACH_INSIDE (set, block) {
         if (set->kind != TR_SET || tr_within(set->target, n)) continue;
         int i = 0;
@@ -126,8 +125,8 @@ static void add_assigned(tr_ir *ir, node_list *outputs, const tr_node *n, const 
 }
 
 /* The node itself if it is a value, and the outer variables that it assigns. */
-static node_list outputs_of(splitter *s, tr_node *n) {
-    node_list outputs = {0};
+static tr_nodes outputs_of(splitter *s, tr_node *n) {
+    tr_nodes outputs = {0};
     if (n->type && n->kind != TR_FOR) TR_PUSH(s->ir->cx, outputs, n);
     add_assigned(s->ir, &outputs, n, &n->body);
     add_assigned(s->ir, &outputs, n, &n->other);
@@ -136,7 +135,7 @@ static node_list outputs_of(splitter *s, tr_node *n) {
 }
 
 static void restore(splitter *s, tr_builder *b, tr_node *n) {
-    node_list outputs = outputs_of(s, n);
+    tr_nodes outputs = outputs_of(s, n);
     for (int i = 0; i < outputs.count; i++) {
         tr_node *value = tr_access_at(b, TR_LOAD, s->saved[n->id][i], NULL, NULL);
         if (outputs.items[i] == n)
@@ -157,7 +156,7 @@ static void run_once(splitter *s, tr_builder *b, tr_node *n) {
         n->note = s->totals[n->index];
     else
         copy_whole(b, n);
-    node_list outputs = outputs_of(s, n);
+    tr_nodes outputs = outputs_of(s, n);
     for (int i = 0; i < outputs.count && !is_last_stage(s); i++) {
         tr_node *output = counterpart(outputs.items[i]);
         bool is_variable = outputs.items[i] != n;
@@ -256,7 +255,7 @@ void tr_split_into_stages(tr_ir *ir) {
     prepare_loops(ir, &ir->body);
 
     ir->task_threads = TR_NEW(ir->cx, const tr_node *, ir->tasks.count);
-    node_list tasks = {0};
+    tr_nodes tasks = {0};
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_TASK) TR_PUSH(ir->cx, tasks, n);
     splitter s = {ir, TR_NEW(ir->cx, const tr_buffer **, ir->node_count),

@@ -120,6 +120,7 @@ typedef struct {
     bool exclusive;   /* An ATOMIC that no other thread can meet. */
     bool watched;     /* Another thread may be writing it or, on a GPU, reading it. */
     bool streaming;   /* A STORE that had better bypass the cache. */
+    bool worth_table; /* On a GPU, a tested gather that is made many times for each element. */
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
 
@@ -144,9 +145,10 @@ typedef struct {
     bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
     bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
     bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
-    bool is_shallow; /* A product's nest, with few enough terms that a thread can copy a panel. */
+    bool is_shallow; /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
     bool is_broad;  /* A product's nest, with enough elements to keep any number of threads busy. */
     bool is_narrow; /* A pipeline's row of only a few vectors. */
+    bool is_chunk; /* On a GPU, one of the pieces of a long reduction. */
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */

@@ -12,6 +12,7 @@ void tr_dissolve_local_arrays(tr_ir *ir); /* Those whose indices have all become
 void tr_check_loop_bounds(tr_ir *ir);
 void tr_settle_sharing(tr_ir *ir);
 void tr_find_needed_zeros(tr_ir *ir);
+void tr_cut_long_sums(tr_ir *ir);
 void tr_place_scratch(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
 void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */

@@ -1,6 +1,9 @@
 /* protect.c: choose, for each array that a parallel loop updates, the cheapest way to keep threads
- * from meeting in it: one owner per element, private copies, a range per thread, or true
- * atomics. */
+ * from meeting in it.
+ *   an owner per element   out[i] += x          is a plain update
+ *   private copies         bins[k] += 1         goes to the thread's own bins, added up afterwards
+ *   a range per thread     big[k] += x          every thread sees every k, and takes its own
+ *   otherwise              a true atomic */
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
@@ -58,8 +61,10 @@ static const char *why_no_copies(const planner *p) {
     if (p->loop->loop.takes_blocks) return "shared memory is left to the schedule";
     if (p->first->type == TR_F16) return "f16 arrays get no private copies";
     if (!uses_one_buffer(p)) return "its memory overlaps";
-    if (layout->oversized || (tr_for_gpu(p->ir) && p->first->access.buffer->rank != 1))
-        return "it is too large for private copies";
+    if (layout->oversized) return "it is too large for private copies";
+    int last = p->first->access.buffer->rank - 1;
+    if (tr_for_gpu(p->ir) && (last < 0 || !layout->c_order || layout->unit_axis != last))
+        return "it is not dense in C's order";
     if (!layout->c_order && !layout->gapless) return "it has gaps, so it gets no private copies";
     if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) ||
         p->first->access.buffer->slot < 0)
@@ -84,7 +89,7 @@ static bool can_repeat_iterations(const planner *p) {
     TR_EACH_INSIDE (n, &p->loop->body) {
         bool is_ours = tr_in_group(p->ir, n, p->group);
         if (is_ours ? !tr_commutes(n) : tr_has(n, TR_WRITES)) return false;
-        if (n->kind == TR_REPORT ? !tr_fails(p->ir, n) : n->kind == TR_LOOP) return false;
+        if (tr_prints(p->ir, n) || n->kind == TR_LOOP) return false;
         if (n->kind == TR_OP && tr_ops[n->op].cost > MAX_RANGE_OP_COST) return false;
     }
     return !p->task->reduction_count && p->first->access.buffer->rank && uses_one_buffer(p) &&

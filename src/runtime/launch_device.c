@@ -11,7 +11,10 @@ enum {
     FIRST_WORK_WORDS = 1 << 19,
     STAGE_BITS = 20,
     LARGEST_BLOCK = 1024,
-    MAX_THREADS_SCRATCH = 256 << 20
+    MAX_THREADS_SCRATCH = 256 << 20,
+    /* The driver's pool gives its memory back at each wait, and takes 100 us to get it again. So one
+     * block serves launch after launch, which is safe because they run in order. */
+    MAX_KEPT_ON_DEVICE = 256 << 20,
 };
 
 /* Only the thread that has entered the device touches this. */
@@ -19,6 +22,10 @@ static struct {
     uint64_t work; /* The words that every kernel is given. */
     size_t words;
     uint64_t calls;
+    uint64_t scratch;
+    size_t scratch_bytes;
+    bool has_callbacks; /* Another library launches those, at any time. */
+    bool is_unread;     /* A kernel may have written the header since it was last read. */
     void *timers[2];
     tr_error pending; /* Read from the device, and not yet reported. */
 } state;
@@ -34,11 +41,12 @@ static void keep_error(const tr_bits *header) {
 static bool read_header(tr_bits *header, void *stream, tr_error *error) {
     const char *what = "run a kernel";
     header[TR_FAILED_WORD] = header[TR_PRINTED_WORD] = 0;
-    if (state.work &&
+    if (state.is_unread &&
         !tr_cuda_did(tr_cuda.to_host(header, state.work, TR_LOG_WORDS * sizeof *header, stream),
                      what, error))
         return false;
     if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
+    state.is_unread = state.has_callbacks;
     if (!header[TR_FAILED_WORD]) return true;
     keep_error(header);
     return tr_cuda_did(
@@ -153,6 +161,7 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
     if (!reserve_work(&(tr_device_launch){&(tr_device_program){0}, .stream = stream}, error))
         return false;
     begin_call(params);
+    state.is_unread = state.has_callbacks = true;
     size_t bytes = (TR_SLOT_PARAMS + (size_t)slot_count) * sizeof *params;
     return tr_cuda_did(tr_cuda.to_device((uintptr_t)to, params, bytes, stream), "pass arguments",
                        error);
@@ -161,6 +170,7 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
 static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_threads,
                     tr_error *error) {
     begin_call(params);
+    state.is_unread |= l->program->may_fail || l->program->prints || l->program->result_count;
     bool fine = start_timer(l, 0, error);
     for (int i = 0; fine && i < l->program->stage_count; i++) {
         const tr_device_stage *stage = &l->program->stages[i];
@@ -229,17 +239,36 @@ static bool limit_threads(const tr_device_launch *l, tr_bits *slots, int64_t *th
     return true;
 }
 
-static bool allocate_scratch(const tr_device_launch *l, tr_bits *slots, uint64_t *memory,
-                             int64_t *threads, tr_error *error) {
+static bool keep_scratch(size_t bytes, void *stream, tr_error *error) {
+    if (state.scratch && bytes <= state.scratch_bytes) return true;
+    if (state.scratch) tr_cuda.free_async(state.scratch, stream);
+    uint64_t memory;
+    bytes = TR_MAX(bytes, TR_MIN(2 * state.scratch_bytes, (size_t)MAX_KEPT_ON_DEVICE));
+    state.scratch = state.scratch_bytes = 0;
+    if (!tr_cuda_did(tr_cuda.allocate_async(&memory, bytes, stream), "allocate scratch arrays",
+                     error))
+        return false;
+    state.scratch = memory;
+    state.scratch_bytes = bytes;
+    return true;
+}
+
+static void drop_large_scratch(void *stream) {
+    if (state.scratch_bytes <= MAX_KEPT_ON_DEVICE) return;
+    tr_cuda.free_async(state.scratch, stream);
+    state.scratch = state.scratch_bytes = 0;
+}
+
+static bool allocate_scratch(const tr_device_launch *l, tr_bits *slots, int64_t *threads,
+                             tr_error *error) {
     const tr_scratch_plan *plan = l->program->scratch;
     size_t bytes;
     if (!plan) return true;
     if (!limit_threads(l, slots, threads, error) ||
         tr_lay_out_scratch(plan, slots, (int)TR_MIN(*threads, INT32_MAX), &bytes, error) ||
-        !tr_cuda_did(tr_cuda.allocate_async(memory, bytes, l->stream), "allocate scratch arrays",
-                     error))
+        !keep_scratch(bytes, l->stream, error))
         return false;
-    tr_move_scratch(plan, slots, *memory);
+    tr_move_scratch(plan, slots, state.scratch);
     return true;
 }
 
@@ -249,7 +278,7 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     params[TR_SITES_PARAM] = (uintptr_t)run->sites;
     int given = program->scratch ? program->scratch->first_slot : program->slot_count;
     memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)given * sizeof *params);
-    uint64_t scratch = 0;
+
     int64_t threads = INT64_MAX;
     tr_staged staged[TR_MAX_ARRAYS];
     memset(staged, 0, (size_t)l->array_count * sizeof *staged);
@@ -260,13 +289,13 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
     tr_error error;
     bool entered = tr_enter_device(l->stream, &error);
     bool fine = entered && reserve_work(l, &error) &&
-                allocate_scratch(l, params + TR_SLOT_PARAMS, &scratch, &threads, &error) &&
+                allocate_scratch(l, params + TR_SLOT_PARAMS, &threads, &error) &&
                 tr_stage_arrays(l, params + TR_SLOT_PARAMS, staged, &error) &&
                 enqueue(l, params, threads, &error) &&
                 tr_fetch_arrays(l, run->slots, staged, &error) &&
                 (!waits || collect(l, run, &error));
     if (entered) tr_free_staged(l, staged);
-    if (scratch) tr_cuda.free_async(scratch, l->stream);
+    if (entered) drop_large_scratch(l->stream);
     tr_leave_device();
     if (!fine) tr_stop_run(run, error.status, NULL, error.message);
 }
