@@ -324,6 +324,16 @@ def test_data_written_before_a_flag_is_fenced(emulated):
     assert_array_equal(data, 2 * np.arange(200))
 
 
+@pytest.mark.parametrize("sign", "+-")
+def test_an_atomic_sum_keeps_zeros_and_subnormals(sign):
+    kernel = kernel_of(f"def k(x: Any, at: Any, w: Any):\n    for i in at: x[at[i]] {sign}= w[i]")
+    values = np.array([0.0, -0.0, 1e-40, -3e-40, 1], np.float32)
+    x, w = np.repeat(values, 500), np.tile(values, 500)
+    want = x + w if sign == "+" else x - w
+    kernel(x, np.arange(len(x)), w)
+    assert x.tobytes() == want.tobytes()
+
+
 def test_a_narrow_atomic_does_not_race_with_its_neighbours():
     kernel = kernel_of(
         "def k(x: Any, at: Any):\n    for i in at:\n        x[at[i]] = 3\n        x[at[i]] ^= 5"

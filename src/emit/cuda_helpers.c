@@ -10,19 +10,24 @@ static const char *stem_for(tr_printer *p, const char *what, tr_op op) {
 /* ---- Atomics ---- */
 
 /* The instruction takes a subnormal f32 for zero. From 2^-100 up, a term is too large for one to
- * change the sum, and too coarse to leave one. */
+ * change the sum, and too coarse to leave one. Zero is common, and changes only minus zero, which
+ * needs no wait for the old value. */
 static const char *add_f32(tr_printer *p, tr_op op) {
-    const char *swap = tr_cuda_swap(p, TR_F32);
+    const char *swap = tr_cuda_swap(p, TR_F32), *term = op == TR_SUB ? "-b" : "b";
     const char *old = tr_bit_cast_text(p, TR_U32, TR_F32, "a"),
                *sum = tr_bit_cast_text(p, TR_U32, TR_F32, "sum");
+    const char *with_zero = tr_format(p->cx, "atomicCAS((u32 *)at, 0x80000000u, %s)",
+                                      tr_bit_cast_text(p, TR_U32, TR_F32, term));
     return tr_add_helper(p, "f32", stem_for(p, "fetch", op), TR_F32,
                          "(void *at, f32 b) {\n"
-                         "    if (!(fabsf(b) < 0x1p-100f)) return atomicAdd((f32 *)at, %sb);\n"
+                         "    if (!(fabsf(b) < 0x1p-100f)) return atomicAdd((f32 *)at, %s);\n"
+                         "    if (b == 0) return %s;\n"
                          "    for (;;) {\n"
                          "        const f32 a = *(volatile f32 *)at, sum = a %s b;\n"
                          "        if (%s == %s || %s(at, sum, a)) return a;\n"
                          "    }\n}",
-                         op == TR_SUB ? "-" : "", tr_ops[op].c, sum, old, swap);
+                         term, tr_bit_cast_text(p, TR_F32, TR_U32, with_zero), tr_ops[op].c, sum,
+                         old, swap);
 }
 
 const char *tr_cuda_atomic(tr_printer *p, tr_op op, tr_type type) {
@@ -172,15 +177,14 @@ const char *tr_cuda_report(tr_printer *p, bool fails) {
  * which changes nothing. */
 const char *tr_cuda_opaque(tr_printer *p, tr_type type) {
     const char *t = tr_type_name(type);
-    return tr_add_helper(
-        p, t, "opaque", type,
-        "(%s a) {\n"
-        "#if  __CUDA_ARCH__ >= 900 && "
-        "100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1304\n"
-        "    u32 low = (u32)a;\n"
-        "    asm(\"prmt.b32 %%0, %%0, 0, 0x3210;\" : \"+r\"(low));\n"
-        "    a = (%s)(%slow);\n"
-        "#endif\n"
-        "    return a;\n}",
-        t, t, tr_types[type].bits > 32 ? "(u64)a >> 32 << 32 | " : "");
+    return tr_add_helper(p, t, "opaque", type,
+                         "(%s a) {\n"
+                         "#if  __CUDA_ARCH__ >= 900 && "
+                         "100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1304\n"
+                         "    u32 low = (u32)a;\n"
+                         "    asm(\"prmt.b32 %%0, %%0, 0, 0x3210;\" : \"+r\"(low));\n"
+                         "    a = (%s)(%slow);\n"
+                         "#endif\n"
+                         "    return a;\n}",
+                         t, t, tr_types[type].bits > 32 ? "(u64)a >> 32 << 32 | " : "");
 }

@@ -6,6 +6,7 @@
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
+#include "analysis/known.h"
 #include "analysis/variation.h"
 #include "ir/walk.h"
 #include "runtime/device.h"
