@@ -7,19 +7,19 @@
 
 typedef struct {
     enum {
-        TR_IN_RANGE, /* This BOUNDS never fails. */
-        TR_NO_WRAP,  /* This part of an index or a loop's bound does not overflow. */
-        TR_SPANS,    /* This loop ends at the extent of an axis of a buffer. */
-        TR_SHORT,    /* This loop has few iterations. */
-        TR_BRIEF,    /* This inner loop has not many. */
-        TR_SLIM,     /* This loop would leave idle half of a step of several vectors. */
-        TR_SMALL,    /* This parallel loop is small for a GPU. */
-        TR_MODEST,   /* This product, or this row of a pipeline, is of modest size. */
-        TR_SHALLOW,  /* This product has not very many terms, or this inner loop on a GPU. */
-        TR_BROAD,    /* It has many elements. */
-        TR_NARROW,   /* This row of a pipeline is only a few vectors long. */
+        TR_IN_RANGE,    /* This BOUNDS never fails. */
+        TR_NO_WRAP,     /* This part of an index or a loop's bound does not overflow. */
+        TR_SPANS,       /* This loop ends at the extent of an axis of a buffer. */
+        TR_SHORT,       /* This loop has few iterations. */
+        TR_BRIEF,       /* This inner loop has not many. */
+        TR_SLIM,        /* This loop would leave idle half of a step of several vectors. */
+        TR_SMALL,       /* This parallel loop is small for a GPU. */
+        TR_MODEST,      /* This product, or this row of a pipeline, is of modest size. */
+        TR_SHALLOW,     /* This product has not very many terms, or this inner loop on a GPU. */
+        TR_BROAD,       /* It has many elements. */
+        TR_NARROW,      /* This row of a pipeline is only a few vectors long. */
         TR_WORTH_TABLE, /* This tested gather is made many times for each element. */
-        TR_SAME_END, /* This loop ends where the other does, which is in the nest before. */
+        TR_SAME_END,    /* This loop ends where the other does, which is in the nest before. */
     } kind;
     tr_node *node;
     const tr_buffer *buffer;

@@ -139,16 +139,17 @@ typedef struct {
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
 
-    bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short;   /* It has too few iterations to fill a vector. */
-    bool is_brief;   /* It has too few to fill two. */
-    bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
-    bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
-    bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
-    bool is_shallow; /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
+    bool waits;     /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short;  /* It has too few iterations to fill a vector. */
+    bool is_brief;  /* It has too few to fill two. */
+    bool is_slim;   /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
+    bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
+    bool is_modest; /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
+    bool
+        is_shallow; /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
     bool is_broad;  /* A product's nest, with enough elements to keep any number of threads busy. */
     bool is_narrow; /* A pipeline's row of only a few vectors. */
-    bool is_chunk; /* On a GPU, one of the pieces of a long reduction. */
+    bool is_chunk;  /* On a GPU, one of the pieces of a long reduction. */
     bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
     bool is_share;        /* Its bounds are those of one thread's share of a task. */
     uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
