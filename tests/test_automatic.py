@@ -63,7 +63,9 @@ def test_rows_that_share_work_are_computed_together(rng, planes):
 
 def test_rows_that_share_only_loads_stay_apart(rng):
     x, out = values(rng, 22, 70), values(rng, 20, 70)
-    assert run("for i, j in out: out[i, j] = x[i, j] + x[i + 1, j] * x[i + 2, j]", x=x, out=out) == ""
+    assert (
+        run("for i, j in out: out[i, j] = x[i, j] + x[i + 1, j] * x[i + 2, j]", x=x, out=out) == ""
+    )
     assert_array_equal(out, x[:-2] + x[1:-1] * x[2:])
 
 

@@ -91,6 +91,20 @@ def test_empty_and_thin_products(rng, shape):
     check(product(SPELLINGS["ikj"]), rng, *shape)
 
 
+@pytest.mark.cpu_only
+def test_a_product_with_a_vector_gets_no_tile(rng):
+    kernel = product(SPELLINGS["jki"])
+    assert "unroll" in check(kernel, rng, 2, 40, 100)
+    for shape, order in ((1, 40, 100), "i j k"), ((100, 40, 1), "j i k"):
+        steps = check(kernel, rng, *shape)
+        assert f"reorder {order}" in steps and "unroll" not in steps
+
+
+@pytest.mark.cpu_only
+def test_threads_share_a_side_that_was_written_inside_the_terms(rng):
+    assert "parallel j_outer" in check(product(SPELLINGS["ikj"]), rng, 20, 40, 100)
+
+
 @pytest.mark.parametrize("dtype, element", [(np.float64, ti.f64), (np.int32, ti.i32)])
 def test_other_types(rng, dtype, element):
     assert "unroll" in check(product(LOCAL_SUM, element), rng, 19, 11, 43, dtype)

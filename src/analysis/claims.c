@@ -303,6 +303,9 @@ static void claim_about_product(finder *f, tr_node *nest) {
         range trips = trips_of(f, form.elements.items[i]);
         space = combine(f, TR_STEP_MUL, TR_I64, space, trips);
         if (i >= form.elements.count - 2) side = combine(f, TR_STEP_MAX, TR_I64, side, trips);
+        if (form.elements.count == 2 && !tr_for_gpu(f->ir))
+            add_claim(f, (tr_claim){TR_SINGLE, .node = form.elements.items[i]}, TR_CLAIM_INDEX,
+                      trips, constant(f, 2));
     }
     if (tr_for_gpu(f->ir) || form.terms.items[0]->loop.parallel)
         add_claim(f, (tr_claim){TR_BROAD, .node = nest}, TR_CLAIM_INDEX,
@@ -444,6 +447,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
             n->loop.same_end = other->loop.same_end;
         } else if (claim->kind == TR_SLIM) {
             n->loop.is_slim = true;
+        } else if (claim->kind == TR_SINGLE) {
+            n->loop.is_single = true;
         } else if (claim->kind == TR_BRIEF) {
             n->loop.is_brief = true;
         } else if (claim->kind == TR_SHORT) {

@@ -11,6 +11,7 @@ typedef struct {
         TR_NO_WRAP,     /* This part of an index or a loop's bound does not overflow. */
         TR_SPANS,       /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,       /* This loop has few iterations. */
+        TR_SINGLE,      /* This side of a product has one iteration at most. */
         TR_BRIEF,       /* This inner loop has not many. */
         TR_SLIM,        /* This loop would leave idle half of a step of several vectors. */
         TR_SMALL,       /* This parallel loop is small for a GPU. */

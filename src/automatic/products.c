@@ -166,6 +166,18 @@ static void propose_local_sum(const product *x) {
                tr_loop_word(p, last, ""));
 }
 
+/* A side that was written inside the loop over the terms is not parallel unless a step says so. */
+static void propose_threads(const product *x, const char *rows, const char *columns) {
+    const tr_nodes *sides = &x->form.elements;
+    const tr_node *terms = x->form.terms.items[0];
+    if (terms->loop.parallel || !tr_within(sides->items[sides->count - 1], terms)) return;
+    for (int i = 0; i < sides->count; i++) {
+        const tr_node *side = sides->items[i];
+        const char *ending = side == x->rows ? rows : side == x->columns ? columns : "";
+        tr_propose(x->p, "parallel %s\n", tr_loop_word(x->p, side, ending));
+    }
+}
+
 static void propose_tile(const product *x) {
     static const int blocks[] = {TILES_PER_BLOCK, TILES_PER_BLOCK / 4};
     tr_planner *p = x->p;
@@ -191,6 +203,7 @@ static void propose_tile(const product *x) {
                    tr_loop_word(p, x->columns, "_outer"));
     tr_propose(p, "unroll %s\nvectorize %s %d\n", tr_loop_word(p, x->rows, "_inner"),
                tr_loop_word(p, x->columns, "_inner"), width);
+    propose_threads(x, packed.count ? "_outer_outer" : "_outer", "_outer");
 }
 
 /* Each block loads a square of either operand once, and all its threads then read both. */
@@ -235,14 +248,41 @@ static bool has_many_cheap_terms(const tr_product *form) {
     return terms > FEW_TRIPS && tr_work_in(&form->innermost->body) <= MOST_TERM_WORK * form->sums;
 }
 
+static bool has_single_side(const tr_nodes *sides) {
+    return sides->count == 2 &&
+           (sides->items[0]->loop.is_single || sides->items[1]->loop.is_single);
+}
+
+/* With one row or column, a tile has no loads to share. It is enough that the terms are innermost,
+ * unless threads share them. */
+static void arrange_vector_product(const product *x) {
+    const tr_node *terms = x->form.terms.items[0];
+    tr_node **sides = x->form.elements.items;
+    if (!x->form.output || terms->loop.parallel || !tr_within(sides[1], terms) || tr_knob(x->p, 2))
+        return;
+    bool swaps = sides[1]->loop.is_single; /* Vectors run along the inner one. */
+    tr_propose(x->p, "reorder");
+    propose_loop(x, sides[swaps], "");
+    propose_loop(x, sides[!swaps], "");
+    propose_terms(x);
+    tr_propose(x->p, "\ncache_write %s local at %s\n", tr_array_word(x->p, x->form.output),
+               tr_loop_word(x->p, sides[!swaps], ""));
+    propose_threads(x, "", "");
+    tr_try_proposal(x->p, NULL);
+}
+
 void tr_tile_products(tr_planner *p) {
     tr_nodes nests = tr_open_nests(p);
     for (int i = 0; i < nests.count; i++) {
         product x = {p};
         if (!tr_find_product(p->ir->cx, nests.items[i], &x.form) || !tr_runs_quietly(x.form.nest) ||
-            !has_many_cheap_terms(&x.form) || !choose_sides(&x) || !suits_target(&x) ||
-            tr_knob(p, 2))
+            !has_many_cheap_terms(&x.form))
             continue;
+        if (has_single_side(&x.form.elements)) {
+            arrange_vector_product(&x);
+            continue;
+        }
+        if (!choose_sides(&x) || !suits_target(&x) || tr_knob(p, 2)) continue;
         (tr_for_gpu(p->ir) ? propose_shared_tiles : propose_tile)(&x);
         tr_try_proposal(p, tr_for_gpu(p->ir) ? tr_has_only_fixed_tiles : NULL);
     }

@@ -34,7 +34,8 @@ static bool is_twin(const stencil *s, const tr_node *n, const tr_node *twin) {
     if (n->kind != TR_OP) return n->kind == TR_LOAD && is_same_load(s, n, twin);
     if (twin->op != n->op) return false;
     for (int i = 0; i < n->count; i++) {
-        const tr_node *operand = tr_moves_with(n->in[i], s->rows) ? s->twins[n->in[i]->id] : n->in[i];
+        const tr_node *operand =
+            tr_moves_with(n->in[i], s->rows) ? s->twins[n->in[i]->id] : n->in[i];
         if (!operand || !tr_same(operand, twin->in[i])) return false;
     }
     return true;
@@ -77,7 +78,8 @@ static void consider(tr_planner *p, tr_node *nest) {
     tr_node *rows = axes.loops[axes.count - 2], *columns = axes.loops[axes.count - 1];
     double work = tr_work_in(&columns->body);
     if (2 * work > MOST_JAMMED_WORK || tr_has_few_trips(rows) || tr_has_few_trips(columns) ||
-        !tr_runs_quietly(nest) || !is_plain_sweep(p->ir, &axes) || !shares_work(p->ir, rows, columns))
+        !tr_runs_quietly(nest) || !is_plain_sweep(p->ir, &axes) ||
+        !shares_work(p->ir, rows, columns))
         return;
     int most = 4 * work <= MOST_JAMMED_WORK ? 4 : 2;
     const int heights[] = {most, 1, most == 4 ? 2 : 4};

@@ -141,6 +141,7 @@ typedef struct {
 
     bool waits;     /* An iteration may wait for another, so they cannot run in lockstep. */
     bool is_short;  /* It has too few iterations to fill a vector. */
+    bool is_single; /* A side of a product that is one row or column. */
     bool is_brief;  /* It has too few to fill two. */
     bool is_slim;   /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
     bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
