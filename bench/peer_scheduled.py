@@ -131,7 +131,13 @@ BY_HAND = {
         unroll i_inner
         vectorize j_inner 64
     """,
-    "blur_u16": "compute_inline rows\n vectorize x 64",
+    "blur_u16": """
+        compute_inline rows
+        split y 8
+        reorder x y_inner
+        unroll y_inner
+        parallel y_outer
+    """,
     "blur_f32": "compute_inline rows\n vectorize x 32",
     "unsharp": """
         compute_inline ratio

@@ -89,6 +89,8 @@ def _apply(form: Form, inputs: Sequence[Array], out: Any, base: Array) -> Array:
     if form.layout.is_dense and not _kernel_is_better(form, inputs[1].ndim == 2):
         product = _dense_product(form, inputs, out.dtype)
         return product if base is None else base + product
+    if form.spread and form.result == COLUMNS and base is None:
+        base = jnp.zeros(out.shape, out.dtype)  # It is most of the work, and XLA uses threads.
     form = fitted(form, inputs, jax.default_backend() == "cpu")
     operator = _operator(form, len(inputs), base is not None)
     return operator(*inputs, *[] if base is None else [base], outs=[out])[0]
