@@ -61,8 +61,7 @@ static const tr_xla_buffer *buffer_of(const tr_plan *plan, const batch *b, const
     int index = link->result >= 0 ? link->result : link->operand, first = is_mapped(b, link);
     const tr_xla_buffer *buffer = list->args[index];
     if (list->types[index] != TR_XLA_BUFFER || buffer->struct_size < sizeof *buffer ||
-        buffer->dtype != dtypes[link->type] ||
-        (has_shape && buffer->rank != first + arg->rank) ||
+        buffer->dtype != dtypes[link->type] || (has_shape && buffer->rank != first + arg->rank) ||
         (first && (!buffer->rank || buffer->dims[0] != b->items)))
         return NULL;
     for (int axis = first; axis < buffer->rank; axis++)
