@@ -20,7 +20,7 @@ static const char packs[] =
 
 typedef struct {
     bool uses_packs;
-    bool *is_chosen; /* By id: whether some branch assigns that variable. */
+    const bool *is_chosen;
     /* Of the stage being printed. */
     int block_size;
     bool waits;               /* One thread may wait for what another writes. */
@@ -180,24 +180,13 @@ static void report(tr_printer *p, const tr_node *n) {
     tr_close_brace(p);
 }
 
-static bool may_be_a_clamp(const tr_printer *p, const tr_node *n) {
-    if (n->kind == TR_GET) return file_of(p)->is_chosen[n->target->id];
-    if (!tr_is_op(n, TR_SELECT)) return tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX);
-    return !tr_is_op(n->in[0], TR_EQ) && (n->in[1]->kind != TR_CONST || n->in[2]->kind != TR_CONST);
-}
-
-/* The fault needs a signed comparison, which C also uses for narrow unsigned types. */
-static const char *hide_clamps(tr_printer *p, const tr_node *n) {
-    bool is_at_risk = tr_is_integer(n->type) && n->type != TR_U32 && n->type != TR_U64;
-    return is_at_risk && may_be_a_clamp(p, n) ? tr_cuda_opaque(p, n->type) : NULL;
+static const char *hide_clamp(tr_printer *p, const tr_node *n) {
+    return tr_hide_clamp(p, n, file_of(p)->is_chosen);
 }
 
 static void begin_kernel(tr_printer *p, const tr_ir *ir) {
     tr_begin_kernel(p, ir);
-    file_of(p)->is_chosen = TR_NEW(p->cx, bool, ir->node_count);
-    TR_EACH_INSIDE (n, &ir->body)
-        if (n->kind == TR_SET && n->block != n->target->block && !tr_has(tr_parent(n), TR_REPEATS))
-            file_of(p)->is_chosen[n->target->id] = true;
+    file_of(p)->is_chosen = tr_find_chosen_variables(p->cx, ir);
 }
 
 static const tr_dialect cuda_dialect = {
@@ -205,7 +194,8 @@ static const tr_dialect cuda_dialect = {
     .reserved = " params work values threadIdx blockIdx blockDim gridDim warpSize ",
     .take = take,
     .report = report,
-    .filter = hide_clamps,
+    .filter = hide_clamp,
+    .offset_filter = tr_hide_offset,
 };
 
 /* ---- Stages ---- */

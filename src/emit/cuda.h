@@ -25,4 +25,12 @@ const char *tr_cuda_give_partial(tr_printer *p, tr_op op, tr_type type);
 const char *tr_cuda_total(tr_printer *p, tr_op op, tr_type type);
 const char *tr_cuda_is_last_block(tr_printer *p);
 const char *tr_cuda_report(tr_printer *p, bool fails);
-const char *tr_cuda_opaque(tr_printer *p, tr_type type);
+
+/* ---- cuda_faults.c ---- */
+
+/* By id: whether some branch assigns that variable. */
+const bool *tr_find_chosen_variables(tr_ctx *cx, const tr_ir *ir);
+
+/* Each names the function that a value must be passed through, or is NULL if it is at no risk. */
+const char *tr_hide_clamp(tr_printer *p, const tr_node *n, const bool *is_chosen);
+const char *tr_hide_offset(tr_printer *p, const tr_node *access);

@@ -171,20 +171,3 @@ const char *tr_cuda_report(tr_printer *p, bool fails) {
 }
 
 /* ---- A fault in ptxas ---- */
-
-/* Before CUDA 13.4, ptxas fuses an integer clamp with a later comparison of its result, and from
- * sm_90 on the comparison then comes out wrong. It does not look through this permutation of bytes,
- * which changes nothing. */
-const char *tr_cuda_opaque(tr_printer *p, tr_type type) {
-    const char *t = tr_type_name(type);
-    return tr_add_helper(p, t, "opaque", type,
-                         "(%s a) {\n"
-                         "#if  __CUDA_ARCH__ >= 900 && "
-                         "100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1304\n"
-                         "    u32 low = (u32)a;\n"
-                         "    asm(\"prmt.b32 %%0, %%0, 0, 0x3210;\" : \"+r\"(low));\n"
-                         "    a = (%s)(%slow);\n"
-                         "#endif\n"
-                         "    return a;\n}",
-                         t, t, tr_types[type].bits > 32 ? "(u64)a >> 32 << 32 | " : "");
-}

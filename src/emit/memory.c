@@ -73,8 +73,10 @@ static const char *offset_of(tr_printer *p, const tr_node *access) {
 }
 
 static const char *element_of(tr_printer *p, const tr_node *access) {
-    const char *base = base_of(p, access);
-    return tr_format(p->cx, "%s[%s]", base, offset_of(p, access));
+    const char *base = base_of(p, access), *offset = offset_of(p, access);
+    const char *filter = p->dialect->offset_filter ? p->dialect->offset_filter(p, access) : NULL;
+    if (filter) offset = tr_format(p->cx, "%s(%s)", filter, offset);
+    return tr_format(p->cx, "%s[%s]", base, offset);
 }
 
 const char *tr_address_text(tr_printer *p, const tr_node *access) {

@@ -1,4 +1,4 @@
-"""Integer clamps in each spelling, and tests of their results. ptxas has miscompiled these."""
+"""Kernels that releases of NVIDIA's compilers get wrong; see src/emit/cuda_faults.c."""
 
 import itertools
 
@@ -48,3 +48,27 @@ def test_a_clamp_and_a_comparison(cuda, emulated, spelling, cast):
         r = np.clip(a, eval(low, names), eval(high, names))
         holds = eval(test.format(low=low, high=high), names | {"r": r})
         assert_array_equal(got, r + np.where(holds, 100, 200), f"{low} to {high}, {test}")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32])
+@pytest.mark.parametrize("term", ["i % 5 & 1", "(i + t) % 5", "i * t & 3", "i ^ t", "table[i]"])
+def test_an_offset_with_a_stride_and_an_irregular_term(cuda, emulated, term, dtype, rng):
+    if emulated and dtype != np.uint8:
+        pytest.skip("only a real GPU runs what NVVM makes")
+    table = rng.integers(0, 16, 9, np.int32)
+    for first, middle in itertools.product([1, 2], [1] if emulated else [0, 1, 2]):
+        text = f"""
+            def k(a: Any, table: Any, n: int):
+                for t in range(a.shape[1]):
+                    for i in range(n):
+                        a[i, t, 0, {first}] *= 3
+                        a[i, t, 0, 0] = a[i, t, 0, 0] * 3 + a[i, t, {middle}, {term}]
+        """
+        got = rng.integers(0, 256, (9, 8, 3, 16)).astype(dtype)
+        want = got.astype(np.int64)
+        ti.kernel_from_source(text, {"Any": ti.types.ndarray()})(got, table, 9)
+        for t, i in np.ndindex(8, 9):
+            want[i, t, 0, first] *= 3
+            last = eval(term, {"i": i, "t": t, "table": table})
+            want[i, t, 0, 0] = want[i, t, 0, 0] * 3 + want[i, t, middle, last]
+        assert_array_equal(got, want.astype(dtype), f"{first}, {middle}")
