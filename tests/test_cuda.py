@@ -73,7 +73,8 @@ def test_row_and_column_sums_coalesce(kept, loops, order, rng, counts):
     out = np.zeros_like(want)
     sums(x, out)
     assert_array_equal(out, want)
-    assert "coalesce" in sums.explain(x, out)
+    report = sums.explain(x, out)
+    assert "coalesce" in report and "removed" not in report
     # A walk across the rows would take eight times as many. Our copy may start inside a sector.
     assert counts().load_sectors < 1.4 * x.nbytes / SECTOR_BYTES
 

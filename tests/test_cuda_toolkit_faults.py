@@ -56,19 +56,22 @@ def test_an_offset_with_a_stride_and_an_irregular_term(cuda, emulated, term, dty
     if emulated and dtype != np.uint8:
         pytest.skip("only a real GPU runs what NVVM makes")
     table = rng.integers(0, 16, 9, np.int32)
+    names = {"Any": ti.types.ndarray(), "T": ti.u8 if dtype == np.uint8 else ti.u32}
     for first, middle in itertools.product([1, 2], [1] if emulated else [0, 1, 2]):
         text = f"""
             def k(a: Any, table: Any, n: int):
                 for t in range(a.shape[1]):
-                    for i in range(n):
-                        a[i, t, 0, {first}] *= 3
+                    gain = ti.cast(n, T)
+                    for i in range(n):  # Serial, since each turn changes the gain.
+                        gain += ti.cast(2, T)
+                        a[i, t, 0, {first}] *= gain
                         a[i, t, 0, 0] = a[i, t, 0, 0] * 3 + a[i, t, {middle}, {term}]
         """
         got = rng.integers(0, 256, (9, 8, 3, 16)).astype(dtype)
         want = got.astype(np.int64)
-        ti.kernel_from_source(text, {"Any": ti.types.ndarray()})(got, table, 9)
+        ti.kernel_from_source(text, names)(got, table, 9)
         for t, i in np.ndindex(8, 9):
-            want[i, t, 0, first] *= 3
+            want[i, t, 0, first] *= 11 + 2 * i
             last = eval(term, {"i": i, "t": t, "table": table})
             want[i, t, 0, 0] = want[i, t, 0, 0] * 3 + want[i, t, middle, last]
         assert_array_equal(got, want.astype(dtype), f"{first}, {middle}")

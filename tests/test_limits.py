@@ -55,7 +55,8 @@ def indents(depth):
 
 
 def chain(length, symbol="+"):
-    return kernel("return " + f" {symbol} ".join(["n"] * length))
+    """On many lines, since `inspect` in Python 3.12.3 takes quadratic time over a long one."""
+    return kernel("return (" + f" {symbol}\n        ".join(["n"] * length) + ")")
 
 
 def elifs(count):

@@ -75,7 +75,12 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     tr_add_remark(ir, last, "neighbouring threads take neighbouring values of '%s'", info.name);
     b.block->owner->loop.name = "iteration";
     int rank = 0;
-    for (tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) axes[rank++] = axis;
+    for (tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) {
+        axes[rank++] = axis;
+        if (axis->loop.id != info.id)
+            tr_add_remark(ir, axis, "parallel on the GPU, as one loop with '%s'", info.name);
+    }
+
     tr_node *rest = tr_as_unsigned(&b, b.block->owner), *indices[TR_MAX_RANK];
     for (int k = rank - 1; k >= 0; k--) {
         tr_node *length = tr_as_unsigned(&b, length_of(&b, axes[k]));
