@@ -75,7 +75,9 @@ int tr_usable_cores(void) {
     };
     long cores = TR_MAX_THREADS;
     for (int i = 0; i < TR_COUNT(limits); i++) cores = TR_MIN(cores, limits[i]);
-    return last_counted = (int)TR_MAX(cores, 1);
+    int count = (int)TR_MAX(cores, 1);
+    last_counted = count;
+    return count;
 }
 
 int tr_cores_last_counted(void) {
