@@ -1,5 +1,7 @@
 """Integer loops that have shorter code than their text suggests."""
 
+import re
+
 import numpy as np
 import pytest
 from support import Arr1
@@ -57,3 +59,20 @@ def test_packing_fills_its_output_and_goes_no_further(start, isa, rng):
     np.testing.assert_array_equal(out, x[x > 0])
     with pytest.raises(IndexError, match=f"index {start or len(out) - 1} is out of range"):
         keep(x, start, out[:-1])
+
+
+def test_lanes_that_leave_a_search_keep_their_own_counts(isa, rng):
+    @ti.kernel
+    def find(table: Arr1, wanted: Arr1, out: Arr1):
+        for i in out:
+            k = 0
+            while k < table.shape[0] and table[k] != wanted[i]:
+                k += 1
+            out[i] = k
+
+    table, wanted = rng.permutation(300).astype(np.int32), rng.integers(0, 330, 101, np.int32)
+    out = np.zeros(101, np.int32)
+    find(table, wanted, out)
+    np.testing.assert_array_equal(out, [[*table, each].index(each) for each in wanted])
+    loops = find.inspect(table, wanted, out, stage="loops")
+    assert set(re.findall(r"(\w+) = table\[", loops)) == {"i32"}  # No gathers

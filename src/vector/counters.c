@@ -46,6 +46,7 @@ static void count_in_memory(tr_ir *ir, tr_node *loop) {
 }
 
 void tr_find_counters(tr_ir *ir) {
+    tr_count_turns_apart(ir);
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !n->loop.independent && tr_expected_trips(n) >= MIN_LONG_TRIPS &&
             !tr_contains_any(&n->body, TR_REPEATS) && !tr_escapes(n) &&

@@ -106,6 +106,8 @@ void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps);
 
 /* ---- Before vectorising ---- */
 
+void tr_count_turns_apart(tr_ir *ir);
+
 /* Returns whether the loop, which has no loop inside, is one for sweep.c. */
 bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l);
 
