@@ -206,11 +206,7 @@ def test_faulty_kernel_does_not_stop_the_others_being_checked(command):
         "a, (b, *N) = load()",
         "[N, a] = load()",
         "N, a[0] = load()",
-        "N.append(1)",
-        "N[0] = 2",
         "del N",
-        "del N[0]",
-        "N[0], a = 2, 3",
         "print(N := [2])",
         "if a: N = [2]",
         "if a:\n    pass\nelse:\n    b = 1; N = [2]",
@@ -229,6 +225,71 @@ def test_value_that_skipped_code_may_change_is_not_guessed(command, statement):
     status, _, err = command("check", "p.py", text=text)
     assert status == 1
     assert "'N' is set on line" in err
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "N.append(1)",
+        "N[0] = 2",
+        "del N[0]",
+        "N[0], a = 2, 3",
+        "A = N\nA[0] = 2",
+        "A = N\nA += [2]",
+        "A = N; A += [2]",
+        "A = N = []\nA.append(2)",
+        "A = (0, [N])\nA[1][0].clear()",
+        "A = {'n': N}\nfor a in A.values(): a.pop()",
+        "A = [N]\nload(A[:][0])",
+        "A = load() or N",
+        "A = max(N, load())",
+        "import random\nrandom.shuffle(N)",
+        "np.random.shuffle(N)",
+        "print(load(N))",
+        "load(list((N,)))",
+        "def f():\n    N[0] = 2\ndef g():\n    f()\ng()",
+        "def f(a):\n    a[0] = 2\nf(N)",
+        "def f(a):\n    a += [2]\nA = f(N)",
+        "class C:\n    def f(self):\n        g()\nN = [3]\ndef g():\n    N.sort()\nC().f()",
+        "N = {0: 1}\nN.update(load())",
+        "N = ti.Vector([1, 2])\nN.x = 2",
+        "N = ti.Vector([1, 2])\nN.fill(2)",
+    ],
+)
+def test_container_that_may_change_in_place_is_not_guessed(command, statements):
+    text = f"import treadle as ti\nN = [1]\n{statements}\n{KERNEL}"
+    status, _, err = command("check", "p.py", text=text)
+    assert status == 1
+    assert "'N' may be changed in place on line" in err
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "print(N, len(N), np.array([N, N]), load(N[0], N=1), load(*N), load(N + N))",
+        "for a in N: load(a)",
+        "load(list(N), N[:], N.index(7), zip(N, N), max(N))",
+        "A = list(N)\nA[0] = 2",
+        "A = N[:]\nA += [2]",
+        "A = [N[0]]\nN = []\nN += A\nA.clear()",
+        "A = [0]\nN = [len(A) + 6]\nA.append(0)",
+        "def never_called():\n    N[0] = 2",
+        "N = ti.Vector([7, 2])\nload(N.x, N.norm())",
+        "def f():\n    a, b = [], []\n    a += [7]\n    a += b\n    return a\nN = f()",
+    ],
+)
+def test_container_that_skipped_code_only_reads_is_known(command, statements):
+    text = f"import treadle as ti\nN = [7]\n{statements}\n{KERNEL}"
+    status, out, _ = command("show", "p.py", "k", text=text)
+    assert status == 0 and "result.0(7)" in out
+
+
+@pytest.mark.parametrize("other", ["a", "[a]", "{0: a}"])
+def test_plain_function_cannot_extend_a_list_that_has_two_names(command, other):
+    function = f"def f():\n    a = []\n    b = {other}\n    a += [1]\n    return len(b)\n"
+    text = f"import treadle as ti\n{function}{KERNEL.replace('N[0]', 'f()')}"
+    status, _, err = command("check", "p.py", text=text)
+    assert status == 1 and "the list 'a' may have another name" in err
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ typedef struct tr_local {
     /* If not NULL, a run-time exit from this BLOCK may have skipped its last assignment. */
     const tr_node *skipped_in;
     struct tr_local *hidden;
+    const tr_value *own_items; /* Of the last list that was made for it; see lists.c. */
 } tr_local;
 
 /* One call of a function. */
@@ -294,3 +295,11 @@ void tr_convert_bounds(tr_builder *b, tr_node *loop);
 
 /* ---- typing.c ---- */
 void tr_solve_types(tr_ir *ir);
+
+/* ---- lists.c: for frames that are all static ---- */
+
+/* After an assignment: notes which names got lists that the syntax of `value` shows to be new. */
+void tr_own_new_lists(tr_evaluator *ev, const tr_ast *target, const tr_ast *value);
+
+/* Before an `op=`: refuses it if `place` is a list that may be seen under another name. */
+void tr_need_sole_list(tr_evaluator *ev, const tr_ast *target, const tr_value *place);

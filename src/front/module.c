@@ -1,9 +1,10 @@
 /* A host for the text of a Python file, for the C API and the command. It reads imports of treadle
  * and math, assignments that the evaluator can compute, and functions. It runs nothing else; a name
- * that the rest of the file might set is an error if a kernel uses it. settings.c reads ti.init. */
+ * that the rest of the file might set is an error if a kernel uses it, as is one whose list it might
+ * change (mutation.c). settings.c reads ti.init. */
 #include "front/builtin.h"
+#include "front/mutation.h"
 #include "front/settings.h"
-#include "front/skim.h"
 
 #include "base/limits.h"
 
@@ -11,16 +12,10 @@
  * the simple constants after it. */
 enum { STEPS_ALWAYS_ALLOWED = 1000 };
 
-typedef struct global {
-    tr_value value;
-    const char *problem; /* Why the value is not known. */
-    const tr_token *statement;
-    const struct global *earlier; /* What the name was before that statement. */
-} global;
-
 typedef struct {
     tr_file_host file;
     tr_names globals;
+    tr_mutations mutations;
     const tr_token *star;   /* Of the last `import *`. */
     const char *by_star;    /* The problem with a name that it may have set. */
     const char *init_alias; /* From `from treadle import init`. */
@@ -48,7 +43,7 @@ typedef struct function {
 /* ---- The host ---- */
 
 /* The compiler's own names are taken to keep their meaning, but math has another `pow`. */
-static bool may_come_from_star(const module *m, const char *name, const global *g) {
+static bool may_come_from_star(const module *m, const char *name, const tr_global *g) {
     if (!m->star) return false;
     if (g) return g->statement < m->star && g->value.kind != VALUE_BUILTIN;
     return strcmp(name, "pow") == 0 || !tr_find_code(name, &(tr_builtin){0});
@@ -57,7 +52,7 @@ static bool may_come_from_star(const module *m, const char *name, const global *
 static tr_answer look_up(tr_host *host, void *handle, const char *name, tr_value *out) {
     const function *f = handle;
     const module *m = f->m;
-    const global *g = tr_find_name(&m->globals, name);
+    const tr_global *g = tr_find_name(&m->globals, name);
     while (g && g->earlier && f->before && g->statement >= f->before) g = g->earlier;
     if (may_come_from_star(m, name, g)) {
         host->problem = m->by_star;
@@ -84,9 +79,10 @@ static void suggest(tr_host *host, void *handle, const tr_value *object, tr_spel
 /* ---- Globals ---- */
 
 static void define(reader *r, const char *name, tr_value value, const char *problem) {
-    global *g = TR_NEW(r->ev.cx, global, 1);
-    *g = (global){value, problem, r->start, tr_find_name(&r->m->globals, name)};
+    tr_global *g = TR_NEW(r->ev.cx, tr_global, 1);
+    *g = (tr_global){value, problem, r->start, tr_find_name(&r->m->globals, name), name};
     tr_set_name(r->ev.cx, &r->m->globals, name, g);
+    tr_follow_global(r->ev.cx, &r->m->mutations, g);
 }
 
 static void forget(reader *r, const tr_token *name) {
@@ -95,16 +91,10 @@ static void forget(reader *r, const tr_token *name) {
                      name->text, name->at.line));
 }
 
-static bool calls_method_of_list(const reader *r, const tr_token *t) {
-    const global *g = t->kind == TOKEN_NAME ? tr_find_name(&r->m->globals, t->text) : NULL;
-    return g && g->value.kind == VALUE_TUPLE && g->value.tuple.is_list && tr_token_is(t + 1, ".");
-}
-
 /* Forgets each name that a statement, which we cannot run, might set or change. */
 static void forget_targets(reader *r) {
     tr_token_list targets = tr_skim_targets(r->ev.cx, r->start, r->end);
-    for (const tr_token *t = r->start; t < r->end; t++)
-        if (calls_method_of_list(r, t)) forget(r, t);
+    tr_scan_for_mutations(r->ev.cx, &r->m->mutations, r->start, r->end);
     for (int i = 0; i < targets.count; i++) forget(r, targets.items[i]);
 }
 
@@ -175,6 +165,9 @@ static void read_statement(void *state) {
     if (!simple || has_no_target) tr_bail(r->ev.cx);
     tr_run_statement(&r->ev, statement);
     if (r->ev.ir->body.first) tr_bail(r->ev.cx); /* It does something at run time. */
+    for (const tr_token *t = r->start; t < r->end; t++)
+        if (t->kind == TOKEN_NAME && tr_is_augmenting(t + 1))
+            tr_note_extension(r->ev.cx, &r->m->mutations, t);
     for (int i = 0; i < r->ev.frame->scope.count; i++)
         define(r, r->ev.frame->scope.items[i]->name, r->ev.frame->scope.items[i]->value, NULL);
 }
@@ -222,7 +215,7 @@ static void read_function(reader *r, tr_error *error) {
         f->def = r->def;
     else
         f->problem = tr_format(cx, "%s", error->message);
-    const global *earlier = tr_find_name(&r->m->globals, name);
+    const tr_global *earlier = tr_find_name(&r->m->globals, name);
     if (r->kind == VALUE_KERNEL && !(earlier && earlier->value.kind == VALUE_KERNEL))
         TR_PUSH(cx, r->m->file.kernels, name);
     define(r, name, (tr_value){r->kind, .handle = f}, NULL);
@@ -251,6 +244,7 @@ static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options 
                                  bool has_settings) {
     module *m = TR_NEW(cx, module, 1);
     m->file.host = (tr_host){.look_up = look_up, .source = source, .suggest = suggest};
+    m->mutations.globals = &m->globals;
     function top_level = {.m = m};
     reader r = {m, .ev.cx = cx, .end = tokens};
     while (r.end->kind != TOKEN_END) {
@@ -275,7 +269,7 @@ tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_
 }
 
 bool tr_find_global(const tr_file_host *file, const char *name, tr_value *out) {
-    const global *g = tr_find_name(&((const module *)file)->globals, name);
+    const tr_global *g = tr_find_name(&((const module *)file)->globals, name);
     if (g && !g->problem) *out = g->value;
     return g && !g->problem;
 }
@@ -285,7 +279,7 @@ void tr_suggest_globals(const tr_file_host *file, tr_speller *speller) {
 }
 
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *file, const char *name) {
-    const global *g = tr_find_name(&((module *)file)->globals, name);
+    const tr_global *g = tr_find_name(&((module *)file)->globals, name);
     if (g && g->value.kind == VALUE_KERNEL) return g->value.handle;
     if (g && g->problem) tr_fail_with(cx, TR_VALUE_ERROR, "%s", g->problem);
     tr_text known = {.cx = cx};

@@ -27,11 +27,16 @@ static bool ends_clause(const tr_token *t) {
     return t->kind >= TOKEN_NEWLINE || is_one_of(t, ";:");
 }
 
-/* Adds a to d from a pattern such as `a, (b, *c), d[i], e.f`. */
-static void add_pattern(tr_ctx *cx, tr_token_list *out, const tr_token *t, const tr_token *end) {
+typedef struct {
+    tr_token_list bound, changed;
+} targets;
+
+/* Of a pattern such as `a, (b, *c), d[i], e.f`, a to c are bound, and d and e are changed. */
+static void add_pattern(tr_ctx *cx, targets *out, const tr_token *t, const tr_token *end) {
     while (t < end) {
         bool is_name = t->kind == TOKEN_NAME, is_dot = is_one_of(t, ".");
-        if (is_name && !is_one_of(t + 1, ".(")) TR_PUSH(cx, *out, t);
+        tr_token_list *list = is_one_of(t + 1, ".[") ? &out->changed : &out->bound;
+        if (is_name && !is_one_of(t + 1, "(")) TR_PUSH(cx, *list, t);
         t += is_dot && t[1].kind == TOKEN_NAME ? 2 : 1;
         while ((is_name || is_dot) && is_one_of(t, "([")) t = tr_skim_item(t);
     }
@@ -50,15 +55,15 @@ static void add_names(tr_ctx *cx, tr_token_list *out, const tr_token *t) {
 }
 
 /* Returns the start of the next clause. */
-static const tr_token *skim_clause(tr_ctx *cx, tr_token_list *out, const tr_token *start) {
+static const tr_token *skim_clause(tr_ctx *cx, targets *out, const tr_token *start) {
     const tr_token *t = start, *pattern = start;
     if (t->kind == TOKEN_NAME && is_one_of(t + 1, ":")) {
-        TR_PUSH(cx, *out, t);
+        TR_PUSH(cx, out->bound, t);
         while (t->kind < TOKEN_NEWLINE && !is_one_of(t, "=;")) t = tr_skim_item(t);
         pattern = t + 1;
     }
     for (; !ends_clause(t); t = tr_skim_item(t)) {
-        if (tr_token_is(t, "import")) add_names(cx, out, t + 1);
+        if (tr_token_is(t, "import")) add_names(cx, &out->bound, t + 1);
         bool leads = t == start && (tr_token_is(t, "for") || tr_token_is(t, "del"));
         if (leads || tr_token_is(t, "as")) add_pattern(cx, out, t + 1, end_of_pattern(t + 1, t));
         if (!tr_token_is(t, "=") && !tr_is_augmenting(t)) continue;
@@ -69,19 +74,25 @@ static const tr_token *skim_clause(tr_ctx *cx, tr_token_list *out, const tr_toke
 }
 
 tr_token_list tr_skim_targets(tr_ctx *cx, const tr_token *start, const tr_token *end) {
-    tr_token_list out = {0};
+    targets out = {0};
     for (const tr_token *t = start; t < end;) {
         t += tr_token_is(t, "async");
         if (tr_token_is(t, "def") || tr_token_is(t, "class")) {
-            if (t[1].kind == TOKEN_NAME) TR_PUSH(cx, out, t + 1);
+            if (t[1].kind == TOKEN_NAME) TR_PUSH(cx, out.bound, t + 1);
             t = tr_skim_statement(t);
             continue;
         }
         const tr_token *next = skim_clause(cx, &out, t);
         for (; t < next; t++)
-            if (t->kind == TOKEN_NAME && tr_token_is(t + 1, ":=")) TR_PUSH(cx, out, t);
+            if (t->kind == TOKEN_NAME && tr_token_is(t + 1, ":=")) TR_PUSH(cx, out.bound, t);
     }
-    return out;
+    return out.bound;
+}
+
+tr_token_list tr_skim_changed(tr_ctx *cx, const tr_token *start, const tr_token *end) {
+    targets out = {0};
+    for (const tr_token *t = start; t < end;) t = skim_clause(cx, &out, t);
+    return out.changed;
 }
 
 tr_token_list tr_skim_declared_globals(tr_ctx *cx, const tr_token *t) {

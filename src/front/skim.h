@@ -12,8 +12,11 @@ const tr_token *tr_skim_item(const tr_token *t);
 /* Returns the token after a statement, its decorators and its blocks. */
 const tr_token *tr_skim_statement(const tr_token *start);
 
-/* The names that these statements may bind, delete or assign an item of, in their own scope. */
+/* The names that these statements may bind or delete, in their own scope. */
 tr_token_list tr_skim_targets(tr_ctx *cx, const tr_token *start, const tr_token *end);
+
+/* The names of which they, or the functions in them, may assign or delete an item or a member. */
+tr_token_list tr_skim_changed(tr_ctx *cx, const tr_token *start, const tr_token *end);
 
 /* The names declared `global`, which a function may set at any time. */
 tr_token_list tr_skim_declared_globals(tr_ctx *cx, const tr_token *tokens);

@@ -109,6 +109,8 @@ static void run_assign(tr_evaluator *ev, const tr_ast *ast) {
     bool is_static = ast->children.count > 1 && tr_is_static_call(ev, value);
     tr_value v = tr_eval(ev, value);
     for (int i = 1; i < ast->children.count; i++) tr_assign(ev, tr_child(ast, i), v, is_static);
+    if (ev->frame->all_static && ast->children.count == 2)
+        tr_own_new_lists(ev, tr_child(ast, 1), value);
 }
 
 static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
@@ -116,6 +118,7 @@ static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
     tr_value v = tr_eval(ev, tr_child(ast, 2));
     if (ev->frame->all_static) {
         tr_assign(ev, name, v, true);
+        tr_own_new_lists(ev, name, tr_child(ast, 2));
         return;
     }
     tr_value annotation = tr_eval_static(ev, tr_child(ast, 1));
@@ -131,7 +134,9 @@ static void run_augmented(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *target = tr_child(ast, 0);
     tr_value place = tr_eval_place(ev, target), v = tr_eval(ev, tr_child(ast, 1));
     if (ev->frame->all_static) {
+        tr_need_sole_list(ev, target, &place);
         tr_assign(ev, target, tr_apply_symbol(ev, ast->text, place, v), true);
+        tr_own_new_lists(ev, target, ast);
         return;
     }
     if (target->kind == AST_NAME) tr_need_variable(ev, target->text);
