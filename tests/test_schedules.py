@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from random_kernels.guarded import Guarded
-from support import Arr1, Arr2, run_command
+from support import Arr1, Arr2, kernel_of, run_command
 
 import treadle as ti
 
@@ -315,6 +315,39 @@ def test_a_loop_whose_loaded_bound_wraps_stays_empty(steps):
     counts = np.zeros_like(firsts)
     scheduled(k, steps)(firsts, counts)
     assert counts.tolist() == [9, 6, 0, 0, 0, 9]
+
+
+@pytest.mark.parametrize("steps", ["reorder j i", "fuse i j", "tile i j 2 2"])
+def test_a_widened_loop_whose_loaded_bound_wraps_loses_no_iteration_unseen(steps):
+    text = "s = t[0]\nfor i in range(4):\n  for j in range(max(s + i, -3), 4): counts[i] += 1"
+    kernel, counts = scheduled(kernel_of("t, counts", text), steps), np.zeros(4, np.int32)
+    kernel(np.int32([2]), counts)
+    assert counts.tolist() == [2, 1, 0, 0]
+    with pytest.raises(OverflowError, match="a bound of this loop overflows"):
+        kernel(np.int32([2**31 - 1]), counts)
+
+
+@pytest.mark.cpu_only
+def test_a_backward_range_whose_beginning_may_wrap_is_not_unrolled_away():
+    kernel = kernel_of("t, a", "s = t[0]\nfor i in a:\n  for j in range(s + 4, s): a[i] += j")
+    nests = scheduled(kernel, "unroll j").inspect(np.int32([0]), np.int32([0]), stage="nests")
+    assert "a[i]" in nests
+
+
+@pytest.mark.parametrize("index", ["i + j", "4 + j - i", "4 * i + j"])
+@pytest.mark.parametrize("more", ["", "; parallel out_write_cache.0"])
+def test_copies_back_keep_their_order_where_boxes_overlap(index, more):
+    loops = f"for i in range(4):\n  for j in range(4): out[{index}] = 10 * i + j"
+    kernel = kernel_of("out", "ti.loop_config(serialize=True)\n" + loops)
+    kernel = scheduled(kernel, "cache_write out local at i; reorder out_write_cache.0 i" + more)
+    out, want = np.zeros((2, 16), np.int32)
+    exec(loops, {"out": want})
+    if index == "i + j" or (more and index == "4 + j - i"):
+        with pytest.raises(ti.ScheduleError, match="must keep their order"):
+            kernel(out)
+    else:
+        kernel(out)
+        assert out.tolist() == want.tolist()
 
 
 def test_range_errors_are_still_raised(rng):

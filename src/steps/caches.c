@@ -232,7 +232,8 @@ static void cache_in_window(const tr_rewriter *r, tr_node *scope, const tr_buffe
     tr_use_window(ir, w, scope);
     tr_builder b = tr_after(ir, scope);
     b.at = write->at;
-    add_copy(b, w, name, true);
+    for (tr_node *loop = add_copy(b, w, name, true); (loop = tr_loop_around(loop));)
+        if (tr_directions_of(loop)) loop->loop.directions->copies_back = true;
     if (!tr_is_written_before_read(ir->cx, w->declaration)) {
         b.before = scope;
         add_copy(b, w, tr_format(ir->cx, "%s_in", name), false);

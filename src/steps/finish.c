@@ -61,7 +61,10 @@ static void check_marks(tr_ir *ir) {
 /* Returns the factor to split by before the loop's mark is acted on, or 0. */
 static int factor_for(tr_node *loop) {
     const tr_directions *d = loop->loop.directions;
-    int64_t most = tr_most_trips(loop);
+    /* A range such as (s + 4, s) is empty only until its beginning wraps. */
+    bool is_limited = loop->loop.most_trips || !tr_bounds_may_wrap(loop) ||
+                      tr_is_at_most(tr_linear_of(loop->in[0]), tr_linear_of(loop->in[1]));
+    int64_t most = is_limited ? tr_most_trips(loop) : INT64_MAX;
     if (d->vectorised) {
         int lanes = d->vectorised->numbers[0];
         return (lanes & (lanes - 1)) && lanes < most ? lanes : 0;

@@ -74,6 +74,10 @@ static tr_conflict conflict_in_passing(const tr_ir *ir, tr_passing how) {
     return conflict.first && !only_reduces ? conflict : tr_find_conflict(ir, body, body, how);
 }
 
+bool tr_has_free_iterations(const tr_ir *ir, tr_node *loop) {
+    return !tr_escapes(loop) && !conflict_in_passing(ir, (tr_passing){loop}).first;
+}
+
 bool tr_is_trusted(const tr_node *loop) {
     return loop && loop->loop.independent && !tr_contains(&loop->body, TR_LOOP);
 }
@@ -141,9 +145,8 @@ static void adopt_loop(tr_ir *ir, tr_node *loop, const tr_node *nest, bool was_p
     const tr_node *outer = loop == nest ? NULL : tr_loop_around(loop);
     loop->loop.directions = TR_NEW(ir->cx, tr_directions, 1);
     loop->loop.directions->was_parallel = was_parallel;
-    loop->loop.independent =
-        loop->loop.parallel || ((!outer || outer->loop.independent) && !tr_escapes(loop) &&
-                                !conflict_in_passing(ir, (tr_passing){loop}).first);
+    loop->loop.independent = loop->loop.parallel || ((!outer || outer->loop.independent) &&
+                                                     tr_has_free_iterations(ir, loop));
     loop->loop.parallel = loop->loop.joined = false;
 }
 

@@ -130,6 +130,17 @@ static void fill_piece(tr_ir *ir, tr_node *loop) {
                      tr_const(ir, loop->type, (tr_bits)loop->loop.most_trips));
 }
 
+/* The limits are those of sums that do not wrap, which no launch can prove of loaded values. */
+static void require_within(tr_ir *ir, tr_node *loop, tr_node *begin, tr_node *end) {
+    if (!tr_bounds_may_wrap(loop) || (begin == loop->in[0] && end == loop->in[1])) return;
+    tr_builder b = tr_before(ir, loop);
+    tr_node *outside = tr_binary(&b, TR_OR, tr_binary(&b, TR_LT, loop->in[0], begin),
+                                 tr_binary(&b, TR_GT, loop->in[1], end));
+    tr_fail_if(&b, tr_binary(&b, TR_AND, outside, tr_binary(&b, TR_LT, loop->in[0], loop->in[1])),
+               TR_OVERFLOW_ERROR,
+               "a bound of this loop overflows, which its schedule cannot follow");
+}
+
 static void free_bounds(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     if (tr_within(inner->in[1], outer)) fill_piece(r->ir, inner);
     tr_builder b = tr_before(r->ir, outer);
@@ -144,6 +155,7 @@ static void free_bounds(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
                 tr_loop_label(r->ir, inner), tr_loop_label(r->ir, outer));
         bounds[i] = tr_build_saturated(&b, limit, inner->type);
     }
+    require_within(r->ir, inner, bounds[0], bounds[1]);
     widen_bounds(r->ir, inner, bounds[0], bounds[1]);
 }
 
@@ -205,6 +217,7 @@ tr_node *tr_fuse_loops(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     if (!own->threaded) own->threaded = other->threaded;
     if (other->vectorised) own->vectorised = other->vectorised;
     if (other->unrolled) own->unrolled = other->unrolled;
+    own->copies_back |= other->copies_back;
     fused->loop.independent &= inner->loop.independent;
     fused->loop.ordered |= inner->loop.ordered;
     fused->loop.is_short = false;
@@ -227,7 +240,9 @@ tr_node *tr_fuse_loops(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
 
 static void exchange(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     make_perfect(r, outer, inner);
-
+    bool needs_proof =
+        inner->loop.independent && inner->loop.directions->copies_back && !outer->loop.independent;
+    if (needs_proof) inner->loop.independent = false;
     tr_require_passing(r, (tr_passing){outer, inner, .may_regroup = true});
     tr_builder b = tr_before(r->ir, outer);
     tr_move(&b, inner);
@@ -236,6 +251,7 @@ static void exchange(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     b = tr_at_end(r->ir, &inner->body);
     tr_move(&b, outer);
     inner->loop.ordered |= outer->loop.ordered;
+    if (needs_proof) inner->loop.independent = tr_has_free_iterations(r->ir, inner);
     inner->loop.directions->is_shaped = true;
     tr_simplify(r->ir);
 }

@@ -52,6 +52,7 @@ static void combine_directions(tr_node *kept, const tr_node *dropped) {
     if (!own->unrolled) own->unrolled = other->unrolled;
     own->was_parallel &= other->was_parallel;
     own->is_shaped |= other->is_shaped;
+    own->copies_back |= other->copies_back;
     kept->loop.ordered |= dropped->loop.ordered;
     kept->loop.independent &= dropped->loop.independent;
     if (!kept->loop.max_threads ||

@@ -12,6 +12,9 @@ typedef struct tr_directions {
     const tr_schedule_step *threaded, *vectorised, *unrolled; /* The step that asked, or NULL. */
     bool was_parallel; /* Its nest was, so it may be unless the schedule says otherwise. */
     bool is_shaped;    /* The automatic scheduler must leave the order of its nest alone. */
+    /* Whole boxes are copied back in it, so it is `independent` only within one iteration of the
+     * loops around it. */
+    bool copies_back;
 } tr_directions;
 
 /* NULL unless `n` is a FOR in a nest that a schedule has named. */
@@ -40,6 +43,9 @@ _Noreturn void tr_refuse_conflict(const tr_rewriter *r, tr_conflict conflict, co
 
 /* Refuses unless iterations can pass each other in that way with no change to the result. */
 void tr_require_passing(const tr_rewriter *r, tr_passing how);
+
+/* Whether its iterations are proved not to meet, within one iteration of the loops around it. */
+bool tr_has_free_iterations(const tr_ir *ir, tr_node *loop);
 
 /* Whether it is independent, and has no `while` that could be waiting for another iteration. */
 bool tr_is_trusted(const tr_node *loop);
