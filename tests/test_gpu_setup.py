@@ -31,14 +31,15 @@ def test_with_no_gpu_there_is_one_notice_or_an_error(tmp_path):
     assert done.stdout.startswith("5 ") and "absent.so" in done.stdout
 
 
-def test_gpu_that_is_newer_than_nvrtc_gets_ptx(emulated, tmp_path):
+@pytest.mark.parametrize("known", ["75 86", "75 86 100"])
+def test_gpu_that_nvrtc_does_not_know_gets_ptx(emulated, tmp_path, known):
     if not emulated:
         pytest.skip("needs the emulator")
     script = """
         ti.init(arch=ti.cuda, enable_fallback=False)
         print(ti.kernel_from_source("def k(x: int) -> int: return 2 * x")(21))
     """
-    assert last_line_of(write_script(tmp_path, script), TREADLE_EMULATOR_NEWEST_SM="86") == "42"
+    assert last_line_of(write_script(tmp_path, script), TREADLE_EMULATOR_KNOWN_SM=known) == "42"
 
 
 def test_c_api(emulated, tmp_path):

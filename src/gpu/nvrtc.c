@@ -101,13 +101,16 @@ static void compile_once(compiling *c, const char *text) {
     if (!done) tr_bail(c->cx);
 }
 
-/* The newest that this NVRTC knows, if the GPU is newer still. The driver can finish such code. */
+/* The newest that this NVRTC knows and the GPU can run. If that is an older one than the GPU's own,
+ * the driver finishes the code. The list has gaps: NVRTC 12.8 knows 100 and 120, but not 103. */
 static int known_capability(tr_ctx *cx, int capability) {
     if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
     int count = 0;
     nvrtc.arch_count(&count);
     int *ascending = TR_NEW(cx, int, count);
-    return count && !nvrtc.archs(ascending) ? TR_MIN(capability, ascending[count - 1]) : capability;
+    if (nvrtc.archs(ascending)) return capability;
+    while (count && ascending[count - 1] > capability) count--;
+    return count ? ascending[count - 1] : capability;
 }
 
 tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <dlfcn.h>
+#include <iterator>
+#include <sstream>
 #include <thread>
 
 #include "emulator.h"
@@ -99,19 +101,19 @@ EXPORT int nvrtcVersion(int *major, int *minor) {
     return NVRTC_OK;
 }
 
-static int newest_architecture() {
-    const char *chosen = getenv("TREADLE_EMULATOR_NEWEST_SM");
-    return chosen ? atoi(chosen) : 121;
+static std::vector<int> known_architectures() {
+    const char *chosen = getenv("TREADLE_EMULATOR_KNOWN_SM");
+    std::istringstream words(chosen ? chosen : "75 80 86 89 90 100 120 121");
+    return {std::istream_iterator<int>(words), {}};
 }
 
 EXPORT int nvrtcGetNumSupportedArchs(int *count) {
-    *count = 2;
+    *count = int(known_architectures().size());
     return NVRTC_OK;
 }
 
 EXPORT int nvrtcGetSupportedArchs(int *architectures) {
-    architectures[0] = 75;
-    architectures[1] = newest_architecture();
+    for (int known : known_architectures()) *architectures++ = known;
     return NVRTC_OK;
 }
 
@@ -152,7 +154,9 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     bool is_virtual = false;
     for (const char *option : options) {
         if (strstr(option, "--gpu-architecture=") != option) continue;
-        if (atoi(strrchr(option, '_') + 1) > newest_architecture()) return NVRTC_BAD_OPTION;
+        std::vector<int> known = known_architectures();
+        if (!std::count(known.begin(), known.end(), atoi(strrchr(option, '_') + 1)))
+            return NVRTC_BAD_OPTION;
         is_virtual = strstr(option, "=compute_");
     }
     if (std::count(options.begin(), options.end(), std::string("--dlink-time-opt"))) {
