@@ -9,8 +9,8 @@ import treadle as ti
 pytestmark = pytest.mark.usefixtures("cuda")
 
 
-def kernel_of(text):
-    return ti.kernel_from_source(text, {"Any": ti.types.ndarray()})
+def kernel_of(text, **names):
+    return ti.kernel_from_source(text, {"ti": ti, "Any": ti.types.ndarray(), **names})
 
 
 # ---- Batches. The emulator faults on any load outside an array. ----
@@ -86,6 +86,16 @@ def test_a_gather_that_is_only_tested_reads_bits(dtype, test, rng, emulated):
         kernel(source, spikes, y)
 
 
+@pytest.mark.parametrize("length", [(1 << 26) - 1, 1 << 26])
+def test_a_table_does_not_grow_without_limit(length):
+    kernel = kernel_of(
+        "def k(source: Any, on: Any, y: Any):\n    for i in y: y[i] = on[source[i]] > 0"
+    )
+    source, on = np.broadcast_to(np.int32(0), 1 << 30), np.broadcast_to(np.int32(1), length)
+    report = kernel.explain(source, on, np.zeros(9, np.int32))
+    assert ("table of bits" in report) == (length < 1 << 26)
+
+
 # ---- Chunks ----
 
 SUMS = """
@@ -124,3 +134,27 @@ def test_only_a_loop_that_just_reduces_is_cut(step, is_cut, rng):
     kernel_of(text)(*got)
     assert all(map(np.array_equal, got, want))
     assert ("in chunks" in kernel_of(text).explain(*got)) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("term", "remark"), [("at[j, i]", "in chunks"), ("x[at[j + s, i]] > 4", "table of bits")]
+)
+def test_no_room_for_scratch_costs_only_speed(term, remark, rng):
+    text = f"""
+def k(at: Any, x: Any, out: Any):
+    for field in ti.static(fields): field[0] = 1
+    for _ in ti.static(range(scratches)):
+        own = ti.scratch(ti.i32, 1)
+        own[0] = 0
+    for j in range(3):
+        for i in range(1100):
+            for s in ti.static(range(8)): out[s, j] += {term}
+"""
+    x, out = rng.integers(0, 9, 32_801, np.int32), np.zeros((8, 3), np.int32)
+    at = rng.integers(0, len(x), (2000, 1100), np.int32)
+    assert remark in kernel_of(text, fields=[], scratches=0).explain(at, x, out)
+    assert remark not in kernel_of(text, fields=[], scratches=32).explain(at, x, out)
+    fields = [ti.field(ti.i32, 1) for _ in range(165)]  # They fill the kernel's parameters.
+    kernel_of(text, fields=fields, scratches=0)(at, x, out)
+    terms = at[:3] if remark == "in chunks" else x[at[np.add.outer(range(8), range(3))]] > 4
+    assert (out == terms.sum(-1)).all()

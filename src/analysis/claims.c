@@ -270,6 +270,7 @@ enum {
     CACHED_ON_GPU = 1 << 15, /* Elements that a processor's own cache holds as they are. */
     GATHERS_PER_ELEMENT = 8, /* These repay the filling of a table of bits, */
     GATHERS_PER_LAUNCH = 1 << 21, /* and these the launch that does it. */
+    MOST_TABULATED = 1 << 26,     /* Elements. Their table takes 8 MB. */
 };
 
 static void claim_small(finder *f, tr_node *loop) {
@@ -290,9 +291,11 @@ static void claim_worth_table(finder *f, tr_node *load) {
     for (int axis = 0; axis < list->rank; axis++)
         gathers = combine(f, TR_STEP_MUL, TR_I64, gathers, range_of(f, list->extents[axis], 0));
     beyond = combine(f, TR_STEP_SUB, TR_I64, beyond, constant(f, CACHED_ON_GPU));
+    gathers = combine(f, TR_STEP_SUB, TR_I64, gathers, constant(f, GATHERS_PER_LAUNCH));
+    range most = constant(f, (int64_t)(MOST_TABULATED - CACHED_ON_GPU) * GATHERS_PER_ELEMENT);
     add_claim(f, (tr_claim){TR_WORTH_TABLE, .node = load}, TR_CLAIM_INDEX,
               combine(f, TR_STEP_MUL, TR_I64, beyond, constant(f, GATHERS_PER_ELEMENT)),
-              combine(f, TR_STEP_SUB, TR_I64, gathers, constant(f, GATHERS_PER_LAUNCH)));
+              combine(f, TR_STEP_MIN, TR_I64, gathers, most));
 }
 
 static void claim_about_product(finder *f, tr_node *nest) {

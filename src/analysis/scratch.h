@@ -14,3 +14,7 @@ bool tr_is_shared_array(const tr_node *access, const tr_node *loop);
 
 /* Whether each element that is read from a scratch array has been stored first. */
 bool tr_is_written_before_read(tr_ctx *cx, tr_node *declaration);
+
+/* Whether an optimisation may declare so many more arrays of one axis, each of a few megabytes,
+ * with no risk that the kernel passes a limit and is refused. */
+bool tr_gpu_has_room_for_scratch(const tr_ir *ir, int more);

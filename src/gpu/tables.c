@@ -7,6 +7,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/gathers.h"
+#include "analysis/scratch.h"
 
 enum { WORD_SHIFT = 5, WORD_BITS = 1 << WORD_SHIFT };
 
@@ -63,6 +64,7 @@ static void tabulate_in(tr_ir *ir, tr_node *nest) {
     TR_EACH_INSIDE (n, &nest->body) {
         tr_node *test = n->kind == TR_LOAD && n->access.worth_table ? tr_test_of_gather(n) : NULL;
         if (!test || writers[tr_layout_of(ir, n)->group] || !is_fixed_in(nest, n, test)) continue;
+        if (!tr_gpu_has_room_for_scratch(ir, 1)) return;
         tr_add_remark(ir, n, "tested in a table of bits, because '%s' is only compared",
                       n->access.buffer->name);
         look_up(ir, n, test, fill_table(tr_before(ir, nest), n, test));

@@ -7,6 +7,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/known.h"
+#include "analysis/scratch.h"
 #include "analysis/variation.h"
 #include "ir/walk.h"
 #include "runtime/device.h"
@@ -186,7 +187,9 @@ static void consider(tr_ir *ir, tr_node *nest) {
     keep_sums_in_variables(ir, inner);
     if (!can_repeat(ir, nest, inner, false)) return;
     tr_lockstep l = tr_analyse_lockstep(ir, inner);
-    if (!l.obstacle && l.accumulators.count && l.accumulators.count <= MOST_SUMS) cut(ir, nest, &l);
+    int sums = l.accumulators.count;
+    if (!l.obstacle && sums && sums <= MOST_SUMS && tr_gpu_has_room_for_scratch(ir, sums))
+        cut(ir, nest, &l);
 }
 
 void tr_cut_long_sums(tr_ir *ir) {
