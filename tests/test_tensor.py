@@ -28,6 +28,37 @@ def results(formulas, *inputs, shape=None):
     return outputs
 
 
+@pytest.mark.parametrize("share", [np.asarray, memoryview])
+@pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (lambda v, x: x(v[1], v[0]), lambda x: x.T),
+        (lambda v, x: x(v[0], 39 - v[1]), lambda x: x[:, ::-1]),
+        (lambda v, x: x(v[0], v[1]) * 2, lambda x: x * 2),
+    ],
+)
+def test_an_output_may_overlap_an_input(formula, expected, shift, share):
+    x = cinn.Placeholder("int64", "x", (40, 40))
+    function = lowered(x, cinn.compute((40, 40), lambda v: formula(v, x), "y"))
+    memory = np.arange(1601)
+    given, out = memory[:1600].reshape(40, 40), memory[shift:][:1600].reshape(40, 40)
+    function(given, np.empty_like(given))  # Calls with these shapes now skip Python's checks.
+    want = expected(given).tolist()
+    function(share(given), share(out))
+    assert out.tolist() == want
+
+
+@pytest.mark.parametrize("shape", [(), (5,)])
+def test_a_later_stage_reads_an_input_that_an_output_has_replaced(shape):
+    x = cinn.Placeholder("int64", "x", shape)
+    y, z = (cinn.compute(shape, lambda v, n=n: x(*v) + n, "y") for n in (1, 10))
+    for place in range(2):
+        outputs = np.full(shape, 3), np.full(shape, 3)
+        lowered(x, y, z)(outputs[place], *outputs)
+        assert (outputs[0] == 4).all() and (outputs[1] == 13).all()
+
+
 def assert_same(got, want, rtol=0.0):
     for one, other in zip(got, want, strict=True):
         np.testing.assert_allclose(one, other, rtol=rtol, strict=True)

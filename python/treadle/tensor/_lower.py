@@ -1,12 +1,16 @@
 """`lower`, and the function that it returns."""
 
+import functools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _core, _dlpack
 from .._core import ScheduleError
 from .._function import kernel_from_source
+from .._helpers import as_argument
 from .._schedule import Schedule
 from .._stand_ins import StandIns
 from ._expr import Var, evaluate
@@ -51,10 +55,32 @@ class LoweredFunc(_core.ShapedCall):
         self._scheduler.add_steps()
         self.kernel: _core.Kernel = self.schedule.build()
         self._nests = self.inspect()
+        self._note_overlaps(plan, written)
         in_shapes = {var for each in self._tensors for extent in each.shape for var in extent.free}
         self._given_sizes = [i for i, each in enumerate(self.args) if each in in_shapes]
         self._arrays, self._size_bits = len(self._tensors), sum(1 << i for i in self._given_sizes)
         self._accepted: list[Any] | None = None  # The last call's shapes, and then those sizes.
+
+    def _note_overlaps(self, plan: Plan, written: Writer) -> None:
+        """A formula means the inputs as they were, so one that an output overlaps is copied."""
+        places = {tensor: place for place, tensor in enumerate(plan.arguments)}
+        inputs = [each for each in places if each in written.reads and each not in written.writes]
+        self._pairs = b"".join(
+            bytes((places[output], places[each], written.can_replace(output, each)))
+            for output in places
+            if output in written.writes
+            for each in inputs
+        )
+        self._copier_source = Writer(self.name, plan, inputs).text  # The stages may change later.
+
+    @functools.cached_property
+    def _copier(self) -> _core.Kernel:
+        return kernel_from_source(self._copier_source)
+
+    def _view(self, tensor: Tensor, array: Any) -> Any:
+        if isinstance(array, np.ndarray):
+            return np.asarray(array)
+        return as_argument(array, self.name, tensor.name)
 
     def __str__(self) -> str:
         return self._nests.removesuffix("\n")
@@ -79,9 +105,10 @@ class LoweredFunc(_core.ShapedCall):
         if facts != self._accepted:
             self._check(facts[: self._arrays], args)
             self._accepted = facts
+        overlaps = self._overlaps(tuple(map(self._view, self._tensors, args)), self._pairs)
         self._accept(args, self._arrays, self._size_bits)
         try:
-            self.kernel(*args)
+            (self._copier if overlaps else self.kernel)(*args)
         except ScheduleError as error:
             raise self._scheduler.translated(error) from None
 

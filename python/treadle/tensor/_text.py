@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections import ChainMap, Counter
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from .. import types
@@ -33,7 +33,8 @@ def is_lazy(expr: Expr) -> bool:
 class Writer:
     """Writes the whole kernel, and notes what a schedule must call each loop."""
 
-    def __init__(self, name: str, plan: Plan) -> None:
+    def __init__(self, name: str, plan: Plan, copied: Sequence[Tensor] = ()) -> None:
+        """The kernel starts by copying the inputs in `copied`, and reads only the copies."""
         self.plan, self.names = plan, Names()
         self.lines: list[str] = []
         self.labels: dict[Iterator, str] = {}
@@ -42,20 +43,27 @@ class Writer:
         # The text of what is already computed, in the open blocks.
         self.known: ChainMap[Expr, str] = ChainMap()
         self.uses: Counter[Expr] = Counter()
+        # The number of the stage, and the text of the indices.
+        self.reads: defaultdict[Tensor, set[tuple[int, str]]] = defaultdict(set)
+        self.writes: dict[Tensor, tuple[int, str]] = {}
 
         computed = [each for each in plan.order if each not in plan.copies.values()]
+        given = {each: self.names[each] for each in plan.arguments}
+        given |= {each: self.names.fresh(f"given_{each.name}") for each in copied}
         parameters = [
             *(
-                f"{self.names[each]}: ti.types.ndarray(ti.{each.type}, {len(each.shape)})"
+                f"{given[each]}: ti.types.ndarray(ti.{each.type}, {len(each.shape)})"
                 for each in plan.arguments
             ),
             *(f"{self.names[each]}: ti.{each.type}" for each in plan.scalars),
         ]
         self.lines.append(f"def {Names().fresh(name)}({', '.join(parameters)}):")
+        for each in copied:
+            self.write_copy(each, given[each])
         stored = [self.stored(each.tensor) for each in computed]
         self.declare([each for each in stored if each not in plan.arguments])
         self.outer_names = self.names
-        for self.stage in computed:
+        for self.stage_number, self.stage in enumerate(computed):
             self.write_stage()
         self.names = self.outer_names
         if not computed:
@@ -72,6 +80,16 @@ class Writer:
 
     def stored(self, tensor: Tensor) -> Tensor:
         return self.plan.stand_ins.get(tensor, tensor)
+
+    def write_copy(self, tensor: Tensor, source: str) -> None:
+        name, index = self.names[tensor], self.names.fresh("index")
+        self.line(f"{name} = ti.scratch(ti.{tensor.type}, {source}.shape)")
+        self.line(f"for {index} in ti.grouped({source}): {name}[{index}] = {source}[{index}]")
+
+    def can_replace(self, output: Tensor, source: Tensor) -> bool:
+        """Whether each element of `source` is last read where that of `output` is written."""
+        write = self.writes[output]
+        return all(read[0] < write[0] or read == write for read in self.reads[source])
 
     def declare(self, temporaries: Sequence[Tensor]) -> None:
         for each in (*temporaries, *self.plan.scalars, *self.plan.sizes):
@@ -131,11 +149,11 @@ class Writer:
         if not tensor.indices:  # Its locals are in the kernel's own block, with the later stages.
             self.names = self.outer_names
             self.known = self.known.new_child()
-            self.line(f"{self.element(tensor, [])} = {self.value(body)}")
+            self.line(f"{self.target(tensor)} = {self.value(body)}")
             self.known = self.known.parents
             return
         self.open_loops(tensor.indices, None)
-        self.line(f"{self.element(tensor, tensor.indices)} = {self.value(body)}")
+        self.line(f"{self.target(tensor)} = {self.value(body)}")
         self.close()
 
     # ---- Expressions ----
@@ -187,8 +205,18 @@ class Writer:
             return repr(float(expr.value) if is_float(expr.type) else int(expr.value))
         return self.value(expr)
 
+    def subscript(self, indices: Iterable[Expr]) -> str:
+        return f"[{', '.join(map(self.plain, indices)) or None}]"
+
+    def target(self, tensor: Tensor) -> str:
+        stored, subscript = self.stored(tensor), self.subscript(tensor.indices)
+        self.writes[stored] = self.stage_number, subscript
+        return self.names[stored] + subscript
+
     def element(self, tensor: Tensor, indices: Iterable[Expr]) -> str:
-        return f"{self.names[self.stored(tensor)]}[{', '.join(map(self.plain, indices)) or None}]"
+        stored, subscript = self.stored(tensor), self.subscript(indices)
+        self.reads[stored].add((self.stage_number, subscript))
+        return self.names[stored] + subscript
 
     def operands(self, expr: Expr) -> list[str]:
         others = [each for each in expr.operands if each.op != "constant"]
