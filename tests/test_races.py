@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import BIG
+from support import BIG, kernel_of
 
 import treadle as ti
 
@@ -64,6 +64,15 @@ def test_race_through_an_array_that_is_passed_twice_runs_in_order(rng):
     assert_array_equal(a, want)
     assert "runs in order" in add_previous.explain(a, a)
     assert "runs in order" not in add_previous.explain(a, want)
+
+
+@pytest.mark.parametrize("statement", ["if a[i] > 1: b[i] = a[i - 1] + 1", "b[i] = a[i - 20] + 1"])
+def test_any_neighbour_counts_in_an_array_that_is_passed_twice(statement, rng):
+    body, a = f"for i in range(20, 20_000):\n  {statement}", rng.integers(0, 9, 20_000)
+    want = a.tolist()
+    exec(body, {"a": want, "b": want})
+    kernel_of("a, b", body)(a, a)
+    assert a.tolist() == want
 
 
 @ti.kernel

@@ -42,7 +42,7 @@ static const tr_node *split_offset(const tr_node *index, tr_wide *offset) {
 
 /* Whether the indices are the same but for small steps along the loop's own axes. */
 static bool are_neighbours(const tr_node *a, const tr_node *b, const tr_node *loop) {
-    bool differ = false;
+    bool differ = false, has_one_name = a->access.buffer == b->access.buffer;
     for (int k = 0; k < a->access.buffer->rank; k++) {
         tr_wide from, to;
         const tr_node *base = split_offset(a->in[k], &from);
@@ -51,7 +51,8 @@ static bool are_neighbours(const tr_node *a, const tr_node *b, const tr_node *lo
         bool is_axis = base->kind == TR_FOR && base->loop.parallel && tr_within(base, loop);
         int64_t trips = is_axis ? tr_constant_trips(base) : 0;
         tr_wide distance = from < to ? to - from : from - to;
-        if (distance > MAX_DISTANCE || (trips >= 0 && distance >= trips)) return false;
+        if ((has_one_name && distance > MAX_DISTANCE) || (trips >= 0 && distance >= trips))
+            return false;
         differ = true;
     }
     return differ;
@@ -70,8 +71,10 @@ static const char *race_at(const tr_ir *ir, const tr_node *write, const tr_nodes
         const tr_node *read = reads->items[i];
         if (write->kind == TR_ATOMIC && reads_shared_update(ir, read, write, loop, axes))
             return "an iteration reads what others update in";
-        if (are_neighbours(read, write, loop) && is_always_run(write, loop) &&
-            is_always_run(read, loop))
+        /* Whoever gave the array two names had no reason to keep the iterations apart by tests. */
+        bool is_sure = read->access.buffer != write->access.buffer ||
+                       (is_always_run(write, loop) && is_always_run(read, loop));
+        if (is_sure && are_neighbours(read, write, loop))
             return "an iteration reads what its neighbour writes to";
     }
     return NULL;
