@@ -107,6 +107,7 @@ def test_integer_operators_agree_with_python(expression):
         ("ti.i8(x)", np.int32(200), -56),
         ("bool(x)", np.int32(256), 1),
         ("ti.bit_cast(x, ti.u32)", np.float32(1), 0x3F800000),
+        ("ti.bit_cast(ti.bit_cast(0x7F800001, ti.f32), ti.i32) + x", np.int32(0), 0x7F800001),
     ],
 )
 def test_type_of_an_expression(expression, x, want):

@@ -19,7 +19,10 @@ static tr_node *fold_constants(tr_builder *b, tr_op op, tr_type type, tr_node *c
         types[i] = n->type;
         values[i] = n->bits;
     }
-    return tr_splat(b, tr_const(b->ir, type, tr_evaluate(op, type, types, values)), in[0]->lanes);
+    tr_bits result = tr_evaluate(op, type, types, values);
+    /* A constant is held as an f64, and a signalling NaN does not survive the conversion. */
+    if (op == TR_BIT_CAST && tr_evaluate(op, types[0], &type, &result) != values[0]) return NULL;
+    return tr_splat(b, tr_const(b->ir, type, result), in[0]->lanes);
 }
 
 static tr_node *fold_select(tr_builder *b, tr_node *condition, tr_node *x, tr_node *y) {
