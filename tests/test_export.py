@@ -456,3 +456,11 @@ def swap(p: ti.types.ndarray(ti.f32, 2), out: ti.types.ndarray(ti.f32, 2)):
         swap(p, out)
         assert_array_equal(out[:, :2], p[:, 2:0:-1])
         assert not out[:, 2:].any()
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-ffinite-math-only"])
+def test_flags_that_would_lose_nans_are_refused(tmp_path, flag):
+    source = write_export("@ti.kernel\ndef k(x: float) -> int: return x", tmp_path, "c") / "m.c"
+    with pytest.raises(AssertionError, match="would change results"):
+        run("cc", "-fsyntax-only", flag, source)
+    run("cc", "-fsyntax-only", flag, "-fno-fast-math", source)

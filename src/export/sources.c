@@ -21,6 +21,9 @@ static const char *const needed_for_cuda[] = {
 
 static const char opening[] =
     "/* treadle's runtime, for the code beside this file. Made by treadle " TR_VERSION ". */\n"
+    "#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__)\n"
+    "#error \"-ffast-math would change results: add -fno-fast-math for this file\"\n"
+    "#endif\n"
     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
     "#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
     "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n";
