@@ -191,7 +191,7 @@ def test_memory_stays_flat_over_a_million_calls(tmp_path):
 def test_memory_stays_flat_as_kernels_are_compiled_and_dropped(tmp_path):
     count = int(os.environ.get("TREADLE_TEST_KERNELS", "250"))
     body = f"""
-        import gc
+        import ctypes, gc
 
         def compile_and_drop(factors):
             for factor in factors:
@@ -199,6 +199,7 @@ def test_memory_stays_flat_as_kernels_are_compiled_and_dropped(tmp_path):
                 assert kernel(2) == 2 * factor
                 if factor % 10 == 0:
                     gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)  # Freed pages would hide or mimic a leak.
             return status("VmRSS")
 
         gc.freeze()
