@@ -83,10 +83,9 @@ static void give_up(tr_ctx *cx, tr_mutations *m, const tr_global *g, const tr_to
 /* ---- Tokens ---- */
 
 static bool is_among(const tr_token *t, const char *words) {
-    size_t length = strlen(t->text);
     bool is_word = t->kind == TOKEN_NAME || t->kind == TOKEN_SYMBOL;
     for (const char *at = words; is_word && (at = strstr(at, t->text)); at++)
-        if (at[-1] == ' ' && at[length] == ' ') return true;
+        if (at[-1] == ' ' && at[strlen(t->text)] == ' ') return true;
     return false;
 }
 
@@ -161,7 +160,8 @@ static void scan(tr_ctx *cx, tr_mutations *m, const tr_token *start, const tr_to
     TR_PUSH(cx, by_call, 0);
     for (const tr_token *t = start; t < end; t++) {
         int depth = by_call.items[by_call.count - 1];
-        if (t->kind == TOKEN_NAME && (t == start || !tr_token_is(t - 1, ".")))
+        if (t->kind == TOKEN_NAME && (t == start || !tr_token_is(t - 1, ".")) &&
+            (may_recur || tr_find_name(m->globals, t->text)))
             note_use(cx, m, (use){t, depth_of_use(start, t, depth)}, may_recur);
         if (is_among(t, " ) ] } ")) by_call.count--;
         if (!is_among(t, " ( [ { ")) continue;
