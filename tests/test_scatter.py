@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from support import BIG, Arr1
+from support import BIG, Arr1, kernel_of
 
 import treadle as ti
 
@@ -172,6 +172,25 @@ def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng, says):
     first_active(events, out)
     assert_array_equal(out, np.flatnonzero(events > 0.5)[:700])
     says(first_active.explain(events, out), "scanned")
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["table[code[i]]", "x[code[i]]", "x[2 * i + 1]", "x[999 - i]", "m[i, 2]", "m[code[i], 1]"],
+)
+def test_a_scan_whose_condition_is_not_read_in_order(isa, value, rng, says):
+    """It has more lanes than a table in registers can serve."""
+    kernel = kernel_of(
+        "code, table, x, m, out",
+        f"for i in code:\n    if {value} > x[i]:\n        for j in range(code[i]): out[i] += j",
+    )
+    shapes = {"table": 256, "x": 1000, "m": (300, 3)}
+    arrays = {name: rng.integers(0, 99, shape, np.int32) for name, shape in shapes.items()}
+    code, out, i = rng.integers(0, 256, 300, np.uint8), np.zeros(300, np.int32), np.arange(300)
+    kernel(code, *arrays.values(), out)
+    passes = eval(value, arrays | {"code": code, "i": i}) > arrays["x"][i]
+    assert_array_equal(out, passes * (code * (code - 1.0) / 2))
+    says(kernel.explain(code, *arrays.values(), out), "scanned")
 
 
 @pytest.mark.parametrize("dtype", [np.bool_, np.float32, np.float64])

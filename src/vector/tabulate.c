@@ -6,7 +6,7 @@
  * a still smaller array are themselves looked up in that way. */
 #include "vector/vectorise.h"
 
-enum { WORD_BITS = 32 };
+enum { WORD_BITS = 32, MOST_LANES = 16 /* Of one permute. A scan has more. */ };
 
 /* The elements that one turn of the loop around `b` stands for. */
 static tr_node *next_elements(tr_builder *b, const tr_node *load) {
@@ -76,7 +76,7 @@ static const tr_buffer *copy_into_words(tr_ir *ir, const tr_node *load, int page
 
 bool tr_widen_by_table(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     int pages = tr_table_pages(v->ir, v->machine, &v->lockstep, n);
-    if (!pages) return false;
+    if (!pages || v->lanes > MOST_LANES) return false;
     const tr_buffer **table = &v->copies[n->access.buffer->index];
     if (!*table) *table = copy_into_words(v->ir, n, pages);
     tr_node *index = tr_cast(&r->b, TR_I32, tr_vector_of(v, &r->b, n->in[0], part));
