@@ -26,7 +26,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples(page, tmp_path, monkeypatch, capsys):
+def test_examples(page, tmp_path, monkeypatch, capsys, emulated):
     """A page's blocks make one script, in which each line keeps its number."""
     monkeypatch.chdir(tmp_path)
     text, code = (ROOT / page).read_text(encoding="utf-8"), ""
