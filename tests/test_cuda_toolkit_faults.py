@@ -50,19 +50,20 @@ def test_a_clamp_and_a_comparison(cuda, emulated, spelling, cast):
         assert_array_equal(got, r + np.where(holds, 100, 200), f"{low} to {high}, {test}")
 
 
+@pytest.mark.parametrize("index", ["ti.i32", "ti.i64"])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint32])
 @pytest.mark.parametrize("term", ["i % 5 & 1", "(i + t) % 5", "i * t & 3", "i ^ t", "table[i]"])
-def test_an_offset_with_a_stride_and_an_irregular_term(cuda, emulated, term, dtype, rng):
-    if emulated and dtype != np.uint8:
+def test_an_offset_with_a_stride_and_an_irregular_term(cuda, emulated, term, dtype, index, rng):
+    if emulated and (dtype, index) != (np.uint8, "ti.i64"):
         pytest.skip("only a real GPU runs what NVVM makes")
     table = rng.integers(0, 16, 9, np.int32)
     names = {"Any": ti.types.ndarray(), "T": ti.u8 if dtype == np.uint8 else ti.u32}
     for first, middle in itertools.product([1, 2], [1] if emulated else [0, 1, 2]):
         text = f"""
             def k(a: Any, table: Any, n: int):
-                for t in range(a.shape[1]):
+                for t in range({index}(a.shape[1])):
                     gain = ti.cast(n, T)
-                    for i in range(n):  # Serial, since each turn changes the gain.
+                    for i in range({index}(n)):  # Serial, since each turn changes the gain.
                         gain += ti.cast(2, T)
                         a[i, t, 0, {first}] *= gain
                         a[i, t, 0, 0] = a[i, t, 0, 0] * 3 + a[i, t, {middle}, {term}]

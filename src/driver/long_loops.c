@@ -101,6 +101,8 @@ static void consider(tr_instance *instance, tr_node *first) {
         refuse_if_long((tr_ir *)instance->ir, first); /* The instance is still being made. */
         return;
     }
+    for (tr_node *axis = first; axis; axis = next_axis(axis))
+        axis->loop.is_counted = instance->ir->index_type == TR_I32;
     if (is_known_to_be_short(&loop)) return;
     loop.next = instance->long_loops;
     instance->long_loops = tr_copy(&instance->cx, &loop, sizeof loop);

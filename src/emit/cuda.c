@@ -141,7 +141,7 @@ static bool take_node(tr_printer *p, const tr_node *n) {
                       n->count ? tr_text_of(p, n->in[0]) : "");
         break;
     case TR_RESULT:
-        tr_print_line(p, "work[%d] = %s;", TR_RESULT_WORDS + n->index,
+        tr_print_line(p, "((u64 *)work[%d])[%d] = %s;", TR_REPLY_WORD, TR_RESULT_WORDS + n->index,
                       tr_to_bits_text(p, n->in[0]));
         break;
     case TR_OP: /* The device has an instruction where C needs a loop. */
@@ -192,6 +192,7 @@ static void begin_kernel(tr_printer *p, const tr_ir *ir) {
 static const tr_dialect cuda_dialect = {
     .qualifier = "static __device__ __forceinline__",
     .reserved = " params work values threadIdx blockIdx blockDim gridDim warpSize ",
+    .narrows_offsets = true,
     .take = take,
     .report = report,
     .filter = hide_clamp,

@@ -40,7 +40,7 @@ const char *tr_hide_clamp(tr_printer *p, const tr_node *n, const bool *is_chosen
 }
 
 /* ---- Before CUDA 13.2, NVVM can drop a constant from an address in a loop that it unrolls. It
- * does so where the offset has a multiple of the loop's counter and another term that varies, as
+ * does so where an offset of 64 bits has a multiple of the loop's counter and another term that varies, as
  * in a[i, t, i % 5]. ---- */
 
 /* A sum that is not this simple is taken to be at risk. */
@@ -75,8 +75,6 @@ static bool has_mixed_terms(const tr_node *access, const tr_node *loop) {
 }
 
 const char *tr_hide_offset(tr_printer *p, const tr_node *access) {
-    /* NVVM does not take apart a sum of 32 bits. */
-    if (access->access.buffer->rank == 1 && tr_types[access->in[0]->type].bits < 64) return NULL;
     const tr_node *loop = tr_loop_around(access);
     while (loop && !has_mixed_terms(access, loop)) loop = tr_loop_around(loop);
     if (!loop) return NULL;

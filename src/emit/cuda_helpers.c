@@ -163,11 +163,9 @@ const char *tr_cuda_report(tr_printer *p, bool fails) {
                          "(u64 *work, u64 site, u64 sites, u64 stage) {\n"
                          "    atomicExch(&work[%d], stage);\n"
                          "    if (atomicExch(&work[%d], 1ull)) return 0;\n"
-                         "    work[%d] = sites;\n"
-                         "    work[%d] = site;\n"
-                         "    return &work[%d];\n}",
-                         TR_STOPPED_WORD, TR_FAILED_WORD, TR_ERROR_WORDS, TR_ERROR_WORDS + 1,
-                         TR_ERROR_WORDS + 2);
+                         "    u64 *error = (u64 *)work[%d] + %d;\n"
+                         "    error[0] = sites;\n"
+                         "    error[1] = site;\n"
+                         "    return error + 2;\n}",
+                         TR_STOPPED_WORD, TR_FAILED_WORD, TR_REPLY_WORD, TR_ERROR_WORDS);
 }
-
-/* ---- A fault in ptxas ---- */

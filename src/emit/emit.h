@@ -16,6 +16,7 @@ typedef struct tr_printer tr_printer;
 typedef struct {
     const char *typedefs;  /* Of u1 and i8 to f64. NULL gives some that need no header. */
     const char *qualifier; /* Of a helper function, such as "static inline". */
+    bool narrows_offsets;  /* Strides have 32 bits where that is enough. */
     const char *reserved;  /* More names that no variable may take, each between spaces. */
     /* Sees each node first, in order, and returns whether it has dealt with it. It must take
      * ATOMIC, SWAP, RESULT, the nodes of tasks, watched loads and whatever has lanes. */
@@ -24,7 +25,7 @@ typedef struct {
     void (*report)(tr_printer *p, const tr_node *n);
     /* If not NULL, may name a function that the value of a node is to be passed through. */
     const char *(*filter)(tr_printer *p, const tr_node *n);
-    /* The same, for the offset of an element from its array's base. */
+    /* The same, for the offset of an element from its array's base, if that has 64 bits. */
     const char *(*offset_filter)(tr_printer *p, const tr_node *access);
 } tr_dialect;
 

@@ -49,10 +49,21 @@ static const char *base_of(tr_printer *p, const tr_node *access) {
                      copy ? tr_format(p->cx, "%s_copy", buffer->name) : buffer->name);
 }
 
+static tr_type stride_type(const tr_printer *p, const tr_buffer *buffer) {
+    bool fits = !p->ir->layouts[buffer->index].wide && !goes_by_bytes(p->ir, buffer);
+    return fits && p->dialect->narrows_offsets ? TR_I32 : TR_I64;
+}
+
 static const char *stride_of(tr_printer *p, const tr_buffer *buffer, int axis, int unit) {
     int slot = buffer->slot + 1 + buffer->rank + axis;
-    return use_input(p, (tr_input){TR_STRIDE_INPUT, NULL, TR_I64, slot, buffer, .unit = unit},
-                     tr_format(p->cx, "%s_stride%d", buffer->name, axis));
+    tr_input input = {TR_STRIDE_INPUT, NULL, stride_type(p, buffer), slot, buffer, .unit = unit};
+    return use_input(p, input, tr_format(p->cx, "%s_stride%d", buffer->name, axis));
+}
+
+/* An unsigned index would make the sum unsigned, and a stride may be negative. */
+static const char *cast_for(const tr_printer *p, const tr_buffer *buffer, const tr_node *index) {
+    if (index->type == TR_U32 && stride_type(p, buffer) == TR_I32) return "(i32)";
+    return index->type == TR_U64 ? "(i64)" : "";
 }
 
 static const char *offset_of(tr_printer *p, const tr_node *access) {
@@ -64,17 +75,24 @@ static const char *offset_of(tr_printer *p, const tr_node *access) {
         bool adjacent = axis == tr_layout_of(p->ir, access)->unit_axis && unit == bytes;
         if (tr_is_int(index, 0)) continue;
         if (adjacent && buffer->rank == 1) return tr_text_of(p, index);
-        /* A u64 would make the sum unsigned, and a stride may be negative. */
-        tr_write(&sum, "%s%s%s", sum.length ? " + " : "", index->type == TR_U64 ? "(i64)" : "",
+        tr_write(&sum, "%s%s%s", sum.length ? " + " : "", cast_for(p, buffer, index),
                  tr_operand_text(p, index));
         if (!adjacent) tr_write(&sum, " * %s", stride_of(p, buffer, axis, unit));
     }
     return sum.length ? sum.bytes : "0";
 }
 
+static bool has_wide_offset(const tr_printer *p, const tr_node *access) {
+    const tr_buffer *buffer = access->access.buffer;
+    for (int axis = 0; axis < buffer->rank; axis++)
+        if (tr_types[access->in[axis]->type].bits == 64) return true;
+    return buffer->rank > 1 && stride_type(p, buffer) == TR_I64;
+}
+
 static const char *element_of(tr_printer *p, const tr_node *access) {
     const char *base = base_of(p, access), *offset = offset_of(p, access);
-    const char *filter = p->dialect->offset_filter ? p->dialect->offset_filter(p, access) : NULL;
+    bool is_filtered = p->dialect->offset_filter && has_wide_offset(p, access);
+    const char *filter = is_filtered ? p->dialect->offset_filter(p, access) : NULL;
     if (filter) offset = tr_format(p->cx, "%s(%s)", filter, offset);
     return tr_format(p->cx, "%s[%s]", base, offset);
 }
@@ -116,7 +134,8 @@ void tr_print_store(tr_printer *p, const tr_node *store) {
 
 const char *tr_scalar_declaration(tr_printer *p, const tr_input *input, const char *slot) {
     if (input->kind == TR_STRIDE_INPUT && input->unit > 1)
-        return tr_format(p->cx, "const i64 %s = (i64)%s / %d", input->name, slot, input->unit);
+        return tr_format(p->cx, "const %s %s = (i64)%s / %d", tr_type_name(input->type),
+                         input->name, slot, input->unit);
     return tr_format(p->cx, "const %s %s = %s", tr_type_name(input->type), input->name,
                      tr_from_bits_text(p, input->type, slot));
 }

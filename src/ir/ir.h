@@ -139,13 +139,14 @@ typedef struct {
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
 
-    bool waits;     /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short;  /* It has too few iterations to fill a vector. */
-    bool is_single; /* A side of a product that is one row or column. */
-    bool is_brief;  /* It has too few to fill two. */
-    bool is_slim;   /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
-    bool is_small;  /* A parallel loop with too few iterations to fill a GPU with large blocks. */
-    bool is_modest; /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
+    bool is_counted; /* The axes of its source loop have under 2**31 iterations in all. */
+    bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool is_short;   /* It has too few iterations to fill a vector. */
+    bool is_single;  /* A side of a product that is one row or column. */
+    bool is_brief;   /* It has too few to fill two. */
+    bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
+    bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
+    bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
     bool
         is_shallow; /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
     bool is_broad;  /* A product's nest, with enough elements to keep any number of threads busy. */

@@ -21,9 +21,12 @@ static tr_node *space_of(tr_builder *b, const tr_node *axis) {
 
 static void refuse_overflow(tr_builder *b, const tr_node *loop) {
     int bits = 0;
-    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+    bool is_counted = true;
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) {
         bits += tr_types[axis->type].bits - !!tr_is_int(axis->in[0], 0);
-    if (bits < 64) return;
+        is_counted &= axis->loop.is_counted;
+    }
+    if (bits < 64 || is_counted) return;
     tr_fail_if(b, tr_with_number(b, TR_GE, tr_iteration_count(b, loop, tr_joined_loop), 0x1p62),
                TR_OVERFLOW_ERROR, "this loop has 2**62 iterations or more");
 }
@@ -80,7 +83,6 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
         if (axis->loop.id != info.id)
             tr_add_remark(ir, axis, "parallel on the GPU, as one loop with '%s'", info.name);
     }
-
     tr_node *rest = tr_as_unsigned(&b, b.block->owner), *indices[TR_MAX_RANK];
     for (int k = rank - 1; k >= 0; k--) {
         tr_node *length = tr_as_unsigned(&b, length_of(&b, axes[k]));

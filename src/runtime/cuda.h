@@ -16,6 +16,7 @@
     X(pop_context,      "cuCtxPopCurrent_v2",       void **)                                       \
     X(allocate,         "cuMemAlloc_v2",            uint64_t *, size_t)                            \
     X(free,             "cuMemFree_v2",             uint64_t)                                      \
+    X(allocate_mapped,  "cuMemHostAlloc",           void **, size_t, unsigned)                     \
     X(allocate_async,   "cuMemAllocAsync",          uint64_t *, size_t, void *)                    \
     X(free_async,       "cuMemFreeAsync",           uint64_t, void *)                              \
     X(to_device,        "cuMemcpyHtoDAsync_v2",     uint64_t, const void *, size_t, void *)        \
@@ -40,6 +41,7 @@
 enum {
     TR_CU_ERROR_OUT_OF_MEMORY = 2,
     TR_CU_EVENT_DISABLE_TIMING = 2,
+    TR_CU_MEMHOSTALLOC_DEVICEMAP = 2,
     TR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
     TR_CU_FUNC_ATTRIBUTE_NUM_REGS = 4,
     TR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,

@@ -46,12 +46,18 @@ enum {
     TR_TICKET_WORD,  /* How many blocks have given their partial results. */
     TR_FAILED_WORD,  /* Set by the one thread that fills in the error. */
     TR_PRINTED_WORD, /* How many words of the log have been asked for. */
-    TR_ERROR_WORDS,  /* The host's address of the table of sites, the site, and its values. */
-    TR_RESULT_WORDS = TR_ERROR_WORDS + 2 + TR_MAX_SITE_VALUES,
-    TR_LOG_WORDS = TR_RESULT_WORDS + TR_MAX_RESULTS, /* For each print: its site and its values. */
+    TR_REPLY_WORD,   /* The address of the reply. */
+    TR_LOG_WORDS,    /* For each print: its site and its values. */
     TR_LOG_LENGTH = 1 << 18,
     /* A word for each buffer, which shared scalars use; then one per reduction and block. */
     TR_FRAME_WORDS = TR_LOG_WORDS + TR_LOG_LENGTH + 1 + TR_MAX_SITE_VALUES,
+};
+
+/* The reply is in the host's memory, since a copy from the device would double the cost of a wait. */
+enum {
+    TR_ERROR_WORDS, /* The address of the table of sites, or 0; then the site, and its values. */
+    TR_RESULT_WORDS = TR_ERROR_WORDS + 2 + TR_MAX_SITE_VALUES,
+    TR_REPLY_LENGTH = TR_RESULT_WORDS + TR_MAX_RESULTS,
 };
 
 /* A kernel's one parameter is these words, and then the slots. */

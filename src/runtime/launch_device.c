@@ -24,34 +24,28 @@ static struct {
     uint64_t calls;
     uint64_t scratch;
     size_t scratch_bytes;
-    bool has_callbacks; /* Another library launches those, at any time. */
-    bool is_unread;     /* A kernel may have written the header since it was last read. */
+    tr_bits *reply; /* The device has it at the same address. */
     void *timers[2];
     tr_error pending; /* Read from the device, and not yet reported. */
 } state;
 
-static void keep_error(const tr_bits *header) {
-    const tr_bits *record = header + TR_ERROR_WORDS;
+static void keep_error(tr_bits *record) {
     tr_run run = {.sites = (const tr_site *)(uintptr_t)record[0], .error = &state.pending};
     tr_begin_run(&run);
     if (!state.pending.status) tr_report_site(&run, (int)record[1], record + 2);
+    record[0] = 0;
 }
 
+static uint64_t address_of(int word) { return state.work + (size_t)word * sizeof(tr_bits); }
+
 /* Waits for the stream. An error of a kernel becomes the pending one. */
-static bool read_header(tr_bits *header, void *stream, tr_error *error) {
+static bool await_reply(void *stream, tr_error *error) {
     const char *what = "run a kernel";
-    header[TR_FAILED_WORD] = header[TR_PRINTED_WORD] = 0;
-    if (state.is_unread &&
-        !tr_cuda_did(tr_cuda.to_host(header, state.work, TR_LOG_WORDS * sizeof *header, stream),
-                     what, error))
-        return false;
     if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
-    state.is_unread = state.has_callbacks;
-    if (!header[TR_FAILED_WORD]) return true;
-    keep_error(header);
-    return tr_cuda_did(
-        tr_cuda.fill(state.work + TR_FAILED_WORD * sizeof *header, 0, sizeof *header, stream), what,
-        error);
+    if (!state.reply || !state.reply[TR_ERROR_WORDS]) return true;
+    keep_error(state.reply + TR_ERROR_WORDS);
+    return tr_cuda_did(tr_cuda.fill(address_of(TR_FAILED_WORD), 0, sizeof(tr_bits), stream), what,
+                       error);
 }
 
 static bool nothing_pending(tr_error *error) {
@@ -62,9 +56,7 @@ static bool nothing_pending(tr_error *error) {
 }
 
 tr_status tr_device_sync(tr_error *error) {
-    tr_bits header[TR_LOG_WORDS];
-    bool fine =
-        tr_enter_device(NULL, error) && read_header(header, NULL, error) && nothing_pending(error);
+    bool fine = tr_enter_device(NULL, error) && await_reply(NULL, error) && nothing_pending(error);
     tr_leave_device();
     return fine ? TR_OK : error->status;
 }
@@ -108,10 +100,7 @@ tr_status tr_load_program(tr_device_program *program, const void *image, tr_erro
     return fine ? TR_OK : error->status;
 }
 
-bool tr_settle_errors(tr_error *error) {
-    tr_bits header[TR_LOG_WORDS];
-    return read_header(header, NULL, error);
-}
+bool tr_settle_errors(tr_error *error) { return await_reply(NULL, error); }
 
 void tr_unload_program(tr_device_program *program) {
     tr_error ignored;
@@ -124,6 +113,17 @@ void tr_unload_program(tr_device_program *program) {
 
 /* ---- Launching ---- */
 
+static bool reserve_reply(tr_error *error) {
+    if (state.reply) return true;
+    void *reply;
+    size_t bytes = TR_REPLY_LENGTH * sizeof *state.reply;
+    if (!tr_cuda_did(tr_cuda.allocate_mapped(&reply, bytes, TR_CU_MEMHOSTALLOC_DEVICEMAP),
+                     "allocate memory", error))
+        return false;
+    state.reply = memset(reply, 0, bytes);
+    return true;
+}
+
 static bool reserve_work(const tr_device_launch *l, tr_error *error) {
     size_t words = 0;
     for (int i = 0; i < l->program->stage_count; i++)
@@ -131,8 +131,7 @@ static bool reserve_work(const tr_device_launch *l, tr_error *error) {
     words += TR_FRAME_WORDS + (size_t)l->program->buffer_count;
     if (words <= state.words) return true;
 
-    tr_bits header[TR_LOG_WORDS];
-    if (state.work && !read_header(header, l->stream, error)) return false;
+    if (!reserve_reply(error) || (state.work && !await_reply(l->stream, error))) return false;
     if (state.work && !tr_cuda.synchronise(l->stream)) tr_cuda.free(state.work);
     uint64_t work;
     state.work = state.words = 0;
@@ -141,7 +140,9 @@ static bool reserve_work(const tr_device_launch *l, tr_error *error) {
         return false;
     state.work = work;
     state.words = words;
-    return tr_cuda_did(tr_cuda.fill(work, 0, sizeof header, l->stream), "clear memory", error);
+    tr_bits header[TR_LOG_WORDS] = {[TR_REPLY_WORD] = (uintptr_t)state.reply};
+    return tr_cuda_did(tr_cuda.to_device(work, header, sizeof header, l->stream), "clear memory",
+                       error);
 }
 
 static bool start_timer(const tr_device_launch *l, int which, tr_error *error) {
@@ -161,7 +162,6 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
     if (!reserve_work(&(tr_device_launch){&(tr_device_program){0}, .stream = stream}, error))
         return false;
     begin_call(params);
-    state.is_unread = state.has_callbacks = true;
     size_t bytes = (TR_SLOT_PARAMS + (size_t)slot_count) * sizeof *params;
     return tr_cuda_did(tr_cuda.to_device((uintptr_t)to, params, bytes, stream), "pass arguments",
                        error);
@@ -170,7 +170,6 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
 static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_threads,
                     tr_error *error) {
     begin_call(params);
-    state.is_unread |= l->program->may_fail || l->program->prints || l->program->result_count;
     bool fine = start_timer(l, 0, error);
     for (int i = 0; fine && i < l->program->stage_count; i++) {
         const tr_device_stage *stage = &l->program->stages[i];
@@ -184,17 +183,20 @@ static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_thr
     return fine && start_timer(l, 1, error);
 }
 
-static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked, tr_error *error) {
+static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_error *error) {
     const char *what = "fetch a kernel's output";
+    tr_bits asked; /* A copy to memory that is not pinned has ended when its call returns. */
+    if (!tr_cuda_did(tr_cuda.to_host(&asked, address_of(TR_PRINTED_WORD), sizeof asked, l->stream),
+                     what, error))
+        return false;
+    if (!asked) return true;
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
     tr_bits *log = calloc(words, sizeof *log);
-    int result =
-        tr_cuda.fill(state.work + TR_PRINTED_WORD * sizeof *log, 0, sizeof *log, l->stream);
+    int result = tr_cuda.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, l->stream);
     if (!log)
         return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a kernel's output");
     if (!result)
-        result = tr_cuda.to_host(log, state.work + TR_LOG_WORDS * sizeof *log, words * sizeof *log,
-                                 l->stream);
+        result = tr_cuda.to_host(log, address_of(TR_LOG_WORDS), words * sizeof *log, l->stream);
     bool fine = tr_cuda_did(result ? result : tr_cuda.synchronise(l->stream), what, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
          next += (size_t)run->sites[log[next]].count)
@@ -208,17 +210,15 @@ static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_bits asked
 }
 
 static bool collect(const tr_device_launch *l, tr_run *run, tr_error *error) {
-    tr_bits header[TR_LOG_WORDS];
-    if (!read_header(header, l->stream, error)) return false;
-    memcpy(run->results, header + TR_RESULT_WORDS,
-           (size_t)l->program->result_count * sizeof *header);
+    if (!await_reply(l->stream, error)) return false;
+    for (int i = 0; i < l->program->result_count; i++)
+        run->results[i] = state.reply[TR_RESULT_WORDS + i];
     float milliseconds = 0;
     if (l->seconds && !tr_cuda_did(tr_cuda.elapsed(&milliseconds, state.timers[0], state.timers[1]),
                                    "time a kernel", error))
         return false;
     if (l->seconds) *l->seconds = milliseconds / 1e3;
-    return (!header[TR_PRINTED_WORD] || pass_on_output(l, run, header[TR_PRINTED_WORD], error)) &&
-           nothing_pending(error);
+    return (!l->program->prints || pass_on_output(l, run, error)) && nothing_pending(error);
 }
 
 /* If each thread has scratch of its own, fewer may run, so that it all fits. */
