@@ -33,4 +33,4 @@ const bool *tr_find_chosen_variables(tr_ctx *cx, const tr_ir *ir);
 
 /* Each names the function that a value must be passed through, or is NULL if it is at no risk. */
 const char *tr_hide_clamp(tr_printer *p, const tr_node *n, const bool *is_chosen);
-const char *tr_hide_offset(tr_printer *p, const tr_node *access);
+const char *tr_hide_offset(tr_printer *p, const tr_node *access, tr_type type);

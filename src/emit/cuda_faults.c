@@ -39,9 +39,9 @@ const char *tr_hide_clamp(tr_printer *p, const tr_node *n, const bool *is_chosen
                          t, t, tr_types[n->type].bits > 32 ? "(u64)a >> 32 << 32 | " : "");
 }
 
-/* ---- Before CUDA 13.2, NVVM can drop a constant from an address in a loop that it unrolls. It
- * does so where an offset of 64 bits has a multiple of the loop's counter and another term that varies, as
- * in a[i, t, i % 5]. ---- */
+/* ---- Before CUDA 13.2, NVVM can drop a constant from an address in an unrolled loop. It does so
+ * where the offset has a multiple of the loop's counter and another term that varies, as in
+ * a[i, t, i % 5]. ---- */
 
 /* A sum that is not this simple is taken to be at risk. */
 enum { MOST_PARTS = 32 };
@@ -51,8 +51,10 @@ typedef struct {
     int parts, counters, others;
 } terms;
 
+/* NVVM cannot take apart what has wrapped round, such as an index cut from a flat position. */
 static bool is_linear(const tr_node *n) {
-    if (tr_is_op(n, TR_CAST)) return tr_is_integer(n->in[0]->type);
+    if (tr_is_op(n, TR_CAST))
+        return tr_is_integer(n->in[0]->type) && !(n->in[0]->type == TR_U64 && n->type == TR_I32);
     return tr_is_op(n, TR_ADD) || tr_is_op(n, TR_SUB) || tr_is_op(n, TR_NEG) ||
            tr_is_op(n, TR_MUL) || tr_is_op(n, TR_SHL);
 }
@@ -74,14 +76,15 @@ static bool has_mixed_terms(const tr_node *access, const tr_node *loop) {
     return t.parts > MOST_PARTS || (t.counters && t.counters + t.others > 1);
 }
 
-const char *tr_hide_offset(tr_printer *p, const tr_node *access) {
+const char *tr_hide_offset(tr_printer *p, const tr_node *access, tr_type type) {
     const tr_node *loop = tr_loop_around(access);
     while (loop && !has_mixed_terms(access, loop)) loop = tr_loop_around(loop);
     if (!loop) return NULL;
-    return tr_add_helper(p, "i64", "opaque_offset", TR_I64,
-                         "(i64 a) {\n"
+    return tr_add_helper(p, tr_type_name(type), "opaque_offset", type,
+                         "(%s a) {\n"
                          "#if " RELEASE " < 1302\n"
-                         "    asm(\"\" : \"+l\"(a));\n"
+                         "    asm(\"\" : \"+%c\"(a));\n"
                          "#endif\n"
-                         "    return a;\n}");
+                         "    return a;\n}",
+                         tr_type_name(type), type == TR_I64 ? 'l' : 'r');
 }

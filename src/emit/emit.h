@@ -25,8 +25,8 @@ typedef struct {
     void (*report)(tr_printer *p, const tr_node *n);
     /* If not NULL, may name a function that the value of a node is to be passed through. */
     const char *(*filter)(tr_printer *p, const tr_node *n);
-    /* The same, for the offset of an element from its array's base, if that has 64 bits. */
-    const char *(*offset_filter)(tr_printer *p, const tr_node *access);
+    /* The same, for the offset of an element from its array's base. */
+    const char *(*offset_filter)(tr_printer *p, const tr_node *access, tr_type type);
 } tr_dialect;
 
 /* Something that a function uses and must get from outside. The printer names it; the dialect

@@ -82,17 +82,16 @@ static const char *offset_of(tr_printer *p, const tr_node *access) {
     return sum.length ? sum.bytes : "0";
 }
 
-static bool has_wide_offset(const tr_printer *p, const tr_node *access) {
-    const tr_buffer *buffer = access->access.buffer;
-    for (int axis = 0; axis < buffer->rank; axis++)
-        if (tr_types[access->in[axis]->type].bits == 64) return true;
-    return buffer->rank > 1 && stride_type(p, buffer) == TR_I64;
+static tr_type offset_type(const tr_printer *p, const tr_node *access) {
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        if (tr_types[access->in[axis]->type].bits == 64) return TR_I64;
+    return stride_type(p, access->access.buffer);
 }
 
 static const char *element_of(tr_printer *p, const tr_node *access) {
-    const char *base = base_of(p, access), *offset = offset_of(p, access);
-    bool is_filtered = p->dialect->offset_filter && has_wide_offset(p, access);
-    const char *filter = is_filtered ? p->dialect->offset_filter(p, access) : NULL;
+    const char *base = base_of(p, access), *offset = offset_of(p, access), *filter = NULL;
+    if (p->dialect->offset_filter)
+        filter = p->dialect->offset_filter(p, access, offset_type(p, access));
     if (filter) offset = tr_format(p->cx, "%s(%s)", filter, offset);
     return tr_format(p->cx, "%s[%s]", base, offset);
 }
