@@ -167,7 +167,7 @@ def lif_layer(random: Random, rows: int, per_row: int, frames: int) -> Problem:
 def stencil(random: Random, shape: tuple[int, ...]) -> Problem:
     u = exact(random, shape)
     arguments = {"u": u, "rate": 0.125, "out": np.zeros_like(u)}
-    return Problem(arguments, {"out": reference.diffuse(wide(u), 0.125)})
+    return Problem(arguments, {"out": reference.diffuse(wide(u), 0.125)}, traffic=2 * u.nbytes)
 
 
 def stencil_5(random: Random, side: int) -> Problem:

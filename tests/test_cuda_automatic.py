@@ -65,3 +65,33 @@ def test_a_product_loads_each_operand_once_for_a_tile(rng, emulated, body):
         counts = traffic(kernel, (128, 32), (32, 128), (128, 128))
         assert counts.load_bytes == 4 * 128 * 128 * (2 * 32 // 16 + 1)
         assert not counts.bank_conflicts and not counts.global_atomics
+
+
+STENCIL = """
+for I in ti.grouped(out):
+    down = ti.Vector([0] * (out.ndim - 2) + [1, 0])
+    right = ti.Vector([0] * (out.ndim - 1) + [1])
+    out[I] = x[I] + 2 * x[I + down] + 4 * x[I + 2 * down] + 8 * x[I + right]
+"""
+
+
+@pytest.mark.parametrize("planes", [(), (3,)])
+def test_a_thread_takes_several_rows_of_a_stencil(rng, emulated, planes):
+    kernel, width = kernel_of("x, out", STENCIL), 70 if emulated else 5000
+    for height in 8, 9, 11:
+        x, padded = (
+            whole(rng, *planes, height + 2, width + 1),
+            whole(rng, *planes, height + 1, width),
+        )
+        out, spare = padded[..., :-1, :], padded[..., -1, :].copy()
+        kernel(x, out)
+        assert "unroll" in automatic_steps(kernel, x, out)
+        column = x[..., :-2, :-1] + 2 * x[..., 1:-1, :-1] + 4 * x[..., 2:, :-1]
+        assert_array_equal(out, column + 8 * x[..., :-2, 1:])
+        assert_array_equal(padded[..., -1, :], spare)
+
+
+def test_a_grid_has_nothing_that_can_fail():
+    """Or else JAX and exported code would wait for it."""
+    kernel = kernel_of("x", "for i, j, k in ti.ndrange((1, 5), (1, x.shape[1]), 7): x[i, j, k] = i")
+    assert "fail_" not in kernel.inspect(np.zeros((5, 6, 7), np.float32), stage="cuda")

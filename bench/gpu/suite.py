@@ -53,6 +53,8 @@ CASES = [
     Case("column_sums_ji", cases.column_sums, SIDE, (33,), "copy", "column_sums_ji"),
     Case("row_sums_ij", cases.row_sums, SIDE, (33,), "copy", "row_sums_ij"),
     Case("row_sums_ji", cases.row_sums, SIDE, (33,), "copy", "row_sums_ji"),
+    Case("stencil_5", cases.stencil_5, (8000,), (40,)),
+    Case("stencil_7", cases.stencil_7, (400,), (12,)),
     Case("csr_product", cases.csr_product, (ROWS, 100), (40, 50)),
     Case("csr_short_rows", cases.csr_product, (10 * ROWS, 8), (100, 8)),
     Case("events_1", cases.event_scatter, (ROWS, 100, FRAMES, 0.01), (200, 8, 2, 0.01), "peer"),

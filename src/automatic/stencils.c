@@ -2,8 +2,11 @@
  *     for y, x: out[y, x] = f(a[y, x]) + f(a[y + 1, x])
  * =>  for each 4 rows, for x: five values of f, and four sums
  * Neighbouring rows then share, in registers, what they would compute alike.
- * That gains what a sliding window would, and needs no storage. */
+ * That gains what a sliding window would, and needs no storage. On a GPU they also share their
+ * loads, and the division that finds a thread's place in the grid. */
 #include "automatic/planner.h"
+
+#include "analysis/dependence.h"
 
 enum {
     MOST_JAMMED_WORK = 400, /* Of all the rows together. More would take long to compile. */
@@ -72,14 +75,34 @@ static bool is_plain_sweep(const tr_ir *ir, const tr_axes *axes) {
     return stores && stores <= MOST_STORES;
 }
 
+/* Whether it stores along rows, and loads from some array more than once. */
+static bool reads_neighbours(const tr_ir *ir, const tr_node *columns) {
+    bool *is_read = TR_NEW(ir->cx, bool, ir->buffers.count), found = false;
+    TR_EACH_INSIDE (n, &columns->body) {
+        if (n->kind == TR_ATOMIC || n->kind == TR_SCRATCH) return false;
+        if (n->kind == TR_FOR && tr_constant_trips(n) < 0) return false;
+        if (n->kind == TR_STORE && !tr_is_adjacent_along(ir, n, columns)) return false;
+        if (n->kind != TR_LOAD || !tr_moves_with(n, columns)) continue;
+        found |= is_read[n->access.buffer->index] || tr_loop_around(n) != columns;
+        is_read[n->access.buffer->index] = true;
+    }
+    return found;
+}
+
+static bool would_gain(const tr_ir *ir, const tr_axes *axes) {
+    const tr_node *rows = axes->loops[axes->count - 2], *columns = axes->loops[axes->count - 1];
+    if (!tr_for_gpu(ir)) return is_plain_sweep(ir, axes) && shares_work(ir, rows, columns);
+    const tr_loop *nest = &axes->loops[0]->loop;
+    return !nest->is_small && !nest->block_dim && reads_neighbours(ir, columns);
+}
+
 static void consider(tr_planner *p, tr_node *nest) {
     tr_axes axes = tr_axes_of(nest);
     if (axes.count < 2) return;
     tr_node *rows = axes.loops[axes.count - 2], *columns = axes.loops[axes.count - 1];
     double work = tr_work_in(&columns->body);
     if (2 * work > MOST_JAMMED_WORK || tr_has_few_trips(rows) || tr_has_few_trips(columns) ||
-        !tr_runs_quietly(nest) || !is_plain_sweep(p->ir, &axes) ||
-        !shares_work(p->ir, rows, columns))
+        !tr_runs_quietly(nest) || !would_gain(p->ir, &axes))
         return;
     int most = 4 * work <= MOST_JAMMED_WORK ? 4 : 2;
     const int heights[] = {most, 1, most == 4 ? 2 : 4};
@@ -88,15 +111,15 @@ static void consider(tr_planner *p, tr_node *nest) {
     const char *inner = tr_loop_word(p, rows, "_inner");
     tr_propose(p, "split %s %d\nreorder %s %s\nunroll %s\n", tr_loop_word(p, rows, ""), height,
                tr_loop_word(p, columns, ""), inner, inner);
-    /* Threads take whole rows, so that the test for a short last group is outside the columns. */
-    for (int k = 0; k < axes.count - 1; k++)
+    /* A CPU's threads take whole rows, so that the test for a short last group is outside the
+     * columns. */
+    for (int k = 0; k < axes.count - !tr_for_gpu(p->ir); k++)
         tr_propose(p, "parallel %s\n",
                    tr_loop_word(p, axes.loops[k], axes.loops[k] == rows ? "_outer" : ""));
     tr_try_proposal(p, NULL);
 }
 
 void tr_jam_stencil_rows(tr_planner *p) {
-    if (tr_for_gpu(p->ir)) return;
     tr_nodes nests = tr_open_nests(p);
     for (int i = 0; i < nests.count; i++) consider(p, nests.items[i]);
 }
