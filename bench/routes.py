@@ -34,6 +34,7 @@ Repeat = Callable[[int], Any]
 
 TURN_SECONDS = 0.002
 TURNS = 3
+ROUNDS = 3  # Of all the routes in turn, since the machine's speed drifts.
 REST_SECONDS = 0.001  # For the last route's threads to stop spinning.
 
 
@@ -130,13 +131,15 @@ def main() -> int:
     times: list[list[float]] = []
     with routes_for(trials) as routes:
         for trial in trials:
-            times.append([])
-            for name, route in routes.items():
-                repeat = route(trial)
-                if not trial.is_right(repeat):
-                    print(f"{trial.name} is wrong by the route {name!r}")
-                    return 1
-                times[-1].append(seconds_per_call(repeat))
+            if wrong := [
+                name for name, route in routes.items() if not trial.is_right(route(trial))
+            ]:
+                print(f"{trial.name} is wrong by the route {wrong[0]!r}")
+                return 1
+            rounds = [
+                [seconds_per_call(route(trial)) for route in routes.values()] for _ in range(ROUNDS)
+            ]
+            times.append([statistics.median(each) for each in zip(*rounds, strict=True)])
     ratios = [[each / plain for each in others] for plain, *others in times]
     rows = [
         [trial.name, report.duration(seconds[0]), *map(report.times, shares)]
