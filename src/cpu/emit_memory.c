@@ -66,6 +66,13 @@ static const char *step_elements(const access *a, const char *address, const tr_
                       text);
 }
 
+static const char *step_along(const access *a, const char *address, int axis,
+                              const tr_node *count) {
+    const char *offset =
+        tr_compute(a->e, "mul i64 %s, %s", extended(a->e, count, TR_I64).text, stride_of(a, axis));
+    return tr_compute(a->e, "getelementptr i8, i8* %s, i64 %s", address, offset);
+}
+
 /* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
  * inner loop. */
 static const char *scalar_address(const access *a) {
@@ -73,10 +80,12 @@ static const char *scalar_address(const access *a) {
     const char *address = origin(a);
     int unit = a->layout->unit_axis;
     for (int axis = 0; axis < a->buffer->rank; axis++) {
-        if (axis == unit || a->n->in[axis]->lanes > 1) continue;
-        const char *index = extended(e, a->n->in[axis], TR_I64).text;
-        const char *offset = tr_compute(e, "mul i64 %s, %s", index, stride_of(a, axis));
-        address = tr_compute(e, "getelementptr i8, i8* %s, i64 %s", address, offset);
+        const tr_node *index = a->n->in[axis];
+        if (axis == unit || index->lanes > 1) continue;
+        if (tr_step_along(a->layout, a->buffer->rank, axis) && has_small_offset(a, index))
+            address = step_along(a, step_along(a, address, axis, index->in[0]), axis, index->in[1]);
+        else
+            address = step_along(a, address, axis, index);
     }
     address = tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
     if (unit < 0 || a->n->in[unit]->lanes > 1) return address;

@@ -26,6 +26,13 @@ static bool is_steady(const tr_vectoriser *v, const tr_node *load) {
     return true;
 }
 
+static bool has_plain_address(const tr_vectoriser *v, const tr_node *load) {
+    bool is_linear = true;
+    for (int i = 0; i < load->count; i++)
+        is_linear &= tr_variation_of(&v->lockstep, load->in[i])->shape != TR_VARYING;
+    return is_linear || tr_pattern_of(v->ir, &v->lockstep, load) == TR_CONSECUTIVE;
+}
+
 /* A scalar copy of the node, for one lane. */
 static tr_node *for_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
                          tr_node *lane) {
@@ -45,8 +52,7 @@ tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
     if (tr_bundle_of(n)->starts[part] && tr_is_int(lane, 0)) return tr_bundle_of(n)->starts[part];
     if (tr_is_op(n, TR_SHR) && n->in[0] == v->lockstep.loop) return for_lane(v, b, n, part, lane);
     /* Loading an element again is cheaper than taking it out of a vector. */
-    if (n->kind == TR_LOAD && tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE &&
-        is_steady(v, n))
+    if (n->kind == TR_LOAD && has_plain_address(v, n) && is_steady(v, n))
         return for_lane(v, b, n, part, lane);
     return to_scalar(TR_ADD_NODE(b, TR_LANE, n->type, tr_bundle_of(n)->parts[part], lane));
 }
