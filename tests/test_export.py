@@ -450,7 +450,7 @@ def swap(p: ti.types.ndarray(ti.f32, 2), out: ti.types.ndarray(ti.f32, 2)):
             out[i, k] = p[i, 2 - k]
 """
     swap = export(text, tmp_path, "object")["swap"]
-    assert "swap_records" in next(tmp_path.glob("*/m.c")).read_text()
+    assert "swap_likely" in next(tmp_path.glob("*/m.c")).read_text()
     for columns, wanted in ((3, 2), (4, 2), (3, 3)):
         p, out = rng.random((70, columns), "f4"), np.zeros((70, wanted), "f4")
         swap(p, out)
@@ -464,3 +464,36 @@ def test_flags_that_would_lose_nans_are_refused(tmp_path, flag):
     with pytest.raises(AssertionError, match="would change results"):
         run("cc", "-fsyntax-only", flag, source)
     run("cc", "-fsyntax-only", flag, "-fno-fast-math", source)
+
+
+def test_an_object_expects_small_tables_and_like_shapes_but_takes_others(tmp_path, rng):
+    text = """
+Bytes, Ints = ti.types.ndarray(ti.u8, 2), ti.types.ndarray(ti.i32, 1)
+
+@ti.kernel
+def recolour(image: Bytes, table: Ints, out: Bytes):
+    for y, x in out:
+        out[y, x] = table[image[y, x]]
+
+@ti.kernel
+def both(a: Ints, b: Ints):
+    for i in a:
+        a[i] = i
+    for i in b:
+        b[i] += 2 * i
+"""
+    kernels = export(text, tmp_path, "object")
+    source = next(tmp_path.glob("*/m.c")).read_text()
+    assert "recolour_likely" in source and "both_likely" in source
+    for entries, spare in (256, 0), (90, 0), (300, 0), (256, 2):
+        image = rng.integers(0, min(entries, 256), (70, 3 + spare), np.uint8)
+        table, out = rng.integers(0, 99, entries, np.int32), np.zeros((70, 3), np.uint8)
+        kernels["recolour"](image, table, out)
+        assert_array_equal(out, table[image[:, :3]])
+    with pytest.raises(IndexError):
+        kernels["recolour"](np.full((70, 3), 90, np.uint8), table[:90], out)
+    for length in 50, 41, 59:
+        a, b = np.zeros(50, np.int32), np.zeros(length, np.int32)
+        kernels["both"](a, b)
+        assert_array_equal(a, np.arange(50))
+        assert_array_equal(b, 2 * np.arange(length))

@@ -22,7 +22,7 @@ typedef struct {
     TR_LIST(tr_output) outputs;
 } exporter;
 
-static const char *const variant_names[TR_ASSUMPTIONS] = {"records", "usual", "strided", "general"};
+static const char *const variant_names[TR_ASSUMPTIONS] = {"likely", "usual", "strided", "general"};
 
 /* A header of one of these names, in a folder given to -I, would hide the real one. */
 static const char system_headers[] =

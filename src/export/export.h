@@ -22,10 +22,10 @@ typedef enum { TR_EXPORT_C, TR_EXPORT_OBJECT, TR_EXPORT_CUDA } tr_export_kind;
 typedef struct tr_export_kernel {
     tr_export_kind kind;
     const tr_instance *instance;
-    const char *name;       /* Of its public function. */
-    const uint8_t *assumed; /* By claim: whether the usual variant relies on it. */
-    tr_assumption first;    /* It has no variants that assume more. */
-    const uint8_t *members; /* As in tr_exported. */
+    const char *name;        /* Of its public function. */
+    const uint8_t *assumed;  /* As in tr_exported. */
+    tr_assumption first;     /* It has no variants that assume more. */
+    const tr_guess *guesses; /* As in tr_exported. */
     tr_entry variants[TR_ASSUMPTIONS];
     struct tr_export_kernel *large;
 } tr_export_kernel;

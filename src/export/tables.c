@@ -152,11 +152,13 @@ static const char *define_copied(tr_tables *t, const tr_ir *ir) {
     return define_array(t, "const uint8_t", items.bytes);
 }
 
-static const char *define_members(tr_tables *t, const tr_export_kernel *kernel) {
+static const char *define_guesses(tr_tables *t, const tr_export_kernel *kernel) {
     tr_text items = {.cx = t->text.cx};
-    for (int i = 0; kernel->members && i < kernel->instance->ir->buffers.count; i++)
-        tr_write(&items, i ? ", %d" : "%d", kernel->members[i]);
-    return define_array(t, "const uint8_t", items.bytes);
+    for (int i = 0; kernel->guesses && i < kernel->instance->ir->buffers.count; i++) {
+        tr_guess g = kernel->guesses[i];
+        tr_write(&items, "%s{%d, %d}", i ? ", " : "", g.members, g.word_pages);
+    }
+    return define_array(t, "const tr_guess", items.bytes);
 }
 
 static const char *define_params(tr_tables *t, const tr_export_kernel *kernel) {
@@ -171,9 +173,11 @@ static const char *define_params(tr_tables *t, const tr_export_kernel *kernel) {
         tr_write(&params, "%s{%s, %d}", i ? ", " : "", literal(cx, param->name),
                  use ? use->slot : instance->ir->params.items[scalar_count++]->param.slot);
         if (use)
-            tr_write(&arrays, "\n    {%s, .rank = %d, .slot = %d, .written = %d, .read = %d%s},",
-                     tr_type_constant(cx, use->type), use->rank, use->slot, use->written, use->read,
-                     kernel->kind == TR_EXPORT_CUDA ? ", .for_gpu = 1" : "");
+            tr_write(
+                &arrays,
+                "\n    {%s, .rank = %d, .slot = %d, .written = %d, .read = %d, .gathered = %d%s},",
+                tr_type_constant(cx, use->type), use->rank, use->slot, use->written, use->read,
+                use->gathered, kernel->kind == TR_EXPORT_CUDA ? ", .for_gpu = 1" : "");
     }
     const char *params_name = define_array(t, "const tr_exported_param", params.bytes);
     return tr_format(cx, ".param_count = %d, .params = %s, .array_count = %d, .arrays = %s",
@@ -224,7 +228,7 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     tr_write(&fields, "    %s,\n", define_params(t, kernel));
     tr_write(&fields, "    .copied = %s,\n", define_copied(t, kernel->variants[kernel->first].ir));
     tr_write(&fields, "    %s,\n", define_proof(t, kernel));
-    tr_write(&fields, "    .members = %s,\n", define_members(t, kernel));
+    tr_write(&fields, "    .guesses = %s,\n", define_guesses(t, kernel));
     write_variants(t, &fields, kernel);
     if (kernel->instance->for_large_calls)
         tr_write(&fields, "    .has_wide_indices = 1,\n");

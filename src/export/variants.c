@@ -14,9 +14,18 @@ static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer 
     return slots;
 }
 
+/* How many variants had best rely on a claim that can hold. What only guides the schedule goes to
+ * the first alone, so that a launch that it does not suit still has its ranges proved. */
+static uint8_t reliance_on(const tr_claim *claim, bool may_guess) {
+    bool always = claim->kind == TR_SHORT && tr_constant_trips(claim->node) >= 0;
+    if (always || claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP) return TR_USUAL + 1;
+    return may_guess &&
+           (claim->kind == TR_SHALLOW || claim->kind == TR_SAME_END || claim->kind == TR_SPANS);
+}
+
 /* One claim that no launch can prove would keep the usual variant from ever running. So a range
  * claim is assumed only if it holds for arrays of one size, or when one of them is far longer. */
-static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance) {
+static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance, bool may_guess) {
     const tr_ir *ir = instance->ir;
     const tr_proof *proof = &instance->claims.proof;
     uint8_t *assumed = TR_NEW(cx, uint8_t, proof->claim_count);
@@ -24,32 +33,42 @@ static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance) {
     tr_interval *work = TR_NEW(cx, tr_interval, proof->step_count);
     for (int i = -1; i < ir->buffers.count; i++) {
         tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
-        for (int k = 0; k < proof->claim_count; k++) {
-            const tr_claim *claim = &instance->claims.claims.items[k];
-            bool always = claim->kind == TR_SHORT && tr_constant_trips(claim->node) >= 0;
-            assumed[k] |=
-                holds[k] && (always || claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP);
-        }
+        for (int k = 0; k < proof->claim_count; k++)
+            if (holds[k]) assumed[k] = reliance_on(&instance->claims.claims.items[k], may_guess);
     }
     return assumed;
 }
 
-/* An array whose last index is always a constant, or counts up to one, is likely to have records of
- * just that length. Returns NULL if there is none. */
-static const uint8_t *likely_members(tr_ctx *cx, const tr_ir *ir) {
-    tr_bits *lengths = TR_NEW(cx, tr_bits, ir->buffers.count);
+/* One more than the greatest value that the text lets an index take; INT64_MAX if it does not say. */
+static int64_t length_implied_by(const tr_node *index) {
+    const tr_node *limit = index->kind == TR_FOR || tr_is_op(index, TR_AND) ? index->in[1] : index;
+    if (limit->kind == TR_CONST && limit->bits < INT32_MAX)
+        return (int64_t)limit->bits + (index->kind != TR_FOR);
+    return tr_is_op(index, TR_CAST) && index->in[0]->type == TR_U8 ? UINT8_MAX + 1 : INT64_MAX;
+}
+
+/* An array's last axis is likely to be just as long as its indices imply. Returns NULL if nothing
+ * would follow from that. */
+static const tr_guess *guess_layouts(tr_ctx *cx, const tr_ir *ir) {
+    int64_t *lengths = TR_NEW(cx, int64_t, ir->buffers.count);
     TR_EACH_INSIDE (n, &ir->body) {
-        if (!tr_is_access(n) || n->access.buffer->rank < 2 || n->access.buffer->slot < 0) continue;
-        const tr_node *index = n->in[n->access.buffer->rank - 1];
-        const tr_node *limit = index->kind == TR_FOR ? index->in[1] : index;
-        tr_bits length = limit->kind == TR_CONST ? limit->bits + (limit == index) : UINT64_MAX;
-        lengths[n->access.buffer->index] = TR_MAX(lengths[n->access.buffer->index], length);
+        if (!tr_is_access(n) || !n->access.buffer->rank) continue;
+        int64_t *length = &lengths[n->access.buffer->index];
+        *length = TR_MAX(*length, length_implied_by(n->in[n->access.buffer->rank - 1]));
     }
-    uint8_t *members = TR_NEW(cx, uint8_t, ir->buffers.count), any = 0;
-    for (int i = 0; i < ir->buffers.count; i++)
-        any |= members[i] =
-            lengths[i] > 1 && lengths[i] <= TR_MAX_MEMBERS ? (uint8_t)lengths[i] : 0;
-    return any ? members : NULL;
+    tr_guess *guesses = TR_NEW(cx, tr_guess, ir->buffers.count);
+    bool any = false;
+    for (int i = 0; i < ir->buffers.count; i++) {
+        const tr_buffer *array = ir->buffers.items[i];
+        tr_guess *g = &guesses[i];
+        if (array->slot < 0) continue;
+        if (array->rank > 1 && lengths[i] > 1 && lengths[i] <= TR_MAX_MEMBERS)
+            g->members = (uint8_t)lengths[i];
+        if (array->gathered && !array->written && tr_find_isa(ir->options.isa)->machine.has_lookup)
+            g->word_pages = tr_pages_for(32 * TR_MIN(lengths[i], INT32_MAX));
+        any |= g->members || g->word_pages;
+    }
+    return any ? guesses : NULL;
 }
 
 /* runtime/exported.c tests a launch for each fact here that code depends on to be right. */
@@ -62,7 +81,10 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_export_kernel *kern
         tr_layout *layout = &layouts[i];
         *layout = (tr_layout){.group = (int16_t)i, .unit_axis = (int8_t)(buffer->on_stack - 1)};
         if (buffer->slot < 0) continue;
-        if (assumption == TR_RECORDS) layout->members = kernel->members[i];
+        if (assumption == TR_LIKELY && kernel->guesses) {
+            layout->members = kernel->guesses[i].members;
+            layout->word_pages = kernel->guesses[i].word_pages;
+        }
         if (assumption <= TR_USUAL) {
             layout->unit_axis = (int8_t)(buffer->rank - 1);
             layout->c_order = true;
@@ -75,17 +97,25 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_export_kernel *kern
     return layouts;
 }
 
+static const uint8_t *assumed_claims(tr_ctx *cx, const tr_export_kernel *kernel,
+                                     tr_assumption assumption) {
+    int count = kernel->instance->claims.claims.count;
+    uint8_t *holds = TR_NEW(cx, uint8_t, count);
+    for (int k = 0; k < count; k++) holds[k] = assumption < kernel->assumed[k];
+    return holds;
+}
+
 void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
     const tr_instance *instance = kernel->instance;
-    const uint8_t *no_claims = TR_NEW(cx, uint8_t, instance->claims.claims.count);
     tr_back_end back_end = kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM : TR_TO_C;
-    kernel->assumed = provable_claims(cx, instance);
-    if (kernel->first == TR_RECORDS && kernel->kind == TR_EXPORT_OBJECT)
-        kernel->members = likely_members(cx, instance->ir);
-    if (!kernel->members) kernel->first = TR_MAX(kernel->first, TR_USUAL);
+    bool may_guess = kernel->first == TR_LIKELY && kernel->kind == TR_EXPORT_OBJECT;
+    kernel->assumed = provable_claims(cx, instance, may_guess);
+    if (may_guess) kernel->guesses = guess_layouts(cx, instance->ir);
+    if (!kernel->guesses && !memchr(kernel->assumed, 1, (size_t)instance->claims.claims.count))
+        kernel->first = TR_MAX(kernel->first, TR_USUAL);
     for (tr_assumption i = kernel->first; i < TR_ASSUMPTIONS; i++) {
         const tr_layout *layouts = assumed_layouts(cx, kernel, i);
-        const uint8_t *holds = i <= TR_USUAL ? kernel->assumed : no_claims;
+        const uint8_t *holds = assumed_claims(cx, kernel, i);
         kernel->variants[i].ir = kernel->kind == TR_EXPORT_CUDA
                                      ? tr_specialise_for_gpu(cx, instance, layouts, holds, NULL)
                                      : tr_specialise(cx, instance, layouts, holds, back_end);

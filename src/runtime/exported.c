@@ -40,33 +40,40 @@ static void put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits
     }
 }
 
-/* With no memory for the proof, nothing is proved. */
-static bool assumed_claims_hold(const tr_exported *kernel, const tr_bits *slots) {
+/* The first variant whose claims hold. With no memory for the proof, nothing is proved. */
+static tr_assumption first_proved(const tr_exported *kernel, const tr_bits *slots) {
     const tr_proof *proof = &kernel->proof;
     tr_interval on_stack[INTERVALS_ON_STACK];
     size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
     tr_interval *intervals = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
-    if (!intervals) return false;
+    if (!intervals) return TR_STRIDED;
     uint8_t *holds = (uint8_t *)(intervals + proof->step_count);
     tr_prove(proof, slots, intervals, holds);
-    bool all = true;
-    for (int i = 0; i < proof->claim_count; i++) all &= holds[i] || !kernel->assumed[i];
+    tr_assumption first = TR_LIKELY;
+    for (int i = 0; i < proof->claim_count; i++)
+        if (!holds[i]) first = TR_MAX(first, kernel->assumed[i]);
     if (intervals != on_stack) free(intervals);
-    return all;
+    return first;
+}
+
+static bool is_right(tr_guess guess, const tr_layout *l) {
+    return (!guess.members || guess.members == l->members) &&
+           (!guess.word_pages || (l->word_pages && l->word_pages <= guess.word_pages));
 }
 
 static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
     tr_layout layouts[kernel->array_count + 1];
     tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
-    bool is_usual = true, has_records = true;
+    bool is_usual = true, is_likely = true;
     for (int i = 0; i < kernel->array_count; i++) {
         const tr_layout *l = &layouts[i];
         if (l->group != i || l->tangled || l->misaligned || l->wide) return TR_GENERAL;
         is_usual &= l->c_order && !(l->oversized && kernel->copied && kernel->copied[i]);
-        has_records &= kernel->members && (!kernel->members[i] || kernel->members[i] == l->members);
+        is_likely &= !kernel->guesses || is_right(kernel->guesses[i], l);
     }
-    if (!is_usual || !assumed_claims_hold(kernel, slots)) return TR_STRIDED;
-    return has_records ? TR_RECORDS : TR_USUAL;
+    if (!is_usual) return TR_STRIDED;
+    tr_assumption proved = first_proved(kernel, slots);
+    return is_likely ? proved : TR_MAX(proved, TR_USUAL);
 }
 
 /* Counting the cores reads files, so it is done once. */

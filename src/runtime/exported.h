@@ -8,7 +8,7 @@
 #include "runtime/scratch.h"
 
 typedef enum {
-    TR_RECORDS, /* As TR_USUAL, and the arrays have the records that the kernel seems to expect. */
+    TR_LIKELY,  /* As TR_USUAL, and the arrays have the sizes that the kernel seems to expect. */
     TR_USUAL,   /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
     TR_STRIDED, /* The arrays are aligned and not `wide`, and none that is written overlaps any. */
     TR_GENERAL,
@@ -27,6 +27,12 @@ typedef struct {
     int slot;
 } tr_exported_param;
 
+/* What the likely variant takes an array's layout to have, where that is not 0. */
+typedef struct {
+    uint8_t members;
+    uint8_t word_pages; /* Fewer will do. */
+} tr_guess;
+
 typedef struct tr_exported {
     const char *name;
     const char *isa; /* That the processor must have, or NULL. */
@@ -35,10 +41,10 @@ typedef struct tr_exported {
     const tr_exported_param *params;
     const tr_buffer_use *arrays;
     tr_proof proof;
-    const uint8_t *assumed; /* By claim. */
+    const uint8_t *assumed; /* By claim: how many variants, from the first, rely on it. */
     const uint8_t
         *copied; /* NULL, or by array: whether the usual variant needs it not `oversized`. */
-    const uint8_t *members; /* NULL, or by array: the length of those records, or 0. */
+    const tr_guess *guesses; /* NULL, or by array. */
     tr_exported_variant variants[TR_ASSUMPTIONS];
     const tr_long_loop *long_loops;
     bool has_wide_indices;

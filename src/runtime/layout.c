@@ -83,7 +83,7 @@ static bool fills_its_span(const tr_buffer_use *buffer, const view *v, uint64_t 
 }
 
 /* A power of two, so that few lengths need code of their own. */
-static uint8_t pages_for(int64_t length) {
+uint8_t tr_pages_for(int64_t length) {
     for (int pages = 1; pages <= TR_MAX_PAGES; pages *= 2)
         if (length <= (int64_t)pages * TR_PAGE_BITS) return (uint8_t)pages;
     return 0;
@@ -154,9 +154,9 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
                       fills_its_span(buffer, &v, slots[0]);
     if (buffer->rank && !buffer->for_gpu) find_records(buffer, &v, layout);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
-        layout->pages = pages_for(shape[0]);
+        layout->pages = tr_pages_for(shape[0]);
     if (buffer->gathered && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
-        layout->word_pages = pages_for(32 * TR_MIN(shape[0], INT32_MAX));
+        layout->word_pages = tr_pages_for(32 * TR_MIN(shape[0], INT32_MAX));
     return v;
 }
 

@@ -44,6 +44,9 @@ typedef struct {
     bool gathered;
 } tr_buffer_use;
 
+/* For a table of so many bits; 0 if that is too many. */
+uint8_t tr_pages_for(int64_t length);
+
 /* Whether it has a type and, if it is an array, a possible shape and data. */
 bool tr_is_valid(const tr_arg *arg);
 
