@@ -37,8 +37,5 @@ typedef struct {
 /* A parallel loop is small if it has fewer iterations than `small_space`, which may be 0. */
 tr_claims tr_find_claims(const tr_ir *ir, int64_t small_space);
 
-/* A proof with no claims, and for each value the step that bounds it, or -1 if none does. */
-tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *steps);
-
 /* Applies the claims that hold to `copy`, which must have just been cloned from their kernel. */
 void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds);

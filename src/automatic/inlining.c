@@ -1,7 +1,7 @@
 /* inlining.c: compute a scratch array where it is read, if that costs less than storing it. */
 #include "automatic/planner.h"
 
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 enum {
     /* The instructions that can be repeated for each element in the time that storing it takes. */

@@ -5,7 +5,7 @@
  * is stored whole, and ends a pipeline of its own. */
 #include "automatic/planner.h"
 
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #include "automatic/planner.h"
 
 #include "analysis/dependence.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 enum {
     MOST_TERM_WORK = 24,   /* A costlier term keeps the processor busy whatever it loads. */

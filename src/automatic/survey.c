@@ -2,7 +2,7 @@
 #include "automatic/planner.h"
 
 #include "analysis/dependence.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 /* A nest that fills several arrays is taken apart, and what they share may be computed for each. */
 enum { MOST_REPEATED_WORK = 80 };

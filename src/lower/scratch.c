@@ -6,8 +6,8 @@
 #include "lower/lower.h"
 
 #include "analysis/banks.h"
-#include "analysis/claims.h"
 #include "analysis/conflict.h"
+#include "analysis/intervals.h"
 
 /* For a whole kernel. The caller's thread runs a share too, and its stack may be small. A GPU's
  * block may have 48 KB, of which reductions take a little. */

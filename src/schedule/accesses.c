@@ -5,7 +5,7 @@
 #include "analysis/dependence.h"
 #include "analysis/gathers.h"
 #include "analysis/records.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 tr_node *tr_tabulated_test(const tr_ir *ir, const tr_machine *machine, tr_node *load) {
     if (load->kind != TR_LOAD || !machine->has_lookup || !tr_layout_of(ir, load)->pages)

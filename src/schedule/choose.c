@@ -3,7 +3,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 #include <math.h>
 

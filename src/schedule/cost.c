@@ -4,7 +4,7 @@
 #include "analysis/dependence.h"
 #include "analysis/neighbours.h"
 #include "analysis/records.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 #include <math.h>
 #include <stdlib.h>

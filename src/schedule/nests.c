@@ -6,8 +6,8 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
+#include "analysis/thresholds.h"
 #include "base/limits.h"
-#include "schedule/thresholds.h"
 
 typedef struct {
     tr_ir *ir;

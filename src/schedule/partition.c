@@ -8,7 +8,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/dependence.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 enum { MAX_DEPTH = 8, MAX_ARM = 6 };
 

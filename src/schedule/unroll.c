@@ -6,7 +6,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/linear.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What sweep.c, rows.c, slide.c, ahead.c and bands.c share. */
 #pragma once
 
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 #include "vector/vectorise.h"
 
 /* ---- rows.c ---- */

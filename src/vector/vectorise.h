@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/dependence.h"
-#include "schedule/thresholds.h"
+#include "analysis/thresholds.h"
 #include "vector/vector.h"
 
 enum { TR_MAX_PARTS = 4 };

@@ -1,4 +1,4 @@
-/* What the CPU scheduler believes about speed, each figure with its reason. They only have to rank
+/* What the compiler believes about speed, each figure with its reason. They only have to rank
  * the ways of running one loop nest, and to say within a factor of a few how long an iteration
  * takes. Those that act at launch, on threads and chunks, are at the top of runtime/parallel.c,
  * which exported code embeds. */
@@ -7,7 +7,7 @@
 /* ---- Costs, in instructions. Those of operators are in ir/ops.h. ---- */
 enum {
     USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
-    SHORT_TRIPS = 3,  /* The middles of the ranges that analysis/claims.c tells apart. */
+    SHORT_TRIPS = 3,  /* The middles of the ranges below SHORT_LIMIT and BRIEF_LIMIT. */
     BRIEF_TRIPS = 12,
     WHILE_TRIPS = 16,
     LOAD_COST = 2, /* With its address. */
@@ -24,6 +24,26 @@ enum {
     PAGE_COST = 3,      /* A permute, a test and a blend. */
     REDUCE_COST = 10,   /* Folding the lanes of a vector. */
     INSTRUCTIONS_PER_NANOSECOND = 10,
+};
+
+/* ---- Sizes that get code of their own; see claims.h ---- */
+enum {
+    SHORT_LIMIT = 6,            /* Below this, most lanes of even a narrow vector would idle. */
+    BRIEF_LIMIT = 24,           /* Below this, a vector loop is mostly its start and its end. */
+    MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
+    DEEP_PRODUCT = 1 << 16,     /* Terms. A panel of these takes 8 MB. */
+    BROAD_PRODUCT = 128 * 128,  /* Elements. */
+    NARROW_ROW = 32,            /* Starting each such row would cost more than its elements do. */
+    MODEST_ROW = 10000,         /* A strip of longer ones would not stay in the cache. */
+};
+
+/* ---- The same, on a GPU ---- */
+enum {
+    LONG_SUM = 1024,         /* A thread adds up so many terms in the time of a few launches. */
+    CACHED_ON_GPU = 1 << 15, /* Elements that a processor's own cache holds as they are. */
+    GATHERS_PER_ELEMENT = 8, /* These repay the filling of a table of bits, */
+    GATHERS_PER_LAUNCH = 1 << 21, /* and these the launch that does it. */
+    MOST_TABULATED = 1 << 26,     /* Elements. Their table takes 8 MB. */
 };
 
 /* ---- Choosing a loop's vectors. A size is a count of nodes. ---- */
