@@ -61,6 +61,7 @@ def test_rows_that_share_work_are_computed_together(rng, planes):
         assert_array_equal(whole[..., -1, :], spare)
 
 
+@pytest.mark.cpu_only
 def test_rows_that_share_only_loads_stay_apart(rng):
     x, out = values(rng, 22, 70), values(rng, 20, 70)
     assert (

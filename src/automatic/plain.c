@@ -1,7 +1,7 @@
 /* plain.c: other ways to run a nest that no rule has shaped, for the autotuner to try. */
 #include "automatic/planner.h"
 
-static void vary_block(tr_planner *p, const tr_node *nest) {
+void tr_vary_block(tr_planner *p, const tr_node *nest) {
     static const int sizes[] = {0, 128, 256, 64, 512, 1024, 32};
     int size = TR_CHOOSE(p, sizes);
     if (size) tr_propose(p, "block_dim %s %d\n", tr_loop_word(p, nest, ""), size);
@@ -42,7 +42,7 @@ static void vary_loop(tr_planner *p, tr_node *loop) {
 void tr_vary_plain_nests(tr_planner *p) {
     tr_nodes nests = tr_open_nests(p);
     for (int i = 0; i < nests.count; i++) {
-        if (tr_for_gpu(p->ir)) vary_block(p, nests.items[i]);
+        if (tr_for_gpu(p->ir)) tr_vary_block(p, nests.items[i]);
         tr_nodes all = tr_nodes_in(p->ir->cx, tr_just(nests.items[i]));
         for (int k = 0; k < all.count; k++)
             if (all.items[k]->kind == TR_FOR && all.items[k]->loop.number)

@@ -89,5 +89,6 @@ void tr_tile_pipelines(tr_planner *p);
 void tr_tile_transposes(tr_planner *p);
 void tr_jam_stencil_rows(tr_planner *p);
 
-/* It does nothing by default, and only has knobs. */
+/* These do nothing by default, and only have knobs. The second adds to a proposal. */
 void tr_vary_plain_nests(tr_planner *p);
+void tr_vary_block(tr_planner *p, const tr_node *nest);

@@ -108,6 +108,7 @@ static void consider(tr_planner *p, tr_node *nest) {
     const int heights[] = {most, 1, most == 4 ? 2 : 4};
     int height = TR_CHOOSE(p, heights);
     if (height == 1) return;
+    if (tr_for_gpu(p->ir)) tr_vary_block(p, nest);
     const char *inner = tr_loop_word(p, rows, "_inner");
     tr_propose(p, "split %s %d\nreorder %s %s\nunroll %s\n", tr_loop_word(p, rows, ""), height,
                tr_loop_word(p, columns, ""), inner, inner);
