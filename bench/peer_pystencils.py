@@ -16,7 +16,7 @@ def vectorised(target: Any, threaded: bool) -> Any:
 
 
 def configs() -> dict[str, Any]:
-    targets = [t for t in ps.Target.available_vector_cpu_targets() if "FP16" not in t.name]
+    targets = [t for t in ps.Target.available_vector_cpu_targets() if "FP16" not in str(t.name)]
     widest = targets[::-1][:2]
     threaded = {f"OpenMP {target.name}": vectorised(target, True) for target in widest}
     return threaded | {"serial": vectorised(widest[0], False)}
