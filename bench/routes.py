@@ -123,7 +123,7 @@ def routes_for(trials: list[Trial]) -> Iterator[dict[str, Callable[[Trial], Repe
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--groups", type=selection(GROUPS), default=["main", "first"])
+    parser.add_argument("--groups", type=selection(GROUPS), default=GROUPS)
     cases = [case for group in parser.parse_args().groups for case in cases_in(group)]
     trials = [Trial(case) for case in cases]
     trials = [trial for trial in trials if set(trial.problem.expected) <= set(trial.arguments)]
