@@ -442,6 +442,12 @@ def test_faulty_text(text, words):
         product.schedule(text)
 
 
+def test_unrolling_has_a_limit():
+    built = product.schedule("treadle schedule 1\nsplit j 5\nunroll i 2554").build()
+    with pytest.raises(ti.ScheduleError, match="limit of 10000 operations"):
+        built(*np.ones((3, 9, 9), np.float32))
+
+
 def test_a_faulty_step_is_not_kept():
     s = product.schedule()
     for error, arguments in [

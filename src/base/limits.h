@@ -20,4 +20,5 @@ enum {
     TR_MAX_THREADS = 1024,
     TR_MAX_SCHEDULE_BYTES = 64 << 10,
     TR_MAX_SCHEDULE_STEPS = 200, /* For one kernel. */
+    TR_MAX_UNROLLED = 10000,     /* Operations from one `unroll`. Vectors may make 20 of each. */
 };

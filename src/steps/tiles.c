@@ -92,7 +92,11 @@ static void test_in_block(tr_ir *ir, tr_block *block) {
 }
 
 void tr_note_unrolling(tr_ir *ir, tr_node *loop, int64_t trips) {
-    tr_require_room(&(tr_rewriter){ir, loop->loop.directions->unrolled}, loop, trips);
+    const tr_rewriter r = {ir, loop->loop.directions->unrolled};
+    if (trips > 1 && trips * size_of(ir, tr_just(loop)) > TR_MAX_UNROLLED)
+        tr_refuse_step(&r, "it would write out more than the limit of %d operations",
+                       TR_MAX_UNROLLED);
+    tr_require_room(&r, loop, trips);
     tr_add_remark(ir, loop, "'%s' is unrolled %d times, as the schedule asks", loop->loop.name,
                   (int)trips);
 }
