@@ -38,11 +38,7 @@ static void find_place(PyObject *args, int index, place *p) {
         !tr_read_plain_array(PyTuple_GET_ITEM(args, index), &array) || array.rank > TR_MAX_RANK)
         return;
     p->rank = array.rank;
-    p->slots[0] = (uintptr_t)array.data;
-    for (int axis = 0; axis < array.rank; axis++) {
-        p->slots[1 + axis] = (tr_bits)array.shape[axis];
-        p->slots[1 + array.rank + axis] = (tr_bits)array.strides[axis];
-    }
+    tr_put_array(&array, p->slots);
     tr_find_span(p->slots, array.rank, tr_types[array.type].bytes, &p->first, &p->end);
 }
 

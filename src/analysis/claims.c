@@ -240,8 +240,7 @@ static void claim_about_loop(finder *f, tr_node *loop) {
  * by zero, so their range must not be proved from having passed one. */
 static bool ends_abruptly(const finder *f, const tr_block *arm) {
     const tr_node *last = arm->last;
-    if (!last || last->kind != TR_REPORT) return last && last->kind == TR_EXIT;
-    return f->ir->sites.items[last->index].status == TR_ASSERTION_ERROR;
+    return last && (last->kind == TR_EXIT || tr_fails_assertion(f->ir, last));
 }
 
 static void search_block(finder *f, const tr_block *block, const tr_node *condition, bool truth) {

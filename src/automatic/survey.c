@@ -33,9 +33,7 @@ static bool counts_elements(const tr_node *loop) {
 tr_axes tr_axes_of(tr_node *nest) {
     tr_axes axes = {{nest}, 1};
     for (tr_node *n = nest; axes.count < TR_MAX_RANK && (n = tr_only_inner_loop(n));) {
-        if (!n->loop.number || tr_within(n->in[0], nest) || tr_within(n->in[1], nest) ||
-            !counts_elements(n))
-            break;
+        if (!n->loop.number || tr_has_bound_in(n, nest) || !counts_elements(n)) break;
         axes.loops[axes.count++] = n;
     }
     return axes;

@@ -84,7 +84,7 @@ static bool has_narrow_positions(const tr_node *loop) {
 static void refuse_if_long(tr_ir *ir, tr_node *loop) {
     if (!next_axis(loop) || !has_narrow_positions(loop)) return;
     for (const tr_node *axis = loop; axis; axis = next_axis(axis))
-        if (tr_within(axis->in[0], loop) || tr_within(axis->in[1], loop)) return;
+        if (tr_has_bound_in(axis, loop)) return;
     tr_builder b = tr_before(ir, loop);
     tr_fail_if(&b, tr_with_number(&b, TR_GT, tr_iteration_count(&b, loop, next_axis), INT32_MAX),
                TR_OVERFLOW_ERROR,

@@ -117,8 +117,7 @@ static void share_team(const tr_mapping *m, tr_node *team) {
 
 static bool is_effect(const tr_mapping *m, const tr_node *n) {
     if (tr_has(n, TR_WRITES)) return !n->access.buffer->is_private;
-    return n->kind == TR_SET ? !tr_within(n->target, m->loop)
-                             : n->kind == TR_REPORT && !tr_fails(m->ir, n);
+    return n->kind == TR_SET ? !tr_within(n->target, m->loop) : tr_prints(m->ir, n);
 }
 
 static void share_block(const tr_mapping *m, const tr_block *block) {

@@ -89,7 +89,7 @@ static bool lanes_would_agree(const tr_mapping *m) {
     tr_node **writers = tr_writers(m->ir, m->loop);
     TR_EACH_INSIDE (n, &m->loop->body) {
         if (n->kind == TR_LOOP || (n->kind == TR_ATOMIC && n->uses)) return false;
-        if (n->kind == TR_REPORT && !tr_fails(m->ir, n)) return false;
+        if (tr_prints(m->ir, n)) return false;
         int k = n->kind == TR_LOAD ? tr_layout_of(m->ir, n)->group : -1;
         if (k >= 0 && writers[k] && !tr_is_owned(m->ir, k, TR_READS | TR_WRITES, m->loop, m->loop))
             return false;
@@ -184,8 +184,8 @@ static void share_body(group *g) {
 static tr_node *mean_length(const group *g, tr_builder *b) {
     const tr_node *inner = g->shared.items[0];
     if (tr_is_known_on_host(inner->in[0]) && tr_is_known_on_host(inner->in[1]) &&
-        !tr_within(inner->in[0], g->m->task_node) && !tr_within(inner->in[1], g->m->task_node))
-        return tr_cast(b, TR_I64, tr_trip_count(b, inner->in[0], inner->in[1]));
+        !tr_has_bound_in(inner, g->m->task_node))
+        return tr_loop_length(b, inner);
     TR_EACH_INSIDE (n, &inner->body)
         if (tr_is_access(n) && n->access.buffer->rank == 1 && n->in[0] == inner &&
             !inner->loop.is_chunk)

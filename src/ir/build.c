@@ -193,6 +193,10 @@ tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end) {
     return tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_binary(b, TR_MAX, end, begin), begin));
 }
 
+tr_node *tr_loop_length(tr_builder *b, const tr_node *loop) {
+    return tr_cast(b, TR_I64, tr_trip_count(b, loop->in[0], loop->in[1]));
+}
+
 tr_node *tr_iteration_count(tr_builder *b, const tr_node *loop,
                             tr_node *(*next_axis)(const tr_node *)) {
     tr_node *count = tr_const(b->ir, TR_F64, tr_float_bits(TR_F64, 1));

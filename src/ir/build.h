@@ -72,6 +72,9 @@ tr_node *tr_is_not_identity(tr_builder *b, tr_reducer reducer, tr_node *total);
 /* How many values range(begin, end) has, as an unsigned number of the same width. */
 tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end);
 
+/* The trip count of a FOR, as an i64. */
+tr_node *tr_loop_length(tr_builder *b, const tr_node *loop);
+
 /* Of a loop with all its axes, as an f64, which cannot wrap. Their bounds are known at `b`. */
 tr_node *tr_iteration_count(tr_builder *b, const tr_node *loop,
                             tr_node *(*next_axis)(const tr_node *));

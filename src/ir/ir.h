@@ -147,8 +147,8 @@ typedef struct {
     bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
     bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
     bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
-    bool
-        is_shallow; /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
+    /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
+    bool is_shallow;
     bool is_broad;  /* A product's nest, with enough elements to keep any number of threads busy. */
     bool is_narrow; /* A pipeline's row of only a few vectors. */
     bool is_chunk;  /* On a GPU, one of the pieces of a long reduction. */

@@ -56,7 +56,7 @@ static bool can_repeat(tr_ir *ir, tr_node *nest, tr_node *inner, bool spares_sum
             if (spares_sums && is_own_sum(n, nest, inner)) continue;
             if (tr_is_access(n) && writers[tr_layout_of(ir, n)->group]) return false;
             if (tr_assigns(n) && !tr_within(n->target, nest)) return false;
-            if (n->kind == TR_SCRATCH || (n->kind == TR_REPORT && !tr_fails(ir, n))) return false;
+            if (n->kind == TR_SCRATCH || tr_prints(ir, n)) return false;
         }
     }
     return true;
@@ -85,10 +85,6 @@ typedef struct {
     int sum_count;
 } cutting;
 
-static tr_node *trips_of(tr_builder *b, const tr_node *loop) {
-    return tr_cast(b, TR_I64, tr_trip_count(b, loop->in[0], loop->in[1]));
-}
-
 static tr_node *divided_up(tr_builder *b, tr_node *x, tr_node *y) {
     return tr_binary(b, TR_RAW_DIV, tr_binary(b, TR_ADD, x, tr_with_number(b, TR_SUB, y, 1)), y);
 }
@@ -108,11 +104,11 @@ static void size_chunks(cutting *c, tr_builder *b, const tr_node *nest, const tr
     int threads = threads_per_chunk(c->ir, l), granule = threads * LEAST_TERMS;
     tr_node *iterations = tr_const(c->ir, TR_I64, 1);
     for (const tr_node *axis = nest; axis; axis = tr_joined_loop(axis))
-        iterations = tr_binary(b, TR_MUL, iterations, trips_of(b, axis));
+        iterations = tr_binary(b, TR_MUL, iterations, tr_loop_length(b, axis));
     tr_node *most = tr_binary(b, TR_RAW_DIV, tr_number(b, iterations, (double)MOST_PARTS / threads),
                               tr_with_number(b, TR_MAX, iterations, 1));
     most = tr_with_number(b, TR_MAX, most, 1);
-    c->trips = trips_of(b, inner);
+    c->trips = tr_loop_length(b, inner);
     tr_node *granules = divided_up(b, c->trips, tr_with_number(b, TR_MUL, most, granule));
     c->length = tr_with_number(b, TR_MUL, tr_with_number(b, TR_MAX, granules, 1), granule);
     c->count = divided_up(b, c->trips, c->length);
@@ -122,7 +118,7 @@ static void size_chunks(cutting *c, tr_builder *b, const tr_node *nest, const tr
 static tr_node *first_part(const cutting *c, tr_builder *b, tr_node *nest) {
     tr_node *position = tr_const(c->ir, TR_I64, 0);
     for (tr_node *axis = nest; axis; axis = tr_joined_loop(axis))
-        position = tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, position, trips_of(b, axis)),
+        position = tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, position, tr_loop_length(b, axis)),
                              tr_cast(b, TR_I64, tr_binary(b, TR_SUB, axis, axis->in[0])));
     return tr_cast(b, TR_I32, tr_binary(b, TR_MUL, position, c->count));
 }

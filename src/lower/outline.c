@@ -8,15 +8,11 @@
 
 #include "analysis/dependence.h"
 
-static tr_node *length_of(tr_builder *b, const tr_node *axis) {
-    return tr_cast(b, TR_I64, tr_trip_count(b, axis->in[0], axis->in[1]));
-}
-
 /* The iterations of this axis and of those inside it. */
 static tr_node *space_of(tr_builder *b, const tr_node *axis) {
     const tr_node *inner = tr_joined_loop(axis);
-    return inner ? tr_binary(b, TR_MUL, length_of(b, axis), space_of(b, inner))
-                 : length_of(b, axis);
+    return inner ? tr_binary(b, TR_MUL, tr_loop_length(b, axis), space_of(b, inner))
+                 : tr_loop_length(b, axis);
 }
 
 static void refuse_overflow(tr_builder *b, const tr_node *loop) {
@@ -85,7 +81,7 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     }
     tr_node *rest = tr_as_unsigned(&b, b.block->owner), *indices[TR_MAX_RANK];
     for (int k = rank - 1; k >= 0; k--) {
-        tr_node *length = tr_as_unsigned(&b, length_of(&b, axes[k]));
+        tr_node *length = tr_as_unsigned(&b, tr_loop_length(&b, axes[k]));
         indices[k] = position_on(&b, axes[k], k ? tr_binary(&b, TR_RAW_MOD, rest, length) : rest);
         rest = tr_binary(&b, TR_RAW_DIV, rest, length);
     }

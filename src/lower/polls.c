@@ -57,7 +57,7 @@ void tr_charge_bounded_loops(tr_ir *ir) {
         if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n) || charge_as_a_row(ir, n))
             continue;
         tr_builder b = tr_before(ir, place_to_charge(n));
-        tr_node *trips = tr_cast(&b, TR_I64, tr_trip_count(&b, n->in[0], n->in[1]));
+        tr_node *trips = tr_loop_length(&b, n);
         TR_ADD_NODE(&b, TR_POLL, TR_VOID, tr_with_number(&b, TR_ADD, trips, 1));
     }
 }

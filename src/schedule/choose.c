@@ -44,7 +44,7 @@ static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
     if (tr_escapes(loop)) return "it can end early";
     if (loop->loop.asked_lanes == 1) return "the schedule keeps it scalar";
     TR_EACH_INSIDE (n, &loop->body) {
-        if (n->kind == TR_REPORT && !tr_fails(c->ir, n)) return "it prints";
+        if (tr_prints(c->ir, n)) return "it prints";
         if (n->kind == TR_FOR && is_asked_for(n)) return "the schedule vectorises a loop inside it";
         if (n->kind == TR_SWAP)
             return "it has an atomic update that must be retried until it succeeds";

@@ -29,8 +29,7 @@ static tr_node *rows_of(const tr_ir *ir, const tr_node *loop) {
                           (n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group]);
         if (!repeatable || variables > MAX_SAVED) return NULL;
     }
-    bool fixed =
-        n && !tr_within(n->in[0], loop) && !tr_within(n->in[1], loop) && !n->loop.most_trips;
+    bool fixed = n && !tr_has_bound_in(n, loop) && !n->loop.most_trips;
     return fixed && walks_down_columns(ir, n) ? n : NULL;
 }
 

@@ -51,8 +51,10 @@ tr_region tr_begin_step(const tr_vectoriser *v, tr_builder b, tr_node *first);
 void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n);
 void tr_widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block);
 
-/* Whether a test before the loop stands in for this check, the scalar loop running if it fails. */
+/* Whether the scalar loop stays after the vector one, to run the iterations that it leaves. */
 bool tr_keeps_scalar_loop(const tr_vectoriser *v);
+
+/* Whether a test before the loop stands in for this check, the scalar loop running if it fails. */
 bool tr_is_tested_beforehand(const tr_vectoriser *v, const tr_node *check);
 
 /* Loads, stores, atomics, checks and failures. */
