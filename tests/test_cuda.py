@@ -10,6 +10,7 @@ import emulator
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from random_kernels.guarded import Guarded
 from scipy import sparse
 from support import Arr1
 
@@ -170,6 +171,8 @@ def test_a_warp_or_part_of_one_takes_each_row(rows, length, rng, counts):
     product = kernel_of(PRODUCT)
     arrays, matrix = rows_of_length(rng, rows, length)
     x, y = whole_numbers(rng, 8), np.ones(rows, np.float32)
+    # At the start of a page, or the count of sectors would depend on where NumPy put them.
+    *arrays, x = (Guarded(each, "dense", at_end=False).view for each in (*arrays, x))
     product(*arrays, x, y)
     assert_array_equal(y, matrix @ x)
     assert "a warp, or part of one, to an iteration" in product.explain(*arrays, x, y)
