@@ -46,10 +46,13 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
     c->instance = (tr_instance_object *)tr_find_instance(c);
     if (!c->instance) return false;
     PyObject *fields = c->instance->templates.fields;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++)
-        if (!tr_read_field(PyTuple_GET_ITEM(fields, i), c->objects,
-                           &c->args[kernel->param_count + i]))
-            return false;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++) {
+        tr_arg *field = &c->args[kernel->param_count + i];
+        if (!tr_read_field(PyTuple_GET_ITEM(fields, i), c->objects, field)) return false;
+        if (!field->data)
+            return PyErr_Format(PyExc_RuntimeError, "%s() uses a field whose tree was destroyed",
+                                kernel->name);
+    }
     return true;
 }
 

@@ -2,6 +2,8 @@
  * device, so each lets other threads run meanwhile. */
 #include "extension.h"
 
+#include <sys/mman.h>
+
 static PyObject *none_or_raise(PyThreadState *released, tr_status status, const tr_error *error) {
     PyEval_RestoreThread(released);
     return status ? tr_raise(error) : Py_NewRef(Py_None);
@@ -67,7 +69,16 @@ static PyObject *hand_over(PyObject *module, PyObject *number) {
     return none_or_raise(released, tr_device_hand_over(stream, &error), &error);
 }
 
+static PyObject *discard(PyObject *module, PyObject *args) {
+    unsigned long long address, bytes, page = (unsigned long long)sysconf(_SC_PAGESIZE);
+    if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
+    uintptr_t first = (address + page - 1) / page * page, end = (address + bytes) / page * page;
+    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+    Py_RETURN_NONE;
+}
+
 PyMethodDef tr_device_functions[] = {
+    {"discard", discard, METH_VARARGS, "discard(address, bytes) gives back the host's pages."},
     {"on_gpu", on_gpu, METH_NOARGS, "Whether kernels run on the GPU."},
     {"allocate", allocate, METH_O, "Returns the owner and the address of so many zero bytes."},
     {"to_host", to_host, METH_VARARGS, "to_host(to, source, bytes) waits for all kernels."},

@@ -4,9 +4,10 @@ import enum
 import functools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _struct, types
+from . import _struct, _swaps, types
+from ._matrix import Matrix
 from ._storage import Array, Shape, as_shape, checked_index, zeros
 from ._unsupported import refuse
 
@@ -23,18 +24,31 @@ class Layout(enum.Enum):
 class Field(Array):
     """An array of scalars, vectors or matrices with a fixed shape, which starts at zero."""
 
+    _is_destroyed = False
+
     def __init__(self, dtype: types.DataType, element_shape: Shape = ()) -> None:
         self._dtype, self.element_shape = dtype, element_shape
 
     def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
-        if "_storage" in vars(self):
+        if "_storage" in vars(self) or self._is_destroyed:
             raise RuntimeError("this field has a shape already, so it cannot be placed again")
         if offset and len(offset) != len(shape):
             raise ValueError(f"the offset {offset} does not match the shape {shape}")
         self._offset = offset if any(offset) else ()
         self._storage = zeros(self._dtype, shape, self.element_shape, order, together)
 
+    def _destroy(self) -> None:
+        self._is_destroyed = True
+        vars(self).pop("_likeness", None)
+        for component in vars(self).pop("_components", {}).values():
+            component._destroy()
+        if storage := vars(self).pop("_storage", None):
+            storage.withdraw()
+            storage.memory.discard()
+
     def __getattr__(self, name: str) -> Any:
+        if name == "_storage" and self._is_destroyed:
+            raise RuntimeError("this field cannot be used, because its tree was destroyed")
         if name == "_storage":
             raise RuntimeError("this field has no shape yet; give it one, or place it in ti.root")
         if name in ("grad", "dual"):
@@ -59,12 +73,14 @@ class Field(Array):
     def get_scalar_field(self, *indices: int) -> "Field":
         """One component of every element, as a field that shares the memory."""
         index = checked_index(indices[: len(self.element_shape)], self.element_shape)
-        return Component(self, index) if "_storage" not in vars(self) else self._component(index)
+        return self._component(index)
 
     def _component(self, index: Shape) -> "Field":
         """The same object each time, so that a kernel sees one array."""
         known: dict[Shape, Field] = vars(self).setdefault("_components", {})
-        if index not in known:
+        if index not in known and "_storage" not in vars(self):
+            known[index] = Component(self, index)
+        elif index not in known:
             known[index] = Field(self._dtype)
             known[index]._view_component(self, index)
         return known[index]
@@ -85,6 +101,11 @@ class Component(Field):
         super().__init__(whole.dtype)
         self._whole, self._index = whole, index
 
+    def _destroy(self) -> None:
+        super()._destroy()
+        if not self._whole._is_destroyed:
+            self._whole._destroy()
+
     def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
         if "_storage" not in vars(self._whole):
             self._whole._place(shape, offset, order, together)
@@ -97,6 +118,43 @@ class Component(Field):
             self._view_component(self._whole, self._index)
             return self._storage
         return super().__getattr__(name)
+
+
+class Element(_struct.Struct):
+    """A live view of one struct of a field."""
+
+    _field: "StructField"
+    _index: Shape
+
+    def __init__(self, whole: "StructField", index: Shape) -> None:
+        members = dict.fromkeys(whole._fields)
+        vars(self).update(_members=members, _type=whole._type, _field=whole, _index=index)
+
+    @property
+    def _members(self) -> dict[str, Any]:  # type: ignore[override]
+        """The members as they are now. It stays one object, which a guard can watch."""
+        members: dict[str, Any] = vars(self)["_members"]
+        for name, member in self._field._fields.items():
+            if not isinstance(members[name], Matrix | Element):  # Those are live themselves.
+                members[name] = member._get(self._index)
+        return members
+
+    @property
+    def _place_viewed(self) -> _swaps.Place:
+        return id(self._field), self._index
+
+    def __getitem__(self, name: str) -> Any:
+        return self._field._fields[name][self._index]
+
+    def __getattr__(self, name: str) -> Any:
+        return self[name] if name in self._field._fields else super().__getattr__(name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name not in self._field._fields:
+            raise AttributeError(f"the struct has no member '{name}'")
+        self._field._fields[name][self._index] = value
+
+    __setattr__ = __setitem__
 
 
 class StructField:
@@ -132,12 +190,33 @@ class StructField:
         return shape
 
     def __getitem__(self, key: Any) -> _struct.Struct:
-        members = {name: member[key] for name, member in self._fields.items()}
-        return _struct.typed(self._type, members, (self._fields, key))
+        _swaps.end_run()
+        return self._get(key)
+
+    def _get(self, key: Any) -> _struct.Struct:
+        return Element(self, self._checked(key))
+
+    def _checked(self, key: Any) -> Shape:
+        """The key as plain integers, which cannot change later."""
+        first = next(iter(self._fields.values()))
+        if isinstance(first, StructField):
+            return first._checked(key)
+        index = checked_index(key, first.shape, first._offset)
+        return tuple(map(operator.add, index, first._offset)) if first._offset else index
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self._store(key, _swaps.value_to_store(self, key, value))
+
+    def _store(self, key: Any, value: Any) -> None:
         for name, part in _struct.members_of(self._type, value).items():
-            self._fields[name][key] = part
+            self._fields[name]._store(key, part)
+
+    def _destroy(self) -> None:
+        for member in self._fields.values():
+            member._destroy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("a field of structs is no array; take one member, or call to_numpy()")
 
     if TYPE_CHECKING:  # As for an Array.
 
@@ -158,6 +237,13 @@ class StructField:
     def from_numpy(self, arrays: Mapping[str, Any]) -> None:
         for name, member in self._fields.items():
             member.from_numpy(arrays[name])
+
+    def to_torch(self, device: Any = None) -> dict[str, Any]:
+        return {name: member.to_torch(device) for name, member in self._fields.items()}
+
+    def from_torch(self, tensors: Mapping[str, Any]) -> None:
+        for name, member in self._fields.items():
+            member.from_torch(tensors[name])
 
     def copy_from(self, other: "StructField") -> None:
         self.from_numpy(other.to_numpy())

@@ -31,7 +31,7 @@ class Host(Watcher):
         if isinstance(value, Matrix):
             self._probe(np.ndarray.tobytes, self._guard(ATTRIBUTE, value, "_array", value._array))
         elif isinstance(value, Struct):
-            for name, member in value._members.items():
+            for name, member in self._guard(ATTRIBUTE, value, "_members", value._members).items():
                 self._guard(GLOBAL, value._members, name, member)
         return classify(value)
 

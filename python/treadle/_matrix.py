@@ -15,9 +15,9 @@ from . import types
 if TYPE_CHECKING:
     from ._field import Field
     from ._ndarray import Ndarray
-    from ._storage import Storage
+    from ._storage import Array
 
-    Home = tuple[Storage, tuple[int, ...]]  # An element of an array.
+    Home = tuple[Array, tuple[int, ...]]  # An element of an array.
 
 SWIZZLES = ("xyzw", "rgba", "stpq")
 # NumPy would do these on booleans as logic, or not at all. A kernel counts with them.
@@ -25,7 +25,7 @@ ARITHMETIC = (np.add, np.subtract, np.negative, np.multiply, np.matmul)
 
 
 def wrap(array: Any, home: "Home | None" = None) -> Any:
-    """A number, a Vector or a Matrix. Changes to it are also written to `home`."""
+    """A number, a Vector or a Matrix. With a `home`, it is a live view of that element."""
     array = np.asarray(array)
     if array.ndim not in (1, 2):
         return array.item() if array.ndim == 0 else array
@@ -48,16 +48,28 @@ def _converted(values: Any, dtype: Any) -> NDArray[Any]:
 class Matrix(NDArrayOperatorsMixin):
     """`Matrix([[1, 2], [3, 4]])`. Operators work on each component, and `@` is the product."""
 
-    __slots__ = ("_array", "_home")
-    _array: NDArray[Any]
+    __slots__ = ("_held", "_home")
+    _held: NDArray[Any]
     _home: "Home | None"
 
     def __init__(self, arr: Any, dt: Any = None) -> None:
         self._hold(_converted(arr, dt), None)
 
     def _hold(self, array: NDArray[Any], home: "Home | None") -> None:
-        object.__setattr__(self, "_array", array)
+        object.__setattr__(self, "_held", array)
         object.__setattr__(self, "_home", home)
+
+    @property
+    def _array(self) -> NDArray[Any]:
+        """The components as they are now. It stays one object, which a guard can watch."""
+        if self._home is not None:
+            array, index = self._home
+            self._held[...] = array._storage.get_all(index)
+        return self._held
+
+    @property
+    def _place_viewed(self) -> tuple[int, tuple[int, ...]] | None:
+        return self._home and (id(self._home[0]), self._home[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return wrap, (self.to_numpy(),)
@@ -79,8 +91,8 @@ class Matrix(NDArrayOperatorsMixin):
 
     def _widened(self, booleans_too: bool = True) -> NDArray[Any]:
         """Python code computes in 64 bits, whatever type the components were stored in."""
-        kind = self._array.dtype.kind
-        if (kind == "b" and not booleans_too) or self._array.itemsize == 8:
+        kind = self._held.dtype.kind
+        if (kind == "b" and not booleans_too) or self._held.itemsize == 8:
             return self._array
         return self._array.astype(np.float64 if kind == "f" else np.int64)
 
@@ -92,7 +104,7 @@ class Matrix(NDArrayOperatorsMixin):
         return id(self)
 
     def __len__(self) -> int:
-        return len(self._array)
+        return len(self._held)
 
     def __iter__(self) -> Iterator[Any]:
         return map(wrap, self.to_numpy())
@@ -112,10 +124,9 @@ class Matrix(NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, value: Any) -> None:
         key, value = self._checked(key), types.as_numbers(value)
         if self._home is not None:
-            storage, index = self._home
-            self._array[...] = storage.get_all(index)  # The others may have changed since.
+            array, index = self._home
             self._array[key] = value
-            storage.set(index, self._array)
+            array._storage.set(index, self._held)
             return
         if self._array.dtype.kind != "f" and np.asarray(value).dtype.kind == "f":
             self._hold(self._array.astype(float), None)
@@ -138,15 +149,15 @@ class Matrix(NDArrayOperatorsMixin):
 
     @property
     def n(self) -> int:
-        return len(self._array)
+        return len(self._held)
 
     @property
     def m(self) -> int:
-        return int(self._array.shape[1]) if self.ndim == 2 else 1
+        return int(self._held.shape[1]) if self.ndim == 2 else 1
 
     @property
     def ndim(self) -> int:
-        return self._array.ndim
+        return self._held.ndim
 
     @property
     def entries(self) -> NDArray[Any]:
@@ -156,7 +167,7 @@ class Matrix(NDArrayOperatorsMixin):
         return entries
 
     def get_shape(self) -> tuple[int, ...]:
-        return self._array.shape
+        return self._held.shape
 
     def to_numpy(self) -> NDArray[Any]:
         return self._array.copy()

@@ -4,6 +4,7 @@ A tree gives its fields their shape and the order of their axes. Each field stil
 its own, which is what vector loads want.
 """
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,9 +47,14 @@ class SNode:
             elif hasattr(type(each), "_place"):
                 each._place(self.shape, as_offset(offset), order, False)
                 each.snode = SNode(self._extents, self)
+                self._note_placed(each)
             else:
                 raise TypeError(f"only a field can be placed, not {each!r}")
         return self
+
+    def _note_placed(self, field: Any) -> None:
+        if self._above:
+            self._above._note_placed(field)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("pointer", "bitmasked", "dynamic", "hash", "quant_array", "deactivate_all"):
@@ -61,11 +67,24 @@ class SNode:
 class FieldsBuilder(SNode):
     """A root of its own. Fields are usable once placed, and are freed when nothing holds them."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._placed: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies of its fields belong to no tree that can be destroyed."""
+        return SNode, ()
+
+    def _note_placed(self, field: Any) -> None:
+        self._placed.add(field)
+
     def finalize(self) -> "FieldsBuilder":
         return self
 
     def destroy(self) -> None:
-        pass
+        """Frees the fields, which cannot be used afterwards."""
+        while self._placed:
+            self._placed.pop()._destroy()
 
 
 def axes(*numbers: int) -> list[int]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dlpack, types
+from . import _core, _dlpack, _swaps, types
 from ._matrix import Matrix, wrap
 
 Shape = tuple[int, ...]
@@ -26,13 +26,19 @@ class Memory:
     """Bytes that start at zero, wherever kernels run when they are made. They never move."""
 
     def __init__(self, size: int, on_device: bool | None = None) -> None:
-        self.size = size
+        self.size, self.is_lent = size, False
         self.on_device = _core.on_gpu() if on_device is None else on_device
         if self.on_device:
             self.owner, self.address = _core.allocate(size)
         else:
             self.owner = np.zeros(size, np.uint8)
             self.address = self.owner.ctypes.data
+
+    def discard(self) -> None:
+        """Gives the pages back, unless another library may be using them. The addresses stay valid,
+        since another thread may be running a kernel on them."""
+        if not self.on_device and not self.is_lent:
+            _core.discard(self.address, self.size)
 
     def _as_bytes(self) -> "Storage":
         return Storage(self, types.u8, (self.size,), (1,))
@@ -64,6 +70,10 @@ class Storage(_core.View):
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> "Storage":
         """Other elements of the same memory. `offset` counts from this view's first."""
         return Storage(self.memory, self.dtype, tuple(shape), tuple(strides), self.offset + offset)
+
+    def withdraw(self) -> None:
+        """A compiled kernel that holds this view raises an error from now on."""
+        super().__init__(0, *self.description[1:])
 
     def at(self, index: Shape) -> "Storage":
         """The view that is left once the first axes are given these indices."""
@@ -254,12 +264,20 @@ class Array:
         return type(self), classify(self)
 
     def __getitem__(self, key: Any) -> Any:
+        if self.element_shape:
+            _swaps.end_run()
+        return self._get(key)
+
+    def _get(self, key: Any) -> Any:
         index = checked_index(key, self.shape, self._offset)
         if not self.element_shape:
             return self._storage.get(index)
-        return wrap(self._storage.get_all(index), (self._storage, index))
+        return wrap(np.empty(self.element_shape, self.dtype.dtype), (self, index))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self._store(key, _swaps.value_to_store(self, key, value) if self.element_shape else value)
+
+    def _store(self, key: Any, value: Any) -> None:
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
         self._storage.set(index, value if is_plain else self._as_element(value))
@@ -294,6 +312,30 @@ class Array:
             raise ValueError(f"expected shape {shapes[0]}, but got {np.shape(array)}")
         self._storage.from_numpy(np.reshape(array, shapes[0]))
 
+    def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
+        """A copy of the elements as a PyTorch tensor, on the host unless `device` is given."""
+        import torch  # type: ignore[import-not-found, unused-ignore]
+
+        return torch.as_tensor(self.to_numpy(keep_dims=keep_dims), device=device or "cpu")
+
+    def from_torch(self, tensor: Any) -> None:
+        """Copies in the values of a tensor. As with `to_torch`, no gradient follows them."""
+        self.from_numpy(tensor.numpy(force=True))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """On the host it is a view. A copy that nobody asked for is read-only, as a change to it
+        would be lost."""
+        storage = self._storage
+        if storage._on_host is not None:
+            storage.memory.is_lent |= not copy
+            view = storage._on_host[...]
+            return np.asarray(view, dtype) if copy is None else np.array(view, dtype, copy=copy)
+        if copy is False:
+            raise ValueError("an array on the GPU cannot be given to NumPy without a copy")
+        array = storage.to_numpy(dtype)
+        array.flags.writeable = bool(copy)
+        return array
+
     def copy_from(self, other: "Array") -> None:
         self.from_numpy(other.to_numpy())
 
@@ -317,5 +359,6 @@ class Array:
             storage = storage.copied(on_device=storage.memory.on_device and not moves)
         if storage.memory.on_device:
             _dlpack.hand_over(stream)
+        storage.memory.is_lent = True
         versioned = max_version is not None and max_version[0] >= 1
         return _core.lend(storage, versioned, storage is not self._storage)

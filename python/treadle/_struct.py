@@ -19,11 +19,10 @@ class Struct:
 
     _members: dict[str, Any]
     _type: types.StructType | None
-    _home: tuple[Mapping[str, Any], Any] | None  # The fields and the index that it came from.
 
     def __init__(self, members: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         given = {name: _as_value(value) for name, value in {**(members or {}), **named}.items()}
-        vars(self).update(_members=given, _type=None, _home=None)
+        vars(self).update(_members=given, _type=None)
 
     def __getitem__(self, name: str) -> Any:
         return self._members[name]
@@ -31,11 +30,7 @@ class Struct:
     def __setitem__(self, name: str, value: Any) -> None:
         if name not in self._members:
             raise AttributeError(f"the struct has no member '{name}'")
-        if self._home:
-            fields, key = self._home
-            fields[name][key] = value
-            self._members[name] = fields[name][key]
-        elif self._type:
+        if self._type:
             self._members[name] = convert(self._type.members[name], value)
         else:
             self._members[name] = _as_value(value)
@@ -94,9 +89,9 @@ def _as_plain(value: Any) -> Any:
     return value.to_list() if isinstance(value, Matrix) else value
 
 
-def typed(kind: types.StructType | None, members: dict[str, Any], home: Any = None) -> Struct:
+def typed(kind: types.StructType | None, members: dict[str, Any]) -> Struct:
     made = Struct()
-    vars(made).update(_members=members, _type=kind, _home=home)
+    vars(made).update(_members=members, _type=kind)
     return made
 
 
