@@ -193,11 +193,11 @@ def test_unchanged_values_do_not_compile_again(capsys):
     settings, items = Settings(), [1.5, float("nan")]
 
     def noted():
-        sys.stdout.write("compiled\n")
         return settings.scaled(items[0])
 
     @ti.kernel
     def k(x: float) -> float:
+        ti.static_print("compiled")
         return x + noted() + len(items)
 
     assert [k(x) for x in range(3)] == [32, 33, 34]

@@ -80,6 +80,12 @@ def test_integers(expression, instances):
         ("x * (t / 3)", np.arange(8, dtype=np.float32) / 7, 3),
         ("x * (t * 100)", np.arange(8, dtype=np.int8), 3),
         ("x * t.sum()", [ti.Vector([0.1 * k, 1 / 3]) for k in range(8)], 3),
+        ("ti.Vector([t, 0]).norm()", range(10**5, 10**5 + 5), 3),
+        ("ti.Vector([t, 0.5]).norm_sqr() + ti.math.ivec2(t, 1).norm()", range(10**5, 10**5 + 5), 3),
+        ("x * ti.math.vec2(t, 1).norm_sqr()", [0.1 * k for k in range(6)], 3),
+        ("(ti.Vector([t, 1]) ** 2).x", range(10**5, 10**5 + 5), 3),
+        ("twice(ti.Vector([t, 1])).x", range(2**30, 2**30 + 5), 5),
+        ("x * np.array([1, 2]).dot(np.full(2, t))", range(6), 3),
         ("x * len([k for k in range(t)])", range(1, 7), 6),
     ],
 )

@@ -116,3 +116,57 @@ def test_an_object_that_has_run_kernels_is_still_copied_and_collected():
     del counter
     gc.collect()
     assert field() is None
+
+
+def test_methods_of_structs():
+    class Shape:
+        sides = 4
+
+        @ti.func
+        def grow(shape, by=1):
+            shape.size += by
+
+        @ti.func
+        def kind(self):
+            return 0
+
+    @ti.dataclass
+    class Square(Shape):
+        size: int
+
+        @ti.func
+        def kind(self):
+            return 1
+
+        @property
+        def area(square):
+            return square.size**2
+
+        @staticmethod
+        @ti.func
+        def twice(self):
+            return 2 * self
+
+        @classmethod
+        @ti.func
+        def of(kind, size):
+            return kind(size)
+
+    squares = Square.field(shape=1)
+
+    @ti.kernel
+    def k(n: int) -> tuple[int, int, int, int]:
+        s = Square.of(n)
+        s.grow(2)
+        squares[0].grow()
+        return s.area, s.twice(n) + Square.twice(1), s.of(7).size, s.sides + s.kind()
+
+    assert k(3) == (25, 8, 7, 5) and squares[0].size == 1
+    assert Square(3).area == 9
+
+
+def test_dtype_of_a_vector_type_follows_the_default():
+    vectors = ti.types.ndarray(ti.math.vec3)
+    assert (ti.math.vec3.dtype, ti.math.uvec2.dtype) == (ti.f32, ti.u32)
+    ti.init(default_fp=ti.f64)
+    assert ti.math.vec3.dtype == ti.types.resolve(vectors.dtype) == ti.f64

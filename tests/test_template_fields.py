@@ -1,6 +1,5 @@
 """A kernel compiled for a field as a template argument serves others like it, and holds none."""
 
-import itertools
 import weakref
 
 import pytest
@@ -10,20 +9,20 @@ import treadle as ti
 pytestmark = pytest.mark.cpu_only
 
 
-def test_fields_alike_share_one_compilation_and_are_freed():
-    compilations = itertools.count().__next__
-
+def test_fields_alike_share_one_compilation_and_are_freed(capsys):
     @ti.kernel
     def size(x: ti.template()) -> int:
         x[0] += 1
-        return x.shape[0] + ti.static(compilations()) * 100
+        ti.static_print(x.shape[0])
+        return x.shape[0]
 
-    for dtype, length, expected in [(int, 3, 3), (int, 3, 3), (int, 4, 104), (float, 3, 203)]:
+    for dtype, length in [(int, 3), (int, 3), (int, 4), (float, 3)]:
         x = ti.field(dtype, length)
-        assert (size(x), x[0]) == (expected, 1)
+        assert (size(x), x[0]) == (length, 1)
         alive = weakref.ref(x), weakref.ref(x._storage.memory)
         del x
         assert not any(reference() for reference in alive)
+    assert capsys.readouterr().out.split() == ["3", "4", "3"]
 
 
 def test_identity_still_counts():

@@ -17,8 +17,8 @@ static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
 }
 
 static bool use_own_instances(tr_call *c, tr_kernel_object *self) {
-    PyObject *own = tr_instances_in(c->objects[0], (PyObject *)self, c->declared);
-    if (own && own != Py_None) Py_SETREF(c->instances, Py_NewRef(own));
+    PyObject *own = tr_instances_in(c->objects[0], (PyObject *)self);
+    if (own) Py_SETREF(c->instances, Py_NewRef(own));
     return own != NULL;
 }
 
@@ -205,9 +205,8 @@ PyObject *tr_call_kernel(PyObject *object, PyObject *const *args, size_t flags,
         self->generation != tr_python.generation || count != self->declaration->param_count)
         return call_afresh(self, args, count, keywords);
     PyObject *list =
-        self->declaration->is_method ? tr_instances_in(args[0], object, self->declared) : Py_None;
+        self->declaration->is_method ? tr_instances_in(args[0], object) : self->instances;
     if (!list) return NULL;
-    if (list == Py_None) list = self->instances;
     if (PyList_GET_SIZE(list)) {
         PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, 0)), *result = NULL;
         bool done = call_as_before(self, (tr_instance_object *)instance, args, &result);

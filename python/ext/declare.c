@@ -48,6 +48,16 @@ static bool apply_pinned(PyObject *pinned, tr_options *options) {
     return !tr_resolve_options(options, &error) || tr_raise(&error);
 }
 
+static bool watch_templates(tr_kernel_object *self) {
+    for (int i = 0; i < self->declaration->param_count; i++) {
+        if (self->declaration->params[i].kind != TR_TEMPLATE_PARAM) continue;
+        PyObject *done = tr_call_helper("watch_templates", "(O)", self);
+        Py_XDECREF(done);
+        return done != NULL;
+    }
+    return true;
+}
+
 bool tr_declare_again(tr_kernel_object *self) {
     if (!tr_python.generation && !initialise_by_default()) return false;
     tr_options options = tr_python.options;
@@ -82,7 +92,8 @@ bool tr_declare_again(tr_kernel_object *self) {
     self->instances = instances;
     self->declaration = d->declaration;
     self->generation = generation;
+    PyDict_Clear(self->by_object);
     Py_XDECREF(old_instances);
     Py_XDECREF(old_capsule);
-    return true;
+    return watch_templates(self);
 }

@@ -53,6 +53,11 @@ enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED }
 int tr_check_guards(PyObject *guards);
 int tr_compare_captured(PyObject *old, PyObject *now);
 
+extern PyTypeObject tr_bindable_type;
+
+/* ---- watching.c ---- */
+extern PyMethodDef tr_watching_functions[];
+
 /* ---- templates.c. `objects` are a call's arguments, in the order of the parameters. ---- */
 
 typedef struct {
@@ -72,9 +77,8 @@ bool tr_remember_templates(tr_templates *t, const tr_python_host *h, const tr_in
 int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObject *const *objects,
                       int index);
 
-/* The list of instances that a method keeps in its object, borrowed. It is None if the object has
- * no room for one, and NULL for an error. */
-PyObject *tr_instances_in(PyObject *object, PyObject *kernel, PyObject *declared);
+/* The list of a method's instances for one object, borrowed; NULL for an error. */
+PyObject *tr_instances_in(PyObject *object, PyObject *kernel);
 
 /* `source` is an item of `fields`. */
 bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out);

@@ -4,6 +4,13 @@
 
 enum { GLOBAL, CELL, ATTRIBUTE, PROBE };
 
+static bool have_same_items(PyObject *old, PyObject *now) {
+    Py_ssize_t count = PyTuple_GET_SIZE(old);
+    return count == PyTuple_GET_SIZE(now) &&
+           memcmp(PySequence_Fast_ITEMS(old), PySequence_Fast_ITEMS(now),
+                  (size_t)count * sizeof(PyObject *)) == 0;
+}
+
 int tr_compare_captured(PyObject *old, PyObject *now) {
     if (old == now) return TR_UNCHANGED;
     if (PyFloat_CheckExact(old) && PyFloat_CheckExact(now)) {
@@ -15,6 +22,15 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
         return PyObject_RichCompareBool(old, now, Py_EQ) == 1 ? TR_UNCHANGED : TR_NUMBER_CHANGED;
     if (PyBytes_CheckExact(old) && PyBytes_CheckExact(now))
         return PyObject_RichCompareBool(old, now, Py_EQ) == 1 ? TR_UNCHANGED : TR_OBJECT_CHANGED;
+    if (PyMethod_Check(old) && PyMethod_Check(now) &&
+        PyMethod_GET_FUNCTION(old) == PyMethod_GET_FUNCTION(now) &&
+        PyMethod_GET_SELF(old) == PyMethod_GET_SELF(now))
+        return TR_UNCHANGED;
+    if (PyCFunction_Check(old) && Py_IS_TYPE(now, Py_TYPE(old)) &&
+        PyObject_RichCompareBool(old, now, Py_EQ) == 1)
+        return TR_UNCHANGED;
+    if (PyTuple_CheckExact(old) && PyTuple_CheckExact(now) && have_same_items(old, now))
+        return TR_UNCHANGED;
     PyObject *verdict = tr_call_helper("are_same", "(OO)", old, now);
     if (!verdict) return TR_GUARD_ERROR;
     Py_DECREF(verdict);
@@ -26,7 +42,10 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
 /* A new reference; NULL, perhaps with an exception set, if there is no such value any more. */
 static PyObject *read_again(long kind, PyObject *owner, PyObject *key) {
     switch (kind) {
-    case GLOBAL: return Py_XNewRef(PyDict_GetItemWithError(owner, key));
+    case GLOBAL: {
+        PyObject *value = PyDict_GetItemWithError(owner, key);
+        return Py_XNewRef(value || PyErr_Occurred() ? value : Py_NotImplemented);
+    }
     case CELL: return Py_XNewRef(PyCell_GET(owner));
     case ATTRIBUTE: return PyObject_GetAttr(owner, key);
     default: return PyObject_CallObject(owner, key);
@@ -52,3 +71,17 @@ int tr_check_guards(PyObject *guards) {
         verdict = check_guard(PyTuple_GET_ITEM(guards, i));
     return verdict;
 }
+
+static PyObject *bind(PyObject *self, PyObject *object, PyObject *type) {
+    return !object || object == Py_None ? Py_NewRef(self) : PyMethod_New(self, object);
+}
+
+/* The base of a func. A guard on `self.func` binds it again, and that must run no Python code. */
+PyTypeObject tr_bindable_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.Bindable",
+    .tp_doc = "Becomes a method in a class, as a function does.",
+    .tp_basicsize = sizeof(PyObject),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_descr_get = bind,
+};

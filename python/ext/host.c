@@ -8,6 +8,10 @@ static PyObject *keep(tr_python_host *h, PyObject *object) {
     return failed ? NULL : object;
 }
 
+/* Calls a method of the Host, and returns its result borrowed. An argument that is NULL because
+ * making it failed makes the call fail too. */
+#define ASK(h, method, ...) keep(h, PyObject_CallMethod((h)->object, method, __VA_ARGS__))
+
 static void free_memory(PyObject *capsule) { PyMem_Free(PyCapsule_GetPointer(capsule, NULL)); }
 
 static void *allocate(tr_python_host *h, size_t count, size_t size) {
@@ -147,7 +151,7 @@ static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     case VALUE_NONE: return Py_None;
     case VALUE_NUMBER: return keep(h, tr_number_to_python(&v->number));
     case VALUE_STRING: return keep(h, PyUnicode_FromString(v->text));
-    case VALUE_TUPLE: return v->tuple.is_list ? items : keep(h, PyList_AsTuple(items));
+    case VALUE_TUPLE: return ASK(h, "sequence", "Oi", items, v->tuple.is_list);
     case VALUE_RANGE: return keep(h, tr_call_helper("range_of", "(O)", items));
     case VALUE_MATRIX:
         return keep(h,
@@ -178,10 +182,6 @@ static tr_answer failed(tr_python_host *h) {
     Py_XDECREF(traceback);
     return TR_FAILED;
 }
-
-/* Calls a method of the Host, and returns its result borrowed. An argument that is NULL because
- * making it failed makes the call fail too. */
-#define ASK(h, method, ...) keep(h, PyObject_CallMethod((h)->object, method, __VA_ARGS__))
 
 /* A method answers NotImplemented for "there is none". */
 static tr_answer answer(tr_python_host *h, PyObject *result, tr_value *out) {
@@ -227,6 +227,17 @@ static tr_answer attribute(tr_host *host, const tr_value *object, const char *na
     return answer(h, ASK(h, "attribute", "Os", to_python(h, object), name), out);
 }
 
+static tr_answer struct_attribute(tr_host *host, const tr_value *type, const char *name,
+                                  tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    return answer(h, ASK(h, "struct_attribute", "Os", type->handle, name), out);
+}
+
+static tr_answer as_func(tr_host *host, const tr_value *callee, tr_value *out) {
+    tr_python_host *h = (tr_python_host *)host;
+    return answer(h, ASK(h, "as_func", "(O)", callee->handle), out);
+}
+
 static tr_answer item(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out) {
     tr_python_host *h = (tr_python_host *)host;
     return answer(h, ASK(h, "item", "OO", object->handle, to_python(h, key)), out);
@@ -259,8 +270,7 @@ static tr_answer iterate(tr_host *host, const tr_value *object, int limit, tr_va
 }
 
 static const char *show(tr_host *host, const tr_value *object, bool kind_only) {
-    if (kind_only) return Py_TYPE((PyObject *)object->handle)->tp_name;
-    PyObject *shown = keep((tr_python_host *)host, PyObject_Str(object->handle));
+    PyObject *shown = ASK((tr_python_host *)host, "show", "Oi", object->handle, kind_only);
     const char *text = shown ? PyUnicode_AsUTF8(shown) : NULL;
     PyErr_Clear();
     return text ? text : "<unprintable>";
@@ -268,8 +278,8 @@ static const char *show(tr_host *host, const tr_value *object, bool kind_only) {
 
 bool tr_open_host(tr_python_host *h, PyObject *object) {
     if (!object) return false;
-    *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, item, call,
-                                   operate, iterate, show, NULL},
+    *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, struct_attribute,
+                                   item, call, as_func, operate, iterate, show, NULL},
                           .kept = PyList_New(0)};
     h->met = h->kept ? keep(h, PyList_New(0)) : NULL;
     h->object = h->met ? keep(h, Py_NewRef(object)) : NULL;

@@ -28,12 +28,22 @@ static void free_instance(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
+static PyObject *get_templates(PyObject *object, void *unused) {
+    return Py_NewRef(((tr_instance_object *)object)->templates.known);
+}
+
+static PyGetSetDef properties[] = {
+    {"templates", get_templates, NULL, NULL, NULL},
+    {NULL, NULL, NULL, NULL, NULL},
+};
+
 static PyTypeObject instance_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._Instance",
     .tp_basicsize = sizeof(tr_instance_object),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_traverse = traverse_instance,
     .tp_dealloc = free_instance,
+    .tp_getset = properties,
 };
 
 /* Takes over `made`. */

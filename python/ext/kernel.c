@@ -35,6 +35,8 @@ static PyObject *new_kernel(PyTypeObject *type, PyObject *args, PyObject *keywor
     if (!self) return NULL;
     self->call = tr_call_kernel;
     self->function = Py_NewRef(function);
+    self->by_object = PyDict_New();
+    if (!self->by_object) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
@@ -78,6 +80,7 @@ static int traverse_kernel(PyObject *object, visitproc visit, void *arg) {
     tr_kernel_object *self = (tr_kernel_object *)object;
     Py_VISIT(self->function);
     Py_VISIT(self->instances);
+    Py_VISIT(self->by_object);
     Py_VISIT(self->attributes);
     return 0;
 }
@@ -87,6 +90,7 @@ static void free_kernel(PyObject *object) {
     PyObject_GC_UnTrack(object);
     if (self->weak_references) PyObject_ClearWeakRefs(object);
     Py_XDECREF(self->instances);
+    Py_XDECREF(self->by_object);
     Py_XDECREF(self->declared);
     Py_XDECREF(self->function);
     Py_XDECREF(self->pinned);
@@ -103,6 +107,12 @@ static PyObject *bind_kernel(PyObject *self, PyObject *object, PyObject *type) {
 
 static PyObject *get_source(PyObject *self, void *unused) {
     return Py_NewRef(((tr_kernel_object *)self)->function);
+}
+
+static PyObject *get_instances(PyObject *object, void *unused) {
+    const tr_kernel_object *self = (tr_kernel_object *)object;
+    return Py_BuildValue("NO", self->instances ? Py_NewRef(self->instances) : PyList_New(0),
+                         self->by_object);
 }
 
 static PyObject *refuse_gradient(PyObject *self, void *unused) {
@@ -138,6 +148,7 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
     {"_source", get_source, NULL, NULL, NULL},
+    {"_instances", get_instances, NULL, NULL, NULL},
     {"grad", refuse_gradient, NULL, NULL, NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };

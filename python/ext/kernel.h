@@ -24,6 +24,7 @@ typedef struct {
     PyObject *function;  /* A treadle._host.Function. */
     PyObject *declared;  /* A capsule that owns the declaration's arena. */
     PyObject *instances; /* Those last used come first. */
+    PyObject *by_object; /* For a method, such a list for the address of each object. */
     const tr_declaration *declaration;
     unsigned long generation;
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */

@@ -2,8 +2,9 @@
  *
  * A field that only the front end looked at is remembered by its type and shape. The instance then
  * serves every such field, and keeps none alive. A field that Python code gave or was given while
- * compiling may matter by its identity, so that one is held like any other object. */
-#include "extension.h"
+ * compiling may matter by its identity, so that one is held like any other object,
+ * until treadle._templates finds that the program has dropped it. */
+#include "kernel.h"
 
 static bool is_template(const tr_declaration *kernel, int i) {
     return kernel->params[i].kind == TR_TEMPLATE_PARAM;
@@ -110,22 +111,16 @@ bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out) {
     return true;
 }
 
-/* An instance holds its `self`. If the kernel held the instance, the class would keep every object
- * alive, with its fields. Kept in the object, it makes a cycle that can be collected. */
-PyObject *tr_instances_in(PyObject *object, PyObject *kernel, PyObject *declared) {
-    static PyObject *name;
-    if (!name) name = PyUnicode_InternFromString("_treadle_instances");
-    if (!name) return NULL;
-    if (PyType_Check(object) || !Py_TYPE(object)->tp_dictoffset) return Py_None;
-    PyObject *members = PyObject_GenericGetDict(object, NULL);
-    if (!members) return NULL;
-    PyObject *table = PyDict_GetItem(members, name);
-    Py_DECREF(members);
-    PyObject *entry = table && PyDict_Check(table) ? PyDict_GetItem(table, kernel) : NULL;
-    if (!entry || PyTuple_GET_ITEM(entry, 0) != declared) {
-        entry = tr_call_helper("keep_instances", "(OOO)", object, kernel, declared);
-        if (!entry) return NULL;
-        Py_DECREF(entry); /* The table has it too. */
+/* A class may have more objects than a list of instances has room for. The key is only an address:
+ * each instance in the list still checks its argument. */
+PyObject *tr_instances_in(PyObject *object, PyObject *kernel) {
+    PyObject *table = ((tr_kernel_object *)kernel)->by_object, *key = PyLong_FromVoidPtr(object);
+    PyObject *list = key ? PyDict_GetItemWithError(table, key) : NULL;
+    if (!list && !PyErr_Occurred()) {
+        PyObject *empty = PyList_New(0);
+        list = empty ? PyDict_SetDefault(table, key, empty) : NULL;
+        Py_XDECREF(empty);
     }
-    return PyTuple_GET_ITEM(entry, 1);
+    Py_XDECREF(key);
+    return list;
 }

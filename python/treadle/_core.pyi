@@ -1,5 +1,6 @@
 import os
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, Concatenate, Generic, Self, overload
 
 from typing_extensions import ParamSpec, TypeVar
@@ -53,6 +54,15 @@ class Kernel(Generic[_Parameters, _Result]):
     def _retarget(self, arch: int, boxed: int, /) -> Kernel: ...
     @property
     def _source(self) -> Any: ...
+    @property
+    def _instances(self) -> tuple[list[Any], dict[int, list[Any]]]: ...
+
+class Bindable:
+    def __get__(self, instance: Any, owner: type | None = None, /) -> Any: ...
+
+def call_watched(
+    see: Callable[[FrameType, Any], None], function: Callable[..., Any], args: tuple[Any, ...], /
+) -> Any: ...
 
 class Plan:
     prints: bool

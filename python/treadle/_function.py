@@ -5,17 +5,18 @@ import functools
 import inspect
 import itertools
 import linecache
+import os
 import sys
 import textwrap
 import typing
 import weakref
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 from . import types
-from ._core import CompileError, Kernel, max_source_bytes
+from ._core import Bindable, CompileError, Kernel, max_source_bytes
 
 
 class Function:
@@ -87,7 +88,7 @@ def _locals_around(function: FunctionType) -> dict[str, Any]:
     return dict(frame.f_locals) if frame else {}
 
 
-class Func(Function):
+class Func(Function, Bindable):
     """A function that kernels inline."""
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -95,15 +96,37 @@ class Func(Function):
             f"{self.function.__name__}() is a @ti.func, so it can be called only from a kernel"
         )
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
-
 
 class PyFunc(Func):
     """A function that kernels inline, and that Python code can call too."""
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return self.function(*args, **keywords)
+
+
+class PlainFunc(Func):
+    """A Python function that a kernel inlines, though it has no decorator."""
+
+    def __init__(self, function: FunctionType) -> None:
+        super().__init__(function)
+        code = function.__code__
+        # Its text is read only now, long after Python read it.
+        if os.path.isfile(code.co_filename) and code not in _code_in(code.co_filename):
+            raise CompileError(
+                f"the file of {code.co_name}() does not hold the code that Python runs; "
+                "import it again, or mark the function with @ti.func"
+            )
+
+    def annotation(self, name: str) -> Any:
+        """As in Python, annotations convert nothing."""
+        return None
+
+
+def _code_in(path: str) -> list[CodeType]:
+    found = [compile("".join(linecache.getlines(path)), path, "exec", dont_inherit=True)]
+    for code in found:
+        found.extend(each for each in code.co_consts if isinstance(each, CodeType))
+    return found
 
 
 class BoundKernel(functools.partial[Any]):
@@ -129,19 +152,6 @@ class BoundKernel(functools.partial[Any]):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.func, name)
-
-
-class Instances(dict[Kernel, tuple[Any, list[Any]]]):
-    """What an object's kernels have compiled for it; python/ext/templates.c says why it is here."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Instances, ()
-
-
-def keep_instances(owner: Any, kernel: Kernel, declaration: Any) -> tuple[Any, list[Any]]:
-    entry: tuple[Any, list[Any]] = (declaration, [])
-    vars(owner).setdefault("_treadle_instances", Instances())[kernel] = entry
-    return entry
 
 
 Class = TypeVar("Class", bound=type)

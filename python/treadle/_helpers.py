@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from . import _autotune, _dlpack, _function, _guards, _hiding, _host, _signature, _values
+from . import (
+    _autotune,
+    _dlpack,
+    _function,
+    _guards,
+    _hiding,
+    _host,
+    _signature,
+    _templates,
+    _values,
+)
 from ._core import Kernel, View
 from ._schedule import Schedule
 from ._storage import Array
@@ -13,7 +23,7 @@ from ._unsupported import refuse
 Host, host_for_body = _host.Host, _hiding.HidingHost
 are_same, as_python_sees = _guards.are_same, _host.as_python_sees
 current_stream = _dlpack.current_stream
-bind_kernel, keep_instances = _function.BoundKernel, _function.keep_instances
+bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
 range_of = _values.range_of
 type_with_code, builtin_named = _values.type_with_code, _values.builtin_named

@@ -3,47 +3,102 @@
 A method answers NotImplemented where there is no such thing.
 """
 
+import builtins
+import inspect
 import itertools
 import operator
 import os
-import sys
 import unicodedata
-from types import MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ._function import Func, Function
-from ._guards import ATTRIBUTE, GLOBAL, Watcher, is_constant
+from ._function import Func, Function, Namespace, PlainFunc
+from ._guards import is_constant, read_cell, read_global
 from ._matrix import Matrix
+from ._reading import Reader
+from ._recipe import Fresh, Step, present
 from ._struct import Struct
 from ._unsupported import UnsupportedError
-from ._values import Getter, classify
+from ._values import METHOD, OBJECT, Binding, Getter, classify
+from ._watching import FieldReachedError
+from .types import StructType
 
 MAX_RESULT_BYTES = 1 << 16
 
 
-class Host(Watcher):
+class Host(Reader):
     """Serves one compilation."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._plain_funcs: dict[FunctionType, Func] = {}
+
     def classify(self, value: Any) -> tuple[int, Any]:
+        if isinstance(value, Fresh):
+            return (METHOD, self._parts_of(value)) if value.kind == METHOD else (OBJECT, None)
         # These two can change in place.
         if isinstance(value, Matrix):
-            self._probe(np.ndarray.tobytes, self._guard(ATTRIBUTE, value, "_array", value._array))
+            name = "_held" if value._home is None else "_array"  # The first is the quicker.
+            self._guard(np.ndarray.tobytes, self._guard(getattr, value, name))
         elif isinstance(value, Struct):
-            for name, member in self._guard(ATTRIBUTE, value, "_members", value._members).items():
-                self._guard(GLOBAL, value._members, name, member)
+            for name in self._guard(getattr, value, "_members"):
+                self._guard(read_global, value._members, name)
         return classify(value)
 
+    def _parts_of(self, method: Any) -> tuple[Any, Any]:
+        if isinstance(method, Fresh):
+            return self._read(getattr, method, "__func__"), self._read(getattr, method, "__self__")
+        return method.__func__, method.__self__
+
+    def show(self, value: Any, kind_only: bool) -> Any:
+        return type(present(value)).__name__ if kind_only else self._read(str, value)
+
+    def sequence(self, items: list[Any], is_list: bool) -> Any:
+        """One that the kernel has written out. A callee may change a list, so each call has its
+        own."""
+        if is_list or any(isinstance(each, Step) for each in items):
+            return self._read(_list_of if is_list else _tuple_of, *items)
+        return tuple(items)
+
+    # ---- Functions and their names ----
+
     def look_up(self, source: Function, name: str) -> Any:
-        return self._look_up(source.function, as_python_sees(name))
+        function, name = source.function, as_python_sees(name)
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if name in cells:
+            return self._variable(read_cell, cells[name], name)
+        names = function.__globals__
+        value = self._variable(read_global, names, name)
+        if value is NotImplemented and isinstance(names, Namespace):
+            value = self._in_environment(names, name)
+        return self._builtin(names, name) if value is NotImplemented else value
+
+    def _variable(self, read: Any, owner: Any, name: str) -> Any:
+        value = read(owner, name)
+        # Nearly every kernel reads `ti`, and no program rebinds it between calls.
+        is_ours = name == "ti" and (value is NotImplemented or isinstance(value, ModuleType))
+        return value if is_ours or is_constant(owner) else self._keep(read, (owner, name), value)
+
+    def _in_environment(self, names: Namespace, name: str) -> Any:
+        if name == "ti":
+            return names[name]
+        if type(names.env) is dict:
+            return self._variable(read_global, names.env, name)
+        return self._read(_entry_of, names.env, name)
+
+    def _builtin(self, names: dict[str, Any], name: str) -> Any:
+        if name == "globals":  # Python's own would give those of this module.
+            return lambda: names
+        value = read_global(vars(builtins), name)
+        if classify(value)[0] == OBJECT or not callable(value):  # The language fixes the others.
+            return self._variable(read_global, vars(builtins), name)
+        return value
 
     def visible_names(self, source: Function) -> list[str]:
         names = source.function.__globals__
         return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
-
-    def attribute_names(self, value: Any) -> list[str]:
-        return dir(value)
 
     def source(self, source: Function) -> tuple[bytes, bytes, int, str | None]:
         path = os.fsencode(source.function.__code__.co_filename)
@@ -53,64 +108,149 @@ class Host(Watcher):
         return source.annotation(as_python_sees(name))
 
     def default(self, source: Function, name: str) -> Any:
-        code, values = source.function.__code__, source.function.__defaults__ or ()
+        function = source.function
+        if not is_constant(function.__globals__):
+            self._guard(getattr, function, "__defaults__")
+        code, values = function.__code__, function.__defaults__ or ()
         names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
         return dict(zip(names, values, strict=True))[as_python_sees(name)]
 
+    def as_func(self, callee: Any) -> Any:
+        """The func or method that a kernel can inline in place of a Python callable."""
+        function = present(callee)
+        if isinstance(function, Func):
+            return function
+        if isinstance(function, MethodType):
+            function, owner = self._parts_of(callee)
+            func = self.as_func(function)
+            return Binding(func, owner) if isinstance(func, Func) else NotImplemented
+        if not isinstance(function, FunctionType):
+            special = inspect.getattr_static(type(function), "__call__", None)
+            if not isinstance(special, FunctionType | Func):
+                return NotImplemented
+            return Binding(self.as_func(self._of_class(callee, "__call__")), callee)
+        if isinstance(callee, Fresh):
+            self._fix(callee)
+        self._guard(getattr, function, "__code__")
+        if function not in self._plain_funcs:
+            self._plain_funcs[function] = PlainFunc(function)
+        return self._plain_funcs[function]
+
+    # ---- Attributes ----
+
+    def attribute_names(self, value: Any) -> list[str]:
+        return dir(present(value))
+
     def attribute(self, owner: Any, name: str) -> Any:
         name = as_python_sees(name)
-        member = getattr(type(owner), name, None)
-        if isinstance(member, property) and isinstance(member.fget, Func):
-            return Getter(self._guard(ATTRIBUTE, type(owner), name, member).fget, owner)
         try:
-            value = getattr(owner, name)
+            return self._read(getattr, owner, name, is_pure=True)
         except UnsupportedError:
             raise
         except AttributeError:
             return NotImplemented
-        if isinstance(value, MethodType) and isinstance(member, Func) and value.__func__ is member:
-            # Binding it again at each call would run Python code.
-            home = next(each for each in type(owner).__mro__ if name in vars(each))
-            if not is_constant(owner):
-                self._probe(operator.getitem, vars(home), sys.intern(name))
-            return value
-        if self._guard_if_remade(value, getattr, owner, sys.intern(name)):
-            return value
-        return self._guard(ATTRIBUTE, owner, name, value)
+        except FieldReachedError:
+            if not isinstance(inspect.getattr_static(type(present(owner)), name, None), property):
+                raise
+        return self._getter(self._of_class(owner, name), owner)
+
+    def _of_class(self, owner: Any, name: str) -> Any:
+        kind = type(present(owner))
+        if is_constant(present(owner)):
+            return getattr(kind, name)
+        self._read(getattr, owner, "__class__")
+        return self._guard(getattr, kind, name)
+
+    def _getter(self, member: property, owner: Any) -> Getter:
+        func = self.as_func(member.fget)
+        if not isinstance(func, Func):
+            raise TypeError("the getter of this property is not a function made with `def`")
+        return Getter(func, owner)
+
+    def struct_attribute(self, kind: StructType, name: str) -> Any:
+        """None stands for the struct, as the object of a method or a property."""
+        member = self._guard(read_global, kind.methods, as_python_sees(name))
+        if isinstance(member, Func | FunctionType):
+            return Binding(self.as_func(member), None)
+        if isinstance(member, property):
+            return self._getter(member, None)
+        return member if member is NotImplemented else getattr(kind, as_python_sees(name))
+
+    # ---- Items, operators and calls ----
 
     def item(self, owner: Any, key: Any) -> Any:
-        if isinstance(owner, tuple):
+        if _is_plain_tuple(owner) and type(key) is int:
             return owner[key]
-        if self._guard_if_remade(value := owner[key], operator.getitem, owner, key):
-            return value
-        return self._probe(operator.getitem, owner, key)
-
-    def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
-        self.watch_call(callee, values)
-        return self.make_call(callee, names, *values)
-
-    def watch_call(self, callee: Any, values: list[Any]) -> None:
-        self.watch(callee, getattr(callee, "__self__", None), *values)
-
-    @staticmethod
-    def make_call(callee: Any, names: list[str | None], *values: Any) -> Any:
-        keywords = {name: value for name, value in zip(names, values, strict=True) if name}
-        return callee(*values[: len(values) - len(keywords)], **keywords)
-
-    def operate(self, name: str, operands: list[Any]) -> Any:
-        if name == "len":
-            return self._probe(len, *operands)
-        self.watch(*operands)
-        if _bytes_of_result(name, *operands) > MAX_RESULT_BYTES:
-            raise OverflowError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes")
-        return getattr(operator, name)(*operands)
+        return self._read(operator.getitem, owner, key, is_pure=True)
 
     def iterate(self, owner: Any, limit: int) -> Any:
-        if not hasattr(owner, "__iter__"):
+        if not hasattr(type(present(owner)), "__iter__"):
             return NotImplemented
-        if isinstance(owner, tuple | range) or iter(owner) is owner:
-            return _first_items(owner, limit)
-        return self._probe(_first_items, owner, limit)
+        if _is_plain_tuple(owner):
+            return owner[:limit]
+        items = self._read(_first_items, owner, limit, is_pure=True)
+        if not isinstance(items, Fresh):
+            return items
+        count = self._read(len, items, may_hide=False)
+        return tuple(self._read(operator.getitem, items, i) for i in range(count))
+
+    def operate(self, name: str, operands: list[Any]) -> Any:
+        if name == "len" and _is_plain_tuple(operands[0]):
+            return len(operands[0])
+        if name == "is_" and not any(isinstance(each, Fresh) for each in operands):
+            return operands[0] is operands[1]
+        if _bytes_of_result(name, *operands) > MAX_RESULT_BYTES:
+            raise OverflowError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes")
+        function = len if name == "len" else getattr(operator, name)
+        return self._read(function, *operands, is_pure=True, may_hide=False)
+
+    def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
+        """Answers NotImplemented if only a kernel can run the callee."""
+        keywords = tuple(filter(None, names))
+        if callee is print:  # It is ti.static_print, which prints once.
+            return _call_with(keywords, print, *map(present, values))
+        if callee is super and not any(isinstance(each, Fresh) for each in values):
+            self._guard(getattr, values[-1], "__class__")
+            return super(*values)
+        if _reads_callers_frame(callee, values):
+            raise TypeError(f"{callee.__name__}() cannot see the names of a kernel")
+        try:
+            if keywords:
+                return self._read_call(_call_with, (keywords,), callee, values)
+            return self._read_call(operator.call, (), callee, values)
+        except FieldReachedError:
+            return NotImplemented
+
+
+def _call_with(keywords: tuple[str, ...], callee: Any, *values: Any) -> Any:
+    """The last values are those of the keywords."""
+    count = len(values) - len(keywords)
+    return callee(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
+
+
+def _reads_callers_frame(callee: Any, values: list[Any]) -> bool:
+    if callee is eval or callee is exec:
+        return len(values) < 2
+    return not values and any(callee is each for each in (dir, globals, locals, vars))
+
+
+def _is_plain_tuple(value: Any) -> bool:
+    """Whether its items never change. What is read from them in turn has guards of its own."""
+    kind = type(value)
+    reads = ("__getitem__", "__iter__", "__len__")
+    return issubclass(kind, tuple) and all(getattr(kind, x) is getattr(tuple, x) for x in reads)
+
+
+def _entry_of(names: Any, name: str) -> Any:
+    return names.get(name, NotImplemented)
+
+
+def _list_of(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def _tuple_of(*items: Any) -> tuple[Any, ...]:
+    return items
 
 
 def _bytes_of_result(name: str, left: Any, right: Any = None) -> int:

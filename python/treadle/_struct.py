@@ -1,8 +1,8 @@
 """Structs as Python code sees them, and `@ti.dataclass`."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Mapping
-from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +42,8 @@ class Struct:
             return self._members[name]
         if vars(self).get("_type") and self._type and name in self._type.methods:
             method = self._type.methods[name]
-            return method.__get__(self) if hasattr(method, "__get__") else MethodType(method, self)
+            binds = hasattr(method, "__get__") and not isinstance(method, classmethod)
+            return method.__get__(self) if binds else getattr(self._type, name)
         raise AttributeError(f"the struct has no member '{name}'")
 
     def __repr__(self) -> str:
@@ -134,5 +135,6 @@ def dataclass(cls: type) -> Any:
     members = inspect.get_annotations(cls, eval_str=True)
     if defaulted := members.keys() & vars(cls).keys():
         raise TypeError(f"the member '{min(defaulted)}' of a ti.dataclass cannot have a default")
-    methods = {name: value for name, value in vars(cls).items() if not name.endswith("__")}
+    names = ChainMap(*map(dict, map(vars, cls.__mro__[:-1])))
+    methods = {name: value for name, value in names.items() if not name.endswith("__")}
     return types.StructType(members, methods, cls.__name__)

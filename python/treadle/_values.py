@@ -42,6 +42,10 @@ class Getter(NamedTuple):
     owner: Any
 
 
+class Binding(Getter):
+    """A method that is a func, and its first argument."""
+
+
 def classify(value: Any) -> tuple[int, Any]:
     """A value's kind, and the details that host.c reads for that kind."""
     if value is None:
@@ -89,6 +93,7 @@ _PLAIN_KINDS = (
     (Kernel, KERNEL),
     (BoundKernel, KERNEL),
     (types.Template, TEMPLATE),
+    (Binding, METHOD),
     (Getter, PROPERTY),
 )
 

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -127,7 +128,17 @@ class MatrixType:
             raise ValueError(f"a vector or a matrix has from 1 to {MAX_COMPONENTS} components")
         if dtype is not None:
             resolve(dtype)
-        self.n, self.m, self.ndim, self.dtype = n or 0, m or 1, len(self.shape), dtype
+        self.n, self.m, self.ndim = n or 0, m or 1, len(self.shape)
+        vars(self)["dtype"] = dtype
+
+    @property
+    def _declared(self) -> Any:
+        """The components' type as it was given: `float` means whatever `ti.init` last said."""
+        return vars(self)["dtype"]
+
+    @property
+    def dtype(self) -> Any:
+        return None if self._declared is None else resolve(self._declared)
 
     def __repr__(self) -> str:
         return f"{'matrix' if self.ndim == 2 else 'vector'} {self.shape} of {self.dtype}"
@@ -184,6 +195,8 @@ class StructType:
         if name not in vars(self).get("methods", ()):
             raise AttributeError(f"the struct type has no method '{name}'")
         method = self.methods[name]
+        if isinstance(method, classmethod):
+            return MethodType(method.__func__, self)
         return method.__func__ if isinstance(method, staticmethod) else method
 
     def __call__(self, *args: Any, **named: Any) -> Any:
@@ -199,7 +212,8 @@ class StructType:
 
 
 def struct(**members: Any) -> StructType:
-    return StructType(members)
+    methods = members.pop("__struct_methods", None)  # Taichi's way to give them.
+    return StructType(members, methods)
 
 
 class NdarrayType:
@@ -215,7 +229,7 @@ class NdarrayType:
         if needs_grad:
             refuse("needs_grad", "automatic differentiation")
         self.element_shape = dtype.shape if isinstance(dtype, MatrixType) else ()
-        dtype = dtype.dtype if isinstance(dtype, MatrixType) else dtype
+        dtype = dtype._declared if isinstance(dtype, MatrixType) else dtype
         if dtype is not None:
             resolve(dtype)
         if ndim is not None and operator.index(ndim) not in range(MAX_RANK + 1):

@@ -1,4 +1,4 @@
-/* Calls and returns. A @ti.func is inlined; a Python function runs now, in the host. */
+/* Calls and returns. A @ti.func is inlined; python_call.c has the other functions. */
 #include "front/builtin.h"
 
 #include "base/limits.h"
@@ -164,16 +164,11 @@ static bool is_place(const tr_value *v) {
     return !tr_is_scalar(v);
 }
 
-static void bind_parameter(tr_evaluator *ev, const tr_ast *def, const tr_ast *parameter,
-                           tr_value v) {
+/* As in Python, the annotations of a plain function convert nothing. */
+static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v, bool is_plain) {
     const char *name = parameter->text;
     tr_value annotation = {VALUE_NONE};
-    if (ev->frame->all_static || ev->frame->library ||
-        (tr_is_self(def, parameter) && is_place(&v))) {
-        tr_bind(ev, name, v);
-        return;
-    }
-    tr_declared(ev, ev->frame->function, parameter, true, &annotation);
+    if (!is_plain) tr_declared(ev, ev->frame->function, parameter, true, &annotation);
     if (annotation.kind == VALUE_ARRAY_TYPE) {
         check_array(ev, name, &annotation, v);
     } else if (tr_is_data_type(ev, &annotation)) {
@@ -185,7 +180,8 @@ static void bind_parameter(tr_evaluator *ev, const tr_ast *def, const tr_ast *pa
     if (v.kind == VALUE_RUNTIME) local->fixed = "a template argument that names no variable";
 }
 
-static tr_value inline_call(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args) {
+tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args,
+                   bool is_plain) {
     const tr_ast *def = tr_def_of(ev, callee->handle);
     if (++ev->inline_depth > TR_MAX_INLINE_DEPTH)
         TR_REFUSE(ev,
@@ -197,10 +193,16 @@ static tr_value inline_call(tr_evaluator *ev, const tr_value *callee, const tr_a
                       tr_library_of(ev, callee->handle)};
     tr_frame *caller = ev->frame;
     ev->frame = &frame;
-    for (int i = 0; i < tr_parameter_count(def); i++)
-        bind_parameter(ev, def, tr_parameter(def, i),
-                       argument_for(ev, def, tr_parameter(def, i), args));
-    if (!frame.all_static) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
+    for (int i = 0; i < tr_parameter_count(def); i++) {
+        const tr_ast *parameter = tr_parameter(def, i);
+        tr_value v = argument_for(ev, def, parameter, args);
+        bool is_object = (i == 0 && args->is_bound) || tr_is_self(def, parameter);
+        if (frame.all_static || frame.library || (is_object && is_place(&v)))
+            tr_bind(ev, parameter->text, v);
+        else
+            bind_parameter(ev, parameter, v, is_plain);
+    }
+    if (!is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
     ev->frame = caller;
     ev->inline_depth--;
@@ -283,28 +285,6 @@ tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast) {
 
 /* ---- Calls ---- */
 
-void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args) {
-    for (int i = 0; i < args->values.count; i++) {
-        const tr_value *v = &args->values.items[i];
-        if (tr_is_static(ev, v) && v->kind != VALUE_ARRAY) continue;
-        tr_value twin;
-        const char *name = tr_format(ev->cx, "ti.%s", args->callee);
-        TR_REFUSE(ev, "a Python function runs at compile time, so it cannot take %s; %s %s",
-                  tr_describe(ev, v), tr_find_builtin(ev, name, &twin) ? "use" : "mark it with",
-                  tr_find_builtin(ev, name, &twin) ? name : "@ti.func");
-    }
-}
-
-tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args) {
-    tr_value result;
-    tr_need_static_arguments(ev, args);
-    if (!ev->host->call ||
-        !tr_answered(ev, ev->host->call(ev->host, &callee, args->values.items, args->names.items,
-                                        args->values.count, &result)))
-        TR_REFUSE(ev, "%s cannot be called with these arguments", tr_describe(ev, &callee));
-    return result;
-}
-
 static bool is_format_call(const tr_ast *callee) {
     return callee->kind == AST_ATTRIBUTE && tr_child(callee, 0)->kind == AST_STRING &&
            strcmp(callee->text, "format") == 0;
@@ -318,26 +298,26 @@ tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
     case VALUE_BUILTIN: return tr_call_builtin(ev, callee, args);
     case VALUE_MATRIX_TYPE:
     case VALUE_STRUCT_TYPE: return tr_construct(ev, &callee, args);
-    case VALUE_PLAIN_FUNCTION: tr_need_static_arguments(ev, args); /* fall through */
-    case VALUE_FUNC: return inline_call(ev, &callee, args);
-    case VALUE_OBJECT: return tr_call_host(ev, callee, args);
+    case VALUE_FUNC: return tr_inline(ev, &callee, args, false);
+    case VALUE_PLAIN_FUNCTION:
+    case VALUE_OBJECT: return tr_call_plain(ev, callee, args);
     case VALUE_KERNEL:
         TR_REFUSE(ev, "a kernel cannot call a kernel; mark '%s' with @ti.func", args->callee);
     default: TR_REFUSE(ev, "%s cannot be called", tr_describe(ev, &callee));
     }
 }
 
-/* Makes the method's object the first argument, and returns its func. */
-static tr_value unbind(tr_evaluator *ev, tr_value method, tr_arguments *args) {
+tr_value tr_unbind(tr_evaluator *ev, tr_value method, tr_arguments *args) {
     tr_value function = method.tuple.items[0], self = method.tuple.items[1];
-    bool by_reference = is_by_reference(ev, &function, 0, NULL);
+    args->is_bound = function.kind == VALUE_FUNC && !tr_library_of(ev, function.handle);
+    bool by_reference = args->is_bound || is_by_reference(ev, &function, 0, NULL);
     tr_add_argument(ev, args, NULL, by_reference ? self : tr_read(ev, self));
     return function;
 }
 
 tr_value tr_call_property(tr_evaluator *ev, tr_value property) {
     tr_arguments args = {.callee = ""};
-    return tr_call_value(ev, unbind(ev, property, &args), &args);
+    return tr_call_value(ev, tr_unbind(ev, property, &args), &args);
 }
 
 /* Python's super() finds these in the frame that calls it, and here there is none. */
@@ -353,7 +333,7 @@ tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     tr_value callee = tr_eval(ev, is_format_call(name) ? tr_child(name, 0) : name);
     tr_arguments args = {.callee = name->text ? name->text : ""};
     if (callee.kind == VALUE_BUILTIN) tr_find_in_library(ev, callee.text, &callee);
-    if (callee.kind == VALUE_METHOD) callee = unbind(ev, callee, &args);
+    if (callee.kind == VALUE_METHOD) callee = tr_unbind(ev, callee, &args);
     if (name->kind == AST_NAME && ast->children.count == 1 && strcmp(args.callee, "super") == 0)
         add_arguments_of_super(ev, &args);
     read_arguments(ev, ast, &callee, &args);

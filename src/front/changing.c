@@ -39,6 +39,17 @@ tr_value tr_for_host(tr_value v) {
     return is_changing(&v) ? (tr_value){VALUE_OBJECT, .handle = hidden_of(v.node)->handle} : v;
 }
 
+tr_arguments tr_arguments_for_host(tr_evaluator *ev, const tr_arguments *args) {
+    tr_arguments copy = {.callee = args->callee};
+    for (int i = 0; i < args->values.count; i++)
+        tr_add_argument(ev, &copy, args->names.items[i], tr_for_host(args->values.items[i]));
+    return copy;
+}
+
+tr_value tr_present(tr_value v) {
+    return is_changing(&v) ? (tr_value){VALUE_NUMBER, .number = *v.node->literal} : v;
+}
+
 static tr_value operate_in_host(tr_evaluator *ev, const char *name, const tr_value *operands,
                                 int count) {
     tr_value left = tr_for_host(operands[0]), right = tr_for_host(operands[count - 1]), result;
@@ -67,17 +78,25 @@ static bool is_left_to_host(const tr_value *callee) {
     static const char *const names[] = {"int", "float", "bool", "round"};
     for (int i = 0; callee->kind == VALUE_BUILTIN && i < TR_COUNT(names); i++)
         if (strcmp(callee->text, names[i]) == 0) return true;
-    return callee->kind == VALUE_OBJECT;
+    return false;
 }
 
 bool tr_call_with_changing(tr_evaluator *ev, tr_value callee, tr_arguments *args, tr_value *out) {
     bool any = false;
     for (int i = 0; i < args->values.count; i++) any |= is_changing(&args->values.items[i]);
     if (!any || !is_left_to_host(&callee)) return false;
-    for (int i = 0; i < args->values.count; i++)
-        args->values.items[i] = tr_for_host(args->values.items[i]);
-    *out = tr_hide(ev, tr_call_host(ev, callee, args));
+    tr_arguments for_host = tr_arguments_for_host(ev, args);
+    *out = tr_hide(ev, tr_call_host(ev, callee, &for_host));
     return true;
+}
+
+tr_value tr_as_literal(tr_evaluator *ev, tr_value v, bool is_float) {
+    if (!is_changing(&v))
+        return is_float ? tr_float_value(tr_real_of(&v)) : tr_int_value(v.number.integer);
+    if (is_float == (tr_present(v).number.kind == TR_FLOAT_LITERAL)) return v;
+    tr_arguments args = {.callee = is_float ? "float" : "int"};
+    tr_add_argument(ev, &args, NULL, v);
+    return tr_call_value(ev, (tr_value){VALUE_BUILTIN, .text = args.callee}, &args);
 }
 
 static tr_node *param_for(tr_ir *ir, tr_binding *binding, tr_hidden *hidden) {

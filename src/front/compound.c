@@ -9,11 +9,13 @@ bool tr_is_data_type(tr_evaluator *ev, const tr_value *v) {
  * would not, on meeting an f32, so it stays only where there is no run time. */
 static tr_value as_component(tr_evaluator *ev, tr_type type, tr_value v) {
     const tr_options *options = &ev->ir->options;
-    if (v.kind == VALUE_NUMBER && type == options->default_float &&
+    tr_value now = tr_present(v);
+    if (now.kind == VALUE_NUMBER && type == options->default_float &&
         (type == TR_F32 || ev->frame->all_static))
-        return tr_float_value(tr_real_of(&v));
-    if (tr_is_whole(&v) && type == options->default_int && tr_type_holds(type, v.number.integer))
-        return tr_int_value(v.number.integer);
+        return tr_as_literal(ev, v, true);
+    if (tr_is_whole(&now) && type == options->default_int &&
+        tr_type_holds(type, now.number.integer))
+        return tr_as_literal(ev, v, false);
     return tr_node_value(tr_converted(ev, type, v));
 }
 

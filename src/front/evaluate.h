@@ -85,6 +85,7 @@ bool tr_is_whole(const tr_value *v);
 bool tr_is_scalar(const tr_value *v);
 bool tr_is_array(const tr_value *v);    /* An argument or a field. */
 bool tr_is_compound(const tr_value *v); /* A tuple, a matrix or a struct. */
+bool tr_has_items(const tr_value *v);   /* One of those, a range, or a text with values in it. */
 bool tr_is_static(tr_evaluator *ev, const tr_value *v);
 const char *tr_describe(tr_evaluator *ev, const tr_value *v);
 
@@ -171,6 +172,7 @@ bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, t
 tr_op tr_binary_op(tr_evaluator *ev, const char *symbol);
 tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in);
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands);
+tr_value tr_apply_at_run_time(tr_evaluator *ev, tr_op op, const tr_value *operands);
 tr_value tr_apply2(tr_evaluator *ev, tr_op op, tr_value left, tr_value right);
 tr_value tr_apply_symbol(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right);
 tr_value tr_compare(tr_evaluator *ev, const char *symbol, tr_value left, tr_value right);
@@ -237,6 +239,7 @@ typedef struct {
     const char *callee;
     TR_LIST(tr_value) values;
     TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
+    bool is_bound;               /* The first is a method's object, which is passed by reference. */
 } tr_arguments;
 
 void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v);
@@ -244,8 +247,11 @@ tr_value tr_call(tr_evaluator *ev, const tr_ast *ast);
 tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args);
 tr_value tr_call_property(tr_evaluator *ev, tr_value property);
 bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
-tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *args);
-void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
+tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args,
+                   bool is_plain);
+
+/* Makes the method's object the first argument, and returns its func. */
+tr_value tr_unbind(tr_evaluator *ev, tr_value method, tr_arguments *args);
 const tr_known_object *tr_find_known(const tr_evaluator *ev, const void *handle); /* Or NULL. */
 const tr_ast *tr_def_of(tr_evaluator *ev, void *function);
 
@@ -254,6 +260,12 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
                  tr_value *out);
 void tr_run_body(tr_evaluator *ev, const tr_ast *def);
 tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- python_call.c ---- */
+tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *args);
+tr_value tr_call_host(tr_evaluator *ev, tr_value callee,
+                      const tr_arguments *args); /* No inlining. */
+void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
 
 /* ---- builtin_names.c ---- */
 bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out);
@@ -285,6 +297,12 @@ tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type
 /* ---- changing.c. Each leaves alone what is not changing. ---- */
 tr_value tr_hide(tr_evaluator *ev, tr_value from_host);
 tr_value tr_for_host(tr_value v);
+tr_arguments tr_arguments_for_host(tr_evaluator *ev, const tr_arguments *args);
+tr_value
+tr_present(tr_value v); /* The constant that it is now. Only its kind and range may count. */
+
+/* A constant or a changing number, as Python's float() or int() of it. */
+tr_value tr_as_literal(tr_evaluator *ev, tr_value v, bool is_float);
 tr_value tr_settle_truth(tr_evaluator *ev, tr_value v); /* There is an instance for each answer. */
 bool tr_apply_to_changing(tr_evaluator *ev, tr_op op, const tr_value *operands, tr_value *out);
 bool tr_call_with_changing(tr_evaluator *ev, tr_value callee, tr_arguments *args, tr_value *out);

@@ -29,7 +29,7 @@ typedef enum {
     VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
     VALUE_CHANGING,     /* tuple: the present number or matrix; see changing.c */
     /* These stay in the front end. */
-    VALUE_PLAIN_FUNCTION, /* A `def` in a module's text, which runs at compile time. */
+    VALUE_PLAIN_FUNCTION, /* A `def` with no decorator, in a module's text. */
     VALUE_RUNTIME,        /* node */
     VALUE_VARIABLE,       /* node: its VAR */
     VALUE_ARRAY,          /* element.buffer */
@@ -114,11 +114,20 @@ struct tr_host {
     tr_answer (*declared)(tr_host *host, void *function, const char *name, bool annotation,
                           tr_value *out);
     tr_answer (*attribute)(tr_host *host, const tr_value *object, const char *name, tr_value *out);
+
+    /* A struct's method, property or class attribute, by the struct's type. None stands for the
+     * struct itself, as the first argument of a method or a property. */
+    tr_answer (*struct_attribute)(tr_host *host, const tr_value *type, const char *name,
+                                  tr_value *out);
     tr_answer (*item)(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out);
 
-    /* `names[i]` is NULL for an argument given by position. */
+    /* `names[i]` is NULL for an argument given by position. Gives TR_ABSENT if the callee reaches
+     * a field or a func, so that only a kernel can run it. */
     tr_answer (*call)(tr_host *host, const tr_value *callee, const tr_value *args,
                       const char *const *names, int count, tr_value *out);
+
+    /* The func or the method that can be inlined in place of a Python callable. */
+    tr_answer (*as_func)(tr_host *host, const tr_value *callee, tr_value *out);
 
     /* `name` is one from Python's operator module, or "len"; for a changing value, it is that of
      * one of our operators. `right` may be NULL. */

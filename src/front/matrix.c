@@ -20,12 +20,11 @@ tr_value tr_matrix_value(tr_dims shape, const tr_value *components) {
     return (tr_value){VALUE_MATRIX, shape, .tuple = {components, tr_component_count(shape)}};
 }
 
-static void unify_constants(tr_value *items, int count) {
+static void unify_constants(tr_evaluator *ev, tr_value *items, int count) {
     int kind = TR_BOOL_LITERAL;
-    for (int i = 0; i < count; i++) kind = TR_MAX(kind, (int)items[i].number.kind);
+    for (int i = 0; i < count; i++) kind = TR_MAX(kind, (int)tr_present(items[i]).number.kind);
     for (int i = 0; i < count && kind != TR_BOOL_LITERAL; i++)
-        items[i] = kind == TR_FLOAT_LITERAL ? tr_float_value(tr_real_of(&items[i]))
-                                            : tr_int_value(items[i].number.integer);
+        items[i] = tr_as_literal(ev, items[i], kind == TR_FLOAT_LITERAL);
 }
 
 /* Types are not known yet. So each component is cast to the type of the maximum of them all, which
@@ -46,9 +45,9 @@ static void unify_nodes(tr_evaluator *ev, tr_value *items, int count) {
 static tr_value unified(tr_evaluator *ev, tr_value matrix) {
     int count = matrix.tuple.count, constants = 0;
     tr_value *items = tr_copy(ev->cx, matrix.tuple.items, (size_t)count * sizeof *items);
-    for (int i = 0; i < count; i++) constants += items[i].kind == VALUE_NUMBER;
+    for (int i = 0; i < count; i++) constants += tr_present(items[i]).kind == VALUE_NUMBER;
     if (constants == count)
-        unify_constants(items, count);
+        unify_constants(ev, items, count);
     else
         unify_nodes(ev, items, count);
     return tr_matrix_value(matrix.shape, items);
@@ -126,8 +125,7 @@ bool tr_apply_to_components(tr_evaluator *ev, tr_op op, const tr_value *operands
     tr_value *items = TR_NEW(ev->cx, tr_value, tr_component_count(shape));
     for (int i = 0; i < tr_component_count(shape); i++) {
         for (int k = 0; k < arity; k++) parts[k] = whole[k].tuple.items[i];
-        if (must_not_fold(op, parts)) parts[0] = tr_node_value(tr_scalar_node(ev, parts[0]));
-        items[i] = tr_apply(ev, op, parts);
+        items[i] = (must_not_fold(op, parts) ? tr_apply_at_run_time : tr_apply)(ev, op, parts);
     }
     *out = tr_matrix_value(shape, items);
     return true;

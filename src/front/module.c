@@ -16,8 +16,9 @@ typedef struct {
     tr_file_host file;
     tr_names globals;
     tr_mutations mutations;
-    const tr_token *star;   /* Of the last `import *`. */
-    const char *by_star;    /* The problem with a name that it may have set. */
+    const tr_token *star; /* Of the last `import *`. */
+    const char *by_star;  /* The problem with a name that it may have set. */
+    bool changes_math;
     const char *init_alias; /* From `from treadle import init`. */
 } module;
 
@@ -42,10 +43,14 @@ typedef struct function {
 
 /* ---- The host ---- */
 
+static bool keeps_its_meaning(const module *m, const tr_value *v) {
+    return v->kind == VALUE_BUILTIN && !(m->changes_math && strcmp(v->text, "math") == 0);
+}
+
 /* The compiler's own names are taken to keep their meaning, but math has another `pow`. */
 static bool may_come_from_star(const module *m, const char *name, const tr_global *g) {
     if (!m->star) return false;
-    if (g) return g->statement < m->star && g->value.kind != VALUE_BUILTIN;
+    if (g) return g->statement < m->star && !keeps_its_meaning(m, &g->value);
     return strcmp(name, "pow") == 0 || !tr_find_code(name, &(tr_builtin){0});
 }
 
@@ -232,6 +237,26 @@ static void read_top_level(reader *r) {
     note_star_imports(r);
 }
 
+/* Such code counts as an `import *` at the end of the file. */
+static void note_reflection(tr_ctx *cx, module *m, const tr_token *t, const tr_token *end) {
+    m->star = end;
+    m->by_star = tr_format(cx,
+                           "this name may be set through '%s' on line %d, which only Python can "
+                           "run; move that code to another file",
+                           t->text, t->at.line);
+}
+
+/* `math.pi = 3`, `setattr(math, ...)` and the like, anywhere in the file. */
+static void note_changes_to_math(reader *r, const tr_token *tokens) {
+    tr_token_list changed = tr_skim_opened(r->ev.cx, tokens, r->end);
+    for (int i = 0; i < changed.count; i++) {
+        const tr_global *g = tr_find_name(&r->m->globals, changed.items[i]->text);
+        if (!g || g->value.kind != VALUE_BUILTIN || strcmp(g->value.text, "math") != 0) continue;
+        r->m->changes_math = true;
+        note_reflection(r->ev.cx, r->m, changed.items[i], r->end);
+    }
+}
+
 static void start_reading(reader *r, function *top_level, const tr_options *options) {
     int steps = TR_MIN(r->ev.steps, TR_MAX_STEPS - STEPS_ALWAYS_ALLOWED);
     tr_start_evaluator(&r->ev, r->ev.cx, &r->m->file.host, options);
@@ -240,8 +265,8 @@ static void start_reading(reader *r, function *top_level, const tr_options *opti
 }
 
 /* Returns NULL if the file changes the options, since its constants may depend on them. */
-static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options *options,
-                                 bool has_settings) {
+static tr_file_host *read_tokens(tr_ctx *cx, const char *path, const tr_token *tokens,
+                                 tr_options *options, bool has_settings) {
     module *m = TR_NEW(cx, module, 1);
     m->file.host = (tr_host){.look_up = look_up, .source = source, .suggest = suggest};
     m->mutations.globals = &m->globals;
@@ -257,6 +282,9 @@ static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options 
     tr_token_list changing = tr_skim_declared_globals(cx, tokens);
     r.start = tokens; /* A function may set these before any `def`. */
     for (int i = 0; i < changing.count; i++) forget(&r, changing.items[i]);
+    note_changes_to_math(&r, tokens);
+    const tr_token *reflection = tr_skim_reflection(tokens, path);
+    if (reflection) note_reflection(cx, m, reflection, r.end);
     start_reading(&r, &top_level, options);
     return !has_settings && tr_read_settings(&r.ev, tokens, m->init_alias, options) ? NULL
                                                                                     : &m->file;
@@ -264,8 +292,8 @@ static tr_file_host *read_tokens(tr_ctx *cx, const tr_token *tokens, tr_options 
 
 tr_file_host *tr_read_module(tr_ctx *cx, const char *path, const char *text, tr_options *options) {
     const tr_token *tokens = tr_tokenise(cx, tr_new_source(cx, path, text, 1));
-    tr_file_host *file = read_tokens(cx, tokens, options, false);
-    return file ? file : read_tokens(cx, tokens, options, true);
+    tr_file_host *file = read_tokens(cx, path, tokens, options, false);
+    return file ? file : read_tokens(cx, path, tokens, options, true);
 }
 
 bool tr_find_global(const tr_file_host *file, const char *name, tr_value *out) {

@@ -140,6 +140,10 @@ tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands) {
     if (tr_apply_to_components(ev, op, operands, &result)) return result;
     if (tr_apply_to_changing(ev, op, operands, &result)) return result;
     if (op != TR_SELECT && apply_at_compile_time(ev, op, operands, &result)) return result;
+    return tr_apply_at_run_time(ev, op, operands);
+}
+
+tr_value tr_apply_at_run_time(tr_evaluator *ev, tr_op op, const tr_value *operands) {
     tr_node *in[3] = {0};
     for (int i = 0; i < tr_ops[op].arity; i++) in[i] = tr_scalar_node(ev, operands[i]);
     return tr_node_value(tr_untyped_op(ev, op, TR_VOID, in));
@@ -202,6 +206,9 @@ static bool are_identical(tr_evaluator *ev, tr_value x, tr_value y) {
     if (x.kind == VALUE_NONE || y.kind == VALUE_NONE) return x.kind == y.kind;
     if (!tr_is_static(ev, &x) || !tr_is_static(ev, &y))
         TR_REFUSE(ev, "'is' cannot compare run-time values; use '=='");
+    tr_value same;
+    if (x.kind == VALUE_OBJECT && y.kind == VALUE_OBJECT && host_operates(ev, "is_", &x, &y, &same))
+        return tr_truth(ev, same);
     if (x.kind != VALUE_NUMBER || y.kind != VALUE_NUMBER) return are_equal(ev, x, y);
     return x.number.kind == y.number.kind && tr_truth(ev, tr_apply2(ev, TR_EQ, x, y));
 }

@@ -20,3 +20,11 @@ tr_token_list tr_skim_changed(tr_ctx *cx, const tr_token *start, const tr_token 
 
 /* The names declared `global`, which a function may set at any time. */
 tr_token_list tr_skim_declared_globals(tr_ctx *cx, const tr_token *tokens);
+
+/* ---- reflection.c ---- */
+
+/* The first name by which the file at `path` may set globals that it does not name, or NULL. */
+const tr_token *tr_skim_reflection(const tr_token *tokens, const char *path);
+
+/* As tr_skim_changed, and also the names that are given to `setattr` and the like. */
+tr_token_list tr_skim_opened(tr_ctx *cx, const tr_token *start, const tr_token *end);

@@ -40,11 +40,16 @@ static bool struct_attribute(tr_evaluator *ev, tr_value object, const char *name
         *out = object.tuple.items[member];
         return true;
     }
-    if (!object.tuple.type || !ask_host(ev, object.tuple.type, name, out)) return false;
-    if (out->kind != VALUE_FUNC) return true;
-    const tr_ast *def = tr_def_of(ev, out->handle);
-    if (tr_parameter_count(def) && strcmp(tr_parameter(def, 0)->text, "self") == 0)
-        *out = tr_method_value(ev, *out, object);
+    const tr_value *type = object.tuple.type;
+    if (!type || !type->handle ||
+        !tr_answered(ev, ev->host->struct_attribute(ev->host, type, name, out)))
+        return false;
+    tr_value_kind kind = out->kind;
+    if ((kind == VALUE_METHOD || kind == VALUE_PROPERTY) &&
+        out->tuple.items[1].kind == VALUE_NONE) {
+        *out = tr_method_value(ev, out->tuple.items[0], object);
+        out->kind = kind;
+    }
     return true;
 }
 

@@ -60,10 +60,13 @@ void tr_go_deeper(tr_evaluator *ev, const tr_value *tuple) {
         TR_REFUSE(ev, "tuples are nested more deeply than the limit of %d", TR_MAX_SYNTAX_DEPTH);
 }
 
+bool tr_has_items(const tr_value *v) {
+    return tr_is_compound(v) || v->kind == VALUE_NDRANGE || v->kind == VALUE_GROUPED ||
+           v->kind == VALUE_RANGE || v->kind == VALUE_FORMAT;
+}
+
 bool tr_is_static(tr_evaluator *ev, const tr_value *v) {
-    bool has_items = tr_is_compound(v) || v->kind == VALUE_NDRANGE || v->kind == VALUE_GROUPED ||
-                     v->kind == VALUE_RANGE || v->kind == VALUE_FORMAT;
-    if (!has_items)
+    if (!tr_has_items(v))
         return v->kind != VALUE_RUNTIME && v->kind != VALUE_VARIABLE && v->kind != VALUE_ELEMENT &&
                v->kind != VALUE_CHOICE;
     tr_go_deeper(ev, v);
