@@ -7,7 +7,7 @@ SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: fuzz random-kernels
-.PHONY: demo test test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
+.PHONY: demo test test-all test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,11 @@ test-python: $(VENV)/installed | mpi
 test-cuda: $(VENV)/installed
 	printf '%s\n' 'tests/test_[rt-z]*.py' 'tests/test_[!rt-z]*.py' | xargs -P 2 -n 1 \
 		$(BIN)/python -m pytest -q -rs --arch=cuda --ignore-glob 'tests/test_cuda*.py' --ignore-glob
+
+# The tests that need large downloads, which `make test` skips. Those go into a folder of their own.
+test-all: $(VENV)/installed build/large/installed
+	PYTHONPATH=build/large $(BIN)/python -c 'import torch'
+	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -l 'importorskip("torch")' tests/test_*.py)
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized
@@ -150,6 +155,11 @@ $(VENV)/linters: requirements-lint.txt $(VENV)/tools
 
 $(VENV)/packagers: tests/installs/requirements.txt $(VENV)/tools
 	$(BIN)/pip install -q -r $<
+	@touch $@
+
+build/large/installed: requirements-large.txt $(VENV)/tools
+	rm -rf $(@D)
+	$(BIN)/pip install -q --no-compile --target $(@D) -r $<
 	@touch $@
 
 $(VENV)/installed: $(VENV)/tools $(SOURCES) | llvm
