@@ -179,3 +179,16 @@ IN_A_WINDOW = """
 
 def test_a_window_shows_the_frame_and_reports_events(display, tmp_path):
     assert last_line_of(write_script(tmp_path, IN_A_WINDOW)) == "False"
+
+
+def test_a_shape_with_a_distant_corner_is_drawn():
+    def picture(reach):
+        gui = ti.GUI("far", 64, show_gui=False)
+        gui.line((0.5, 0.75), (-reach, 0.75), radius=3)
+        gui.triangle((0.25, 0.5), (reach, 0.5), (0.25, -reach))
+        gui.line((reach, reach), (reach, -reach))
+        return gui.get_image()
+
+    near = picture(4)
+    assert near[5, 48, 0] == near[60, 5, 0] == 1 and near[5, 5, 0] == 0
+    assert np.array_equal(picture(1e6), near) and np.array_equal(picture(1e30), near)

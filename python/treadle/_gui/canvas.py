@@ -1,7 +1,9 @@
 """Draws shapes. Positions run from (0, 0) at the bottom left to (1, 1); sizes are in pixels."""
 
 import functools
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,11 @@ SCALE = 2
 # From this many equal small discs on, NumPy is faster than a call of Pillow for each.
 MANY_DISCS, SMALL_RADIUS = 500, 4 * SCALE
 
-# Pillow's time grows with a shape's size, and a simulation that has blown up has huge ones.
+# Pillow's time grows with a shape's size, and a simulation that has blown up has huge ones. So
+# a line or a triangle that reaches this far is clipped first.
 FARTHEST = 2**15
+
+Outline = list[list[float]]
 
 _font = functools.lru_cache(ImageFont.load_default)
 
@@ -46,6 +51,22 @@ def _points(value: Any) -> NDArray[np.float64]:
 
 def _one(point: Any) -> list[tuple[float, float]]:
     return [(point[0], point[1])]
+
+
+def _clipped(points: Outline, axis: int, side: int, limit: float) -> Outline:
+    """The part of a polygon in which `side` times a coordinate is within the limit."""
+    kept = []
+    for p, q in zip(points, points[1:] + points[:1], strict=True):
+        is_in, next_is_in = side * p[axis] <= limit, side * q[axis] <= limit
+        if is_in:
+            kept.append(p)
+        if is_in != next_is_in:
+            near, far = (p, q) if is_in else (q, p)
+            share = (side * limit - near[axis]) / (far[axis] - near[axis])
+            crossing = [a + share * (b - a) for a, b in zip(near, far, strict=True)]
+            crossing[axis] = side * limit
+            kept.append(crossing)
+    return kept
 
 
 class Canvas:
@@ -87,8 +108,23 @@ class Canvas:
             raise ValueError(f"the arrays of positions differ in length: {[*map(len, points)]}")
         pixels = (np.stack(points, axis=1) - (0, 1)) * self.res * (SCALE, -SCALE)
         radii = _for_each("radius", radius, len(pixels)) * np.float64(SCALE)
-        sane = (np.abs(pixels) < FARTHEST).all(axis=(1, 2)) & (radii > 0) & (radii < FARTHEST)
+        reach = FARTHEST if len(corners) == 1 else np.inf
+        sane = (np.abs(pixels) < reach).all(axis=(1, 2)) & (radii > 0) & (radii < FARTHEST)
         return pixels[sane], radii[sane], _inks(color, len(pixels))[sane]
+
+    def _outlines(
+        self, corners: list[Any], radius: Any, color: Any
+    ) -> Iterator[tuple[Outline, float, int]]:
+        """As `_shapes`, one at a time, and with those that reach far cut off near the canvas."""
+        pixels, radii, inks = self._shapes(corners, radius, color)
+        are_far = (np.abs(pixels) >= FARTHEST).any(axis=(1, 2))
+        columns = (each.tolist() for each in (pixels, radii, inks, are_far))
+        for points, r, ink, is_far in zip(*columns, strict=True):
+            if is_far:
+                for axis, side in itertools.product((0, 1), (-1, 1)):
+                    points = _clipped(points, axis, side, SCALE * max(self.res) + r)
+            if len(points) > 1:
+                yield points, r, ink
 
     def circles(
         self,
@@ -125,17 +161,16 @@ class Canvas:
 
     def lines(self, begin: Any, end: Any, radius: Any = 1, color: Any = WHITE) -> None:
         pen = self._pen()
-        shapes = (each.tolist() for each in self._shapes([begin, end], radius, color))
-        for ends, r, ink in zip(*shapes, strict=True):
+        for points, r, ink in self._outlines([begin, end], radius, color):
+            ends = points if len(points) == 2 else [min(points), max(points)]
             pen.line([*ends[0], *ends[1]], ink, max(1, round(2 * r - 1)))
             for x, y in ends if r > SCALE else ():
                 _disc(pen, x, y, r - 0.5, ink)
 
     def triangles(self, a: Any, b: Any, c: Any, color: Any = WHITE) -> None:
         pen = self._pen()
-        corners, _, inks = self._shapes([a, b, c], 1, color)
-        for coordinates, ink in zip(corners.reshape(-1, 6).tolist(), inks.tolist(), strict=True):
-            pen.polygon(coordinates, ink)
+        for points, _, ink in self._outlines([a, b, c], 1, color):
+            pen.polygon(points, ink)
 
     def arrows(
         self,
