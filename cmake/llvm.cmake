@@ -27,6 +27,14 @@ if(TREADLE_STATIC_LLVM)
   # llvm-config names libraries that none of these components calls, and that may be missing.
   list(FILTER system_libraries EXCLUDE REGEX "z3|xml2|curl|edit|httplib")
   target_link_options(treadle PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+  # An LLVM outside the system's folders, such as conda-forge's, keeps those libraries beside its own.
+  ask_llvm(llvm_folder --libdir)
+  target_link_directories(treadle PRIVATE ${llvm_folder})
+  set_property(TARGET treadle APPEND PROPERTY INSTALL_RPATH ${llvm_folder})
+  # GNU ld 2.40 relaxes a `push` through the GOT, which LLVM 21 and 22 contain, into a `call`.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND llvm_version VERSION_GREATER_EQUAL 21)
+    target_link_options(treadle PRIVATE LINKER:--no-relax)
+  endif()
   target_link_libraries(treadle PRIVATE ${llvm_libraries} ${system_libraries} stdc++)
 else()
   ask_llvm(llvm_libraries --link-shared --libfiles)

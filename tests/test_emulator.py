@@ -309,18 +309,19 @@ def test_work_waits_for_a_synchronisation():
     assert (view == 7).all()
 
 
-def test_only_pinned_copies_are_late():
+def test_all_copies_are_late():
     address, view = pinned(2)
     pageable = np.array([1], np.int32)
     device = get("cuMemAlloc_v2", 8)
     view[:] = 1
     call("cuMemcpyHtoDAsync_v2", device, pageable.ctypes.data, 4, 0)
     call("cuMemcpyHtoDAsync_v2", device + 4, address, 4, 0)
-    pageable[:] = view[:] = 2
+    pageable[:], view[:] = 2, 3
     call("cuMemcpyDtoHAsync_v2", address, device, 4, 0)
-    assert view[0] == 2
-    assert download(device, 2).tolist() == [1, 2]
-    assert view[0] == 1
+    call("cuMemcpyDtoHAsync_v2", pageable.ctypes.data, device + 4, 4, 0)
+    assert (pageable[0], view[0]) == (2, 3)
+    assert download(device, 2).tolist() == [2, 3]
+    assert (pageable[0], view[0]) == (3, 2)
 
 
 @pytest.mark.parametrize(("link", "want"), [("none", -1), ("event", 7), ("legacy stream", 7)])

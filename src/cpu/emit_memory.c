@@ -193,7 +193,9 @@ static const char *in_every_lane(const access *a, const char *addresses) {
     return call_masked(a, false, addresses, tr_llvm_constant(e, TR_BOOL, lanes, 1));
 }
 
-/* A load cannot fault if it stays on the page of a lane that is on. */
+/* A load cannot fault if it stays on the page of a lane that is on. It may pass the array's end, which
+ * LLVM leaves undefined. That is harmless only while LLVM cannot tell an array's size, so add no
+ * attribute or pass that would tell it. */
 static const char *can_access_whole(const access *a, const char *pointer) {
     if (a->n->kind == TR_STORE) return mask_is(a, -1);
     const char *address = tr_compute(a->e, "ptrtoint %s* %s to i64", a->whole, pointer);

@@ -24,9 +24,10 @@ static tr_status resolve_gpu(const tr_options *options, tr_error *error) {
     if (options->arch != TR_CUDA || options->interpret)
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "the arch must be the CPU or, unless kernels are interpreted, CUDA");
-    if (!tr_open_device(error)) return error->status;
+    const tr_device_limits *device = tr_open_device(error);
+    if (!device) return error->status;
     tr_lock_compiler();
-    bool can_compile = tr_load_nvrtc(error);
+    bool can_compile = tr_load_nvrtc(device, error);
     tr_unlock_compiler();
     return can_compile ? TR_OK : error->status;
 }

@@ -21,7 +21,8 @@ void tr_make_one_stage(tr_ir *ir);
 
 /* ---- nvrtc.c ---- */
 
-bool tr_load_nvrtc(tr_error *error);
+/* Loads the first that can compile for the device; with NULL, any. */
+bool tr_load_nvrtc(const tr_device_limits *device, tr_error *error);
 
 /* Names the compiler, or fails if there is none. */
 const char *tr_nvrtc_identity(tr_ctx *cx);

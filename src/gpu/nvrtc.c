@@ -11,7 +11,10 @@
 
 #define AS_SYMBOL(name, symbol, ...) symbol,
 #define AS_POINTER(name, symbol, result, ...) result (*name)(__VA_ARGS__);
-static struct { TR_NVRTC_CALLS(AS_POINTER) } nvrtc;
+typedef struct {
+    TR_NVRTC_CALLS(AS_POINTER)
+} nvrtc_calls;
+static nvrtc_calls nvrtc;
 
 static int major, minor; /* Zero until it is loaded. */
 
@@ -29,20 +32,55 @@ static void load_builtins(void) {
     dlopen(path, RTLD_LAZY);
 }
 
-bool tr_load_nvrtc(tr_error *error) {
+static bool open_nvrtc(const char *name, tr_error *error) {
     static const char *const symbols[] = {TR_NVRTC_CALLS(AS_SYMBOL)};
-    static const char *const names[] = {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so",
-                                        "libnvrtc.so.12", NULL};
-    if (major) return true;
-    if (!tr_load_library("TREADLE_NVRTC", names, symbols, TR_COUNT(symbols), &nvrtc, error))
+    nvrtc_calls calls;
+    if (!tr_load_library("TREADLE_NVRTC", (const char *[]){name, NULL}, symbols, TR_COUNT(symbols),
+                         &calls, error))
         return false;
+    nvrtc = calls;
     nvrtc.version(&major, &minor);
     load_builtins();
     return true;
 }
 
+/* The newest that this NVRTC knows and the GPU can run, or 0. If that is an older one than the GPU's
+ * own, the driver finishes the code. The list has gaps: NVRTC 12.8 knows 100 and 120, but not 103. */
+static int newest_known(int capability) {
+    int count = 0;
+    nvrtc.arch_count(&count);
+    int ascending[count + 1];
+    if (nvrtc.archs(ascending)) return capability;
+    while (count && ascending[count - 1] > capability) count--;
+    return count ? ascending[count - 1] : 0;
+}
+
+/* A driver runs the code of its own major version of CUDA, and of older ones. */
+static bool suits(const tr_device_limits *device, tr_error *error) {
+    if (device && major > device->driver_version / 1000)
+        return !tr_report(error, TR_DEVICE_ERROR, NULL,
+                          "NVRTC %d.%d is too new for the driver, which is for CUDA %d", major,
+                          minor, device->driver_version / 1000);
+    if (device && !newest_known(device->capability))
+        return !tr_report(error, TR_DEVICE_ERROR, NULL,
+                          "NVRTC %d.%d is too new for the GPU, which is sm_%d", major, minor,
+                          device->capability);
+    return true;
+}
+
+bool tr_load_nvrtc(const tr_device_limits *device, tr_error *error) {
+    static const char *const names[] = {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so",
+                                        "libnvrtc.so.12"};
+    tr_error reason;
+    bool found = major && suits(device, &reason);
+    for (int i = 0; !found && i < TR_COUNT(names); i++)
+        found = open_nvrtc(names[i], &reason) && suits(device, &reason);
+    if (!found && (!major || suits(device, error))) *error = reason;
+    return found;
+}
+
 const char *tr_nvrtc_identity(tr_ctx *cx) {
-    if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
+    if (!tr_load_nvrtc(NULL, cx->error)) tr_bail(cx);
     const char *chosen = getenv("TREADLE_NVRTC");
     return tr_format(cx, "NVRTC %d.%d %s", major, minor, chosen ? chosen : "");
 }
@@ -101,16 +139,10 @@ static void compile_once(compiling *c, const char *text) {
     if (!done) tr_bail(c->cx);
 }
 
-/* The newest that this NVRTC knows and the GPU can run. If that is an older one than the GPU's own,
- * the driver finishes the code. The list has gaps: NVRTC 12.8 knows 100 and 120, but not 103. */
 static int known_capability(tr_ctx *cx, int capability) {
-    if (!tr_load_nvrtc(cx->error)) tr_bail(cx);
-    int count = 0;
-    nvrtc.arch_count(&count);
-    int *ascending = TR_NEW(cx, int, count);
-    if (nvrtc.archs(ascending)) return capability;
-    while (count && ascending[count - 1] > capability) count--;
-    return count ? ascending[count - 1] : capability;
+    if (!tr_load_nvrtc(NULL, cx->error)) tr_bail(cx);
+    int known = newest_known(capability);
+    return known ? known : capability;
 }
 
 tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx) {

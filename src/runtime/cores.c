@@ -13,48 +13,64 @@
 
 enum { LINE_BYTES = 1024 };
 
-/* Reads the first line that starts with `prefix`, less the prefix and the line ending. */
-static bool read_line(const char *path, const char *prefix, char *out) {
+static bool read_line(const char *path, char *line) {
     FILE *file = fopen(path, "re");
     if (!file) return false;
-    char line[LINE_BYTES];
-    bool found = false;
-    while (!found && fgets(line, sizeof line, file))
-        found = strncmp(line, prefix, strlen(prefix)) == 0;
+    bool found = fgets(line, LINE_BYTES, file) != NULL;
     fclose(file);
-    if (!found) return false;
-    line[strcspn(line, "\n")] = '\0';
-    snprintf(out, LINE_BYTES, "%s", line + strlen(prefix));
-    return true;
+    return found;
 }
 
 static long cores_in_quota(long quota, long period) {
     return quota > 0 && period > 0 ? (quota + period - 1) / period : LONG_MAX;
 }
 
-/* The tightest quota from this process's group up to the root. */
-static long cgroup_v2_cores(void) {
-    char group[LINE_BYTES], path[2 * LINE_BYTES], line[LINE_BYTES];
+static long v2_cores(const char *group) {
+    char path[2 * LINE_BYTES], line[LINE_BYTES], *period;
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
+    if (!read_line(path, line)) return LONG_MAX;
+    long quota = strtol(line, &period, 10);
+    return cores_in_quota(quota, strtol(period, NULL, 10));
+}
+
+static long v1_setting(const char *group, const char *name) {
+    char path[2 * LINE_BYTES], line[LINE_BYTES];
+    snprintf(path, sizeof path, "/sys/fs/cgroup/cpu%s/cpu.cfs_%s_us", group, name);
+    return read_line(path, line) ? strtol(line, NULL, 10) : 0;
+}
+
+static long v1_cores(const char *group) {
+    return cores_in_quota(v1_setting(group, "quota"), v1_setting(group, "period"));
+}
+
+/* The tightest quota from a group up to the root. */
+static long cores_above(char *group, long (*cores_of)(const char *group)) {
     long cores = LONG_MAX;
-    if (!read_line("/proc/self/cgroup", "0::", group)) return cores;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
-        snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
-        if (!read_line(path, "", line)) continue;
-        char *period;
-        long quota = strtol(line, &period, 10);
-        long allowed = cores_in_quota(quota, strtol(period, NULL, 10));
+        long allowed = cores_of(group);
         cores = TR_MIN(cores, allowed);
     }
     return cores;
 }
 
-static long cgroup_v1_cores(void) {
-    char quota[LINE_BYTES], period[LINE_BYTES];
-    if (!read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "", quota) ||
-        !read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "", period))
-        return LONG_MAX;
-    return cores_in_quota(strtol(quota, NULL, 10), strtol(period, NULL, 10));
+/* Each line is `number:controllers:group`. Version 2 names no controller. */
+static long cgroup_cores(void) {
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    char line[LINE_BYTES];
+    long cores = LONG_MAX;
+    while (file && fgets(line, sizeof line, file)) {
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
+        if (!group) continue;
+        long allowed = *controllers ? LONG_MAX : cores_above(group, v2_cores);
+        for (const char *each; (each = strsep(&controllers, ","));)
+            if (strcmp(each, "cpu") == 0) allowed = cores_above(group, v1_cores);
+        cores = TR_MIN(cores, allowed);
+    }
+    if (file) fclose(file);
+    return cores;
 }
 
 static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1, last_counted;
@@ -69,8 +85,7 @@ int tr_usable_cores(void) {
     long limits[] = {
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                             : sysconf(_SC_NPROCESSORS_ONLN),
-        cgroup_v2_cores() / processes_in_quota,
-        cgroup_v1_cores() / processes_in_quota,
+        cgroup_cores() / processes_in_quota,
         own_cores,
     };
     long cores = TR_MAX_THREADS;

@@ -7,6 +7,7 @@
 /* clang-format off */
 #define TR_CUDA_CALLS(X)                                                                           \
     X(init,             "cuInit",                   unsigned)                                      \
+    X(version,          "cuDriverGetVersion",       int *)                                         \
     X(error_text,       "cuGetErrorString",         int, const char **)                            \
     X(device,           "cuDeviceGet",              int *, int)                                    \
     X(device_name,      "cuDeviceGetName",          char *, int, int)                              \
@@ -52,6 +53,7 @@ enum {
     TR_CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR = 82,
     TR_CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR = 106,
     TR_CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK = 111,
+    TR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
 };
 
 #define TR_AS_POINTER(name, symbol, ...) int (*name)(__VA_ARGS__);

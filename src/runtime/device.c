@@ -32,13 +32,23 @@ bool tr_cuda_did(int result, const char *what, tr_error *error) {
     return false;
 }
 
+static int allocate_without_pool(uint64_t *memory, size_t bytes, void *stream) {
+    return tr_cuda.allocate(memory, bytes);
+}
+
+static int free_without_pool(uint64_t memory, void *stream) {
+    int result = tr_cuda.synchronise(stream);
+    return result ? result : tr_cuda.free(memory);
+}
+
 static int read_limits(int id, tr_device_limits *l) {
-    int major = 0, minor = 0;
+    int major = 0, minor = 0, has_pools = 0;
     const struct {
         int attribute, *value;
     } wanted[] = {
         {TR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
         {TR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {TR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools},
         {TR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &l->processors},
         {TR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &l->threads},
         {TR_CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, &l->blocks},
@@ -49,7 +59,11 @@ static int read_limits(int id, tr_device_limits *l) {
     for (int i = 0; i < TR_COUNT(wanted) && !result; i++)
         result = tr_cuda.device_attribute(wanted[i].value, wanted[i].attribute, id);
     l->capability = 10 * major + minor;
-    return result;
+    if (!has_pools) {
+        tr_cuda.allocate_async = allocate_without_pool;
+        tr_cuda.free_async = free_without_pool;
+    }
+    return result ? result : tr_cuda.version(&l->driver_version);
 }
 
 static void note_fork(void) { is_forked = true; }
@@ -149,7 +163,7 @@ tr_status tr_device_clear(void *memory, size_t bytes, void *stream, tr_error *er
                       error);
 }
 
-/* The source may be pinned memory, which the driver would read after we return, so this waits. */
+/* The driver may read the source after its call returns, so this waits. */
 tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error) {
     const char *what = "copy to the GPU";
     return leave_with(

@@ -9,6 +9,7 @@
 
 enum {
     FIRST_WORK_WORDS = 1 << 19,
+    OUTBOX_WORDS = 16 * TR_MAX_PARAM_WORDS,
     STAGE_BITS = 20,
     LARGEST_BLOCK = 1024,
     MAX_THREADS_SCRATCH = 256 << 20,
@@ -25,6 +26,8 @@ static struct {
     uint64_t scratch;
     size_t scratch_bytes;
     tr_bits *reply; /* The device has it at the same address. */
+    tr_bits outbox[OUTBOX_WORDS];
+    size_t words_sent;
     void *timers[2];
     tr_error pending; /* Read from the device, and not yet reported. */
 } state;
@@ -113,6 +116,20 @@ void tr_unload_program(tr_device_program *program) {
 
 /* ---- Launching ---- */
 
+/* The driver may read the source of a copy long after its call, so the words go by way of the outbox.
+ * Our work is one chain, so one wait makes all of that free again. */
+static bool send_words(uint64_t to, const tr_bits *words, size_t count, void *stream,
+                       tr_error *error) {
+    const char *what = "pass arguments";
+    if (state.words_sent + count > OUTBOX_WORDS) {
+        if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
+        state.words_sent = 0;
+    }
+    const void *copy = memcpy(state.outbox + state.words_sent, words, count * sizeof *words);
+    state.words_sent += count;
+    return tr_cuda_did(tr_cuda.to_device(to, copy, count * sizeof *words, stream), what, error);
+}
+
 static bool reserve_reply(tr_error *error) {
     if (state.reply) return true;
     void *reply;
@@ -141,8 +158,7 @@ static bool reserve_work(const tr_device_launch *l, tr_error *error) {
     state.work = work;
     state.words = words;
     tr_bits header[TR_LOG_WORDS] = {[TR_REPLY_WORD] = (uintptr_t)state.reply};
-    return tr_cuda_did(tr_cuda.to_device(work, header, sizeof header, l->stream), "clear memory",
-                       error);
+    return send_words(work, header, TR_LOG_WORDS, l->stream, error);
 }
 
 static bool start_timer(const tr_device_launch *l, int which, tr_error *error) {
@@ -162,9 +178,7 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
     if (!reserve_work(&(tr_device_launch){&(tr_device_program){0}, .stream = stream}, error))
         return false;
     begin_call(params);
-    size_t bytes = (TR_SLOT_PARAMS + (size_t)slot_count) * sizeof *params;
-    return tr_cuda_did(tr_cuda.to_device((uintptr_t)to, params, bytes, stream), "pass arguments",
-                       error);
+    return send_words((uintptr_t)to, params, TR_SLOT_PARAMS + (size_t)slot_count, stream, error);
 }
 
 static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_threads,
@@ -183,21 +197,23 @@ static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_thr
     return fine && start_timer(l, 1, error);
 }
 
+static bool fetch_words(tr_bits *to, int first_word, size_t count, void *stream, tr_error *error) {
+    int result = tr_cuda.to_host(to, address_of(first_word), count * sizeof *to, stream);
+    return tr_cuda_did(result ? result : tr_cuda.synchronise(stream), "fetch a kernel's output",
+                       error);
+}
+
 static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_error *error) {
-    const char *what = "fetch a kernel's output";
-    tr_bits asked; /* A copy to memory that is not pinned has ended when its call returns. */
-    if (!tr_cuda_did(tr_cuda.to_host(&asked, address_of(TR_PRINTED_WORD), sizeof asked, l->stream),
-                     what, error))
-        return false;
+    tr_bits asked;
+    if (!fetch_words(&asked, TR_PRINTED_WORD, 1, l->stream, error)) return false;
     if (!asked) return true;
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
     tr_bits *log = calloc(words, sizeof *log);
     int result = tr_cuda.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, l->stream);
     if (!log)
         return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a kernel's output");
-    if (!result)
-        result = tr_cuda.to_host(log, address_of(TR_LOG_WORDS), words * sizeof *log, l->stream);
-    bool fine = tr_cuda_did(result ? result : tr_cuda.synchronise(l->stream), what, error);
+    bool fine = tr_cuda_did(result, "clear a kernel's output", error) &&
+                fetch_words(log, TR_LOG_WORDS, words, l->stream, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
          next += (size_t)run->sites[log[next]].count)
         tr_report_site(run, (int)log[next], log + next + 1);
@@ -294,6 +310,8 @@ void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
                 enqueue(l, params, threads, &error) &&
                 tr_fetch_arrays(l, run->slots, staged, &error) &&
                 (!waits || collect(l, run, &error));
+    /* The caller may free its arrays, so no copy of one may be left in the queue. */
+    if (entered && !fine && l->array_count) tr_cuda.synchronise(l->stream);
     if (entered) tr_free_staged(l, staged);
     if (entered) drop_large_scratch(l->stream);
     tr_leave_device();

@@ -171,8 +171,11 @@ static bool start_worker(member *m) {
     pthread_mutex_init(&m->lock, NULL);
     pthread_cond_init(&m->wake, NULL);
 
-    sigset_t all, before; /* Signals are for the host's threads. */
+    /* Signals are for the host's threads, but a fault's must reach the thread that caused it. */
+    static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    sigset_t all, before;
     sigfillset(&all);
+    for (int i = 0; i < TR_COUNT(faults); i++) sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     bool started = pthread_create(&thread, NULL, work, m) == 0;

@@ -58,12 +58,14 @@ def load(source, *options, name="k"):
 def upload(array):
     address = get("cuMemAlloc_v2", array.nbytes)
     call("cuMemcpyHtoDAsync_v2", address, array.ctypes.data, array.nbytes, 0)
+    call("cuStreamSynchronize", 0)
     return address
 
 
 def download(address, count, dtype=np.int32, stream=0):
     array = np.empty(count, dtype)
     call("cuMemcpyDtoHAsync_v2", array.ctypes.data, address, array.nbytes, stream)
+    call("cuStreamSynchronize", stream)
     return array
 
 

@@ -26,7 +26,8 @@ EXPORT Result cuInit(unsigned flags) {
 }
 
 EXPORT Result cuDriverGetVersion(int *version) {
-    *version = 13000;
+    const char *chosen = getenv("TREADLE_EMULATOR_DRIVER_VERSION");
+    *version = chosen ? atoi(chosen) : 13000;
     return OK;
 }
 
@@ -69,6 +70,7 @@ EXPORT Result cuDeviceGetName(char *name, int capacity, int device) {
 
 EXPORT Result cuDeviceGetAttribute(int *value, int attribute, int device) {
     ENTER_DEVICE(device);
+    int has_pools = !getenv("TREADLE_EMULATOR_NO_POOLS");
     const struct {
         int attribute, value;
     } known[] = {
@@ -99,7 +101,7 @@ EXPORT Result cuDeviceGetAttribute(int *value, int attribute, int device) {
         {97, 227 * 1024},             /* shared bytes per block, on request */
         {106, 32},                    /* blocks per SM */
         {111, 1024},                  /* shared bytes reserved per block */
-        {115, 1},                     /* has memory pools */
+        {115, has_pools},             /* has memory pools */
     };
     for (auto row : known) {
         if (row.attribute != attribute) continue;

@@ -118,6 +118,7 @@ EXPORT Result cuMemFree_v2(uintptr_t address) {
 
 EXPORT Result cuMemAllocAsync(uintptr_t *address, size_t size, uintptr_t stream) {
     ENTER_CONTEXT();
+    if (getenv("TREADLE_EMULATOR_NO_POOLS")) return INVALID_VALUE;
     if (!is_stream(stream)) return INVALID_HANDLE;
     if (Result failure = allocate(address, size, Space::DEVICE)) return failure;
     allocations[*address].usable = false;
@@ -178,26 +179,19 @@ static bool is_host_range(uintptr_t address, size_t size) {
     if (!size) return OK;                                                                          \
     if (!(ranges_are_valid)) return INVALID_VALUE
 
-/* Pageable memory is read before the call returns; pinned memory when the stream gets there. */
+/* Since CUDA 12.2, even a copy from or to pageable memory only "might be synchronous". */
 EXPORT Result cuMemcpyHtoDAsync_v2(uintptr_t to, uintptr_t from, size_t size, uintptr_t stream) {
     ENTER_TRANSFER(stream, size, find_allocation(to, size) && is_host_range(from, size));
     statistics.bytes_to_device += size;
-    if (is_pageable(from)) {
-        enqueue(stream, [to, size, staged = std::string((char *)from, size)] {
-            copy_bytes(to, uintptr_t(staged.data()), size);
-        });
-    } else {
-        enqueue(stream, [=] { copy_bytes(to, from, size); });
-    }
+    enqueue(stream, [=] { copy_bytes(to, from, size); });
     return OK;
 }
 
-/* A copy to pageable memory has finished when the call returns; one to pinned memory has not. */
 EXPORT Result cuMemcpyDtoHAsync_v2(uintptr_t to, uintptr_t from, size_t size, uintptr_t stream) {
     ENTER_TRANSFER(stream, size, is_host_range(to, size) && find_allocation(from, size));
     statistics.bytes_to_host += size;
     enqueue(stream, [=] { copy_bytes(to, from, size); });
-    return is_pageable(to) ? finish_stream(stream) : OK;
+    return OK;
 }
 
 EXPORT Result cuMemcpyDtoDAsync_v2(uintptr_t to, uintptr_t from, size_t size, uintptr_t stream) {

@@ -18,8 +18,18 @@ from ._blocks import Blocks, Shape, choose_grid
 from ._job import agree_on, allreduce, begin_with_objects, rank, size, steps
 
 OBJECTS_TAG = 0  # Those of borders start from 1.
+LONGEST_MESSAGE = 1 << 30  # Bytes. Before MPI 4, a count is an int.
 
 _numbers = itertools.count()
+
+
+def _pieces(packed: NDArray[Any]) -> list[Any]:
+    """Messages with one tag arrive in the order in which they were sent."""
+    if packed.nbytes <= LONGEST_MESSAGE:
+        return [[packed, MPI.BYTE]]
+    flat = packed.reshape(-1).view(np.uint8)
+    starts = range(0, len(flat), LONGEST_MESSAGE)
+    return [[flat[start : start + LONGEST_MESSAGE], MPI.BYTE] for start in starts]
 
 
 def _for_each_axis(name: str, value: Any, axes: int) -> Shape:
@@ -119,10 +129,14 @@ class Array:
         if self._is_exchanging:
             raise RuntimeError("this array is already being exchanged")
         comm = steps.begin()
-        requests = [comm.Irecv([packed, MPI.BYTE], *where) for _, packed, *where in self._incoming]
+        requests = [
+            comm.Irecv(piece, *where)
+            for _, packed, *where in self._incoming
+            for piece in _pieces(packed)
+        ]
         for view, packed, neighbour, tag in self._outgoing:
             packed[...] = view
-            requests.append(comm.Isend([packed, MPI.BYTE], neighbour, tag))
+            requests += [comm.Isend(piece, neighbour, tag) for piece in _pieces(packed)]
         for ghosts, view in self._wrapped:
             ghosts[...] = view
         self._is_exchanging = True
