@@ -125,6 +125,7 @@ def library(name):
     """A module with a class `Array`, which works on a stream of its own."""
     base = OldDeviceArray if name == "jaxlib" else DeviceArray
     members = {"__module__": name, "stream": new_stream(), "is_neg": lambda self: False}
+    members |= {"requires_grad": False}
     array = type("Array", (base,), members)
 
     def current(device):
@@ -133,4 +134,9 @@ def library(name):
     cuda = types.SimpleNamespace(
         is_initialized=lambda: True, current_stream=current, get_current_stream=current
     )
-    return types.SimpleNamespace(Array=array, cuda=cuda)
+    no_dual = types.SimpleNamespace(tangent=None)
+    autograd = types.SimpleNamespace(
+        forward_ad=types.SimpleNamespace(unpack_dual=lambda tensor: no_dual),
+        graph=types.SimpleNamespace(increment_version=lambda tensor: None),
+    )
+    return types.SimpleNamespace(Array=array, cuda=cuda, autograd=autograd)

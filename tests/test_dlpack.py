@@ -115,12 +115,11 @@ def test_arrays_that_must_not_be_written(fake):
     array = fake("cupy")
     frozen, copied, total = array(1), array(1), array()
     frozen.flags, copied.flags = producers.READ_ONLY, producers.IS_COPY
-    for x in (frozen, copied, fake("jaxlib")(1)):
+    for x in (frozen, copied, fake("jaxlib")(1), producers.OldDeviceArray(1)):
         add(x, total)
         with pytest.raises(ValueError, match="writes 'y', but got a read-only"):
             add(total, x)
-    add(total, producers.OldDeviceArray())
-    assert total.read() == [3 * ONES] * 4
+    assert total.read() == [4 * ONES] * 4
 
 
 @pytest.mark.parametrize(

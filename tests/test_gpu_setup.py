@@ -59,3 +59,44 @@ def test_benchmark_gives_no_timing_for_the_emulator(emulated):
         command, cwd=ROOT / "bench", env=child_env(), capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1].split() == ["events_5", "right"]
+
+
+@pytest.mark.parametrize(
+    "variable, value, words",
+    [("KNOWN_SM", "100 120", "the GPU, which is sm_90"), ("DRIVER_VERSION", "12080", "CUDA 12")],
+)
+def test_nvrtc_that_is_too_new_gives_way_to_the_cpu(emulated, tmp_path, variable, value, words):
+    if not emulated:
+        pytest.skip("needs the emulator")
+    script = """
+        sys.stderr = sys.stdout
+        ti.init(arch=ti.gpu)
+        assert ti.kernel_from_source("def k(x: int) -> int: return 2 * x")(21) == 42
+    """
+    setting = {f"TREADLE_EMULATOR_{variable}": value}
+    notice = last_line_of(write_script(tmp_path, script), **setting)
+    assert "run on the CPU" in notice and words in notice
+
+
+def test_gpu_without_memory_pools(emulated, tmp_path):
+    if not emulated:
+        pytest.skip("needs the emulator")
+    script = """
+        ti.init(arch=ti.cuda, enable_fallback=False)
+        x = np.zeros(2, np.int32)
+        ti.kernel_from_source("def k(x: ti.types.ndarray()): x[1] = 7")(x)
+        print(x)
+    """
+    assert last_line_of(write_script(tmp_path, script), TREADLE_EMULATOR_NO_POOLS="1") == "[0 7]"
+
+
+def test_an_error_that_nothing_waited_for_is_printed_at_exit(emulated, tmp_path):
+    script = """
+        sys.stderr = sys.stdout
+        ti.init(arch=ti.cuda, enable_fallback=False)
+        x = ti.ndarray(int, 2)
+        k = ti.kernel_from_source("def k(x: ti.types.ndarray()): x[x[0] + 2] = 1")
+        k(x)
+    """
+    command = write_script(tmp_path, script)
+    assert "IndexError" in subprocess.check_output(command, env=child_env(), text=True)

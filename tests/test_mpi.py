@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ROOT, child_env
+from support import ROOT, child_env, write_script
 
 pytestmark = pytest.mark.cpu_only
 
@@ -109,3 +109,31 @@ def test_the_manuals_examples_run_and_a_program_may_finalize(tmp_path):
     script.write_text("".join(block.partition("```")[0] for block in blocks) + ending)
     status, errors = launch(2, script)
     assert blocks and status == 0, errors
+
+
+def test_ranks_draw_their_own_numbers_unless_they_are_given_a_seed(tmp_path):
+    script = """
+        from treadle import mpi
+
+        draw = ti.kernel_from_source("def k() -> ti.u64: return ti.random(ti.u64)")
+        for options, count in ({}, 2), ({"random_seed": 0}, 1), ({}, 2):
+            ti.init(**options)
+            assert len(set(mpi.comm.allgather(draw()))) == count
+    """
+    status, errors = launch(2, write_script(tmp_path, script)[1])
+    assert status == 0, errors
+
+
+def test_a_face_may_take_several_messages(tmp_path):
+    script = """
+        from treadle import mpi
+
+        mpi._array.LONGEST_MESSAGE = 12
+        a = mpi.Array(ti.f64, (4, 5), periodic=True, grid=(2, 1))
+        whole = np.arange(20).reshape(4, 5)
+        a.owned[...] = whole[a.block]
+        a.exchange()
+        assert (a.data == np.pad(whole, 1, "wrap")[2 * mpi.rank :][:4]).all()
+    """
+    status, errors = launch(2, write_script(tmp_path, script)[1])
+    assert status == 0, errors

@@ -7,6 +7,10 @@
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t) && sizeof(long) == 8, "a 64-bit Linux");
 
+/* NumPy's own flag on a result of np.broadcast_arrays, whose elements share memory. It exports such an
+ * array as read-only too. */
+#define WARNS_ON_WRITE INT_MIN
+
 int tr_import_numpy(void) { return _import_array(); }
 
 static inline bool read_numpy(PyObject *object, tr_arg *out) {
@@ -24,7 +28,8 @@ static inline bool read_numpy(PyObject *object, tr_arg *out) {
     out->is_array = true;
     out->element_rank = 0;
     out->on_device = false;
-    out->read_only = !PyArray_ISWRITEABLE(array);
+    out->read_only =
+        (PyArray_FLAGS(array) & (NPY_ARRAY_WRITEABLE | WARNS_ON_WRITE)) != NPY_ARRAY_WRITEABLE;
     out->rank = PyArray_NDIM(array);
     out->data = PyArray_DATA(array);
     out->shape = PyArray_DIMS(array);

@@ -1,5 +1,6 @@
 /* A call of a kernel. One that compiles nothing runs no Python code, unless it has hidden
  * arguments. */
+#include "hooks.h"
 #include "kernel.h"
 
 /* ---- From arguments to an instance ---- */
@@ -66,41 +67,6 @@ static void end_call(const tr_call *c) {
 
 /* ---- Launching ---- */
 
-typedef struct {
-    tr_hooks hooks;
-    PyThreadState *released; /* While we do not hold the interpreter's lock. */
-    bool raised;
-} python_hooks;
-
-static void release_lock(tr_hooks *hooks) {
-    python_hooks *h = (python_hooks *)hooks;
-    if (!h->released) h->released = PyEval_SaveThread();
-}
-
-static bool retake_lock(python_hooks *h) {
-    if (!h->released) return false;
-    PyEval_RestoreThread(h->released);
-    h->released = NULL;
-    return true;
-}
-
-static bool check_signals(tr_hooks *hooks) {
-    python_hooks *h = (python_hooks *)hooks;
-    retake_lock(h);
-    h->raised = h->raised || PyErr_CheckSignals() < 0;
-    release_lock(hooks);
-    return h->raised;
-}
-
-static void print_text(tr_hooks *hooks, const char *text, size_t length) {
-    python_hooks *h = (python_hooks *)hooks;
-    bool was_released = retake_lock(h);
-    PyObject *done = h->raised ? NULL : tr_call_helper("write", "(y#)", text, (Py_ssize_t)length);
-    h->raised = !done;
-    Py_XDECREF(done);
-    if (was_released) release_lock(hooks);
-}
-
 static PyObject *result_to_python(tr_type type, tr_bits bits) {
     if (tr_is_float(type)) return PyFloat_FromDouble(tr_bits_float(bits));
     if (type == TR_BOOL) return PyBool_FromLong(bits != 0);
@@ -130,23 +96,46 @@ static inline PyObject *outcome(PyObject *function, const tr_declaration *kernel
                                 : Py_NewRef(Py_None);
 }
 
-static inline bool succeeded(python_hooks *hooks, tr_status status, const tr_error *error) {
-    retake_lock(hooks);
+static inline bool succeeded(tr_python_hooks *hooks, tr_status status, const tr_error *error) {
+    tr_retake_lock(hooks);
     if (status && !hooks->raised) tr_raise(error);
     return !status && !hooks->raised;
 }
 
-static PyObject *run(const tr_call *c, void *stream, tr_timing *timing) {
-    python_hooks hooks = {{release_lock, check_signals, print_text, stream, timing}};
+static inline bool launch_in_turn(const tr_kernel_object *self, const tr_instance *instance,
+                                  const tr_variant *variant, const tr_arg *args, tr_bits *slots,
+                                  tr_bits *results, tr_python_hooks *hooks) {
+    tr_turn turn;
+    turn.uses = instance->uses;
+    turn.slots = slots;
+    turn.count = instance->ir->buffers.count;
+    turn.state = TR_UNLISTED;
+    hooks->turn = self->shares_turn ? NULL : &turn;
+    hooks->raised = tr_turns && hooks->turn && !tr_wait_for_turn(&turn);
+    tr_error error;
+    tr_status status = hooks->raised ? TR_OK
+                                     : tr_run_variant(instance, variant, args, slots, results,
+                                                      &hooks->hooks, &error);
+    if (turn.state != TR_UNLISTED) tr_end_turn(&turn);
+    hooks->turn = NULL;
+    return succeeded(hooks, status, &error);
+}
+
+static PyObject *run(const tr_kernel_object *self, const tr_call *c, void *stream,
+                     tr_timing *timing) {
+    tr_python_hooks hooks = tr_new_hooks();
+    hooks.hooks.stream = stream;
+    hooks.hooks.timing = timing;
     tr_instance *instance = c->instance->compiled;
     tr_bits slots[instance->ir->slot_count + 1], results[TR_MAX_RESULTS];
     const tr_variant *variant = NULL;
     tr_error error;
     tr_status status = tr_fill_slots(instance, c->args, slots, &error);
     if (!status) status = tr_choose_variant(instance, slots, &hooks.hooks, &variant, &error);
-    if (!status)
-        status = tr_run_variant(instance, variant, c->args, slots, results, &hooks.hooks, &error);
-    if (!succeeded(&hooks, status, &error)) return NULL;
+    if (!succeeded(&hooks, status, &error) ||
+        (c->kept && !tr_announce_writes(c->kept, instance, slots)) ||
+        !launch_in_turn(self, instance, variant, c->args, slots, results, &hooks))
+        return NULL;
     tr_note_departure(c, variant, slots);
     return outcome(c->function, c->declaration, results);
 }
@@ -161,12 +150,12 @@ static bool record(const tr_call *c, const tr_timing *timing) {
     return done != NULL;
 }
 
-static PyObject *run_and_record(const tr_call *c) {
+static PyObject *run_and_record(const tr_kernel_object *self, const tr_call *c) {
     bool on_gpu = c->declaration->options.arch == TR_CUDA, timed = tr_python.recorder != NULL;
     void *stream = NULL;
     tr_timing timing;
     if (on_gpu && !tr_choose_stream(c->kept, &stream)) return NULL;
-    PyObject *result = run(c, stream, timed ? &timing : NULL);
+    PyObject *result = run(self, c, stream, timed ? &timing : NULL);
     if (result && on_gpu && !tr_follow_launch(c->kept, stream)) Py_CLEAR(result);
     if (result && timed && !record(c, &timing)) Py_CLEAR(result);
     return result;
@@ -176,7 +165,8 @@ static PyObject *run_and_record(const tr_call *c) {
 __attribute__((noinline)) static PyObject *
 call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     tr_call c;
-    PyObject *result = begin_call(&c, self, args, count, keywords) ? run_and_record(&c) : NULL;
+    PyObject *result =
+        begin_call(&c, self, args, count, keywords) ? run_and_record(self, &c) : NULL;
     end_call(&c);
     return result;
 }
@@ -188,11 +178,8 @@ static bool call_as_before(const tr_kernel_object *self, tr_instance_object *ins
     const tr_variant *variant;
     int follows = tr_follow_precedent(instance, args, slots, &variant);
     if (follows != 1) return follows;
-    python_hooks hooks = {{release_lock, check_signals, print_text}};
-    tr_error error;
-    tr_status status =
-        tr_run_variant(instance->compiled, variant, NULL, slots, results, &hooks.hooks, &error);
-    if (succeeded(&hooks, status, &error))
+    tr_python_hooks hooks = tr_new_hooks();
+    if (launch_in_turn(self, instance->compiled, variant, NULL, slots, results, &hooks))
         *result = outcome(self->function, instance->compiled->kernel, results);
     return true;
 }
@@ -240,7 +227,7 @@ PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count
 bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
                   tr_call_work *work, void *state) {
     tr_call c;
-    python_hooks hooks = {{release_lock, check_signals, print_text}};
+    tr_python_hooks hooks = tr_new_hooks();
     bool done =
         begin_call(&c, (tr_kernel_object *)kernel, args, count, keywords) &&
         (c.declaration->options.arch != TR_CUDA || tr_choose_stream(c.kept, &hooks.hooks.stream));

@@ -95,12 +95,13 @@ static const tensor *tensor_in(PyObject *capsule, uint64_t *flags) {
 /* The view keeps the capsule, still marked unused, so the producer's own destructor calls the
  * deleter once the view is gone. */
 static PyObject *borrow(PyObject *module, PyObject *args) {
-    PyObject *capsule;
-    int read_only, takes_complex = 0;
+    PyObject *capsule, *on_write;
+    int read_only, legacy_is_writable, takes_complex;
     unsigned long long stream;
-    if (!PyArg_ParseTuple(args, "OpK|p", &capsule, &read_only, &stream, &takes_complex))
+    if (!PyArg_ParseTuple(args, "OppKpO", &capsule, &read_only, &legacy_is_writable, &stream,
+                          &takes_complex, &on_write))
         return NULL;
-    uint64_t flags = 0;
+    uint64_t flags = legacy_is_writable ? 0 : READ_ONLY; /* A legacy capsule has none. */
     const tensor *t = tensor_in(capsule, &flags);
     tr_view *view = t ? (tr_view *)PyType_GenericAlloc(&tr_view_type, 0) : NULL;
     if (!view || !describe(t, takes_complex, view)) {
@@ -110,7 +111,29 @@ static PyObject *borrow(PyObject *module, PyObject *args) {
     view->arg.read_only = read_only || flags & (READ_ONLY | IS_COPY);
     view->capsule = Py_NewRef(capsule);
     view->stream = (void *)(uintptr_t)stream;
+    view->on_write = on_write == Py_None ? NULL : Py_NewRef(on_write);
     return (PyObject *)view;
+}
+
+static bool is_written(const tr_view *view, const tr_instance *instance, const tr_bits *slots) {
+    for (int i = 0; i < instance->ir->buffers.count; i++) {
+        const tr_buffer_use *use = &instance->uses[i];
+        if (use->written && use->slot >= 0 && slots[use->slot] == (uintptr_t)view->arg.data)
+            return true;
+    }
+    return false;
+}
+
+bool tr_announce_writes(PyObject *arrays, const tr_instance *instance, const tr_bits *slots) {
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(arrays); i++) {
+        PyObject *array = PySequence_Fast_GET_ITEM(arrays, i);
+        const tr_view *view = Py_IS_TYPE(array, &tr_view_type) ? (tr_view *)array : NULL;
+        if (!view || !view->on_write || !is_written(view, instance, slots)) continue;
+        PyObject *done = PyObject_CallNoArgs(view->on_write);
+        if (!done) return false;
+        Py_DECREF(done);
+    }
+    return true;
 }
 
 /* ---- Lending ---- */
@@ -177,8 +200,8 @@ static PyObject *lend(PyObject *module, PyObject *args) {
 
 PyMethodDef tr_dlpack_functions[] = {
     {"borrow", borrow, METH_VARARGS,
-     "borrow(capsule, read_only, stream, takes_complex=False) returns a view, in which a complex "
-     "number is a vector of 2."},
+     "borrow(capsule, read_only, legacy_is_writable, stream, takes_complex, on_write) returns a "
+     "view, in which a complex number is a vector of 2."},
     {"lend", lend, METH_VARARGS, "lend(view, versioned, is_copy) returns a capsule."},
     {NULL, NULL, 0, NULL},
 };

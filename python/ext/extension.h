@@ -89,8 +89,9 @@ typedef struct {
     PyObject ob_base;
     tr_arg arg;
     int64_t shape[TR_MAX_RANK], strides[TR_MAX_RANK];
-    PyObject *capsule; /* Keeps a borrowed array's memory alive. */
-    void *stream;      /* Where that array's library puts its own work. */
+    PyObject *capsule;  /* Keeps a borrowed array's memory alive. */
+    void *stream;       /* Where that array's library puts its own work. */
+    PyObject *on_write; /* If not NULL, tells that library that a kernel writes the array. */
 } tr_view;
 
 extern PyTypeObject tr_view_type;
@@ -100,6 +101,9 @@ extern PyMethodDef tr_device_functions[];
 
 /* ---- dlpack.c ---- */
 extern PyMethodDef tr_dlpack_functions[];
+
+/* Calls `on_write` for each view in the list or tuple that the launch writes. */
+bool tr_announce_writes(PyObject *arrays, const tr_instance *instance, const tr_bits *slots);
 
 /* ---- transform.c ---- */
 extern PyMethodDef tr_transform_functions[];

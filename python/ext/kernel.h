@@ -29,6 +29,7 @@ typedef struct {
     unsigned long generation;
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
     PyObject *schedule; /* Its text, or NULL. */
+    bool shares_turn;   /* Its caller waits for other threads on its behalf; see transform.c. */
     bool is_retargeted;
     tr_retargeting target;
     PyObject *attributes, *weak_references;

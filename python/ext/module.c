@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "cli/command.h"
 #include "runtime/pool.h"
+#include "runtime/random.h"
 
 tr_python_state tr_python;
 
@@ -81,9 +82,20 @@ static PyObject *set_recorder(PyObject *module, PyObject *recorder) {
 }
 
 static PyObject *seed_random(PyObject *module, PyObject *seed) {
+    if (seed == Py_None) {
+        tr_rewind_keys();
+        Py_RETURN_NONE;
+    }
     uint64_t low_bits = PyLong_AsUnsignedLongLongMask(seed);
     if (PyErr_Occurred()) return NULL;
     tr_seed_random(low_bits);
+    Py_RETURN_NONE;
+}
+
+static PyObject *branch_random(PyObject *module, PyObject *args) {
+    unsigned long long number;
+    if (!PyArg_ParseTuple(args, "K", &number)) return NULL;
+    tr_branch_keys(number);
     Py_RETURN_NONE;
 }
 
@@ -112,6 +124,7 @@ static PyMethodDef functions[] = {
      "share_cores(cores, processes) lowers the default number of threads."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
     {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},
+    {"branch_random", branch_random, METH_VARARGS, "Gives this process numbers of its own."},
     {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},
     {NULL, NULL, 0, NULL},
 };

@@ -1,6 +1,7 @@
 /* What treadle.fft needs: what a call of a kernel touches, and cuFFT's plans. A call is given as a
  * pair of a kernel and a tuple of arguments, whose arrays are NumPy's or views. */
-#include "extension.h"
+#include "hooks.h"
+#include "kernel.h"
 
 #include "base/limits.h"
 #include "driver/transform.h"
@@ -83,6 +84,55 @@ static PyObject *show_callback(PyObject *module, PyObject *args) {
     return code;
 }
 
+/* ---- One turn for a whole transform, whose threads write different rows of one array ---- */
+
+/* Adds an end's arrays to a turn that has room for them. Its slots start at `first`. */
+static bool add_to_turn(const binding *b, int first, tr_buffer_use *uses, tr_bits *slots,
+                        tr_turn *turn) {
+    const tr_instance *instance = b->kernel.instance;
+    tr_error error;
+    if (tr_fill_slots(instance, b->args, slots + first, &error)) return tr_raise(&error) != NULL;
+    for (int i = 0; i < instance->ir->buffers.count; i++) {
+        if (instance->uses[i].slot < 0) continue;
+        uses[turn->count] = instance->uses[i];
+        uses[turn->count++].slot += first;
+    }
+    return tr_announce_writes(b->arguments, instance, slots + first);
+}
+
+static PyObject *call_in_turn(const binding *ends, PyObject *function, PyObject *arguments) {
+    const tr_ir *load = ends[0].kernel.instance->ir, *store = ends[1].kernel.instance->ir;
+    tr_buffer_use uses[load->buffers.count + store->buffers.count];
+    tr_bits slots[load->slot_count + store->slot_count];
+    tr_turn turn = {uses, slots};
+    bool may_run = add_to_turn(&ends[0], 0, uses, slots, &turn) &&
+                   add_to_turn(&ends[1], load->slot_count, uses, slots, &turn) &&
+                   tr_wait_for_turn(&turn);
+    PyObject *result;
+    pthread_cleanup_push(tr_sleep_for_good, NULL);
+    result = may_run ? PyObject_CallObject(function, arguments) : NULL;
+    pthread_cleanup_pop(0);
+    tr_end_turn(&turn);
+    return result;
+}
+
+static PyObject *in_turn(PyObject *module, PyObject *args) {
+    PyObject *calls[TR_ENDS], *function, *arguments, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O!O!OO!", &PyTuple_Type, &calls[0], &PyTuple_Type, &calls[1],
+                          &function, &PyTuple_Type, &arguments))
+        return NULL;
+    binding ends[TR_ENDS];
+    if (!bind(&ends[0], calls[0])) return NULL;
+    if (bind(&ends[1], calls[1])) {
+        for (tr_end end = 0; end < TR_ENDS; end++)
+            ((tr_kernel_object *)PyTuple_GET_ITEM(calls[end], 0))->shares_turn = true;
+        result = call_in_turn(ends, function, arguments);
+        Py_DECREF(ends[1].owner);
+    }
+    Py_DECREF(ends[0].owner);
+    return result;
+}
+
 /* ---- Plans. Each is a capsule, whose context keeps the instances alive. ---- */
 
 static void free_plan(PyObject *capsule) {
@@ -160,6 +210,9 @@ PyMethodDef tr_transform_functions[] = {
      "footprint(kernel, arguments) gives (first byte, end, whether written) for each array, "
      "whether "
      "the kernel draws random numbers, and its most threads."},
+    {"in_turn", in_turn, METH_VARARGS,
+     "in_turn(load, store, function, arguments) calls the function once no other thread's kernel "
+     "meets the two calls. Their kernels must be called only in this way from then on."},
     {"show_callback", show_callback, METH_VARARGS,
      "show_callback(call, stores, capability) gives LTO-IR, or CUDA text if capability is 0."},
     {"transform", transform, METH_VARARGS,

@@ -34,6 +34,7 @@ static void free_view(PyObject *object) {
     PyObject *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
     Py_XDECREF(((tr_view *)object)->capsule);
+    Py_XDECREF(((tr_view *)object)->on_write);
     PyErr_Restore(type, exception, traceback);
     Py_TYPE(object)->tp_free(object);
 }

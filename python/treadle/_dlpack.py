@@ -4,6 +4,8 @@ import functools
 import sys
 from typing import Any
 
+import numpy as np
+
 from . import _core
 
 HOST, CUDA, MANAGED = 1, 2, 13
@@ -33,8 +35,7 @@ def meet_current_stream() -> None:
 
 
 STREAMS = {"torch": _stream_of_torch, "cupy": _stream_of_cupy}
-# JAX's arrays are immutable, but its capsules are of the old kind, which cannot say so.
-READ_ONLY = ("jax", "jaxlib")
+READ_ONLY = ("jax", "jaxlib")  # Whatever their capsules say.
 
 
 @functools.lru_cache
@@ -43,13 +44,38 @@ def _library_of(array_type: type) -> str:
     return next((name for name in packages if name in STREAMS or name in READ_ONLY), "")
 
 
-def borrow(array: Any, takes_complex: bool = False) -> _core.View:
-    """A view of another library's array, which is ready for work on the view's stream."""
-    library = _library_of(array.__class__)
-    if library == "torch" and array.is_neg():
+def _values_of_tensor(tensor: Any) -> Any:
+    """Autograd does not see a kernel, so a tensor is taken only where no derivative is expected."""
+    torch = sys.modules["torch"]
+    if tensor.is_neg():
         raise BufferError(
             "PyTorch has yet to negate it, which DLPack cannot say; call resolve_neg()"
         )
+    has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
+        raise BufferError(
+            "it requires a gradient, which would not pass through the kernel; call the kernel in "
+            "a torch.autograd.Function or under torch.no_grad(), or pass tensor.detach()"
+        )
+    return tensor.detach() if tensor.requires_grad else tensor
+
+
+def note_write(array: Any) -> None:
+    """Raises the version of a tensor, or of the one that a NumPy array is a view of, so that
+    autograd refuses to go on with the values that it saved."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    if _library_of(array.__class__) == "torch":
+        sys.modules["torch"].autograd.graph.increment_version(array)
+
+
+def borrow(array: Any, takes_complex: bool = False) -> _core.View:
+    """A view of another library's array, which is ready for work on the view's stream."""
+    library = _library_of(array.__class__)
+    on_write = None
+    if library == "torch":
+        array = _values_of_tensor(array)
+        on_write = functools.partial(note_write, array)
     kind, number = array.__dlpack_device__()
     stream, keywords = 0, {}
     if kind in (CUDA, MANAGED):
@@ -62,7 +88,9 @@ def borrow(array: Any, takes_complex: bool = False) -> _core.View:
         capsule = array.__dlpack__(max_version=(1, 0), **keywords)
     except TypeError:  # A producer from before version 1.
         capsule = array.__dlpack__(**keywords)
-    return _core.borrow(capsule, library in READ_ONLY, stream, takes_complex)
+    # An old capsule cannot say that it is read-only, so it is written only if we know its library.
+    is_mutable = library in STREAMS
+    return _core.borrow(capsule, library in READ_ONLY, is_mutable, stream, takes_complex, on_write)
 
 
 def hand_over(stream: int | None) -> None:

@@ -1,9 +1,11 @@
 """`ti.init` and the architectures that it takes."""
 
+import atexit
 import enum
 import functools
 import operator
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -48,7 +50,7 @@ def init(
     kernel_profiler: bool = False,
     debug: bool = False,
     interpret: bool = False,
-    random_seed: int = 0,
+    random_seed: int | None = None,
     **without_effect: Any,
 ) -> None:
     """Sets the options for all kernels, which compile anew. Without a call, the defaults hold.
@@ -62,7 +64,7 @@ def init(
     archs = arch if isinstance(arch, list | tuple) else [Arch.cpu if arch is None else arch]
     if not archs or not all(isinstance(each, Arch) for each in archs):
         raise TypeError(f"arch must be one such as ti.cpu, or a list of them, not {arch!r}")
-    seed = operator.index(random_seed)
+    seed = None if random_seed is None else operator.index(random_seed)
     if check_out_of_bound not in BOUNDS:
         raise ValueError(
             f"check_out_of_bound must be True, False or 'clamp', not {check_out_of_bound!r}"
@@ -112,3 +114,18 @@ def reset() -> None:
 def sync() -> None:
     """Waits for all kernels on the GPU, and raises the first error that one of them met."""
     _core.sync()
+
+
+atexit.register(sync)  # Or an error on the GPU that nothing waited for would never be seen.
+
+
+def _branch_in_a_worker() -> None:
+    """A worker of multiprocessing that imports treadle for itself has seen no fork. Its name is all
+    that tells it from its siblings while its main module is imported."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    name = multiprocessing.current_process().name if multiprocessing else "MainProcess"
+    if name != "MainProcess":
+        _core.branch_random(1 + zlib.crc32(name.encode(errors="replace")))
+
+
+_branch_in_a_worker()

@@ -81,11 +81,11 @@ static const char *float_text(tr_printer *p, tr_type type, tr_bits bits) {
     if (!isfinite(value)) return special_float(p, type, bits);
     char digits[TR_NUMBER_BYTES];
     tr_format_number(digits, type, bits);
+    locale_t before = tr_use_c_locale();
     /* Those digits are right if read as an f64 and rounded again, which is not how C reads them. */
     if (type == TR_F32 && strtof(digits, NULL) != value)
         snprintf(digits, sizeof digits, "%.8e", value);
-    char *comma = strchr(digits, ','); /* From the host's locale. */
-    if (comma) *comma = '.';
+    uselocale(before);
     return tr_format(p->cx, "%s%s", digits, type == TR_F32 ? "f" : "");
 }
 

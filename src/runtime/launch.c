@@ -36,6 +36,15 @@ int64_t tr_nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static locale_t c_locale;
+static void make_c_locale(void) { c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); }
+
+locale_t tr_use_c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_c_locale);
+    return uselocale(c_locale);
+}
+
 /* The fewest digits that read back as the same value. */
 static void format_float(char *out, tr_type type, double value) {
     if (!isfinite(value)) {
@@ -51,12 +60,14 @@ static void format_float(char *out, tr_type type, double value) {
 }
 
 void tr_format_number(char *out, tr_type type, tr_bits bits) {
+    locale_t before = tr_use_c_locale();
     if (tr_is_float(type))
         format_float(out, type, tr_bits_float(bits));
     else if (tr_is_signed(type))
         snprintf(out, TR_NUMBER_BYTES, "%" PRId64, (int64_t)bits);
     else
         snprintf(out, TR_NUMBER_BYTES, "%" PRIu64, bits);
+    uselocale(before);
 }
 
 static void write_value(FILE *out, const tr_piece *piece, tr_bits bits) {
@@ -65,7 +76,9 @@ static void write_value(FILE *out, const tr_piece *piece, tr_bits bits) {
         tr_format_number(number, piece->type, bits);
         fputs(number, out);
     } else if (tr_is_float(piece->type)) {
+        locale_t before = tr_use_c_locale();
         fprintf(out, piece->format, tr_bits_float(bits));
+        uselocale(before);
     } else {
         fprintf(out, piece->format, bits);
     }
@@ -153,6 +166,9 @@ void tr_begin_run(tr_run *run) {
 }
 
 tr_status tr_end_run(tr_run *run) {
-    if (atomic_load_explicit(&run->printed, memory_order_relaxed)) flush_printed(run);
+    if (atomic_load_explicit(&run->printed, memory_order_relaxed)) {
+        if (run->hooks) run->hooks->has_finished = true;
+        flush_printed(run);
+    }
     return atomic_load_explicit(&run->stopped, memory_order_relaxed) ? run->error->status : TR_OK;
 }

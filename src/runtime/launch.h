@@ -5,6 +5,7 @@
 #include "base/diagnostic.h"
 #include "base/types.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -39,6 +40,7 @@ typedef struct tr_hooks {
     void *stream;             /* On a GPU, the stream to launch on. */
     struct tr_timing *timing; /* If not NULL, the launch is timed. */
     bool awaits_errors;       /* On a GPU, a launch that may fail is waited for. */
+    bool has_finished;        /* Set before the last output is passed on. */
 } tr_hooks;
 
 struct tr_task;
@@ -80,6 +82,9 @@ void tr_stop_run(tr_run *run, tr_status status, const tr_span *at, const char *m
 int tr_default_threads(tr_error *error);
 
 int64_t tr_nanoseconds(void);
+
+/* Makes this thread write a decimal point as Python does. Returns what to give uselocale afterwards. */
+locale_t tr_use_c_locale(void);
 
 /* Writes a number as Python would, into at least TR_NUMBER_BYTES. */
 enum { TR_NUMBER_BYTES = 40 };

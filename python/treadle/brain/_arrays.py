@@ -11,6 +11,7 @@ from numpy import ndarray
 
 import treadle as ti
 
+from .._dlpack import note_write
 from ._forms import Form
 from ._loops import DATA
 
@@ -188,7 +189,9 @@ def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, ba
 
         return _jax.evaluate(form, inputs, shape, dtype, base)
     is_given = base is not None
-    if base is None:
+    if is_given:
+        note_write(base)
+    else:
         base = zeros_beside(inputs, shape, dtype)
     if base.dtype in (np.float16, ti.f16) and not (is_given and form.result == DATA):
         return _in_single_precision(form, inputs, shape, dtype, base)

@@ -1,17 +1,19 @@
 """Loads, transforms with SciPy, and stores a group of rows at a time, while it is in the cache."""
 
+import contextlib
 import functools
 import itertools
 import os
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent import futures
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
+from .. import _core, types
 from ._arrays import COMPLEX, as_pairs
 from ._job import Job
 
@@ -34,9 +36,9 @@ class Plan(NamedTuple):
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> "futures.ThreadPoolExecutor":
     """It starts threads as they are needed."""
-    return ThreadPoolExecutor(MOST_THREADS, "treadle.fft")
+    return futures.ThreadPoolExecutor(MOST_THREADS, "treadle.fft")
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -51,6 +53,12 @@ def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, skip)
 
 
+@functools.cache
+def _no_ports(precision: types.DataType, are_complex: tuple[bool, bool]) -> list[Any]:
+    """Stand-ins with no rows, for asking what else the two kernels touch."""
+    return [np.empty((0, 0, 2) if each else (0, 0), precision.dtype) for each in are_complex]
+
+
 def _plan(job: Job) -> Plan:
     if job.rows * job.length * WIDEST_ELEMENT <= LEAST_GROUP_BYTES:  # It is quicker to tell.
         return Plan(job.rows, 1)
@@ -63,7 +71,7 @@ def _plan(job: Job) -> Plan:
     if total <= LEAST_GROUP_BYTES:
         return Plan(job.rows, 1)
     is_one_group = job.rows <= ROWS_PER_VECTOR
-    effects = job.effects(job.calls([_port(job, side, 0) for side in (0, 1)], not is_one_group))
+    effects = job.effects(job.calls(_no_ports(job.precision, job.complex_ports), not is_one_group))
     if is_one_group:
         return Plan(job.rows, effects.threads)
     if effects.ends_meet:
@@ -107,6 +115,11 @@ def _work_through(job: Job, group: int, runs: Iterator[range]) -> None:
 
 def run(job: Job) -> None:
     group, threads, _ = _plan(job)
+    load, store = job.calls(_no_ports(job.precision, job.complex_ports), group < job.rows)
+    _core.in_turn(load, store, _run_in_groups, (job, group, threads))
+
+
+def _run_in_groups(job: Job, group: int, threads: int) -> None:
     if group == job.rows:
         return _take_whole(job, threads)
     firsts = range(0, job.rows, group)
@@ -114,11 +127,15 @@ def run(job: Job) -> None:
         return _work_through(job, group, iter([firsts]))
     size = -(-len(firsts) // (threads * RUNS_PER_THREAD))
     runs = iter([firsts[k : k + size] for k in range(0, len(firsts), size)])
-    others = [_pool().submit(_work_through, job, group, runs) for _ in range(threads - 1)]
+    others = []
     try:
+        # No thread can start once the main one has ended. This one then takes all the runs.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(threads - 1):
+                others.append(_pool().submit(_work_through, job, group, runs))
         _work_through(job, group, runs)
     finally:
-        wait(others)
+        futures.wait(others)
     for other in others:
         other.result()
 

@@ -54,11 +54,15 @@ def _transform(job: Job, ports: list[Storage], runs: bool, *calls: Call) -> str 
 def run(job: Job) -> None:
     with _lock:
         ports = _ports(job, _memory)
-        calls = (load, load_arguments), (store, store_arguments) = job.calls(ports)
-        if _transform(job, ports, True, *calls):
-            load(*load_arguments)
-            _transform(job, ports, True)
-            store(*store_arguments)
+        load, store = job.calls(ports)
+        _core.in_turn(load, store, _run_between, (job, ports, load, store))
+
+
+def _run_between(job: Job, ports: list[Storage], load: Call, store: Call) -> None:
+    if _transform(job, ports, True, load, store):
+        load[0](*load[1])
+        _transform(job, ports, True)
+        store[0](*store[1])
 
 
 def explain(job: Job) -> str:

@@ -102,6 +102,8 @@ steps = Steps()
 if size > 1:
     sys.excepthook = _abort_on_exception
     _share_the_host()
+    if rank:
+        _core.branch_random(2**63 + rank)  # Far from the numbers that forks are given.
     if MPI.Query_thread() == MPI.THREAD_MULTIPLE:
         steps.start_watching()
 

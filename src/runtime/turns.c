@@ -1,0 +1,173 @@
+/* One list holds the launches that run or wait. Each lies on its own thread's stack. */
+#include "runtime/turns.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum { NANOSECONDS_PER_SECOND = 1000 * 1000 * 1000, LONGEST_SLEEP_NANOSECONDS = 50 * 1000 * 1000 };
+
+tr_turn *_Atomic tr_turns;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
+
+/* ---- Whether two launches meet ---- */
+
+typedef struct {
+    const tr_bits *slots;
+    int rank, element_bytes;
+    uint64_t first, end;
+} region;
+
+static region region_of(const tr_turn *turn, const tr_buffer_use *use) {
+    region r = {turn->slots + use->slot, use->rank, tr_types[use->type].bytes};
+    tr_find_span(r.slots, r.rank, r.element_bytes, &r.first, &r.end);
+    return r;
+}
+
+static uint64_t stride_of(const region *r, int axis) {
+    return (uint64_t)llabs((int64_t)r->slots[1 + r->rank + axis]);
+}
+
+/* How many bytes of each period the array can reach, counted from its first. */
+static uint64_t width_in(const region *r, uint64_t period) {
+    uint64_t width = (uint64_t)r->element_bytes;
+    for (int axis = 0; axis < r->rank; axis++)
+        if (stride_of(r, axis) % period) width += stride_of(r, axis) * (r->slots[1 + axis] - 1);
+    return width;
+}
+
+/* As the left and the right columns of one array do. */
+static bool interleave(const region *a, const region *b) {
+    for (int axis = 0; axis < a->rank; axis++) {
+        uint64_t period = stride_of(a, axis);
+        if (!period) continue;
+        uint64_t lead = (b->first % period + period - a->first % period) % period;
+        if (lead >= width_in(a, period) && lead + width_in(b, period) <= period) return true;
+    }
+    return false;
+}
+
+/* The most of the two that write any one array which both use. */
+static int writers_of_shared_memory(const tr_turn *one, const tr_turn *other) {
+    int most = 0;
+    for (const tr_buffer_use *x = one->uses; x < one->uses + one->count; x++) {
+        for (const tr_buffer_use *y = other->uses; y < other->uses + other->count; y++) {
+            if (x->slot < 0 || y->slot < 0 || x->written + y->written <= most) continue;
+            if (!(x->read || x->written) || !(y->read || y->written)) continue;
+            region a = region_of(one, x), b = region_of(other, y);
+            if (TR_MAX(a.first, b.first) < TR_MIN(a.end, b.end) && !interleave(&a, &b))
+                most = x->written + y->written;
+        }
+    }
+    return most;
+}
+
+/* ---- Who goes first. The caller holds the lock. ---- */
+
+/* Its thread has made another launch since, from a signal handler or while printing. */
+static bool is_interrupted(const tr_turn *turn) {
+    for (const tr_turn *later = turn->next; later; later = later->next)
+        if (pthread_equal(later->thread, turn->thread)) return true;
+    return false;
+}
+
+static bool is_nested(const tr_turn *turn) {
+    for (const tr_turn *earlier = tr_turns; earlier != turn; earlier = earlier->next)
+        if (pthread_equal(earlier->thread, turn->thread)) return true;
+    return false;
+}
+
+typedef enum { GO, WAIT, REFUSE } verdict;
+
+/* A nested launch never waits for an interrupted one, nor in the queue, since either may be waiting
+ * for it. It may then see work half done, as any signal handler may, but must not lose an update. */
+static verdict judge(const tr_turn *turn) {
+    bool nested = is_nested(turn), is_earlier = true;
+    verdict v = GO;
+    for (const tr_turn *other = tr_turns; other; other = other->next) {
+        is_earlier &= other != turn;
+        bool is_ahead = other->state == TR_INSISTING && is_earlier && !nested;
+        if (other->state != TR_RUNNING && !is_ahead) continue;
+        int writers = writers_of_shared_memory(turn, other);
+        if (nested && is_interrupted(other)) {
+            if (writers == 2) return REFUSE;
+        } else if (writers) {
+            v = WAIT;
+        }
+    }
+    return v;
+}
+
+/* The link that points to `turn`, or with NULL the last one. */
+static tr_turn *_Atomic *link_to(const tr_turn *turn) {
+    tr_turn *_Atomic *link = &tr_turns;
+    while (*link != turn) link = &(*link)->next;
+    return link;
+}
+
+static void append(tr_turn *turn, tr_turn_state state) {
+    turn->state = state;
+    turn->thread = pthread_self();
+    atomic_store_explicit(&turn->next, NULL, memory_order_relaxed);
+    atomic_store_explicit(link_to(NULL), turn, memory_order_release);
+}
+
+/* ---- Taking turns ---- */
+
+tr_status tr_try_turn(tr_turn *turn, tr_error *error) {
+    pthread_mutex_lock(&lock);
+    if (turn->state == TR_UNLISTED)
+        append(turn, TR_WAITING);
+    else
+        turn->state = TR_INSISTING;
+    verdict v = judge(turn);
+    if (v == GO) turn->state = TR_RUNNING;
+    pthread_mutex_unlock(&lock);
+    if (v != REFUSE) return TR_OK;
+    return tr_report(error, TR_VALUE_ERROR, NULL,
+                     "this call would write memory that an interrupted kernel is still writing; "
+                     "make it after that kernel returns, not in a signal handler or during print");
+}
+
+void tr_await_turn(const tr_turn *turn) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += LONGEST_SLEEP_NANOSECONDS;
+    until.tv_sec += until.tv_nsec / NANOSECONDS_PER_SECOND;
+    until.tv_nsec %= NANOSECONDS_PER_SECOND;
+    pthread_mutex_lock(&lock);
+    if (judge(turn) == WAIT) pthread_cond_timedwait(&ended, &lock, &until);
+    pthread_mutex_unlock(&lock);
+}
+
+void tr_seize_turn(tr_turn *turn) {
+    pthread_mutex_lock(&lock);
+    append(turn, TR_RUNNING);
+    pthread_mutex_unlock(&lock);
+}
+
+void tr_end_turn(tr_turn *turn) {
+    if (turn->state == TR_UNLISTED) return;
+    pthread_mutex_lock(&lock);
+    atomic_store_explicit(link_to(turn), turn->next, memory_order_release);
+    turn->state = TR_UNLISTED;
+    if (tr_turns) pthread_cond_broadcast(&ended);
+    pthread_mutex_unlock(&lock);
+}
+
+/* ---- fork ---- */
+
+static void take_lock(void) { pthread_mutex_lock(&lock); }
+static void give_back_lock(void) { pthread_mutex_unlock(&lock); }
+
+static void forget_other_threads(void) {
+    for (tr_turn *turn = tr_turns; turn; turn = turn->next)
+        if (!pthread_equal(turn->thread, pthread_self())) *link_to(turn) = turn->next;
+    pthread_cond_init(&ended, NULL);
+    give_back_lock();
+}
+
+__attribute__((constructor)) static void guard_fork(void) {
+    pthread_atfork(take_lock, give_back_lock, forget_other_threads);
+}
