@@ -389,32 +389,24 @@ def test_init_that_only_python_could_settle_is_refused(command, setup, want):
         ("from settings import *", 1),
         ("from math import *\nN = [pow(2, 3)]", 1),
         ("from settings import *\nN = [max(1, 2)]", 0),
-    ],
-)
-def test_name_that_a_star_import_may_set_is_not_guessed(command, setup, status):
-    done = command("check", "p.py", text=f"import treadle as ti\n{setup}\n{KERNEL}")
-    assert done[0] == status
-    assert ("only Python can run" in done[2]) == bool(status)
-
-
-@pytest.mark.parametrize(
-    ("setup", "status"),
-    [
-        ("globals().update(N=[2])", 1),
-        ("names = vars()\nN = [1]\nnames['N'] = [2]", 1),
-        ("globals()['N'][0] = 2", 1),
-        ("def load():\n    exec('N = [2]', load.__globals__)", 1),
-        ("exec(open('settings.txt').read())", 1),
-        ("import sys\nsetattr(sys.modules[__name__], 'N', [2])", 1),
-        ("import __main__ as me\nme.N = [2]", 1),
-        ("import p\np.N = [2]", 1),
-        ("from sys import modules", 1),
-        ("import math\nmath.pi = 3\nN = [int(math.pi)]", 1),
-        ("import sys\nif 'x' in globals() or 'x' in sys.modules:\n    globals()['main']()", 0),
-        ("model.eval()\nprint(vars(options), model.modules())", 0),
+        ("N = [1]\nglobals().update(N=[2])", 1),
+        ("N = [1]\nnames = vars()\nN = [1]\nnames['N'] = [2]", 1),
+        ("N = [1]\nglobals()['N'][0] = 2", 1),
+        ("N = [1]\ndef load():\n    exec('N = [2]', load.__globals__)", 1),
+        ("N = [1]\nexec(open('settings.txt').read())", 1),
+        ("N = [1]\nimport sys\nsetattr(sys.modules[__name__], 'N', [2])", 1),
+        ("N = [1]\nimport __main__ as me\nme.N = [2]", 1),
+        ("N = [1]\nimport p\np.N = [2]", 1),
+        ("N = [1]\nfrom sys import modules", 1),
+        ("N = [1]\nimportlib.import_module(__name__).N = [2]", 1),
+        ("N = [1]\nmatch settings:\n    case {'n': N} if N:\n        pass", 1),
+        ("N = [1]\nfrom library import p\nimport library.p\nimportlib.import_module('other')", 0),
+        ("N = [1]\nimport math\nmath.pi = 3\nN = [int(math.pi)]", 1),
+        ("N = [1]\nif a in globals() or a in sys.modules:\n    globals()[a]()", 0),
+        ("N = [1]\nmodel.eval()\nprint(vars(options), model.modules())", 0),
     ],
 )
 def test_name_that_may_be_set_without_being_named_is_not_guessed(command, setup, status):
-    done = command("check", "p.py", text=f"import treadle as ti\nN = [1]\n{setup}\n{KERNEL}")
+    done = command("check", "p.py", text=f"import treadle as ti\n{setup}\n{KERNEL}")
     assert done[0] == status
     assert ("only Python can run" in done[2]) == bool(status)

@@ -38,6 +38,13 @@ def test_function_given_a_run_time_value(monkeypatch):
     assert k(3) == 9 / 8 + 9 / 4 + 1 / 8
 
 
+def test_lambdas():
+    by = 3
+    steps = (lambda x: by * x, lambda x, y=2: x if x < y else y, (lambda: lambda x: x or -1)())
+    k = kernel_of("sum([step(x) for step in steps])", {"steps": steps}, "x: int")
+    assert [k(x) for x in range(4)] == [sum(step(x) for step in steps) for x in range(4)]
+
+
 def test_arrays_vectors_funcs_and_callable_objects():
     @ti.func
     def three():
@@ -101,10 +108,54 @@ def test_methods_and_properties_that_reach_a_field():
     assert [k(tally), k(tally), tally.n[None]] == [3, 6, 2]
 
 
+@pytest.mark.parametrize("changes", [0, 4])
+def test_function_that_comes_to_reach_a_field(changes):
+    points, is_live = ti.types.struct(n=int).field(shape=1), False
+
+    def count():
+        return points[0].n if is_live else idle
+
+    @ti.kernel
+    def k() -> int:
+        points[0].n += 1
+        return count()
+
+    for idle in range(changes, -1, -1):  # The result may have become a hidden argument.
+        assert k() == idle
+    points[0].n, is_live = 0, True
+    assert k() == 1
+
+
+def test_function_may_call_a_kernel_only_if_that_has_no_fields():
+    tally = Tally()
+    bump, square = (
+        kernel_of("tally.bump() or 0", {"tally": tally}),
+        kernel_of("x * x", {}, "x: int"),
+    )
+    bump(), bump()
+    assert kernel_of("f()", {"f": lambda: square(3)})() == 9
+    with pytest.raises(ti.CompileError, match="cannot call a kernel"):
+        kernel_of("f()", {"f": lambda: bump()})()
+    assert tally.read() == 2
+
+
+def test_function_that_catches_exceptions_is_not_misled():
+    tally = Tally()
+
+    def careful():
+        try:
+            return np.asarray(tally.n).item()
+        except BaseException:
+            return -1
+
+    with pytest.raises(ti.CompileError):
+        kernel_of("careful()", {"careful": careful})()
+
+
 @pytest.mark.parametrize("expression", ["t.total()", "t[0]", "part()", "short()", "np.sinh(x)"])
 def test_code_that_cannot_be_compiled_is_a_located_error(expression):
     t = Tally()
-    env = {"t": t, "part": functools.partial(t.read), "short": lambda: t.n[None], "np": np}
+    env = {"t": t, "part": functools.partial(t.read), "short": lambda: {t.n[None]}.pop(), "np": np}
     with pytest.raises(ti.CompileError, match=r"<kernel text \d+>:1:"):
         kernel_of(expression, env, "x: float")(1)
 

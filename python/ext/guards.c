@@ -1,6 +1,6 @@
 /* Checks, at each call, that what an instance read from Python is still the same. A guard is a
  * tuple (kind, owner, key, value), made by treadle._guards. */
-#include "extension.h"
+#include "watching.h"
 
 enum { GLOBAL, CELL, ATTRIBUTE, PROBE };
 
@@ -41,26 +41,33 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
 
 /* A new reference; NULL, perhaps with an exception set, if there is no such value any more. */
 static PyObject *read_again(long kind, PyObject *owner, PyObject *key) {
-    switch (kind) {
-    case GLOBAL: {
-        PyObject *value = PyDict_GetItemWithError(owner, key);
-        return Py_XNewRef(value || PyErr_Occurred() ? value : Py_NotImplemented);
-    }
-    case CELL: return Py_XNewRef(PyCell_GET(owner));
-    case ATTRIBUTE: return PyObject_GetAttr(owner, key);
-    default: return PyObject_CallObject(owner, key);
-    }
+    if (kind == CELL) return Py_XNewRef(PyCell_GET(owner));
+    tr_reading_state outer = tr_begin_reading();
+    PyObject *value = kind == PROBE ? PyObject_Vectorcall(owner, &PyTuple_GET_ITEM(key, 0),
+                                                          (size_t)PyTuple_GET_SIZE(key), NULL)
+                                    : PyObject_GetAttr(owner, key);
+    if (!tr_end_reading(outer)) Py_CLEAR(value);
+    return value;
 }
 
 static int check_guard(PyObject *guard) {
-    PyObject *now = read_again(PyLong_AsLong(PyTuple_GET_ITEM(guard, 0)),
-                               PyTuple_GET_ITEM(guard, 1), PyTuple_GET_ITEM(guard, 2));
+    long kind = PyLong_AsLong(PyTuple_GET_ITEM(guard, 0));
+    PyObject *owner = PyTuple_GET_ITEM(guard, 1), *key = PyTuple_GET_ITEM(guard, 2);
+    PyObject *old = PyTuple_GET_ITEM(guard, 3), *now;
+    if (kind == GLOBAL) {
+        /* NotImplemented stands for a name that is not there. */
+        now = PyDict_GetItemWithError(owner, key);
+        if (now ? now == old : old == Py_NotImplemented) return TR_UNCHANGED;
+        Py_XINCREF(now);
+    } else {
+        now = read_again(kind, owner, key);
+    }
     if (!now) {
         if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return TR_GUARD_ERROR;
         PyErr_Clear(); /* Compiling again will report it, with the line. */
         return TR_OBJECT_CHANGED;
     }
-    int verdict = tr_compare_captured(PyTuple_GET_ITEM(guard, 3), now);
+    int verdict = tr_compare_captured(old, now);
     Py_DECREF(now);
     return verdict;
 }

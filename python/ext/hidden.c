@@ -1,5 +1,5 @@
 /* Hidden arguments, which a treadle._changing.Recipe works out for each call. */
-#include "extension.h"
+#include "watching.h"
 
 static tr_arg *first_hidden(const tr_instance *instance, tr_arg *args) {
     return args + instance->kernel->param_count + instance->binding.fields.count;
@@ -31,7 +31,9 @@ void tr_read_compiled_hidden(const tr_instance *instance, tr_arg *args) {
 }
 
 int tr_follow_recipe(PyObject *recipe, const tr_instance *instance, tr_arg *args) {
+    tr_reading_state outer = tr_begin_reading();
     PyObject *values = PyObject_CallNoArgs(recipe);
+    if (!tr_end_reading(outer) && values) Py_SETREF(values, Py_NewRef(Py_False));
     if (!values) return TR_GUARD_ERROR;
     int verdict = values == Py_True    ? TR_NUMBER_CHANGED
                   : values == Py_False ? TR_OBJECT_CHANGED

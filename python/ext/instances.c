@@ -1,5 +1,6 @@
 /* Finds the instance that serves a call among those that a kernel has, or makes one. */
 #include "kernel.h"
+#include "watching.h"
 
 /* A kernel that is called with ever new template arguments or globals forgets the oldest. */
 enum { MAX_INSTANCES = 256 };
@@ -106,7 +107,7 @@ static int judge_instance(tr_call *c, const tr_instance_object *instance) {
 }
 
 /* Guards can run Python code, and so other threads: the list may change between any two steps. */
-PyObject *tr_find_instance(tr_call *c) {
+static PyObject *find_or_make(tr_call *c) {
     PyObject *list = c->instances;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {
         PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, i));
@@ -124,4 +125,11 @@ PyObject *tr_find_instance(tr_call *c) {
         if (verdict == TR_GUARD_ERROR) return NULL;
     }
     return make_instance(c, Py_None);
+}
+
+PyObject *tr_find_instance(tr_call *c) {
+    PyObject *found = find_or_make(c);
+    bool has_fields = found && PyTuple_GET_SIZE(((tr_instance_object *)found)->templates.fields);
+    if (has_fields && !tr_note_access()) Py_CLEAR(found);
+    return found;
 }

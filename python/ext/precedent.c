@@ -2,6 +2,7 @@
  * value in each scalar that a proof reads. Such a call is sure to pass the same checks and to choose
  * the same code, so one comparison with a precedent stands in for all of that. */
 #include "kernel.h"
+#include "watching.h"
 
 /* Calls of two kinds in turn would otherwise replace the precedent each time, and never meet it. */
 enum { DEPARTURES_BEFORE_REPLACING = 4 };
@@ -146,6 +147,7 @@ static inline int follow(const tr_instance_object *self, const precedent *p,
     }
     int verdict = PyTuple_GET_SIZE(self->guards) ? tr_check_guards(self->guards) : TR_UNCHANGED;
     if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? -1 : 0;
+    if (p->count > p->params && tr_reading != TR_NOT_READING) return 0;
     for (int i = p->params; i < p->count; i++) {
         tr_arg field;
         if (!tr_read_field(PyTuple_GET_ITEM(self->templates.fields, i - p->params), objects,

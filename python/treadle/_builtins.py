@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import types
+from ._core import note_access
 from ._matrix import Matrix, wrap
 
 
@@ -25,6 +26,7 @@ class Builtin:
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if self._on_host is None:
+            note_access()
             raise RuntimeError(f"{self.name} can be used only inside a kernel or a @ti.func")
         return self._on_host(*args, **keywords)
 

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _struct, _swaps, types
+from . import _core, _struct, _swaps, types
 from ._matrix import Matrix
 from ._storage import Array, Shape, as_shape, checked_index, zeros
 from ._unsupported import refuse
@@ -25,6 +25,7 @@ class Field(Array):
     """An array of scalars, vectors or matrices with a fixed shape, which starts at zero."""
 
     _is_destroyed = False
+    _note_access = staticmethod(_core.note_access)
 
     def __init__(self, dtype: types.DataType, element_shape: Shape = ()) -> None:
         self._dtype, self.element_shape = dtype, element_shape
@@ -190,6 +191,7 @@ class StructField:
         return shape
 
     def __getitem__(self, key: Any) -> _struct.Struct:
+        _core.note_access()
         _swaps.end_run()
         return self._get(key)
 

@@ -5,7 +5,6 @@ import functools
 import inspect
 import itertools
 import linecache
-import os
 import sys
 import textwrap
 import typing
@@ -16,7 +15,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 from . import types
-from ._core import Bindable, CompileError, Kernel, max_source_bytes
+from ._core import Bindable, CompileError, Kernel, max_source_bytes, note_access
 
 
 class Function:
@@ -25,23 +24,26 @@ class Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):
             raise TypeError(f"expected a function made with `def`, but got {function!r}")
-        if function.__name__ == "<lambda>":
-            raise TypeError("expected a function made with `def`, but got a lambda")
         self.function = function
         self.history: Any = None  # Of what a kernel has captured; see _changing.py.
         try:
-            # Given the code, and not the function, this does not look through other decorators.
-            lines, self.first_line = inspect.getsourcelines(function.__code__)
+            self.text, self.first_line = self._read_text()
         except OSError:
             raise CompileError(
                 f"the source of {function.__name__}() cannot be found; put it in a file, or pass "
                 "its text to ti.kernel_from_source"
             ) from None
-        self.text = "".join(lines)
         self.annotations = {
             name: _for_compiler(_evaluate(annotation, function))
             for name, annotation in function.__annotations__.items()
         }
+
+    def _read_text(self) -> tuple[str, int]:
+        if self.function.__name__ == "<lambda>":
+            raise TypeError("expected a function made with `def`, but got a lambda")
+        # Given the code, and not the function, this does not look through other decorators.
+        lines, first_line = inspect.getsourcelines(self.function.__code__)
+        return "".join(lines), first_line
 
     def annotation(self, name: str) -> Any:
         """In the form that the compiler takes, or NotImplemented if there is none."""
@@ -92,6 +94,7 @@ class Func(Function, Bindable):
     """A function that kernels inline."""
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
+        note_access()
         raise RuntimeError(
             f"{self.function.__name__}() is a @ti.func, so it can be called only from a kernel"
         )
@@ -102,31 +105,6 @@ class PyFunc(Func):
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return self.function(*args, **keywords)
-
-
-class PlainFunc(Func):
-    """A Python function that a kernel inlines, though it has no decorator."""
-
-    def __init__(self, function: FunctionType) -> None:
-        super().__init__(function)
-        code = function.__code__
-        # Its text is read only now, long after Python read it.
-        if os.path.isfile(code.co_filename) and code not in _code_in(code.co_filename):
-            raise CompileError(
-                f"the file of {code.co_name}() does not hold the code that Python runs; "
-                "import it again, or mark the function with @ti.func"
-            )
-
-    def annotation(self, name: str) -> Any:
-        """As in Python, annotations convert nothing."""
-        return None
-
-
-def _code_in(path: str) -> list[CodeType]:
-    found = [compile("".join(linecache.getlines(path)), path, "exec", dont_inherit=True)]
-    for code in found:
-        found.extend(each for each in code.co_consts if isinstance(each, CodeType))
-    return found
 
 
 class BoundKernel(functools.partial[Any]):
@@ -188,9 +166,9 @@ def kernel(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]
 class Namespace(dict[str, Any]):
     """The globals of generated text: its own names, and behind them the caller's, kept live."""
 
-    def __init__(self, env: Mapping[str, Any]) -> None:
+    def __init__(self, env: Mapping[str, Any], can_grow: bool) -> None:
         super().__init__()
-        self.env = env
+        self.env, self.can_grow = env, can_grow  # Once the text has run.
 
     def __missing__(self, name: str) -> Any:
         if name == "ti" and name not in self.env:
@@ -208,6 +186,7 @@ class Namespace(dict[str, Any]):
 
 
 _texts = itertools.count(1)
+_NO_NAMES = {"_treadle_constant": True}
 
 
 def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kernel:
@@ -230,7 +209,7 @@ def kernel_from_source(text: str, env: Mapping[str, Any] | None = None) -> Kerne
     except (RecursionError, MemoryError, ValueError) as error:
         raise CompileError(f"{path}: error: Python cannot parse the text: {error!r}") from None
 
-    namespace = Namespace({} if env is None else env)
+    namespace = Namespace(_NO_NAMES if env is None else env, can_grow="global" in text)
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
     weakref.finalize(namespace, linecache.cache.pop, path, None)
     namespace.run(code)

@@ -14,6 +14,7 @@ from . import (
     _signature,
     _templates,
     _values,
+    _watching,
 )
 from ._core import Kernel, View
 from ._schedule import Schedule
@@ -22,6 +23,7 @@ from ._unsupported import refuse
 
 Host, host_for_body = _host.Host, _hiding.HidingHost
 are_same, as_python_sees = _guards.are_same, _host.as_python_sees
+refuse_access = _watching.refuse_access
 current_stream = _dlpack.current_stream
 bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
 split_arguments, join_results = _signature.split_arguments, _signature.join_results

@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from ._function import Func, Function, Namespace, PlainFunc
+from ._function import Func, Function, Namespace
 from ._guards import is_constant, read_cell, read_global
 from ._matrix import Matrix
+from ._plain import PlainFunc
 from ._reading import Reader
 from ._recipe import Fresh, Step, present
 from ._struct import Struct
@@ -70,7 +71,9 @@ class Host(Reader):
         if name in cells:
             return self._variable(read_cell, cells[name], name)
         names = function.__globals__
-        value = self._variable(read_global, names, name)
+        value: Any = NotImplemented
+        if not isinstance(names, Namespace) or names.can_grow or name in names:
+            value = self._variable(read_global, names, name)
         if value is NotImplemented and isinstance(names, Namespace):
             value = self._in_environment(names, name)
         return self._builtin(names, name) if value is NotImplemented else value
@@ -143,6 +146,11 @@ class Host(Reader):
 
     def attribute(self, owner: Any, name: str) -> Any:
         name = as_python_sees(name)
+        if type(owner) is ModuleType and name in vars(owner):
+            return self._keep(getattr, (owner, name), getattr(owner, name))
+        member = inspect.getattr_static(type(present(owner)), name, None)
+        if isinstance(member, property) and isinstance(member.fget, Func):
+            return self._getter(self._of_class(owner, name), owner)
         try:
             return self._read(getattr, owner, name, is_pure=True)
         except UnsupportedError:
@@ -150,9 +158,9 @@ class Host(Reader):
         except AttributeError:
             return NotImplemented
         except FieldReachedError:
-            if not isinstance(inspect.getattr_static(type(present(owner)), name, None), property):
+            if not isinstance(member, property):
                 raise
-        return self._getter(self._of_class(owner, name), owner)
+            return self._getter(self._of_class(owner, name), owner)
 
     def _of_class(self, owner: Any, name: str) -> Any:
         kind = type(present(owner))
@@ -164,7 +172,7 @@ class Host(Reader):
     def _getter(self, member: property, owner: Any) -> Getter:
         func = self.as_func(member.fget)
         if not isinstance(func, Func):
-            raise TypeError("the getter of this property is not a function made with `def`")
+            raise TypeError("the getter of this property is not a Python function")
         return Getter(func, owner)
 
     def struct_attribute(self, kind: StructType, name: str) -> Any:
@@ -181,6 +189,8 @@ class Host(Reader):
     def item(self, owner: Any, key: Any) -> Any:
         if _is_plain_tuple(owner) and type(key) is int:
             return owner[key]
+        if type(owner) is list and type(key) is int:
+            return self._keep(operator.getitem, (owner, key), owner[key])
         return self._read(operator.getitem, owner, key, is_pure=True)
 
     def iterate(self, owner: Any, limit: int) -> Any:

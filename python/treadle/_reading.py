@@ -23,9 +23,10 @@ import numpy as np
 from ._builtins import Builtin
 from ._changing import form_of, print_of
 from ._guards import Guard, are_alike, are_same, guard_for, is_constant, is_immutable
-from ._recipe import Changing, Fresh, Recipe, Step, has_class_of, has_form_of, present
+from ._recipe import Changing, Fresh, Recipe, Step, has_form_of, present
 from ._values import METHOD, OBJECT, classify
 from ._watching import UnrepeatableError, Watcher
+from .types import MAX_RANK
 
 Read = Callable[..., Any]
 Args = tuple[Any, ...]
@@ -57,7 +58,15 @@ def _are_fixed(args: Any) -> bool:
 
 def _name_of(read: Read, args: Args) -> Hashable:
     """Equal only for equal readings, as long as their arguments live."""
-    return id(read), *(repr(x) if type(x) in (int, float, str) else id(x) for x in args)
+    return id(read), *map(_name_of_argument, args)
+
+
+def _name_of_argument(value: Any) -> Any:
+    if type(value) is tuple and len(value) <= MAX_RANK:  # An index, which is made anew each time.
+        return tuple(map(_name_of_argument, value))
+    if type(value) is float:
+        return value.hex()
+    return (type(value), value) if type(value) in (int, str) else id(value)
 
 
 def _key_of(read: Read, args: Args) -> Hashable:
@@ -113,7 +122,7 @@ class Reader:
             return self._keep(read, args, value, may_hide, sources)
         kind = classify(value)[0]
         if kind in (OBJECT, METHOD) and type(value) is type(twin):
-            index = self._recipe.add(read, args, has_class_of(value))
+            index = self._recipe.add(read, args, type(value))
             return Fresh(index, value, twin, _key_of(read, args), sources, kind)
         if not are_alike(value, twin):
             raise UnrepeatableError("gives another result each time")
@@ -153,10 +162,10 @@ class Reader:
         elif any(isinstance(each, Step) for each in args):
             self._recipe.add(read, args, functools.partial(are_same, value))
         else:
-            self._guards.setdefault(name, guard_for(read, args, value))
+            first = self._guards.setdefault(name, guard_for(read, args, value))[3]
             self._plain_readings[name] = functools.partial(read, *args)
             self._results[key] = value
-            return value
+            return first if are_same(first, value) else value  # So that calls of it share a guard.
         if not sources:
             self._results[key] = value
         if not _has_fresh(args):  # A step may change a fresh object, so each is taken.

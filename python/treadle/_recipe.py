@@ -1,7 +1,6 @@
 """Readings whose results feed later ones, and which each call therefore takes again in order."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from ._changing import form_of
 
-Check = Callable[[Any], bool]  # Whether the compiled code serves for a step's new result.
+# Whether the compiled code serves for a step's new result: a test, or the class that it must have.
+Check = type | Callable[[Any], bool]
 
 
 @dataclasses.dataclass(eq=False)
@@ -39,16 +39,8 @@ def present(value: Any) -> Any:
 
 
 def has_form_of(value: Any) -> Check:
-    return functools.partial(_has_form, form_of(value))
-
-
-def _has_form(form: object, value: Any) -> bool:
-    return type(value) is form or form_of(value) == form
-
-
-def has_class_of(value: Any) -> Check:
-    kind = type(value)
-    return lambda new: type(new) is kind
+    form = form_of(value)
+    return form if isinstance(form, type) else lambda new: form_of(new) == form
 
 
 class Recipe:
@@ -84,7 +76,7 @@ class Recipe:
                 value = values[index] = function(*map(values.__getitem__, inputs))
             except Exception:
                 return False  # Compiling again will report it, with the line.
-            if not check(value):
+            if type(value) is not check and (isinstance(check, type) or not check(value)):
                 is_choice = index in self._choices
                 is_container = isinstance(value, np.ndarray | list | tuple | dict)
                 return isinstance(value, int | float | np.generic) or (

@@ -246,6 +246,9 @@ class Array:
     def m(self) -> int:
         return (*self.element_shape, 1, 1)[1]
 
+    def _note_access(self) -> None:
+        """Comes before Python code reads or writes elements."""
+
     def _describe_element(self) -> str:
         return f"{self.dtype} {self.element_shape}" if self.element_shape else str(self.dtype)
 
@@ -264,6 +267,7 @@ class Array:
         return type(self), classify(self)
 
     def __getitem__(self, key: Any) -> Any:
+        self._note_access()
         if self.element_shape:
             _swaps.end_run()
         return self._get(key)
@@ -278,6 +282,7 @@ class Array:
         self._store(key, _swaps.value_to_store(self, key, value) if self.element_shape else value)
 
     def _store(self, key: Any, value: Any) -> None:
+        self._note_access()
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
         self._storage.set(index, value if is_plain else self._as_element(value))
@@ -292,6 +297,7 @@ class Array:
         return str(self.to_numpy())
 
     def fill(self, value: Any) -> None:
+        self._note_access()
         element = self._as_element(value)
         if element.ndim:
             self._storage.from_numpy(element)
@@ -300,11 +306,13 @@ class Array:
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
         """A copy of the elements. With `keep_dims`, each vector is a matrix of one column."""
+        self._note_access()
         array = self._storage.to_numpy(dtype)
         return array[..., None] if keep_dims and len(self.element_shape) == 1 else array
 
     def from_numpy(self, array: Any) -> None:
         """Copies in an array of the same shape, converting its elements."""
+        self._note_access()
         shapes = [self._storage.shape]
         if len(self.element_shape) == 1:
             shapes += [(*self.shape, self.n, 1), (*self.shape, 1, self.n)]
@@ -325,6 +333,7 @@ class Array:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """On the host it is a view. A copy that nobody asked for is read-only, as a change to it
         would be lost."""
+        self._note_access()
         storage = self._storage
         if storage._on_host is not None:
             storage.memory.is_lent |= not copy
@@ -351,6 +360,7 @@ class Array:
         copy: bool | None = None,
     ) -> Any:
         """Lends the elements to another library: in place, unless it asks otherwise."""
+        self._note_access()
         storage, own = self._storage, self.__dlpack_device__()
         moves = dl_device not in (None, own)
         if moves and (copy is False or dl_device != (_dlpack.HOST, 0)):

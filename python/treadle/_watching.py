@@ -11,15 +11,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from types import BuiltinMethodType, FrameType, MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _core
-from ._builtins import Builtin
-from ._field import Field
-from ._function import Func
 
-# The methods of a field that read or write its elements.
-_ACCESSES = {"__getitem__", "__setitem__", "__dlpack__", "fill", "from_numpy", "to_numpy"}
 _METHODS = (MethodType, BuiltinMethodType)
 _TIMELESS = {"get_clock_info", "mktime", "sleep", "strptime"}  # Of the module `time`.
 
@@ -27,11 +22,11 @@ _TIMELESS = {"get_clock_info", "mktime", "sleep", "strptime"}  # Of the module `
 class FieldReachedError(Exception):
     """The code reaches a field or calls a func, so that only a kernel can run it."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            "this Python code reaches a field or a func, and cannot be compiled; "
-            "write it as a @ti.func"
-        )
+
+def refuse_access() -> NoReturn:
+    raise FieldReachedError(
+        "this Python code reaches a field or a func, and cannot be compiled; write it as a @ti.func"
+    )
 
 
 class UnrepeatableError(Exception):
@@ -69,8 +64,6 @@ class Watcher:
         """Is told of each call: of `builtin`, or else of the Python function that has `frame`."""
         if builtin is None:
             self._names.update(frame.f_code.co_names)
-            if _needs_kernel(frame):
-                raise _Stop(FieldReachedError())
 
     def _see_and_judge(self, frame: FrameType, builtin: Any) -> None:
         self._see(frame, builtin)
@@ -100,15 +93,6 @@ def _call(function: Callable[..., Any], args: Sequence[Any]) -> Any:
 
 def _call_first(callee: Any, *args: Any) -> Any:
     return callee(*args)
-
-
-def _needs_kernel(frame: FrameType) -> bool:
-    code = frame.f_code
-    if code is Builtin.__call__.__code__:
-        return frame.f_locals["self"]._on_host is None
-    if code.co_name in _ACCESSES:
-        return issubclass(type(frame.f_locals.get("self")), Field)
-    return code is Func.__call__.__code__
 
 
 def _is_clock(builtin: Any) -> bool:

@@ -49,6 +49,24 @@ static bool has_run_time_part(tr_evaluator *ev, const tr_value *v) {
     return found;
 }
 
+typedef struct {
+    tr_evaluator *ev;
+    void *function;
+} parsing;
+
+static void parse(void *state) {
+    const parsing *p = state;
+    tr_def_of(p->ev, p->function);
+}
+
+/* The function may lie in a library, whose reader needs to be shown the call too. */
+static void parse_or_point_here(tr_evaluator *ev, void *function) {
+    if (tr_attempt(ev->cx, ev->cx->error, parse, &(parsing){ev, function})) return;
+    if (ev->cx->error->status == TR_COMPILE_ERROR)
+        tr_add_note(ev->cx->error, ev->b.at, "this call needs it to be compiled as a func");
+    tr_bail(ev->cx);
+}
+
 static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *given) {
     tr_value func = callee;
     func.kind = VALUE_FUNC;
@@ -60,6 +78,7 @@ static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_argumen
                   tr_describe(ev, &callee));
     }
     tr_arguments args = {.callee = given->callee};
+    parse_or_point_here(ev, func.kind == VALUE_METHOD ? func.tuple.items[0].handle : func.handle);
     if (func.kind == VALUE_METHOD) func = tr_unbind(ev, func, &args);
     for (int i = 0; i < given->values.count; i++)
         tr_add_argument(ev, &args, given->names.items[i], given->values.items[i]);

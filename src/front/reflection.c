@@ -2,8 +2,6 @@
  * What it gets hold of can be kept and used at any time, so its place in the file is no help. */
 #include "front/skim.h"
 
-#include "front/builtin.h"
-
 static bool is_any(const tr_token *t, const char *const *words) {
     if (t->kind != TOKEN_NAME && t->kind != TOKEN_SYMBOL) return false;
     while (*words && strcmp(t->text, *words) != 0) words++;
@@ -19,16 +17,38 @@ static bool only_looks(const tr_token *first, const tr_token *t, const tr_token 
     return tr_token_is(after, "[") && tr_token_is(tr_skim_item(after), "(");
 }
 
-static bool is_own_module(const tr_token *t, const char *path) {
-    const char *slash = strrchr(path, '/'),
-               *rest = tr_after_prefix(slash ? slash + 1 : path, t->text);
-    return IS_ANY(t, "__main__") || (rest && strcmp(rest, ".py") == 0);
+static bool is_own_module(const char *name, size_t length, const char *path) {
+    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+    if (length == strlen("__main__") && strncmp(name, "__main__", length) == 0) return true;
+    return strncmp(file, name, length) == 0 && strcmp(file + length, ".py") == 0;
 }
 
-static bool reflects(const tr_token *first, const tr_token *t) {
-    if (IS_ANY(t, "__globals__", "__builtins__", "__defaults__", "__code__", "__import__",
-               "f_globals", "f_locals", "getmodule", "import_module"))
+/* Whether the argument of `import_module` is the name of another file, in quotes. */
+static bool names_another_module(const tr_token *open, const char *path) {
+    if (!tr_token_is(open, "(") || open[1].kind != TOKEN_STRING || !tr_token_is(open + 2, ")"))
+        return false;
+    const char *text = open[1].text;
+    return strchr("'\"", text[0]) && !is_own_module(text + 1, strlen(text) - 2, path);
+}
+
+/* `t` is at the word `import`. */
+static const tr_token *reflecting_import(const tr_token *first, const tr_token *t,
+                                         const char *path) {
+    bool has_package = t > first && t[-1].kind == TOKEN_NAME;
+    if (has_package && !IS_ANY(t - 1, "sys")) return NULL;
+    for (t++; t->kind < TOKEN_NEWLINE && !tr_token_is(t, ";"); t++) {
+        if (t->kind != TOKEN_NAME || IS_ANY(t - 1, ".", "as")) continue;
+        if (IS_ANY(t, "builtins", "modules") || is_own_module(t->text, strlen(t->text), path))
+            return t;
+    }
+    return NULL;
+}
+
+static bool reflects(const tr_token *first, const tr_token *t, const char *path) {
+    if (IS_ANY(t, "__globals__", "__builtins__", "__defaults__", "__code__", "f_globals",
+               "f_locals", "getmodule"))
         return true;
+    if (IS_ANY(t, "import_module", "__import__")) return !names_another_module(t + 1, path);
     if (t > first && tr_token_is(t - 1, "."))
         return IS_ANY(t, "modules") && !tr_token_is(t + 1, "(") &&
                !only_looks(first, t - 2 < first ? t : t - 2, t + 1);
@@ -39,13 +59,11 @@ static bool reflects(const tr_token *first, const tr_token *t) {
 }
 
 const tr_token *tr_skim_reflection(const tr_token *first, const char *path) {
-    bool importing = false;
     for (const tr_token *t = first; t->kind != TOKEN_END; t++) {
-        if (t->kind >= TOKEN_NEWLINE || tr_token_is(t, ";")) importing = false;
-        importing |= tr_token_is(t, "import");
-        if (t->kind != TOKEN_NAME) continue;
-        if (importing && (is_own_module(t, path) || IS_ANY(t, "builtins", "modules"))) return t;
-        if (reflects(first, t)) return t;
+        const tr_token *imported =
+            tr_token_is(t, "import") ? reflecting_import(first, t, path) : NULL;
+        if (imported) return imported;
+        if (t->kind == TOKEN_NAME && reflects(first, t, path)) return t;
     }
     return NULL;
 }

@@ -54,9 +54,20 @@ static void add_names(tr_ctx *cx, tr_token_list *out, const tr_token *t) {
         if (t->kind == TOKEN_NAME && !is_one_of(t - 1, ".")) TR_PUSH(cx, *out, t);
 }
 
+/* What follows `case`. Only a pattern ends in a colon; otherwise `case` is a variable. */
+static void add_captures(tr_ctx *cx, tr_token_list *out, const tr_token *t) {
+    const tr_token *end = t;
+    while (!ends_clause(end) && !tr_token_is(end, "if")) end = tr_skim_item(end);
+    if (!is_one_of(end, ":") && !tr_token_is(end, "if")) return;
+    for (; t < end; t++)
+        if (t->kind == TOKEN_NAME && !is_one_of(t - 1, ".") && !is_one_of(t + 1, ".("))
+            TR_PUSH(cx, *out, t);
+}
+
 /* Returns the start of the next clause. */
 static const tr_token *skim_clause(tr_ctx *cx, targets *out, const tr_token *start) {
     const tr_token *t = start, *pattern = start;
+    if (t->kind == TOKEN_NAME && strcmp(t->text, "case") == 0) add_captures(cx, &out->bound, t + 1);
     if (t->kind == TOKEN_NAME && is_one_of(t + 1, ":")) {
         TR_PUSH(cx, out->bound, t);
         while (t->kind < TOKEN_NEWLINE && !is_one_of(t, "=;")) t = tr_skim_item(t);

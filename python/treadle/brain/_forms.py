@@ -58,7 +58,8 @@ class Form:
                 loop(form, {first}, {second}, ({given}), {result})
         """
         loop = getattr(_loops, LOOP_NAMES[self.result])
-        kernel = ti.kernel_from_source(text, {"Checked": Checked, "bound": (loop, self)})
+        names = {"Checked": Checked, "bound": (loop, self), "_treadle_constant": True}
+        kernel = ti.kernel_from_source(text, names)
         if self.manner != SHORT_ROWS or self.result != ROWS:
             return kernel
         schedule = kernel.schedule()

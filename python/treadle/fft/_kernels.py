@@ -55,6 +55,7 @@ def _compile(end: End, name: str, parameters: list[str], body: list[str]) -> Ker
         "Array": types.ndarray(),
         "Pairs": types.ndarray(types.vector(2)),
         "Constant": types.template(),
+        "_treadle_constant": True,  # Calls need not check that these are as they were.
     }
     made = kernel_from_source(
         "\n    ".join([f"def {name}({', '.join(parameters)}):", *body]), names
