@@ -38,12 +38,6 @@ static bool exact_integers(tr_op op, tr_wide a, tr_wide b, tr_wide *out) {
 }
 
 static tr_value fold_floats(tr_op op, double a, double b) {
-    if (op == TR_MOD || op == TR_FLOORDIV) {
-        double rest = fmod(a, b);
-        bool crosses = rest != 0 && (rest < 0) != (b < 0);
-        if (op == TR_MOD) return tr_float_value(copysign(crosses ? rest + b : rest, b));
-        return tr_float_value(copysign(nearbyint((a - rest) / b) - crosses, a / b));
-    }
     tr_type type = tr_op_has(op, TR_COMPARES) ? TR_BOOL : TR_F64;
     tr_bits operands[] = {tr_float_bits(TR_F64, a), tr_float_bits(TR_F64, b), 0};
     tr_bits result = tr_evaluate(op, type, (tr_type[]){TR_F64, TR_F64}, operands);

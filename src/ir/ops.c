@@ -21,7 +21,6 @@ static tr_wide multiply(tr_wide a, tr_wide b) {
 
 static bool in_width(tr_type t, tr_wide shift) { return shift >= 0 && shift < tr_types[t].bits; }
 static double rounded(tr_type t, double value) { return tr_bits_float(tr_float_bits(t, value)); }
-static double quotient(tr_type t, double a, double b) { return rounded(t, a / b); }
 
 static uint64_t low_bits(tr_type t, tr_wide a) {
     return tr_wrap(tr_int_type(tr_types[t].bits, false), (uint64_t)a);
@@ -31,8 +30,24 @@ static tr_wide floor_divide(tr_wide a, tr_wide b) {
     return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : a;
 }
 
-static double modulo(tr_type t, double a, double b) {
-    return a - rounded(t, b * floor(quotient(t, a, b)));
+/* Python's `%` and `//`, but for a divisor of zero. lower/expand.c gives the same values. */
+static bool has_other_sign(double rest, double b) { return rest != 0 && (rest < 0) != (b < 0); }
+
+static double float_remainder(double a, double b) {
+    double rest = fmod(a, b);
+    return copysign(has_other_sign(rest, b) ? rest + b : rest, b);
+}
+
+static double float_quotient(double a, double b) {
+    if (b == 0) return a / b;
+    double rest = fmod(a, b), near = (a - rest) / b - has_other_sign(rest, b), below = floor(near);
+    return copysign(below + (near - below > 0.5), a / b);
+}
+
+static double fused(tr_type t, const tr_bits *operands) {
+    double a = tr_bits_float(operands[0]), b = tr_bits_float(operands[1]),
+           c = tr_bits_float(operands[2]);
+    return t == TR_F64 ? fma(a, b, c) : fmaf((float)a, (float)b, (float)c);
 }
 
 #define INTEGER_CASE(id, name, symbol, arity, flags, cost, s, u, f, c, integer, real)              \
@@ -85,6 +100,7 @@ tr_bits tr_evaluate(tr_op op, tr_type type, const tr_type *types, const tr_bits 
     tr_type t = types[0];
     tr_bits a = operands[0], b = tr_ops[op].arity > 1 ? operands[1] : 0;
     if (op == TR_SELECT) return a ? b : operands[2];
+    if (op == TR_FMA) return tr_float_bits(type, fused(type, operands));
     if (op == TR_CAST) return tr_convert(type, t, a);
     if (op == TR_POWI) return integer_power(type, a, tr_bits_int(types[1], b));
     if (op == TR_BIT_CAST) {

@@ -39,10 +39,10 @@ enum {
     X(SUB,      "sub",      "-",   2, TR_NUMBERS,                           1, "sub",      "sub",      "fsub",     "-",     a - b,                  a - b)        \
     X(MUL,      "mul",      "*",   2, TR_NUMBERS | TR_COMMUTES,             1, "mul",      "mul",      "fmul",     "*",     multiply(a, b),         a * b)        \
     X(DIV,      "div",      "/",   2, TR_FLOATS,                           10, "",         "",         "fdiv",     "/",     0,                      a / b)        \
-    X(FLOORDIV, "floordiv", "//",  2, TR_NUMBERS,                          16, "",         "",         "",         "",      floor_divide(a, b),     floor(quotient(t, a, b))) \
-    X(MOD,      "mod",      "%",   2, TR_NUMBERS,                          18, "",         "",         "",         "",      a - b * floor_divide(a, b), modulo(t, a, b)) \
+    X(FLOORDIV, "floordiv", "//",  2, TR_NUMBERS,                          16, "",         "",         "",         "",      floor_divide(a, b),     float_quotient(a, b)) \
+    X(MOD,      "mod",      "%",   2, TR_NUMBERS,                          18, "",         "",         "",         "",      a - b * floor_divide(a, b), float_remainder(a, b)) \
     X(RAW_DIV,  "raw_div",  NULL,  2, TR_NUMBERS | TR_IN_TI,               14, "sdiv",     "udiv",     "fdiv",     "/",     b ? a / b : a,          a / b)        \
-    X(RAW_MOD,  "raw_mod",  NULL,  2, TR_NUMBERS | TR_IN_TI,               16, "",         "",         "frem",     "fmod",  b ? a % b : 0,          fmod(a, b))   \
+    X(RAW_MOD,  "raw_mod",  NULL,  2, TR_NUMBERS | TR_IN_TI,               16, "",         "",         "=fmod",    "fmod",  b ? a % b : 0,          fmod(a, b))   \
     X(POW,      "pow",      "**",  2, TR_MATHS,                            70, "",         "",         "=pow",     "pow",   0,                      pow(a, b))    \
     X(MIN,      "min",      NULL,  2, TR_ANY_TYPE | TR_COMMUTES | TR_IN_TI, 2, "@smin",    "@umin",    "@minnum",  "fmin",  TR_MIN(a, b),           fmin(a, b))   \
     X(MAX,      "max",      NULL,  2, TR_ANY_TYPE | TR_COMMUTES | TR_IN_TI, 2, "@smax",    "@umax",    "@maxnum",  "fmax",  TR_MAX(a, b),           fmax(a, b))   \
@@ -75,8 +75,9 @@ enum {
     X(ACOS,     "acos",     NULL,  1, TR_MATHS,                            50, "",         "",         "=acos",    "acos",  0,                      acos(a))      \
     X(TANH,     "tanh",     NULL,  1, TR_MATHS,                            50, "",         "",         "=tanh",    "tanh",  0,                      tanh(a))      \
     X(ATAN2,    "atan2",    NULL,  2, TR_MATHS,                            60, "",         "",         "=atan2",   "atan2", 0,                      atan2(a, b))  \
-/* These mix types, so each reader has a case of its own for them. */                                                                                             \
+/* These have three operands or mix types, so a reader may need a case for each. */                                                                               \
     X(POWI,     "powi",     "**",  2, TR_NUMBERS,                          20, "",         "",         "",         "",      0,                      0)            \
+    X(FMA,      "fma",      NULL,  3, TR_FLOATS,                            1, "",         "",         "@fma",     "fma",   0,                      0)            \
     X(SELECT,   "select",   NULL,  3, TR_ANY_TYPE | TR_IN_TI,               1, "",         "",         "",         "",      0,                      0)            \
     X(CAST,     "cast",     NULL,  1, TR_ANY_TYPE,                          1, "",         "",         "",         "",      0,                      0)            \
     X(BIT_CAST, "bit_cast", NULL,  1, TR_NUMBERS,                           0, "",         "",         "",         "",      0,                      0)

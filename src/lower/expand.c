@@ -37,6 +37,17 @@ static tr_node *truncated_remainder(tr_builder *b, tr_node *x, tr_node *y) {
     return remainder_after(b, x, divisor, tr_binary(b, TR_RAW_DIV, x, divisor));
 }
 
+static tr_node *has_other_sign(tr_builder *b, tr_node *rest, tr_node *y) {
+    return tr_select(b, is(b, y, TR_LT, 0), is(b, rest, TR_GT, 0), is(b, rest, TR_LT, 0));
+}
+
+/* `//` or `%` from a whole quotient that may be one too great, and what that leaves. */
+static tr_node *round_down(tr_builder *b, tr_op op, tr_node *quotient, tr_node *rest, tr_node *y) {
+    tr_node *crossed = has_other_sign(b, rest, y);
+    return op == TR_MOD ? tr_select(b, crossed, tr_binary(b, TR_ADD, rest, y), rest)
+                        : tr_select(b, crossed, tr_with_number(b, TR_SUB, quotient, 1), quotient);
+}
+
 static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     bool floors = op == TR_FLOORDIV || op == TR_MOD, wants_rest = op == TR_MOD || op == TR_RAW_MOD;
     if (floors && y->kind == TR_CONST && (int64_t)y->bits > 0 && !(y->bits & (y->bits - 1)))
@@ -53,21 +64,49 @@ static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y)
     tr_node *quotient = truncated_quotient(b, x, y);
     tr_node *rest = wants_rest ? truncated_remainder(b, x, y) : remainder_after(b, x, y, quotient);
     if (!floors || !tr_is_signed(x->type)) return wants_rest ? rest : quotient;
-    tr_node *crossed =
-        tr_select(b, is(b, y, TR_LT, 0), is(b, rest, TR_GT, 0), is(b, rest, TR_LT, 0));
-    return wants_rest ? tr_select(b, crossed, tr_binary(b, TR_ADD, rest, y), rest)
-                      : tr_select(b, crossed, tr_with_number(b, TR_SUB, quotient, 1), quotient);
+    return round_down(b, op, quotient, rest, y);
 }
 
+/* Python's own steps, which hold for any operands but call the C library. */
+static tr_node *divide_slowly(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
+    tr_node *rest = tr_binary(b, TR_RAW_MOD, x, y);
+    if (op == TR_MOD) return round_down(b, op, NULL, rest, y);
+    tr_node *wide_x = tr_cast(b, TR_F64, x), *wide_y = tr_cast(b, TR_F64, y);
+    rest = tr_cast(b, TR_F64, rest);
+    tr_node *near = tr_binary(b, TR_DIV, tr_binary(b, TR_SUB, wide_x, rest), wide_y);
+    near = round_down(b, op, near, rest, wide_y);
+    tr_node *whole = tr_unary(b, TR_FLOOR, near);
+    tr_node *is_nearer_next = is(b, tr_binary(b, TR_SUB, near, whole), TR_GT, 0.5);
+    whole = tr_select(b, is_nearer_next, tr_with_number(b, TR_ADD, whole, 1), whole);
+    /* The plain quotient has the right sign of zero, and is the answer for a divisor of zero. */
+    tr_node *is_plain = tr_binary(b, TR_OR, is(b, whole, TR_EQ, 0), is(b, y, TR_EQ, 0));
+    tr_node *plain = tr_unary(b, TR_FLOOR, tr_binary(b, TR_DIV, x, y));
+    tr_node *zero = tr_select(b, is(b, y, TR_EQ, 0), plain, tr_with_number(b, TR_MUL, plain, 0));
+    return tr_select(b, is_plain, zero, tr_cast(b, x->type, whole));
+}
+
+/* A fused x - y * floor(x / y) is exact whenever it is smaller than y, as it is unless the quotient
+ * has more digits than the type, or something is not finite. */
 static tr_node *divide_floats(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     if (op == TR_RAW_DIV || op == TR_RAW_MOD) return NULL;
+    if (x->type == TR_F16) {
+        x = tr_cast(b, TR_F32, x);
+        return tr_cast(b, TR_F16, divide_floats(b, op, x, tr_cast(b, TR_F32, y)));
+    }
     tr_node *quotient = tr_unary(b, TR_FLOOR, tr_binary(b, TR_DIV, x, y));
-    if (op == TR_FLOORDIV) return quotient;
-    /* Fused with the subtraction, the product would not round back to x, and 1 % 0.1 would be below
-     * zero. This choice changes no value, but keeps the two apart. */
-    tr_node *whole = tr_binary(b, TR_MUL, y, quotient);
-    whole = tr_select(b, tr_binary(b, TR_EQ, whole, whole), whole, tr_number(b, x, NAN));
-    return tr_binary(b, TR_SUB, x, whole);
+    tr_node *rest =
+        tr_operate(b, TR_FMA, x->type, (tr_node *[]){quotient, tr_unary(b, TR_NEG, y), x});
+    tr_node *size = tr_unary(b, TR_ABS, rest);
+    tr_node *is_exact = tr_binary(b, TR_LT, size, tr_unary(b, TR_ABS, y));
+    if (op == TR_FLOORDIV && x->type == TR_F64) /* From here on, Python's own steps round. */
+        is_exact =
+            tr_binary(b, TR_AND, is_exact, is(b, tr_unary(b, TR_ABS, quotient), TR_LT, 0x1p50));
+    tr_node *result = tr_variable(b, tr_ops[op].name, round_down(b, op, quotient, rest, y));
+    tr_builder otherwise = tr_open_if(b, tr_unary(b, TR_NOT, is_exact));
+    tr_set(&otherwise, result, divide_slowly(&otherwise, op, x, y));
+    if (op == TR_FLOORDIV) return tr_get(b, result);
+    size = tr_unary(b, TR_ABS, tr_get(b, result)); /* Even a zero has the divisor's sign. */
+    return tr_select(b, is(b, y, TR_LT, 0), tr_unary(b, TR_NEG, size), size);
 }
 
 static tr_node *shift(tr_builder *b, tr_op op, tr_node *x, tr_node *count) {
