@@ -189,7 +189,7 @@ def test_just_within(case, run):
 def test_backward_chain_is_typed_in_linear_time(run):
     """Its last line is faulty, and shows that only once every variable has become a float."""
     message, seconds = run(backward_chain(10_000).replace("v0 + 1", "v0 & 1"))
-    assert "'&' is not defined for f32" in message
+    assert "'&' is not defined for f64" in message
     assert seconds < 1
 
 
