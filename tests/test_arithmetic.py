@@ -1,8 +1,9 @@
 """Arithmetic at its edges."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
-from support import Arr1, Arr2
+from support import Arr1, Arr2, kernel_of
 
 import treadle as ti
 
@@ -93,3 +94,120 @@ def test_min_and_max_treat_nan_the_same_everywhere():
     out = np.zeros((4, 71), np.float32)
     extremes(np.full(71, np.nan, np.float32), np.full(71, 3, np.float32), out)
     assert np.all(out == 3)
+
+
+def float_pairs(dtype, rng):
+    """Special values, near multiples, and quotients of every size."""
+    info = np.finfo(dtype)
+    special = [0, 0.1, 0.7, 1, 1.7, 3, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
+    special = np.array(special + [-each for each in special], dtype)
+    a, b = (each.ravel() for each in np.meshgrid(special, special))
+    divisors = rng.uniform(-3, 3, 1500).astype(dtype)
+    quotients = rng.uniform(-1, 1, 1500) * 2.0 ** rng.integers(-4, info.nmant + 5, 1500)
+    multiples = np.round(quotients) * divisors
+    parts = [a, (quotients * divisors).astype(dtype), multiples.astype(dtype)]
+    return np.concatenate(parts), np.concatenate([b, divisors, divisors])
+
+
+def check_float_division(dtype, rng):
+    a, b = float_pairs(dtype, rng)
+    out = np.zeros((2, len(a)), dtype)
+    body = "for i in a:\n    out[0, i] = a[i] // b[i]\n    out[1, i] = a[i] % b[i]"
+    kernel_of("a, b, out", body)(a, b, out)
+    with np.errstate(all="ignore"):
+        pairs = zip(a.tolist(), b.tolist(), strict=True)
+        want = [divmod(x, y) if y else (np.float64(x) / y, np.nan) for x, y in pairs]
+        want = np.array(want).T.astype(dtype)
+    assert_array_equal(out, want)
+    assert_array_equal(np.signbit(out[want == 0]), np.signbit(want[want == 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_float_remainder_and_quotient_are_pythons(isa, dtype, rng):
+    check_float_division(dtype, rng)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_float_remainder_and_quotient_in_the_interpreter(dtype, rng):
+    ti.init(interpret=True)
+    check_float_division(dtype, rng)
+
+
+@pytest.mark.cpu_only
+def test_float_remainder_is_vectorised():
+    x = np.ones(100, np.float32)
+    assert "vectorised along 'i'" in kernel_of("x", "for i in x: x[i] %= 0.7").explain(x)
+
+
+@pytest.mark.parametrize("unsigned", [np.uint8, np.uint16, np.uint32, np.uint64])
+@pytest.mark.parametrize("signed", [np.int8, np.int32, np.int64])
+def test_signed_and_unsigned_integers_are_ordered_by_value(signed, unsigned):
+    forms = [f"{x} {op} {y}" for op in ("<", "<=", ">", ">=") for x, y in ("su", "us")]
+    forms += ["u > -1", "-1 >= u", "min(s, u) < 0", "max(u, s) > 1", "min(u, s) - min(s, 1) == 0"]
+    lines = [f"    out[{k}, i] = {form}" for k, form in enumerate(forms)]
+    body = "\n".join(["for i in a:", "    s, u = a[i], b[i]", *lines])
+    least, most, top = np.iinfo(signed).min, np.iinfo(signed).max, np.iinfo(unsigned).max
+    pairs = [(s, u) for s in (least, -1, 0, 1, most) for u in (0, 1, top // 2 + 1, top)]
+    a, b = np.array([s for s, _ in pairs], signed), np.array([u for _, u in pairs], unsigned)
+    out = np.zeros((len(forms), len(pairs)), bool)
+    kernel_of("a, b, out", body)(a, b, out)
+    assert out.tolist() == [[eval(form, {"s": s, "u": u}) for s, u in pairs] for form in forms]
+
+
+def test_minus_one_still_equals_the_greatest_unsigned_value():
+    x = np.uint32([2**32 - 1, 0])
+    kernel_of("x", "x[1] = (x[0] == -1) + 2 * (x[0] != -1)")(x)
+    assert x[1] == 1
+
+
+def counter(loop, dtype):
+    text = f"""\
+def k(n: ti.{dtype}, x: ti.types.ndarray()) -> ti.i64:
+    count = ti.i64(0)
+    for {loop}:
+        count += 1
+    return count"""
+    return lambda n: ti.kernel_from_source(text, {})(n, np.array([n], getattr(ti, dtype).dtype))
+
+
+@pytest.mark.parametrize(
+    ("bounds", "dtype", "fits", "wraps"),
+    [
+        ("2**n", "i32", 5, 32),
+        ("1 << n", "i32", 5, 31),
+        ("n**2", "i32", 5, 65536),
+        ("n * n >> 20", "i32", 5000, 65536),
+        ("n + 1", "i32", 5, 2**31 - 1),
+        ("x[0] + x[0]", "i32", 5, 2**30),
+        ("n - 5, n", "i32", 5, -(2**31)),
+        ("abs(n)", "i32", -5, -(2**31)),
+        ("min(n * n, 9)", "i32", 5, 65536),
+        ("n * n if n > 3 else 1", "i32", 5, 65536),
+        ("0, n * n, 3", "i32", 5, 65536),
+        ("0, 99, 1 << n", "i32", 5, 31),
+        ("n + n", "u8", 5, 200),
+        ("n - 1", "u32", 5, 0),
+        ("n * n", "i64", 5, 2**32),
+        ("1 << n", "i64", 5, 64),
+        ("int(n)", "i64", 5, 2**32),
+        ("int(n * 2)", "f32", 5, 2.0**31),
+    ],
+)
+def test_outermost_bound_that_wraps_is_an_error(bounds, dtype, fits, wraps):
+    count = counter(f"i in range({bounds})", dtype)
+    assert count(fits) == len(eval(f"range({bounds})", {"n": fits, "x": [fits]}))
+    with pytest.raises(OverflowError, match="in this loop's bounds does not fit"):
+        count(wraps)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "want"),
+    [
+        ("n * n & 7", 1),
+        ("n + n - x[0] - n + 3", 3),
+        ("ti.select(n < 99, n * n, 4)", 4),
+        ("min(int(n * 1e9), 6)", 6),
+    ],
+)
+def test_wrapping_that_does_not_spoil_a_bound(bounds, want):
+    assert counter(f"i in range({bounds})", "i32")(2**31 - 1) == want

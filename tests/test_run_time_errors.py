@@ -78,7 +78,7 @@ def test_loop_whose_length_would_wrap_is_not_cut_short():
         return pairs
 
     assert count_pairs(np.zeros(100)) == 4950
-    with pytest.raises(OverflowError, match="cast a factor"):
+    with pytest.raises(OverflowError, match="cast the operands"):
         count_pairs(np.zeros(50_000))
 
 

@@ -63,17 +63,11 @@ static bool is_known_to_be_short(const tr_long_loop *loop) {
     return constant ? !tr_any_is_long(loop, NULL) : plain || over_one_array;
 }
 
-/* Unlike those of a parallel loop, the axes of a serial one are not joined. */
-static tr_node *next_axis(const tr_node *axis) {
-    tr_node *inner = axis->body.last;
-    return inner && inner->kind == TR_FOR && inner->loop.id == axis->loop.id ? inner : NULL;
-}
-
 /* Whether anything is worked out from its variables in 32 bits. */
 static bool has_narrow_positions(const tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind != TR_SET && (n->kind != TR_OP || n->type != TR_I32)) continue;
-        for (const tr_node *axis = loop; axis; axis = next_axis(axis))
+        for (const tr_node *axis = loop; axis; axis = tr_next_axis(axis))
             for (int i = 0; i < n->count; i++)
                 if (n->in[i] == axis && axis->type == TR_I32) return true;
     }
@@ -82,11 +76,11 @@ static bool has_narrow_positions(const tr_node *loop) {
 
 /* One axis that is too long has no position but its variable, which cannot wrap. */
 static void refuse_if_long(tr_ir *ir, tr_node *loop) {
-    if (!next_axis(loop) || !has_narrow_positions(loop)) return;
-    for (const tr_node *axis = loop; axis; axis = next_axis(axis))
+    if (!tr_next_axis(loop) || !has_narrow_positions(loop)) return;
+    for (const tr_node *axis = loop; axis; axis = tr_next_axis(axis))
         if (tr_has_bound_in(axis, loop)) return;
     tr_builder b = tr_before(ir, loop);
-    tr_fail_if(&b, tr_with_number(&b, TR_GT, tr_iteration_count(&b, loop, next_axis), INT32_MAX),
+    tr_fail_if(&b, tr_with_number(&b, TR_GT, tr_iteration_count(&b, loop, tr_next_axis), INT32_MAX),
                TR_OVERFLOW_ERROR,
                "this loop has 2**31 iterations or more, so positions in it could wrap; cast its "
                "bounds to ti.i64");
@@ -94,14 +88,14 @@ static void refuse_if_long(tr_ir *ir, tr_node *loop) {
 
 static void consider(tr_instance *instance, tr_node *first) {
     tr_long_loop loop = {0};
-    for (const tr_node *axis = first; axis; axis = next_axis(axis), loop.rank++) {
+    for (const tr_node *axis = first; axis; axis = tr_next_axis(axis), loop.rank++) {
         loop.begins[loop.rank] = formula_for(instance, axis->in[0], 0);
         loop.ends[loop.rank] = formula_for(instance, axis->in[1], 0);
         if (loop.begins[loop.rank] && loop.ends[loop.rank]) continue;
         refuse_if_long((tr_ir *)instance->ir, first); /* The instance is still being made. */
         return;
     }
-    for (tr_node *axis = first; axis; axis = next_axis(axis))
+    for (tr_node *axis = first; axis; axis = tr_next_axis(axis))
         axis->loop.is_counted = instance->ir->index_type == TR_I32;
     if (is_known_to_be_short(&loop)) return;
     loop.next = instance->long_loops;

@@ -44,3 +44,8 @@ bool tr_loads_from(const tr_node *loop, const tr_buffer *array) {
         if (n->kind == TR_LOAD && n->access.buffer == array) return true;
     return false;
 }
+
+tr_node *tr_next_axis(const tr_node *axis) {
+    tr_node *inner = axis->body.last;
+    return inner && inner->kind == TR_FOR && inner->loop.id == axis->loop.id ? inner : NULL;
+}

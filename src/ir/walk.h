@@ -26,6 +26,9 @@ tr_node *tr_outermost_for(tr_node *n);
 /* The loop that is all of this one's body but for pure nodes, or NULL. */
 tr_node *tr_only_inner_loop(const tr_node *loop);
 
+/* The next axis of the same source loop, be it parallel or serial; or NULL. */
+tr_node *tr_next_axis(const tr_node *axis);
+
 /* The first such node, or NULL. */
 tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *n));
 bool tr_loads_from(const tr_node *loop, const tr_buffer *array);

@@ -5,8 +5,6 @@
 
 #include "analysis/linear.h"
 
-enum { MAX_BOUND_DEPTH = 6 };
-
 static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type type) {
     tr_piece pieces[] = {
         {"index ", type, NULL},
@@ -76,30 +74,3 @@ void tr_drop_idle_clamps(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
         if (is_idle_clamp(n)) tr_replace(ir, n, tr_original(n->in[0]));
 }
-
-/* ---- Bounds such as `n * n`, which would wrap and leave a loop with too few iterations ---- */
-
-static void check_products(tr_builder *b, tr_node *n, int depth) {
-    bool counts = tr_is_op(n, TR_MUL) || tr_is_op(n, TR_ADD) || tr_is_op(n, TR_SUB) ||
-                  tr_is_op(n, TR_FLOORDIV);
-    if (!counts || n->type != TR_I32 || depth == MAX_BOUND_DEPTH) return;
-    for (int i = 0; i < n->count; i++) check_products(b, n->in[i], depth + 1);
-    if (n->op != TR_MUL) return;
-    tr_node *left = tr_cast(b, TR_I64, n->in[0]);
-    tr_node *exact = tr_binary(b, TR_MUL, left, tr_cast(b, TR_I64, n->in[1]));
-    tr_fail_if(b, tr_binary(b, TR_NE, exact, tr_cast(b, TR_I64, n)), TR_OVERFLOW_ERROR,
-               "a product in this loop's bounds does not fit in i32; cast a factor to ti.i64");
-}
-
-/* Inner loops are left alone, since a check between two loops would keep them from being joined. */
-static void check_outer_loops(tr_ir *ir, tr_block *block) {
-    TR_EACH (n, block) {
-        tr_builder b = tr_before(ir, n);
-        for (tr_node *axis = n->kind == TR_FOR ? n : NULL; axis; axis = tr_joined_loop(axis))
-            check_products(&b, axis->in[1], 0);
-        if (!tr_has(n, TR_REPEATS)) check_outer_loops(ir, &n->body);
-        check_outer_loops(ir, &n->other);
-    }
-}
-
-void tr_check_loop_bounds(tr_ir *ir) { check_outer_loops(ir, &ir->body); }
