@@ -199,3 +199,38 @@ def test_the_command_has_the_library(tmp_path, capfd):
     assert run_command(capfd, "check", path)[0] == 0
     assert run_command(capfd, "build", path, "-o", tmp_path, "--emit", "c")[0] == 0
     assert "float m_8" in (tmp_path / "spin.h").read_text()
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_eigenvalues_and_polar_factors_at_any_scale(scale):
+    @ti.kernel
+    def factors(a: ti.math.mat2) -> tuple[ti.math.mat2, ti.math.vec4, ti.math.mat2]:
+        values, vectors = ti.eig(a)
+        return values, vectors[:, 0], ti.polar_decompose(a)[0]
+
+    a = np.array([[1, 3], [3, 1]]) * scale
+    values, vector, turn = (each.to_numpy() for each in factors(a))
+    np.testing.assert_allclose(values / scale, [[4, 0], [-2, 0]], atol=1e-5)
+    np.testing.assert_allclose(abs(vector), [0.5**0.5, 0, 0.5**0.5, 0], atol=1e-5)
+    np.testing.assert_allclose(turn, [[0, 1], [1, 0]], atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_complex_functions_at_any_scale(scale):
+    @ti.kernel
+    def each(z: ti.math.vec2) -> (ti.math.vec2,) * 5:
+        m = ti.math
+        return m.cinv(z), m.cdiv(z.yx, z), m.clog(z), m.csqrt(z), m.cpow(z, 0.25)
+
+    z = (3 + 4j) * scale
+    want = [1 / z, complex(z.imag, z.real) / z, np.log(z), z**0.5, z**0.25]
+    got = [complex(*pair) for pair in each([z.real, z.imag])]
+    np.testing.assert_allclose(got, want, rtol=1e-5)
+
+
+def test_norm_of_integers_does_not_wrap():
+    @ti.kernel
+    def length(v: ti.math.ivec2) -> float:
+        return v.norm()
+
+    assert length([3 << 20, 4 << 20]) == 5 << 20

@@ -155,7 +155,9 @@ def svd(A, dt=None):
 def polar_decompose(A, dt=None):
     a = _as_floats(_in_type(A, dt), "polar_decompose")
     if ti.static(A.n == 2):
-        return _polar_2d(a)
+        scale = _scale_of(a)
+        r, s = _polar_2d(a / scale)
+        return r, s * scale
     u, sigma, v = _svd_3d(a)
     return u @ v.transpose(), v @ sigma @ v.transpose()
 
@@ -201,21 +203,22 @@ def _eigenvector(a, real, imaginary, otherwise):
     """A unit vector that a - (real + imaginary * i) takes to zero, as two complex numbers."""
     from_second = ti.Vector([real - a[1, 1], imaginary, a[1, 0], 0])
     from_first = ti.Vector([a[0, 1], 0, real - a[0, 0], imaginary])
-    best = from_second if from_second.norm_sqr() >= from_first.norm_sqr() else from_first
-    return ti.select(best.norm_sqr() > 0, best.normalized(), otherwise)
+    best = from_second if abs(from_second).max() >= abs(from_first).max() else from_first
+    return ti.select(abs(best).max() > 0, (best / _scale_of(best)).normalized(), otherwise)
 
 
 @ti.func
 def eig(A, dt=None):
     """Each value is a row (real, imaginary), and each vector a column of two such pairs."""
     ti.static_assert(A.ndim == A.n == A.m == 2, "eig() takes a 2 by 2 matrix")
-    a = _in_type(A, dt) * 1.0
+    scale = _scale_of(_in_type(A, dt) * 1.0)
+    a = _in_type(A, dt) / scale
     mean, half_gap = a.trace() / 2, (a[0, 0] - a[1, 1]) / 2
     square = half_gap * half_gap + a[0, 1] * a[1, 0]
     x, y = ti.sqrt(ti.max(square, 0)), ti.sqrt(ti.max(-square, 0))
     first = _eigenvector(a, mean + x, y, [1, 0, 0, 0])
     second = _eigenvector(a, mean - x, -y, [0, 0, 1, 0])
-    return ti.Matrix([[mean + x, y], [mean - x, -y]]), ti.Matrix.cols([first, second])
+    return ti.Matrix([[mean + x, y], [mean - x, -y]]) * scale, ti.Matrix.cols([first, second])
 
 
 # ---- Linear systems ----

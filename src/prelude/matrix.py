@@ -143,13 +143,19 @@ def norm_sqr(self):
 
 
 @ti.func
+def _padded_square(a, eps):
+    """In floats, since the squares of integers would wrap."""
+    return norm_sqr(a * 1.0) if eps is None else norm_sqr(a * 1.0) + eps
+
+
+@ti.func
 def norm(self, eps=None):
-    return ti.sqrt(norm_sqr(self) if eps is None else norm_sqr(self) + eps)
+    return ti.sqrt(_padded_square(self, eps))
 
 
 @ti.func
 def norm_inv(self, eps=None):
-    return ti.rsqrt(norm_sqr(self) if eps is None else norm_sqr(self) + eps)
+    return ti.rsqrt(_padded_square(self, eps))
 
 
 @ti.func

@@ -69,7 +69,7 @@ def sign(x):
 
 @ti.func
 def mod(x, y):
-    return x - y * floor(x / y)
+    return x * 1.0 % y
 
 
 @ti.func
@@ -234,13 +234,26 @@ def cconj(z):
 
 
 @ti.func
+def _size_of(z):
+    """What to divide by, so that the squares of the parts can neither overflow nor vanish."""
+    largest = abs(z * 1.0).max()
+    return ti.select(0 < largest < inf, largest, 1.0)
+
+
+@ti.func
+def _cabs(z):
+    return _size_of(z) * (z / _size_of(z)).norm()
+
+
+@ti.func
 def cinv(z):
-    return cconj(z) / z.norm_sqr()
+    return cdiv(ti.Vector([1, 0]), z)
 
 
 @ti.func
 def cdiv(z1, z2):
-    return cmul(z1, cconj(z2)) / z2.norm_sqr()
+    unit = z2 / _size_of(z2)
+    return cmul(z1 / _size_of(z2), cconj(unit)) / unit.norm_sqr()
 
 
 @ti.func
@@ -250,15 +263,15 @@ def cexp(z):
 
 @ti.func
 def clog(z):
-    return ti.Vector([log(z.norm_sqr()) / 2, atan2(z[1], z[0])])
+    return ti.Vector([log(_cabs(z)), atan2(z[1], z[0])])
 
 
 @ti.func
 def cpow(z, n):
-    size = z.norm_sqr()
-    return ti.select(size > 0, size ** (n / 2) * vdir(n * atan2(z[1], z[0])), 0.0)
+    size = _cabs(z)
+    return ti.select(size > 0, size**n * vdir(n * atan2(z[1], z[0])), 0.0)
 
 
 @ti.func
 def csqrt(z):
-    return sqrt(z.norm()) * vdir(atan2(z[1], z[0]) / 2)
+    return sqrt(_cabs(z)) * vdir(atan2(z[1], z[0]) / 2)
