@@ -324,3 +324,45 @@ def test_the_example_solves_poissons_equation():
     example = runpy.run_path(str(ROOT / "examples/poisson.py"))
     exact, source = example["known_solution"](9)
     assert_allclose(example["solve"](source)[0], exact, atol=1e-10)
+
+
+@pytest.mark.parametrize("divisor", [sp.Symbol("h"), 49])
+@pytest.mark.parametrize(
+    "step",
+    [
+        sp.floor,
+        lambda q: ps.tcast(q, "int32"),
+        lambda q: sp.Piecewise((1, q >= 1), (0, True)),
+        lambda q: sp.Heaviside(q - 1, 1),
+        lambda q: sp.sign(q - 1) + 1,
+        lambda q: sp.Mod(q, 1) + 1,
+    ],
+)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_quotient_that_decides_a_jump_is_exact(divisor, step, is_named):
+    u, v = ps.fields("u, v: double[1D]")
+    first, second = sp.symbols("first second")
+    steps = [ps.Assignment(first, u[0] / divisor), ps.Assignment(second, abs(first))]
+    last = ps.Assignment(v[0], step(second if is_named else u[0] / divisor))
+    out = np.zeros(3)
+    ps.create_kernel([*steps, last]).compile()(u=np.full(3, 49.0), v=out, h=49.0)
+    assert out.tolist() == [1, 1, 1]
+
+
+def test_quotient_stored_as_an_integer_is_exact():
+    u, v = ps.fields("u: double[1D]"), ps.fields("v: int32[1D]")
+    out = np.zeros(3, np.int32)
+    divide = ps.create_kernel(ps.Assignment(v[0], u[0] / sp.Symbol("h"))).compile()
+    divide(u=np.array([49.0, 98.0, 50.0]), v=out, h=49.0)
+    assert out.tolist() == [1, 2, 1]
+
+
+def test_shared_value_is_made_again_after_a_write_under_another_name():
+    u, v, w = ps.fields("u, v, w: double[1D]")
+    root = sp.sqrt(u[0] + 3)
+    both = ps.create_kernel([ps.Assignment(w[0], root**3 + root), ps.Assignment(v[0], root + 1)])
+    a, b = np.ones(20), np.zeros(20)
+    both.compile()(u=a, v=b, w=np.zeros(20))
+    assert b.tolist() == [3] * 20
+    both.compile()(u=a, v=b, w=a)
+    assert b.tolist() == [13**0.5 + 1] * 20

@@ -81,7 +81,7 @@ class Printer(StrPrinter):
                 raise KernelConstraintsError(
                     f"{symbol} is used as an index, so it needs an integer type"
                 )
-        expr = with_exact_division(expr, self.is_integer)
+        expr = with_exact_division(expr, self.is_integer, decides=True)
         outer, self.in_index = self.in_index, True
         text = str(self._print(expr))
         self.in_index = outer

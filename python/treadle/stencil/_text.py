@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.codegen.ast import AugmentedAssignment
 
 from ._assignments import inputs_of
-from ._division import FloorQuotient, with_exact_division
+from ._division import FloorQuotient, deciding_places, with_exact_division
 from ._field import Field
 from ._printer import Printer
 from ._rules import KernelConstraintsError, Survey
@@ -95,10 +95,11 @@ def may_be_same(a: Any, b: Any) -> bool:
 class Body:
     """The statements for one cell, with each common subexpression just before its first use."""
 
-    def __init__(self, printer: Printer, found: Survey) -> None:
-        self.printer = printer
+    def __init__(self, printer: Printer, found: Survey, deciding: set[Any]) -> None:
+        self.printer, self.deciding = printer, deciding
+        self.shared: dict[Any, Any] = {}
+        self.sources: dict[Any, set[Field]] = {}  # Of the shared values that are up to date.
         self.lines: list[str] = []
-        self.pending: dict[Any, Any] = {}
         # An index that may be out of range must stay under the condition that guards it.
         self.guarded = [a for a in found.read if a.is_indirect or a.is_absolute_access]
 
@@ -109,24 +110,37 @@ class Body:
         divisions = sp.Tuple(*values).atoms(sp.Mod, FloorQuotient)
         divisors = [s for each in divisions for s in each.args[1].free_symbols]
         shared, values = sp.cse(values, symbols, order="none", ignore=self.guarded + divisors)
-        self.pending = dict(shared)
+        self.shared, self.sources = dict(shared), {}
         for assignment, value in zip(run, values, strict=True):
             self.define_inputs(value)
             self.lines.append(self.statement(assignment, value))
+            if isinstance(assignment.lhs, Field.Access):
+                self.forget_other_fields(assignment.lhs.field)
+
+    def forget_other_fields(self, written: Field) -> None:
+        """A call may pass one array for two fields. If it does not, the compiler shares again."""
+        self.sources = {s: fields for s, fields in self.sources.items() if fields <= {written}}
 
     def value_of(self, assignment: Any) -> Any:
         """A plain symbol takes the type of its value, which those after it need to know."""
-        value = with_exact_division(assignment.rhs, self.printer.is_integer)
+        decides = assignment.lhs in self.deciding
+        value = with_exact_division(assignment.rhs, self.printer.is_integer, decides)
         if not isinstance(assignment.lhs, TypedSymbol) and value.free_symbols:
             self.printer.integers[assignment.lhs] = self.printer.is_integer(value)
         return value
 
-    def define_inputs(self, expr: Any) -> None:
-        for symbol in sp.preorder_traversal(expr):
-            if symbol.is_Dummy and symbol in self.pending:
-                value = self.pending.pop(symbol)
-                self.define_inputs(value)
-                self.define_shared(symbol, value)
+    def define_inputs(self, expr: Any) -> set[Field]:
+        """Returns the fields that the expression reads, itself or through shared values."""
+        fields: set[Field] = set()
+        for part in sp.preorder_traversal(expr):
+            if isinstance(part, Field.Access):
+                fields.add(part.field)
+            elif part.is_Dummy and part in self.shared:
+                if part not in self.sources:
+                    self.sources[part] = self.define_inputs(self.shared[part])
+                    self.define_shared(part, self.shared[part])
+                fields |= self.sources[part]
+        return fields
 
     def define_shared(self, symbol: Any, value: Any) -> None:
         printer = self.printer
@@ -172,7 +186,7 @@ def kernel_text(
     head = [f"def {name}(", *(f"{INDENT}{each}," for each in parameter_list(found, printer)), "):"]
     head += [INDENT + line for line in shape_checks(found, printer)]
     nest = [INDENT * depth + line for depth, line in enumerate(loops(axes, printer), 1)]
-    body = Body(printer, found)
+    body = Body(printer, found, deciding_places(assignments, printer.is_integer))
     for run in runs_of(assignments):
         body.add_run(run)
     nest += [INDENT * (len(nest) + 1) + line for line in body.lines]
