@@ -264,7 +264,10 @@ class Expressions:
             return f"(({left}) ** {self.pick(0, 2, 3, self.small(scope))})"
         if form == "mixed":
             right = self.value(scope, self.pick(*INTEGERS), depth)
-            return self.cast(f"{left} {self.pick(*'+-*&')} {right}", kind)
+            form = self.pick(
+                *[f"{{}} {op} {{}}" for op in "+-*&"], "ti.min({}, {})", "ti.max({}, {})"
+            )
+            return self.cast(form.format(left, right), kind)
         return f"({left} {form} {self.value(scope, kind, depth)})"
 
     def bits_of(self, scope, kind, depth):
@@ -304,7 +307,7 @@ class Expressions:
     def wild(self, scope, kind, depth):
         if depth <= 0:
             return self.wild_leaf(scope, kind)
-        form = self.pick("/", "extreme", "unary", "narrow", "integer")
+        form = self.pick("/", "/", "extreme", "unary", "narrow", "integer")
         if form == "integer":
             return self.cast(self.value(scope, self.pick(*INTEGERS), depth - 1), kind)
         if form == "narrow":
@@ -314,7 +317,7 @@ class Expressions:
             return f"{self.pick('-', 'abs', 'ti.sqrt', 'ti.floor', 'ti.ceil', 'ti.round')}({left})"
         # A computed divisor could be a zero whose sign min and max leave open.
         if form == "/" and scope.returns is None:
-            return f"({left} / {self.wild_leaf(scope, kind)})"
+            return f"({left} {self.pick('/', '//', '%')} {self.wild_leaf(scope, kind)})"
         return f"ti.{self.pick('min', 'max')}({left}, {self.wild_leaf(scope, kind)})"
 
     # ---- Conditions ----
@@ -345,6 +348,9 @@ class Expressions:
                 f"{self.input_array(kind, (size,), 'events')}[{self.listed_index(scope, size)}]"
             )
             return f"({element} {relation} {self.pick(0, self.leaf(scope, kind))})"
+        if form == "compare" and kind not in FLOATS and self.chance(0.25):
+            other = self.pick(self.value(scope, self.pick(*INTEGERS), 0), -1)
+            return f"({self.value(scope, kind, depth)} {relation} {other})"
         if form == "wild":
             kind = self.pick(*FLOATS)
             return f"({self.wild(scope, kind, depth)} {relation} {self.wild(scope, kind, 0)})"

@@ -1,7 +1,7 @@
 """Runs kernel text as ordinary Python, one iteration after another, without treadle.
 
-It relies on two habits of the generator: a local is only assigned values of its own type, and
-both arms of a conditional expression have one type.
+It relies on two habits of the generator: an integer local is only assigned floats, or integers of
+its own type, and both arms of a conditional expression have one type.
 """
 
 import ast

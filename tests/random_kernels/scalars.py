@@ -109,8 +109,27 @@ def _arithmetic(function):
     return apply
 
 
+def _flooring(function):
+    """`//` and `%` of floats are defined to the bit, so any operands will do."""
+
+    def apply(a, b):
+        kind, a, b = promoted(a, b)
+        if b == 0 and isinstance(b, float):
+            return kind(np.float64(a) / b if function is operator.floordiv else math.nan)
+        return kind.of(function(a, b))
+
+    return apply
+
+
+def _ordered(a, b):
+    """As `promoted`, but integers keep their values."""
+    kind, x, y = promoted(a, b)
+    return (kind, x, y) if issubclass(kind, Real) else (kind, int(a), int(b))
+
+
 def _comparison(function):
-    return lambda a, b: function(*promoted(a, b)[1:])
+    meet = promoted if function in (operator.eq, operator.ne) else _ordered
+    return lambda a, b: function(*meet(a, b)[1:])
 
 
 def _divide(a, b):
@@ -139,9 +158,10 @@ def _on_scalars(function):
 
 
 def _install():
-    wrapping = ("add", "sub", "mul", "floordiv", "mod", "and_", "or_", "xor")
+    wrapping = ("add", "sub", "mul", "and_", "or_", "xor")
     binary = {name.rstrip("_"): _arithmetic(getattr(operator, name)) for name in wrapping}
     binary |= {"lshift": _shift(operator.lshift), "rshift": _shift(operator.rshift)}
+    binary |= {"floordiv": _flooring(operator.floordiv), "mod": _flooring(operator.mod)}
     binary |= {"truediv": _divide, "pow": _power}
     for base in (Integer, Real):
         for name, function in binary.items():
@@ -156,8 +176,10 @@ _install()
 
 def _extreme(choose):
     def apply(a, b):
-        kind, a, b = promoted(a, b)
-        return kind(b if a != a else a if b != b else choose(a, b))
+        kind, a, b = _ordered(a, b)
+        chosen = b if a != a else a if b != b else choose(a, b)
+        # The lesser of a signed and an unsigned integer is signed. The generator casts it at once.
+        return I64(chosen) if kind.dtype.kind == "u" and chosen < 0 else kind(chosen)
 
     return apply
 

@@ -265,6 +265,35 @@ class Statements(Expressions):
         lines = [f"{name} = {self.value(scope, kind)}", f"for {self.name('j')} in range(3):"]
         return lines + indented(self.pick(self.inner_for, self.while_loop)(turns, step))
 
+    def widening(self, scope):
+        """A local that is an integer until it is given a float, on some paths or on all."""
+        name, seen = self.name("v"), self.name("v")
+        whole = self.pick("i8", "u8", "i16", "u16", "i32", "i32", "u32")
+        real = self.pick(*[kind for kind in self.types if kind in FLOATS] or [None])
+        lines = [f"{name} = {self.value(scope, whole)}"]
+        early = scope.inner()
+        early.declare(name, whole)
+        lines += self.statement(early) + self.change(early, name, whole) + self.observe(early, name)
+
+        def arrive(inner):
+            return [f"{name} = {self.value(inner, real) if real else self.constant('f32')}"]
+
+        def maybe_arrive(inner):
+            lines = [f"if {self.condition(inner)}:", *indented(arrive(inner.inner()))]
+            if self.chance(0.5):
+                other = self.pick(f"{name} // 2", f"{name} % 1001", self.value(inner, whole))
+                lines += ["else:", f"    {name} = {other}"]
+            return lines
+
+        if real and self.chance(0.3):
+            lines += arrive(scope)
+            scope.declare(name, real)
+            return lines + self.observe(scope, name)
+        loop = self.pick(None, self.inner_for, self.while_loop)
+        lines += loop(scope, maybe_arrive) if loop else maybe_arrive(scope)
+        scope.declare(seen, "i64")
+        return [*lines, f"{seen} = {self.cast(name, 'i64')}", *self.observe(scope, seen)]
+
     def observe(self, scope, name):
         """Makes a local's value count towards the result, so that it is not dead code."""
         kind = scope.readable[name]
@@ -302,5 +331,5 @@ class Statements(Expressions):
             options += [self.branch] * 4 + [self.guarded_neighbour] * bool(scope.indices)
             if scope.loops < MAX_INNER_LOOPS:
                 options += [self.inner_for] * 3 + [self.while_loop, self.static_for]
-                options += [self.fold] * 2 + [self.carry] * 2 * (scope.loops == 0)
+                options += [self.fold, self.widening] * 2 + [self.carry] * 2 * (scope.loops == 0)
         return options
