@@ -4,6 +4,7 @@
 #include "analysis/gathers.h"
 #include "analysis/intervals.h"
 #include "analysis/linear.h"
+#include "analysis/meetings.h"
 #include "analysis/products.h"
 #include "analysis/thresholds.h"
 #include "base/limits.h"
@@ -106,18 +107,47 @@ static tr_range trips_of(finder *f, const tr_node *loop) {
     return tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, end, tr_range_of(f->p, loop->in[0]));
 }
 
-/* Sees that range(x - r, x + r) does not depend on x. It ignores wrapping, so it is only a guide. */
-static tr_range likely_trips_of(finder *f, const tr_node *loop) {
-    tr_linear trips = tr_linear_difference(loop->in[1], loop->in[0]);
-    if (!tr_is_known(&trips)) return trips_of(f, loop);
-    tr_range sum = tr_just_number(f->p, trips.constant);
-    for (int i = 0; i < trips.count; i++) {
-        tr_range term = tr_range_of(f->p, trips.terms[i].atom);
+static tr_range range_of_sum(finder *f, const tr_linear *x) {
+    tr_range sum = tr_just_number(f->p, x->constant);
+    for (int i = 0; i < x->count; i++) {
+        tr_range term = tr_range_of(f->p, x->terms[i].atom);
         term = tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, term,
-                                 tr_just_number(f->p, trips.terms[i].factor));
+                                 tr_just_number(f->p, x->terms[i].factor));
         sum = tr_combine_ranges(f->p, TR_STEP_ADD, TR_I64, sum, term);
     }
     return sum;
+}
+
+/* Sees that range(x - r, x + r) does not depend on x. It ignores wrapping, so it is only a guide. */
+static tr_range likely_trips_of(finder *f, const tr_node *loop) {
+    tr_linear trips = tr_linear_difference(loop->in[1], loop->in[0]);
+    return tr_is_known(&trips) ? range_of_sum(f, &trips) : trips_of(f, loop);
+}
+
+/* It is positive if the condition fails. */
+static tr_range margin_of(finder *f, const tr_condition *condition) {
+    tr_range sum = range_of_sum(f, &condition->sum);
+    if (condition->relation == TR_IS_ZERO)
+        return tr_combine_ranges(f->p, TR_STEP_ABS, TR_I64, sum, sum);
+    tr_range number = tr_just_number(f->p, condition->modulus);
+    return condition->relation == TR_IS_MULTIPLE
+               ? tr_combine_ranges(f->p, TR_STEP_MOD, TR_I64, sum, number)
+               : tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, number, sum);
+}
+
+/* In each case in which the iterations meet, some condition must fail. */
+static void claim_apart(finder *f, tr_node *axis) {
+    const tr_meeting *meeting = axis->loop.meeting;
+    tr_range zero = tr_just_number(f->p, 0), least = tr_just_number(f->p, 1);
+    for (int i = 0; i < meeting->cases.count; i++) {
+        const tr_case *conditions = &meeting->cases.items[i];
+        tr_range most = zero;
+        for (int k = 0; k < conditions->count; k++)
+            most = tr_combine_ranges(f->p, TR_STEP_MAX, TR_I64, most,
+                                     margin_of(f, &conditions->items[k]));
+        least = tr_combine_ranges(f->p, TR_STEP_MIN, TR_I64, least, most);
+    }
+    add_claim(f, (tr_claim){TR_APART, .node = axis}, TR_CLAIM_INDEX, zero, least);
 }
 
 static void claim_small(finder *f, tr_node *loop) {
@@ -208,6 +238,7 @@ static void claim_same_ends(finder *f, const tr_node *nest) {
 }
 
 static void claim_about_loop(finder *f, tr_node *loop) {
+    if (loop->loop.meeting) claim_apart(f, loop);
     if (tr_is_parallel(loop)) {
         claim_about_product(f, loop);
         claim_same_ends(f, loop);
@@ -278,6 +309,8 @@ void tr_assume_claims(tr_ir *copy, const tr_claims *claims, const uint8_t *holds
         if (!holds[i] || claim->kind == TR_NO_WRAP) continue;
         if (claim->kind == TR_IN_RANGE) {
             tr_unlink(n);
+        } else if (claim->kind == TR_APART) {
+            n->loop.meeting = NULL;
         } else if (claim->kind == TR_SMALL) {
             for (; n; n = tr_joined_loop(n)) n->loop.is_small = true;
         } else if (claim->kind == TR_MODEST) {

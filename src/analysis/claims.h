@@ -9,6 +9,7 @@ typedef struct {
     enum {
         TR_IN_RANGE,    /* This BOUNDS never fails. */
         TR_NO_WRAP,     /* This part of an index or a loop's bound does not overflow. */
+        TR_APART,       /* No iterations meet that differ on this axis of a parallel loop. */
         TR_SPANS,       /* This loop ends at the extent of an axis of a buffer. */
         TR_SHORT,       /* This loop has few iterations. */
         TR_SINGLE,      /* This side of a product has one iteration at most. */

@@ -45,10 +45,8 @@ static tr_wide most_of(tr_linear first, tr_linear second, tr_linear steady, int6
     return best;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
-
 static int64_t with_factors(int64_t divisor, const tr_linear *x) {
-    for (int i = 0; i < x->count; i++) divisor = common_divisor(x->terms[i].factor, divisor);
+    for (int i = 0; i < x->count; i++) divisor = tr_gcd(x->terms[i].factor, divisor);
     return divisor;
 }
 
@@ -123,10 +121,14 @@ static bool parts_tell_apart(const tr_node *a, const tr_node *b, tr_passing how,
     return parts[1];
 }
 
+bool tr_indices_differ(const tr_node *a, const tr_node *b, tr_passing how) {
+    return indices_differ(a, b, how, (inequality){how.loop, -1});
+}
+
 static bool may_meet(const tr_ir *ir, const tr_node *a, const tr_node *b, tr_passing how) {
     if (tr_layout_of(ir, a)->tangled) return true;
     if (how.may_regroup && commute(a, b)) return false;
-    return !indices_differ(a, b, how, (inequality){how.loop, -1}) &&
+    return !tr_indices_differ(a, b, how) &&
            !(how.loop && parts_tell_apart(a, b, how, how.loop, 0));
 }
 

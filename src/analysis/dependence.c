@@ -4,6 +4,7 @@
 
 enum {
     MAX_INDEX_DEPTH = 8,
+    MAX_LONE_WRITES = 64,
     MAX_STRIDE = 1 << 16, /* A larger one could wrap round to an index already used. */
 };
 
@@ -157,13 +158,21 @@ bool tr_keeps_order(const tr_node *n, const tr_node *scope) {
     return false;
 }
 
-/* Lanes write in order, so one write that is not in an inner loop keeps its meaning. */
-static bool is_lone_write(const tr_ir *ir, const tr_node *write, const tr_node *loop) {
-    for (const tr_node *n = tr_parent(write); n != loop; n = tr_parent(n))
-        if (tr_has(n, TR_REPEATS)) return false;
-    TR_EACH_INSIDE (n, &loop->body)
-        if (n != write && tr_in_group(ir, n, tr_layout_of(ir, write)->group)) return false;
-    return !tr_layout_of(ir, write)->tangled;
+/* Lanes write in order, so a write keeps its meaning if it can only meet itself, and is in no
+ * inner loop. The components of a vector are such writes. */
+static bool has_lone_writes(const tr_ir *ir, int group, const tr_node *loop) {
+    const tr_node *all[MAX_LONE_WRITES];
+    int count = 0;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_in_group(ir, n, group)) continue;
+        if (count == MAX_LONE_WRITES || (tr_has(n, TR_WRITES) && tr_loop_around(n) != loop))
+            return false;
+        for (int i = 0; i < count; i++)
+            if ((tr_has(n, TR_WRITES) || tr_has(all[i], TR_WRITES)) && !tr_are_apart(ir, n, all[i]))
+                return false;
+        all[count++] = n;
+    }
+    return !ir->layouts[group].tangled;
 }
 
 const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop) {
@@ -172,7 +181,7 @@ const char *tr_memory_dependence(const tr_ir *ir, const tr_node *loop) {
         const tr_node *write = writers[group];
         if (!write || tr_is_owned(ir, group, TR_READS | TR_WRITES, loop, loop)) continue;
         bool in_order = tr_is_float(write->access.buffer->type) && tr_keeps_order(loop, NULL);
-        if (is_lone_write(ir, write, loop)) continue;
+        if (has_lone_writes(ir, group, loop)) continue;
         if (!in_order && !ir->layouts[group].tangled && tr_group_reducer(ir, group, loop)) continue;
         return tr_format(ir->cx, "an iteration may depend on what another writes to '%s'%s",
                          write->access.buffer->name,

@@ -87,3 +87,5 @@ void tr_write_element(tr_type type, void *to, tr_bits bits) {
         memcpy(to, &bits, (size_t)tr_types[type].bytes);
     }
 }
+
+int64_t tr_gcd(int64_t a, int64_t b) { return b ? tr_gcd(b, a % b) : TR_MAX(a, -a); }

@@ -50,6 +50,8 @@ tr_bits tr_wrap(tr_type type, uint64_t value);
 tr_bits tr_read_element(tr_type type, const void *from);
 void tr_write_element(tr_type type, void *to, tr_bits bits);
 
+int64_t tr_gcd(int64_t a, int64_t b); /* Never negative. */
+
 #define TR_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 #define TR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TR_MAX(a, b) ((a) > (b) ? (a) : (b))

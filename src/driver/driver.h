@@ -30,6 +30,8 @@ typedef struct tr_variant {
     tr_task *tasks;
     tr_code code;
     tr_scratch_plan scratch;
+    const tr_probe *probes; /* As in the IR. */
+    int probe_count, first_probe_site;
     tr_gpu_code gpu; /* Instead of `tasks` and `code`. */
 } tr_variant;
 
@@ -40,6 +42,9 @@ typedef struct {
     tr_variant *_Atomic variant;
     _Atomic tr_bits *inputs;
 } tr_memo;
+
+typedef struct tr_race tr_race;
+typedef tr_race *_Atomic tr_races;
 
 enum { TR_MEMOS = 4 }; /* A program often gives one kernel a few shapes in turn. */
 
@@ -57,6 +62,7 @@ typedef struct {
     TR_LIST(int) deciding; /* The slots of extents and strides, and those that the proof reads. */
     tr_memo memos[TR_MEMOS];
     atomic_uint next_memo;
+    tr_races *races; /* Those that have been warned of. */
 } tr_instance;
 
 /* In each of these, `args` has an entry for every parameter, that of a template being ignored.
@@ -90,6 +96,8 @@ tr_status tr_launch_variant(const tr_instance *instance, const tr_variant *varia
                             const tr_arg *args, const tr_bits *slots, tr_bits *results,
                             tr_hooks *hooks, tr_error *error);
 
+void tr_run_machine_code(const tr_variant *variant, tr_run *run);
+
 /* The text for a stage of tr_inspect, or for tr_explain if `stage` is NULL. The caller frees it. */
 char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *stage,
                        tr_error *error);
@@ -104,6 +112,12 @@ tr_status tr_fill_scalar(const tr_declaration *kernel, int index, const tr_arg *
                          tr_error *error);
 tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits *slots,
                         tr_error *error);
+
+/* ---- race_finder.c ---- */
+
+/* Runs a variant that has probes, warns of the races that are not yet known. */
+void tr_run_finding_races(tr_run *run, const tr_variant *variant, tr_races *known);
+void tr_free_races(tr_race *first);
 
 /* ---- passes.c ---- */
 void tr_run_instance_passes(tr_ir *ir);

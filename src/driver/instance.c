@@ -84,6 +84,7 @@ static void translate(void *state) {
     binding->templates = NULL;
     const tr_ir *ir = instance->ir;
     instance->uses = uses_of(ir);
+    instance->races = TR_NEW(cx, tr_races, 1);
     const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(cx->error) : NULL;
     /* A smaller loop would leave processors idle, with blocks of the usual size. */
     instance->claims = tr_find_claims(ir, device ? device->processors * TR_USUAL_BLOCK : 0);
@@ -137,6 +138,7 @@ void tr_free_instance(tr_instance *instance) {
         }
         tr_unlock_compiler();
     }
+    if (instance->races) tr_free_races(*instance->races);
     tr_free_arena(&instance->cx);
     free(instance);
 }
@@ -192,6 +194,9 @@ static void keep_tables(tr_variant *v, const tr_ir *ir, const tr_ir *original) {
             tr_copy(&v->cx, task->reductions, (size_t)task->reduction_count * sizeof(tr_reduction));
     }
     keep_scratch_plan(v, &ir->scratch);
+    v->probes = tr_copy(&v->cx, ir->probes.items, (size_t)ir->probes.count * sizeof(tr_probe));
+    v->probe_count = ir->probes.count;
+    v->first_probe_site = ir->first_probe_site;
     if (ir->sites.count == original->sites.count) return;
     tr_site *sites = tr_copy(&v->cx, ir->sites.items, (size_t)ir->sites.count * sizeof *sites);
     for (int i = original->sites.count; i < ir->sites.count; i++)
@@ -317,6 +322,13 @@ static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, t
     return variant;
 }
 
+void tr_run_machine_code(const tr_variant *variant, tr_run *run) {
+    if (variant->scratch.count)
+        tr_run_with_scratch(&variant->scratch, variant->code.entry, run);
+    else
+        variant->code.entry(run);
+}
+
 /* With no variant, interprets. */
 static void run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
                         tr_run *run) {
@@ -324,10 +336,10 @@ static void run_variant(const tr_instance *instance, const tr_variant *variant, 
     run->tasks = variant ? variant->tasks : NULL;
     if (!variant)
         tr_interpret(instance->ir, run);
-    else if (variant->scratch.count)
-        tr_run_with_scratch(&variant->scratch, variant->code.entry, run);
+    else if (variant->probe_count)
+        tr_run_finding_races(run, variant, instance->races);
     else if (variant->code.entry)
-        variant->code.entry(run);
+        tr_run_machine_code(variant, run);
     else
         tr_run_gpu_code(instance, &variant->gpu, args, run);
 }

@@ -113,6 +113,7 @@ void tr_run_instance_passes(tr_ir *ir) {
     tr_spell_out_draws(ir);
     tr_number_names(ir);
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
+    tr_find_races(ir);
     tr_mark_tested_buffers(ir);
 }
 
@@ -124,25 +125,23 @@ static tr_ir *copy_for(tr_ctx *cx, const tr_instance *instance, const tr_layout 
     tr_assume_claims(ir, &instance->claims, holds);
     tr_simplify(ir);
     tr_verify(ir, "claims");
+    tr_serialise_races(ir);
     return ir;
 }
 
-static tr_ir *begin_variant(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                            const uint8_t *holds, tr_arch arch, const tr_machine *machine) {
-    tr_ir *ir = copy_for(cx, instance, layouts, holds, arch);
-    tr_serialise_races(ir);
+static void begin_variant(tr_ir *ir, const tr_machine *machine) {
     tr_schedule_kernel(ir, machine);
-    if (arch == TR_CUDA) run_passes(ir, first_cuda_passes, TR_COUNT(first_cuda_passes));
+    if (tr_for_gpu(ir)) run_passes(ir, first_cuda_passes, TR_COUNT(first_cuda_passes));
     run_passes(ir, common_passes, TR_COUNT(common_passes));
-    return ir;
 }
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_back_end back_end) {
     if (back_end == TR_TO_READ)
         return copy_for(cx, instance, layouts, holds, instance->ir->options.arch);
-    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CPU,
-                              back_end == TR_TO_C ? &any_machine : &isa_of(instance->ir)->machine);
+    tr_ir *ir = copy_for(cx, instance, layouts, holds, TR_CPU);
+    if (back_end == TR_TO_LLVM && ir->options.find_races) tr_insert_probes(ir);
+    begin_variant(ir, back_end == TR_TO_C ? &any_machine : &isa_of(ir)->machine);
     switch (back_end) {
     case TR_TO_LLVM: run_passes(ir, llvm_passes, TR_COUNT(llvm_passes)); break;
     case TR_TO_READ: break;
@@ -154,7 +153,8 @@ tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *l
 
 tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                              const uint8_t *holds, const int *block_sizes) {
-    tr_ir *ir = begin_variant(cx, instance, layouts, holds, TR_CUDA, NULL);
+    tr_ir *ir = copy_for(cx, instance, layouts, holds, TR_CUDA);
+    begin_variant(ir, NULL);
     for (int i = 0; block_sizes && i < ir->tasks.count; i++)
         ir->tasks.items[i]->block_size = block_sizes[i];
     run_passes(ir, cuda_passes, TR_COUNT(cuda_passes));

@@ -22,7 +22,7 @@ typedef struct {
     TR_LIST(tr_output) outputs;
 } exporter;
 
-static const char *const variant_names[TR_ASSUMPTIONS] = {"likely", "usual", "strided", "general"};
+static const char *const variant_names[TR_ASSUMPTIONS] = {"likely", "usual", "strided", "aliased", "general"};
 
 /* A header of one of these names, in a folder given to -I, would hide the real one. */
 static const char system_headers[] =
@@ -120,9 +120,9 @@ static void add_kernel(exporter *e, int index, tr_export_instances instances) {
                                  tr_identifier(e->cx, instances.usual->kernel->name));
     make_variants(e, kernel, stem);
     if (!instances.large) return;
-    /* A large array nearly always gets the general variant, but a long loop need not. */
+    /* Few calls are large, so one variant serves all usual layouts, unless a loop is the cause. */
     tr_export_kernel large = {e->kind, instances.large,
-                              .first = instances.usual->long_loops ? TR_USUAL : TR_GENERAL};
+                              .first = instances.usual->long_loops ? TR_USUAL : TR_STRIDED};
     kernel->large = tr_copy(e->cx, &large, sizeof large);
     make_variants(e, kernel->large, tr_format(e->cx, "%s_large", stem));
 }

@@ -17,6 +17,7 @@ static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer 
 /* How many variants had best rely on a claim that can hold. What only guides the schedule goes to
  * the first alone, so that a launch that it does not suit still has its ranges proved. */
 static uint8_t reliance_on(const tr_claim *claim, bool may_guess) {
+    if (claim->kind == TR_APART) return TR_GENERAL;
     bool always = claim->kind == TR_SHORT && tr_constant_trips(claim->node) >= 0;
     if (always || claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP) return TR_USUAL + 1;
     return may_guess &&
@@ -33,8 +34,10 @@ static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance, b
     tr_interval *work = TR_NEW(cx, tr_interval, proof->step_count);
     for (int i = -1; i < ir->buffers.count; i++) {
         tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
-        for (int k = 0; k < proof->claim_count; k++)
-            if (holds[k]) assumed[k] = reliance_on(&instance->claims.claims.items[k], may_guess);
+        for (int k = 0; k < proof->claim_count; k++) {
+            const tr_claim *claim = &instance->claims.claims.items[k];
+            if (holds[k] || claim->kind == TR_APART) assumed[k] = reliance_on(claim, may_guess);
+        }
     }
     return assumed;
 }
@@ -71,6 +74,14 @@ static const tr_guess *guess_layouts(tr_ctx *cx, const tr_ir *ir) {
     return any ? guesses : NULL;
 }
 
+/* The first array that could be the very same view as this one. */
+static int16_t first_alike(const tr_ir *ir, const tr_buffer *array) {
+    tr_buffer *const *other = ir->buffers.items;
+    while ((*other)->slot < 0 || (*other)->type != array->type || (*other)->rank != array->rank)
+        other++;
+    return (int16_t)(*other)->index;
+}
+
 /* runtime/exported.c tests a launch for each fact here that code depends on to be right. */
 static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_export_kernel *kernel,
                                         tr_assumption assumption) {
@@ -85,12 +96,15 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_export_kernel *kern
             layout->members = kernel->guesses[i].members;
             layout->word_pages = kernel->guesses[i].word_pages;
         }
+        layout->wide = assumption >= TR_ALIASED || kernel->instance->for_large_calls;
         if (assumption <= TR_USUAL) {
             layout->unit_axis = (int8_t)(buffer->rank - 1);
             layout->c_order = true;
+        } else if (assumption == TR_ALIASED) {
+            layout->group = first_alike(ir, buffer);
         } else if (assumption == TR_GENERAL) {
             layout->group = 0;
-            layout->tangled = layout->wide = true;
+            layout->tangled = true;
             layout->misaligned = tr_types[buffer->type].bytes > 1;
         }
     }

@@ -136,6 +136,8 @@ typedef struct {
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
     bool independent; /* Its iterations may run in any order. */
+    bool may_meet; /* It is in a parallel loop whose iterations some data could make meet. */
+    const struct tr_meeting *meeting; /* Or NULL. In a variant: why this call has made it serial. */
     bool ordered;     /* Its float reductions may not be regrouped. */
     bool bounded;     /* It cannot run for long, so it need not poll. */
 
@@ -229,6 +231,15 @@ struct tr_node {
     void *note; /* For the current pass, which must set it before it reads it. */
 };
 
+/* What a site tells the race finder. An access gives its indices, and then any value stored. */
+typedef struct {
+    enum { TR_PROBE_LOOP, TR_PROBE_ITERATION, TR_PROBE_READ, TR_PROBE_STORE, TR_PROBE_UPDATE } kind;
+    const tr_span *at;
+    const tr_buffer *buffer;
+    int group;
+    tr_reducer reducer; /* Of an update that commutes with its like. */
+} tr_probe;
+
 /* A line of the report that `explain` gives. */
 typedef struct {
     int loop;
@@ -247,6 +258,8 @@ typedef struct {
     tr_node *random_key;       /* One of those, if the kernel draws random numbers. */
     TR_LIST(tr_buffer *) buffers;
     TR_LIST(tr_site) sites;
+    TR_LIST(tr_probe) probes; /* For the sites from `first_probe_site` on. */
+    int first_probe_site;
     TR_LIST(const tr_span *) loops; /* By id - 1. */
     TR_LIST(tr_remark) remarks;
     TR_LIST(tr_task *) tasks;

@@ -12,6 +12,9 @@ void tr_dissolve_local_arrays(tr_ir *ir); /* Those whose indices have all become
 void tr_check_loop_bounds(tr_ir *ir);
 void tr_settle_sharing(tr_ir *ir);
 void tr_find_needed_zeros(tr_ir *ir);
+void tr_find_races(tr_ir *ir);      /* It changes no node, and the claims refer to what it finds. */
+void tr_serialise_races(tr_ir *ir); /* Once the layouts and the claims are known. */
+void tr_insert_probes(tr_ir *ir);
 void tr_cut_long_sums(tr_ir *ir);
 void tr_place_scratch(tr_ir *ir);
 void tr_hoist_accesses(tr_ir *ir);
@@ -30,9 +33,6 @@ void tr_insert_polls(tr_ir *ir);
 void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */
 
 /* ---- For the passes' own use ---- */
-
-/* The last step of tr_settle_sharing, and run again once the layouts are known. */
-void tr_serialise_races(tr_ir *ir);
 
 /* Makes a parallel loop run in order on one thread, and says why. */
 void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);

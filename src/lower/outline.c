@@ -51,7 +51,7 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
     axis->in[0] = position_on(&b, axis, begin);
     axis->loop.parallel = axis->loop.joined = false;
     axis->loop.is_share = !inner;
-    axis->loop.independent = !inner && !axis->loop.has_scratch;
+    axis->loop.independent = !inner && !axis->loop.has_scratch && !axis->loop.may_meet;
 }
 
 /* On a GPU neighbouring threads take neighbouring iterations, so each works out its own indices. */

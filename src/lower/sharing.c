@@ -333,6 +333,4 @@ void tr_settle_sharing(tr_ir *ir) {
     drop_idle_writes(ir);
     TR_EACH_INSIDE (n, &ir->body)
         if (tr_is_parallel(n)) settle_loop(ir, n);
-    tr_simplify(ir);
-    tr_serialise_races(ir);
 }

@@ -46,7 +46,7 @@ static tr_assumption first_proved(const tr_exported *kernel, const tr_bits *slot
     tr_interval on_stack[INTERVALS_ON_STACK];
     size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
     tr_interval *intervals = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
-    if (!intervals) return TR_STRIDED;
+    if (!intervals) return TR_GENERAL;
     uint8_t *holds = (uint8_t *)(intervals + proof->step_count);
     tr_prove(proof, slots, intervals, holds);
     tr_assumption first = TR_LIKELY;
@@ -64,16 +64,17 @@ static bool is_right(tr_guess guess, const tr_layout *l) {
 static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
     tr_layout layouts[kernel->array_count + 1];
     tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
-    bool is_usual = true, is_likely = true;
+    tr_assumption first = TR_LIKELY;
     for (int i = 0; i < kernel->array_count; i++) {
         const tr_layout *l = &layouts[i];
-        if (l->group != i || l->tangled || l->misaligned || l->wide) return TR_GENERAL;
-        is_usual &= l->c_order && !(l->oversized && kernel->copied && kernel->copied[i]);
-        is_likely &= !kernel->guesses || is_right(kernel->guesses[i], l);
+        if (l->tangled || l->misaligned) return TR_GENERAL;
+        bool is_usual = l->c_order && !(l->oversized && kernel->copied && kernel->copied[i]);
+        if (l->group != i || (l->wide && !kernel->has_wide_indices)) first = TR_ALIASED;
+        if (!is_usual) first = TR_MAX(first, TR_STRIDED);
+        if (kernel->guesses && !is_right(kernel->guesses[i], l)) first = TR_MAX(first, TR_USUAL);
     }
-    if (!is_usual) return TR_STRIDED;
     tr_assumption proved = first_proved(kernel, slots);
-    return is_likely ? proved : TR_MAX(proved, TR_USUAL);
+    return TR_MAX(first, proved);
 }
 
 /* Counting the cores reads files, so it is done once. */

@@ -102,6 +102,13 @@ void tr_stop_run(tr_run *run, tr_status status, const tr_span *at, const char *m
     if (!atomic_exchange(&run->stopped, true)) tr_report(run->error, status, at, "%s", message);
 }
 
+void tr_warn(tr_run *run, const tr_span *at, const char *text) {
+    if (!run->hooks || !run->hooks->warn)
+        fprintf(stderr, "%s:%d: warning: %s\n", at->source->path, at->line, text);
+    else if (run->hooks->warn(run->hooks, at, text))
+        tr_stop_run(run, TR_INTERRUPTED, at, text);
+}
+
 void tr_report_site(tr_run *run, int site_index, const tr_bits *values) {
     const tr_site *site = &run->sites[site_index];
     struct tr_printed *line = render(site, values);

@@ -39,6 +39,8 @@ typedef struct tr_hooks {
     void (*print)(struct tr_hooks *hooks, const char *text, size_t length);
     void *stream;             /* On a GPU, the stream to launch on. */
     struct tr_timing *timing; /* If not NULL, the launch is timed. */
+    /* May be NULL, for stderr. Returns whether the host has made an error of the warning. */
+    bool (*warn)(struct tr_hooks *hooks, const tr_span *at, const char *text);
     bool awaits_errors;       /* On a GPU, a launch that may fail is waited for. */
     bool has_finished;        /* Set before the last output is passed on. */
 } tr_hooks;
@@ -61,6 +63,7 @@ struct tr_run {
     struct tr_task *tasks;
     int threads;
     tr_hooks *hooks; /* May be NULL. */
+    void *race_finder; /* The state of one that has put its own function in `report`. */
     tr_error *error; /* Written by the one thread that set `stopped`. */
     atomic_bool stopped;
     pthread_t caller;
@@ -76,6 +79,7 @@ tr_status tr_end_run(tr_run *run);
 
 int tr_poll(tr_run *run);
 void tr_report_site(tr_run *run, int site, const tr_bits *values);
+void tr_warn(tr_run *run, const tr_span *at, const char *text); /* On the launching thread. */
 void tr_stop_run(tr_run *run, tr_status status, const tr_span *at, const char *message);
 
 /* TREADLE_NUM_THREADS, or else the cores that this process may use. 0 if the setting is faulty. */

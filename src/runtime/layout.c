@@ -165,6 +165,30 @@ static bool are_one_view(const tr_buffer_use *a, const tr_buffer_use *b, const t
            memcmp(slots + a->slot, slots + b->slot, (1 + 2 * (size_t)a->rank) * sizeof *slots) == 0;
 }
 
+/* Where a view's elements lie within a period of so many bytes: from its first byte, this far. */
+static uint64_t reach_within(const tr_buffer_use *buffer, const view *v, uint64_t period) {
+    uint64_t reach = (uint64_t)tr_types[buffer->type].bytes;
+    for (int axis = 0; axis < buffer->rank; axis++) {
+        uint64_t step = (uint64_t)magnitude(v->strides[axis]);
+        if (step % period) reach += step * (uint64_t)(v->shape[axis] - 1);
+    }
+    return reach;
+}
+
+/* Views such as two columns of a table take turns in memory, with one of the strides as a period. */
+static bool may_overlap(const tr_buffer_use *a, const view *x, const tr_buffer_use *b,
+                        const view *y) {
+    if (TR_MAX(x->first, y->first) >= TR_MIN(x->end, y->end)) return false;
+    for (int axis = 0; axis < a->rank + b->rank; axis++) {
+        uint64_t period =
+            (uint64_t)magnitude(axis < a->rank ? x->strides[axis] : y->strides[axis - a->rank]);
+        uint64_t gap = period ? (y->first % period + period - x->first % period) % period : 0;
+        if (gap && reach_within(a, x, period) <= gap && reach_within(b, y, period) <= period - gap)
+            return false;
+    }
+    return true;
+}
+
 static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangled) {
     int first = layouts[a].group, second = layouts[b].group;
     tangled |= layouts[a].tangled || layouts[b].tangled;
@@ -204,8 +228,7 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
     for (int i = 0; i < count; i++) {
         if (!buffers[i].written) continue;
         for (int j = 0; j < count; j++)
-            if (j != i &&
-                TR_MAX(views[i].first, views[j].first) < TR_MIN(views[i].end, views[j].end))
+            if (j != i && may_overlap(&buffers[i], &views[i], &buffers[j], &views[j]))
                 join_groups(layouts, count, i, j, !are_one_view(&buffers[i], &buffers[j], slots));
     }
     for (int i = 0; total > NEAR_CACHE_BYTES && i < count; i++) {

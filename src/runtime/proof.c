@@ -28,7 +28,22 @@ static exact shift_right(tr_interval a, tr_interval b) {
     return hull(a.low >> b.low, a.low >> b.high, a.high >> b.low, a.high >> b.high);
 }
 
+static bool are_numbers(tr_interval a, tr_interval b) { return a.low == a.high && b.low == b.high; }
+static exact just(tr_wide value) { return (exact){value, value}; }
+
+static exact remainder_of(tr_interval a, tr_interval b) {
+    if (b.low <= 0) return ANYTHING;
+    return are_numbers(a, b) ? just(a.low - (tr_wide)b.low * divide_down(a.low, b.low))
+                             : (exact){0, b.high - 1};
+}
+
+static exact shift_left(tr_interval a, tr_interval b) {
+    return are_numbers(a, b) && b.low >= 0 && b.low < 63 ? just(a.low * ((tr_wide)1 << b.low))
+                                                         : ANYTHING;
+}
+
 static exact mask(tr_interval a, tr_interval b) {
+    if (are_numbers(a, b)) return just(a.low & b.low);
     if (a.low < 0 && b.low < 0) return ANYTHING;
     return (exact){0, TR_MIN(a.low < 0 ? INT64_MAX : a.high, b.low < 0 ? INT64_MAX : b.high)};
 }
@@ -47,9 +62,11 @@ static exact apply(tr_step_kind kind, tr_interval a, tr_interval b) {
     case TR_STEP_SUB: return (exact){low - b.high, high - b.low};
     case TR_STEP_MUL: return hull(low * b.low, low * b.high, high * b.low, high * b.high);
     case TR_STEP_DIV: return divide(a, b);
-    case TR_STEP_MOD: return b.low > 0 ? (exact){0, b.high - 1} : ANYTHING;
+    case TR_STEP_MOD: return remainder_of(a, b);
     case TR_STEP_SHR: return shift_right(a, b);
+    case TR_STEP_SHL: return shift_left(a, b);
     case TR_STEP_AND: return mask(a, b);
+    case TR_STEP_XOR: return are_numbers(a, b) ? just(a.low ^ b.low) : ANYTHING;
     case TR_STEP_MIN: return (exact){TR_MIN(low, b.low), TR_MIN(high, b.high)};
     case TR_STEP_MAX: return (exact){TR_MAX(low, b.low), TR_MAX(high, b.high)};
     case TR_STEP_ABS: return (exact){TR_MAX(0, TR_MAX(low, -high)), TR_MAX(-low, high)};

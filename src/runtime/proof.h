@@ -14,7 +14,9 @@ typedef enum {
     TR_STEP_DIV, /* Rounding down. */
     TR_STEP_MOD,
     TR_STEP_SHR,
+    TR_STEP_SHL,
     TR_STEP_AND,
+    TR_STEP_XOR,
     TR_STEP_MIN,
     TR_STEP_MAX,
     TR_STEP_ABS,

@@ -286,12 +286,13 @@ static void arrange(tr_ir *ir, tr_node *loop) {
     if (may_wait && tr_contains(&n.axes[0]->body, TR_LOOP)) return;
 
     join_inner_loops(&n);
-    order_axes(&n);
+    bool may_reorder = !n.axes[0]->loop.may_meet;
+    if (may_reorder) order_axes(&n);
     for (int first = 0; first < n.count - 1; first++)
         if (can_collapse(&n, first)) collapse(&n, first);
-    give_elements_owners(&n);
+    if (may_reorder) give_elements_owners(&n);
     /* From memory, it is the loads that had better run along their rows. */
-    const tr_node *across = transposed_access(&n);
+    const tr_node *across = may_reorder ? transposed_access(&n) : NULL;
     if (across)
         split_off(&n, n.count - 1 - tr_layout_of(ir, across)->distant,
                   "because its arrays are adjacent along unlike axes");

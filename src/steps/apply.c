@@ -85,46 +85,59 @@ static void apply(void *state) {
     tr_follow_directions(a->ir);
 }
 
-/* Whether the schedule is legal for arrays with these layouts. If not, the error says why. */
-static bool is_legal(const tr_ir *ir, const tr_schedule *schedule, const tr_layout *layouts) {
-    tr_ir *copy = tr_clone_ir(ir->cx, ir);
-    copy->layouts = layouts;
-    if (tr_attempt(ir->cx, ir->cx->error, apply, &(application){copy, schedule})) return true;
-    if (ir->cx->error->status != TR_SCHEDULE_ERROR) tr_bail(ir->cx);
+/* If not, the error says why. */
+static bool is_legal(tr_ir *copy, const tr_schedule *schedule) {
+    if (tr_attempt(copy->cx, copy->cx->error, apply, &(application){copy, schedule})) return true;
+    if (copy->cx->error->status != TR_SCHEDULE_ERROR) tr_bail(copy->cx);
     return false;
 }
 
-/* The layouts as they would be if no arrays overlapped, or NULL if none do. */
-static const tr_layout *without_overlaps(const tr_ir *ir) {
+/* Why a schedule that suits the kernel's text may not suit this call, or NULL. */
+static const char *doubt_about(const tr_ir *ir) {
+    if (ir->may_wrap) return "an index or a loop's bound may overflow in this call";
+    for (int i = 0; i < ir->buffers.count; i++)
+        if (ir->layouts[i].group != i || ir->layouts[i].tangled) return "this call's arrays overlap";
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_FOR && (n->loop.may_meet || n->loop.meeting))
+            return "it would change the order of iterations that may meet";
+    return NULL;
+}
+
+/* The kernel as it would be if no arrays overlapped, and no parallel iterations met by chance. */
+static tr_ir *at_its_best(const tr_ir *ir) {
+    tr_ir *copy = tr_clone_ir(ir->cx, ir);
     tr_layout *apart = tr_copy(ir->cx, ir->layouts, (size_t)ir->buffers.count * sizeof *apart);
-    bool any = false;
     for (int i = 0; i < ir->buffers.count; i++) {
-        any |= apart[i].group != i || apart[i].tangled;
         apart[i].group = (int16_t)i;
         apart[i].tangled = false;
     }
-    return any ? apart : NULL;
+    copy->layouts = apart;
+    TR_EACH_INSIDE (n, &copy->body) {
+        if (n->kind != TR_FOR) continue;
+        n->loop.may_meet = false;
+        n->loop.parallel |= n->loop.meeting != NULL;
+        n->loop.joined |= n->loop.meeting && tr_loop_around(n);
+    }
+    return copy;
 }
 
 /* A schedule that was saved or exported must not make a call fail that the kernel allows. */
 bool tr_is_schedule_used(const tr_ir *ir) {
     if (!ir->schedule) return false;
-    if (is_legal(ir, ir->schedule, ir->layouts)) return !ir->may_wrap;
-    const tr_layout *apart = without_overlaps(ir);
-    if (!apart || !is_legal(ir, ir->schedule, apart)) tr_bail(ir->cx);
+    if (is_legal(tr_clone_ir(ir->cx, ir), ir->schedule)) return !ir->may_wrap;
+    if (!doubt_about(ir) || !is_legal(at_its_best(ir), ir->schedule)) tr_bail(ir->cx);
     return false;
 }
 
 bool tr_take_users_steps(tr_ir *ir) {
     if (!ir->schedule) return false;
-    if (!(ir->may_wrap || without_overlaps(ir)) || tr_is_schedule_used(ir)) {
+    const char *doubt = doubt_about(ir);
+    if (!doubt || tr_is_schedule_used(ir)) {
         tr_take_schedule_steps(ir, ir->schedule);
         return true;
     }
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !tr_loop_around(n))
-            tr_add_remark(ir, n, "the schedule is not used, because %s",
-                          ir->may_wrap ? "an index or a loop's bound may overflow in this call"
-                                       : "this call's arrays overlap");
+            tr_add_remark(ir, n, "the schedule is not used, because %s", doubt);
     return false;
 }

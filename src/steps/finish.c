@@ -47,6 +47,7 @@ static void check_vectors(tr_ir *ir, tr_node *loop) {
     if (keeps_order) return;
     tr_require_passing(&r, (tr_passing){loop, .may_regroup = true});
     loop->loop.independent = true;
+    loop->loop.may_meet = false;
 }
 
 static void check_marks(tr_ir *ir) {
@@ -231,6 +232,8 @@ void tr_follow_directions(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (is_vectorised(n)) check_vectors(ir, n);
         if (tr_directions_of(n) && n->loop.directions->vectorised) ask_for_vectors(n);
+        /* Threads may share such a loop, but lanes may not. */
+        if (n->kind == TR_FOR && n->loop.may_meet && !tr_for_gpu(ir)) n->loop.independent = false;
     }
     release_plain_nests(ir);
     tr_unroll_marked_loops(ir);

@@ -79,7 +79,8 @@ bool tr_has_free_iterations(const tr_ir *ir, tr_node *loop) {
 }
 
 bool tr_is_trusted(const tr_node *loop) {
-    return loop && loop->loop.independent && !tr_contains(&loop->body, TR_LOOP);
+    return loop && loop->loop.independent && !loop->loop.may_meet &&
+           !tr_contains(&loop->body, TR_LOOP);
 }
 
 static void require_no_exit(const tr_rewriter *r, const tr_node *loop) {

@@ -219,6 +219,7 @@ tr_node *tr_fuse_loops(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     if (other->unrolled) own->unrolled = other->unrolled;
     own->copies_back |= other->copies_back;
     fused->loop.independent &= inner->loop.independent;
+    fused->loop.may_meet |= inner->loop.may_meet;
     fused->loop.ordered |= inner->loop.ordered;
     fused->loop.is_short = false;
     if (outer->loop.most_trips && inner->loop.most_trips && count->kind == TR_CONST)

@@ -54,6 +54,7 @@ static void combine_directions(tr_node *kept, const tr_node *dropped) {
     own->is_shaped |= other->is_shaped;
     own->copies_back |= other->copies_back;
     kept->loop.ordered |= dropped->loop.ordered;
+    kept->loop.may_meet |= dropped->loop.may_meet;
     kept->loop.independent &= dropped->loop.independent;
     if (!kept->loop.max_threads ||
         (dropped->loop.max_threads && dropped->loop.max_threads < kept->loop.max_threads))

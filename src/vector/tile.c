@@ -34,7 +34,7 @@ static tr_node *rows_of(const tr_ir *ir, const tr_node *loop) {
 }
 
 void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
-    tr_node *rows = loop->loop.is_share ? rows_of(ir, loop) : NULL;
+    tr_node *rows = loop->loop.is_share && !loop->loop.may_meet ? rows_of(ir, loop) : NULL;
     if (!rows) return;
     tr_task_of(ir, loop)->coarse = true;
     tr_add_remark(ir, rows, "tiled, %d rows at a time, so that each is read in long runs",
