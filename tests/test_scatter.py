@@ -126,7 +126,7 @@ def test_a_while_that_waits_for_the_previous_iteration(says, request):
     done[0] = 1
     relay(done)
     assert_array_equal(done, np.arange(1, length + 1))
-    says(relay.explain(done), "may wait for another iteration")
+    says(relay.explain(done), "runs in order on one thread")
 
 
 EVENT_KERNEL = """

@@ -128,8 +128,7 @@ bool tr_indices_differ(const tr_node *a, const tr_node *b, tr_passing how) {
 static bool may_meet(const tr_ir *ir, const tr_node *a, const tr_node *b, tr_passing how) {
     if (tr_layout_of(ir, a)->tangled) return true;
     if (how.may_regroup && commute(a, b)) return false;
-    return !tr_indices_differ(a, b, how) &&
-           !(how.loop && parts_tell_apart(a, b, how, how.loop, 0));
+    return !tr_indices_differ(a, b, how) && !(how.loop && parts_tell_apart(a, b, how, how.loop, 0));
 }
 
 /* Ownership also sees through products such as `row * size + column`. */

@@ -15,7 +15,7 @@ typedef struct {
 } tr_sum;
 
 tr_sum tr_sum_constant(tr_wide value);
-tr_sum tr_sum_unknown(int unknown); /* Lost if there is no such unknown. */
+tr_sum tr_sum_unknown(int unknown);                    /* Lost if there is no such unknown. */
 tr_sum tr_sum_add(tr_sum x, tr_wide factor, tr_sum y); /* x + factor * y */
 tr_sum tr_sum_plus(tr_sum x, tr_wide constant);
 

@@ -130,6 +130,12 @@ bool tr_is_owned(const tr_ir *ir, int group, unsigned flags, const tr_node *loop
     return false;
 }
 
+bool tr_is_owned_in_nest(const tr_ir *ir, int group, unsigned flags, const tr_node *loop) {
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        if (!tr_is_owned(ir, group, flags, axis, loop)) return false;
+    return true;
+}
+
 /* ---- Updates that commute ---- */
 
 tr_reducer tr_commutes(const tr_node *n) {

@@ -27,6 +27,9 @@ tr_node **tr_writers(const tr_ir *ir, const tr_node *loop);
 bool tr_is_owned(const tr_ir *ir, int group, unsigned flags, const tr_node *loop,
                  const tr_node *region);
 
+/* Likewise for every axis of a parallel loop. */
+bool tr_is_owned_in_nest(const tr_ir *ir, int group, unsigned flags, const tr_node *loop);
+
 /* The reducer of an update that may be regrouped with others like it, or TR_NO_REDUCER. */
 tr_reducer tr_commutes(const tr_node *n);
 

@@ -82,7 +82,8 @@ static tr_range range_of_op(tr_prover *p, const tr_node *n, int depth) {
         [TR_ADD] = TR_STEP_ADD, [TR_SUB] = TR_STEP_SUB,      [TR_MUL] = TR_STEP_MUL,
         [TR_MOD] = TR_STEP_MOD, [TR_FLOORDIV] = TR_STEP_DIV, [TR_SHR] = TR_STEP_SHR,
         [TR_AND] = TR_STEP_AND, [TR_MIN] = TR_STEP_MIN,      [TR_MAX] = TR_STEP_MAX,
-        [TR_ABS] = TR_STEP_ABS, [TR_CAST] = TR_STEP_CAST,    [TR_NEG] = TR_STEP_SUB, [TR_SHL] = TR_STEP_SHL, [TR_XOR] = TR_STEP_XOR};
+        [TR_ABS] = TR_STEP_ABS, [TR_CAST] = TR_STEP_CAST,    [TR_NEG] = TR_STEP_SUB,
+        [TR_SHL] = TR_STEP_SHL, [TR_XOR] = TR_STEP_XOR};
     if (n->type == TR_U64 && n->op != TR_MOD && n->op != TR_AND) return anything(p, n->type);
     if (n->op == TR_SELECT) {
         tr_range yes = range_of_arm(p, n, true, depth + 3);

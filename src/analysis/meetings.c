@@ -88,9 +88,11 @@ static const char *describe(const finder *f) {
                          other->access.buffer == write->access.buffer
                              ? "itself"
                              : tr_format(f->ir->cx, "that of '%s'", other->access.buffer->name));
-    return tr_format(f->ir->cx, "an iteration may %s, on line %d, an element of '%s' that another "
-                     "writes on line %d", other->kind == TR_LOAD ? "read" : "write", line_of(other),
-                     name, line_of(write));
+    return tr_format(f->ir->cx,
+                     "an iteration may %s, on line %d, an element of '%s' that another "
+                     "writes on line %d",
+                     other->kind == TR_LOAD ? "read" : "write", line_of(other), name,
+                     line_of(write));
 }
 
 static bool are_same_cases(const tr_case *a, const tr_case *b) {
@@ -149,7 +151,8 @@ static tr_case case_of(const finder *f, const tr_constraints *constraints) {
         int relation = c->relation == TR_ZERO       ? TR_IS_ZERO
                        : c->relation == TR_MULTIPLE ? TR_IS_MULTIPLE
                                                     : TR_NOT_NEGATIVE;
-        if (tr_is_known(&x)) TR_PUSH(f->ir->cx, conditions, (tr_condition){x, relation, c->modulus});
+        if (tr_is_known(&x))
+            TR_PUSH(f->ir->cx, conditions, (tr_condition){x, relation, c->modulus});
     }
     return conditions;
 }
@@ -241,7 +244,7 @@ static void test_pair(finder *f, int level) {
     if (!f->is_shown && f->meeting->chance) return;
     tr_formula runs = tr_is_reached_in(it, f->first, 0);
     runs = tr_both(s, runs, tr_is_reached_in(it, f->second, 1));
-    all = tr_both(s, tr_both(s, all, it->facts), runs);
+    all = tr_both(s, tr_both(s, all, it->facts), tr_both(s, runs, tr_relate_products(it)));
     tr_solve(s, all, f->is_shown ? given_unknowns(f) : 0, note_solution, f);
 }
 

@@ -50,12 +50,13 @@ static void trace_value(tracer *t, const tr_node *n, tr_origin *own) {
         own->is_given &= operand->is_given;
     }
     bool is_steady_load = n->kind == TR_LOAD && !t->writers[tr_layout_of(t->o.ir, n)->group];
-    if (is_inside && n->kind != TR_OP && !is_steady_load && !(n->kind == TR_FOR && n->loop.parallel))
+    if (is_inside && n->kind != TR_OP && !is_steady_load &&
+        !(n->kind == TR_FOR && n->loop.parallel))
         raise_level(t, &own->changes, TR_ANYWHERE);
-    int data = n->kind == TR_GET                  ? t->o.of[n->target->id].data
-               : !tr_has(n, TR_READS)             ? TR_NEVER
+    int data = n->kind == TR_GET                 ? t->o.of[n->target->id].data
+               : !tr_has(n, TR_READS)            ? TR_NEVER
                : n->access.buffer->per_iteration ? t->local_data[n->access.buffer->index]
-                                                  : own->changes;
+                                                 : own->changes;
     raise_level(t, &own->data, TR_MIN(data, own->changes));
 }
 

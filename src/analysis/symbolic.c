@@ -23,7 +23,9 @@ static bool is_shared(const tr_iterations *it, const tr_node *n) {
     return origin_of(it, n)->changes < it->level;
 }
 
-static bool is_spent(tr_iterations *it) { return ++it->visits > MAX_VISITS || it->depth > MAX_DEPTH; }
+static bool is_spent(tr_iterations *it) {
+    return ++it->visits > MAX_VISITS || it->depth > MAX_DEPTH;
+}
 
 static tr_wide constant_of(const tr_node *n) { return tr_bits_int(n->type, n->bits); }
 
@@ -61,9 +63,9 @@ static tr_formula choice(tr_iterations *it, const tr_formula *tests, const tr_fo
 static bool is_same_value(const tr_iterations *it, const tr_node *a, const tr_node *b) {
     if (!a || !b) return a == b;
     const tr_node *loop = it->origins->loop;
-    return tr_same(a, b) || (a->kind == TR_LOAD && b->kind == TR_LOAD && tr_within(a, loop) &&
-                             tr_within(b, loop) && origin_of(it, a)->changes < TR_ANYWHERE &&
-                             tr_same_indices(a, b));
+    return tr_same(a, b) ||
+           (a->kind == TR_LOAD && b->kind == TR_LOAD && tr_within(a, loop) && tr_within(b, loop) &&
+            origin_of(it, a)->changes < TR_ANYWHERE && tr_same_indices(a, b));
 }
 
 static int find_unknown(tr_iterations *it, tr_symbol wanted, bool *is_new) {
@@ -139,10 +141,9 @@ static void divide(tr_iterations *it, const tr_node *dividend, const tr_node *di
     if (!is_new) return;
     tr_sum size = constant ? tr_sum_constant(constant) : tr_value_in(it, divisor, 0);
     /* Parity decides most colourings, and elimination alone would blur it. */
-    tr_formula fits =
-        constant == 2
-            ? tr_either(it->solver, is_number(it, *remainder, 0), is_number(it, *remainder, 1))
-            : is_between(it, ZERO, *remainder, size);
+    tr_formula fits = constant == 2 ? tr_either(it->solver, is_number(it, *remainder, 0),
+                                                is_number(it, *remainder, 1))
+                                    : is_between(it, ZERO, *remainder, size);
     state(it, tr_either(it->solver, fits, tr_is_at_least(it->solver, ZERO, size)));
 }
 
@@ -240,7 +241,8 @@ static tr_formula is_last_assigned(tr_iterations *it, const tr_node *get, tr_sum
         if (origin_of(it, set)->order > origin_of(it, get)->order) continue;
         tr_formula tests[] = {is_reached(it, set, var->block, false, iteration),
                               is_reached(it, set, var->block, true, iteration)};
-        so_far = choice(it, tests, (tr_formula[]){so_far, equals(it, value, set->in[0], iteration)});
+        so_far =
+            choice(it, tests, (tr_formula[]){so_far, equals(it, value, set->in[0], iteration)});
     }
     return so_far;
 }
@@ -256,8 +258,8 @@ static tr_formula is_extreme(tr_iterations *it, tr_op op, tr_sum value, tr_sum x
 /* An exclusive or with a shared mask pairs the integers off, and `& 1` of any is that of a sum. */
 static tr_formula is_partner(tr_iterations *it, const tr_node *n, tr_sum value, int iteration) {
     tr_solver *s = it->solver;
-    tr_sum sum = tr_sum_add(tr_value_in(it, n->in[0], iteration), 1,
-                            tr_value_in(it, n->in[1], iteration));
+    tr_sum sum =
+        tr_sum_add(tr_value_in(it, n->in[0], iteration), 1, tr_value_in(it, n->in[1], iteration));
     tr_symbol common = {TR_QUOTIENT_OF, n, n, iteration};
     tr_sum carries = tr_sum_unknown(find_unknown(it, common, &(bool){0}));
     tr_formula known = tr_is_exactly(s, tr_sum_add(value, 2, carries), sum);
@@ -266,9 +268,15 @@ static tr_formula is_partner(tr_iterations *it, const tr_node *n, tr_sum value, 
     tr_sum own = tr_value_in(it, moving, 1);
     tr_sum others[] = {tr_value_in(it, moving, 0), tr_value_in(it, n, 0)};
     for (int k = 0; k < 2; k++) {
-        tr_formula differs = tr_either(s, is_below(it, value, others[!k]),
-                                       is_below(it, others[!k], value));
-        known = tr_both(s, known, tr_either(s, differs, tr_is_exactly(s, own, others[k])));
+        tr_formula same[2], differs[2];
+        for (int side = 0; side < 2; side++) {
+            tr_sum ours = side ? value : own, theirs = others[k != side];
+            same[side] = tr_is_exactly(s, ours, theirs);
+            differs[side] = tr_either(s, is_below(it, ours, theirs), is_below(it, theirs, ours));
+        }
+        known =
+            tr_both(s, known,
+                    tr_either(s, tr_both(s, same[0], same[1]), tr_both(s, differs[0], differs[1])));
     }
     return known;
 }
@@ -299,7 +307,8 @@ static tr_formula is_result(tr_iterations *it, const tr_node *n, tr_sum value, i
     default: break;
     }
     tr_sum exact = exact_value(it, n, iteration);
-    tr_sum least = tr_sum_constant(tr_type_min(n->type)), most = tr_sum_constant(tr_type_max(n->type));
+    tr_sum least = tr_sum_constant(tr_type_min(n->type)),
+           most = tr_sum_constant(tr_type_max(n->type));
     tr_formula is_outside = tr_either(s, least.is_lost ? TR_FALSE : is_below(it, exact, least),
                                       most.is_lost ? TR_FALSE : is_below(it, most, exact));
     return tr_either(s, tr_is_exactly(s, value, exact), is_division(n) ? TR_FALSE : is_outside);
@@ -320,8 +329,9 @@ static void define(tr_iterations *it, const tr_node *n, tr_sum value, int iterat
 
 static tr_formula compares(tr_iterations *it, tr_op op, bool truth, tr_sum x, tr_sum y) {
     if (op == TR_EQ || op == TR_NE)
-        return truth == (op == TR_EQ) ? tr_are_equal(it, x, y)
-                                      : tr_either(it->solver, is_below(it, x, y), is_below(it, y, x));
+        return truth == (op == TR_EQ)
+                   ? tr_are_equal(it, x, y)
+                   : tr_either(it->solver, is_below(it, x, y), is_below(it, y, x));
     bool is_strict = (op == TR_LT || op == TR_GT) == truth;
     bool is_less = (op == TR_LT || op == TR_LE) == truth;
     return tr_is_at_least(it->solver, is_less ? y : x, tr_sum_plus(is_less ? x : y, is_strict));
@@ -332,15 +342,14 @@ static tr_formula holds(tr_iterations *it, const tr_node *n, bool truth, int ite
     bool is_logic = tr_is_op(n, TR_NOT) || tr_is_op(n, TR_AND) || tr_is_op(n, TR_OR);
     bool compares_integers = n->kind == TR_OP && !tr_is_float(n->in[0]->type) &&
                              (tr_ops[n->op].flags & TR_COMPARES || n->op == TR_CAST);
-    if (!is_logic && !compares_integers)
-        return is_number(it, tr_value_in(it, n, iteration), truth);
+    if (!is_logic && !compares_integers) return is_number(it, tr_value_in(it, n, iteration), truth);
     tr_formula result;
     it->depth++;
     if (is_logic) {
         result = holds(it, n->in[0], truth != (n->op == TR_NOT), iteration);
         if (n->op != TR_NOT)
-            result = join(it, truth == (n->op == TR_AND), result,
-                          holds(it, n->in[1], truth, iteration));
+            result =
+                join(it, truth == (n->op == TR_AND), result, holds(it, n->in[1], truth, iteration));
     } else {
         tr_sum x = tr_value_in(it, n->in[0], iteration);
         result = n->op == TR_CAST
@@ -390,7 +399,8 @@ static tr_formula is_reached(tr_iterations *it, const tr_node *n, const tr_block
         if (outer->kind == TR_IF) {
             bool wanted = (n->block == &outer->body) == truth;
             all = join(it, truth, holds(it, outer->in[0], wanted, iteration), all);
-        } else if (outer->kind == TR_FOR) { /* Nothing in a loop is asked whether it does not run. */
+        } else if (outer->kind ==
+                   TR_FOR) { /* Nothing in a loop is asked whether it does not run. */
             tr_sum begin = tr_value_in(it, outer->in[0], iteration);
             tr_sum index = tr_value_in(it, outer, iteration);
             tr_sum end = tr_value_in(it, outer->in[1], iteration);
@@ -407,15 +417,32 @@ tr_formula tr_is_reached_in(tr_iterations *it, const tr_node *n, int iteration) 
 
 /* ---- Equations with products (delinearisation) ---- */
 
+static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth);
+
 static int outermost_multiplier(const tr_iterations *it, const tr_sum *x) {
     for (int u = it->last_symbol; u > 0 && !x->is_lost; u--)
         if (x->of[u] && it->symbols[u].role == TR_PRODUCT_OF) return it->symbols[u].multiplier;
     return 0;
 }
 
-/* Each way that the terms with a multiplier `m` can be `m * count`, as linear constraints. */
-static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth) {
+/* Each way that `whole` can be `count * size`, as linear constraints. */
+static tr_formula is_product(tr_iterations *it, tr_sum whole, tr_sum count, tr_sum size,
+                             int depth) {
     tr_solver *s = it->solver;
+    tr_formula ways = is_below(it, size, ZERO);
+    for (int k = -1; k <= 1; k++) {
+        tr_formula is_k = is_zero(it, tr_sum_plus(count, -k), depth + 1);
+        ways = tr_either(s, ways, tr_both(s, is_k, tr_is_exactly(s, whole, times(k, size))));
+        if (!k) continue;
+        tr_formula is_beyond = tr_is_at_least(s, times(k, count), tr_sum_constant(2));
+        ways = tr_either(s, ways,
+                         tr_both(s, is_beyond, tr_is_at_least(s, times(k, whole), times(2, size))));
+    }
+    return ways;
+}
+
+/* The terms with one multiplier are, between them, one product. */
+static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth) {
     tr_formula all = is_number(it, x, 0);
     for (int m; depth < MAX_NESTED_PRODUCTS && (m = outermost_multiplier(it, &x));) {
         tr_sum size = tr_sum_unknown(m), count = tr_sum_constant(x.of[m]);
@@ -425,17 +452,30 @@ static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth) {
             count = tr_sum_add(count, x.of[u], tr_sum_unknown(it->symbols[u].unknown));
             whole = tr_sum_add(whole, x.of[u], tr_sum_unknown(u));
         }
-        tr_formula ways = is_below(it, size, ZERO);
-        for (int k = -1; k <= 1; k++) {
-            tr_formula is_k = is_zero(it, tr_sum_plus(count, -k), depth + 1);
-            ways = tr_either(s, ways, tr_both(s, is_k, tr_is_exactly(s, whole, times(k, size))));
-            if (!k) continue;
-            tr_formula is_beyond = tr_is_at_least(s, times(k, count), tr_sum_constant(2));
-            ways = tr_either(
-                s, ways, tr_both(s, is_beyond, tr_is_at_least(s, times(k, whole), times(2, size))));
-        }
-        all = tr_both(s, all, ways);
+        all = tr_both(it->solver, all, is_product(it, whole, count, size, depth));
         x = tr_sum_add(x, -1, whole);
+    }
+    return all;
+}
+
+/* Whether these products are one expression, in the two iterations. */
+static bool are_twins(const tr_iterations *it, const tr_symbol *a, const tr_symbol *b) {
+    const tr_symbol *x = &it->symbols[a->unknown], *y = &it->symbols[b->unknown];
+    return a->role == TR_PRODUCT_OF && b->role == TR_PRODUCT_OF && a->multiplier == b->multiplier &&
+           x->node && x->node == y->node && x->role == y->role && x->iteration < y->iteration;
+}
+
+tr_formula tr_relate_products(tr_iterations *it) {
+    tr_formula all = TR_TRUE;
+    for (int u = 1; u <= it->last_symbol; u++) {
+        for (int v = 1; v <= it->last_symbol; v++) {
+            const tr_symbol *a = &it->symbols[u], *b = &it->symbols[v];
+            if (!are_twins(it, a, b)) continue;
+            tr_sum whole = tr_sum_add(tr_sum_unknown(u), -1, tr_sum_unknown(v));
+            tr_sum count = tr_sum_add(tr_sum_unknown(a->unknown), -1, tr_sum_unknown(b->unknown));
+            all = tr_both(it->solver, all,
+                          is_product(it, whole, count, tr_sum_unknown(a->multiplier), 0));
+        }
     }
     return all;
 }

@@ -30,3 +30,6 @@ tr_formula tr_is_reached_in(tr_iterations *it, const tr_node *n, int iteration);
 
 /* Equality, and what follows from it for products, such as `row * size + column`. */
 tr_formula tr_are_equal(tr_iterations *it, tr_sum x, tr_sum y);
+
+/* How each product met so far differs between the iterations, also where no equation shows it. */
+tr_formula tr_relate_products(tr_iterations *it);

@@ -61,14 +61,23 @@ static const pass common_passes[] = {
 };
 
 static const pass llvm_passes[] = {
-    {"unroll", tr_unroll_short_loops}, {"local arrays", tr_dissolve_local_arrays},
-    {"partition", tr_partition_loops}, {"hoist again", tr_hoist_again},
-    {"carry", tr_carry_in_variables},  {"rare atomics", tr_spell_out_rare_atomics},
-    {"prelude", tr_inline_prelude},    {"expand", expand_for_isa},
-    {"counters", tr_find_counters},    {"schedule", schedule},
-    {"prepare", prepare_vector_loops}, {"vectorise", vectorise},
-    {"updates", tr_spell_out_updates}, {"registers", tr_keep_scratch_in_registers},
-    {"ends", tr_merge_hoisted_checks}, {"polls", tr_insert_polls},
+    {"unroll", tr_unroll_short_loops},
+    {"local arrays", tr_dissolve_local_arrays},
+    {"partition", tr_partition_loops},
+    {"hoist again", tr_hoist_again},
+    {"carry", tr_carry_in_variables},
+    {"rare atomics", tr_spell_out_rare_atomics},
+    {"prelude", tr_inline_prelude},
+    {"expand", expand_for_isa},
+    {"counters", tr_find_counters},
+    {"guards", tr_guard_ordered_loops},
+    {"schedule", schedule},
+    {"prepare", prepare_vector_loops},
+    {"vectorise", vectorise},
+    {"updates", tr_spell_out_updates},
+    {"registers", tr_keep_scratch_in_registers},
+    {"ends", tr_merge_hoisted_checks},
+    {"polls", tr_insert_polls},
 };
 
 static const pass cuda_passes[] = {

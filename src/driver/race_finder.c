@@ -79,7 +79,8 @@ static bool do_race(const tr_probe *earlier, const shadow *seen, const tr_probe 
                     tr_bits value) {
     if (earlier->kind != later->kind) return true;
     if (later->kind == TR_PROBE_STORE) return seen->stored_others || seen->value != value;
-    return later->kind == TR_PROBE_UPDATE && !(later->reducer && later->reducer == earlier->reducer);
+    return later->kind == TR_PROBE_UPDATE &&
+           !(later->reducer && later->reducer == earlier->reducer);
 }
 
 static shadow *following(const finder *f, shadow *entry) {

@@ -22,7 +22,8 @@ typedef struct {
     TR_LIST(tr_output) outputs;
 } exporter;
 
-static const char *const variant_names[TR_ASSUMPTIONS] = {"likely", "usual", "strided", "aliased", "general"};
+static const char *const variant_names[TR_ASSUMPTIONS] = {"likely", "usual", "strided", "aliased",
+                                                          "general"};
 
 /* A header of one of these names, in a folder given to -I, would hide the real one. */
 static const char system_headers[] =

@@ -136,10 +136,10 @@ typedef struct {
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
     bool independent; /* Its iterations may run in any order. */
-    bool may_meet; /* It is in a parallel loop whose iterations some data could make meet. */
+    bool may_meet;    /* It is in a parallel loop whose iterations some data could make meet. */
     const struct tr_meeting *meeting; /* Or NULL. In a variant: why this call has made it serial. */
-    bool ordered;     /* Its float reductions may not be regrouped. */
-    bool bounded;     /* It cannot run for long, so it need not poll. */
+    bool ordered;                     /* Its float reductions may not be regrouped. */
+    bool bounded;                     /* It cannot run for long, so it need not poll. */
 
     bool is_counted; /* The axes of its source loop have under 2**31 iterations in all. */
     bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */

@@ -40,7 +40,8 @@ static bool can_hide_from(const tr_node *n, const tr_node *update, const tr_node
     tr_reducer reducer = tr_commutes(update);
     bool rounds = tr_is_float(update->type) && (reducer == TR_SUM || reducer == TR_PRODUCT);
     bool is_rival = n->kind == TR_ATOMIC && tr_has_invariant_indices(n, loop);
-    return rounds && loop->loop.parallel && !loop->loop.may_meet && !is_rival && !tr_is_in_while(n, loop);
+    return rounds && loop->loop.parallel && !loop->loop.may_meet && !is_rival &&
+           !tr_is_in_while(n, loop);
 }
 
 static bool can_defer(const tr_ir *ir, const tr_node *update, const tr_node *loop, bool may_hide) {

@@ -10,7 +10,8 @@
 static void add_probe(tr_builder b, tr_probe probe, int count, tr_node *const *values) {
     tr_ir *ir = b.ir;
     tr_piece pieces[TR_MAX_RANK + 2];
-    for (int i = 0; i <= count; i++) pieces[i] = (tr_piece){"", i < count ? values[i]->type : TR_VOID};
+    for (int i = 0; i <= count; i++)
+        pieces[i] = (tr_piece){"", i < count ? values[i]->type : TR_VOID};
     int site = tr_add_site(ir, (tr_site){TR_OK, probe.at, pieces, count + 1});
     if (!ir->probes.count) ir->first_probe_site = site;
     TR_PUSH(ir->cx, ir->probes, probe);
@@ -22,9 +23,7 @@ static void probe_access(tr_ir *ir, tr_node *n) {
     tr_probe probe = {n->kind == TR_LOAD    ? TR_PROBE_READ
                       : n->kind == TR_STORE ? TR_PROBE_STORE
                                             : TR_PROBE_UPDATE,
-                      n->at,
-                      buffer,
-                      tr_layout_of(ir, n)->group,
+                      n->at, buffer, tr_layout_of(ir, n)->group,
                       tr_update_alike(n, n) ? tr_op_reducer(n->op) : TR_NO_REDUCER};
     add_probe(tr_before(ir, n), probe, buffer->rank + (n->kind == TR_STORE), n->in);
 }
@@ -37,12 +36,10 @@ static bool could_race(const tr_ir *ir, const tr_node *n, const tr_node *loop,
 
 static void probe_loop(tr_ir *ir, tr_node *loop) {
     tr_node **writers = tr_writers(ir, loop);
-    for (int group = 0; group < ir->buffers.count; group++) {
-        bool is_owned = writers[group];
-        for (const tr_node *axis = loop; is_owned && axis; axis = tr_joined_loop(axis))
-            is_owned = tr_is_owned(ir, group, TR_READS | TR_WRITES, axis, axis);
-        if (is_owned || (writers[group] && tr_group_reducer(ir, group, loop))) writers[group] = NULL;
-    }
+    for (int group = 0; group < ir->buffers.count; group++)
+        if (writers[group] && (tr_is_owned_in_nest(ir, group, TR_READS | TR_WRITES, loop) ||
+                               tr_group_reducer(ir, group, loop)))
+            writers[group] = NULL;
     TR_EACH_INSIDE (n, &loop->body)
         if (could_race(ir, n, loop, writers)) probe_access(ir, n);
     add_probe(tr_before(ir, loop), (tr_probe){TR_PROBE_LOOP, loop->at}, 0, NULL);

@@ -31,9 +31,7 @@ static void say(const planner *p, const char *strategy) {
 }
 
 static bool is_owned(const planner *p, unsigned flags) {
-    for (const tr_node *axis = p->loop; axis; axis = tr_joined_loop(axis))
-        if (!tr_is_owned(p->ir, p->group, flags, axis, p->loop)) return false;
-    return true;
+    return tr_is_owned_in_nest(p->ir, p->group, flags, p->loop);
 }
 
 /* Marks what a `while` reads that another iteration may write. Returns whether there is any. */

@@ -8,8 +8,8 @@
 #include "runtime/scratch.h"
 
 typedef enum {
-    TR_LIKELY,  /* As TR_USUAL, and the arrays have the sizes that the kernel seems to expect. */
-    TR_USUAL,   /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
+    TR_LIKELY, /* As TR_USUAL, and the arrays have the sizes that the kernel seems to expect. */
+    TR_USUAL,  /* As TR_STRIDED, and the arrays are in C order, and the assumed claims hold. */
     /* As TR_ALIASED, and no written array overlaps any; nor is any `wide`, unless the indices are. */
     TR_STRIDED,
     /* The arrays are aligned, a written one overlaps only as the very same view, and the claims

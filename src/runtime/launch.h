@@ -43,6 +43,7 @@ typedef struct tr_hooks {
     bool (*warn)(struct tr_hooks *hooks, const tr_span *at, const char *text);
     bool awaits_errors;       /* On a GPU, a launch that may fail is waited for. */
     bool has_finished;        /* Set before the last output is passed on. */
+    bool awaits_errors; /* On a GPU, a launch that may fail is waited for. */
 } tr_hooks;
 
 struct tr_task;
@@ -62,9 +63,9 @@ struct tr_run {
     const tr_site *sites;
     struct tr_task *tasks;
     int threads;
-    tr_hooks *hooks; /* May be NULL. */
+    tr_hooks *hooks;   /* May be NULL. */
     void *race_finder; /* The state of one that has put its own function in `report`. */
-    tr_error *error; /* Written by the one thread that set `stopped`. */
+    tr_error *error;   /* Written by the one thread that set `stopped`. */
     atomic_bool stopped;
     pthread_t caller;
     int64_t

@@ -24,12 +24,8 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
     if (tr_is_op(test, TR_LT) && inner && inner->kind == TR_FOR && test->in[1] == inner->in[1] &&
         inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
         return NULL;
-    for (const tr_node *n = branch->previous; n; n = n->previous) {
-        bool is_steady_load =
-            n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group];
-        if (!is_steady_load && !(n->kind == TR_OP && tr_ops[n->op].cost <= tr_ops[TR_MAX].cost))
-            return NULL;
-    }
+    for (const tr_node *n = branch->previous; n; n = n->previous)
+        if (!tr_is_part_of_test(ir, n, writers)) return NULL;
     return branch;
 }
 
@@ -286,7 +282,8 @@ static double plan_loop(chooser *c, tr_node *loop) {
     }
     if (leads_to_share(loop)) return cost;
     const tr_node *branch = trips >= MIN_LONG_TRIPS ? tr_scannable_branch(c->ir, loop) : NULL;
-    if (branch && is_worth_skipping(branch) && c->machine->vector_bits) {
+    bool stays_in_order = branch && loop->loop.may_meet && tr_memory_dependence(c->ir, loop);
+    if (branch && (stays_in_order || is_worth_skipping(branch)) && c->machine->vector_bits) {
         loop->loop.scanned = true;
         cost = cost * 2 / ACTIVE_SHARE; /* plan_block took half of the iterations to pass. */
     }

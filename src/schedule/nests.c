@@ -26,9 +26,7 @@ static tr_node *only_inner_loop(const nest *n) {
 }
 
 static bool owns_all(const nest *n, int group) {
-    for (int k = 0; k < n->count; k++)
-        if (!tr_is_owned(n->ir, group, TR_WRITES, n->axes[k], n->axes[0])) return false;
-    return true;
+    return tr_is_owned_in_nest(n->ir, group, TR_WRITES, n->axes[0]);
 }
 
 static bool can_join(const nest *n, const tr_node *inner) {

@@ -20,6 +20,10 @@ void tr_arrange_nests(tr_ir *ir);
 void tr_unroll_short_loops(tr_ir *ir);
 void tr_carry_in_variables(tr_ir *ir);
 void tr_partition_loops(tr_ir *ir);
+void tr_guard_ordered_loops(tr_ir *ir);
+
+/* Whether vectors could work this out ahead of the iterations before, given the loop's writers. */
+bool tr_is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *writers);
 
 /* An i32 product of 16-bit factors. x86 makes such products and adds them in pairs, all at once. */
 bool tr_is_narrow_product(const tr_node *n);

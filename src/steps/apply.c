@@ -96,7 +96,8 @@ static bool is_legal(tr_ir *copy, const tr_schedule *schedule) {
 static const char *doubt_about(const tr_ir *ir) {
     if (ir->may_wrap) return "an index or a loop's bound may overflow in this call";
     for (int i = 0; i < ir->buffers.count; i++)
-        if (ir->layouts[i].group != i || ir->layouts[i].tangled) return "this call's arrays overlap";
+        if (ir->layouts[i].group != i || ir->layouts[i].tangled)
+            return "this call's arrays overlap";
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && (n->loop.may_meet || n->loop.meeting))
             return "it would change the order of iterations that may meet";

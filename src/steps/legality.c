@@ -133,9 +133,7 @@ void tr_require_delay(const tr_rewriter *r, tr_node *stage, tr_node *end, const 
 static void mark_owned_updates(tr_ir *ir, tr_node *nest) {
     tr_node **writers = tr_writers(ir, nest);
     for (int group = 0; group < ir->buffers.count && !tr_contains(&nest->body, TR_LOOP); group++) {
-        bool owned = writers[group] && tr_is_owned(ir, group, TR_WRITES, nest, nest);
-        for (const tr_node *axis = nest; owned && (axis = tr_joined_loop(axis));)
-            owned = tr_is_owned(ir, group, TR_WRITES, axis, nest);
+        bool owned = writers[group] && tr_is_owned_in_nest(ir, group, TR_WRITES, nest);
         TR_EACH_INSIDE (n, &nest->body)
             if (owned && n->kind == TR_ATOMIC && tr_in_group(ir, n, group))
                 n->access.exclusive = true;

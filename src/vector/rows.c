@@ -22,7 +22,8 @@ tr_node *tr_bare_loop_around(const tr_node *loop) {
 }
 
 tr_node *tr_rows_around(const tr_node *loop) {
-    tr_node *rows = loop->loop.is_share && loop->loop.independent ? tr_bare_loop_around(loop) : NULL;
+    tr_node *rows =
+        loop->loop.is_share && loop->loop.independent ? tr_bare_loop_around(loop) : NULL;
     return rows && !rows->loop.may_meet ? rows : NULL;
 }
 

@@ -69,7 +69,12 @@ class Writer:
         x, both = self.pick(*self.axes), " + ".join(self.axes)
         if self.may_use_data and self.random.random() < 0.5:
             return f"{self.pick(self.key(), self.element())} % 3 > 0"
-        plain = [f"({both}) % 2 == t % 2", f"({both} + d) & 1", f"({both}) % 2 != t", f"{x} % 3 == 1"]
+        plain = [
+            f"({both}) % 2 == t % 2",
+            f"({both} + d) & 1",
+            f"({both}) % 2 != t",
+            f"{x} % 3 == 1",
+        ]
         edges = [f"{x} == 0", f"{x} > d", f"{x} < {self.axes[0]}", f"{x} == {self.sizes[0]} - 1"]
         test = self.pick(*plain, *plain, *edges, "t == 1")
         return self.pick(test, test, f"not ({test})", f"{test} {self.pick('and', 'or')} {x} > 2")
@@ -83,7 +88,7 @@ class Writer:
 
     def statement(self, depth):
         kind = self.pick(*["effect"] * 4, "if", "if", "else", "for", "local", "skip")
-        name = f"k{len(self.locals)}"
+        name = f"{kind[0]}{len(self.locals)}"
         if kind == "effect" or depth == 2:
             return [self.effect()]
         if kind == "skip":
@@ -93,7 +98,11 @@ class Writer:
             return lines + (["else:", *self.block(depth + 1)] if kind == "else" else [])
         opening = [f"for {name} in range({self.pick('2', '3', 'd', '-1, 2')}):"]
         if kind == "local":
-            opening = [f"{name} = {self.pick(0, 1)}", f"if {self.condition()}: {name} = 2", "if t < 9:"]
+            opening = [
+                f"{name} = {self.pick(0, 1)}",
+                f"if {self.condition()}: {name} = 2",
+                "if t < 9:",
+            ]
         self.locals.append(name)
         lines = opening + self.block(depth + 1)
         self.locals.pop()
