@@ -1,7 +1,9 @@
 """Loops with an evident race give Python's result. Those that only look alike stay parallel."""
 
 import itertools
+import re
 import types
+import warnings
 
 import numpy as np
 import pytest
@@ -328,3 +330,48 @@ def test_iteration_sees_its_own_update(place):
     k(o, np.full(2000, place), seen)
     assert_array_equal(seen, [[1, 3, 5], [5, 5, 5]][place])
     assert_array_equal(o, [[71, 5], [8, 50]][place])
+
+
+@pytest.mark.cpu_only
+class TestRaceFinder:
+    @pytest.fixture(autouse=True)
+    def debug(self, fresh_runtime):
+        ti.init(debug=True)
+
+    def test_each_pair_of_lines_is_named_once_with_the_element(self):
+        ends, height = np.int32([[0, 1], [2, 3], [4, 2], [5, 1]]), np.arange(0, 60, 10)
+        want = relaxed(ends, height.copy())
+        with pytest.warns(RuntimeWarning) as seen:
+            relax(ends, height)
+        assert_array_equal(height, want)
+        first = relax.__wrapped__.__code__.co_firstlineno
+        found = [re.search(r"on (\S+):.* line (\d+).* line (\d+)", str(w.message)) for w in seen]
+        pairs = {(m[1], *sorted(int(line) - first for line in m.groups()[1:])) for m in found}
+        assert pairs == {("height[2]", 4, 5), ("height[2]", 4, 6)} and len(seen) == 2
+        assert seen[0].filename == __file__
+        relax(ends, height)  # A further warning would be an error here.
+
+    @pytest.mark.parametrize(
+        ("body", "races"),
+        [
+            ("out[keys[i]] = i", True),
+            ("out[i] = out[keys[i]] + 1", True),
+            ("if keys[i] == 3: out[0] = i", True),
+            ("out[keys[i]] += 1; out[keys[i] + 1] *= 2", True),
+            ("out[keys[i]] = 1", False),
+            ("out[keys[i]] = keys[i]", False),
+            ("out[keys[i]] += i", False),
+            ("out[ti.atomic_add(out[99], 1)] = i", False),
+            ("out[i] = out[keys[i] + 50]", False),
+        ],
+    )
+    def test_only_real_races_are_reported(self, body, races):
+        kernel = kernel_of("keys, out", f"for i in keys:\n {body}")
+        with warnings.catch_warnings(record=True, action="always") as seen:
+            kernel(np.arange(40) % 7, np.zeros(100, int))
+        assert bool(seen) == races
+
+    def test_a_warning_that_is_an_error_is_raised(self):
+        kernel = kernel_of("keys, out", "for i in keys: out[keys[i]] = i")
+        with pytest.raises(RuntimeWarning, match=r"out\[0\]"):
+            kernel(np.zeros(3, int), np.zeros(1))

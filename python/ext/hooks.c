@@ -41,19 +41,34 @@ static bool check_signals(tr_hooks *hooks) {
     return h->raised;
 }
 
-static void print_text(tr_hooks *hooks, const char *text, size_t length) {
-    tr_python_hooks *h = (tr_python_hooks *)hooks;
+/* Returns whether the lock was released, and so must be again. */
+static bool enter_python(tr_python_hooks *h) {
     bool was_released = h->released != NULL;
     update_turn(h);
     tr_retake_lock(h);
+    return was_released;
+}
+
+static void print_text(tr_hooks *hooks, const char *text, size_t length) {
+    tr_python_hooks *h = (tr_python_hooks *)hooks;
+    bool was_released = enter_python(h);
     PyObject *done = h->raised ? NULL : tr_call_helper("write", "(y#)", text, (Py_ssize_t)length);
     h->raised = !done;
     Py_XDECREF(done);
     if (was_released) release_lock(hooks);
 }
 
+static bool warn(tr_hooks *hooks, const tr_span *at, const char *text) {
+    tr_python_hooks *h = (tr_python_hooks *)hooks;
+    bool was_released = enter_python(h);
+    h->raised = h->raised || PyErr_WarnExplicit(PyExc_RuntimeWarning, text, at->source->path,
+                                                at->line, NULL, NULL) < 0;
+    if (was_released) release_lock(hooks);
+    return h->raised;
+}
+
 inline tr_python_hooks tr_new_hooks(void) {
-    return (tr_python_hooks){{release_lock, check_signals, print_text}};
+    return (tr_python_hooks){{release_lock, check_signals, print_text, .warn = warn}};
 }
 
 /* Once Python is shutting down, a daemon thread's call may never end. */

@@ -42,9 +42,9 @@ PyObject *tr_call_helper(const char *name, const char *format, ...) {
 }
 
 static PyObject *configure(PyObject *module, PyObject *args) {
-    int default_float, default_int, bounds, threads, fast_math, disk_cache, interpret, arch;
-    if (!PyArg_ParseTuple(args, "iiiipppi", &default_float, &default_int, &bounds, &threads,
-                          &fast_math, &disk_cache, &interpret, &arch))
+    int default_float, default_int, bounds, threads, fast_math, disk_cache, interpret, debug, arch;
+    if (!PyArg_ParseTuple(args, "iiiippppi", &default_float, &default_int, &bounds, &threads,
+                          &fast_math, &disk_cache, &interpret, &debug, &arch))
         return NULL;
     tr_options options = {(tr_type)default_float,
                           (tr_type)default_int,
@@ -54,7 +54,8 @@ static PyObject *configure(PyObject *module, PyObject *args) {
                           fast_math,
                           !disk_cache,
                           interpret,
-                          (tr_arch)arch};
+                          (tr_arch)arch,
+                          debug};
     tr_error error;
     if (tr_resolve_options(&options, &error)) return tr_raise(&error);
     tr_python.options = options;

@@ -154,6 +154,7 @@ def configure(
     fast_math: bool,
     disk_cache: bool,
     interpret: bool,
+    debug: bool,
     arch: int,
     /,
 ) -> None: ...

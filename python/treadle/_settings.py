@@ -81,6 +81,7 @@ def init(
         fast_math,
         offline_cache,
         interpret,
+        debug,
     )
     try:
         _use_first_that_works(archs, configure)

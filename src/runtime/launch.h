@@ -41,9 +41,8 @@ typedef struct tr_hooks {
     struct tr_timing *timing; /* If not NULL, the launch is timed. */
     /* May be NULL, for stderr. Returns whether the host has made an error of the warning. */
     bool (*warn)(struct tr_hooks *hooks, const tr_span *at, const char *text);
-    bool awaits_errors;       /* On a GPU, a launch that may fail is waited for. */
-    bool has_finished;        /* Set before the last output is passed on. */
     bool awaits_errors; /* On a GPU, a launch that may fail is waited for. */
+    bool has_finished;  /* Set before the last output is passed on. */
 } tr_hooks;
 
 struct tr_task;
