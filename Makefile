@@ -14,19 +14,21 @@ demo: $(VENV)/installed
 
 test: test-python test-cuda test-c test-threads
 
-test-python: $(VENV)/installed | mpi
-	$(BIN)/python -m pytest -q --ignore tests/test_random_kernels_on_cuda.py
+# Nearly all the time goes on compiling kernels, so two folders run side by side.
+TEST_FOLDERS := $(addprefix tests/,fronts cpu process language schedule)
+PYTEST_EACH := xargs -P 2 -n 1 $(BIN)/python -m pytest -q
 
-# The same tests on the CUDA emulator. Those of test_cuda*.py use it in any case, and have just run.
-# Nearly all the time goes on compiling kernels, so two halves run side by side.
+test-python: $(VENV)/installed | mpi
+	echo tests/cuda $(TEST_FOLDERS) | $(PYTEST_EACH)
+
+# The same tests on the CUDA emulator. Those in tests/cuda use it in any case.
 test-cuda: $(VENV)/installed
-	printf '%s\n' 'tests/test_[rt-z]*.py' 'tests/test_[!rt-z]*.py' | xargs -P 2 -n 1 \
-		$(BIN)/python -m pytest -q -rs --arch=cuda --ignore-glob 'tests/test_cuda*.py' --ignore-glob
+	echo $(TEST_FOLDERS) | $(PYTEST_EACH) -rs --arch=cuda
 
 # The tests that need large downloads, which `make test` skips. Those go into a folder of their own.
 test-all: $(VENV)/installed build/large/installed
 	PYTHONPATH=build/large $(BIN)/python -c 'import torch'
-	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -l 'importorskip("torch")' tests/test_*.py)
+	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -l 'importorskip("torch")' tests/*/test_*.py)
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized

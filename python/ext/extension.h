@@ -105,7 +105,7 @@ extern PyMethodDef tr_dlpack_functions[];
 /* Calls `on_write` for each view in the list or tuple that the launch writes. */
 bool tr_announce_writes(PyObject *arrays, const tr_instance *instance, const tr_bits *slots);
 
-/* ---- transform.c ---- */
+/* ---- fft.c ---- */
 extern PyMethodDef tr_transform_functions[];
 
 /* ---- streams.c. `kept` is what tr_read_argument left, and may be NULL. ---- */

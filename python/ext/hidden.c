@@ -1,4 +1,4 @@
-/* Hidden arguments, which a treadle._changing.Recipe works out for each call. */
+/* Hidden arguments, which a treadle._hidden_arguments.Recipe works out for each call. */
 #include "watching.h"
 
 static tr_arg *first_hidden(const tr_instance *instance, tr_arg *args) {

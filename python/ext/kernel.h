@@ -14,7 +14,7 @@ typedef struct {
     PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
     tr_templates templates;
     PyObject *declared;
-    PyObject *precedent; /* Or NULL; see precedent.c. */
+    PyObject *precedent; /* Or NULL; see inline_cache.c. */
     int departures;      /* Calls in a row that did not follow it. */
 } tr_instance_object;
 
@@ -29,7 +29,7 @@ typedef struct {
     unsigned long generation;
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
     PyObject *schedule; /* Its text, or NULL. */
-    bool shares_turn;   /* Its caller waits for other threads on its behalf; see transform.c. */
+    bool shares_turn;   /* Its caller waits for other threads on its behalf; see fft.c. */
     bool is_retargeted;
     tr_retargeting target;
     PyObject *attributes, *weak_references;
@@ -54,7 +54,7 @@ bool tr_declare_again(tr_kernel_object *self);
 /* The one that serves for the call's arguments, made if need be. Fills in the hidden arguments. */
 PyObject *tr_find_instance(tr_call *c);
 
-/* ---- precedent.c ---- */
+/* ---- inline_cache.c ---- */
 
 enum { TR_PRECEDENT_SLOTS = 1024 }; /* A kernel that needs more has no precedent. */
 

@@ -1,4 +1,4 @@
-/* Converts constants, and lends the compiler's arithmetic on them to treadle._changing. */
+/* Converts constants, and lends the compiler's arithmetic on them to treadle._hidden_arguments. */
 #include "extension.h"
 
 /* Takes over both operands, either of which may be NULL. */

@@ -2,7 +2,7 @@
  * arguments. */
 #include "extension.h"
 
-#include "driver/trial.h"
+#include "driver/autotune.h"
 
 typedef struct {
     tr_ctx cx;

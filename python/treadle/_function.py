@@ -25,7 +25,7 @@ class Function:
         if not isinstance(function, FunctionType):
             raise TypeError(f"expected a function made with `def`, but got {function!r}")
         self.function = function
-        self.history: Any = None  # Of what a kernel has captured; see _changing.py.
+        self.history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
         try:
             self.text, self.first_line = self._read_text()
         except OSError:

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import Any
 
 from . import _core, _templates, _values
-from ._changing import Components, History, print_of
 from ._field import Field, StructField
 from ._function import Function
+from ._hidden_arguments import Components, History, print_of
 from ._host import Host
 from ._matrix import Matrix
 from ._recipe import Changing, Recipe

@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 
 from ._builtins import Builtin
-from ._changing import form_of, print_of
 from ._guards import Guard, are_alike, are_same, guard_for, is_constant, is_immutable
+from ._hidden_arguments import form_of, print_of
 from ._recipe import Changing, Fresh, Recipe, Step, has_form_of, present
 from ._values import METHOD, OBJECT, classify
 from ._watching import UnrepeatableError, Watcher

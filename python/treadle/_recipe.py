@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._changing import form_of
+from ._hidden_arguments import form_of
 
 # Whether the compiled code serves for a step's new result: a test, or the class that it must have.
 Check = type | Callable[[Any], bool]

@@ -19,9 +19,9 @@ typedef struct {
     bool *is_relied_on; /* By id: a schedule may take it not to wrap. */
 } finder;
 
-static void add_claim(finder *f, tr_claim claim, tr_step_kind kind, tr_range a, tr_range b) {
+static void add_claim(finder *f, tr_claim claim, tr_proof_op_kind kind, tr_range a, tr_range b) {
     if (!a.informed || !b.informed) return;
-    tr_add_step(f->p, (tr_step){kind, a.step, .b = b.step}, true);
+    tr_add_proof_op(f->p, (tr_proof_op){kind, a.step, .b = b.step}, true);
     TR_PUSH(f->ir->cx, f->found.claims, claim);
 }
 
@@ -71,7 +71,7 @@ static void claim_no_wrap(finder *f, tr_node *sum) {
     if (!f->is_relied_on[sum->id] || !is_given(sum, &(int){MAX_VISITS})) return;
     tr_range value = tr_range_of(f->p, sum);
     add_claim(f, (tr_claim){TR_NO_WRAP, .node = sum}, TR_CLAIM_INDEX,
-              tr_combine_ranges(f->p, TR_STEP_MAX, TR_I64, value, tr_just_number(f->p, 0)),
+              tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, value, tr_just_number(f->p, 0)),
               tr_just_number(f->p, INT32_MAX));
 }
 
@@ -104,16 +104,16 @@ static void claim_spans(finder *f, tr_node *loop) {
 
 static tr_range trips_of(finder *f, const tr_node *loop) {
     tr_range end = tr_range_of(f->p, loop->in[1]);
-    return tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, end, tr_range_of(f->p, loop->in[0]));
+    return tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, end, tr_range_of(f->p, loop->in[0]));
 }
 
 static tr_range range_of_sum(finder *f, const tr_linear *x) {
     tr_range sum = tr_just_number(f->p, x->constant);
     for (int i = 0; i < x->count; i++) {
         tr_range term = tr_range_of(f->p, x->terms[i].atom);
-        term = tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, term,
+        term = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, term,
                                  tr_just_number(f->p, x->terms[i].factor));
-        sum = tr_combine_ranges(f->p, TR_STEP_ADD, TR_I64, sum, term);
+        sum = tr_combine_ranges(f->p, TR_PROOF_ADD, TR_I64, sum, term);
     }
     return sum;
 }
@@ -128,11 +128,11 @@ static tr_range likely_trips_of(finder *f, const tr_node *loop) {
 static tr_range margin_of(finder *f, const tr_condition *condition) {
     tr_range sum = range_of_sum(f, &condition->sum);
     if (condition->relation == TR_IS_ZERO)
-        return tr_combine_ranges(f->p, TR_STEP_ABS, TR_I64, sum, sum);
+        return tr_combine_ranges(f->p, TR_PROOF_ABS, TR_I64, sum, sum);
     tr_range number = tr_just_number(f->p, condition->modulus);
     return condition->relation == TR_IS_MULTIPLE
-               ? tr_combine_ranges(f->p, TR_STEP_MOD, TR_I64, sum, number)
-               : tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, number, sum);
+               ? tr_combine_ranges(f->p, TR_PROOF_MOD, TR_I64, sum, number)
+               : tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, number, sum);
 }
 
 /* In each case in which the iterations meet, some condition must fail. */
@@ -143,9 +143,9 @@ static void claim_apart(finder *f, tr_node *axis) {
         const tr_case *conditions = &meeting->cases.items[i];
         tr_range most = zero;
         for (int k = 0; k < conditions->count; k++)
-            most = tr_combine_ranges(f->p, TR_STEP_MAX, TR_I64, most,
+            most = tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, most,
                                      margin_of(f, &conditions->items[k]));
-        least = tr_combine_ranges(f->p, TR_STEP_MIN, TR_I64, least, most);
+        least = tr_combine_ranges(f->p, TR_PROOF_MIN, TR_I64, least, most);
     }
     add_claim(f, (tr_claim){TR_APART, .node = axis}, TR_CLAIM_INDEX, zero, least);
 }
@@ -153,7 +153,7 @@ static void claim_apart(finder *f, tr_node *axis) {
 static void claim_small(finder *f, tr_node *loop) {
     tr_range space = tr_just_number(f->p, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
-        space = tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, space, trips_of(f, axis));
+        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips_of(f, axis));
     add_claim(f, (tr_claim){TR_SMALL, .node = loop}, TR_CLAIM_INDEX, space,
               tr_just_number(f->p, f->small_space));
 }
@@ -166,18 +166,18 @@ static void claim_worth_table(finder *f, tr_node *load) {
         if (tr_parent(n)->kind == TR_IF && !(n->kind == TR_FOR && tr_is_guarded(n))) return;
     tr_range gathers = tr_just_number(f->p, 1), beyond = tr_range_of(f->p, array->extents[0]);
     for (int axis = 0; axis < list->rank; axis++)
-        gathers = tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, gathers,
+        gathers = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, gathers,
                                     tr_range_of(f->p, list->extents[axis]));
     beyond =
-        tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, beyond, tr_just_number(f->p, CACHED_ON_GPU));
-    gathers = tr_combine_ranges(f->p, TR_STEP_SUB, TR_I64, gathers,
+        tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, beyond, tr_just_number(f->p, CACHED_ON_GPU));
+    gathers = tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, gathers,
                                 tr_just_number(f->p, GATHERS_PER_LAUNCH));
     tr_range most =
         tr_just_number(f->p, (int64_t)(MOST_TABULATED - CACHED_ON_GPU) * GATHERS_PER_ELEMENT);
     add_claim(f, (tr_claim){TR_WORTH_TABLE, .node = load}, TR_CLAIM_INDEX,
-              tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, beyond,
+              tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, beyond,
                                 tr_just_number(f->p, GATHERS_PER_ELEMENT)),
-              tr_combine_ranges(f->p, TR_STEP_MIN, TR_I64, gathers, most));
+              tr_combine_ranges(f->p, TR_PROOF_MIN, TR_I64, gathers, most));
 }
 
 static void claim_about_product(finder *f, tr_node *nest) {
@@ -187,9 +187,9 @@ static void claim_about_product(finder *f, tr_node *nest) {
              space = tr_just_number(f->p, 1);
     for (int i = 0; i < form.elements.count; i++) {
         tr_range trips = trips_of(f, form.elements.items[i]);
-        space = tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, space, trips);
+        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips);
         if (i >= form.elements.count - 2)
-            side = tr_combine_ranges(f->p, TR_STEP_MAX, TR_I64, side, trips);
+            side = tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, side, trips);
         if (form.elements.count == 2 && !tr_for_gpu(f->ir))
             add_claim(f, (tr_claim){TR_SINGLE, .node = form.elements.items[i]}, TR_CLAIM_INDEX,
                       trips, tr_just_number(f->p, 2));
@@ -201,7 +201,7 @@ static void claim_about_product(finder *f, tr_node *nest) {
     add_claim(f, (tr_claim){TR_SHALLOW, .node = nest}, TR_CLAIM_INDEX, terms,
               tr_just_number(f->p, DEEP_PRODUCT));
     add_claim(f, (tr_claim){TR_MODEST, .node = nest}, TR_CLAIM_INDEX,
-              tr_combine_ranges(f->p, TR_STEP_MUL, TR_I64, terms, side),
+              tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, terms, side),
               tr_just_number(f->p, MODEST_OPERAND));
 }
 

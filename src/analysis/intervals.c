@@ -10,45 +10,47 @@ static tr_interval limits_of(tr_type type) {
     return (tr_interval){(int64_t)tr_type_min(type), (int64_t)tr_type_max(type)};
 }
 
-tr_range tr_add_step(tr_prover *p, tr_step step, bool informed) {
+tr_range tr_add_proof_op(tr_prover *p, tr_proof_op step, bool informed) {
     TR_PUSH(p->ir->cx, p->steps, step);
     return (tr_range){p->steps.count - 1, informed};
 }
 
-tr_range tr_combine_ranges(tr_prover *p, tr_step_kind kind, tr_type type, tr_range a, tr_range b) {
-    bool narrows = kind >= TR_STEP_BELOW || kind == TR_STEP_AND || kind == TR_STEP_MIN ||
-                   kind == TR_STEP_MAX || kind == TR_STEP_MOD || kind == TR_STEP_SHR;
+tr_range tr_combine_ranges(tr_prover *p, tr_proof_op_kind kind, tr_type type, tr_range a,
+                           tr_range b) {
+    bool narrows = kind >= TR_PROOF_BELOW || kind == TR_PROOF_AND || kind == TR_PROOF_MIN ||
+                   kind == TR_PROOF_MAX || kind == TR_PROOF_MOD || kind == TR_PROOF_SHR;
     bool informed = narrows ? a.informed || b.informed : a.informed && b.informed;
-    return tr_add_step(p, (tr_step){kind, a.step, b.step, limits_of(type)},
-                       informed || type < TR_I32);
+    return tr_add_proof_op(p, (tr_proof_op){kind, a.step, b.step, limits_of(type)},
+                           informed || type < TR_I32);
 }
 
 tr_range tr_just_number(tr_prover *p, int64_t value) {
-    return tr_add_step(p, (tr_step){TR_STEP_RANGE, .range = {value, value}}, true);
+    return tr_add_proof_op(p, (tr_proof_op){TR_PROOF_RANGE, .range = {value, value}}, true);
 }
 
 static tr_range anything(tr_prover *p, tr_type type) {
-    return tr_add_step(p, (tr_step){TR_STEP_RANGE, .range = limits_of(type)}, type < TR_I32);
+    return tr_add_proof_op(p, (tr_proof_op){TR_PROOF_RANGE, .range = limits_of(type)},
+                           type < TR_I32);
 }
 
 static tr_range from_slot(tr_prover *p, int slot) {
     int i = 0;
     while (i < p->slots.count && p->slots.items[i] != slot) i++;
     if (i == p->slots.count) TR_PUSH(p->ir->cx, p->slots, slot);
-    return tr_add_step(p, (tr_step){TR_STEP_SLOT, .a = slot}, true);
+    return tr_add_proof_op(p, (tr_proof_op){TR_PROOF_SLOT, .a = slot}, true);
 }
 
 static void assume(tr_prover *p, const tr_node *condition, bool truth, int depth) {
     static const struct {
         tr_op op, opposite;
-        tr_step_kind left, right;
-    } relations[] = {{TR_LT, TR_GE, TR_STEP_BELOW, TR_STEP_ABOVE},
-                     {TR_LE, TR_GT, TR_STEP_AT_MOST, TR_STEP_AT_LEAST},
-                     {TR_GT, TR_LE, TR_STEP_ABOVE, TR_STEP_BELOW},
-                     {TR_GE, TR_LT, TR_STEP_AT_LEAST, TR_STEP_AT_MOST},
-                     {TR_EQ, TR_NE, TR_STEP_AT_MOST, TR_STEP_AT_LEAST},
-                     {TR_EQ, TR_NE, TR_STEP_AT_LEAST, TR_STEP_AT_MOST},
-                     {TR_NE, TR_EQ, TR_STEP_UNEQUAL, TR_STEP_UNEQUAL}};
+        tr_proof_op_kind left, right;
+    } relations[] = {{TR_LT, TR_GE, TR_PROOF_BELOW, TR_PROOF_ABOVE},
+                     {TR_LE, TR_GT, TR_PROOF_AT_MOST, TR_PROOF_AT_LEAST},
+                     {TR_GT, TR_LE, TR_PROOF_ABOVE, TR_PROOF_BELOW},
+                     {TR_GE, TR_LT, TR_PROOF_AT_LEAST, TR_PROOF_AT_MOST},
+                     {TR_EQ, TR_NE, TR_PROOF_AT_MOST, TR_PROOF_AT_LEAST},
+                     {TR_EQ, TR_NE, TR_PROOF_AT_LEAST, TR_PROOF_AT_MOST},
+                     {TR_NE, TR_EQ, TR_PROOF_UNEQUAL, TR_PROOF_UNEQUAL}};
     if (condition->kind != TR_OP || depth == TR_MAX_PROOF_DEPTH / 2) return;
     const tr_node *x = condition->in[0], *y = condition->in[condition->count - 1];
     if (condition->op == TR_NOT) assume(p, x, !truth, depth + 1);
@@ -78,16 +80,16 @@ static tr_range range_of_arm(tr_prover *p, const tr_node *select, bool truth, in
 }
 
 static tr_range range_of_op(tr_prover *p, const tr_node *n, int depth) {
-    static const tr_step_kind kinds[TR_OP_COUNT] = {
-        [TR_ADD] = TR_STEP_ADD, [TR_SUB] = TR_STEP_SUB,      [TR_MUL] = TR_STEP_MUL,
-        [TR_MOD] = TR_STEP_MOD, [TR_FLOORDIV] = TR_STEP_DIV, [TR_SHR] = TR_STEP_SHR,
-        [TR_AND] = TR_STEP_AND, [TR_MIN] = TR_STEP_MIN,      [TR_MAX] = TR_STEP_MAX,
-        [TR_ABS] = TR_STEP_ABS, [TR_CAST] = TR_STEP_CAST,    [TR_NEG] = TR_STEP_SUB,
-        [TR_SHL] = TR_STEP_SHL, [TR_XOR] = TR_STEP_XOR};
+    static const tr_proof_op_kind kinds[TR_OP_COUNT] = {
+        [TR_ADD] = TR_PROOF_ADD, [TR_SUB] = TR_PROOF_SUB,      [TR_MUL] = TR_PROOF_MUL,
+        [TR_MOD] = TR_PROOF_MOD, [TR_FLOORDIV] = TR_PROOF_DIV, [TR_SHR] = TR_PROOF_SHR,
+        [TR_AND] = TR_PROOF_AND, [TR_MIN] = TR_PROOF_MIN,      [TR_MAX] = TR_PROOF_MAX,
+        [TR_ABS] = TR_PROOF_ABS, [TR_CAST] = TR_PROOF_CAST,    [TR_NEG] = TR_PROOF_SUB,
+        [TR_SHL] = TR_PROOF_SHL, [TR_XOR] = TR_PROOF_XOR};
     if (n->type == TR_U64 && n->op != TR_MOD && n->op != TR_AND) return anything(p, n->type);
     if (n->op == TR_SELECT) {
         tr_range yes = range_of_arm(p, n, true, depth + 3);
-        return tr_combine_ranges(p, TR_STEP_EITHER, n->type, yes,
+        return tr_combine_ranges(p, TR_PROOF_EITHER, n->type, yes,
                                  range_of_arm(p, n, false, depth + 3));
     }
     if (!kinds[n->op] || tr_is_float(n->in[0]->type)) return anything(p, n->type);
@@ -104,7 +106,7 @@ static tr_range unguarded_range(tr_prover *p, const tr_node *n, int depth) {
     case TR_OP: return range_of_op(p, n, depth);
     case TR_FOR: {
         tr_range begin = range_of(p, n->in[0], depth);
-        return tr_combine_ranges(p, TR_STEP_LOOP, n->type, begin, range_of(p, n->in[1], depth));
+        return tr_combine_ranges(p, TR_PROOF_LOOP, n->type, begin, range_of(p, n->in[1], depth));
     }
     default: return anything(p, n->type);
     }

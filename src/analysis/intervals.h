@@ -15,13 +15,13 @@ typedef struct {
 
 typedef struct {
     const tr_node *value, *limit;
-    tr_step_kind relation;
+    tr_proof_op_kind relation;
     bool busy;
 } tr_guard;
 
 typedef struct {
     const tr_ir *ir;
-    TR_LIST(tr_step) steps;
+    TR_LIST(tr_proof_op) steps;
     TR_LIST(int) slots;       /* All that the steps read. */
     TR_LIST(tr_guard) guards; /* What the branches around this point have established. */
     struct tr_memo {
@@ -35,8 +35,9 @@ tr_prover *tr_new_prover(const tr_ir *ir);
 
 tr_range tr_range_of(tr_prover *p, const tr_node *n);
 tr_range tr_just_number(tr_prover *p, int64_t value);
-tr_range tr_combine_ranges(tr_prover *p, tr_step_kind kind, tr_type type, tr_range a, tr_range b);
-tr_range tr_add_step(tr_prover *p, tr_step step, bool informed);
+tr_range tr_combine_ranges(tr_prover *p, tr_proof_op_kind kind, tr_type type, tr_range a,
+                           tr_range b);
+tr_range tr_add_proof_op(tr_prover *p, tr_proof_op step, bool informed);
 
 /* Later ranges take the condition to have this value, until the guards are cut back to `count`. */
 void tr_assume(tr_prover *p, const tr_node *condition, bool truth);

@@ -1,7 +1,7 @@
 /* The CPU back end: LLVM text for IR that has been vectorised, and its machine code. */
 #pragma once
 
-#include "schedule/schedule.h"
+#include "loops/loops.h"
 
 typedef struct {
     const char *name; /* As in TREADLE_ISA. */

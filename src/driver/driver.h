@@ -7,6 +7,7 @@
 
 #include "analysis/claims.h"
 #include "cpu/cpu.h"
+#include "cuda/compile.h"
 #include "front/front.h"
 #include "gpu/gpu.h"
 #include "runtime/long_loop.h"

@@ -181,7 +181,7 @@ static void keep_scratch_plan(tr_variant *v, const tr_scratch_plan *plan) {
     v->scratch = *plan;
     v->scratch.arrays = arrays;
     v->scratch.proof.steps =
-        tr_copy(&v->cx, plan->proof.steps, (size_t)plan->proof.step_count * sizeof(tr_step));
+        tr_copy(&v->cx, plan->proof.steps, (size_t)plan->proof.step_count * sizeof(tr_proof_op));
 }
 
 /* The lowered IR is dropped, so what the runtime needs of it moves to the variant's own arena. */

@@ -3,7 +3,7 @@
 
 #include "analysis/gathers.h"
 #include "analysis/neighbours.h"
-#include "automatic/automatic.h"
+#include "autoschedule/autoschedule.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
 #include "vector/vector.h"
@@ -24,12 +24,12 @@ static void insert_checks(tr_ir *ir) {
 
 static void expand(tr_ir *ir) {
     tr_expand_operators(ir);
-    tr_spell_out_halves(ir, false);
+    tr_lower_halves(ir, false);
 }
 
 static void expand_for_isa(tr_ir *ir) {
     tr_expand_operators(ir);
-    tr_spell_out_halves(ir, isa_of(ir)->machine.converts_halves);
+    tr_lower_halves(ir, isa_of(ir)->machine.converts_halves);
 }
 
 static void schedule(tr_ir *ir) {
@@ -66,7 +66,7 @@ static const pass llvm_passes[] = {
     {"partition", tr_partition_loops},
     {"hoist again", tr_hoist_again},
     {"carry", tr_carry_in_variables},
-    {"rare atomics", tr_spell_out_rare_atomics},
+    {"rare atomics", tr_lower_rare_atomics},
     {"prelude", tr_inline_prelude},
     {"expand", expand_for_isa},
     {"counters", tr_find_counters},
@@ -74,26 +74,24 @@ static const pass llvm_passes[] = {
     {"schedule", schedule},
     {"prepare", prepare_vector_loops},
     {"vectorise", vectorise},
-    {"updates", tr_spell_out_updates},
+    {"updates", tr_lower_updates},
     {"registers", tr_keep_scratch_in_registers},
     {"ends", tr_merge_hoisted_checks},
     {"polls", tr_insert_polls},
 };
 
 static const pass cuda_passes[] = {
-    {"outer updates", tr_spell_out_outer_updates},
+    {"outer updates", tr_lower_outer_updates},
     {"threads", tr_map_to_threads},
-    {"rare atomics", tr_spell_out_rare_atomics},
+    {"rare atomics", tr_lower_rare_atomics},
     {"expand", expand},
-    {"updates", tr_spell_out_updates},
+    {"updates", tr_lower_updates},
     {"stages", tr_split_into_stages},
 };
 
 static const pass callback_passes[] = {
-    {"scratch", tr_place_scratch},
-    {"callback", tr_make_callback},
-    {"rare atomics", tr_spell_out_rare_atomics},
-    {"expand", expand},
+    {"scratch", tr_place_scratch},           {"callback", tr_make_callback},
+    {"rare atomics", tr_lower_rare_atomics}, {"expand", expand},
     {"one stage", tr_make_one_stage},
 };
 
@@ -103,10 +101,10 @@ static const tr_machine any_machine = {128, 16};
 static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &any_machine); }
 
 static const pass c_passes[] = {
-    {"rare atomics", tr_spell_out_rare_atomics},
+    {"rare atomics", tr_lower_rare_atomics},
     {"expand", expand},
     {"costs", estimate_costs},
-    {"updates", tr_spell_out_updates},
+    {"updates", tr_lower_updates},
 };
 
 static void run_passes(tr_ir *ir, const pass *passes, int count) {
@@ -119,7 +117,7 @@ static void run_passes(tr_ir *ir, const pass *passes, int count) {
 
 void tr_run_instance_passes(tr_ir *ir) {
     /* Before the simplifier, so that the numbers depend on the text alone. */
-    tr_spell_out_draws(ir);
+    tr_lower_draws(ir);
     tr_number_names(ir);
     run_passes(ir, instance_passes, TR_COUNT(instance_passes));
     tr_find_races(ir);

@@ -1,7 +1,7 @@
 /* The texts that `inspect` and `explain` give. */
 #include "driver/driver.h"
 
-#include "automatic/automatic.h"
+#include "autoschedule/autoschedule.h"
 #include "base/names.h"
 #include "emit/c.h"
 #include "listing/nest_text.h"

@@ -33,7 +33,7 @@ typedef struct tr_export_kernel {
 /* ---- variants.c: fills in `assumed` and the variants' IR. ---- */
 void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel);
 
-/* ---- stages.c ---- */
+/* ---- launches.c ---- */
 
 typedef struct {
     tr_printer *printer;

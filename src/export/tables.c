@@ -101,12 +101,12 @@ static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
 static const char *proof_text(tr_tables *t, const tr_proof *proof) {
     tr_text steps = {.cx = t->text.cx};
     for (int i = 0; i < proof->step_count; i++) {
-        const tr_step *step = &proof->steps[i];
+        const tr_proof_op *step = &proof->steps[i];
         tr_write(&steps, "\n    {%d, %d, %d, {%s, %s}},", step->kind, step->a, step->b,
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.low),
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.high));
     }
-    return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_step", steps.bytes),
+    return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_proof_op", steps.bytes),
                      proof->step_count, proof->claim_count);
 }
 

@@ -294,7 +294,7 @@ void tr_report_values(tr_evaluator *ev, tr_status status, const tr_value *values
 /* Turns a piece's Python format into a printf one. Returns the type that it needs. */
 tr_type tr_settle_format(tr_ctx *cx, const tr_span *at, tr_piece *piece, tr_type type);
 
-/* ---- changing.c. Each leaves alone what is not changing. ---- */
+/* ---- hidden_arguments.c. Each leaves alone what is not changing. ---- */
 tr_value tr_hide(tr_evaluator *ev, tr_value from_host);
 tr_value tr_for_host(tr_value v);
 tr_arguments tr_arguments_for_host(tr_evaluator *ev, const tr_arguments *args);

@@ -45,7 +45,7 @@ typedef struct {
 const tr_declaration *tr_retarget(tr_ctx *cx, const tr_declaration *kernel,
                                   const tr_retargeting *target);
 
-/* A captured number that each launch passes; see changing.c. */
+/* A captured number that each launch passes; see hidden_arguments.c. */
 typedef struct {
     tr_literal literal; /* Its value when the kernel was compiled. */
     void *handle;

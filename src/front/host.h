@@ -27,7 +27,7 @@ typedef enum {
     VALUE_PROPERTY,     /* As a method, but called by being named. */
     VALUE_NDRANGE,      /* tuple: begin and end for each axis */
     VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
-    VALUE_CHANGING,     /* tuple: the present number or matrix; see changing.c */
+    VALUE_CHANGING,     /* tuple: the present number or matrix; see hidden_arguments.c */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` with no decorator, in a module's text. */
     VALUE_RUNTIME,        /* node */

@@ -18,13 +18,3 @@ void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it
 /* For a callback, these two stand in for the first two. */
 void tr_make_callback(tr_ir *ir);
 void tr_make_one_stage(tr_ir *ir);
-
-/* ---- nvrtc.c ---- */
-
-/* Loads the first that can compile for the device; with NULL, any. */
-bool tr_load_nvrtc(const tr_device_limits *device, tr_error *error);
-
-/* Names the compiler, or fails if there is none. */
-const char *tr_nvrtc_identity(tr_ctx *cx);
-tr_blob tr_compile_cuda(tr_ctx *cx, const char *text, int capability, bool as_ptx);
-tr_blob tr_compile_cuda_to_link(tr_ctx *cx, const char *text, int capability); /* As LTO-IR. */

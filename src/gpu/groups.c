@@ -6,7 +6,7 @@
  * pass. */
 #include "gpu/map.h"
 
-#include "schedule/schedule.h"
+#include "loops/loops.h"
 
 enum {
     MIN_GROUP = 2,

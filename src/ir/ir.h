@@ -161,7 +161,7 @@ typedef struct {
     bool takes_blocks;    /* On a GPU, each iteration of this parallel loop has a whole block. */
     bool is_team;         /* Within such an iteration, the block's threads share this loop. */
     bool updates_meet;    /* Those threads may update one element. */
-    /* For schedules; see steps/rewrite.h. */
+    /* For schedules; see schedule/rewrite.h. */
     int number;   /* Among the loops with its name; 0 if it cannot be named. */
     int same_end; /* If not 0, loops with the same one are known to end at the same value. */
     struct tr_directions *directions;

@@ -1,7 +1,7 @@
 /* The stage "nests": a kernel's loops as its schedule leaves them, for people to read. */
 #pragma once
 
-#include "steps/rewrite.h"
+#include "schedule/rewrite.h"
 
 /* Takes a variant's IR before any pass, and leaves it fit for nothing else. It fails as compiling
  * would if the schedule is illegal. */

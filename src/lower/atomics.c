@@ -47,7 +47,7 @@ static bool has_instruction(const tr_ir *ir, const tr_node *n) {
 }
 
 /* Common updates stay whole for the vectoriser, which knows what to do when lanes meet. */
-void tr_spell_out_rare_atomics(tr_ir *ir) {
+void tr_lower_rare_atomics(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_ATOMIC) continue;
         bool common =
@@ -59,12 +59,12 @@ void tr_spell_out_rare_atomics(tr_ir *ir) {
     }
 }
 
-void tr_spell_out_updates(tr_ir *ir) {
+void tr_lower_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_ATOMIC && n->access.exclusive) spell_out(ir, n);
 }
 
-void tr_spell_out_outer_updates(tr_ir *ir) {
+void tr_lower_outer_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_ATOMIC || !n->access.exclusive) continue;
         const tr_node *loop = tr_loop_around(n);

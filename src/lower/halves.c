@@ -156,7 +156,7 @@ static void spell_out(const conversions *c, tr_ir *ir, tr_node *n) {
     }
 }
 
-void tr_spell_out_halves(tr_ir *ir, bool can_convert) {
+void tr_lower_halves(tr_ir *ir, bool can_convert) {
     conversions c = {round_to_half, decode, encode};
     if (can_convert && !looks_at_bits(ir))
         c = (conversions){cast_and_back, cast_from_bits, cast_to_bits};

@@ -4,7 +4,7 @@
 
 #include "ir/build.h"
 
-void tr_spell_out_draws(tr_ir *ir);   /* Takes IR straight from the front end. */
+void tr_lower_draws(tr_ir *ir);       /* Takes IR straight from the front end. */
 void tr_insert_checks(tr_ir *ir);     /* Straight after that. */
 void tr_make_local_arrays(tr_ir *ir); /* And this straight after the checks. */
 void tr_drop_idle_clamps(tr_ir *ir);
@@ -22,13 +22,13 @@ void tr_hoist_again(tr_ir *ir); /* For what unrolling has brought to light. */
 void tr_merge_hoisted_checks(tr_ir *ir);
 void tr_outline_parallel_loops(tr_ir *ir);
 void tr_accumulate_in_inner_loops(tr_ir *ir);
-void tr_spell_out_rare_atomics(tr_ir *ir);
+void tr_lower_rare_atomics(tr_ir *ir);
 void tr_expand_operators(tr_ir *ir);
 void tr_narrow_integers(tr_ir *ir);
-void tr_spell_out_halves(tr_ir *ir, bool can_convert);
+void tr_lower_halves(tr_ir *ir, bool can_convert);
 void tr_charge_bounded_loops(tr_ir *ir);
-void tr_spell_out_updates(tr_ir *ir);
-void tr_spell_out_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */
+void tr_lower_updates(tr_ir *ir);
+void tr_lower_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */
 void tr_insert_polls(tr_ir *ir);
 void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simplify. */
 
@@ -54,4 +54,4 @@ void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exc
 
 /* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its
  * task. */
-void tr_protect_updates(tr_builder *b, tr_node *loop, tr_task *task);
+void tr_privatise_updates(tr_builder *b, tr_node *loop, tr_task *task);

@@ -122,7 +122,7 @@ static void outline(tr_ir *ir, tr_node *loop) {
         tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
     tr_accumulators all = tr_accumulate(&b, loop, TR_MAX_REDUCTIONS);
     task->reduction_count = all.count;
-    tr_protect_updates(&b, loop, task);
+    tr_privatise_updates(&b, loop, task);
     if (tr_for_gpu(ir)) {
         flatten(ir, loop, task_node->in[0]);
     } else {

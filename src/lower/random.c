@@ -143,7 +143,7 @@ static tr_node *draw(tr_builder *b, drawing *d, tr_type type) {
     return from_word(b, type, bits.word[0]);
 }
 
-void tr_spell_out_draws(tr_ir *ir) {
+void tr_lower_draws(tr_ir *ir) {
     if (!ir->random_key) return;
     drawing d = {0};
     TR_EACH_INSIDE (n, &ir->body) {

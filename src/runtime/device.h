@@ -9,11 +9,11 @@ enum { TR_WARP = 32 };
 
 typedef struct {
     char name[96];
-    int capability;     /* 90 for sm_90. */
-    int driver_version; /* 13000 for CUDA 13.0. */
+    int capability; /* 90 for sm_90. */
     int processors;
     int threads, blocks, registers, shared_bytes; /* The most that one processor holds. */
     int reserved_shared_bytes;                    /* For each block. */
+    int driver_version;                           /* 13000 for CUDA 13.0. */
 } tr_device_limits;
 
 /* Returns NULL, and says why, if there is no usable GPU. */

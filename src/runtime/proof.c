@@ -54,36 +54,36 @@ static exact without_point(tr_interval a, tr_interval b) {
                    (tr_wide)a.high - (point && a.high == b.low)};
 }
 
-static exact apply(tr_step_kind kind, tr_interval a, tr_interval b) {
+static exact apply(tr_proof_op_kind kind, tr_interval a, tr_interval b) {
     tr_wide low = a.low, high = a.high;
     switch (kind) {
-    case TR_STEP_LOOP: return (exact){low, (tr_wide)b.high - 1};
-    case TR_STEP_ADD: return (exact){low + b.low, high + b.high};
-    case TR_STEP_SUB: return (exact){low - b.high, high - b.low};
-    case TR_STEP_MUL: return hull(low * b.low, low * b.high, high * b.low, high * b.high);
-    case TR_STEP_DIV: return divide(a, b);
-    case TR_STEP_MOD: return remainder_of(a, b);
-    case TR_STEP_SHR: return shift_right(a, b);
-    case TR_STEP_SHL: return shift_left(a, b);
-    case TR_STEP_AND: return mask(a, b);
-    case TR_STEP_XOR: return are_numbers(a, b) ? just(a.low ^ b.low) : ANYTHING;
-    case TR_STEP_MIN: return (exact){TR_MIN(low, b.low), TR_MIN(high, b.high)};
-    case TR_STEP_MAX: return (exact){TR_MAX(low, b.low), TR_MAX(high, b.high)};
-    case TR_STEP_ABS: return (exact){TR_MAX(0, TR_MAX(low, -high)), TR_MAX(-low, high)};
-    case TR_STEP_CAST: return (exact){low, high};
-    case TR_STEP_EITHER: return hull(low, high, b.low, b.high);
-    case TR_STEP_BELOW: return (exact){low, TR_MIN(high, (tr_wide)b.high - 1)};
-    case TR_STEP_AT_MOST: return (exact){low, TR_MIN(high, b.high)};
-    case TR_STEP_ABOVE: return (exact){TR_MAX(low, (tr_wide)b.low + 1), high};
-    case TR_STEP_AT_LEAST: return (exact){TR_MAX(low, b.low), high};
-    case TR_STEP_UNEQUAL: return without_point(a, b);
+    case TR_PROOF_LOOP: return (exact){low, (tr_wide)b.high - 1};
+    case TR_PROOF_ADD: return (exact){low + b.low, high + b.high};
+    case TR_PROOF_SUB: return (exact){low - b.high, high - b.low};
+    case TR_PROOF_MUL: return hull(low * b.low, low * b.high, high * b.low, high * b.high);
+    case TR_PROOF_DIV: return divide(a, b);
+    case TR_PROOF_MOD: return remainder_of(a, b);
+    case TR_PROOF_SHR: return shift_right(a, b);
+    case TR_PROOF_SHL: return shift_left(a, b);
+    case TR_PROOF_AND: return mask(a, b);
+    case TR_PROOF_XOR: return are_numbers(a, b) ? just(a.low ^ b.low) : ANYTHING;
+    case TR_PROOF_MIN: return (exact){TR_MIN(low, b.low), TR_MIN(high, b.high)};
+    case TR_PROOF_MAX: return (exact){TR_MAX(low, b.low), TR_MAX(high, b.high)};
+    case TR_PROOF_ABS: return (exact){TR_MAX(0, TR_MAX(low, -high)), TR_MAX(-low, high)};
+    case TR_PROOF_CAST: return (exact){low, high};
+    case TR_PROOF_EITHER: return hull(low, high, b.low, b.high);
+    case TR_PROOF_BELOW: return (exact){low, TR_MIN(high, (tr_wide)b.high - 1)};
+    case TR_PROOF_AT_MOST: return (exact){low, TR_MIN(high, b.high)};
+    case TR_PROOF_ABOVE: return (exact){TR_MAX(low, (tr_wide)b.low + 1), high};
+    case TR_PROOF_AT_LEAST: return (exact){TR_MAX(low, b.low), high};
+    case TR_PROOF_UNEQUAL: return without_point(a, b);
     default: return ANYTHING;
     }
 }
 
-static tr_interval evaluate(const tr_step *step, tr_interval a, tr_interval b) {
+static tr_interval evaluate(const tr_proof_op *step, tr_interval a, tr_interval b) {
     const tr_interval nothing = {1, 0};
-    if (step->kind == TR_STEP_EITHER && (is_empty(a) || is_empty(b))) return is_empty(a) ? b : a;
+    if (step->kind == TR_PROOF_EITHER && (is_empty(a) || is_empty(b))) return is_empty(a) ? b : a;
     if (is_empty(a) || is_empty(b)) return nothing;
     exact result = apply(step->kind, a, b);
     if (result.low > result.high) return nothing;
@@ -93,12 +93,12 @@ static tr_interval evaluate(const tr_step *step, tr_interval a, tr_interval b) {
 
 void tr_prove(const tr_proof *proof, const tr_bits *slots, tr_interval *work, uint8_t *holds) {
     for (int i = 0; i < proof->step_count; i++) {
-        const tr_step *step = &proof->steps[i];
-        if (step->kind == TR_STEP_RANGE) {
+        const tr_proof_op *step = &proof->steps[i];
+        if (step->kind == TR_PROOF_RANGE) {
             work[i] = step->range;
             continue;
         }
-        if (step->kind == TR_STEP_SLOT) {
+        if (step->kind == TR_PROOF_SLOT) {
             work[i] = (tr_interval){(int64_t)slots[step->a], (int64_t)slots[step->a]};
             continue;
         }

@@ -5,46 +5,46 @@
 #include "base/types.h"
 
 typedef enum {
-    TR_STEP_RANGE, /* [low, high] */
-    TR_STEP_SLOT,  /* The integer in slot `a`. */
-    TR_STEP_LOOP,  /* The values of range(a, b). */
-    TR_STEP_ADD,
-    TR_STEP_SUB,
-    TR_STEP_MUL,
-    TR_STEP_DIV, /* Rounding down. */
-    TR_STEP_MOD,
-    TR_STEP_SHR,
-    TR_STEP_SHL,
-    TR_STEP_AND,
-    TR_STEP_XOR,
-    TR_STEP_MIN,
-    TR_STEP_MAX,
-    TR_STEP_ABS,
-    TR_STEP_CAST,
-    TR_STEP_EITHER,
+    TR_PROOF_RANGE, /* [low, high] */
+    TR_PROOF_SLOT,  /* The integer in slot `a`. */
+    TR_PROOF_LOOP,  /* The values of range(a, b). */
+    TR_PROOF_ADD,
+    TR_PROOF_SUB,
+    TR_PROOF_MUL,
+    TR_PROOF_DIV, /* Rounding down. */
+    TR_PROOF_MOD,
+    TR_PROOF_SHR,
+    TR_PROOF_SHL,
+    TR_PROOF_AND,
+    TR_PROOF_XOR,
+    TR_PROOF_MIN,
+    TR_PROOF_MAX,
+    TR_PROOF_ABS,
+    TR_PROOF_CAST,
+    TR_PROOF_EITHER,
     /* The values of `a` that can stand in this relation to `b`. */
-    TR_STEP_BELOW,
-    TR_STEP_AT_MOST,
-    TR_STEP_ABOVE,
-    TR_STEP_AT_LEAST,
-    TR_STEP_UNEQUAL,
+    TR_PROOF_BELOW,
+    TR_PROOF_AT_MOST,
+    TR_PROOF_ABOVE,
+    TR_PROOF_AT_LEAST,
+    TR_PROOF_UNEQUAL,
     /* Claims, numbered in the order in which they appear. */
     TR_CLAIM_INDEX, /* 0 <= a < b */
     TR_CLAIM_EQUAL, /* a and b are one and the same number. */
-} tr_step_kind;
+} tr_proof_op_kind;
 
 typedef struct {
     int64_t low, high; /* Empty if low > high. */
 } tr_interval;
 
 typedef struct {
-    tr_step_kind kind;
+    tr_proof_op_kind kind;
     int a, b;          /* Earlier steps. */
     tr_interval range; /* What the result's type can hold; past that it wraps to anything. */
-} tr_step;
+} tr_proof_op;
 
 typedef struct {
-    const tr_step *steps;
+    const tr_proof_op *steps;
     int step_count, claim_count;
 } tr_proof;
 

@@ -1,7 +1,7 @@
 /* prepare.c: the changes to scheduled loops that come before vectorising them.
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
  *   peel    the iterations up to a vector boundary of one array run first, on their own
- * scan.c, stage.c, tabulate.c and tile.c have the others. */
+ * scan.c, scatter.c, tabulate.c and tile.c have the others. */
 #include "vector/vectorise.h"
 
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,

@@ -7,7 +7,7 @@
  * The remainder is kept as a fraction of 2**32, so that wrapping round does the division. With the
  * rate 2**32 / n rounded up, each row adds an error of less than n. That stays below the rate, and
  * so changes no comparison, for as long as (rows + 1) * n * n <= 2**32. */
-#include "vector/sweep.h"
+#include "vector/stencil.h"
 
 enum { LONGEST_PITCH = 1 << 15 };
 

@@ -3,7 +3,7 @@
  * =>  for j step 16: next = u[j + 16 ...]; l = slide.15(last, m); r = slide.1(m, next);
  *                    last = m; m = next
  * A 512-bit load that is not aligned touches two cache lines, and costs as much as two. */
-#include "vector/sweep.h"
+#include "vector/stencil.h"
 
 enum { FARTHEST_NEIGHBOUR = 1 << 16 };
 

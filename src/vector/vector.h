@@ -1,7 +1,7 @@
 /* The vectoriser. Of the instruction set, it knows only what the cost model does. */
 #pragma once
 
-#include "schedule/schedule.h"
+#include "loops/loops.h"
 
 /* Comes before the schedule is chosen. */
 void tr_find_counters(tr_ir *ir);

@@ -110,7 +110,7 @@ void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps);
 
 void tr_count_turns_apart(tr_ir *ir);
 
-/* Returns whether the loop, which has no loop inside, is one for sweep.c. */
+/* Returns whether the loop, which has no loop inside, is one for stencil.c. */
 bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l);
 
 /* The access whose vectors had best be aligned, or NULL if the steps must not depend on that. */

@@ -8,17 +8,17 @@
 static const int64_t ends[] = {-128, -127, -9, -2, -1, 0, 1, 2, 7, 8, 126, 127};
 
 static const struct {
-    tr_step_kind kind;
+    tr_proof_op_kind kind;
     tr_op op; /* For a step that narrows its first operand, the comparison that holds. */
-} pairs[] = {{TR_STEP_ADD, TR_ADD},  {TR_STEP_SUB, TR_SUB},      {TR_STEP_MUL, TR_MUL},
-             {TR_STEP_MOD, TR_MOD},  {TR_STEP_DIV, TR_FLOORDIV}, {TR_STEP_SHR, TR_SHR},
-             {TR_STEP_AND, TR_AND},  {TR_STEP_MIN, TR_MIN},      {TR_STEP_MAX, TR_MAX},
-             {TR_STEP_ABS, TR_ABS},  {TR_STEP_BELOW, TR_LT},     {TR_STEP_AT_MOST, TR_LE},
-             {TR_STEP_ABOVE, TR_GT}, {TR_STEP_AT_LEAST, TR_GE},  {TR_STEP_UNEQUAL, TR_NE}};
+} pairs[] = {{TR_PROOF_ADD, TR_ADD},  {TR_PROOF_SUB, TR_SUB},      {TR_PROOF_MUL, TR_MUL},
+             {TR_PROOF_MOD, TR_MOD},  {TR_PROOF_DIV, TR_FLOORDIV}, {TR_PROOF_SHR, TR_SHR},
+             {TR_PROOF_AND, TR_AND},  {TR_PROOF_MIN, TR_MIN},      {TR_PROOF_MAX, TR_MAX},
+             {TR_PROOF_ABS, TR_ABS},  {TR_PROOF_BELOW, TR_LT},     {TR_PROOF_AT_MOST, TR_LE},
+             {TR_PROOF_ABOVE, TR_GT}, {TR_PROOF_AT_LEAST, TR_GE},  {TR_PROOF_UNEQUAL, TR_NE}};
 
-static void check_step(tr_step_kind kind, tr_op op, tr_interval a, tr_interval b) {
-    const tr_step steps[] = {{TR_STEP_RANGE, .range = a},
-                             {TR_STEP_RANGE, .range = b},
+static void check_step(tr_proof_op_kind kind, tr_op op, tr_interval a, tr_interval b) {
+    const tr_proof_op steps[] = {{TR_PROOF_RANGE, .range = a},
+                             {TR_PROOF_RANGE, .range = b},
                              {kind, 0, 1, {INT8_MIN, INT8_MAX}},
                              {TR_CLAIM_INDEX, 0, .b = 1}};
     tr_interval work[TR_COUNT(steps)];

@@ -104,7 +104,7 @@ test_with_jax() {
     environment "$@" "$wheel" pytest
     "$bin/python" -c 'import jax; print("JAX", jax.__version__)'
     cd "$built/source"
-    "$bin/python" -m pytest -q tests/test_jax*.py tests/test_cuda_jax.py
+    "$bin/python" -m pytest -q tests/fronts/test_jax*.py tests/cuda/test_cuda_jax.py
 }
 
 check_oldest_jax() { test_with_jax oldest-jax jax==0.6.2; }

@@ -55,9 +55,9 @@ printf '#!/bin/sh\nexec aarch64-linux-gnu-gcc --sysroot="%s" "$@"\n' "$root" >"$
 chmod +x "$work/bin/cc"
 export PATH="$work/bin:$PATH"
 
-[ $# -gt 0 ] || set -- tests/test_arithmetic.py tests/test_atomics.py tests/test_control_flow.py \
-    tests/test_halves.py tests/test_maths.py tests/test_miscompiles.py tests/test_random.py \
-    tests/test_random_kernels.py tests/test_reductions.py tests/test_run_time_errors.py \
-    tests/test_scatter.py tests/test_spiking.py tests/test_vectors_and_masks.py
+[ $# -gt 0 ] || set -- tests/language/test_arithmetic.py tests/cpu/test_atomics.py tests/language/test_control_flow.py \
+    tests/language/test_halves.py tests/cpu/test_maths.py tests/cpu/test_miscompiles.py tests/language/test_random.py \
+    tests/cpu/test_random_kernels.py tests/cpu/test_reductions.py tests/language/test_run_time_errors.py \
+    tests/cpu/test_scatter.py tests/cpu/test_spiking.py tests/cpu/test_vectors_and_masks.py
 export TREADLE_TEST_SEEDS="${TREADLE_TEST_SEEDS:-0:40}"
 "$root/usr/bin/python" -m pytest -q -k "not cuda" "$@"

@@ -1,0 +1,65 @@
+/* guards.c: put one test around all that a loop does, if its iterations cannot run in lockstep.
+ *     for i: if wall[i] == 1: f(i) elif wall[i] == 2: g(i)
+ * =>  for i: if wall[i] == 1 or wall[i] == 2: { as before }
+ * Vectors can then at least find the iterations that do something; see vector/scan.c. */
+#include "loops/loops.h"
+
+#include "analysis/dependence.h"
+
+static bool is_cheap(const tr_node *n) {
+    return n->kind == TR_OP && tr_ops[n->op].cost <= tr_ops[TR_MAX].cost;
+}
+
+bool tr_is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *writers) {
+    return is_cheap(n) ||
+           (n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group]);
+}
+
+/* The condition on which the arm does anything. What that needs of it moves to `b`. */
+static tr_node *acts(tr_builder *b, tr_block *arm) {
+    TR_EACH (n, arm)
+        if (n->kind != TR_IF && !is_cheap(n)) return tr_const(b->ir, TR_BOOL, true);
+    tr_node *any = tr_const(b->ir, TR_BOOL, false);
+    for (tr_node *n = arm->first, *next; n; n = next) {
+        next = n->next;
+        if (n->kind != TR_IF) {
+            tr_move(b, n);
+            continue;
+        }
+        tr_node *first = tr_binary(b, TR_AND, n->in[0], acts(b, &n->body));
+        tr_node *second = tr_binary(b, TR_AND, tr_unary(b, TR_NOT, n->in[0]), acts(b, &n->other));
+        any = tr_binary(b, TR_OR, any, tr_binary(b, TR_OR, first, second));
+    }
+    return any;
+}
+
+static bool may_do_nothing(const tr_block *arm) {
+    TR_EACH (n, arm)
+        if (n->kind == TR_IF ? !may_do_nothing(&n->body) && !may_do_nothing(&n->other)
+                             : !is_cheap(n))
+            return false;
+    return true;
+}
+
+static void guard_loop(tr_ir *ir, tr_node *loop) {
+    tr_node **writers = tr_writers(ir, loop);
+    TR_EACH (n, &loop->body)
+        if (n->kind == TR_IF ? !may_do_nothing(&n->body) && !may_do_nothing(&n->other)
+                             : !tr_is_part_of_test(ir, n, writers))
+            return;
+    tr_block branches = {0};
+    tr_builder aside = tr_at_end(ir, &branches), b = tr_at_end(ir, &loop->body);
+    for (tr_node *n = loop->body.first, *next; n; n = next) {
+        next = n->next;
+        if (n->kind == TR_IF) tr_move(&aside, n);
+    }
+    b = tr_open_if(&b, acts(&b, &branches));
+    tr_move_rest(&b, branches.first);
+}
+
+void tr_guard_ordered_loops(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_FOR && n->loop.is_share && n->loop.may_meet &&
+            !tr_scannable_branch(ir, n) && tr_memory_dependence(ir, n))
+            guard_loop(ir, n);
+}

@@ -1,0 +1,156 @@
+/* prefetch.c: prefetch for a loop along the rows of arrays that come from memory.
+ *     for j step 16: ... u[i - 1, j ...] ... u[i + 1, j ...]
+ * =>  for j step 16: prefetch u[i + 1, j + 1024]; ...
+ * The hardware follows only so many streams, and loses each at the end of a page. Of the loads that
+ * pass over the same elements, only the foremost needs this; the others find them in the cache. */
+#include "vector/sparse.h"
+#include "vector/stencil.h"
+
+enum { MAX_LEADERS = 32 };
+
+bool tr_pass_over_same(const tr_node *a, const tr_node *b) {
+    if (a->access.buffer != b->access.buffer) return false;
+    for (int axis = 0; axis < a->access.buffer->rank; axis++)
+        if (!tr_same(tr_split(a->in[axis]).base, tr_split(b->in[axis]).base)) return false;
+    return true;
+}
+
+/* The axis farthest from the unit one is taken to have the longest stride. */
+static bool is_ahead_of(const tr_ir *ir, const tr_node *a, const tr_node *b) {
+    int rank = a->access.buffer->rank;
+    for (int k = 0; k < rank; k++) {
+        int axis = tr_layout_of(ir, a)->unit_axis ? k : rank - 1 - k;
+        int lead = tr_split(a->in[axis]).offset - tr_split(b->in[axis]).offset;
+        if (lead) return lead > 0;
+    }
+    return false;
+}
+
+/* Whether the rows that follow this one in memory are likely to be the next that are read. */
+static bool takes_rows_in_turn(const tr_ir *ir, const tr_node *load) {
+    const tr_layout *layout = tr_layout_of(ir, load);
+    int axis = layout->unit_axis + (layout->c_order ? -1 : 1);
+    if (!(layout->c_order || layout->fortran_order) || axis < 0 ||
+        axis == load->access.buffer->rank)
+        return false;
+    return tr_split(load->in[axis]).base == tr_loop_around(tr_loop_around(load));
+}
+
+/* In elements. It is 0 for a short piece of a row, beyond which lies nothing that is wanted. */
+static tr_node *distance_for(tr_builder *b, const tr_node *load, const tr_node *loop) {
+    tr_node *far = tr_number(b, loop, (double)BYTES_AHEAD / tr_types[load->type].bytes),
+            *least = far;
+    if (takes_rows_in_turn(b->ir, load)) {
+        tr_node *row = load->access.buffer->extents[tr_layout_of(b->ir, load)->unit_axis];
+        least =
+            tr_binary(b, TR_MIN, far, tr_with_number(b, TR_SHR, tr_cast(b, loop->type, row), 1));
+    }
+    tr_node *trips = tr_binary(b, TR_SUB, loop->in[1], loop->in[0]);
+    return tr_select(b, tr_binary(b, TR_GE, trips, least), far, tr_number(b, far, 0));
+}
+
+static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load, tr_node *first) {
+    const tr_buffer *buffer = load->access.buffer;
+    int unit = tr_layout_of(v->ir, load)->unit_axis;
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < buffer->rank; axis++)
+        indices[axis] = tr_index_at(b, load->in[axis], v->lockstep.loop, first);
+    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->lockstep.loop));
+    ahead = tr_index_at(b, tr_split(load->in[unit]).base, v->lockstep.loop, ahead);
+    TR_EACH_PART(p, v) {
+        indices[unit] = tr_with_number(b, TR_ADD, ahead, p * v->lanes);
+        tr_access_at(b, TR_PREFETCH, buffer, indices, NULL);
+    }
+}
+
+/* Along one long row the hardware needs help only if there are no stores to wait for as well. */
+static bool is_worth_fetching(const tr_ir *ir, const tr_node *load, const tr_node *loop) {
+    const tr_layout *layout = tr_layout_of(ir, load);
+    return layout->distant || (layout->uncached && !tr_contains_any(&loop->body, TR_WRITES));
+}
+
+void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
+    const tr_node *leaders[MAX_LEADERS], *loop = v->lockstep.loop;
+    int count = 0;
+    TR_EACH (n, &loop->body) {
+        if (!tr_walks_a_row(v->ir, n, loop) || !is_worth_fetching(v->ir, n, loop)) continue;
+        int k = 0;
+        while (k < count && !tr_pass_over_same(n, leaders[k])) k++;
+        if (k == MAX_LEADERS) continue;
+        if (k == count) leaders[count++] = n;
+        if (is_ahead_of(v->ir, n, leaders[k])) leaders[k] = n;
+    }
+    for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first);
+}
+
+void tr_fetch_along_band(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
+                         tr_node *const *indices) {
+    const tr_node *rows = tr_parent(load);
+    if (rows == v->lockstep.loop || rows->kind != TR_FOR ||
+        rows->loop.most_trips != ROWS_TOGETHER || !tr_layout_of(v->ir, load)->uncached ||
+        tr_has_invariant_indices(load, rows))
+        return;
+    tr_access_at(b, TR_PREFETCH, load->access.buffer, indices, NULL)->access.offset =
+        BYTES_AHEAD_IN_BAND / tr_types[load->type].bytes;
+}
+
+/* ---- Beside gathers and scatters ----
+ * Prefetch the arrays that a loop runs along while it gathers or scatters.
+ *     for j step 8: ... w[j ...] * x[k[j]]    =>    for j step 8: prefetch w[j + 512], k[j + 512]; ...
+ * Among scattered accesses the hardware loses track of such streams, and a loop from memory takes
+ * twice as long. In cache the prefetches cost about 3%. Beside a scatter into a very large array,
+ * the streams go past the outer caches, so as not to push that array out. */
+
+enum { BYTES_FORWARD = 2048, MAX_STREAMS = 8 };
+
+static bool is_indirect(const tr_node *n, const tr_node *loop) {
+    for (int axis = 0; (tr_is_access(n) || n->kind == TR_LOOKUP) && axis < n->access.buffer->rank;
+         axis++) {
+        const tr_node *index = tr_is_op(n->in[axis], TR_CAST) ? n->in[axis]->in[0] : n->in[axis];
+        if (index->kind == TR_LOAD && tr_within(index, loop)) return true;
+    }
+    return false;
+}
+
+/* If rows are skipped, or come in any order, what lies beyond one may never be read. */
+static bool rows_follow_on(const tr_node *loop) {
+    if (loop->loop.is_share) return true;
+    if (loop->in[0]->kind == TR_FOR) loop = loop->in[0]; /* It has been cut into strips. */
+    const tr_node *rows = tr_loop_around(loop), *begin = loop->in[0];
+    if (!rows || begin->kind == TR_CONST) return true;
+    return begin->kind == TR_LOAD && begin->count && tr_follows(begin->in[0], rows, rows);
+}
+
+static bool is_stream(const tr_ir *ir, const tr_node *n, const tr_node *loop) {
+    if (n->kind != TR_LOAD || n->access.buffer->on_stack || !tr_layout_of(ir, n)->c_order)
+        return false;
+    int last = n->access.buffer->rank - 1;
+    for (int axis = 0; axis < last; axis++)
+        if (n->in[axis]->kind != TR_FOR || tr_within(n->in[axis], loop)) return false;
+    return last >= 0 && n->in[last] == loop;
+}
+
+/* Staging has taken the update out of the loop. */
+static bool updates_large_array(const tr_ir *ir, const tr_node *loop) {
+    for (const tr_node *after = loop->next; after; after = after->next)
+        TR_EACH_INSIDE (n, &after->body)
+            if (n->kind == TR_PREFETCH && tr_layout_of(ir, n)->oversized) return true;
+    return false;
+}
+
+void tr_prefetch_streams(tr_builder *b, const tr_node *loop, tr_node *first) {
+    bool is_scattered = loop->loop.staged;
+    TR_EACH_INSIDE (n, &loop->body) is_scattered |= is_indirect(n, loop);
+    if (!is_scattered || !rows_follow_on(loop)) return;
+    bool spares_cache = loop->loop.staged && updates_large_array(b->ir, loop);
+    int count = 0;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!is_stream(b->ir, n, loop) || count++ >= MAX_STREAMS) continue;
+        tr_node *indices[TR_MAX_RANK];
+        int last = n->access.buffer->rank - 1, forward = BYTES_FORWARD / tr_types[n->type].bytes;
+        for (int axis = 0; axis < last; axis++) indices[axis] = n->in[axis];
+        indices[last] = tr_with_number(b, TR_ADD, first, forward);
+        tr_access_at(b, TR_PREFETCH, n->access.buffer, indices, NULL)->access.streaming =
+            spares_cache && tr_layout_of(b->ir, n)->uncached;
+    }
+}

@@ -1,0 +1,74 @@
+/* What stencil.c, rows.c, slide.c, prefetch.c and stencil_blocking.c share. */
+#pragma once
+
+#include "analysis/thresholds.h"
+#include "vector/vectorise.h"
+
+/* ---- rows.c ---- */
+
+/* The loop around this one, if nothing else in it has an effect; else NULL. */
+tr_node *tr_bare_loop_around(const tr_node *loop);
+
+/* The same, if this is the last axis of a share. */
+tr_node *tr_rows_around(const tr_node *loop);
+
+/* A share may start and stop part of the way along an inner axis. These are the axis's bounds in
+ * the other turns of the loop around it or, if that has only one turn, in that one. */
+tr_node *tr_usual_begin(tr_builder *b, const tr_node *axis);
+tr_node *tr_usual_end(tr_builder *b, const tr_node *axis);
+
+bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop);
+
+/* ---- prefetch.c ---- */
+
+/* Whether two loads differ only by constants that they add to variables. */
+bool tr_pass_over_same(const tr_node *a, const tr_node *b);
+
+/* ---- stencil_blocking.c ---- */
+
+void tr_cut_into_bands(tr_ir *ir, tr_node *loop);
+
+/* ---- slide.c ---- */
+
+/* An index as a value plus a small constant. */
+typedef struct {
+    tr_node *base;
+    int offset;
+} tr_split_index;
+
+tr_split_index tr_split(tr_node *index);
+
+/* Whether the node is a load that moves with the loop along its unit axis, and along no other. */
+bool tr_walks_a_row(const tr_ir *ir, const tr_node *n, const tr_node *loop);
+
+enum { TR_MAX_WINDOWS = 32 };
+
+/* Loads whose places differ only by a few elements along the unit axis. */
+typedef struct {
+    const tr_node *load; /* One of them. */
+    int count;
+    int low, high; /* The least and the greatest constant that they add to their index. */
+    int anchor;    /* The constant at which whole vectors are loaded. */
+    tr_node *kept[2];
+    tr_node *vectors[TR_MAX_PARTS + 2]; /* Of the current step, in the order of memory. */
+} tr_sliding_window;
+
+typedef struct {
+    tr_sliding_window items[TR_MAX_WINDOWS];
+    int count;
+    /* The steps that use them must leave this many iterations of the loop at its two ends. */
+    int before, after;
+} tr_sliding_windows;
+
+void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
+                     tr_sliding_windows *windows);
+
+/* Loads what the step at `first` would have been left by one before it. */
+void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first);
+void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
+                     tr_node *first);
+
+/* Returns whether the node is a load from a window, which has then been widened. */
+bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_sliding_windows *windows,
+                          const tr_node *n);

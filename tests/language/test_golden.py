@@ -1,0 +1,55 @@
+"""Each kernel file under golden/ beside the text that the command gives for it.
+
+TREADLE_UPDATE_GOLDEN=1 rewrites the texts. Read the difference before committing it.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import run_command
+
+pytestmark = pytest.mark.cpu_only
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+
+
+def cases(folder):
+    return pytest.mark.parametrize(
+        "path", sorted((GOLDEN / folder).glob("*.py")), ids=lambda path: path.stem
+    )
+
+
+def compare(path, got):
+    want = path.with_suffix(".txt")
+    if os.environ.get("TREADLE_UPDATE_GOLDEN"):
+        want.write_text(got, encoding="utf-8")
+    assert got == want.read_text(encoding="utf-8")
+
+
+@cases("diagnostics")
+def test_diagnostic(path, monkeypatch, capfd):
+    monkeypatch.chdir(path.parent)
+    status, out, err = run_command(capfd, "check", path.name)
+    assert (status, out) == (1, "")
+    compare(path, err)
+
+
+@cases("ir")
+def test_ir(path, monkeypatch, capfd):
+    monkeypatch.chdir(path.parent)
+    status, out, err = run_command(capfd, "show", path.name, path.stem, "--stage", "ir")
+    assert (status, err) == (0, "")
+    compare(path, out)
+
+
+@cases("nests")
+def test_nests(path, monkeypatch, capfd):
+    monkeypatch.chdir(path.parent)
+    schedule = path.with_suffix(".schedule")
+    options = ["--schedule", schedule.name] if schedule.exists() else []
+    status, out, err = run_command(
+        capfd, "show", path.name, path.stem, "--stage", "nests", *options
+    )
+    assert (status, err) == (0, "")
+    compare(path, out)
