@@ -110,12 +110,14 @@ static inline bool launch_in_turn(const tr_kernel_object *self, const tr_instanc
     turn.slots = slots;
     turn.count = instance->ir->buffers.count;
     turn.state = TR_UNLISTED;
-    hooks->turn = self->shares_turn ? NULL : &turn;
-    hooks->raised = tr_turns && hooks->turn && !tr_wait_for_turn(&turn);
+    if (tr_turns && !self->shares_turn && !tr_wait_for_turn(&turn)) {
+        tr_end_turn(&turn);
+        return false;
+    }
+    if (!self->shares_turn) hooks->turn = &turn;
     tr_error error;
-    tr_status status = hooks->raised ? TR_OK
-                                     : tr_run_variant(instance, variant, args, slots, results,
-                                                      &hooks->hooks, &error);
+    tr_status status =
+        tr_run_variant(instance, variant, args, slots, results, &hooks->hooks, &error);
     if (turn.state != TR_UNLISTED) tr_end_turn(&turn);
     hooks->turn = NULL;
     return succeeded(hooks, status, &error);

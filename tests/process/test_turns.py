@@ -116,6 +116,17 @@ def test_a_call_waits_for_one_that_writes_its_array(route):
     assert x.ravel().tolist() == [71, 70, 70, 70]
 
 
+@pytest.mark.parametrize("rows", [1, 512])
+def test_transforms_in_place_take_turns(rows):
+    """Four forward transforms give back the input, if none reads another's work half done."""
+    fft = pytest.importorskip("treadle.fft")
+    x = np.random.default_rng(0).random((rows, 512)).astype(np.complex128)
+    expected = x.copy()
+    together(*[lambda: [fft.fft(x, norm="ortho", out=x) for _ in range(20)]] * 3)
+    np.testing.assert_allclose(x, expected, atol=1e-12)
+    assert waits_for(x.real, lambda: fft.fft(x))
+
+
 def test_readers_and_writers_wait_for_each_other_but_readers_do_not():
     x, seen = np.zeros(4, np.float32), []
     first_of(x), bump(x)

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.fft  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from .. import _core, types
+from .. import _core
 from ._arrays import COMPLEX, as_pairs
 from ._job import Job
 
@@ -53,10 +53,10 @@ def _port(job: Job, side: int, rows: int) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, skip)
 
 
-@functools.cache
-def _no_ports(precision: types.DataType, are_complex: tuple[bool, bool]) -> list[Any]:
+def _no_ports(job: Job) -> list[Any]:
     """Stand-ins with no rows, for asking what else the two kernels touch."""
-    return [np.empty((0, 0, 2) if each else (0, 0), precision.dtype) for each in are_complex]
+    dtype = job.precision.dtype
+    return [np.empty((0, 0, 2) if each else (0, 0), dtype) for each in job.complex_ports]
 
 
 def _plan(job: Job) -> Plan:
@@ -71,7 +71,9 @@ def _plan(job: Job) -> Plan:
     if total <= LEAST_GROUP_BYTES:
         return Plan(job.rows, 1)
     is_one_group = job.rows <= ROWS_PER_VECTOR
-    effects = job.effects(job.calls(_no_ports(job.precision, job.complex_ports), not is_one_group))
+    effects = job.effects(
+        job.calls(_no_ports(job), not is_one_group)
+    )
     if is_one_group:
         return Plan(job.rows, effects.threads)
     if effects.ends_meet:
@@ -115,11 +117,14 @@ def _work_through(job: Job, group: int, runs: Iterator[range]) -> None:
 
 def run(job: Job) -> None:
     group, threads, _ = _plan(job)
-    load, store = job.calls(_no_ports(job.precision, job.complex_ports), group < job.rows)
-    _core.in_turn(load, store, _run_in_groups, (job, group, threads))
+    is_whole = group == job.rows
+    if is_whole and not job.ends[0].shares_turn:
+        return _take_whole(job, threads)
+    load, store = job.calls(_no_ports(job), serial=not is_whole)
+    _core.in_turn(load, store, _take_groups, (job, group, threads))
 
 
-def _run_in_groups(job: Job, group: int, threads: int) -> None:
+def _take_groups(job: Job, group: int, threads: int) -> None:
     if group == job.rows:
         return _take_whole(job, threads)
     firsts = range(0, job.rows, group)

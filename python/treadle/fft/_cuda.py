@@ -55,6 +55,8 @@ def run(job: Job) -> None:
     with _lock:
         ports = _ports(job, _memory)
         load, store = job.calls(ports)
+        if not job.ends[0].shares_turn:
+            return _run_between(job, ports, load, store)
         _core.in_turn(load, store, _run_between, (job, ports, load, store))
 
 

@@ -31,6 +31,7 @@ class End(NamedTuple):
     padded: bool = False
     real_ends: bool = False  # The input of a transform whose result is real.
     serial: bool = False
+    shares_turn: bool = False  # Such a kernel is called only under _core.in_turn, as a serial one is.
 
 
 def _extra_names(end: End) -> list[str]:

@@ -150,9 +150,11 @@ class Transform:
         store_kinds, store_args = _extras(store, store_args, "store")
         precision = _precision(precision, source.dtype)
         n, axis = None if n is None else operator.index(n), operator.index(axis)
+        # Only then can it write memory that another thread uses.
+        shares_turn = out is not None or load is not None or store is not None
         rows, length, shape, first, last, writers = _outline(
             self,
-            (source.shape, source.is_complex, n, axis, precision),
+            (source.shape, source.is_complex, n, axis, precision, shares_turn),
             (load, load_kinds),
             (store, store_kinds),
         )
@@ -187,11 +189,11 @@ class Outline(NamedTuple):
 @functools.lru_cache(64)
 def _outline(
     transform: Transform,
-    data: tuple[Shape, bool, int | None, int, types.DataType],
+    data: tuple[Shape, bool, int | None, int, types.DataType, bool],
     load: tuple[Any, tuple[str, ...]],
     store: tuple[Any, tuple[str, ...]],
 ) -> Outline:
-    shape, is_complex, n, axis, precision = data
+    shape, is_complex, n, axis, precision, shares_turn = data
     rank, real_in, real_out = len(shape), transform._real_in, transform._real_out
     if not -rank <= axis < rank:
         raise np.exceptions.AxisError(axis, rank)
@@ -200,6 +202,7 @@ def _outline(
     length, length_in, length_out = transform._lengths(n, given)
     first = End(*load, precision, not real_in, rank, axis, is_complex, given < length_in, real_out)
     last = End(*store, precision, not real_out, rank=0)
+    first, last = (end._replace(shares_turn=shares_turn) for end in (first, last))
     real = last._replace(rank=rank, axis=axis)
     writers = real, real._replace(complex_array=True)
     rows = math.prod(before + after)
