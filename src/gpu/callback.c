@@ -44,9 +44,10 @@ void tr_make_callback(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (!tr_is_parallel(n)) continue;
         run_one_iteration(ir, n);
-        break;
+        use_element(ir, ir->buffers.items[0]);
+        return;
     }
-    use_element(ir, ir->buffers.items[0]);
+    tr_fail_with(ir->cx, TR_VALUE_ERROR, "a callback's elements must run in order");
 }
 
 void tr_make_one_stage(tr_ir *ir) {

@@ -145,3 +145,16 @@ def test_it_follows_another_librarys_stream(mock, monkeypatch, fused):
     gc.collect()
     get("cuCtxPopCurrent_v2")
     assert not producers.loans
+
+
+def test_a_callback_whose_elements_meet_runs_between_kernels(mock):
+    @ti.func
+    def keep_last_row(value, row, i, last):
+        last[i] = value.x
+
+    x, last = noise(np.random.default_rng(0), (5, 12), "f"), ti.ndarray(ti.f32, 7)
+    options = {"store": keep_last_row, "store_args": (last,)}
+    fft.rfft(own(x), **options)
+    assert_close(last.to_numpy(), np.fft.rfft(x[-1]).real)
+    assert "must run in order" in fft.rfft.explain(own(x), **options)
+    assert "as its callbacks" in fft.rfft.explain(own(x[0]))

@@ -71,9 +71,7 @@ def _plan(job: Job) -> Plan:
     if total <= LEAST_GROUP_BYTES:
         return Plan(job.rows, 1)
     is_one_group = job.rows <= ROWS_PER_VECTOR
-    effects = job.effects(
-        job.calls(_no_ports(job), not is_one_group)
-    )
+    effects = job.effects(job.calls(_no_ports(job), not is_one_group))
     if is_one_group:
         return Plan(job.rows, effects.threads)
     if effects.ends_meet:

@@ -31,7 +31,9 @@ class End(NamedTuple):
     padded: bool = False
     real_ends: bool = False  # The input of a transform whose result is real.
     serial: bool = False
-    shares_turn: bool = False  # Such a kernel is called only under _core.in_turn, as a serial one is.
+    shares_turn: bool = (
+        False  # Such a kernel is called only under _core.in_turn, as a serial one is.
+    )
 
 
 def _extra_names(end: End) -> list[str]:
@@ -84,7 +86,8 @@ def _assign(target: str, is_complex: bool, rule: str) -> list[str]:
 def _element(end: End, array: str) -> str:
     """The subscript for index `i` of a row. Rows are numbered in C order."""
     others = [axis for axis in range(end.rank) if axis != end.axis]
-    indices, rest = {end.axis: "i"}, "row"
+    # A lone row has r = 0. Saying so in the index shows that no two iterations meet.
+    indices, rest = {end.axis: "i" if others else "r * port.shape[1] + i"}, "row"
     for axis in reversed(others):
         indices[axis] = rest if axis == others[0] else f"{rest} % {array}.shape[{axis}]"
         rest = f"{rest} // {array}.shape[{axis}]"
