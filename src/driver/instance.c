@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "runtime/random.h"
+#include "runtime/turns.h"
 
 #include <stdlib.h>
 
@@ -399,5 +400,11 @@ tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *re
     if ((instance->ir->slot_count && tr_fill_slots(instance, args, slots, error)) ||
         tr_choose_variant(instance, slots, hooks, &variant, error))
         return error->status;
-    return tr_run_variant(instance, variant, args, slots, results, hooks, error);
+    tr_turn turn = {instance->uses, slots, instance->ir->buffers.count};
+    tr_status status = TR_OK;
+    while (turn.count && !(status = tr_try_turn(&turn, error)) && turn.state != TR_RUNNING)
+        tr_await_turn(&turn);
+    if (!status) status = tr_run_variant(instance, variant, args, slots, results, hooks, error);
+    tr_end_turn(&turn);
+    return status;
 }

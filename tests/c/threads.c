@@ -63,13 +63,38 @@ static void *call_kernel(void *kernel) {
     return NULL;
 }
 
+static int32_t counts[COUNT];
+
+static void *add_to_counts(void *kernel) {
+    for (int64_t round = 0; round < ROUNDS; round++) {
+        tr_arg array = tr_array(TR_I32, counts, 1, (int64_t[]){COUNT});
+        tr_error error;
+        CHECK(tr_launch(kernel, &array, 1, NULL, &error) == TR_OK);
+    }
+    return NULL;
+}
+
 static void on_several_threads(void *(*work)(void *), void *argument) {
     pthread_t threads[CALLERS];
     for (int i = 0; i < CALLERS; i++) CHECK(pthread_create(&threads[i], NULL, work, argument) == 0);
     for (int i = 0; i < CALLERS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+static void launches_on_one_array_take_turns(void) {
+    tr_error error;
+    const char *text = "import treadle as ti\n"
+                       "@ti.kernel\n"
+                       "def bump(x: ti.types.ndarray()):\n"
+                       "    for i in x:\n"
+                       "        x[i] += 1\n";
+    tr_module *module = tr_module_from_text("bump.py", text, NULL, &error);
+    on_several_threads(add_to_counts, tr_module_kernel(module, "bump", &error));
+    for (int i = 0; i < COUNT; i++) CHECK(counts[i] == CALLERS * ROUNDS);
+    tr_module_free(module);
+}
+
 int main(void) {
+    launches_on_one_array_take_turns();
     tr_task task = {.cost = 50,
                     .granule = 16,
                     .reduction_count = 1,
