@@ -17,7 +17,7 @@ static void find_member_by_axes(const tr_layout *layout, const tr_node *n, int m
     }
     r->whole = true;
     for (int axis = moving + 1; axis < rank; axis++) {
-        r->member += (int)n->in[axis]->bits * tr_step_along(layout, rank, axis);
+        r->member += (int)n->in[axis]->bits * tr_stride_along(layout, rank, axis);
         r->start[axis] = NULL;
     }
 }
@@ -35,7 +35,7 @@ static tr_records walk_of(const tr_ir *ir, const tr_lockstep *l, const tr_node *
     if (moving < 0 || layout->tangled || n->access.buffer->on_stack) return r;
     const tr_node *index = n->in[moving];
     int64_t stride = tr_variation_of(l, index)->stride;
-    int64_t members = stride * tr_step_along(layout, rank, moving);
+    int64_t members = stride * tr_stride_along(layout, rank, moving);
     if (members != -1 && (members < 2 || members > TR_MAX_MEMBERS)) return r;
     r.members = (int)members;
     if (moving != layout->unit_axis) {

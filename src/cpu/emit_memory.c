@@ -39,7 +39,7 @@ static const char *origin(const access *a) {
 }
 
 static const char *stride_of(const access *a, int axis) {
-    int step = tr_step_along(a->layout, a->buffer->rank, axis);
+    int step = tr_stride_along(a->layout, a->buffer->rank, axis);
     if (step) return tr_format(a->e->cx, "%d", step * a->bytes);
     return tr_slot(a->e, a->buffer->slot + 1 + a->buffer->rank + axis);
 }
@@ -82,7 +82,7 @@ static const char *scalar_address(const access *a) {
     for (int axis = 0; axis < a->buffer->rank; axis++) {
         const tr_node *index = a->n->in[axis];
         if (axis == unit || index->lanes > 1) continue;
-        if (tr_step_along(a->layout, a->buffer->rank, axis) && has_small_offset(a, index))
+        if (tr_stride_along(a->layout, a->buffer->rank, axis) && has_small_offset(a, index))
             address = step_along(a, step_along(a, address, axis, index->in[0]), axis, index->in[1]);
         else
             address = step_along(a, address, axis, index);

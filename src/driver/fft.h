@@ -11,7 +11,7 @@ typedef struct {
 } tr_bound_kernel;
 
 /* One call. Without instances, cuFFT itself reads and writes `data`. With them it may still use
- * that memory between its steps. */
+ * that memory between its passes. */
 typedef struct {
     tr_fft_shape shape;
     tr_bound_kernel ends[TR_ENDS];

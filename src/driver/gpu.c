@@ -6,8 +6,8 @@
 
 const char *tr_cuda_text(const tr_ir *ir) {
     tr_printer *p = tr_new_cuda_printer(ir->cx);
-    const char *stages = tr_print_cuda(p, ir, "");
-    return tr_format(ir->cx, "%s%s", tr_print_cuda_prelude(p), stages);
+    const char *launches = tr_print_cuda(p, ir, "");
+    return tr_format(ir->cx, "%s%s", tr_print_cuda_prelude(p), launches);
 }
 
 static tr_blob image_for(const tr_ir *ir, const tr_device_limits *device) {
@@ -22,8 +22,8 @@ static tr_blob image_for(const tr_ir *ir, const tr_device_limits *device) {
     return image;
 }
 
-static const tr_task *task_in(const tr_ir *ir, const tr_node *stage) {
-    return stage->index < 0 ? NULL : ir->tasks.items[stage->index];
+static const tr_task *task_in(const tr_ir *ir, const tr_node *launch) {
+    return launch->index < 0 ? NULL : ir->tasks.items[launch->index];
 }
 
 tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *ir) {
@@ -32,15 +32,15 @@ tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *
                 "%s() has more arrays and axes than the 4 KB of a CUDA kernel's parameters can "
                 "describe",
                 ir->name);
-    TR_LIST(tr_device_stage) stages = {0};
-    TR_EACH (stage, &ir->body) {
-        const tr_task *task = task_in(ir, stage);
-        TR_PUSH(ir->cx, stages,
-                (tr_device_stage){.block_size = task ? task->block_size : 1,
-                                  .reductions = task ? task->reduction_count : 0});
+    TR_LIST(tr_device_launch) launches = {0};
+    TR_EACH (launch, &ir->body) {
+        const tr_task *task = task_in(ir, launch);
+        TR_PUSH(ir->cx, launches,
+                (tr_device_launch){.block_size = task ? task->block_size : 1,
+                                   .reductions = task ? task->reduction_count : 0});
     }
-    tr_device_program program = {.stages = stages.items,
-                                 .stage_count = stages.count,
+    tr_device_program program = {.launches = launches.items,
+                                 .launch_count = launches.count,
                                  .slot_count = ir->slot_count,
                                  .buffer_count = ir->buffers.count,
                                  .result_count = instance->kernel->result_count,
@@ -55,7 +55,7 @@ tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *
 static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device_limits *device) {
     const tr_ir *ir = code->ir;
     code->program = tr_describe_program(instance, ir);
-    if (code->program.stage_count &&
+    if (code->program.launch_count &&
         tr_load_program(&code->program, image_for(ir, device).bytes, ir->cx->error))
         tr_bail(ir->cx);
 }
@@ -63,14 +63,14 @@ static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device
 /* Returns a size for each task if any would do better with another, and else NULL. */
 static const int *better_block_sizes(const tr_gpu_code *code, const tr_device_limits *device) {
     int *sizes = TR_NEW(code->ir->cx, int, code->ir->tasks.count);
-    const tr_device_stage *loaded = code->program.stages;
+    const tr_device_launch *loaded = code->program.launches;
     bool changed = false;
-    for (const tr_node *stage = code->ir->body.first; stage; stage = stage->next, loaded++) {
-        const tr_task *task = task_in(code->ir, stage);
+    for (const tr_node *launch = code->ir->body.first; launch; launch = launch->next, loaded++) {
+        const tr_task *task = task_in(code->ir, launch);
         if (!task || task->block_is_fixed) continue;
-        sizes[stage->index] =
+        sizes[launch->index] =
             tr_best_block_size(device, loaded->block_size, loaded->registers, loaded->shared_bytes);
-        changed |= sizes[stage->index] != loaded->block_size;
+        changed |= sizes[launch->index] != loaded->block_size;
     }
     return changed ? sizes : NULL;
 }
@@ -92,12 +92,12 @@ void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *
 
 /* A block has a fixed cost if it takes part in a reduction or merges a copy, so then there are only
  * as many as the device holds at once. That number is also what fixes the order of a reduction. */
-static int64_t blocks_for(const tr_ir *ir, const tr_node *stage, const tr_device_stage *loaded,
+static int64_t blocks_for(const tr_ir *ir, const tr_node *launch, const tr_device_launch *loaded,
                           const tr_device_limits *device, const tr_bits *slots) {
-    const tr_task *task = task_in(ir, stage);
+    const tr_task *task = task_in(ir, launch);
     if (!task) return 1;
     int64_t most = tr_blocks_to_fill(device, loaded);
-    const tr_node *threads = ir->task_threads[stage->index];
+    const tr_node *threads = ir->task_threads[launch->index];
     if (!threads) return most;
     int64_t wanted = ((int64_t)tr_evaluate_on_host(threads, slots) - 1) / loaded->block_size + 1;
     if (!task->reduction_count && !task->target_count) most = INT32_MAX;
@@ -128,16 +128,16 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
         tr_stop_run(run, error.status, NULL, error.message);
         return;
     }
-    int64_t blocks[code->program.stage_count + 1];
+    int64_t blocks[code->program.launch_count + 1];
     int count = 0;
-    for (const tr_node *stage = ir->body.first; stage; stage = stage->next, count++)
-        blocks[count] = blocks_for(ir, stage, &code->program.stages[count], device, run->slots);
+    for (const tr_node *launch = ir->body.first; launch; launch = launch->next, count++)
+        blocks[count] = blocks_for(ir, launch, &code->program.launches[count], device, run->slots);
 
     tr_host_array on_host[TR_MAX_ARRAYS];
     count = list_host_arrays(instance, ir, args, on_host);
     double *seconds = run->hooks && run->hooks->timing ? &run->hooks->timing->seconds : NULL;
     void *stream = run->hooks ? run->hooks->stream : NULL;
     bool waits = run->hooks && run->hooks->awaits_errors && code->program.may_fail;
-    tr_launch_on_device(
-        &(tr_device_launch){&code->program, blocks, on_host, count, stream, seconds, waits}, run);
+    tr_call_on_device(
+        &(tr_device_call){&code->program, blocks, on_host, count, stream, seconds, waits}, run);
 }

@@ -10,7 +10,7 @@
 enum {
     /* Past this many, a launch that proves a new set of claims runs code that assumes none. */
     MAX_VARIANTS = 64,
-    STEPS_ON_STACK = 512,
+    INTERVALS_ON_STACK = 512,
 };
 
 static pthread_mutex_t compiler = PTHREAD_MUTEX_INITIALIZER;
@@ -181,8 +181,8 @@ static void keep_scratch_plan(tr_variant *v, const tr_scratch_plan *plan) {
     for (int i = 0; i < plan->count; i++) arrays[i].name = tr_format(&v->cx, "%s", arrays[i].name);
     v->scratch = *plan;
     v->scratch.arrays = arrays;
-    v->scratch.proof.steps =
-        tr_copy(&v->cx, plan->proof.steps, (size_t)plan->proof.step_count * sizeof(tr_proof_op));
+    v->scratch.proof.ops =
+        tr_copy(&v->cx, plan->proof.ops, (size_t)plan->proof.op_count * sizeof(tr_proof_op));
 }
 
 /* The lowered IR is dropped, so what the runtime needs of it moves to the variant's own arena. */
@@ -262,14 +262,14 @@ static tr_variant *make_variant(request *r, tr_error *error) {
 static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
                                     const tr_layout *layouts, tr_hooks *hooks, tr_error *error) {
     const tr_proof *proof = &instance->claims.proof;
-    tr_interval on_stack[STEPS_ON_STACK];
-    size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
+    tr_interval on_stack[INTERVALS_ON_STACK];
+    size_t bytes = (size_t)proof->op_count * sizeof(tr_interval) + (size_t)proof->claim_count;
     tr_interval *work = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
     if (!work) {
         tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while launching a kernel");
         return NULL;
     }
-    request r = {instance, layouts, .holds = (uint8_t *)(work + proof->step_count)};
+    request r = {instance, layouts, .holds = (uint8_t *)(work + proof->op_count)};
     tr_prove(proof, slots, work, r.holds);
     int others;
     tr_variant *variant = find_variant(&r, &others);

@@ -76,7 +76,7 @@ tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_
     tr_launch_facts facts = {TR_NEW(cx, tr_layout, buffers),
                              TR_NEW(cx, uint8_t, proof->claim_count)};
     tr_find_layouts(uses, buffers, slots, facts.layouts);
-    tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->step_count), facts.holds);
+    tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->op_count), facts.holds);
     return facts;
 }
 
@@ -107,8 +107,8 @@ static const char *explain_for_gpu(showing *s) {
     tr_text out = {.cx = &s->cx};
     tr_write(&out, "kernel %s, for CUDA on %s (sm_%d)\n%s", ir->name, device->name,
              device->capability, explain_loops(&s->cx, ir));
-    for (int i = 0; i < s->gpu.program.stage_count; i++) {
-        const tr_device_stage *stage = &s->gpu.program.stages[i];
+    for (int i = 0; i < s->gpu.program.launch_count; i++) {
+        const tr_device_launch *stage = &s->gpu.program.launches[i];
         int blocks =
             tr_resident_blocks(device, stage->block_size, stage->registers, stage->shared_bytes);
         if (stage->block_size == 1)

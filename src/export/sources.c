@@ -15,7 +15,7 @@ static const char *const always_needed[] = {
 };
 
 static const char *const needed_for_cuda[] = {
-    "runtime/library.c",       "runtime/device.c",    "runtime/staging.c",
+    "runtime/library.c",       "runtime/device.c",    "runtime/mirrors.c",
     "runtime/launch_device.c", "runtime/occupancy.c", "runtime/exported_device.c",
 };
 

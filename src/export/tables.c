@@ -100,14 +100,14 @@ static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
 
 static const char *proof_text(tr_tables *t, const tr_proof *proof) {
     tr_text steps = {.cx = t->text.cx};
-    for (int i = 0; i < proof->step_count; i++) {
-        const tr_proof_op *step = &proof->steps[i];
+    for (int i = 0; i < proof->op_count; i++) {
+        const tr_proof_op *step = &proof->ops[i];
         tr_write(&steps, "\n    {%d, %d, %d, {%s, %s}},", step->kind, step->a, step->b,
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.low),
                  tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.high));
     }
     return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_proof_op", steps.bytes),
-                     proof->step_count, proof->claim_count);
+                     proof->op_count, proof->claim_count);
 }
 
 static const char *define_proof(tr_tables *t, const tr_export_kernel *kernel) {
@@ -126,8 +126,8 @@ static const char *define_scratch(tr_tables *t, const tr_entry *variant) {
     tr_text arrays = {.cx = t->text.cx};
     for (const tr_scratch_array *a = plan->arrays; a && a < plan->arrays + plan->count; a++) {
         tr_write(&arrays, "\n    {%s, %d, %d, %d, %d, %d, {%d", literal(arrays.cx, a->name),
-                 a->slot, a->rank, a->element_bytes, a->sharers, a->may_be_large, a->steps[0]);
-        for (int axis = 1; axis < a->rank; axis++) tr_write(&arrays, ", %d", a->steps[axis]);
+                 a->slot, a->rank, a->element_bytes, a->sharers, a->may_be_large, a->bounds[0]);
+        for (int axis = 1; axis < a->rank; axis++) tr_write(&arrays, ", %d", a->bounds[axis]);
         tr_write(&arrays, "}},");
     }
     if (!plan->count) return "NULL";

@@ -31,7 +31,7 @@ static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance, b
     const tr_proof *proof = &instance->claims.proof;
     uint8_t *assumed = TR_NEW(cx, uint8_t, proof->claim_count);
     uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
-    tr_interval *work = TR_NEW(cx, tr_interval, proof->step_count);
+    tr_interval *work = TR_NEW(cx, tr_interval, proof->op_count);
     for (int i = -1; i < ir->buffers.count; i++) {
         tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
         for (int k = 0; k < proof->claim_count; k++) {

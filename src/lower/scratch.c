@@ -181,8 +181,8 @@ static void plan_sizes(placer *p, int first_slot, tr_nodes declarations) {
     for (int i = 0; i < p->arrays.count; i++) {
         tr_scratch_array *array = &p->arrays.items[i];
         for (int axis = 0; axis < array->rank; axis++) {
-            array->steps[axis] = steps[next++];
-            if (array->steps[axis] < 0)
+            array->bounds[axis] = steps[next++];
+            if (array->bounds[axis] < 0)
                 tr_fail(cx, declarations.items[i]->at,
                         "the shape of '%s' must have a limit that follows from the kernel's "
                         "integer arguments and its arrays' shapes; min(size, limit) gives it one",

@@ -22,9 +22,9 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
     enum { PATTERN_BYTES = 4096 }; /* Small enough to stay in the nearest cache. */
     size_t done = (size_t)tr_types[type].bytes, total = done * (size_t)count;
     if (count) tr_write_element(type, to, tr_identity(reducer, type));
-    for (size_t step; done < total; done += step) {
-        step = TR_MIN(TR_MIN(done, (size_t)PATTERN_BYTES), total - done);
-        memcpy((char *)to + done, to, step);
+    for (size_t piece; done < total; done += piece) {
+        piece = TR_MIN(TR_MIN(done, (size_t)PATTERN_BYTES), total - done);
+        memcpy((char *)to + done, to, piece);
     }
 }
 

@@ -43,7 +43,7 @@ bool tr_device_is_open(void);
 
 /* Every kernel is given one array of words in the device's memory. These are places in it. */
 enum {
-    TR_STOPPED_WORD, /* The `stage` of the last launch in which a thread failed. */
+    TR_STOPPED_WORD, /* The `launch` of the last launch in which a thread failed. */
     TR_TICKET_WORD,  /* How many blocks have given their partial results. */
     TR_FAILED_WORD,  /* Set by the one thread that fills in the error. */
     TR_PRINTED_WORD, /* How many words of the log have been asked for. */
@@ -62,28 +62,28 @@ enum {
 };
 
 /* A kernel's one parameter is these words, and then the slots. */
-enum { TR_WORK_PARAM, TR_SITES_PARAM, TR_STAGE_PARAM, TR_SLOT_PARAMS, TR_MAX_PARAM_WORDS = 512 };
+enum { TR_WORK_PARAM, TR_SITES_PARAM, TR_LAUNCH_PARAM, TR_SLOT_PARAMS, TR_MAX_PARAM_WORDS = 512 };
 
 typedef struct {
     void *function;
     int block_size, reductions;
     int registers, shared_bytes;
-} tr_device_stage;
+} tr_device_launch;
 
 typedef struct {
     void *module;
-    tr_device_stage *stages;
-    int stage_count, slot_count, buffer_count, result_count;
+    tr_device_launch *launches;
+    int launch_count, slot_count, buffer_count, result_count;
     bool prints, may_fail;
     const tr_scratch_plan *scratch; /* NULL if it has no scratch arrays. */
 } tr_device_program;
 
-/* Loads the image, and finds the function and the needs of each stage, which is named `stageN`. */
+/* Loads the image, and finds the function and the needs of each launch, which is named `stageN`. */
 tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error);
 
-/* For stages that were linked into the program. `find` returns a result as the driver does. */
-tr_status tr_find_stages(tr_device_program *program, int (*find)(int stage, void **function),
-                         tr_error *error);
+/* For launches that were linked into the program. `find` returns a result as the driver does. */
+tr_status tr_find_launches(tr_device_program *program, int (*find)(int launch, void **function),
+                           tr_error *error);
 
 /* Waits for the device, since an error that is yet to be reported may be in this program's
  * sites. */
@@ -97,16 +97,16 @@ typedef struct {
 
 typedef struct {
     const tr_device_program *program;
-    const int64_t *blocks; /* For each stage. */
+    const int64_t *blocks; /* For each launch. */
     const tr_host_array *arrays;
     int array_count;
     void *stream;
-    double *seconds; /* If not NULL, gets the time that the stages took. */
+    double *seconds; /* If not NULL, gets the time that the launches took. */
     bool waits;      /* Even if only an error could come of it. */
-} tr_device_launch;
+} tr_device_call;
 
 /* Returns at once, unless there are results, output, arrays to copy back or a time to wait for. */
-void tr_launch_on_device(const tr_device_launch *launch, tr_run *run);
+void tr_call_on_device(const tr_device_call *call, tr_run *run);
 
 /* For code that another library launches. The caller of each has entered the device. The first
  * completes `params`, which have the sites and the slots, and copies them to the device. The second
@@ -116,10 +116,10 @@ bool tr_settle_errors(tr_error *error);
 
 /* ---- exported_device.c ---- */
 
-/* One variant of an exported kernel, whose stages nvcc has compiled. */
+/* One variant of an exported kernel, whose launches nvcc has compiled. */
 typedef struct {
     tr_device_program program;
-    int (*find)(int stage, void **function);
+    int (*find)(int launch, void **function);
     atomic_bool is_found;
 } tr_linked_program;
 
@@ -134,21 +134,21 @@ int tr_resident_blocks(const tr_device_limits *limits, int threads, int register
 /* The block size that keeps most threads resident; `usual` unless another is clearly better. */
 int tr_best_block_size(const tr_device_limits *limits, int usual, int registers, int shared_bytes);
 
-/* How many blocks of a stage the whole device holds at once; at least one for each processor. */
-int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_stage *stage);
+/* How many blocks of a launch the whole device holds at once; at least one for each processor. */
+int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_launch *launch);
 
-/* ---- staging.c. The caller has entered the device. ---- */
+/* ---- mirrors.c. The caller has entered the device. ---- */
 
 typedef struct {
     uint64_t first, end; /* In the host's memory. */
     uint64_t memory;     /* On the device. Arrays that overlap share the first one's. */
     uint64_t shift;      /* From the host's addresses to the device's. */
     bool is_copied;
-} tr_staged;
+} tr_mirror;
 
-/* Copies the arrays in, and points the slots at the copies. `staged` starts as zeros. */
-bool tr_stage_arrays(const tr_device_launch *launch, tr_bits *slots, tr_staged *staged,
-                     tr_error *error);
-bool tr_fetch_arrays(const tr_device_launch *launch, const tr_bits *host_slots,
-                     const tr_staged *staged, tr_error *error);
-void tr_free_staged(const tr_device_launch *launch, const tr_staged *staged);
+/* Copies the arrays in, and points the slots at the copies. `mirrors` starts as zeros. */
+bool tr_send_arrays(const tr_device_call *call, tr_bits *slots, tr_mirror *mirrors,
+                    tr_error *error);
+bool tr_fetch_arrays(const tr_device_call *call, const tr_bits *host_slots,
+                     const tr_mirror *mirrors, tr_error *error);
+void tr_free_mirrors(const tr_device_call *call, const tr_mirror *mirrors);

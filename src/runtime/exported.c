@@ -44,10 +44,10 @@ static void put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits
 static tr_assumption first_proved(const tr_exported *kernel, const tr_bits *slots) {
     const tr_proof *proof = &kernel->proof;
     tr_interval on_stack[INTERVALS_ON_STACK];
-    size_t bytes = (size_t)proof->step_count * sizeof(tr_interval) + (size_t)proof->claim_count;
+    size_t bytes = (size_t)proof->op_count * sizeof(tr_interval) + (size_t)proof->claim_count;
     tr_interval *intervals = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
     if (!intervals) return TR_GENERAL;
-    uint8_t *holds = (uint8_t *)(intervals + proof->step_count);
+    uint8_t *holds = (uint8_t *)(intervals + proof->op_count);
     tr_prove(proof, slots, intervals, holds);
     tr_assumption first = TR_LIKELY;
     for (int i = 0; i < proof->claim_count; i++)

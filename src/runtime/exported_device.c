@@ -5,13 +5,13 @@ static bool find_once(tr_linked_program *linked, tr_error *error) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (linked->is_found) return true;
     pthread_mutex_lock(&lock);
-    bool found = linked->is_found || !tr_find_stages(&linked->program, linked->find, error);
+    bool found = linked->is_found || !tr_find_launches(&linked->program, linked->find, error);
     linked->is_found = found;
     pthread_mutex_unlock(&lock);
     return found;
 }
 
-/* A stage is right for any number of blocks, so each gets as many as fill the device. */
+/* A launch is right for any number of blocks, so each gets as many as fill the device. */
 void tr_launch_linked(tr_linked_program *linked, tr_run *run) {
     const tr_device_program *program = &linked->program;
     tr_error error;
@@ -20,12 +20,12 @@ void tr_launch_linked(tr_linked_program *linked, tr_run *run) {
         tr_stop_run(run, error.status, NULL, error.message);
         return;
     }
-    int64_t blocks[program->stage_count + 1];
-    for (int i = 0; i < program->stage_count; i++) {
-        const tr_device_stage *stage = &program->stages[i];
-        blocks[i] = stage->block_size == 1 ? 1 : tr_blocks_to_fill(limits, stage);
+    int64_t blocks[program->launch_count + 1];
+    for (int i = 0; i < program->launch_count; i++) {
+        const tr_device_launch *launch = &program->launches[i];
+        blocks[i] = launch->block_size == 1 ? 1 : tr_blocks_to_fill(limits, launch);
     }
     /* An export has no later call that could report an error. */
-    tr_device_launch launch = {program, blocks, .stream = run->stream, .waits = program->may_fail};
-    tr_launch_on_device(&launch, run);
+    tr_device_call call = {program, blocks, .stream = run->stream, .waits = program->may_fail};
+    tr_call_on_device(&call, run);
 }

@@ -1,4 +1,4 @@
-/* Launches a program's stages on the GPU, and brings back its errors, output and results. */
+/* Runs a program on the GPU, launch by launch, and brings back its errors, output and results. */
 #include "runtime/device.h"
 
 #include "base/limits.h"
@@ -10,7 +10,7 @@
 enum {
     FIRST_WORK_WORDS = 1 << 19,
     OUTBOX_WORDS = 16 * TR_MAX_PARAM_WORDS,
-    STAGE_BITS = 20,
+    LAUNCH_BITS = 20,
     LARGEST_BLOCK = 1024,
     MAX_THREADS_SCRATCH = 256 << 20,
     /* The driver's pool gives its memory back at each wait, and takes 100 us to get it again. So one
@@ -66,7 +66,7 @@ tr_status tr_device_sync(tr_error *error) {
 
 /* ---- Programs ---- */
 
-static int read_needs(tr_device_stage *s) {
+static int read_needs(tr_device_launch *s) {
     int result =
         tr_cuda.function_attribute(&s->registers, TR_CU_FUNC_ATTRIBUTE_NUM_REGS, s->function);
     if (result) return result;
@@ -74,20 +74,20 @@ static int read_needs(tr_device_stage *s) {
                                       s->function);
 }
 
-static int find_stage(void *module, int index, tr_device_stage *stage) {
+static int find_launch(void *module, int index, tr_device_launch *launch) {
     char name[32];
     snprintf(name, sizeof name, "stage%d", index);
-    int result = tr_cuda.function(&stage->function, module, name);
-    return result ? result : read_needs(stage);
+    int result = tr_cuda.function(&launch->function, module, name);
+    return result ? result : read_needs(launch);
 }
 
-tr_status tr_find_stages(tr_device_program *program, int (*find)(int stage, void **function),
-                         tr_error *error) {
+tr_status tr_find_launches(tr_device_program *program, int (*find)(int launch, void **function),
+                           tr_error *error) {
     const char *what = "load a kernel";
     bool fine = tr_enter_device(NULL, error);
-    for (int i = 0; fine && i < program->stage_count; i++)
-        fine = tr_cuda_did(find(i, &program->stages[i].function), what, error) &&
-               tr_cuda_did(read_needs(&program->stages[i]), what, error);
+    for (int i = 0; fine && i < program->launch_count; i++)
+        fine = tr_cuda_did(find(i, &program->launches[i].function), what, error) &&
+               tr_cuda_did(read_needs(&program->launches[i]), what, error);
     tr_leave_device();
     return fine ? TR_OK : error->status;
 }
@@ -97,8 +97,8 @@ tr_status tr_load_program(tr_device_program *program, const void *image, tr_erro
     bool fine = tr_enter_device(NULL, error) &&
                 tr_cuda_did(tr_cuda.load_module(&program->module, image), what, error);
     if (!fine) program->module = NULL;
-    for (int i = 0; fine && i < program->stage_count; i++)
-        fine = tr_cuda_did(find_stage(program->module, i, &program->stages[i]), what, error);
+    for (int i = 0; fine && i < program->launch_count; i++)
+        fine = tr_cuda_did(find_launch(program->module, i, &program->launches[i]), what, error);
     tr_leave_device();
     return fine ? TR_OK : error->status;
 }
@@ -141,15 +141,15 @@ static bool reserve_reply(tr_error *error) {
     return true;
 }
 
-static bool reserve_work(const tr_device_launch *l, tr_error *error) {
+static bool reserve_work(const tr_device_call *c, tr_error *error) {
     size_t words = 0;
-    for (int i = 0; i < l->program->stage_count; i++)
-        words = TR_MAX(words, (size_t)l->program->stages[i].reductions * (size_t)l->blocks[i]);
-    words += TR_FRAME_WORDS + (size_t)l->program->buffer_count;
+    for (int i = 0; i < c->program->launch_count; i++)
+        words = TR_MAX(words, (size_t)c->program->launches[i].reductions * (size_t)c->blocks[i]);
+    words += TR_FRAME_WORDS + (size_t)c->program->buffer_count;
     if (words <= state.words) return true;
 
-    if (!reserve_reply(error) || (state.work && !await_reply(l->stream, error))) return false;
-    if (state.work && !tr_cuda.synchronise(l->stream)) tr_cuda.free(state.work);
+    if (!reserve_reply(error) || (state.work && !await_reply(c->stream, error))) return false;
+    if (state.work && !tr_cuda.synchronise(c->stream)) tr_cuda.free(state.work);
     uint64_t work;
     state.work = state.words = 0;
     words = TR_MAX(2 * words, (size_t)FIRST_WORK_WORDS);
@@ -158,43 +158,43 @@ static bool reserve_work(const tr_device_launch *l, tr_error *error) {
     state.work = work;
     state.words = words;
     tr_bits header[TR_LOG_WORDS] = {[TR_REPLY_WORD] = (uintptr_t)state.reply};
-    return send_words(work, header, TR_LOG_WORDS, l->stream, error);
+    return send_words(work, header, TR_LOG_WORDS, c->stream, error);
 }
 
-static bool start_timer(const tr_device_launch *l, int which, tr_error *error) {
+static bool start_timer(const tr_device_call *c, int which, tr_error *error) {
     const char *what = "time a kernel";
-    if (!l->seconds) return true;
+    if (!c->seconds) return true;
     return (state.timers[which] ||
             tr_cuda_did(tr_cuda.new_event(&state.timers[which], 0), what, error)) &&
-           tr_cuda_did(tr_cuda.record_event(state.timers[which], l->stream), what, error);
+           tr_cuda_did(tr_cuda.record_event(state.timers[which], c->stream), what, error);
 }
 
 static void begin_call(tr_bits *params) {
     params[TR_WORK_PARAM] = state.work;
-    params[TR_STAGE_PARAM] = ++state.calls << STAGE_BITS;
+    params[TR_LAUNCH_PARAM] = ++state.calls << LAUNCH_BITS;
 }
 
 bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_error *error) {
-    if (!reserve_work(&(tr_device_launch){&(tr_device_program){0}, .stream = stream}, error))
+    if (!reserve_work(&(tr_device_call){&(tr_device_program){0}, .stream = stream}, error))
         return false;
     begin_call(params);
     return send_words((uintptr_t)to, params, TR_SLOT_PARAMS + (size_t)slot_count, stream, error);
 }
 
-static bool enqueue(const tr_device_launch *l, tr_bits *params, int64_t most_threads,
+static bool enqueue(const tr_device_call *c, tr_bits *params, int64_t most_threads,
                     tr_error *error) {
     begin_call(params);
-    bool fine = start_timer(l, 0, error);
-    for (int i = 0; fine && i < l->program->stage_count; i++) {
-        const tr_device_stage *stage = &l->program->stages[i];
-        int64_t blocks = TR_MIN(l->blocks[i], most_threads / stage->block_size);
+    bool fine = start_timer(c, 0, error);
+    for (int i = 0; fine && i < c->program->launch_count; i++) {
+        const tr_device_launch *launch = &c->program->launches[i];
+        int64_t blocks = TR_MIN(c->blocks[i], most_threads / launch->block_size);
         int result =
-            tr_cuda.launch(stage->function, (unsigned)blocks, 1, 1, (unsigned)stage->block_size, 1,
-                           1, 0, l->stream, (void *[]){params}, NULL);
+            tr_cuda.launch(launch->function, (unsigned)blocks, 1, 1, (unsigned)launch->block_size,
+                           1, 1, 0, c->stream, (void *[]){params}, NULL);
         fine = tr_cuda_did(result, "launch a kernel", error);
-        params[TR_STAGE_PARAM]++;
+        params[TR_LAUNCH_PARAM]++;
     }
-    return fine && start_timer(l, 1, error);
+    return fine && start_timer(c, 1, error);
 }
 
 static bool fetch_words(tr_bits *to, int first_word, size_t count, void *stream, tr_error *error) {
@@ -203,17 +203,17 @@ static bool fetch_words(tr_bits *to, int first_word, size_t count, void *stream,
                        error);
 }
 
-static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_error *error) {
+static bool pass_on_output(const tr_device_call *c, tr_run *run, tr_error *error) {
     tr_bits asked;
-    if (!fetch_words(&asked, TR_PRINTED_WORD, 1, l->stream, error)) return false;
+    if (!fetch_words(&asked, TR_PRINTED_WORD, 1, c->stream, error)) return false;
     if (!asked) return true;
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
     tr_bits *log = calloc(words, sizeof *log);
-    int result = tr_cuda.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, l->stream);
+    int result = tr_cuda.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, c->stream);
     if (!log)
         return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a kernel's output");
     bool fine = tr_cuda_did(result, "clear a kernel's output", error) &&
-                fetch_words(log, TR_LOG_WORDS, words, l->stream, error);
+                fetch_words(log, TR_LOG_WORDS, words, c->stream, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
          next += (size_t)run->sites[log[next]].count)
         tr_report_site(run, (int)log[next], log + next + 1);
@@ -225,32 +225,32 @@ static bool pass_on_output(const tr_device_launch *l, tr_run *run, tr_error *err
                       TR_LOG_LENGTH);
 }
 
-static bool collect(const tr_device_launch *l, tr_run *run, tr_error *error) {
-    if (!await_reply(l->stream, error)) return false;
-    for (int i = 0; i < l->program->result_count; i++)
+static bool collect(const tr_device_call *c, tr_run *run, tr_error *error) {
+    if (!await_reply(c->stream, error)) return false;
+    for (int i = 0; i < c->program->result_count; i++)
         run->results[i] = state.reply[TR_RESULT_WORDS + i];
     float milliseconds = 0;
-    if (l->seconds && !tr_cuda_did(tr_cuda.elapsed(&milliseconds, state.timers[0], state.timers[1]),
+    if (c->seconds && !tr_cuda_did(tr_cuda.elapsed(&milliseconds, state.timers[0], state.timers[1]),
                                    "time a kernel", error))
         return false;
-    if (l->seconds) *l->seconds = milliseconds / 1e3;
-    return (!l->program->prints || pass_on_output(l, run, error)) && nothing_pending(error);
+    if (c->seconds) *c->seconds = milliseconds / 1e3;
+    return (!c->program->prints || pass_on_output(c, run, error)) && nothing_pending(error);
 }
 
 /* If each thread has scratch of its own, fewer may run, so that it all fits. */
-static bool limit_threads(const tr_device_launch *l, tr_bits *slots, int64_t *threads,
+static bool limit_threads(const tr_device_call *c, tr_bits *slots, int64_t *threads,
                           tr_error *error) {
     size_t bytes[2];
     for (int i = 0; i < 2; i++)
-        if (tr_lay_out_scratch(l->program->scratch, slots, i * LARGEST_BLOCK, &bytes[i], error))
+        if (tr_lay_out_scratch(c->program->scratch, slots, i * LARGEST_BLOCK, &bytes[i], error))
             return false;
     if (bytes[0] == bytes[1]) return true;
     int64_t affordable =
         (int64_t)((size_t)MAX_THREADS_SCRATCH * LARGEST_BLOCK / (bytes[1] - bytes[0]));
     *threads = 0;
-    for (int i = 0; i < l->program->stage_count; i++) {
-        int64_t size = l->program->stages[i].block_size;
-        *threads = TR_MAX(*threads, TR_MAX(size, TR_MIN(l->blocks[i] * size, affordable)));
+    for (int i = 0; i < c->program->launch_count; i++) {
+        int64_t size = c->program->launches[i].block_size;
+        *threads = TR_MAX(*threads, TR_MAX(size, TR_MIN(c->blocks[i] * size, affordable)));
     }
     return true;
 }
@@ -275,45 +275,45 @@ static void drop_large_scratch(void *stream) {
     state.scratch = state.scratch_bytes = 0;
 }
 
-static bool allocate_scratch(const tr_device_launch *l, tr_bits *slots, int64_t *threads,
+static bool allocate_scratch(const tr_device_call *c, tr_bits *slots, int64_t *threads,
                              tr_error *error) {
-    const tr_scratch_plan *plan = l->program->scratch;
+    const tr_scratch_plan *plan = c->program->scratch;
     size_t bytes;
     if (!plan) return true;
-    if (!limit_threads(l, slots, threads, error) ||
+    if (!limit_threads(c, slots, threads, error) ||
         tr_lay_out_scratch(plan, slots, (int)TR_MIN(*threads, INT32_MAX), &bytes, error) ||
-        !keep_scratch(bytes, l->stream, error))
+        !keep_scratch(bytes, c->stream, error))
         return false;
     tr_move_scratch(plan, slots, state.scratch);
     return true;
 }
 
-void tr_launch_on_device(const tr_device_launch *l, tr_run *run) {
-    const tr_device_program *program = l->program;
+void tr_call_on_device(const tr_device_call *c, tr_run *run) {
+    const tr_device_program *program = c->program;
     tr_bits params[TR_MAX_PARAM_WORDS];
     params[TR_SITES_PARAM] = (uintptr_t)run->sites;
     int given = program->scratch ? program->scratch->first_slot : program->slot_count;
     memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)given * sizeof *params);
 
     int64_t threads = INT64_MAX;
-    tr_staged staged[TR_MAX_ARRAYS];
-    memset(staged, 0, (size_t)l->array_count * sizeof *staged);
+    tr_mirror mirrors[TR_MAX_ARRAYS];
+    memset(mirrors, 0, (size_t)c->array_count * sizeof *mirrors);
 
     bool waits =
-        l->waits || program->result_count || program->prints || l->array_count || l->seconds;
+        c->waits || program->result_count || program->prints || c->array_count || c->seconds;
     if (waits && run->hooks) run->hooks->will_take_long(run->hooks);
     tr_error error;
-    bool entered = tr_enter_device(l->stream, &error);
-    bool fine = entered && reserve_work(l, &error) &&
-                allocate_scratch(l, params + TR_SLOT_PARAMS, &threads, &error) &&
-                tr_stage_arrays(l, params + TR_SLOT_PARAMS, staged, &error) &&
-                enqueue(l, params, threads, &error) &&
-                tr_fetch_arrays(l, run->slots, staged, &error) &&
-                (!waits || collect(l, run, &error));
+    bool entered = tr_enter_device(c->stream, &error);
+    bool fine = entered && reserve_work(c, &error) &&
+                allocate_scratch(c, params + TR_SLOT_PARAMS, &threads, &error) &&
+                tr_send_arrays(c, params + TR_SLOT_PARAMS, mirrors, &error) &&
+                enqueue(c, params, threads, &error) &&
+                tr_fetch_arrays(c, run->slots, mirrors, &error) &&
+                (!waits || collect(c, run, &error));
     /* The caller may free its arrays, so no copy of one may be left in the queue. */
-    if (entered && !fine && l->array_count) tr_cuda.synchronise(l->stream);
-    if (entered) tr_free_staged(l, staged);
-    if (entered) drop_large_scratch(l->stream);
+    if (entered && !fine && c->array_count) tr_cuda.synchronise(c->stream);
+    if (entered) tr_free_mirrors(c, mirrors);
+    if (entered) drop_large_scratch(c->stream);
     tr_leave_device();
     if (!fine) tr_stop_run(run, error.status, NULL, error.message);
 }

@@ -54,23 +54,23 @@ void tr_put_array(const tr_arg *array, tr_bits *slots) {
 
 static int64_t magnitude(int64_t x) { return x < 0 ? -x : x; }
 
-static bool is_dense(const tr_buffer_use *buffer, const view *v, int from, int step) {
+static bool is_dense(const tr_buffer_use *buffer, const view *v, int from, int stride) {
     int64_t expected = tr_types[buffer->type].bytes;
-    for (int axis = from; axis >= 0 && axis < buffer->rank; axis += step) {
+    for (int axis = from; axis >= 0 && axis < buffer->rank; axis += stride) {
         if (v->shape[axis] > 1 && v->strides[axis] != expected) return false;
         expected *= v->shape[axis];
     }
     return true;
 }
 
-/* It cannot if each axis steps over all that the axes with shorter steps cover. */
+/* It cannot if each stride is longer than all that the axes with shorter strides cover. */
 static bool may_overlap_itself(const tr_buffer_use *buffer, const view *v) {
     for (int axis = 0; axis < buffer->rank; axis++) {
-        int64_t step = magnitude(v->strides[axis]), covered = tr_types[buffer->type].bytes;
+        int64_t stride = magnitude(v->strides[axis]), covered = tr_types[buffer->type].bytes;
         for (int other = 0; other < buffer->rank; other++)
-            if (other != axis && magnitude(v->strides[other]) <= step)
+            if (other != axis && magnitude(v->strides[other]) <= stride)
                 covered += magnitude(v->strides[other]) * (v->shape[other] - 1);
-        if (v->shape[axis] > 1 && step < covered) return true;
+        if (v->shape[axis] > 1 && stride < covered) return true;
     }
     return false;
 }
@@ -95,8 +95,9 @@ static void find_records(const tr_buffer_use *buffer, const view *v, tr_layout *
     int64_t bytes = tr_types[buffer->type].bytes, length = v->shape[last];
     bool is_large = v->end - v->first >= LEAST_FOR_LONG_RECORDS * (uint64_t)bytes;
     if (layout->unit_axis < 0 && !layout->misaligned) {
-        int64_t step = v->strides[last] / bytes;
-        if (step == -1 || (step > 1 && step <= SHORT_RECORD)) layout->last_step = (int8_t)step;
+        int64_t stride = v->strides[last] / bytes;
+        if (stride == -1 || (stride > 1 && stride <= SHORT_RECORD))
+            layout->last_stride = (int8_t)stride;
     }
     if (last < 1 || length < 2 || length > (is_large ? TR_MAX_MEMBERS : SHORT_RECORD) ||
         v->strides[last] != bytes || v->strides[last - 1] != length * bytes)
@@ -136,7 +137,7 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
         low_bits |= (uint64_t)v.strides[axis];
         if (v.strides[axis] == bytes) layout->unit_axis = (int8_t)axis;
     }
-    /* An axis with one element has no step to be wrong. */
+    /* An axis with one element has no stride to be wrong. */
     if (layout->unit_axis < 0 && buffer->rank && (empty || shape[buffer->rank - 1] == 1))
         layout->unit_axis = (int8_t)(buffer->rank - 1);
 
@@ -169,8 +170,8 @@ static bool are_one_view(const tr_buffer_use *a, const tr_buffer_use *b, const t
 static uint64_t reach_within(const tr_buffer_use *buffer, const view *v, uint64_t period) {
     uint64_t reach = (uint64_t)tr_types[buffer->type].bytes;
     for (int axis = 0; axis < buffer->rank; axis++) {
-        uint64_t step = (uint64_t)magnitude(v->strides[axis]);
-        if (step % period) reach += step * (uint64_t)(v->shape[axis] - 1);
+        uint64_t stride = (uint64_t)magnitude(v->strides[axis]);
+        if (stride % period) reach += stride * (uint64_t)(v->shape[axis] - 1);
     }
     return reach;
 }

@@ -24,13 +24,14 @@ typedef struct {
     uint8_t word_pages; /* Likewise if it is gathered from, with an element to each word. */
     uint8_t members; /* The extent of a short last axis, if its rows follow with no gap; else 0. */
     uint8_t member_rows; /* Likewise of the axis before that, if the two together are short. */
-    int8_t last_step; /* With no unit axis: the last one's stride in elements, if small; else 0. */
+    int8_t
+        last_stride; /* With no unit axis: the last one's stride in elements, if small; else 0. */
 } tr_layout;
 
 /* The stride of an axis in elements, or 0 if the layout does not tell. */
-static inline int tr_step_along(const tr_layout *layout, int rank, int axis) {
+static inline int tr_stride_along(const tr_layout *layout, int rank, int axis) {
     if (axis == layout->unit_axis) return 1;
-    if (axis == rank - 1) return layout->last_step;
+    if (axis == rank - 1) return layout->last_stride;
     if (axis == rank - 2) return layout->members;
     return axis == rank - 3 ? layout->members * layout->member_rows : 0;
 }

@@ -23,8 +23,9 @@ int tr_resident_blocks(const tr_device_limits *limits, int threads, int register
                   TR_MIN(limits->blocks, limits->threads / TR_WARP / warps));
 }
 
-int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_stage *stage) {
-    int each = tr_resident_blocks(limits, stage->block_size, stage->registers, stage->shared_bytes);
+int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_launch *launch) {
+    int each =
+        tr_resident_blocks(limits, launch->block_size, launch->registers, launch->shared_bytes);
     return (int64_t)limits->processors * TR_MAX(each, 1);
 }
 

@@ -81,33 +81,33 @@ static exact apply(tr_proof_op_kind kind, tr_interval a, tr_interval b) {
     }
 }
 
-static tr_interval evaluate(const tr_proof_op *step, tr_interval a, tr_interval b) {
+static tr_interval evaluate(const tr_proof_op *op, tr_interval a, tr_interval b) {
     const tr_interval nothing = {1, 0};
-    if (step->kind == TR_PROOF_EITHER && (is_empty(a) || is_empty(b))) return is_empty(a) ? b : a;
+    if (op->kind == TR_PROOF_EITHER && (is_empty(a) || is_empty(b))) return is_empty(a) ? b : a;
     if (is_empty(a) || is_empty(b)) return nothing;
-    exact result = apply(step->kind, a, b);
+    exact result = apply(op->kind, a, b);
     if (result.low > result.high) return nothing;
-    if (result.low < step->range.low || result.high > step->range.high) return step->range;
+    if (result.low < op->range.low || result.high > op->range.high) return op->range;
     return (tr_interval){(int64_t)result.low, (int64_t)result.high};
 }
 
 void tr_prove(const tr_proof *proof, const tr_bits *slots, tr_interval *work, uint8_t *holds) {
-    for (int i = 0; i < proof->step_count; i++) {
-        const tr_proof_op *step = &proof->steps[i];
-        if (step->kind == TR_PROOF_RANGE) {
-            work[i] = step->range;
+    for (int i = 0; i < proof->op_count; i++) {
+        const tr_proof_op *op = &proof->ops[i];
+        if (op->kind == TR_PROOF_RANGE) {
+            work[i] = op->range;
             continue;
         }
-        if (step->kind == TR_PROOF_SLOT) {
-            work[i] = (tr_interval){(int64_t)slots[step->a], (int64_t)slots[step->a]};
+        if (op->kind == TR_PROOF_SLOT) {
+            work[i] = (tr_interval){(int64_t)slots[op->a], (int64_t)slots[op->a]};
             continue;
         }
-        tr_interval a = work[step->a], b = work[step->b];
-        if (step->kind == TR_CLAIM_INDEX)
+        tr_interval a = work[op->a], b = work[op->b];
+        if (op->kind == TR_CLAIM_INDEX)
             *holds++ = is_empty(a) || (a.low >= 0 && a.high < b.low);
-        else if (step->kind == TR_CLAIM_EQUAL)
+        else if (op->kind == TR_CLAIM_EQUAL)
             *holds++ = a.low == a.high && b.low == b.high && a.low == b.low;
         else
-            work[i] = evaluate(step, a, b);
+            work[i] = evaluate(op, a, b);
     }
 }

@@ -1,5 +1,5 @@
 /* Decides, from a launch's extents and integer arguments, which claims about a kernel hold: that an
- * index stays in range, for one. The compiler writes the steps; each gives an interval. */
+ * index stays in range, for one. The compiler writes the operations; each gives an interval. */
 #pragma once
 
 #include "base/types.h"
@@ -39,14 +39,14 @@ typedef struct {
 
 typedef struct {
     tr_proof_op_kind kind;
-    int a, b;          /* Earlier steps. */
+    int a, b;          /* Earlier operations. */
     tr_interval range; /* What the result's type can hold; past that it wraps to anything. */
 } tr_proof_op;
 
 typedef struct {
-    const tr_proof_op *steps;
-    int step_count, claim_count;
+    const tr_proof_op *ops;
+    int op_count, claim_count;
 } tr_proof;
 
-/* Sets holds[k] to 1 or 0 for each claim. `work` has room for an interval per step. */
+/* Sets holds[k] to 1 or 0 for each claim. `work` has room for an interval per operation. */
 void tr_prove(const tr_proof *proof, const tr_bits *slots, tr_interval *work, uint8_t *holds);

@@ -30,14 +30,14 @@ static uint64_t lay_out_array(const tr_scratch_array *array, tr_bits *slots) {
 
 tr_status tr_lay_out_scratch(const tr_scratch_plan *plan, tr_bits *slots, int threads,
                              size_t *bytes, tr_error *error) {
-    tr_interval most[plan->proof.step_count + 1];
+    tr_interval most[plan->proof.op_count + 1];
     tr_prove(&plan->proof, slots, most, NULL);
     *bytes = 0;
     for (int i = 0; i < plan->count; i++) {
         const tr_scratch_array *array = &plan->arrays[i];
         tr_bits *own = slots + array->slot;
         for (int axis = 0; axis < array->rank; axis++)
-            own[1 + axis] = (tr_bits)TR_MAX(most[array->steps[axis]].high, 1);
+            own[1 + axis] = (tr_bits)TR_MAX(most[array->bounds[axis]].high, 1);
         if (array->sharers) own[1] = (tr_bits)(threads / array->sharers);
         uint64_t size = lay_out_array(array, own);
         if (size / (uint64_t)array->element_bytes > (array->may_be_large ? 1ULL << 48 : 0x7FF00000))

@@ -7,9 +7,9 @@
 typedef struct {
     const char *name;
     int slot, rank, element_bytes;
-    int sharers;            /* If not 0, its first axis has an entry for each so many threads. */
-    bool may_be_large;      /* Its indices have 64 bits. */
-    int steps[TR_MAX_RANK]; /* Of the plan's proof: each gives the most that an extent can be. */
+    int sharers;             /* If not 0, its first axis has an entry for each so many threads. */
+    bool may_be_large;       /* Its indices have 64 bits. */
+    int bounds[TR_MAX_RANK]; /* The operations of the plan's proof that bound its extents. */
 } tr_scratch_array;
 
 typedef struct {

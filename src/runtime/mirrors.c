@@ -1,0 +1,100 @@
+/* Mirrors the host's arrays on the GPU for one call, and copies back those that it writes. Each
+ * copy has the original's strides, alignment and overlaps, so the same code serves for both. */
+#include "runtime/device.h"
+
+#include "runtime/cuda.h"
+#include "runtime/layout.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 256 };
+
+/* Widens a span until no other lies partly in it. */
+static tr_mirror with_overlaps(tr_mirror s, const tr_mirror *all, int count) {
+    for (int i = 0; i < count; i++) {
+        bool overlaps = all[i].first < s.end && s.first < all[i].end;
+        if (!overlaps || (s.first <= all[i].first && all[i].end <= s.end)) continue;
+        s.first = TR_MIN(s.first, all[i].first);
+        s.end = TR_MAX(s.end, all[i].end);
+        i = -1;
+    }
+    return s;
+}
+
+static bool copy_in(const tr_device_call *c, tr_mirror *mirrors, int index, tr_error *error) {
+    tr_mirror whole = with_overlaps(mirrors[index], mirrors, c->array_count);
+    uint64_t skew = whole.first % ALIGNMENT, bytes = whole.end - whole.first, memory;
+    if (!tr_cuda_did(tr_cuda.allocate_async(&memory, skew + bytes + sizeof(int32_t), c->stream),
+                     "allocate a copy of an array", error))
+        return false;
+    mirrors[index].memory = memory;
+    for (int i = index; i < c->array_count; i++) {
+        if (mirrors[i].first < whole.first || mirrors[i].end > whole.end) continue;
+        mirrors[i].shift = memory + skew - whole.first;
+        mirrors[i].is_copied = true;
+    }
+    return tr_cuda_did(
+        tr_cuda.to_device(memory + skew, (const void *)(uintptr_t)whole.first, bytes, c->stream),
+        "copy to the GPU", error);
+}
+
+bool tr_send_arrays(const tr_device_call *c, tr_bits *slots, tr_mirror *mirrors, tr_error *error) {
+    for (int i = 0; i < c->array_count; i++) {
+        const tr_host_array *a = &c->arrays[i];
+        tr_find_span(slots + a->slot, a->rank, a->element_bytes, &mirrors[i].first,
+                     &mirrors[i].end);
+    }
+    for (int i = 0; i < c->array_count; i++) {
+        if (mirrors[i].first < mirrors[i].end && !mirrors[i].is_copied &&
+            !copy_in(c, mirrors, i, error))
+            return false;
+        slots[c->arrays[i].slot] += mirrors[i].shift;
+    }
+    return true;
+}
+
+static void copy_elements(const tr_host_array *array, const int64_t *shape, int axis, char *to,
+                          const char *from) {
+    if (axis == array->rank) {
+        memcpy(to, from, (size_t)array->element_bytes);
+        return;
+    }
+    int64_t stride = shape[array->rank + axis];
+    for (int64_t i = 0; i < shape[axis]; i++)
+        copy_elements(array, shape, axis + 1, to + i * stride, from + i * stride);
+}
+
+/* What lies in the gaps of a view is not ours to write, even with the values that it had. */
+static bool copy_out(const tr_device_call *c, const tr_host_array *array, const tr_bits *slots,
+                     const tr_mirror *s, tr_error *error) {
+    const char *what = "copy from the GPU";
+    size_t bytes = s->end - s->first;
+    char *original = (char *)(uintptr_t)s->first,
+         *landing = array->dense ? original : malloc(bytes);
+    if (!landing)
+        return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a copy of an array");
+    bool fine =
+        tr_cuda_did(tr_cuda.to_host(landing, s->first + s->shift, bytes, c->stream), what, error);
+    if (array->dense) return fine;
+    fine = fine && tr_cuda_did(tr_cuda.synchronise(c->stream), what, error);
+    size_t origin = slots[array->slot] - s->first;
+    if (fine)
+        copy_elements(array, (const int64_t *)slots + array->slot + 1, 0, original + origin,
+                      landing + origin);
+    free(landing);
+    return fine;
+}
+
+bool tr_fetch_arrays(const tr_device_call *c, const tr_bits *host_slots, const tr_mirror *mirrors,
+                     tr_error *error) {
+    for (int i = 0; i < c->array_count; i++)
+        if (c->arrays[i].written && mirrors[i].first < mirrors[i].end &&
+            !copy_out(c, &c->arrays[i], host_slots, &mirrors[i], error))
+            return false;
+    return true;
+}
+
+void tr_free_mirrors(const tr_device_call *c, const tr_mirror *mirrors) {
+    for (int i = 0; i < c->array_count; i++)
+        if (mirrors[i].memory) tr_cuda.free_async(mirrors[i].memory, c->stream);
+}
