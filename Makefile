@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] tests/fuzz/*.[ch] examples/*.c bench/*.c)
+C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] tests/fuzz/*.[ch] examples/*.c bench/*/*.c)
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
@@ -62,7 +62,7 @@ lint: $(VENV)/installed $(VENV)/linters
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	cd bench && ../$(BIN)/mypy --config-file= --ignore-missing-imports --disallow-untyped-defs .
+	$(BIN)/mypy --config-file= --ignore-missing-imports --disallow-untyped-defs bench
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 0$(shell nproc) -n 8 sh -c \
 		'$(BIN)/clang-tidy --quiet "$$@" -- $(TIDY_FLAGS)' sh
@@ -77,22 +77,22 @@ format: $(VENV)/linters
 
 bench: $(VENV)/installed | mpi
 	$(BIN)/pip install -q -r bench/requirements.txt
-	$(BIN)/python bench/latency.py
-	$(BIN)/python bench/compile_growth.py
-	$(BIN)/python bench/run.py --groups '*' --json build/speed.json
-	$(BIN)/python bench/publish.py build/speed.json
-	$(BIN)/python bench/routes.py
-	$(BIN)/python bench/host.py
-	$(BIN)/python bench/programs.py
-	$(BIN)/python bench/jax_calls.py
-	$(BIN)/python bench/spectrum.py
-	sh tests/local-mpiexec.sh -n 2 $(BIN)/python bench/exchange.py
-	$(BIN)/python bench/stencils.py
-	$(BIN)/python bench/brain_operators.py
+	$(BIN)/python -m bench.latency.run
+	$(BIN)/python -m bench.latency.compile_growth
+	$(BIN)/python -m bench.single.run --groups '*' --json build/speed.json
+	$(BIN)/python -m bench.single.publish build/speed.json
+	$(BIN)/python -m bench.single.routes
+	$(BIN)/python -m bench.latency.host
+	$(BIN)/python -m bench.programs.run
+	$(BIN)/python -m bench.latency.jax_calls
+	$(BIN)/python -m bench.fft.spectrum
+	sh tests/local-mpiexec.sh -n 2 $(BIN)/python -m bench.mpi.exchange
+	$(BIN)/python -m bench.stencil.run
+	$(BIN)/python -m bench.brain.operators
 	$(PYTHON) -m venv build/brian
 	build/brian/bin/pip install -q -r bench/requirements-brian.txt
-	$(BIN)/python bench/network.py --brian build/brian/bin/python
-	$(BIN)/python bench/schedules.py
+	$(BIN)/python -m bench.brain.network --brian build/brian/bin/python
+	$(BIN)/python -m bench.schedule.run
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.
 gpu-check:

@@ -34,5 +34,5 @@ if "$python" -c 'import xdist' 2>/dev/null; then set -- -p xdist -n auto --maxpr
 status=0
 timeout -s INT -k 10 190 "$python" -m pytest -q -rfEs --tb=short --arch=cuda \
     --continue-on-collection-errors --ignore=tests/cuda/test_emulator.py "$@" || status=1
-(cd bench && timeout -k 5 230 "$python" -m gpu --seconds 220) || status=1
+timeout -k 5 230 "$python" -m bench.gpu --seconds 220 || status=1
 exit $status

@@ -11,7 +11,7 @@ CONTENDERS = ["treadle", "cupy", "cusparse", "torch", "triton", "numba", "jax"]
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m gpu", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check results, at tiny sizes")
     parser.add_argument("--cases", nargs="+", choices=[case.name for case in suite.CASES])
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)

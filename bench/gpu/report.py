@@ -1,6 +1,6 @@
 """The table of results."""
 
-from problem import Problem
+from bench.harness.problem import Problem
 
 from .suite import COPY, COPY_SHARE, PEER_FACTOR, Case
 from .worker import Outcome

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import cases
 import numpy as np
-from problem import Problem
+
+from bench.harness.problem import Problem
+from bench.single import cases
 
 COPY_SHARE, PEER_FACTOR = 0.9, 2.0
 

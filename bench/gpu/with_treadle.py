@@ -4,11 +4,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import kernels
-from problem import Array
-
 import treadle as ti
 import treadle.brain as bti
+from bench.harness.problem import Array
+from bench.single import kernels
 
 ti.init(arch=ti.cuda, enable_fallback=False)
 

@@ -10,7 +10,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from problem import Arguments, Problem
+
+from bench.harness.problem import Arguments, Problem
 
 from .suite import Case
 

@@ -26,7 +26,7 @@ set_tests_properties(manual PROPERTIES PASS_REGULAR_EXPRESSION "^32\n$")
 
 # Every kernel file that states its types goes through all the passes, under the sanitizers.
 file(GLOB_RECURSE golden CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/golden/*.py)
-add_c_test(files files.c ${PROJECT_SOURCE_DIR}/bench/kernels.py
+add_c_test(files files.c ${PROJECT_SOURCE_DIR}/bench/single/kernels.py
            ${PROJECT_SOURCE_DIR}/src/prelude/maths.py ${golden})
 
 # The library's own calls of these go through the test, so it is linked from its objects.

@@ -54,9 +54,9 @@ def test_c_api(emulated, tmp_path):
 def test_benchmark_gives_no_timing_for_the_emulator(emulated):
     if not emulated:
         pytest.skip("needs the emulator")
-    command = [sys.executable, "-m", "gpu", "--cases", "events_5", "--contenders", "treadle"]
+    command = [sys.executable, "-m", "bench.gpu", "--cases", "events_5", "--contenders", "treadle"]
     done = subprocess.run(
-        command, cwd=ROOT / "bench", env=child_env(), capture_output=True, text=True, check=True
+        command, cwd=ROOT, env=child_env(), capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1].split() == ["events_5", "right"]
 

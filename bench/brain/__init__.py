@@ -1,0 +1,1 @@
+"""The operators of treadle.brain, and a whole network."""

@@ -1,0 +1,1 @@
+"""treadle.fft, beside NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""What the suites share: worker processes, checking, timing and reports."""

@@ -1,0 +1,1 @@
+"""What a call, a compile and a start cost."""

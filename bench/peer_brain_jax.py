@@ -1,9 +1,0 @@
-# mypy: ignore-errors
-"""treadle.brain under jax.jit."""
-
-from operator_calls import jitted_variant
-from peer_brain import function_for
-
-
-def variants(task, problem):
-    return {"": jitted_variant(function_for(task, problem), problem)}

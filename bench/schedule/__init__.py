@@ -1,0 +1,1 @@
+"""Image pipelines and matrix products, beside Halide and OpenBLAS."""

@@ -1,0 +1,1 @@
+"""Single kernels, beside Taichi, Numba, JAX and NumPy."""

@@ -1,0 +1,1 @@
+"""treadle.stencil, beside pystencils."""
