@@ -9,13 +9,13 @@
 
 /* In order of preference within each family. */
 static const tr_isa isas[] = {
-    {"avx512", X86, "x86-64-v4", "", {512, 32, true, true, true}, {'b', 'd', 'e'}},
-    {"avx2", X86, "x86-64-v3", "", {256, 16, false, false, true}, {'b', 'd'}},
+    {"avx512", X86, "x86-64-v4", "", {512, 32, true, true, true, true}, {'b', 'd', 'e'}},
+    {"avx2", X86, "x86-64-v3", "", {256, 16, false, false, true, true}, {'b', 'd'}},
     {"avx", X86, "x86-64-v2", "+avx", {256, 16, false, false}, {'b', 'c'}},
     {"sse3", X86, "x86-64", "+sse3", {128, 16, false, false}, {'b'}},
     /* avx2 without the vectoriser, to measure what that gains. */
-    {"scalar", X86, "x86-64-v3", "", {0, 16, false, false}, {0}},
-    {"neon", "aarch64-unknown-linux-gnu", "generic", "+neon", {128, 32, false, false}, {'n'}},
+    {"scalar", X86, "x86-64-v3", "", {0, 16, .fuses = true}, {0}},
+    {"neon", "aarch64-unknown-linux-gnu", "generic", "+neon", {128, 32, .fuses = true}, {'n'}},
 };
 
 const char tr_isa_names[] = "sse3, avx, avx2, avx512 and neon";

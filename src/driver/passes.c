@@ -23,12 +23,12 @@ static void insert_checks(tr_ir *ir) {
 }
 
 static void expand(tr_ir *ir) {
-    tr_expand_operators(ir);
+    tr_expand_operators(ir, true);
     tr_lower_halves(ir, false);
 }
 
 static void expand_for_isa(tr_ir *ir) {
-    tr_expand_operators(ir);
+    tr_expand_operators(ir, isa_of(ir)->machine.fuses);
     tr_lower_halves(ir, isa_of(ir)->machine.converts_halves);
 }
 

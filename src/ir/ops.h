@@ -97,6 +97,7 @@ typedef struct {
 extern const tr_op_info tr_ops[TR_OP_COUNT];
 
 static inline bool tr_op_has(tr_op op, unsigned flag) { return tr_ops[op].flags & flag; }
+static inline bool tr_calls_library(tr_op op) { return tr_ops[op].llvm_float[0] == '='; }
 bool tr_op_accepts(tr_op op, tr_type type);
 
 /* How a user wrote it: "+" or "sin". */

@@ -11,6 +11,7 @@ typedef struct {
     bool has_masks;  /* Any lanes of a load or store can be switched off for nothing. */
     bool has_lookup; /* One instruction gives each lane any of TR_PAGE_BITS bits. */
     bool converts_halves;
+    bool fuses; /* It multiplies and adds with one rounding. */
 } tr_machine;
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */

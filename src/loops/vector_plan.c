@@ -106,7 +106,7 @@ static survey survey_body(const chooser *c, const tr_lockstep *l) {
         s.has_loops |= tr_has(n, TR_REPEATS);
         if (tr_variation_of(l, n)->shape == TR_UNIFORM) continue;
         if (n->kind == TR_VAR) s.variable_bits += tr_types[n->type].bits;
-        if (n->kind == TR_OP && tr_ops[n->op].llvm_float[0] == '=') {
+        if (n->kind == TR_OP && tr_calls_library(n->op)) {
             s.widest = TR_MAX(s.widest, tr_types[n->type].bits);
             s.calls_library = true;
         }

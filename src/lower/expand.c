@@ -85,17 +85,34 @@ static tr_node *divide_slowly(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     return tr_select(b, is_plain, zero, tr_cast(b, x->type, whole));
 }
 
-/* A fused x - y * floor(x / y) is exact whenever it is smaller than y, as it is unless the quotient
+/* Veltkamp's split into two halves, whose products are exact. */
+static void halve(tr_builder *b, tr_node *x, tr_node **halves) {
+    tr_node *scaled = tr_with_number(b, TR_MUL, x, x->type == TR_F32 ? 0x1p12 + 1 : 0x1p27 + 1);
+    halves[0] = tr_binary(b, TR_SUB, scaled, tr_binary(b, TR_SUB, scaled, x));
+    halves[1] = tr_binary(b, TR_SUB, x, halves[0]);
+}
+
+/* x - y * quotient, rounded once. Dekker's product stands in for a fused multiply-add. */
+static tr_node *exact_remainder(tr_builder *b, tr_node *x, tr_node *y, tr_node *quotient,
+                                bool has_fma) {
+    if (has_fma)
+        return tr_operate(b, TR_FMA, x->type, (tr_node *[]){quotient, tr_unary(b, TR_NEG, y), x});
+    tr_node *left[2], *right[2], *product = tr_binary(b, TR_MUL, y, quotient), *excess = product;
+    halve(b, y, left);
+    halve(b, quotient, right);
+    for (int i = 0; i < 4; i++) excess = remainder_after(b, excess, left[i / 2], right[i % 2]);
+    return tr_binary(b, TR_ADD, tr_binary(b, TR_SUB, x, product), excess);
+}
+
+/* That x - y * floor(x / y) is exact whenever it is smaller than y, as it is unless the quotient
  * has more digits than the type, or something is not finite. */
-static tr_node *divide_floats(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
-    if (op == TR_RAW_DIV || op == TR_RAW_MOD) return NULL;
+static tr_node *divide_floats(tr_builder *b, tr_op op, tr_node *x, tr_node *y, bool has_fma) {
     if (x->type == TR_F16) {
         x = tr_cast(b, TR_F32, x);
-        return tr_cast(b, TR_F16, divide_floats(b, op, x, tr_cast(b, TR_F32, y)));
+        return tr_cast(b, TR_F16, divide_floats(b, op, x, tr_cast(b, TR_F32, y), has_fma));
     }
     tr_node *quotient = tr_unary(b, TR_FLOOR, tr_binary(b, TR_DIV, x, y));
-    tr_node *rest =
-        tr_operate(b, TR_FMA, x->type, (tr_node *[]){quotient, tr_unary(b, TR_NEG, y), x});
+    tr_node *rest = exact_remainder(b, x, y, quotient, has_fma);
     tr_node *size = tr_unary(b, TR_ABS, rest);
     tr_node *is_exact = tr_binary(b, TR_LT, size, tr_unary(b, TR_ABS, y));
     if (op == TR_FLOORDIV && x->type == TR_F64) /* From here on, Python's own steps round. */
@@ -170,15 +187,16 @@ static tr_node *half_power(tr_builder *b, tr_node *x, const tr_node *exponent) {
                   tr_unary(b, TR_ABS, tr_unary(b, TR_SQRT, x)));
 }
 
-static tr_node *expansion(tr_builder *b, const tr_node *n) {
+static tr_node *expansion(tr_builder *b, const tr_node *n, bool has_fma) {
     tr_node *x = tr_original(n->in[0]), *y = tr_original(n->in[n->count - 1]);
     bool real = tr_is_float(x->type);
     switch (n->op) {
     case TR_ABS: return real ? NULL : absolute(b, x);
     case TR_FLOORDIV:
     case TR_MOD:
+        return real ? divide_floats(b, n->op, x, y, has_fma) : divide_integers(b, n->op, x, y);
     case TR_RAW_DIV:
-    case TR_RAW_MOD: return (real ? divide_floats : divide_integers)(b, n->op, x, y);
+    case TR_RAW_MOD: return real ? NULL : divide_integers(b, n->op, x, y);
     case TR_SHL:
     case TR_SHR:
     case TR_BIT_SHR: return shift(b, n->op, x, y);
@@ -201,12 +219,12 @@ static void truncate_tested_remainders(tr_ir *ir) {
     }
 }
 
-void tr_expand_operators(tr_ir *ir) {
+void tr_expand_operators(tr_ir *ir, bool has_fma) {
     truncate_tested_remainders(ir);
     if (!tr_for_gpu(ir)) tr_narrow_integers(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         tr_builder b = tr_before(ir, n);
-        tr_node *expanded = n->kind == TR_OP ? expansion(&b, n) : NULL;
+        tr_node *expanded = n->kind == TR_OP ? expansion(&b, n, has_fma) : NULL;
         if (expanded) tr_replace(ir, n, expanded);
     }
 }

@@ -23,7 +23,7 @@ void tr_merge_hoisted_checks(tr_ir *ir);
 void tr_outline_parallel_loops(tr_ir *ir);
 void tr_accumulate_in_inner_loops(tr_ir *ir);
 void tr_lower_rare_atomics(tr_ir *ir);
-void tr_expand_operators(tr_ir *ir);
+void tr_expand_operators(tr_ir *ir, bool has_fma);
 void tr_narrow_integers(tr_ir *ir);
 void tr_lower_halves(tr_ir *ir, bool can_convert);
 void tr_charge_bounded_loops(tr_ir *ir);

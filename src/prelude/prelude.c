@@ -33,8 +33,7 @@ static const tr_ir *body_of(library *l, tr_op op) {
 void tr_inline_prelude(tr_ir *ir) {
     library l = {.cx = ir->cx};
     TR_EACH_INSIDE (n, &ir->body) {
-        bool calls_library =
-            n->kind == TR_OP && n->type == TR_F32 && tr_ops[n->op].llvm_float[0] == '=';
+        bool calls_library = n->kind == TR_OP && n->type == TR_F32 && tr_calls_library(n->op);
         const tr_ir *body = calls_library ? body_of(&l, n->op) : NULL;
         if (!body) continue;
         tr_builder b = tr_before(ir, n);

@@ -82,7 +82,7 @@ static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
         for (int i = 0; i < n->count; i++) {
             in[i] = tr_vector_of(v, &r->b, n->in[i], p);
             /* What an idle lane holds could send a library function down its slow path. */
-            if (tr_ops[n->op].llvm_float[0] == '=')
+            if (tr_calls_library(n->op))
                 in[i] = tr_select(&r->b, r->mask.parts[p], in[i], tr_number(&r->b, in[i], 0.5));
         }
         if (can_add_in_pairs(v, r, n)) in[1] = added_in_pairs(&r->b, in[1]);
@@ -190,7 +190,8 @@ static bool needs_a_lane(const tr_vectoriser *v, const tr_block *arm) {
             n->kind == TR_BOUNDS
                 ? variation(v, n)->shape == TR_UNIFORM
                 : tr_is_access(n) && tr_pattern_of(v->ir, &v->lockstep, n) == TR_ONE_PLACE;
-        if (is_scalar_effect || tr_has(n, TR_REPEATS)) return true;
+        bool is_call = n->kind == TR_OP && tr_calls_library(n->op);
+        if (is_scalar_effect || is_call || tr_has(n, TR_REPEATS)) return true;
     }
     return false;
 }

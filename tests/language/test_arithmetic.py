@@ -1,11 +1,16 @@
 """Arithmetic at its edges."""
 
+import textwrap
+
 import numpy as np
 import pytest
+from exported import export
 from numpy.testing import assert_array_equal
 from support import Arr1, Arr2, kernel_of
 
 import treadle as ti
+
+DIVIDE = "for i in a:\n    out[0, i] = a[i] // b[i]\n    out[1, i] = a[i] % b[i]"
 
 
 def test_untyped_accumulator_keeps_double_precision():
@@ -109,11 +114,10 @@ def float_pairs(dtype, rng):
     return np.concatenate(parts), np.concatenate([b, divisors, divisors])
 
 
-def check_float_division(dtype, rng):
+def check_float_division(divide, dtype, rng):
     a, b = float_pairs(dtype, rng)
     out = np.zeros((2, len(a)), dtype)
-    body = "for i in a:\n    out[0, i] = a[i] // b[i]\n    out[1, i] = a[i] % b[i]"
-    kernel_of("a, b, out", body)(a, b, out)
+    divide(a, b, out)
     with np.errstate(all="ignore"):
         pairs = zip(a.tolist(), b.tolist(), strict=True)
         want = [divmod(x, y) if y else (np.float64(x) / y, np.nan) for x, y in pairs]
@@ -124,13 +128,13 @@ def check_float_division(dtype, rng):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_float_remainder_and_quotient_are_pythons(isa, dtype, rng):
-    check_float_division(dtype, rng)
+    check_float_division(kernel_of("a, b, out", DIVIDE), dtype, rng)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_float_remainder_and_quotient_in_the_interpreter(dtype, rng):
     ti.init(interpret=True)
-    check_float_division(dtype, rng)
+    check_float_division(kernel_of("a, b, out", DIVIDE), dtype, rng)
 
 
 @pytest.mark.cpu_only
@@ -211,3 +215,12 @@ def test_outermost_bound_that_wraps_is_an_error(bounds, dtype, fits, wraps):
 )
 def test_wrapping_that_does_not_spoil_a_bound(bounds, want):
     assert counter(f"i in range({bounds})", "i32")(2**31 - 1) == want
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_remainder_and_quotient_in_exported_c(dtype, rng, tmp_path):
+    array = f"ti.types.ndarray(ti.{ti.types.resolve(dtype)}, ndim={{}})".format
+    head = f"@ti.kernel\ndef divide(a: {array(1)}, b: {array(1)}, out: {array(2)}):"
+    text = f"import treadle as ti\n{head}\n{textwrap.indent(DIVIDE, '    ')}\n"
+    check_float_division(export(text, tmp_path)["divide"], dtype, rng)
