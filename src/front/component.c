@@ -58,7 +58,7 @@ static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key
     }
 }
 
-/* typing.c gives the check and its message their type. */
+/* convert.c gives the check and its message their type. */
 static tr_node *checked(tr_evaluator *ev, const tr_value *matrix, tr_node *index, int extent) {
     tr_value v = tr_node_value(index);
     if (ev->ir->options.bounds == TR_BOUNDS_UNCHECKED) return index;

@@ -196,5 +196,7 @@ void tr_insert_conversions(const tr_solver *s) {
         n->note = n->kind == TR_GET ? literal_behind(s, n) : (void *)(intptr_t)type_to_note(s, n);
     tr_split_locals(s);
     TR_EACH_INSIDE (n, &s->ir->body)
+        if (n->id < s->known) tr_guard_vast_integers(s, n);
+    TR_EACH_INSIDE (n, &s->ir->body)
         if (n->id < s->known) convert_node(s, n);
 }

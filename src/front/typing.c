@@ -203,6 +203,6 @@ void tr_solve_types(tr_ir *ir) {
         s.read_widened = false;
         tr_propagate(ir, &ir->body, visit, &s);
     } while (s.read_widened);
-    tr_check_locals(&s);
+    TR_EACH_INSIDE (n, &ir->body) tr_refuse_lost_sign(&s, n);
     tr_insert_conversions(&s);
 }

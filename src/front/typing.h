@@ -1,4 +1,4 @@
-/* What the three parts of typing share: typing.c types operators, widening.c types locals, and
+/* What the parts of typing share: typing.c types operators, widening.c and vast.c type locals, and
  * convert.c makes each conversion a node. */
 #pragma once
 
@@ -77,10 +77,13 @@ void tr_enter_loop(tr_solver *s, const tr_node *loop); /* Its locals may be as t
 void tr_infer_read(tr_solver *s, tr_node *get);
 void tr_infer_assignment(tr_solver *s, tr_node *n);
 
-/* Once the types are solved: refuses the locals that no type can serve. */
-void tr_check_locals(const tr_solver *s);
+/* Once the types are solved: refuses a u64 for a local that may have been negative. */
+void tr_refuse_lost_sign(const tr_solver *s, const tr_node *n);
 
 /* Gives each variable its type, and a twin if it holds integers before it holds floats. */
 void tr_split_locals(const tr_solver *s);
+
+/* After that, and before `n` is converted. */
+void tr_guard_vast_integers(const tr_solver *s, tr_node *n);
 
 void tr_insert_conversions(const tr_solver *s);

@@ -193,48 +193,15 @@ void tr_infer_assignment(tr_solver *s, tr_node *n) {
         tr_is_float(type) ? (tr_integers){TR_NO_INTEGER} : tr_all_integers(type);
 }
 
-/* ---- Refusing ---- */
-
-static bool may_be_rounded(tr_term x) { return tr_is_float(x.type) && x.integers.most > 0x1p53; }
-
-/* Whether it would make a float of an integer operand in any case. */
-static bool makes_float(const tr_solver *s, const tr_node *n) {
-    if (n->kind == TR_SET) return !s->facts[n->target->id].fixed || tr_is_float(n->target->type);
-    if (tr_is_access(n)) return tr_is_float(n->access.buffer->type);
-    if (n->kind == TR_UPDATE) return is_steady(s, n->target) && tr_is_float(n->type);
-    if (n->kind != TR_OP) return n->kind == TR_IF;
-    if (n->op == TR_CAST) return !tr_is_integer(n->type);
-    for (int i = 0; tr_op_has(n->op, TR_COMPARES) && i < n->count; i++)
-        if (tr_term_of(s, n->in[i]).integers.most < 0x1p53) return true;
-    return tr_is_float(n->type) && s->facts[n->id].integers.most == TR_NO_INTEGER;
-}
-
-static bool rounds_an_integer(const tr_solver *s, const tr_node *n) {
-    if (n->kind == TR_UPDATE && tr_is_float(n->type)) {
-        const tr_version *v = versions_at(s, n).of_component;
-        if (v->most != TR_NO_INTEGER && most_of(v->before) > 0x1p53) return true;
-    }
-    for (int i = 0; n->kind != TR_COPY && i < n->count; i++)
-        if (may_be_rounded(tr_term_of(s, n->in[i])) && !makes_float(s, n)) return true;
-    return false;
-}
-
-void tr_check_locals(const tr_solver *s) {
-    TR_EACH_INSIDE (n, &s->ir->body) {
-        if (rounds_an_integer(s, n))
-            tr_fail(s->ir->cx, n->at,
-                    "a local used here may hold a 64-bit integer or a float, and no type holds "
-                    "both; start it as a float, or give the float another name");
-        if (!tr_assigns(n) || is_steady(s, n->target) || n == s->facts[n->target->id].first_set)
-            continue;
-        const tr_facts *f = &s->facts[n->target->id], *local = tr_facts_of_local(s, n->target);
-        if (f->can_grow && local->held_negative && tr_term_of(s, n->in[0]).type == TR_U64 &&
-            local->whole == TR_U64)
-            tr_fail(s->ir->cx, n->at,
-                    "'%s' may be negative and is given a u64 here, and no type holds both; "
-                    "declare its type, as in `%s: ti.i64 = ...`",
-                    n->target->var.name, n->target->var.name);
-    }
+void tr_refuse_lost_sign(const tr_solver *s, const tr_node *n) {
+    if (!tr_assigns(n) || is_steady(s, n->target) || n == s->facts[n->target->id].first_set) return;
+    const tr_facts *f = &s->facts[n->target->id], *local = tr_facts_of_local(s, n->target);
+    if (f->can_grow && local->held_negative && tr_term_of(s, n->in[0]).type == TR_U64 &&
+        local->whole == TR_U64)
+        tr_fail(s->ir->cx, n->at,
+                "'%s' may be negative and is given a u64 here, and no type holds both; "
+                "declare its type, as in `%s: ti.i64 = ...`",
+                n->target->var.name, n->target->var.name);
 }
 
 /* ---- Splitting ---- */

@@ -85,10 +85,25 @@ def test_64_bit_integers(body):
         assert kernel(2**60 + 123, c) == float(plain(2**60 + 123, c))
 
 
-@pytest.mark.parametrize("use", ["return s % 10", "t = s; return t - n", "s += 1; return 0"])
-def test_no_type_holds_64_bit_integers_and_floats(use):
+@pytest.mark.parametrize("use", ["return s % 10", "return ti.i64(s)", "s //= 2; return s"])
+def test_digits_of_a_64_bit_integer_that_may_be_a_float_are_refused(use):
     with pytest.raises(ti.CompileError, match="may hold a 64-bit integer or a float"):
         both(f"s = n; if c: s = 0.5; {use}", "ti.i64")[0](1, 0)
+
+
+@pytest.mark.parametrize("use", ["t = s; return t - n", "s -= n; return s", "return s == n"])
+def test_64_bit_integer_that_may_be_a_float_is_exact_or_an_error(use):
+    kernel, plain = both(f"s = n + 1; if c: s = 0.5; {use}", "ti.i64")
+    assert [kernel(2**52, c) for c in (0, 1)] == [plain(2**52, c) for c in (0, 1)]
+    with pytest.raises(OverflowError, match="cannot reach 2"):
+        kernel(2**60, 0)
+
+
+def test_reduction_of_64_bit_integers_and_floats():
+    body = "s = 0\nfor i in x:\n if i % 2: s += x[i]\n else: s += 0.5\nout[0] = s * 2"
+    x, out = ODD + np.arange(1000), np.zeros(1)
+    kernel_of("x, out", body)(x, out)
+    assert out[0] == 2 * x[1::2].sum() + 500
 
 
 def test_exit_from_a_static_loop_before_the_float_arrives():
