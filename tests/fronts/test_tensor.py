@@ -346,3 +346,22 @@ A, K = cinn.Placeholder("float32", "A", (4, 4)), cinn.Var(4, "k")
 def test_mistakes(mistake, error, words):
     with pytest.raises(error, match=words):
         mistake()
+
+
+@pytest.mark.parametrize("unsigned", ["uint32", "uint64"])
+@pytest.mark.parametrize(
+    ("formula", "want"),
+    [
+        (lambda s, u: s < u, [1, 0]),
+        (lambda s, u: u > -1, [1, 1]),
+        (cinn.min, [-3, 5]),
+        (cinn.max, [5, 9]),
+    ],
+)
+def test_signed_and_unsigned_elements_are_ordered_by_value(unsigned, formula, want):
+    s, u = cinn.Placeholder("int32", "S", [2]), cinn.Placeholder(unsigned, "U", [2])
+    result = cinn.compute([2], lambda v: formula(s(v), u(v)), "R")
+    out = np.zeros(2, result.dtype)
+    ordered = cinn.lower("ordered", cinn.create_stages([result]), [s, u, result])
+    ordered(np.int32([-3, 9]), np.array([5, 5], unsigned), out)
+    assert out.tolist() == want

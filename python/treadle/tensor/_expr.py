@@ -1,7 +1,7 @@
 """Scalar expressions. They are immutable, and share their operands."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -249,6 +249,12 @@ def folded(name: str, *operands: Expr) -> Expr:
     return Expr(float(_core.folder_of(name)(*(float(each.value) for each in operands))))
 
 
+def wraps_sign(dtype: DataType, operands: Sequence[Expr]) -> bool:
+    """Whether one may be negative though the type is unsigned. A kernel orders those by value."""
+    signed = (each for each in operands if each.type.dtype.kind == "i")
+    return dtype.dtype.kind == "u" and any(e.op != "constant" or e.value < 0 for e in signed)
+
+
 def arithmetic(op: str, *values: Any) -> Expr:
     operands = [as_expr(each) for each in values]
     dtype = common_type(*operands)
@@ -260,6 +266,9 @@ def arithmetic(op: str, *values: Any) -> Expr:
     if op in ARITHMETIC and all(each.is_weak for each in operands):
         result = ARITHMETIC[op](*(each.value for each in operands))
         return Expr(float(result) if is_float(dtype) else result)
+    if op in ("min", "max") and wraps_sign(dtype, operands):
+        wider = {types.u8: types.i16, types.u16: types.i32}.get(dtype, types.i64)
+        return node(op, wider if op == "min" else dtype, *(cast(e, e.type) for e in operands))
     return node(op, dtype, *(cast(each, dtype) for each in operands))
 
 
@@ -280,6 +289,8 @@ def binary(op: str, left: Any, right: Any) -> Expr:
     if a.is_weak and b.is_weak:
         outcomes = (a.value < b.value, a.value <= b.value, a.value > b.value, a.value >= b.value)
         return Expr((*outcomes, a.value == b.value, a.value != b.value)[COMPARISONS.index(op)])
+    if op not in ("==", "!=") and wraps_sign(dtype, [a, b]):
+        return node(op, types.u1, cast(a, a.type), cast(b, b.type))
     return node(op, types.u1, cast(a, dtype), cast(b, dtype))
 
 
