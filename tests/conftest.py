@@ -85,11 +85,12 @@ def rng():
 
 @pytest.fixture
 def says(request):
-    """Checks that a report of `explain` has some words, if it is the CPU's."""
+    """Checks that a report of `explain` has some words, or on CUDA those of `on_gpu`."""
 
-    def check(report, words, expected=True):
-        if request.config.getoption("arch") == "cpu":
-            assert (words in report) == expected, report
+    def check(report, words, expected=True, on_gpu="parallel on the GPU"):
+        if request.config.getoption("arch") == "cuda":
+            words, expected = on_gpu, True
+        assert (words in report) == expected, report
 
     return check
 

@@ -269,7 +269,7 @@ def test_row_and_column_sums_in_any_nesting(nest, kept, rng, says):
     for x in (whole, whole.T):
         report = kernel.explain(x, np.zeros(x.shape[kept == "j"], np.float32))
         says(report, "vectorised along")
-        says(report, "atomic instructions", False)
+        says(report, "atomic instructions", False, on_gpu="a reduction (sum) in registers")
 
 
 def test_statistics_of_the_columns_of_a_large_array(isa, rng, says):

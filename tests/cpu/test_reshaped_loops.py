@@ -110,8 +110,8 @@ def test_small_matrices_are_records(rng, shape):
     check(body, *pairs(rng, (85, *shape), (85, *shape)))
 
 
-@pytest.mark.parametrize("dtype", ["u1", "f4", "i8"])
-def test_lanes_that_walk_rows_touch_only_those_rows(rng, dtype):
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_lanes_that_walk_rows_touch_only_those_rows(rng, dtype, monkeypatch):
     body = """for i in range(n):
     t = a[i, 0]
     if i % 7 != 3:
@@ -119,8 +119,12 @@ def test_lanes_that_walk_rows_touch_only_those_rows(rng, dtype):
             t = max(t, a[i, j - 1])
             out[i, j] = t"""
     shapes = [(37, 41), (37, 41), (16, 18), (16, 18)]
-    loops = check(body, *pairs(rng, *shapes, dtype=dtype))
-    assert ("unzip" in loops) == ("x16" in loops or "i64x8" in loops)
+    arrays = pairs(rng, *shapes, dtype=dtype)
+    check(body, *arrays)
+    monkeypatch.setenv("TREADLE_ISA", "avx512")
+    ti.init()
+    kernel = ti.kernel_from_source(text_of(body), {"Any": ti.types.ndarray()})
+    assert "unzip" in kernel.inspect(*arrays[:2], stage="loops")
 
 
 def test_transposing(rng):

@@ -46,7 +46,8 @@ def test_each_strategy_with_duplicates(isa, make_out, threads, strategy, rng, sa
         scatter(where, x, out)
         np.add.at(want, where, x)
         assert_array_equal(out, want)
-    says(scatter.explain(where, x, out), strategy)
+    on_gpu = "misaligned" if strategy == "misaligned" else "parallel on the GPU"
+    says(scatter.explain(where, x, out), strategy, on_gpu=on_gpu)
     where[BIG // 2] = len(out)
     with pytest.raises(IndexError, match=f"index {len(out)} is out of range"):
         scatter(where, x, out)
@@ -126,7 +127,7 @@ def test_a_while_that_waits_for_the_previous_iteration(says, request):
     done[0] = 1
     relay(done)
     assert_array_equal(done, np.arange(1, length + 1))
-    says(relay.explain(done), "runs in order on one thread")
+    says(relay.explain(done), "runs in order on one thread", on_gpu="in one thread")
 
 
 EVENT_KERNEL = """
@@ -152,7 +153,7 @@ def test_events_of_each_type_at_each_rate(serial, dtype, rng, says):
             args = (matrix.indptr, matrix.indices, matrix.data, events, out)
             deliver(*args)
             assert_array_equal(out, events.astype(np.float32) @ matrix)
-    says(deliver.explain(*args), "scanned")
+    says(deliver.explain(*args), "scanned", on_gpu="in one thread" if serial else "after a ballot")
 
 
 def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng, says):
@@ -171,7 +172,7 @@ def test_a_scan_keeps_order_and_stops_at_a_break(isa, rng, says):
     events, out = rng.random(3001), np.zeros(700, np.int32)
     first_active(events, out)
     assert_array_equal(out, np.flatnonzero(events > 0.5)[:700])
-    says(first_active.explain(events, out), "scanned")
+    says(first_active.explain(events, out), "scanned", on_gpu="in one thread")
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,11 @@ def test_a_serial_loop_draws_what_a_parallel_one_does():
 
 
 def test_draws_are_vectorised(says):
-    says(fill.explain(np.zeros(COUNT, np.float32), False), "lanes")
+    says(
+        fill.explain(np.zeros(COUNT, np.float32), False),
+        "lanes",
+        on_gpu="4 neighbouring iterations",
+    )
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [(np.float32, 24), (np.float64, 53)])
