@@ -35,7 +35,7 @@ static void expand_for_isa(tr_ir *ir) {
 static void schedule(tr_ir *ir) {
     tr_check_neighbours_together(ir);
     tr_choose_vector_loops(ir, &isa_of(ir)->machine);
-    tr_charge_bounded_loops(ir);
+    tr_charge_bounded_loops(ir, tr_runs_in_lockstep);
 }
 
 /* These need only the types. */

@@ -166,17 +166,7 @@ typedef struct {
     int same_end; /* If not 0, loops with the same one are known to end at the same value. */
     struct tr_directions *directions;
     int asked_lanes, asked_parts; /* 0 if that is left open. */
-    /* The schedule. */
-    int lanes, parts; /* One step does `parts` vectors of `lanes` iterations; 0 if scalar. */
-    enum {
-        TR_MASKED_TAIL, /* A second copy of the body does the last, partial step. */
-        TR_SCALAR_TAIL,
-        TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
-        TR_ALL_MASKED,       /* One masked copy serves for every step. */
-    } tail;
-    bool swept;   /* Its steps run on from row to row, or keep their loads for the next. */
-    bool scanned; /* Vectors find the iterations whose condition holds. */
-    bool staged; /* Vectors compute the indices of its last update, and a second loop applies it. */
+    struct tr_vector_plan *plan;  /* For a CPU; see vector/vector.h. NULL if it stays scalar. */
 } tr_loop;
 
 typedef enum {

@@ -15,6 +15,20 @@ bool tr_is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *write
            (n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group]);
 }
 
+tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
+    tr_node *branch = loop->body.last, **writers = tr_writers(ir, loop);
+    if (!branch || branch->kind != TR_IF || branch->other.first || !tr_within(branch->in[0], loop))
+        return NULL;
+    /* A test that an inner loop is not empty is seldom false, unless it comes from data. */
+    const tr_node *test = branch->in[0], *inner = branch->body.last;
+    if (tr_is_op(test, TR_LT) && inner && inner->kind == TR_FOR && test->in[1] == inner->in[1] &&
+        inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
+        return NULL;
+    for (const tr_node *n = branch->previous; n; n = n->previous)
+        if (!tr_is_part_of_test(ir, n, writers)) return NULL;
+    return branch;
+}
+
 /* The condition on which the arm does anything. What that needs of it moves to `b`. */
 static tr_node *acts(tr_builder *b, tr_block *arm) {
     TR_EACH (n, arm)

@@ -26,12 +26,6 @@ void tr_guard_ordered_loops(tr_ir *ir);
 /* Whether vectors could work this out ahead of the iterations before, given the loop's writers. */
 bool tr_is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *writers);
 
-/* An i32 product of 16-bit factors. x86 makes such products and adds them in pairs, all at once. */
-bool tr_is_narrow_product(const tr_node *n);
-
-/* Fills in the schedule of each loop, and the cost of each task. */
-void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
-
 /* The branch that holds all of a loop's effects, if vectors could find the iterations that take
  * it. */
 tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop);

@@ -34,10 +34,10 @@ static bool is_whole_share(const tr_node *loop) {
 
 /* The rows of a sparse matrix are so short that the charge weighs. It is cheapest where the row is
  * known not to be empty, and a share that walks an array needs none for the rows that are. */
-static bool charge_as_a_row(tr_ir *ir, tr_node *loop) {
+static bool charge_as_a_row(tr_ir *ir, tr_node *loop, bool is_vectorised(const tr_node *)) {
     tr_node *rows = tr_loop_around(loop);
-    if (!rows || rows->loop.lanes || !is_whole_share(rows) || !walks_an_array(rows) ||
-        (loop->loop.lanes && !tr_is_guarded(loop)))
+    if (!rows || is_vectorised(rows) || !is_whole_share(rows) || !walks_an_array(rows) ||
+        (is_vectorised(loop) && !tr_is_guarded(loop)))
         return false;
     rows->loop.bounded = true;
     tr_builder b = tr_before(ir, loop);
@@ -50,11 +50,12 @@ static bool charge_as_a_row(tr_ir *ir, tr_node *loop) {
     return true;
 }
 
-void tr_charge_bounded_loops(tr_ir *ir) {
+void tr_charge_bounded_loops(tr_ir *ir, bool is_vectorised(const tr_node *)) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_FOR || tr_contains_any(&n->body, TR_REPEATS)) continue;
         n->loop.bounded = has_few_trips(n) || walks_an_array(n);
-        if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n) || charge_as_a_row(ir, n))
+        if (!n->loop.bounded || has_few_trips(n) || is_whole_share(n) ||
+            charge_as_a_row(ir, n, is_vectorised))
             continue;
         tr_builder b = tr_before(ir, place_to_charge(n));
         tr_node *trips = tr_loop_length(&b, n);

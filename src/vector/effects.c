@@ -153,7 +153,7 @@ static void widen_access(const tr_vectoriser *v, tr_region *r, const tr_node *n,
 /* The lanes' arrays are interleaved, so that one index gives a whole vector. */
 static void widen_local(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
     const tr_buffer *own = n->access.buffer, **all = &v->copies[own->index];
-    int width = v->lanes * v->lockstep.loop->loop.parts;
+    int width = v->lanes * v->lockstep.loop->loop.plan->parts;
     if (!*all)
         *all = tr_add_stack_buffer(v->ir, own->name, own->type, width * (int)own->extents[0]->bits);
     bool same = tr_variation_of(&v->lockstep, n->in[0])->shape == TR_UNIFORM;
@@ -216,7 +216,7 @@ static void widen_lookup(const tr_vectoriser *v, tr_region *r, const tr_node *n,
 }
 
 bool tr_keeps_scalar_loop(const tr_vectoriser *v) {
-    const tr_loop *plan = &v->lockstep.loop->loop;
+    const tr_vector_plan *plan = v->lockstep.loop->loop.plan;
     return plan->tail == TR_SCALAR_TAIL || plan->tail == TR_OVERLAPPING_TAIL || v->deferred;
 }
 

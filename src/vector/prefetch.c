@@ -139,10 +139,10 @@ static bool updates_large_array(const tr_ir *ir, const tr_node *loop) {
 }
 
 void tr_prefetch_streams(tr_builder *b, const tr_node *loop, tr_node *first) {
-    bool is_scattered = loop->loop.staged;
+    bool is_scattered = loop->loop.plan->staged;
     TR_EACH_INSIDE (n, &loop->body) is_scattered |= is_indirect(n, loop);
     if (!is_scattered || !rows_follow_on(loop)) return;
-    bool spares_cache = loop->loop.staged && updates_large_array(b->ir, loop);
+    bool spares_cache = loop->loop.plan->staged && updates_large_array(b->ir, loop);
     int count = 0;
     TR_EACH_INSIDE (n, &loop->body) {
         if (!is_stream(b->ir, n, loop) || count++ >= MAX_STREAMS) continue;

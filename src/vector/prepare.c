@@ -43,7 +43,7 @@ void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
 }
 
 bool tr_shorten_sums(tr_ir *ir, const tr_lockstep *l) {
-    const tr_loop *plan = &l->loop->loop;
+    const tr_vector_plan *plan = l->loop->loop.plan;
     bool any = false;
     for (int i = 0; i < l->accumulators.count; i++) {
         if (l->accumulators.items[i]->var.role != TR_LONG_SUM) continue;
@@ -101,7 +101,7 @@ tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *l
 
 /* After the head, up to a whole step is left over for the slower tail. */
 static int fewest_to_peel(const tr_node *loop) {
-    return MIN_PEELED_VECTORS * loop->loop.lanes * loop->loop.parts;
+    return MIN_PEELED_VECTORS * loop->loop.plan->lanes * loop->loop.plan->parts;
 }
 
 /* A vector of bytes seldom splits a cache line, and a head would have its own lanes to add up. */
@@ -113,7 +113,7 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
     tr_builder b = tr_before(ir, loop);
     tr_node *begin = loop->in[0], *end = loop->in[1];
     tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, access, loop));
-    head = tr_with_number(&b, TR_AND, head, loop->loop.lanes - 1);
+    head = tr_with_number(&b, TR_AND, head, loop->loop.plan->lanes - 1);
     tr_node *is_long =
         tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end), fewest_to_peel(loop));
     head = tr_select(&b, is_long, head, tr_number(&b, head, 0));
@@ -134,14 +134,14 @@ static void prepare_vector_loop(tr_ir *ir, const tr_machine *machine, tr_node *l
         return;
     }
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
-    if (!loop->loop.staged && tr_plan_sweep(ir, machine, &l)) return;
+    if (!loop->loop.plan->staged && tr_plan_sweep(ir, machine, &l)) return;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
     bool may_be_long = trips < 0 ? !loop->loop.is_short : trips >= fewest_to_peel(loop);
     const tr_node *access =
-        may_be_long && loop->loop.tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
+        may_be_long && loop->loop.plan->tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
     if (access && !is_worth_aligning(access, &l)) access = NULL;
-    if (loop->loop.staged) tr_stage_update(ir, machine, loop);
-    if (!tr_shorten_sums(ir, &l) && !loop->loop.staged && access) peel(ir, loop, access);
+    if (loop->loop.plan->staged) tr_stage_update(ir, machine, loop);
+    if (!tr_shorten_sums(ir, &l) && !loop->loop.plan->staged && access) peel(ir, loop, access);
 }
 
 static void prepare_block(tr_ir *ir, const tr_machine *machine, tr_block *block) {
@@ -150,11 +150,11 @@ static void prepare_block(tr_ir *ir, const tr_machine *machine, tr_block *block)
         /* Inner loops first: scanning leaves operands that the analysis cannot see through. */
         prepare_block(ir, machine, &n->body);
         prepare_block(ir, machine, &n->other);
-        if (n->kind == TR_FOR && n->loop.lanes) {
+        if (n->kind == TR_FOR && tr_runs_in_lockstep(n)) {
             tr_tabulate_tests(ir, machine, n);
             prepare_vector_loop(ir, machine, n);
         }
-        if (n->kind == TR_FOR && n->loop.scanned) tr_scan(ir, machine, n);
+        if (n->kind == TR_FOR && n->loop.plan && n->loop.plan->scanned) tr_scan(ir, machine, n);
     }
 }
 

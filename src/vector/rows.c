@@ -134,7 +134,7 @@ tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop) {
     tr_node *width = tr_cast(b, TR_U64, tr_trip_count(b, origin, tr_usual_end(b, loop)));
     tr_node *count = tr_cast(b, TR_U64, tr_trip_count(b, top, rows->in[1]));
     tr_node *pitch = common_pitch(b, loop);
-    tr_node *joined = can_join(b, pitch, width, count, loop->loop.lanes);
+    tr_node *joined = can_join(b, pitch, width, count, loop->loop.plan->lanes);
     joined = tr_binary(b, TR_AND, joined, tr_with_number(b, TR_LT, origin, INT32_MAX / 4));
 
     tr_node *passed = tr_binary(b, TR_MUL, tr_with_number(b, TR_SUB, count, 1), pitch);

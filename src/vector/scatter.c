@@ -128,9 +128,8 @@ static void update_array(const staging *s, tr_builder *b, tr_node *count) {
     tr_builder each = open_short_loop(b, tr_number(b, count, 0), count, 1);
     tr_node *position = each.block->owner, *index = listed(s, &each, 0, position);
     update_at(s, &each, index, listed(s, &each, 1, position));
-    position->loop.lanes = TALLIES; /* This only unrolls it. */
-    position->loop.parts = 1;
-    position->loop.tail = TR_SCALAR_TAIL;
+    position->loop.plan = TR_NEW(s->ir->cx, tr_vector_plan, 1); /* This only unrolls it. */
+    *position->loop.plan = (tr_vector_plan){TALLIES, 1, TR_SCALAR_TAIL};
 }
 
 /* Regrouping must be exact, and a tally's index must fit in the type of an element's. */

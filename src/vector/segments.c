@@ -34,7 +34,8 @@ static bool can_speculate(const tr_node *n, const tr_node *loop) {
 
 /* Where a scalar tail is predicted well, as in a small matrix that is used again, it is faster. */
 static bool is_worth_it(const tr_ir *ir, const tr_node *loop) {
-    if (loop->loop.tail != TR_SCALAR_TAIL) return loop->loop.tail == TR_OVERLAPPING_TAIL;
+    if (loop->loop.plan->tail != TR_SCALAR_TAIL)
+        return loop->loop.plan->tail == TR_OVERLAPPING_TAIL;
     TR_EACH_INSIDE (n, &loop->body)
         if (n->kind == TR_LOAD && tr_layout_of(ir, n)->long_list && n->in[0] == loop) return true;
     return false;
@@ -70,7 +71,7 @@ static bool is_harmless(const tr_vectoriser *v, const tr_node *n) {
 
 const tr_node *tr_check_to_defer(const tr_vectoriser *v) {
     const tr_node *loop = v->lockstep.loop, *found = NULL;
-    if (loop->loop.tail != TR_ALL_MASKED || loop->loop.swept) return NULL;
+    if (loop->loop.plan->tail != TR_ALL_MASKED || loop->loop.plan->swept) return NULL;
     TR_EACH_INSIDE (n, &loop->body) {
         if (!is_harmless(v, n)) return NULL;
         if (!found && n->kind == TR_BOUNDS && !tr_within(n->in[1], loop) &&

@@ -55,7 +55,7 @@ static int vectors_kept(const tr_sliding_window *w) { return vectors_below(w) + 
 void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
                      tr_sliding_windows *windows) {
     tr_node **writers = tr_writers(ir, l->loop);
-    int lanes = l->loop->loop.lanes, wanted = 0;
+    int lanes = l->loop->loop.plan->lanes, wanted = 0;
     *windows = (tr_sliding_windows){0};
     TR_EACH (n, &l->loop->body)
         if (tr_walks_a_row(ir, n, l->loop) && !writers[tr_layout_of(ir, n)->group] &&

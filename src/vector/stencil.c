@@ -17,13 +17,13 @@ static bool is_regular(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) 
                                      : pattern == TR_ONE_PLACE && n->kind == TR_LOAD;
 }
 
-static int fewest_for_inner_steps(const tr_loop *plan) {
+static int fewest_for_inner_steps(const tr_vector_plan *plan) {
     return (plan->parts + MIN_EDGE_VECTORS) * plan->lanes;
 }
 
 bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l) {
-    tr_loop *plan = &l->loop->loop;
-    if (!machine->has_masks || plan->step != 1 ||
+    tr_vector_plan *plan = l->loop->loop.plan;
+    if (!machine->has_masks || l->loop->loop.step != 1 ||
         (plan->tail != TR_MASKED_TAIL && plan->tail != TR_ALL_MASKED))
         return false;
     int size = 0;
@@ -32,12 +32,12 @@ bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l) {
     tr_sliding_windows windows;
     tr_find_windows(ir, machine, l, &windows);
     bool joins = tr_can_join_rows(ir, l->loop);
-    int64_t most = plan->most_trips ? plan->most_trips : tr_constant_trips(l->loop);
+    int64_t most = l->loop->loop.most_trips ? l->loop->loop.most_trips : tr_constant_trips(l->loop);
     if (!joins && most >= 0 && most < fewest_for_inner_steps(plan)) return false;
     if (joins) tr_add_remark(ir, l->loop, "runs on from row to row, if few elements lie between");
     if (windows.count)
         tr_add_remark(ir, l->loop, "neighbours along '%s' share their loads, in %d row%s",
-                      plan->name, windows.count, windows.count > 1 ? "s" : "");
+                      l->loop->loop.name, windows.count, windows.count > 1 ? "s" : "");
     plan->swept = joins || windows.count;
     /* A reduction's blocks are too small to hold several planes. */
     if (plan->swept && !l->accumulators.count) tr_cut_into_bands(ir, l->loop);
@@ -55,7 +55,7 @@ static tr_builder open_steps(const sweep *s, tr_builder *b, tr_node *begin, tr_n
                              int step) {
     tr_node *steps = tr_clone_node(b, s->v->lockstep.loop, 2, (tr_node *[]){begin, end});
     steps->loop.step = step;
-    steps->loop.lanes = 0;
+    steps->loop.plan = NULL;
     return tr_at_end(b->ir, &steps->body);
 }
 
@@ -139,7 +139,7 @@ static pieces cut_into_pieces(const sweep *s, tr_builder *outside, tr_node *end)
     int lanes = s->v->lanes, step = lanes * s->v->parts;
     pieces p = {tr_variable(outside, "from", s->begin), tr_variable(outside, "to", end),
                 tr_variable(outside, "inner_end", end)};
-    int shortest = fewest_for_inner_steps(&s->v->lockstep.loop->loop);
+    int shortest = fewest_for_inner_steps(s->v->lockstep.loop->loop.plan);
     tr_builder b = tr_open_if(outside, tr_with_number(outside, TR_GE, s->trips, shortest));
     tr_node *lead = lead_of(s, &b), *start = tr_binary(&b, TR_SUB, s->begin, lead);
     tr_node *head = tr_with_number(&b, TR_ADD, lead, s->windows.before + lanes - 1);

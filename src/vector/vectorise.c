@@ -43,7 +43,7 @@ static tr_bundle first_lanes(const tr_vectoriser *v, tr_builder *b, tr_node *cou
 static tr_builder open_steps(const tr_vectoriser *v, tr_builder *b, tr_node *begin, tr_node *end) {
     tr_node *steps = tr_clone_node(b, v->lockstep.loop, 2, (tr_node *[]){begin, end});
     steps->loop.step = v->lanes * v->parts;
-    steps->loop.lanes = 0;
+    steps->loop.plan = NULL;
     tr_builder inside = tr_at_end(v->ir, &steps->body);
     tr_prefetch_streams(&inside, v->lockstep.loop, steps);
     return inside;
@@ -56,7 +56,7 @@ static void emit_whole_steps(const tr_vectoriser *v, tr_builder b) {
 
 static void emit_masked_steps(const tr_vectoriser *v, tr_builder b) {
     tr_node *steps = b.block->owner;
-    if (v->lockstep.loop->loop.tail == TR_ALL_MASKED) tr_fetch_ahead(v, &b, steps);
+    if (v->lockstep.loop->loop.plan->tail == TR_ALL_MASKED) tr_fetch_ahead(v, &b, steps);
     tr_region r = tr_begin_step(v, b, steps);
     r.mask = first_lanes(v, &b, tr_binary(&b, TR_SUB, steps->in[1], steps));
     tr_widen_block(v, r, &v->lockstep.loop->body);
@@ -118,7 +118,7 @@ static void emit_steps(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
     tr_node *loop = v->lockstep.loop, *begin = loop->in[0], *end = loop->in[1];
     tr_vectoriser single = *v;
     single.parts = 1;
-    switch (loop->loop.tail) {
+    switch (loop->loop.plan->tail) {
     case TR_ALL_MASKED: emit_masked_steps(v, open_steps(v, b, begin, end)); break;
     case TR_OVERLAPPING_TAIL: emit_overlapping_steps(*v, *b, begin, end); break;
     case TR_SCALAR_TAIL: emit_whole_steps(v, open_steps(v, b, begin, middle)); break;
@@ -141,7 +141,7 @@ static void emit_vector_loop(tr_vectoriser *v, tr_builder *b, tr_gaps gaps, tr_n
     for (int i = 0; i < v->lockstep.accumulators.count; i++)
         start_accumulator(v, b, v->lockstep.accumulators.items[i]);
     if (v->deferred) tr_start_deferred_check(v, b);
-    if (v->lockstep.loop->loop.swept)
+    if (v->lockstep.loop->loop.plan->swept)
         tr_emit_sweep(v, b, gaps);
     else
         emit_steps(v, b, middle);
@@ -154,15 +154,16 @@ static void vectorise_loop(tr_ir *ir, const tr_machine *machine, tr_node *loop) 
     tr_vectoriser v = {ir,
                        machine,
                        tr_analyse_lockstep(ir, loop),
-                       loop->loop.lanes,
-                       loop->loop.parts,
+                       loop->loop.plan->lanes,
+                       loop->loop.plan->parts,
                        .copies = TR_NEW(ir->cx, const tr_buffer *, ir->buffers.count)};
     if (v.lockstep.obstacle) return; /* Simplifying changed it since it was chosen. */
     bool reaches_back = tr_can_reach_back(ir, loop);
-    if (reaches_back) loop->loop.tail = TR_OVERLAPPING_TAIL;
+    if (reaches_back) loop->loop.plan->tail = TR_OVERLAPPING_TAIL;
     v.deferred = tr_check_to_defer(&v);
-    tr_gaps gaps = loop->loop.swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
-    if (loop->loop.swept && tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
+    tr_gaps gaps = loop->loop.plan->swept ? tr_join_rows(ir, loop) : (tr_gaps){0};
+    if (loop->loop.plan->swept &&
+        tr_shorten_sums(ir, &v.lockstep)) /* Only now is its length known. */
         v.lockstep = tr_analyse_lockstep(ir, loop);
     tr_builder b = tr_before(ir, loop);
     tr_node *trips = tr_trips_of(&b, loop);
@@ -178,7 +179,7 @@ static void vectorise_loop(tr_ir *ir, const tr_machine *machine, tr_node *loop) 
     emit_vector_loop(&v, &vectors, gaps, middle);
     if (reaches_back || v.deferred) {
         tr_fall_back_on_failure(ir, vectors.block->owner, loop);
-    } else if (loop->loop.tail == TR_SCALAR_TAIL) {
+    } else if (loop->loop.plan->tail == TR_SCALAR_TAIL) {
         loop->in[0] = usable == has_step ? middle : tr_select(&b, usable, middle, loop->in[0]);
     } else {
         tr_builder otherwise = tr_open_else(&vectors);
@@ -191,7 +192,7 @@ static void vectorise_block(tr_ir *ir, const tr_machine *machine, tr_block *bloc
         next = n->next;
         vectorise_block(ir, machine, &n->body);
         vectorise_block(ir, machine, &n->other);
-        if (n->kind == TR_FOR && n->loop.lanes) vectorise_loop(ir, machine, n);
+        if (n->kind == TR_FOR && tr_runs_in_lockstep(n)) vectorise_loop(ir, machine, n);
     }
 }
 

@@ -76,6 +76,9 @@ bool tr_widen_by_tile(const tr_vectoriser *v, tr_region *r, const tr_node *n, in
 /* Returns whether an inner loop is one for transpose.c, which has then dealt with it. */
 bool tr_widen_in_tiles(const tr_vectoriser *v, const tr_region *outside, tr_node *loop);
 
+/* An i32 product of 16-bit factors. x86 makes such products and adds them in pairs, all at once. */
+bool tr_is_narrow_product(const tr_node *n);
+
 /* Widens narrower lanes to 32 bits, for which machines have the best shuffles. */
 tr_node *tr_as_words(tr_builder *b, tr_node *vector);
 

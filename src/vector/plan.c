@@ -1,9 +1,6 @@
-/* vector_plan.c: decide which loop of each nest runs in vectors. From the inside out, each loop compares
+/* plan.c: decide which loop of each nest runs in vectors. From the inside out, each loop compares
  * running in lockstep itself against staying scalar around the best plans of its inner loops. */
-#include "loops/loops.h"
-
-#include "analysis/dependence.h"
-#include "analysis/thresholds.h"
+#include "vector/vectorise.h"
 
 #include <math.h>
 
@@ -15,18 +12,8 @@ typedef struct {
 
 static double plan_block(chooser *c, tr_block *block);
 
-tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
-    tr_node *branch = loop->body.last, **writers = tr_writers(ir, loop);
-    if (!branch || branch->kind != TR_IF || branch->other.first || !tr_within(branch->in[0], loop))
-        return NULL;
-    /* A test that an inner loop is not empty is seldom false, unless it comes from data. */
-    const tr_node *test = branch->in[0], *inner = branch->body.last;
-    if (tr_is_op(test, TR_LT) && inner && inner->kind == TR_FOR && test->in[1] == inner->in[1] &&
-        inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
-        return NULL;
-    for (const tr_node *n = branch->previous; n; n = n->previous)
-        if (!tr_is_part_of_test(ir, n, writers)) return NULL;
-    return branch;
+bool tr_runs_in_lockstep(const tr_node *loop) {
+    return loop->loop.plan && !loop->loop.plan->scanned;
 }
 
 static bool is_asked_for(const tr_node *loop) {
@@ -174,8 +161,7 @@ static int tail_for(const chooser *c, const tr_node *loop, const survey *s, bool
 static void clear_plans(chooser *c, const tr_node *outer) {
     TR_EACH_INSIDE (n, &outer->body) {
         if (!tr_has(n, TR_REPEATS)) continue;
-        n->loop.lanes = 0;
-        n->loop.scanned = false;
+        n->loop.plan = NULL;
         c->reasons[n->id] =
             tr_format(c->ir->cx, "runs inside the vectors of '%s'", outer->loop.name);
     }
@@ -222,13 +208,13 @@ static double try_lockstep(chooser *c, tr_node *loop, double best) {
                         : "not vectorised: it is too short";
         return best;
     }
-    loop->loop.scanned = false;
-    loop->loop.lanes = lanes;
-    loop->loop.parts = is_asked_for(loop) && !staged ? parts_asked_for(loop, lanes) : 0;
-    if (!loop->loop.parts) loop->loop.parts = parts_for(c, &l, &s, lanes);
+    loop->loop.plan = TR_NEW(c->ir->cx, tr_vector_plan, 1);
+    loop->loop.plan->lanes = lanes;
+    loop->loop.plan->parts = is_asked_for(loop) && !staged ? parts_asked_for(loop, lanes) : 0;
+    if (!loop->loop.plan->parts) loop->loop.plan->parts = parts_for(c, &l, &s, lanes);
     s.gathers -= staged;
-    loop->loop.tail = tail_for(c, loop, &s, is_narrow);
-    loop->loop.staged = staged;
+    loop->loop.plan->tail = tail_for(c, loop, &s, is_narrow);
+    loop->loop.plan->staged = staged;
     clear_plans(c, loop);
     return cost;
 }
@@ -257,11 +243,10 @@ static bool writes_columns(const tr_ir *ir, const tr_node *loop) {
 static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
     tr_task *task = tr_task_of(c->ir, loop);
     task->cost = tr_nanoseconds_for(cost / tr_expected_trips(loop));
-    task->granule = loop->loop.scanned ? 64
-                    : loop->loop.lanes ? loop->loop.lanes * loop->loop.parts
-                                       : 1;
+    const tr_vector_plan *plan = loop->loop.plan;
+    task->granule = plan ? plan->lanes * plan->parts : 1;
     if (writes_columns(c->ir, loop)) task->granule = TR_MAX(task->granule, COLUMNS_PER_THREAD);
-    task->irregular = loop->loop.scanned;
+    task->irregular = plan && plan->scanned;
     TR_EACH_INSIDE (n, &loop->body)
         task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short &&
                            !n->loop.most_trips;
@@ -284,7 +269,8 @@ static double plan_loop(chooser *c, tr_node *loop) {
     const tr_node *branch = trips >= MIN_LONG_TRIPS ? tr_scannable_branch(c->ir, loop) : NULL;
     bool stays_in_order = branch && loop->loop.may_meet && tr_memory_dependence(c->ir, loop);
     if (branch && (stays_in_order || is_worth_skipping(branch)) && c->machine->vector_bits) {
-        loop->loop.scanned = true;
+        loop->loop.plan = TR_NEW(c->ir->cx, tr_vector_plan, 1);
+        *loop->loop.plan = (tr_vector_plan){64, 1, .scanned = true};
         cost = cost * 2 / ACTIVE_SHARE; /* plan_block took half of the iterations to pass. */
     }
     cost = try_lockstep(c, loop, cost);
@@ -306,12 +292,12 @@ static double plan_block(chooser *c, tr_block *block) {
 }
 
 static void explain(const chooser *c, const tr_node *loop) {
-    const tr_loop *plan = &loop->loop;
-    if (plan->lanes)
-        tr_add_remark(c->ir, loop, "vectorised along '%s': %d lanes%s", plan->name, plan->lanes,
-                      plan->parts > 1 ? tr_format(c->ir->cx, ", %d vectors at a time", plan->parts)
-                                      : "");
-    else if (plan->scanned)
+    const tr_vector_plan *plan = loop->loop.plan;
+    if (tr_runs_in_lockstep(loop))
+        tr_add_remark(
+            c->ir, loop, "vectorised along '%s': %d lanes%s", loop->loop.name, plan->lanes,
+            plan->parts > 1 ? tr_format(c->ir->cx, ", %d vectors at a time", plan->parts) : "");
+    else if (plan)
         tr_add_remark(c->ir, loop,
                       "scanned: vectors test the condition, and only the iterations "
                       "that pass it are visited");
