@@ -219,6 +219,18 @@ static void hand_over_all(const tr_solver *s, tr_builder b, tr_node *var) {
     for (var = first; is_component_of(var, first); var = var->next) hand_over(s, b, var);
 }
 
+/* After a statement, for the components that it assigns. */
+static void hand_over_assigned(const tr_solver *s, tr_node *statement, tr_node *var) {
+    tr_nodes inside = tr_nodes_in(s->ir->cx, tr_just(statement));
+    for (int i = 0; i < inside.count; i++) {
+        const tr_node *n = inside.items[i];
+        if (n->id >= s->known || !tr_assigns(n) ||
+            !is_component_of(n->target, tr_first_component(var)))
+            continue;
+        (n->position ? hand_over_all : hand_over)(s, tr_after(s->ir, statement), n->target);
+    }
+}
+
 /* Whether control can go from this integer version to a float one, other than by way of the start
  * of a structure or an assignment. */
 static bool flows_into_float(const tr_version *v) {
@@ -236,8 +248,7 @@ static void connect(const tr_solver *s, tr_node *assignment) {
             if (holding_of(v->before) != TR_HOLDS_FLOAT)
                 hand_over_all(s, tr_before(s->ir, v->node), var);
         } else if (flows_into_float(v)) {
-            bool is_one = v->node == assignment && !assignment->position;
-            (is_one ? hand_over : hand_over_all)(s, tr_after(s->ir, v->node), var);
+            hand_over_assigned(s, v->node, var);
         }
     }
 }

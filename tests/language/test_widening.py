@@ -151,6 +151,22 @@ def test_f32_serves_where_no_large_integer_is_left(body):
     assert "f64" not in kernel_of("x, out", body).inspect(x, x.copy(), stage="ir")
 
 
+def test_components_that_a_branch_assigns_before_the_float_arrives():
+    body = """\
+for i in x:
+    v = ti.Vector([1, 2, 3])
+    if x[i] > 0:
+        if x[i] % 2:
+            v[1] = x[i]
+            v[2] += 4
+        if x[i] % 3 == 0:
+            v[0] = 0.5
+    out[i] = v.sum()"""
+    x, out = np.int32([0, ODD, ODD + 1, ODD + 2]), np.zeros(4)
+    kernel_of("x, out", body)(x, out)
+    assert out.tolist() == [6, ODD + 7.5, 6, ODD + 10]
+
+
 def test_truth_value_is_one_until_it_counts():
     out = np.zeros(2, np.int32)
     kernel_of("out", "s = out[0] == 0\nout[0] = ~s\ns += 4\nout[1] = s")(out)
