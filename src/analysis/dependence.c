@@ -164,6 +164,12 @@ bool tr_keeps_order(const tr_node *n, const tr_node *scope) {
     return false;
 }
 
+/* In the two arms of a branch that the whole loop takes one way. */
+static bool exclude_each_other(const tr_node *a, const tr_node *b, const tr_node *loop) {
+    const tr_node *branch = tr_parent(a);
+    return branch == tr_parent(b) && a->block != b->block && !tr_within(branch->in[0], loop);
+}
+
 /* Lanes write in order, so a write keeps its meaning if it can only meet itself, and is in no
  * inner loop. The components of a vector are such writes. */
 static bool has_lone_writes(const tr_ir *ir, int group, const tr_node *loop) {
@@ -174,7 +180,8 @@ static bool has_lone_writes(const tr_ir *ir, int group, const tr_node *loop) {
         if (count == MAX_LONE_WRITES || (tr_has(n, TR_WRITES) && tr_loop_around(n) != loop))
             return false;
         for (int i = 0; i < count; i++)
-            if ((tr_has(n, TR_WRITES) || tr_has(all[i], TR_WRITES)) && !tr_are_apart(ir, n, all[i]))
+            if ((tr_has(n, TR_WRITES) || tr_has(all[i], TR_WRITES)) &&
+                !tr_are_apart(ir, n, all[i]) && !exclude_each_other(n, all[i], loop))
                 return false;
         all[count++] = n;
     }

@@ -204,6 +204,17 @@ def test_links_that_share_nodes_are_in_order_on_one_thread(isa, rng):
     assert_array_equal(height, want)
 
 
+@pytest.mark.cpu_only
+def test_places_that_a_counter_hands_out_are_in_order_and_in_vectors(isa, rng):
+    ti.init(cpu_max_num_threads=1)
+    body = "count = 0\nfor i in x:\n if ti.sqrt(x[i]) > 0.5: out[ti.atomic_add(count, 1)] = x[i]"
+    x, out = rng.random(1000, np.float32), np.zeros(1000, np.float32)
+    kernel = kernel_of("x, out", body)
+    kernel(x, out)
+    assert_array_equal(np.trim_zeros(out), x[np.sqrt(x) > 0.5])
+    assert "vectorised along 'i'" in kernel.explain(x, out)
+
+
 def test_coloured_links_stay_on_all_threads(rng):
     ends, height = rng.permutation(40_000).reshape(-1, 2), rng.integers(0, 10**6, 40_000)
     want = relaxed(ends, height.copy())
