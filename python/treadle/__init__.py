@@ -61,6 +61,7 @@ from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray, ndarray
+from ._pickling import restore
 from ._schedule import Schedule
 from ._settings import Arch, init, reset, sync
 from ._snode import (
@@ -260,6 +261,7 @@ __all__ = [
     "raw_div",
     "raw_mod",
     "reset",
+    "restore",
     "rgb_to_hex",
     "root",
     "round",

@@ -12,6 +12,7 @@ import numpy as np
 from . import types
 from ._core import note_access
 from ._matrix import Matrix, wrap
+from ._pickling import Reduced, reduced
 
 
 class Builtin:
@@ -23,6 +24,9 @@ class Builtin:
 
     def __repr__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> Reduced:
+        return reduced("name", "treadle", self.name.removeprefix("ti."))
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if self._on_host is None:

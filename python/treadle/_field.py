@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _core, _struct, _swaps, types
 from ._matrix import Matrix
-from ._storage import Array, Shape, as_shape, checked_index, zeros
+from ._pickling import Reduced, other_attributes, reduced, restores
+from ._snode import SNode, root
+from ._storage import Array, Shape, Storage, as_offset, as_shape, checked_index, zeros
 from ._unsupported import refuse
 
 AXIS_LETTERS = "ijklmnopqrst"
+
+_PARTS = "_dtype element_shape _storage _offset _components _is_destroyed _likeness _whole _index"
 
 
 class Layout(enum.Enum):
@@ -19,6 +23,9 @@ class Layout(enum.Enum):
 
     AOS = enum.auto()
     SOA = enum.auto()
+
+    def __reduce_ex__(self, protocol: object) -> Reduced:
+        return reduced("name", "treadle", f"Layout.{self.name}")
 
 
 class Field(Array):
@@ -63,8 +70,6 @@ class Field(Array):
     @functools.cached_property
     def snode(self) -> Any:
         """Its leaf in a tree, unless `place` gave it another."""
-        from ._snode import SNode, root
-
         extents = dict(enumerate(self.shape))
         return SNode(extents, SNode(extents, root))
 
@@ -90,9 +95,38 @@ class Field(Array):
         self._offset = whole._offset
         self._storage = whole._storage.component(index, whole.element_shape)
 
+    def __reduce__(self) -> Reduced:
+        storage = vars(self).get("_storage")
+        components = vars(self).get("_components", {}) if storage else {}
+        parts = self._dtype, self.element_shape, storage, self._offset, components
+        return *reduced("field", *parts, self._is_destroyed), other_attributes(self, _PARTS.split())
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        vars(self).pop("_likeness", None)  # A pickle with no version has it in another form.
+
     def __repr__(self) -> str:
         place = f"shape {self.shape}" if "_storage" in vars(self) else "not placed"
         return f"<ti.field of {self._describe_element()}, {place}>"
+
+
+@restores("field")
+def _restored(
+    dtype: types.DataType,
+    element_shape: Shape,
+    storage: Storage | None,
+    offset: Shape,
+    components: dict[Shape, Field],
+    is_destroyed: bool,
+) -> Field:
+    made = Field(dtype, element_shape)
+    vars(made).update(_offset=offset, _components=dict(components), _is_destroyed=is_destroyed)
+    if storage:
+        made._storage = storage
+    return made
+
+
+restores("component")(Field._component)
 
 
 class Component(Field):
@@ -113,6 +147,12 @@ class Component(Field):
         if (self._whole.shape, self._whole._offset) != (shape, offset if any(offset) else ()):
             raise ValueError("the components of a field must all be given one shape and offset")
         self._view_component(self._whole, self._index)
+
+    def __reduce__(self) -> Reduced:
+        if "_storage" not in vars(self._whole):
+            return reduced("component", self._whole, self._index)
+        _ = self._storage  # It is made at its first use.
+        return super().__reduce__()
 
     def __getattr__(self, name: str) -> Any:
         if name == "_storage" and "_whole" in vars(self):
@@ -226,6 +266,10 @@ class StructField:
     else:
         __iter__ = None
 
+    def __reduce__(self) -> Reduced:
+        others = other_attributes(self, ("_type", "_fields"))
+        return *reduced("struct field", self._type, self._fields), others
+
     def __repr__(self) -> str:
         return f"<ti.field of structs with {', '.join(self._fields)}>"
 
@@ -251,14 +295,17 @@ class StructField:
         self.from_numpy(other.to_numpy())
 
 
+@restores("struct field")
+def _of_members(kind: types.StructType, fields: dict[str, Any]) -> StructField:
+    made = StructField(kind)
+    made._fields = dict(fields)
+    return made
+
+
 def _axes_in(order: str, rank: int) -> Shape:
     if sorted(order) != list(AXIS_LETTERS[:rank]):
         raise ValueError(f"order must have each of '{AXIS_LETTERS[:rank]}' once, not '{order}'")
     return tuple(map(AXIS_LETTERS.index, order))
-
-
-def as_offset(offset: Any) -> Shape:
-    return () if offset is None else tuple(map(operator.index, types.as_sequence(offset)))
 
 
 def field(
@@ -282,3 +329,6 @@ def field(
     elif offset is not None or order is not None:
         raise ValueError("a field with an offset or an order needs a shape too")
     return made
+
+
+types._Makers.field = field

@@ -132,6 +132,8 @@ class BoundKernel(functools.partial[Any]):
         return getattr(self.func, name)
 
 
+Instances = dict  # Pickles with no version make an empty one for each object that ran a kernel.
+
 Class = TypeVar("Class", bound=type)
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

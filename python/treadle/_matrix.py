@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from . import types
+from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
     from ._field import Field
@@ -32,6 +33,11 @@ def wrap(array: Any, home: "Home | None" = None) -> Any:
     made = object.__new__(Vector if array.ndim == 1 else Matrix)
     made._hold(array, home)
     return made
+
+
+@restores("matrix")
+def _restored(components: list[Any], dtype: str) -> Any:
+    return wrap(np.array(components, dtype))
 
 
 def _converted(values: Any, dtype: Any) -> NDArray[Any]:
@@ -71,8 +77,8 @@ class Matrix(NDArrayOperatorsMixin):
     def _place_viewed(self) -> tuple[int, tuple[int, ...]] | None:
         return self._home and (id(self._home[0]), self._home[1])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return wrap, (self.to_numpy(),)
+    def __reduce__(self) -> Reduced:
+        return reduced("matrix", self.to_list(), self._held.dtype.name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self._array, dtype)
@@ -298,3 +304,6 @@ def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:
     if flat.size != np.prod(shape):
         raise ValueError(f"the type has shape {shape}, but is given {flat.size} components")
     return wrap(_converted(flat.reshape(shape).tolist(), kind.dtype))
+
+
+types._Makers.matrix = construct

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from . import _core, types
+from ._pickling import Reduced, other_attributes, reduced, restores
 from ._storage import Array, Shape, Storage, zeros
 from ._unsupported import refuse
 
 
+@restores("ndarray")
 class Ndarray(Array, _core.View):
     """An array that starts at zero, and lives where kernels ran when it was made."""
 
@@ -20,8 +22,9 @@ class Ndarray(Array, _core.View):
     def grad(self) -> NoReturn:
         refuse(".grad", "automatic differentiation")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Ndarray, (self._storage, self.element_shape)
+    def __reduce__(self) -> Reduced:
+        others = other_attributes(self, ("_storage", "element_shape", "_likeness"))
+        return *reduced("ndarray", self._storage, self.element_shape), others
 
     def __repr__(self) -> str:
         return f"<ti.ndarray of {self._describe_element()}, shape {self.shape}>"
@@ -33,3 +36,6 @@ def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) ->
         refuse("needs_grad", "automatic differentiation")
     scalar, element_shape = types.split(dtype)
     return Ndarray(zeros(scalar, shape, element_shape), element_shape)
+
+
+types._Makers.ndarray = ndarray

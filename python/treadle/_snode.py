@@ -8,17 +8,25 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from ._field import as_offset
-from ._storage import Shape, as_shape
+from ._pickling import Reduced, reduced, restores
+from ._storage import Shape, as_offset, as_shape
 from ._unsupported import refuse
 from .types import MAX_RANK
 
 
+@restores("snode")
 class SNode:
     """A level of a tree. `extents` has the length so far of each axis, the innermost last."""
 
     def __init__(self, extents: dict[int, int] | None = None, above: "SNode | None" = None) -> None:
         self._extents, self._above = extents or {}, above
+
+    def __reduce__(self) -> Reduced:
+        """A copy is a plain level, so copied fields belong to no tree that can be destroyed."""
+        return reduced("snode", self._extents, self._above)
+
+    def __setstate__(self, old: dict[str, Any]) -> None:
+        SNode.__init__(self, old["_extents"], old["_above"])
 
     @property
     def shape(self) -> Shape:
@@ -70,10 +78,6 @@ class FieldsBuilder(SNode):
     def __init__(self) -> None:
         super().__init__()
         self._placed: weakref.WeakSet[Any] = weakref.WeakSet()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Copies of its fields belong to no tree that can be destroyed."""
-        return SNode, ()
 
     def _note_placed(self, field: Any) -> None:
         self._placed.add(field)

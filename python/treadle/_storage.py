@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from . import _core, _dlpack, _swaps, types
 from ._matrix import Matrix, wrap
+from ._pickling import Reduced, reduced, restores
 
 Shape = tuple[int, ...]
 
@@ -43,13 +44,21 @@ class Memory:
     def _as_bytes(self) -> "Storage":
         return Storage(self, types.u8, (self.size,), (1,))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, (self.size,), self._as_bytes().to_numpy()
+    def __reduce__(self) -> Reduced:
+        return reduced("memory", self._as_bytes().viewed().tobytes())
 
     def __setstate__(self, values: NDArray[np.uint8]) -> None:
         self._as_bytes().from_numpy(values)
 
 
+@restores("memory")
+def _memory_with(values: bytes) -> Memory:
+    made = Memory(len(values))
+    made.__setstate__(np.frombuffer(values, np.uint8))
+    return made
+
+
+@restores("storage")
 class Storage(_core.View):
     """Scalars in a `Memory`, which a kernel takes as an array. Strides and offset count bytes."""
 
@@ -116,6 +125,10 @@ class Storage(_core.View):
             return _in_c_order(self._on_host, dtype)
         return np.asarray(self._laid_over(self._fetch()), dtype, order="C")
 
+    def viewed(self) -> NDArray[Any]:
+        """The elements themselves on the host, and else a copy."""
+        return self.to_numpy() if self._on_host is None else self._on_host
+
     def from_numpy(self, values: Any) -> None:
         """Assigns to all elements as NumPy does, converting and broadcasting."""
         if self._on_host is not None:
@@ -143,9 +156,9 @@ class Storage(_core.View):
         made.from_numpy(values)
         return made
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduced:
         """A copy keeps the layout, and views that are copied together still share memory."""
-        return Storage, (self.memory, self.dtype, self.shape, self.strides, self.offset)
+        return reduced("storage", self.memory, self.dtype, self.shape, self.strides, self.offset)
 
     def _has_gaps(self) -> bool:
         return self._span != math.prod(self.shape) * self.dtype.dtype.itemsize
@@ -175,6 +188,10 @@ def as_shape(shape: int | Sequence[int]) -> Shape:
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a shape cannot be negative, but got {extents}")
     return extents
+
+
+def as_offset(offset: Any) -> Shape:
+    return () if offset is None else tuple(map(operator.index, types.as_sequence(offset)))
 
 
 def zeros(
@@ -262,9 +279,7 @@ class Array:
     @functools.cached_property
     def _likeness(self) -> tuple[Any, ...]:
         """All that the compiler sees of this as a template argument."""
-        from ._values import classify
-
-        return type(self), classify(self)
+        return type(self), self.dtype, self._storage.shape, self._offset, self.element_shape
 
     def __getitem__(self, key: Any) -> Any:
         self._note_access()

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import types
 from ._matrix import Matrix
+from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
     from ._field import StructField
@@ -54,9 +55,9 @@ class Struct:
 
     __hash__ = object.__hash__
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduced:
         """A copy of a field's element has no tie to the field."""
-        return typed, (self._type, _as_value(self)._members)
+        return reduced("struct", self._type, _as_value(self)._members)
 
     @property
     def keys(self) -> list[str]:
@@ -90,6 +91,7 @@ def _as_plain(value: Any) -> Any:
     return value.to_list() if isinstance(value, Matrix) else value
 
 
+@restores("struct")
 def typed(kind: types.StructType | None, members: dict[str, Any]) -> Struct:
     made = Struct()
     vars(made).update(_members=members, _type=kind)
@@ -138,3 +140,6 @@ def dataclass(cls: type) -> Any:
     names = ChainMap(*map(dict, map(vars, cls.__mro__[:-1])))
     methods = {name: value for name, value in names.items() if not name.endswith("__")}
     return types.StructType(members, methods, cls.__name__)
+
+
+types._Makers.struct = construct

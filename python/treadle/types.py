@@ -2,15 +2,15 @@
 
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from ._pickling import Reduced, reduced, restores
 from ._unsupported import refuse, refuse_name
 
-# Those modules need this one first, so the methods that make values and fields import them late.
 if TYPE_CHECKING:
     from ._field import Field, StructField
     from ._ndarray import Ndarray
@@ -18,6 +18,16 @@ if TYPE_CHECKING:
 MAX_RANK = 12
 MAX_COMPONENTS = 4096
 BOUNDARIES = ("unsafe", "clamp", "check")  # In the order of tr_boundary.
+
+
+class _Makers:
+    """What a type calls to make values and arrays of itself. The modules that define those build on
+    this one, and each fills in its own."""
+
+    matrix: Callable[..., Any]
+    struct: Callable[..., Any]
+    field: Callable[..., Any]
+    ndarray: Callable[..., "Ndarray"]
 
 
 class DataType:
@@ -35,8 +45,8 @@ class DataType:
     def to_string(self) -> str:
         return self.name
 
-    def __reduce__(self) -> str:
-        return self.name
+    def __reduce__(self) -> Reduced:
+        return reduced("name", "treadle.types", self.name)
 
     def __call__(self, value: Any) -> Any:
         return self.convert(np.asarray(value)).item()
@@ -118,6 +128,7 @@ def as_numbers(value: Any) -> Any:
     raise TypeError(f"expected a number, a vector or a matrix, but got {value!r}")
 
 
+@restores("matrix type")
 class MatrixType:
     """The type of a vector or a matrix. Calling it makes one. What is None may be anything."""
 
@@ -143,21 +154,22 @@ class MatrixType:
     def __repr__(self) -> str:
         return f"{'matrix' if self.ndim == 2 else 'vector'} {self.shape} of {self.dtype}"
 
-    def __call__(self, *parts: Any) -> Any:
-        from ._matrix import construct
+    def __reduce__(self) -> Reduced:
+        return reduced("matrix type", *(*self.shape, None, None)[:2], self._declared)
 
-        return construct(self, parts)
+    def __setstate__(self, old: dict[str, Any]) -> None:
+        n, m = [*old["shape"], None, None][:2]
+        MatrixType.__init__(self, n, m, old["dtype"])
+
+    def __call__(self, *parts: Any) -> Any:
+        return _Makers.matrix(self, parts)
 
     def field(self, *args: Any, **options: Any) -> "Field":
-        from ._field import field
-
-        made: Field = field(self, *args, **options)
+        made: Field = _Makers.field(self, *args, **options)
         return made
 
     def ndarray(self, shape: Any, needs_grad: bool = False) -> "Ndarray":
-        from ._ndarray import ndarray
-
-        return ndarray(self, shape, needs_grad)
+        return _Makers.ndarray(self, shape, needs_grad)
 
 
 def vector(n: int | None = None, dtype: Any = None) -> MatrixType:
@@ -177,6 +189,7 @@ def split(dtype: Any) -> tuple[DataType, tuple[int, ...]]:
     return resolve(dtype), ()
 
 
+@restores("struct type")
 class StructType:
     """The type of a struct. Calling it makes one."""
 
@@ -191,6 +204,15 @@ class StructType:
     def __repr__(self) -> str:
         return f"struct {self.__name__}({', '.join(self.members)})"
 
+    def __reduce__(self) -> Reduced:
+        return reduced("struct type", self.members, self.methods, self.__name__)
+
+    def __setstate__(self, old: dict[str, Any]) -> None:
+        StructType.__init__(self, old["members"], old["methods"], old["__name__"])
+
+    def __deepcopy__(self, memo: Any) -> "StructType":
+        return self
+
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("methods", ()):
             raise AttributeError(f"the struct type has no method '{name}'")
@@ -200,14 +222,10 @@ class StructType:
         return method.__func__ if isinstance(method, staticmethod) else method
 
     def __call__(self, *args: Any, **named: Any) -> Any:
-        from ._struct import construct
-
-        return construct(self, args, named)
+        return _Makers.struct(self, args, named)
 
     def field(self, *args: Any, **options: Any) -> "StructField":
-        from ._field import field
-
-        made: StructField = field(self, *args, **options)
+        made: StructField = _Makers.field(self, *args, **options)
         return made
 
 

@@ -1,5 +1,8 @@
-"""The folders of src depend one way."""
+"""The folders of src depend one way, and so do the modules of the Python package."""
 
+import ast
+import graphlib
+import importlib.util
 import re
 
 import pytest
@@ -31,3 +34,32 @@ def test_folder_includes_only_those_below_it(folder):
 @pytest.mark.parametrize("folder", sorted(STAGES))
 def test_stage_knows_no_other(folder):
     assert not included_by(folder) & STAGES
+
+
+def imports_in(node, package):
+    """Those inside functions count too. Those that only a type checker reads do not."""
+    if isinstance(node, ast.Import):
+        yield from ((each.name, None) for each in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+        yield from ((module, each.name) for each in node.names)
+    is_for_checker = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    for child in node.orelse if is_for_checker else ast.iter_child_nodes(node):
+        yield from imports_in(child, package)
+
+
+def test_the_python_modules_depend_one_way():
+    imports = {}
+    for path in (ROOT / "python/treadle").rglob("*.py"):
+        name = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts)
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        imports[name.removesuffix(".__init__")] = list(imports_in(tree, name.rpartition(".")[0]))
+    modules = {*imports, "treadle._core"}
+    graph = {
+        name: {
+            f"{module}.{item}" if f"{module}.{item}" in modules else module for module, item in its
+        }
+        for name, its in imports.items()
+    }
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # It raises at a cycle.
+    assert order.index("treadle.types") < order.index("treadle._field") < order.index("treadle")

@@ -14,10 +14,9 @@ import treadle as ti
 from .._dlpack import note_write
 from ._forms import Form
 from ._loops import DATA
-
-Array = Any  # A NumPy array, a JAX array or a ti.ndarray.
-Shape = tuple[int, ...]
-DType = np.dtype[Any]
+from ._types import Array as Array
+from ._types import DType as DType
+from ._types import Shape as Shape
 
 
 def is_jax(value: object) -> bool:

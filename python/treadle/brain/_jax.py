@@ -17,9 +17,9 @@ import treadle as ti
 
 from ..jax import XLACustomOp
 from ..jax._batches import apply_to_batch
-from ._arrays import Array, DType, Shape
 from ._forms import Form, fitted, form_of
 from ._loops import COLUMNS, DATA, ROWS
+from ._types import Array, DType, Shape
 
 
 @functools.cache
