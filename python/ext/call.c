@@ -138,7 +138,7 @@ static PyObject *run(const tr_kernel_object *self, const tr_call *c, void *strea
         (c->kept && !tr_announce_writes(c->kept, instance, slots)) ||
         !launch_in_turn(self, instance, variant, c->args, slots, results, &hooks))
         return NULL;
-    tr_note_departure(c, variant, slots);
+    tr_note_miss(c, variant, slots);
     return outcome(c->function, c->declaration, results);
 }
 
@@ -163,7 +163,7 @@ static PyObject *run_and_record(const tr_kernel_object *self, const tr_call *c) 
     return result;
 }
 
-/* Out of line, so that a call with a precedent does not set up its large frame. */
+/* Out of line, so that a hit in the inline cache does not set up its large frame. */
 __attribute__((noinline)) static PyObject *
 call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     tr_call c;
@@ -173,13 +173,13 @@ call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyO
     return result;
 }
 
-/* Returns whether the instance's precedent covered the call, or there was an error. */
-static bool call_as_before(const tr_kernel_object *self, tr_instance_object *instance,
-                           PyObject *const *args, PyObject **result) {
-    tr_bits slots[TR_PRECEDENT_SLOTS], results[TR_MAX_RESULTS];
+/* Returns whether the inline cache covered the call, or there was an error. */
+static bool call_cached(const tr_kernel_object *self, tr_instance_object *instance,
+                        PyObject *const *args, PyObject **result) {
+    tr_bits slots[TR_CACHED_SLOTS], results[TR_MAX_RESULTS];
     const tr_variant *variant;
-    int follows = tr_follow_precedent(instance, args, slots, &variant);
-    if (follows != 1) return follows;
+    int hit = tr_try_cache(instance, args, slots, &variant);
+    if (hit != 1) return hit;
     tr_python_hooks hooks = tr_new_hooks();
     if (launch_in_turn(self, instance->compiled, variant, NULL, slots, results, &hooks))
         *result = outcome(self->function, instance->compiled->kernel, results);
@@ -198,7 +198,7 @@ PyObject *tr_call_kernel(PyObject *object, PyObject *const *args, size_t flags,
     if (!list) return NULL;
     if (PyList_GET_SIZE(list)) {
         PyObject *instance = Py_NewRef(PyList_GET_ITEM(list, 0)), *result = NULL;
-        bool done = call_as_before(self, (tr_instance_object *)instance, args, &result);
+        bool done = call_cached(self, (tr_instance_object *)instance, args, &result);
         Py_DECREF(instance);
         if (done) return result;
     }
@@ -241,16 +241,31 @@ bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyO
     return done;
 }
 
-PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
-                         tr_arg *args) {
+PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_bits *slots) {
+    tr_instance *instance = c->instance->compiled;
+    PyObject *kept = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)tr_bound_bytes(instance));
+    if (kept) tr_bind_launch(tr_launch_in(kept), instance, variant, c->args, slots);
+    return kept;
+}
+
+static PyObject *bind(const tr_call *c, tr_bound_launch **bound) {
+    const tr_instance *instance = c->instance->compiled;
+    tr_bits slots[instance->ir->slot_count + 1];
+    memset(slots, 0, sizeof slots);
+    tr_error error;
+    if (tr_fill_slots(instance, c->args, slots, &error)) return tr_raise(&error);
+    PyObject *kept = tr_keep_launch(c, NULL, slots);
+    if (kept) *bound = tr_launch_in(kept);
+    PyObject *owner = kept ? PyTuple_Pack(2, c->instance, kept) : NULL;
+    Py_XDECREF(kept);
+    return owner;
+}
+
+PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_bound_launch **bound) {
     tr_call c;
-    PyObject *owner = NULL;
-    if (begin_call(&c, (tr_kernel_object *)kernel, PySequence_Fast_ITEMS(arguments),
-                   PyTuple_GET_SIZE(arguments), NULL)) {
-        *instance = c.instance->compiled;
-        memcpy(args, c.args, (size_t)tr_arg_count(*instance) * sizeof *args);
-        owner = Py_NewRef(c.instance);
-    }
+    bool began = begin_call(&c, (tr_kernel_object *)kernel, PySequence_Fast_ITEMS(arguments),
+                            PyTuple_GET_SIZE(arguments), NULL);
+    PyObject *owner = began ? bind(&c, bound) : NULL;
     end_call(&c);
     return owner;
 }

@@ -4,7 +4,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "driver/driver.h"
+#include "driver/bound.h"
 
 typedef struct {
     tr_options options;
@@ -138,10 +138,9 @@ bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_
 /* ---- kernel.c, call.c and shortcut.c ---- */
 extern PyTypeObject tr_kernel_type, tr_shortcut_type;
 
-/* Does all of a call but the launch. Returns what keeps the instance alive. `arguments` is a tuple,
- * and `args` has room for TR_MAX_ARGS. */
-PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_instance **instance,
-                         tr_arg *args);
+/* Does all of a call but choose the variant and launch it. Returns what keeps `*bound` and its
+ * instance alive. `arguments` is a tuple. */
+PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_bound_launch **bound);
 
 /* Does `work` in place of a call's launch. The hooks may release the interpreter's lock. */
 typedef tr_status tr_call_work(tr_instance *instance, const tr_arg *args, tr_hooks *hooks,

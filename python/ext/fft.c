@@ -3,7 +3,6 @@
 #include "hooks.h"
 #include "kernel.h"
 
-#include "base/limits.h"
 #include "driver/fft.h"
 
 /* Each plan may hold as much of the GPU's memory as its data takes. */
@@ -11,17 +10,14 @@ enum { MAX_PLANS = 8 };
 
 typedef struct {
     PyObject *owner, *arguments;
-    tr_bound_kernel kernel;
-    tr_arg args[TR_MAX_ARGS];
+    tr_bound_launch *launch;
 } binding;
 
 static bool bind(binding *b, PyObject *call) {
     PyObject *kernel;
-    tr_instance *instance;
     b->owner = NULL;
     if (PyArg_ParseTuple(call, "O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &b->arguments))
-        b->owner = tr_bind_kernel(kernel, b->arguments, &instance, b->args);
-    if (b->owner) b->kernel = (tr_bound_kernel){instance, b->args};
+        b->owner = tr_bind_kernel(kernel, b->arguments, &b->launch);
     return b->owner != NULL;
 }
 
@@ -44,13 +40,9 @@ static PyObject *spans_of(const tr_ir *ir, const tr_bits *slots) {
 static PyObject *footprint(PyObject *module, PyObject *call) {
     binding b;
     if (!bind(&b, call)) return NULL;
-    const tr_ir *ir = b.kernel.instance->ir;
-    tr_bits slots[ir->slot_count + 1];
-    tr_error error;
-    PyObject *result = tr_fill_slots(b.kernel.instance, b.args, slots, &error)
-                           ? tr_raise(&error)
-                           : Py_BuildValue("Nii", spans_of(ir, slots), ir->random_key != NULL,
-                                           ir->options.threads);
+    const tr_ir *ir = b.launch->instance->ir;
+    PyObject *result = Py_BuildValue("Nii", spans_of(ir, b.launch->slots), ir->random_key != NULL,
+                                     ir->options.threads);
     Py_DECREF(b.owner);
     return result;
 }
@@ -64,7 +56,7 @@ typedef struct {
 
 static void show(void *state) {
     showing *s = state;
-    s->code = tr_show_callback(&s->cx, s->b.kernel, (tr_end)s->end, s->capability);
+    s->code = tr_show_callback(&s->cx, s->b.launch, (tr_end)s->end, s->capability);
 }
 
 static PyObject *show_callback(PyObject *module, PyObject *args) {
@@ -89,9 +81,8 @@ static PyObject *show_callback(PyObject *module, PyObject *args) {
 /* Adds an end's arrays to a turn that has room for them. Its slots start at `first`. */
 static bool add_to_turn(const binding *b, int first, tr_buffer_use *uses, tr_bits *slots,
                         tr_turn *turn) {
-    const tr_instance *instance = b->kernel.instance;
-    tr_error error;
-    if (tr_fill_slots(instance, b->args, slots + first, &error)) return tr_raise(&error) != NULL;
+    const tr_instance *instance = b->launch->instance;
+    memcpy(slots + first, b->launch->slots, (size_t)instance->ir->slot_count * sizeof *slots);
     for (int i = 0; i < instance->ir->buffers.count; i++) {
         if (instance->uses[i].slot < 0) continue;
         uses[turn->count] = instance->uses[i];
@@ -101,7 +92,7 @@ static bool add_to_turn(const binding *b, int first, tr_buffer_use *uses, tr_bit
 }
 
 static PyObject *call_in_turn(const binding *ends, PyObject *function, PyObject *arguments) {
-    const tr_ir *load = ends[0].kernel.instance->ir, *store = ends[1].kernel.instance->ir;
+    const tr_ir *load = ends[0].launch->instance->ir, *store = ends[1].launch->instance->ir;
     tr_buffer_use uses[load->buffers.count + store->buffers.count];
     tr_bits slots[load->slot_count + store->slot_count];
     tr_turn turn = {uses, slots};
@@ -194,7 +185,7 @@ static PyObject *transform(PyObject *module, PyObject *args) {
     binding ends[TR_ENDS] = {0};
     if (!calls[1] || (bind(&ends[0], calls[0]) && bind(&ends[1], calls[1]))) {
         tr_transform_call call = {{length, rows, is_double, inverse, {real_in, real_out}},
-                                  {ends[0].kernel, ends[1].kernel},
+                                  {ends[0].launch, ends[1].launch},
                                   {(void *)(uintptr_t)in, (void *)(uintptr_t)out}};
         const tr_transform *plan = plan_for(plans, &call, ends);
         if (plan && (!runs || tr_transform_obstacle(plan) || run(plan, &call, ends)))

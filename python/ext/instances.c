@@ -25,7 +25,7 @@ static void free_instance(PyObject *object) {
     Py_XDECREF(self->templates.fields);
     Py_XDECREF(self->templates.met);
     Py_XDECREF(self->declared);
-    Py_XDECREF(self->precedent);
+    Py_XDECREF(self->cached);
     Py_TYPE(object)->tp_free(object);
 }
 
@@ -106,7 +106,7 @@ static int judge_instance(tr_call *c, const tr_instance_object *instance) {
     return tr_follow_recipe(instance->recipe, instance->compiled, c->args);
 }
 
-/* Guards can run Python code, and so other threads: the list may change between any two steps. */
+/* Guards can run Python code, and so other threads: the list may change at any moment. */
 static PyObject *find_or_make(tr_call *c) {
     PyObject *list = c->instances;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) {

@@ -14,8 +14,8 @@ typedef struct {
     PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
     tr_templates templates;
     PyObject *declared;
-    PyObject *precedent; /* Or NULL; see inline_cache.c. */
-    int departures;      /* Calls in a row that did not follow it. */
+    PyObject *cached; /* The inline cache: a kept launch, or NULL. */
+    int misses;       /* Of that, in a row. */
 } tr_instance_object;
 
 typedef struct {
@@ -56,17 +56,24 @@ PyObject *tr_find_instance(tr_call *c);
 
 /* ---- inline_cache.c ---- */
 
-enum { TR_PRECEDENT_SLOTS = 1024 }; /* A kernel that needs more has no precedent. */
+enum { TR_CACHED_SLOTS = 1024 }; /* A kernel that needs more is not cached. */
 
-/* Notes a launch that its instance's precedent did not cover. Now and then it becomes the new one. */
-void tr_note_departure(const tr_call *c, const tr_variant *variant, const tr_bits *slots);
+/* Notes a launch that missed the cache. Now and then it becomes the new entry. */
+void tr_note_miss(const tr_call *c, const tr_variant *variant, const tr_bits *slots);
 
 /* Returns 1 if a call needs only `variant` to be launched on `slots`, which it fills in; 0 if it
  * must go the whole way; and -1 for an error. `objects` has one argument for each parameter. */
-int tr_follow_precedent(tr_instance_object *instance, PyObject *const *objects, tr_bits *slots,
-                        const tr_variant **variant);
+int tr_try_cache(tr_instance_object *instance, PyObject *const *objects, tr_bits *slots,
+                 const tr_variant **variant);
 
 /* ---- call.c ---- */
+
+/* A bound launch of the call, in a bytes object. */
+PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_bits *slots);
+static inline tr_bound_launch *tr_launch_in(PyObject *kept) {
+    return (tr_bound_launch *)PyBytes_AS_STRING(kept);
+}
+
 PyObject *tr_call_kernel(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords);
 PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                          PyObject *keywords);

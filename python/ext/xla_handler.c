@@ -54,9 +54,9 @@ static const tr_xla_buffer *buffer_of(const tr_plan *plan, const batch *b, const
         [TR_I16] = TR_XLA_S16,   [TR_U16] = TR_XLA_U16, [TR_I32] = TR_XLA_S32,
         [TR_U32] = TR_XLA_U32,   [TR_I64] = TR_XLA_S64, [TR_U64] = TR_XLA_U64,
         [TR_F16] = TR_XLA_F16,   [TR_F32] = TR_XLA_F32, [TR_F64] = TR_XLA_F64};
-    const tr_arg *arg = &plan->args[link->param];
+    const tr_arg *arg = &plan->bound->args[link->param];
     /* A scalar may come in any shape of one element. */
-    bool has_shape = arg->is_array && !plan->instance->kernel->params[link->param].boxed;
+    bool has_shape = arg->is_array && !plan->bound->instance->kernel->params[link->param].boxed;
     const tr_xla_list *list = link->result >= 0 ? &b->frame->rets : &b->frame->args;
     int index = link->result >= 0 ? link->result : link->operand, first = is_mapped(b, link);
     const tr_xla_buffer *buffer = list->args[index];
@@ -93,9 +93,10 @@ static tr_status take_item(const tr_plan *plan, const batch *b, const char **add
         const char *address = addresses[i];
         if (is_mapped(b, link)) addresses[i] += link->bytes;
         slots[link->slot] = (uintptr_t)address;
-        if (plan->args[link->param].is_array) continue;
+        if (plan->bound->args[link->param].is_array) continue;
         tr_arg scalar = {link->type, .scalar.u = tr_read_element(link->type, address)};
-        if (tr_fill_scalar(plan->instance->kernel, link->param, &scalar, &slots[link->slot], error))
+        if (tr_fill_scalar(plan->bound->instance->kernel, link->param, &scalar, &slots[link->slot],
+                           error))
             return error->status;
     }
     return TR_OK;
@@ -103,12 +104,13 @@ static tr_status take_item(const tr_plan *plan, const batch *b, const char **add
 
 static void *run_on_cpu(const tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
     tr_error error;
-    const tr_variant *variant = plan->variant;
-    if (!variant && tr_choose_variant(plan->instance, slots, NULL, &variant, &error))
+    const tr_variant *variant = plan->bound->variant;
+    if (!variant && tr_choose_variant(plan->bound->instance, slots, NULL, &variant, &error))
         return to_xla(frame->api, &error);
     for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
         if (link->cleared) memset((void *)(uintptr_t)slots[link->slot], 0, link->bytes);
-    if (!tr_run_variant(plan->instance, variant, plan->args, slots, NULL, NULL, &error))
+    if (!tr_run_variant(plan->bound->instance, variant, plan->bound->args, slots, NULL, NULL,
+                        &error))
         return NULL;
     return to_xla(frame->api, &error);
 }
@@ -127,41 +129,33 @@ static void *find_stream(const tr_xla_frame *frame, void **stream) {
     return failure;
 }
 
-static void carry_on(tr_hooks *hooks) {}
-static bool never(tr_hooks *hooks) { return false; }
-static void print(tr_hooks *hooks, const char *text, size_t length) {
-    fwrite(text, 1, length, stdout);
-}
-
 /* XLA has no later moment at which to hear of an error, so a kernel that can fail is waited for. */
 static void *run_on_gpu(tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
-    tr_hooks hooks = {carry_on, never, print, .awaits_errors = true};
+    tr_hooks hooks = tr_plain_hooks(NULL);
+    hooks.awaits_errors = true;
     void *failure = find_stream(frame, &hooks.stream);
     if (failure) return failure;
     tr_error error;
     tr_bits no_results[1];
-    const tr_variant *variant = plan->variant;
-    tr_status status =
-        variant ? TR_OK : tr_choose_variant(plan->instance, plan->slots, NULL, &variant, &error);
-    if (!status) plan->variant = variant;
+    tr_status status = tr_settle_variant(plan->bound, &error);
     for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
         if (link->cleared && !status)
             status = tr_device_clear((void *)(uintptr_t)slots[link->slot], link->bytes,
                                      hooks.stream, &error);
     if (!status)
-        status =
-            tr_run_variant(plan->instance, variant, plan->args, slots, no_results, &hooks, &error);
+        status = tr_run_variant(plan->bound->instance, plan->bound->variant, plan->bound->args,
+                                slots, no_results, &hooks, &error);
     return status ? to_xla(frame->api, &error) : NULL;
 }
 
 static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
-    const tr_ir *ir = plan->instance->ir;
+    const tr_ir *ir = plan->bound->instance->ir;
     batch b = {frame, mapped};
     const char *addresses[TR_MAX_PARAMS];
     if (!find_buffers(plan, &b, addresses))
         return fail(frame, "the operands are not those that the kernel was compiled for");
     tr_bits slots[ir->slot_count + 1];
-    memcpy(slots, plan->slots, (size_t)ir->slot_count * sizeof *slots);
+    memcpy(slots, plan->bound->slots, (size_t)ir->slot_count * sizeof *slots);
     tr_error error;
     void *failure = NULL;
     for (int64_t item = 0; item < b.items && !failure; item++)

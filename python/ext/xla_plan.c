@@ -2,7 +2,6 @@
 #include "xla_plan.h"
 
 #include "analysis/overwrites.h"
-#include "base/limits.h"
 
 #include <time.h>
 
@@ -41,13 +40,10 @@ static void withdraw(tr_plan *plan) {
 
 static bool compile(tr_plan *plan) {
     tr_error error;
-    const tr_variant *variant;
     PyThreadState *released = PyEval_SaveThread();
-    tr_status status = tr_choose_variant(plan->instance, plan->slots, NULL, &variant, &error);
+    tr_status status = tr_settle_variant(plan->bound, &error);
     PyEval_RestoreThread(released);
-    if (status) return tr_raise(&error) != NULL;
-    plan->variant = variant;
-    return true;
+    return !status || tr_raise(&error);
 }
 
 /* Code for a GPU is left to the first call, since lowering for one does not need one. */
@@ -55,7 +51,7 @@ static PyObject *publish(PyObject *self, PyObject *wanted) {
     tr_plan *plan = (tr_plan *)self;
     int64_t key = PyLong_AsLongLong(wanted);
     if (PyErr_Occurred()) return NULL;
-    if (!plan->key && !plan->varies && !tr_for_gpu(plan->instance->ir) && !compile(plan))
+    if (!plan->key && !plan->varies && !tr_for_gpu(plan->bound->instance->ir) && !compile(plan))
         return NULL;
     if (!plan->key) {
         pthread_mutex_lock(&lock);
@@ -69,66 +65,41 @@ static PyObject *publish(PyObject *self, PyObject *wanted) {
 
 /* ---- Making a plan ---- */
 
-static const tr_buffer *buffer_of(const tr_instance *instance, int param) {
-    int index = 0;
-    for (int i = 0; i < param; i++) index += instance->kernel->params[i].kind == TR_ARRAY_PARAM;
-    return instance->ir->buffers.items[index];
-}
-
-static void link_scalar(tr_plan *plan, tr_link *link) {
-    const tr_instance *instance = plan->instance;
-    int index = 0;
-    for (int i = 0; i < link->param; i++)
-        index += instance->kernel->params[i].kind == TR_SCALAR_PARAM;
-    link->slot = instance->ir->params.items[index]->param.slot;
-    for (int i = 0; i < instance->claims.slots.count; i++)
-        plan->varies |= instance->claims.slots.items[i] == link->slot;
-}
-
-static bool link_array(tr_plan *plan, tr_link *link) {
-    const tr_buffer *buffer = buffer_of(plan->instance, link->param);
-    const tr_arg *arg = &plan->args[link->param];
-    if (buffer->written && link->result < 0) {
-        PyErr_Format(
-            PyExc_ValueError,
-            "%s() writes its input '%s', but JAX's arrays cannot change; make it an output, "
-            "or pair it with one in input_output_aliases",
-            plan->instance->kernel->name, buffer->name);
-        return false;
-    }
-    link->slot = buffer->slot;
-    for (int axis = 0; axis < arg->rank; axis++) link->bytes *= (size_t)arg->shape[axis];
-    return true;
-}
-
 static bool add_link(tr_plan *plan, PyObject *tuple) {
-    const tr_declaration *kernel = plan->instance->kernel;
+    const tr_instance *instance = plan->bound->instance;
     tr_link link = {0};
     int type;
     if (!PyArg_ParseTuple(tuple, "iiii", &link.param, &link.operand, &link.result, &type))
         return false;
+    const tr_place *place = &instance->places[link.param];
+    if (place->written && link.result < 0)
+        return PyErr_Format(
+            PyExc_ValueError,
+            "%s() writes its input '%s', but JAX's arrays cannot change; make it an output, "
+            "or pair it with one in input_output_aliases",
+            instance->kernel->name, place->buffer->name);
     link.type = (tr_type)type;
+    link.slot = place->slot;
     link.bytes = (size_t)tr_types[type].bytes;
+    for (int axis = 0; axis < place->rank; axis++)
+        link.bytes *= (size_t)plan->bound->args[link.param].shape[axis];
     plan->operand_count += link.operand >= 0;
     plan->result_count += link.result >= 0;
-    if (kernel->params[link.param].kind == TR_SCALAR_PARAM)
-        link_scalar(plan, &link);
-    else if (!link_array(plan, &link))
-        return false;
+    plan->varies |= place->decides;
     plan->links[plan->link_count++] = link;
     return true;
 }
 
 static void decide_clearing(tr_plan *plan) {
-    const tr_ir *ir = plan->instance->ir;
+    const tr_ir *ir = plan->bound->instance->ir;
     bool unknown[ir->slot_count + 1];
     memset(unknown, 0, sizeof unknown);
     for (int i = 0; i < plan->link_count; i++) unknown[plan->links[i].slot] = true;
     if (ir->random_key) unknown[ir->random_key->param.slot] = true;
     for (tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
-        link->cleared =
-            link->operand < 0 && link->bytes &&
-            !tr_overwrites(ir, buffer_of(plan->instance, link->param), plan->slots, unknown);
+        link->cleared = link->operand < 0 && link->bytes &&
+                        !tr_overwrites(ir, plan->bound->instance->places[link->param].buffer,
+                                       plan->bound->slots, unknown);
 }
 
 static bool is_pure_enough(const tr_instance *instance) {
@@ -141,18 +112,11 @@ static bool is_pure_enough(const tr_instance *instance) {
 }
 
 static bool bind(tr_plan *plan) {
-    tr_arg args[TR_MAX_ARGS];
-    plan->owner = tr_bind_kernel(plan->kernel, plan->arguments, &plan->instance, args);
-    if (!plan->owner || !is_pure_enough(plan->instance)) return false;
-    const tr_ir *ir = plan->instance->ir;
-    size_t bytes = (size_t)tr_arg_count(plan->instance) * sizeof *args;
-    plan->args = PyMem_Malloc(bytes);
-    plan->slots = PyMem_Calloc((size_t)ir->slot_count + 1, sizeof *plan->slots);
-    if (!plan->args || !plan->slots) return PyErr_NoMemory() != NULL;
-    memcpy(plan->args, args, bytes);
-    TR_EACH_INSIDE (n, &ir->body) plan->prints |= n->kind == TR_REPORT && !tr_fails(ir, n);
-    tr_error error;
-    return !tr_fill_slots(plan->instance, args, plan->slots, &error) || tr_raise(&error);
+    plan->owner = tr_bind_kernel(plan->kernel, plan->arguments, &plan->bound);
+    if (!plan->owner || !is_pure_enough(plan->bound->instance)) return false;
+    const tr_ir *ir = plan->bound->instance->ir;
+    TR_EACH_INSIDE (n, &ir->body) plan->prints |= tr_prints(ir, n);
+    return true;
 }
 
 static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -187,8 +151,6 @@ static void free_plan(PyObject *self) {
     PyObject_GC_UnTrack(self);
     if (plan->weak_references) PyObject_ClearWeakRefs(self);
     if (plan->key) withdraw(plan);
-    PyMem_Free(plan->args);
-    PyMem_Free(plan->slots);
     Py_XDECREF(plan->owner);
     Py_XDECREF(plan->arguments);
     Py_XDECREF(plan->kernel);
@@ -199,13 +161,12 @@ static void free_plan(PyObject *self) {
 
 static PyObject *is_current(PyObject *self, PyObject *unused) {
     const tr_plan *plan = (tr_plan *)self;
-    tr_arg args[TR_MAX_ARGS];
-    tr_instance *instance;
-    PyObject *owner = tr_bind_kernel(plan->kernel, plan->arguments, &instance, args);
+    tr_bound_launch *now;
+    PyObject *owner = tr_bind_kernel(plan->kernel, plan->arguments, &now);
     if (!owner) return NULL;
-    bool same = owner == plan->owner;
-    for (int i = instance->kernel->param_count; same && i < tr_arg_count(instance); i++)
-        same = args[i].scalar.u == plan->args[i].scalar.u;
+    bool same = now->instance == plan->bound->instance;
+    for (int i = now->instance->kernel->param_count; same && i < now->instance->arg_count; i++)
+        same = now->args[i].scalar.u == plan->bound->args[i].scalar.u;
     Py_DECREF(owner);
     return PyBool_FromLong(same);
 }
@@ -213,13 +174,13 @@ static PyObject *is_current(PyObject *self, PyObject *unused) {
 static PyObject *describe(PyObject *self, PyObject *unused) {
     const tr_plan *plan = (tr_plan *)self;
     tr_error error;
-    char *text = tr_show_instance(plan->instance, plan->args, "ir", &error);
+    char *text = tr_show_instance(plan->bound->instance, plan->bound->args, "ir", &error);
     if (!text) return tr_raise(&error);
-    const tr_ir *ir = plan->instance->ir;
+    const tr_ir *ir = plan->bound->instance->ir;
     PyObject *description =
-        Py_BuildValue("yy#ii", text, (const char *)plan->slots,
-                      (Py_ssize_t)((size_t)ir->slot_count * sizeof *plan->slots), ir->options.arch,
-                      ir->options.fast_math);
+        Py_BuildValue("yy#ii", text, (const char *)plan->bound->slots,
+                      (Py_ssize_t)((size_t)ir->slot_count * sizeof *plan->bound->slots),
+                      ir->options.arch, ir->options.fast_math);
     free(text);
     return description;
 }
@@ -229,13 +190,13 @@ static PyObject *get_prints(PyObject *self, void *unused) {
 }
 
 static PyObject *get_draws(PyObject *self, void *unused) {
-    return PyBool_FromLong(((tr_plan *)self)->instance->ir->random_key != NULL);
+    return PyBool_FromLong(((tr_plan *)self)->bound->instance->ir->random_key != NULL);
 }
 
 static PyObject *explain(PyObject *self, PyObject *unused) {
     const tr_plan *plan = (tr_plan *)self;
     tr_error error;
-    char *loops = tr_show_instance(plan->instance, plan->args, NULL, &error);
+    char *loops = tr_show_instance(plan->bound->instance, plan->bound->args, NULL, &error);
     PyObject *text = loops ? PyUnicode_FromFormat("%s", loops) : tr_raise(&error);
     free(loops);
     for (const tr_link *link = plan->links; text && link < plan->links + plan->link_count; link++) {
@@ -243,9 +204,9 @@ static PyObject *explain(PyObject *self, PyObject *unused) {
         const char *start = link->operand >= 0 ? "is updated in place"
                             : link->cleared    ? "is set to zero first"
                                                : "is overwritten, so it is not cleared";
-        Py_SETREF(text,
-                  PyUnicode_FromFormat("%Uoutput '%s' %s\n", text,
-                                       plan->instance->kernel->params[link->param].name, start));
+        Py_SETREF(text, PyUnicode_FromFormat(
+                            "%Uoutput '%s' %s\n", text,
+                            plan->bound->instance->kernel->params[link->param].name, start));
     }
     return text;
 }

@@ -17,14 +17,11 @@ typedef struct {
 typedef struct tr_plan {
     PyObject ob_base;
     PyObject *kernel, *arguments, *owner; /* See tr_bind_kernel. */
-    tr_instance *instance;
-    tr_arg *args;
-    tr_bits *slots;
+    tr_bound_launch *bound;
     tr_link links[TR_MAX_PARAMS];
     int link_count, operand_count, result_count;
     bool prints;
     bool varies; /* An operand may decide which variant runs. */
-    const tr_variant *_Atomic variant;
 
     int64_t key; /* 0 until it is published. */
     struct tr_plan *next;

@@ -4,7 +4,6 @@
 
 #include "export/export.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The sizes that `tr_inspect` assumes when it is given no arguments. */
@@ -178,19 +177,12 @@ tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *re
     return TR_OK;
 }
 
-static void ignore_wait(tr_hooks *hooks) {}
-static bool never_interrupted(tr_hooks *hooks) { return false; }
-
-static void print_to_stdout(tr_hooks *hooks, const char *text, size_t length) {
-    fwrite(text, 1, length, stdout);
-}
-
 tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void *stream,
                           tr_error *error) {
     if (kernel->declaration->result_count)
         return tr_report(error, TR_TYPE_ERROR, NULL, "%s() returns a value, so it needs tr_launch",
                          kernel->declaration->name);
-    tr_hooks hooks = {ignore_wait, never_interrupted, print_to_stdout, stream, NULL};
+    tr_hooks hooks = tr_plain_hooks(stream);
     tr_bits no_results[1];
     tr_instance *instance = instance_for(kernel, args, count, error);
     return instance ? tr_run_instance(instance, args, no_results, &hooks, error) : error->status;

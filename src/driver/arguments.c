@@ -116,20 +116,15 @@ static tr_status fill_array(const tr_ir *ir, const tr_buffer *buffer, const tr_a
 
 tr_status tr_fill_slots(const tr_instance *instance, const tr_arg *args, tr_bits *slots,
                         tr_error *error) {
-    const tr_declaration *kernel = instance->kernel;
-    tr_buffer *const *buffer = instance->ir->buffers.items;
-    tr_node *const *scalar = instance->ir->params.items;
     tr_status status = TR_OK;
-    for (int i = 0; !status && i < kernel->param_count + instance->binding.fields.count; i++) {
-        if (i >= kernel->param_count || kernel->params[i].kind == TR_ARRAY_PARAM) {
-            status = fill_array(instance->ir, *buffer, &args[i], slots + (*buffer)->slot, error);
-            buffer++;
-        } else if (kernel->params[i].kind == TR_SCALAR_PARAM) {
-            status = tr_fill_scalar(kernel, i, &args[i], slots + (*scalar++)->param.slot, error);
-        }
+    for (int i = 0; !status && i < instance->arg_count; i++) {
+        const tr_place *p = &instance->places[i];
+        if (p->buffer)
+            status = fill_array(instance->ir, p->buffer, &args[i], slots + p->slot, error);
+        else if (p->type)
+            status = tr_fill_scalar(instance->kernel, i, &args[i], slots + p->slot, error);
+        else if (p->slot >= 0)
+            slots[p->slot] = args[i].scalar.u;
     }
-    for (int i = 0; i < instance->binding.hidden.count; i++)
-        slots[instance->binding.hidden.items[i]->param->param.slot] =
-            args[kernel->param_count + instance->binding.fields.count + i].scalar.u;
     return status;
 }

@@ -36,15 +36,13 @@ static tester describe_call(tr_ctx *cx, tr_instance *instance, const tr_arg *arg
     const tr_ir *ir = instance->ir;
     tester t = {cx,
                 instance,
-                tr_copy(cx, args, (size_t)tr_arg_count(instance) * sizeof *args),
+                tr_copy(cx, args, (size_t)instance->arg_count * sizeof *args),
                 TR_NEW(cx, tr_arg *, ir->buffers.count),
                 .slots = TR_NEW(cx, tr_bits, ir->slot_count + 1),
                 .layouts = TR_NEW(cx, tr_layout, ir->buffers.count),
                 .regions = TR_NEW(cx, region, ir->buffers.count)};
     for (int i = 0; i < instance->kernel->param_count + instance->binding.fields.count; i++)
-        if (i >= instance->kernel->param_count ||
-            instance->kernel->params[i].kind == TR_ARRAY_PARAM)
-            t.arrays[t.array_count++] = &t.args[i];
+        if (instance->places[i].buffer) t.arrays[t.array_count++] = &t.args[i];
     require(&t, tr_fill_slots(instance, args, t.slots, cx->error));
     tr_find_layouts(instance->uses, ir->buffers.count, t.slots, t.layouts);
     return t;

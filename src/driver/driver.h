@@ -47,13 +47,27 @@ typedef struct {
 typedef struct tr_race tr_race;
 typedef tr_race *_Atomic tr_races;
 
+/* Where one argument of a launch goes. */
+typedef struct {
+    const tr_buffer *buffer; /* NULL unless it is an array. */
+    int slot;                /* -1 for a template. */
+    tr_type type;            /* TR_VOID for a template or a hidden argument. */
+    int rank;
+    bool written;
+    bool decides;        /* A scalar whose value the choice of variant rests on. */
+    bool is_fixed;       /* Or the choice of instance may, so another value needs another look. */
+    int64_t least, most; /* Of an integer's type. */
+} tr_place;
+
 enum { TR_MEMOS = 4 }; /* A program often gives one kernel a few shapes in turn. */
 
 typedef struct {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
     const tr_ir *ir;
-    tr_buffer_use *uses; /* By buffer. */
+    tr_buffer_use *uses;    /* By buffer. */
+    const tr_place *places; /* By argument. */
+    int arg_count;
     tr_claims claims;
     tr_binding binding;
     tr_dims *element_shapes;        /* By parameter. */
@@ -66,38 +80,51 @@ typedef struct {
     tr_races *races; /* Those that have been warned of. */
 } tr_instance;
 
-/* In each of these, `args` has an entry for every parameter, that of a template being ignored.
- * Those that launch or show an instance want one more for each of `binding.fields`, and then
- * one for each of `binding.hidden`: an i64 or an f64. */
+/* ---- instance.c. `args` has an entry for every parameter, that of a template being ignored. To
+ * launch or show an instance, it goes on with one for each of `binding.fields`, an i64 or an f64 for
+ * each of `binding.hidden`, and an array for each buffer that a rewrite added. ---- */
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
                              const tr_value *templates, tr_error *error);
 /* The same, for large calls whatever `args` are. The kernel has no templates. */
 tr_instance *tr_new_large_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
                                    tr_error *error);
+
+/* Makes an instance from a copy of another's IR, which `rewrite` changes. It may add arrays to the
+ * arguments, with tr_add_buffer. What it adds gets range checks and alias analysis like the rest. The
+ * parent shares its buffers with the result, and must outlive it. */
+typedef void tr_rewrite(tr_ir *ir, void *state);
+tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, void *state,
+                                tr_error *error);
 void tr_free_instance(tr_instance *instance);
 bool tr_instance_fits(const tr_instance *instance, const tr_arg *args);
 void tr_find_long_loops(tr_instance *instance);
-tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
-                          tr_hooks *hooks, tr_error *error);
 
-static inline int tr_arg_count(const tr_instance *instance) {
-    return instance->kernel->param_count + instance->binding.fields.count +
-           instance->binding.hidden.count;
-}
+/* ---- variant.c ---- */
 
-/* The two halves of tr_run_instance, for a caller that knows when a variant still serves. A variant
- * of NULL, with no error, stands for the interpreter. */
+/* A variant of NULL, with no error, stands for the interpreter. */
 tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
                             const tr_variant **variant, tr_error *error);
+void tr_free_variants(tr_variant *first);
+
+/* One compilation runs at a time, and fork() waits for it. */
+void tr_lock_compiler(void);
+void tr_unlock_compiler(void);
+
+/* ---- launch.c. Each of the first three does the next one's work, and more. ---- */
+
+/* Fills the slots, chooses the variant and waits for its turn. */
+tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
+                          tr_hooks *hooks, tr_error *error);
+/* Draws the key for ti.random. */
 tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
                          tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error);
-
-/* As tr_run_variant, but the slots already hold the key for ti.random. */
 tr_status tr_launch_variant(const tr_instance *instance, const tr_variant *variant,
                             const tr_arg *args, const tr_bits *slots, tr_bits *results,
                             tr_hooks *hooks, tr_error *error);
-
 void tr_run_machine_code(const tr_variant *variant, tr_run *run);
+
+/* For a host that has no lock to release and no interrupts, and prints to stdout. */
+tr_hooks tr_plain_hooks(void *stream);
 
 /* The text for a stage of tr_inspect, or for tr_explain if `stage` is NULL. The caller frees it. */
 char *tr_show_instance(tr_instance *instance, const tr_arg *args, const char *stage,
@@ -162,7 +189,3 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
 /* ---- cache.c. Failures only cost a compile, so none is reported. ---- */
 tr_blob tr_cache_load(tr_ctx *cx, const char *key);
 void tr_cache_store(tr_ctx *cx, const char *key, tr_blob object);
-
-/* ---- instance.c. One compilation runs at a time, and fork() waits for it. ---- */
-void tr_lock_compiler(void);
-void tr_unlock_compiler(void);

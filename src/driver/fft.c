@@ -25,22 +25,19 @@ typedef struct {
 
 /* ---- Callbacks ---- */
 
-static const char *array_on_host(tr_bound_kernel k) {
-    const tr_declaration *kernel = k.instance->kernel;
-    tr_buffer *const *buffer = k.instance->ir->buffers.items;
-    for (int i = 0; i < kernel->param_count + k.instance->binding.fields.count; i++) {
-        if (i < kernel->param_count && kernel->params[i].kind != TR_ARRAY_PARAM) continue;
-        const tr_buffer *b = *buffer++;
-        if (!k.args[i].on_device && (b->read || b->written)) return b->name;
+static const char *array_on_host(const tr_bound_launch *k) {
+    for (int i = 0; i < k->instance->arg_count; i++) {
+        const tr_buffer *b = k->instance->places[i].buffer;
+        if (b && !k->args[i].on_device && (b->read || b->written)) return b->name;
     }
     return NULL;
 }
 
 /* All that a callback's code, or the lack of one, depends on besides the instance. */
-static tr_blob key_of(tr_ctx *cx, tr_bound_kernel k) {
-    tr_launch_facts facts = tr_find_facts(cx, k.instance, k.args, TR_CUDA);
-    size_t layouts = (size_t)k.instance->ir->buffers.count * sizeof(tr_layout);
-    size_t claims = (size_t)k.instance->claims.proof.claim_count;
+static tr_blob key_of(tr_ctx *cx, const tr_bound_launch *k) {
+    tr_launch_facts facts = tr_find_facts(cx, k->instance, k->args, TR_CUDA);
+    size_t layouts = (size_t)k->instance->ir->buffers.count * sizeof(tr_layout);
+    size_t claims = (size_t)k->instance->claims.proof.claim_count;
     char *key = tr_alloc(cx, layouts + claims + 1);
     memcpy(key, facts.layouts, layouts);
     memcpy(key + layouts, facts.holds, claims);
@@ -48,9 +45,9 @@ static tr_blob key_of(tr_ctx *cx, tr_bound_kernel k) {
     return (tr_blob){key, layouts + claims + 1};
 }
 
-static const tr_ir *callback_ir(tr_ctx *cx, tr_bound_kernel k) {
-    tr_launch_facts facts = tr_find_facts(cx, k.instance, k.args, TR_CUDA);
-    return tr_specialise_as_callback(cx, k.instance, facts.layouts, facts.holds);
+static const tr_ir *callback_ir(tr_ctx *cx, const tr_bound_launch *k) {
+    tr_launch_facts facts = tr_find_facts(cx, k->instance, k->args, TR_CUDA);
+    return tr_specialise_as_callback(cx, k->instance, facts.layouts, facts.holds);
 }
 
 static tr_blob code_of(const tr_ir *ir, tr_end end, int capability) {
@@ -61,7 +58,7 @@ static tr_blob code_of(const tr_ir *ir, tr_end end, int capability) {
                       : (tr_blob){text, strlen(text)};
 }
 
-tr_blob tr_show_callback(tr_ctx *cx, tr_bound_kernel kernel, tr_end end, int capability) {
+tr_blob tr_show_callback(tr_ctx *cx, const tr_bound_launch *kernel, tr_end end, int capability) {
     return code_of(callback_ir(cx, kernel), end, capability);
 }
 
@@ -98,12 +95,12 @@ static void plan(void *state) {
     const planning *p = state;
     tr_transform *t = p->transform;
     t->plan.shape = p->call->shape;
-    if (!p->call->ends[TR_LOAD_END].instance) {
+    if (!p->call->ends[TR_LOAD_END]) {
         make_plan(t, NULL);
         return;
     }
     for (tr_end end = 0; end < TR_ENDS; end++) {
-        t->instances[end] = p->call->ends[end].instance;
+        t->instances[end] = p->call->ends[end]->instance;
         t->keys[end] = key_of(&t->cx, p->call->ends[end]);
     }
     tr_attempt(&t->cx, &t->obstacle, fuse, state);
@@ -161,7 +158,8 @@ bool tr_transform_serves(const tr_transform *t, const tr_transform_call *call) {
         a->inverse != b->inverse)
         return false;
     for (tr_end end = 0; end < TR_ENDS; end++)
-        if (a->is_real[end] != b->is_real[end] || t->instances[end] != call->ends[end].instance)
+        if (a->is_real[end] != b->is_real[end] ||
+            t->instances[end] != (call->ends[end] ? call->ends[end]->instance : NULL))
             return false;
     if (!t->instances[TR_LOAD_END]) return true;
     comparing c = {.transform = t, .call = call};
@@ -176,7 +174,8 @@ static bool send_arguments(const tr_transform *t, const tr_transform_call *call,
     const tr_ir *ir = t->irs[end];
     if (!ir) return true;
     tr_bits params[TR_SLOT_PARAMS + ir->slot_count], *slots = params + TR_SLOT_PARAMS;
-    if (tr_fill_slots(t->instances[end], call->ends[end].args, slots, error)) return false;
+    memcpy(slots, call->ends[end]->slots,
+           (size_t)t->instances[end]->ir->slot_count * sizeof *slots);
     if (ir->random_key) slots[ir->random_key->param.slot] = tr_next_key();
     params[TR_SITES_PARAM] = (uintptr_t)ir->sites.items;
     return tr_send_params(t->callbacks[end].arguments, params, ir->slot_count, call->stream, error);

@@ -3,18 +3,13 @@
 #pragma once
 
 #include "cuda/cufft.h"
-#include "driver/driver.h"
+#include "driver/bound.h"
 
-typedef struct {
-    const tr_instance *instance;
-    const tr_arg *args;
-} tr_bound_kernel;
-
-/* One call. Without instances, cuFFT itself reads and writes `data`. With them it may still use
+/* One call. Without `ends`, cuFFT itself reads and writes `data`. With them it may still use
  * that memory between its passes. */
 typedef struct {
     tr_fft_shape shape;
-    tr_bound_kernel ends[TR_ENDS];
+    const tr_bound_launch *ends[TR_ENDS];
     void *data[TR_ENDS];
     void *stream;
 } tr_transform_call;
@@ -35,4 +30,4 @@ tr_status tr_run_transform(const tr_transform *transform, const tr_transform_cal
 
 /* A callback's CUDA text or, for a `capability` other than 0, its LTO-IR. It needs no GPU. The
  * caller holds the compiler's lock. */
-tr_blob tr_show_callback(tr_ctx *cx, tr_bound_kernel kernel, tr_end end, int capability);
+tr_blob tr_show_callback(tr_ctx *cx, const tr_bound_launch *kernel, tr_end end, int capability);

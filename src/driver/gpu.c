@@ -106,13 +106,11 @@ static int64_t blocks_for(const tr_ir *ir, const tr_node *launch, const tr_devic
 
 static int list_host_arrays(const tr_instance *instance, const tr_ir *ir, const tr_arg *args,
                             tr_host_array *out) {
-    const tr_declaration *kernel = instance->kernel;
     int count = 0;
-    for (int i = 0, k = 0; i < kernel->param_count + instance->binding.fields.count; i++) {
-        if (i < kernel->param_count && kernel->params[i].kind != TR_ARRAY_PARAM) continue;
-        const tr_layout *layout = &ir->layouts[k];
-        const tr_buffer *b = ir->buffers.items[k++];
-        if (args[i].on_device || !(b->read || b->written)) continue;
+    for (int i = 0; i < instance->arg_count; i++) {
+        const tr_buffer *b = instance->places[i].buffer;
+        if (!b || args[i].on_device || !(b->read || b->written)) continue;
+        const tr_layout *layout = &ir->layouts[b->index];
         out[count++] = (tr_host_array){b->slot, b->rank, tr_types[b->type].bytes, b->written,
                                        layout->c_order || layout->fortran_order};
     }

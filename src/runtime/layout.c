@@ -1,4 +1,4 @@
-/* This runs on every launch. */
+/* Alias analysis at run time, and the other facts of a layout. This runs on every launch. */
 #include "runtime/layout.h"
 
 #include "base/limits.h"
@@ -215,14 +215,15 @@ static uint64_t cache_bytes(void) {
 
 void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
                      tr_layout *layouts) {
-    view views[TR_MAX_ARRAYS];
+    view views[buffer_count + 1];
     uint64_t total = 0;
-    int count = 0; /* Shared locals come after the arrays. */
+    int count = 0; /* Up to the last array. */
     for (int i = 0; i < buffer_count; i++) {
         memset(&layouts[i], 0, sizeof *layouts);
         layouts[i].group = (int16_t)i;
         layouts[i].unit_axis = (int8_t)(buffers[i].slot < 0 ? buffers[i].rank - 1 : -1);
         if (buffers[i].slot < 0) continue;
+        while (count < i) views[count++] = (view){0};
         views[count++] = measure(&buffers[i], slots + buffers[i].slot, &layouts[i]);
         total += views[i].end - views[i].first;
     }
@@ -243,8 +244,10 @@ void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bi
 }
 
 bool tr_lie_plainly(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots) {
-    uint64_t first[TR_MAX_ARRAYS], end[TR_MAX_ARRAYS];
-    for (int i = 0; i < buffer_count && buffers[i].slot >= 0; i++) {
+    uint64_t first[buffer_count + 1], end[buffer_count + 1];
+    for (int i = 0; i < buffer_count; i++) {
+        first[i] = end[i] = 0;
+        if (buffers[i].slot < 0) continue;
         int bytes = tr_types[buffers[i].type].bytes;
         if (slots[buffers[i].slot] & (uint64_t)(bytes - 1)) return false;
         tr_find_span(slots + buffers[i].slot, buffers[i].rank, bytes, &first[i], &end[i]);

@@ -8,6 +8,7 @@ function(add_c_test name source)
 endfunction()
 
 add_c_test(api api.c)
+add_c_test(derived derived.c)
 add_c_test(llvm llvm.c)
 add_c_test(proof proof.c)
 add_c_test(threads threads.c)
