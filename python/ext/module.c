@@ -61,7 +61,12 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     tr_python.options = options;
     tr_python.generation++;
     has_chosen_threads = threads;
-    Py_RETURN_NONE;
+    return PyLong_FromLong(options.threads);
+}
+
+static PyObject *has_cuda(PyObject *module, PyObject *nothing) {
+    tr_error error;
+    return PyBool_FromLong(!tr_resolve_options(&(tr_options){.arch = TR_CUDA}, &error));
 }
 
 static PyObject *share_cores(PyObject *module, PyObject *args) {
@@ -120,7 +125,9 @@ static PyObject *unsupported_feature(PyObject *module, PyObject *args) {
 static PyMethodDef functions[] = {
     {"unsupported_feature", unsupported_feature, METH_VARARGS,
      "What a name like ti.ad is part of."},
-    {"configure", configure, METH_VARARGS, "Sets the options, so that every kernel compiles anew."},
+    {"configure", configure, METH_VARARGS,
+     "Sets the options, so that every kernel compiles anew. Returns the number of threads."},
+    {"has_cuda", has_cuda, METH_NOARGS, "Whether kernels could run on a GPU."},
     {"share_cores", share_cores, METH_VARARGS,
      "share_cores(cores, processes) lowers the default number of threads."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},

@@ -3,11 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _core, math, profiler, types
+from . import _core, ad, math, profiler, types, ui
 from ._builtins import (
     abs,
     acos,
     asin,
+    assume_in_range,
     atan2,
     atomic_add,
     atomic_and,
@@ -19,6 +20,8 @@ from ._builtins import (
     atomic_xor,
     bit_cast,
     bit_shr,
+    block_local,
+    cache_read_only,
     cast,
     ceil,
     cos,
@@ -28,9 +31,11 @@ from ._builtins import (
     grouped,
     log,
     loop_config,
+    loop_unique,
     max,
     min,
     ndrange,
+    no_activate,
     one,
     polar_decompose,
     popcnt,
@@ -49,6 +54,7 @@ from ._builtins import (
     static,
     static_assert,
     static_print,
+    stop_grad,
     svd,
     sym_eig,
     tan,
@@ -59,11 +65,21 @@ from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel, ScheduleError
 from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
+from ._kinds import MatrixField, MatrixNdarray, ScalarField, ScalarNdarray, VectorNdarray
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray, ndarray
 from ._pickling import restore
 from ._schedule import Schedule
-from ._settings import Arch, init, reset, sync
+from ._settings import (
+    LOG_LEVELS,
+    Arch,
+    cfg,
+    init,
+    is_logging_effective,
+    reset,
+    set_logging_level,
+    sync,
+)
 from ._snode import (
     FieldsBuilder,
     SNode,
@@ -148,15 +164,25 @@ else:
 
 __version__ = _core.version
 
-cpu = x64 = arm64 = Arch.cpu
+cpu = x64 = x86_64 = arm64 = Arch.cpu
 gpu = Arch.gpu
 cuda = Arch.cuda
 vulkan = Arch.vulkan
 metal = Arch.metal
 opengl = Arch.opengl
+gles = Arch.gles
+dx11 = Arch.dx11
+dx12 = Arch.dx12
+amdgpu = Arch.amdgpu
 
 # For ti.init(log_level=...).
-TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = "trace", "debug", "info", "warn", "error", "critical"
+TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = LOG_LEVELS
+
+# What treadle raises where Taichi raises these.
+TaichiCompilationError = TaichiSyntaxError = TaichiNameError = TaichiTypeError = CompileError
+TaichiRuntimeError = RuntimeError
+TaichiRuntimeTypeError = TypeError
+TaichiAssertionError = AssertionError
 
 __all__ = [
     "CRITICAL",
@@ -171,17 +197,32 @@ __all__ = [
     "Kernel",
     "Layout",
     "Matrix",
+    "MatrixField",
+    "MatrixNdarray",
     "Ndarray",
     "SNode",
+    "ScalarField",
+    "ScalarNdarray",
     "Schedule",
     "ScheduleError",
     "Struct",
     "StructField",
+    "TaichiAssertionError",
+    "TaichiCompilationError",
+    "TaichiNameError",
+    "TaichiRuntimeError",
+    "TaichiRuntimeTypeError",
+    "TaichiSyntaxError",
+    "TaichiTypeError",
     "Vector",
+    "VectorNdarray",
     "abs",
     "acos",
+    "ad",
+    "amdgpu",
     "arm64",
     "asin",
+    "assume_in_range",
     "atan2",
     "atomic_add",
     "atomic_and",
@@ -194,13 +235,18 @@ __all__ = [
     "axes",
     "bit_cast",
     "bit_shr",
+    "block_local",
+    "cache_read_only",
     "cast",
     "ceil",
+    "cfg",
     "cos",
     "cpu",
     "cuda",
     "data_oriented",
     "dataclass",
+    "dx11",
+    "dx12",
     "eig",
     "exp",
     "f16",
@@ -212,6 +258,7 @@ __all__ = [
     "float64",
     "floor",
     "func",
+    "gles",
     "gpu",
     "grouped",
     "hex_to_rgb",
@@ -232,6 +279,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "is_logging_effective",
     "j",
     "jk",
     "jkl",
@@ -243,12 +291,14 @@ __all__ = [
     "l",
     "log",
     "loop_config",
+    "loop_unique",
     "math",
     "max",
     "metal",
     "min",
     "ndarray",
     "ndrange",
+    "no_activate",
     "one",
     "opengl",
     "polar_decompose",
@@ -268,12 +318,14 @@ __all__ = [
     "rsqrt",
     "scratch",
     "select",
+    "set_logging_level",
     "sin",
     "solve",
     "sqrt",
     "static",
     "static_assert",
     "static_print",
+    "stop_grad",
     "svd",
     "sym_eig",
     "sync",
@@ -286,6 +338,7 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "ui",
     "uint1",
     "uint8",
     "uint16",
@@ -293,6 +346,7 @@ __all__ = [
     "uint64",
     "vulkan",
     "x64",
+    "x86_64",
     "zero",
 ]
 

@@ -150,3 +150,11 @@ eig = Builtin("eig")
 zero = Builtin("zero")
 one = Builtin("one")
 solve = Builtin("solve")
+
+# Hints, which change no result and are ignored.
+assume_in_range = Builtin("assume_in_range")
+block_local = Builtin("block_local")
+cache_read_only = Builtin("cache_read_only")
+loop_unique = Builtin("loop_unique")
+no_activate = Builtin("no_activate")
+stop_grad = Builtin("stop_grad")

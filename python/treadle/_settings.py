@@ -5,21 +5,29 @@ import enum
 import functools
 import operator
 import sys
+import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core, profiler, types
-from ._unsupported import refuse
 
 
 class Arch(enum.Enum):
-    cpu = enum.auto()
-    gpu = enum.auto()
-    cuda = enum.auto()
-    vulkan = enum.auto()
-    metal = enum.auto()
-    opengl = enum.auto()
+    cpu = x64 = x86_64 = arm64 = 1
+    gpu, cuda, vulkan, metal, opengl, gles, dx11, dx12, amdgpu = range(2, 11)
+
+    def __contains__(self, arch: object) -> bool:
+        """In Taichi `ti.gpu` is a list, and programs ask whether `arch in ti.gpu`."""
+        return self is Arch.gpu and isinstance(arch, Arch) and arch is not Arch.cpu
+
+    @staticmethod
+    def named(arch: "Arch | str") -> "Arch":
+        if isinstance(arch, Arch):
+            return arch
+        if isinstance(arch, str) and arch in Arch.__members__:
+            return Arch[arch]
+        raise TypeError(f"arch must be one such as ti.cpu, or a list of them, not {arch!r}")
 
 
 # The values of tr_arch and of tr_bounds.
@@ -29,18 +37,49 @@ BOUNDS = {True: 0, "clamp": 1, False: 2}
 
 # Options of Taichi's that tune its logging, memory pools or compiler, and so change no result.
 WITHOUT_EFFECT = frozenset(
-    """advanced_optimization cfg_optimization cpu_block_dim_adaptive default_cpu_block_dim
-    default_gpu_block_dim device_memory_GB device_memory_fraction gdb_trigger
-    log_level make_block_local make_thread_local num_compile_threads offline_cache_cleaning_factor
+    """_test_mode ad_stack_size advanced_optimization allow_nv_shader_extension
+    auto_mesh_local_default_occupacy cache_loop_invariant_global_vars cfg_optimization
+    cpu_block_dim_adaptive cuda_stack_limit default_cpu_block_dim default_gpu_block_dim
+    demote_dense_struct_fors demote_no_access_mesh_fors detect_read_only device_memory_GB
+    device_memory_fraction experimental_auto_mesh_local flatten_if force_scalarize_matrix
+    gdb_trigger gpu_max_reg half2_vectorization log_level lower_access make_block_local
+    make_cpu_multithreading_loop make_mesh_block_local make_thread_local max_block_dim
+    mesh_localize_all_attr_mappings mesh_localize_from_end_mapping mesh_localize_to_end_mapping
+    move_loop_invariant_outside_if num_compile_threads offline_cache_cleaning_factor
     offline_cache_cleaning_policy offline_cache_file_path offline_cache_max_size_of_files opt_level
-    print_ir saturating_grid_dim unrolling_limit verbose""".split()
+    optimize_mesh_reordered_mapping print_accessor_ir print_full_traceback print_ir
+    print_ir_dbg_info print_kernel_amdgcn print_kernel_asm print_kernel_llvm_ir
+    print_kernel_llvm_ir_optimized print_preprocessed_ir print_struct_llvm_ir
+    quant_opt_atomic_demotion quant_opt_store_fusion real_matrix_scalarize require_version
+    saturating_grid_dim simplify_after_lower_access simplify_before_lower_access timeline
+    unrolling_limit use_llvm verbose verbose_kernel_launches vk_api_version""".split()
 )
 
 
+class Config:
+    """`ti.cfg`: the options in force. One without effect is None unless it was given."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in WITHOUT_EFFECT:
+            raise AttributeError(f"ti.init has no option '{name}'")
+        return None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in WITHOUT_EFFECT:
+            raise AttributeError(f"setting ti.cfg.{name} would do nothing; pass it to ti.init")
+        vars(self)[name] = value
+
+    def _reset(self, **given: Any) -> None:
+        vars(self).clear()
+        vars(self).update(init.__kwdefaults__ or {}, arch=Arch.cpu)
+        vars(self).update(given, default_fp=types.resolve(float), default_ip=types.resolve(int))
+        vars(self).update(default_up=types.resolve(types.Unsigned))
+
+
 def init(
-    arch: Arch | Sequence[Arch] | None = None,
-    default_fp: Any = types.f32,
-    default_ip: Any = types.i32,
+    arch: Arch | str | Sequence[Arch | str] | None = None,
+    default_fp: Any = None,
+    default_ip: Any = None,
     *,
     cpu_max_num_threads: int | None = None,
     check_out_of_bound: bool | str = True,
@@ -51,19 +90,18 @@ def init(
     debug: bool = False,
     interpret: bool = False,
     random_seed: int | None = None,
+    short_circuit_operators: bool = True,
     **without_effect: Any,
 ) -> None:
     """Sets the options for all kernels, which compile anew. Without a call, the defaults hold.
 
     docs/python.md describes each option.
     """
-    if asked := without_effect.keys() & {"ad_stack_size", "validate_autodiff"}:
-        refuse(min(asked), "automatic differentiation")
+    given = {name: value for name, value in locals().items() if name != "without_effect"}
     if unknown := without_effect.keys() - WITHOUT_EFFECT:
         raise TypeError(f"init() got an unexpected keyword argument {min(unknown)!r}")
-    archs = arch if isinstance(arch, list | tuple) else [Arch.cpu if arch is None else arch]
-    if not archs or not all(isinstance(each, Arch) for each in archs):
-        raise TypeError(f"arch must be one such as ti.cpu, or a list of them, not {arch!r}")
+    is_list = isinstance(arch, list | tuple) and arch
+    archs = list(map(Arch.named, arch if is_list else [Arch.cpu if arch is None else arch]))  # type: ignore[arg-type]
     seed = None if random_seed is None else operator.index(random_seed)
     if check_out_of_bound not in BOUNDS:
         raise ValueError(
@@ -71,7 +109,10 @@ def init(
         )
     if cpu_max_num_threads is not None and operator.index(cpu_max_num_threads) < 1:
         raise ValueError(f"cpu_max_num_threads must be at least 1, not {cpu_max_num_threads}")
-    floats, integers = types.resolve(default_fp), types.resolve(default_ip)
+    if not short_circuit_operators:
+        warnings.warn("`and` and `or` always short-circuit in treadle", RuntimeWarning, 2)
+    floats = types.f32 if default_fp is None else types.resolve(default_fp)
+    integers = types.i32 if default_ip is None else types.resolve(default_ip)
     configure = functools.partial(
         _core.configure,
         floats.code,
@@ -84,24 +125,32 @@ def init(
         debug,
     )
     try:
-        _use_first_that_works(archs, configure)
+        given["arch"], given["cpu_max_num_threads"] = _use_first_that_works(archs, configure)
     except RuntimeError as error:
         if not enable_fallback:
             raise
-        configure(CPU)
+        given["arch"], given["cpu_max_num_threads"] = Arch.cpu, configure(CPU)
         print(f"treadle: kernels run on the CPU, because: {error}", file=sys.stderr)
     profiler._restart(kernel_profiler)
     types.defaults.update({float: floats, int: integers})
     _core.seed_random(seed)
+    cfg._reset(**given, **without_effect)
 
 
-def _use_first_that_works(archs: Sequence[Any], configure: Callable[[int], None]) -> None:
+cfg = Config()
+cfg._reset()
+
+
+def _use_first_that_works(
+    archs: Sequence[Arch], configure: Callable[[int], int]
+) -> tuple[Arch, int]:
+    """Returns that arch, and the number of threads."""
     reasons = []
     for arch in archs:
         try:
             if arch not in (Arch.cpu, Arch.gpu, Arch.cuda):
                 raise RuntimeError(f"treadle has no back end for {arch.name}")
-            return configure(CPU if arch is Arch.cpu else CUDA)
+            return (arch, configure(CPU)) if arch is Arch.cpu else (Arch.cuda, configure(CUDA))
         except RuntimeError as error:
             reasons.append(str(error))
     raise RuntimeError("; ".join(reasons))
@@ -110,6 +159,18 @@ def _use_first_that_works(archs: Sequence[Any], configure: Callable[[int], None]
 def reset() -> None:
     """Goes back to the default options. Fields live on, for as long as something holds them."""
     init()
+
+
+LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical")
+
+
+def set_logging_level(level: str) -> None:
+    """treadle keeps no log, so only `is_logging_effective` sees the level."""
+    cfg.log_level = level
+
+
+def is_logging_effective(level: str) -> bool:
+    return LOG_LEVELS.index(level) >= LOG_LEVELS.index((cfg.log_level or "info").lower())
 
 
 def sync() -> None:

@@ -14,10 +14,21 @@ def refuse(what: str, feature: str) -> NoReturn:
     raise UnsupportedError(f"{what} is not supported: treadle has no {feature}")
 
 
+def refused_class(name: str) -> type:
+    """One that an annotation can name, but that refuses to be called."""
+
+    def call(*args: object, **options: object) -> NoReturn:
+        refuse(name, unsupported_feature(name.rpartition(".")[0]) or "such class")
+
+    return type(name.rpartition(".")[2], (), {"__new__": call})
+
+
 def refuse_name(name: str) -> NoReturn:
     """For a name such as "ti.ad" that a module lacks. The compiler keeps the list."""
     if feature := unsupported_feature(name):
         refuse(name, feature)
+    if name == "ti.lang":
+        raise UnsupportedError("ti.lang is not supported, except through treadle.as_taichi")
     module, _, missing = name.replace("ti", "treadle", 1).rpartition(".")
     raise AttributeError(f"module '{module}' has no attribute '{missing}'")
 

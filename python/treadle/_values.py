@@ -23,6 +23,7 @@ NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, 
 )
 MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
 NDRANGE, GROUPED, CHANGING = range(19, 22)
+ANY_EXTENT = 0xFFFF  # TR_ANY_EXTENT
 
 PYTHON_BUILTINS = {
     id(getattr(builtins, name)): name
@@ -32,6 +33,7 @@ PYTHON_BUILTINS = {
     ).split()
 }
 OUR_MODULES = {"treadle": "ti", "treadle.types": "ti.types", "treadle.math": "ti.math"}
+package = sys.modules["treadle"]  # What `ti` means in a kernel. treadle.as_taichi changes it.
 OUR_CLASSES = {id(each): f"ti.{each.__name__}" for each in (Vector, Matrix, Struct)}
 
 
@@ -74,7 +76,7 @@ def _classify_ours(value: Any) -> tuple[int, Any]:
         return BUILTIN, OUR_MODULES[value.__name__]
     if isinstance(value, types.NdarrayType):
         rank = -1 if value.ndim is None else value.ndim + len(value.element_shape)
-        element = _rows_and_columns(value.element_shape)
+        element = _rows_and_columns(tuple(n or ANY_EXTENT for n in value.element_shape))
         boundary = types.BOUNDARIES.index(value.boundary)
         return ARRAY_TYPE, (_code(value.dtype), rank, boundary, (), (), element)
     if isinstance(value, Field):
@@ -142,7 +144,7 @@ def type_with_code(code: int) -> types.DataType:
 def builtin_named(name: str) -> Any:
     if not name.startswith("ti."):
         return getattr(builtins, name)
-    return operator.attrgetter(name.removeprefix("ti."))(sys.modules["treadle"])
+    return operator.attrgetter(name.removeprefix("ti."))(package)
 
 
 def matrix_of(components: list[Any], rows: int, columns: int) -> Any:

@@ -6,9 +6,14 @@ and again of each that it writes, so they overstate a kernel that touches only a
 
 import collections
 import dataclasses
+import sys
 import threading
+from typing import TYPE_CHECKING
 
 from . import _core
+from ._unsupported import refuse_name
+
+kernel_profiler = sys.modules[__name__]  # Taichi has these names in a submodule.
 
 _TRACE_LENGTH = 10_000
 
@@ -107,3 +112,9 @@ def print_kernel_profiler_info(mode: str = "count") -> None:
     with _lock:
         lines = _counts() if mode == "count" else _calls()
     print(*lines, sep="\n")
+
+
+if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
+
+    def __getattr__(name: str) -> object:
+        refuse_name(f"ti.profiler.{name}")

@@ -1,6 +1,7 @@
 """`ti.tools`: image, video and PLY files."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ from ._gui.gui import GUI
 from ._gui.images import as_array, from_image, read_image, to_image
 from ._gui.ply import PLYWriter
 from ._gui.video import VideoManager
+from ._unsupported import refuse_name
 
 __all__ = ["PLYWriter", "VideoManager", "imread", "imresize", "imshow", "imwrite"]
+
+# Taichi spreads these names over submodules.
+image = np2ply = video = sys.modules[__name__]
 
 
 def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
@@ -44,6 +49,4 @@ def imshow(img: Any, title: str = "imshow") -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "write_vtk":
-        raise AttributeError(f"ti.tools.{name} is not supported")
-    raise AttributeError(f"ti.tools has no attribute {name!r}")
+    refuse_name(f"ti.tools.{name}")

@@ -2,12 +2,14 @@
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from . import _quant as quant
 from ._pickling import Reduced, reduced, restores
 from ._unsupported import refuse, refuse_name
 
@@ -97,6 +99,8 @@ def resolve(dtype: Any) -> DataType:
         for known in ALL:
             if known.dtype == np.dtype(dtype):
                 return known
+    if isinstance(dtype, quant.Quantised):
+        refuse("a value of this type", "quantised types")
     raise TypeError(f"expected a type such as ti.f32, but got {dtype!r}")
 
 
@@ -110,6 +114,10 @@ def is_integral(dtype: Any) -> bool:
 
 def is_signed(dtype: Any) -> bool:
     return resolve(dtype).dtype.kind in "if"
+
+
+def is_tensor(dtype: Any) -> bool:
+    return isinstance(dtype, MatrixType)
 
 
 def as_sequence(value: Any) -> Sequence[Any]:
@@ -137,7 +145,7 @@ class MatrixType:
         self.shape = tuple(map(operator.index, extents))
         if min(self.shape, default=1) < 1 or math.prod(self.shape) > MAX_COMPONENTS:
             raise ValueError(f"a vector or a matrix has from 1 to {MAX_COMPONENTS} components")
-        if dtype is not None:
+        if not isinstance(dtype, quant.Quantised | None):
             resolve(dtype)
         self.n, self.m, self.ndim = n or 0, m or 1, len(self.shape)
         vars(self)["dtype"] = dtype
@@ -153,6 +161,14 @@ class MatrixType:
 
     def __repr__(self) -> str:
         return f"{'matrix' if self.ndim == 2 else 'vector'} {self.shape} of {self.dtype}"
+
+    to_string = __repr__
+
+    def get_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    def __call__(self, *parts: Any) -> Any:
+        from ._matrix import construct
 
     def __reduce__(self) -> Reduced:
         return reduced("matrix type", *(*self.shape, None, None)[:2], self._declared)
@@ -173,11 +189,15 @@ class MatrixType:
 
 
 def vector(n: int | None = None, dtype: Any = None) -> MatrixType:
-    return MatrixType(n, None, dtype)
+    made = MatrixType(n, None, dtype)
+    made.ndim = 1  # Even if its size is left open.
+    return made
 
 
 def matrix(n: int | None = None, m: int | None = None, dtype: Any = None) -> MatrixType:
-    return MatrixType(m and n, m, dtype)
+    made = MatrixType(m and n, m, dtype)
+    made.ndim = 2
+    return made
 
 
 def split(dtype: Any) -> tuple[DataType, tuple[int, ...]]:
@@ -197,7 +217,7 @@ class StructType:
         self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None, name: str = ""
     ) -> None:
         for member in members.values():
-            if not isinstance(member, StructType):
+            if not isinstance(member, StructType | quant.Quantised):
                 split(member)
         self.members, self.methods, self.__name__ = dict(members), dict(methods or {}), name
 
@@ -234,6 +254,17 @@ def struct(**members: Any) -> StructType:
     return StructType(members, methods)
 
 
+def _shape_of_element(rank: int | None, shape: Sequence[int] | None) -> tuple[int, ...]:
+    """An extent of 0 is left to the argument."""
+    if rank not in (None, 0, 1, 2) or len(shape or ()) > 2:
+        raise ValueError("an element is a scalar, a vector or a matrix, so it has up to 2 axes")
+    if shape is None:
+        return (0,) * (rank or 0)
+    if rank not in (None, len(shape)):
+        raise ValueError(f"element_dim is {rank}, but element_shape is {shape}")
+    return MatrixType(*shape).shape
+
+
 class NdarrayType:
     """The annotation of an array parameter. What it leaves unstated comes from the argument."""
 
@@ -243,11 +274,15 @@ class NdarrayType:
         ndim: int | None = None,
         boundary: str = "unsafe",
         needs_grad: bool | None = None,
+        *,
+        element_dim: int | None = None,
+        element_shape: Sequence[int] | None = None,
     ) -> None:
-        if needs_grad:
-            refuse("needs_grad", "automatic differentiation")
-        self.element_shape = dtype.shape if isinstance(dtype, MatrixType) else ()
-        dtype = dtype._declared if isinstance(dtype, MatrixType) else dtype
+        if isinstance(dtype, MatrixType):
+            if element_dim is not None or element_shape is not None:
+                raise TypeError("a vector or matrix dtype states the shape of an element already")
+            element_dim, element_shape, dtype = dtype.ndim, dtype.shape or None, dtype._declared
+        self.element_shape = _shape_of_element(element_dim, element_shape)
         if dtype is not None:
             resolve(dtype)
         if ndim is not None and operator.index(ndim) not in range(MAX_RANK + 1):
@@ -257,6 +292,7 @@ class NdarrayType:
         self.dtype = dtype
         self.ndim = ndim
         self.boundary = boundary
+        self.needs_grad = needs_grad
 
 
 class NDArray(Protocol):
@@ -273,9 +309,15 @@ class NDArray(Protocol):
 class Template:
     """The annotation of a parameter whose value is compiled in."""
 
+    def __init__(self, tensor: Any = None, dim: Any = None) -> None:
+        """Taichi takes these, and does nothing with them."""
+
 
 ndarray = NdarrayType
 template = Template
+
+# Taichi spreads these names over submodules.
+annotations = compound_types = ndarray_type = primitive_types = utils = sys.modules[__name__]
 
 
 if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.

@@ -16,8 +16,9 @@ static const char usage[] =
     "                                             asm, c, cuda or ptx\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
     "       treadle build FILE -o DIR [--emit E]  export as c (default), object or cuda\n"
+    "       treadle run SCRIPT [ARGS]             run it, with `import taichi` meaning treadle\n"
     "       treadle --version\n"
-    "Each takes --schedule FILE, a saved schedule for one or more of the kernels.\n"
+    "The first four take --schedule FILE, a saved schedule for one or more of the kernels.\n"
     "FILE is a Python file whose kernels state the dtype and ndim of their arrays. It is not "
     "run.\n";
 
@@ -138,6 +139,8 @@ static int dispatch(int count, char **words) {
         names[named++] = words[i];
     }
     if (!named) return misuse("no command", "");
+    if (strcmp(names[0], "run") == 0)
+        return misuse("run needs a script, and Python: ", "python -m treadle run SCRIPT");
     bool checks = strcmp(names[0], "check") == 0, shows = strcmp(names[0], "show") == 0;
     bool builds = strcmp(names[0], "build") == 0;
     if (!checks && !shows && !builds && strcmp(names[0], "explain") != 0)

@@ -11,7 +11,10 @@ static void describe_array(char *out, tr_type type, int rank, tr_dims element) {
     char axes[16] = "an";
     if (rank >= 0) snprintf(axes, sizeof axes, "a %d-D", rank);
     char ending[48] = "";
-    if (element.rows)
+    if (element.rows == TR_ANY_EXTENT)
+        snprintf(ending, sizeof ending, " that ends in %s",
+                 element.columns ? "matrices" : "vectors");
+    else if (element.rows)
         snprintf(ending, sizeof ending,
                  element.columns ? " whose shape ends in %d, %d" : " whose shape ends in %d",
                  element.rows, element.columns);
@@ -50,11 +53,10 @@ static tr_status refuse(const tr_declaration *kernel, int index, tr_status statu
 
 static bool has_wanted_axes(const tr_param *param, const tr_arg *arg) {
     tr_dims element = tr_element_shape(param, arg);
-    if (param->shape.rows && !tr_same_shape(param->shape, element)) return false;
+    if (param->shape.rows && !tr_shape_fits(param->shape, element)) return false;
     int unstated = param->shape.rows ? 0 : arg->element_rank;
-    if (unstated && (unstated != tr_shape_rank(element) || !element.rows ||
-                     (int64_t)element.rows * TR_MAX(element.columns, 1) > TR_MAX_COMPONENTS))
-        return false;
+    if (unstated && (unstated != tr_shape_rank(element) || !element.rows)) return false;
+    if ((int64_t)element.rows * TR_MAX(element.columns, 1) > TR_MAX_COMPONENTS) return false;
     return param->rank < 0 || param->rank + unstated == arg->rank;
 }
 

@@ -237,8 +237,7 @@ static tr_value call_loop_config(tr_evaluator *ev, tr_op op, tr_arguments *args)
     loop->ordered |=
         tr_truth(ev, tr_take_keyword(args, "serialize", none)) || loop->max_threads == 1;
     tr_take_keyword(args, "block_dim_adaptive", none); /* Chunks always adapt. */
-    if (tr_truth(ev, tr_take_keyword(args, "bit_vectorize", none)))
-        TR_REFUSE(ev, "bit_vectorize needs quantised types, which are not supported");
+    tr_take_keyword(args, "bit_vectorize", none);      /* It is a hint about quantised types. */
     tr_positional(ev, args, 0, 0);
     return none;
 }
@@ -247,8 +246,7 @@ static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value type = tr_take_keyword(args, "dtype", none),
              rank = tr_take_keyword(args, "ndim", none);
     tr_value boundary = tr_take_keyword(args, "boundary", tr_string_value("unsafe"));
-    if (tr_truth(ev, tr_take_keyword(args, "needs_grad", none)))
-        TR_REFUSE(ev, "needs_grad is not supported: treadle has no automatic differentiation");
+    tr_take_keyword(args, "needs_grad", none);
     const tr_value *values = tr_positional(ev, args, 0, 2);
     if (args->values.count > 0) type = values[0];
     if (args->values.count > 1) rank = values[1];
@@ -270,6 +268,19 @@ static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 static tr_value call_template(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_positional(ev, args, 0, 0);
     return (tr_value){VALUE_TEMPLATE};
+}
+
+/* A hint about fields, which changes no result. */
+static tr_value call_hint(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    tr_positional(ev, args, 0, INT32_MAX);
+    return none;
+}
+
+/* A hint about a value. It is not trusted, so a false one does no harm. */
+static tr_value call_value_hint(tr_evaluator *ev, tr_op op, tr_arguments *args) {
+    static const char *const ignored[] = {"base", "low", "high", "covers"};
+    for (int i = 0; i < TR_COUNT(ignored); i++) tr_take_keyword(args, ignored[i], none);
+    return tr_positional(ev, args, 1, 4)[0];
 }
 
 const tr_builtin tr_builtins[] = {
@@ -329,6 +340,12 @@ const tr_builtin tr_builtins[] = {
     {"ti.static", call_static},
     {"ti.static_assert", call_static_assert},
     {"ti.loop_config", call_loop_config},
+    {"ti.assume_in_range", call_value_hint},
+    {"ti.block_local", call_hint},
+    {"ti.cache_read_only", call_hint},
+    {"ti.loop_unique", call_value_hint},
+    {"ti.no_activate", call_hint},
+    {"ti.stop_grad", call_hint},
     {"ti.template", call_template},
     {"ti.types.ndarray", call_ndarray},
     {NULL},

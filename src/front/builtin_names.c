@@ -8,19 +8,27 @@
 static const struct {
     const char *feature, *names;
 } unsupported[] = {
-    {"automatic differentiation", " ad stop_grad "},
-    {"sparse SNodes",
-     " activate deactivate deactivate_all_snodes is_active no_activate append length "
-     "rescale_index sparse "},
+    {"automatic differentiation", " ad "},
+    {"sparse SNodes", " activate deactivate deactivate_all_snodes is_active append length "
+                      "rescale_index sparse "},
     {"GGUI; ti.GUI draws in two dimensions", " ui "},
     {"sparse matrices or solvers", " linalg sparse_matrix_builder types.sparse_matrix_builder "},
     {"compute graphs", " graph aot "},
     {"functions that are not inlined", " real_func ref experimental "},
-    {"textures", " Texture Format types.texture types.rw_texture "},
+    {"textures", " Texture Format types.texture types.rw_texture types.texture_type "},
     {"SIMT intrinsics", " simt global_thread_idx "},
     {"pointers", " get_addr "},
-    {"hints to the compiler", " assume_in_range block_local cache_read_only loop_unique "},
-    {"meshes", " Mesh mesh_local mesh_patch_idx "},
+    {"frexp; ti.bit_cast gives a float's bits", " frexp "},
+    {"list of a back end's extensions", " extension DeviceCapability "},
+    {"writer of VTK files", " tools.vtk tools.write_vtk "},
+    {"report on the machine", " tools.diagnose "},
+    {"profiler but that of kernels' times",
+     " profiler.CuptiMetric profiler.collect_kernel_profiler_metrics "
+     "profiler.get_predefined_cupti_metrics profiler.kernel_metrics "
+     "profiler.set_kernel_profiler_metrics profiler.set_kernel_profiler_toolkit "
+     "profiler.memory_profiler profiler.print_memory_profiler_info profiler.scoped_profiler "
+     "profiler.clear_scoped_profiler_info profiler.print_scoped_profiler_info "},
+    {"meshes", " Mesh MeshInstance mesh_local mesh_patch_idx "},
     {"quantised types", " BitpackedFields types.quant "},
     {"argument packs", " ArgPack types.argpack "},
     {"library of parallel algorithms", " algorithms "},

@@ -150,7 +150,7 @@ static void check_array(tr_evaluator *ev, const char *name, const tr_value *want
     if (wanted->array.type && wanted->array.type != buffer->type)
         TR_REFUSE(ev, "'%s' wants elements of type %s, but is given %s", name,
                   tr_type_name(wanted->array.type), tr_type_name(buffer->type));
-    if (wanted->shape.rows && !tr_same_shape(wanted->shape, v.shape))
+    if (wanted->shape.rows && !tr_shape_fits(wanted->shape, v.shape))
         TR_REFUSE(ev, "'%s' wants an array in which each element is %s", name,
                   tr_shape_text(ev->cx, wanted->shape));
     int rank = wanted->array.rank - tr_shape_rank(wanted->shape);

@@ -50,6 +50,14 @@ static inline bool tr_same_shape(tr_dims a, tr_dims b) {
     return a.rows == b.rows && a.columns == b.columns;
 }
 
+/* In an annotation, an extent that the argument decides. */
+enum { TR_ANY_EXTENT = UINT16_MAX };
+static inline bool tr_shape_fits(tr_dims wanted, tr_dims given) {
+    return wanted.rows == TR_ANY_EXTENT
+               ? tr_shape_rank(wanted) == tr_shape_rank(given) && given.rows
+               : tr_same_shape(wanted, given);
+}
+
 typedef struct tr_value {
     tr_value_kind kind;
     tr_dims shape; /* Of a matrix, or of the elements of an array. */

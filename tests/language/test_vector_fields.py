@@ -287,12 +287,10 @@ def test_structs_as_arguments_results_and_constants():
         ("ti.Vector.field(2, float, 4).grad", "automatic differentiation"),
         ("ti.ndarray(float, 4).grad", "automatic differentiation"),
         ("ti.Vector.ndarray(2, float, 4, needs_grad=True)", "automatic differentiation"),
-        ("ti.init(validate_autodiff=True)", "automatic differentiation"),
-        ("ti.block_local", "hints"),
-        ("ti.ad.Tape", "automatic differentiation"),
+        ("ti.ad.Tape()", "automatic differentiation"),
         ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
         ("ti.is_active", "sparse SNodes"),
-        ("ti.ui.Window", "GGUI"),
+        ("ti.ui.Window()", "GGUI"),
         ("ti.linalg.SparseSolver", "sparse matrices"),
         ("ti.graph.Arg", "compute graphs"),
         ("ti.real_func", "functions that are not inlined"),
@@ -307,7 +305,7 @@ def test_missing_features_are_named(text, feature):
             ti.kernel_from_source(f"def k(): {text}")()
 
 
-@pytest.mark.parametrize("line", ["import treadle.ui", "from treadle import ui"])
+@pytest.mark.parametrize("line", ["import treadle.aot", "from treadle import aot"])
 def test_importing_a_missing_feature_names_it(line):
-    with pytest.raises(ImportError, match="treadle has no GGUI"):
+    with pytest.raises(ImportError, match="not supported: treadle has no"):
         exec(line)

@@ -168,7 +168,8 @@ def test_output(command, words, want):
     ("words", "want"),
     [
         ("", "no command"),
-        ("run p.py", "no such command: run"),
+        ("walk p.py", "no such command: walk"),
+        ("run", "run needs a script"),
         ("check", "wrong arguments"),
         ("show p.py", "wrong arguments"),
         ("check p.py --stage ir", "wrong arguments"),

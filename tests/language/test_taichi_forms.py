@@ -1,0 +1,83 @@
+"""Hints, annotations and names that programs for Taichi use, and that change no result."""
+
+import numpy as np
+import pytest
+
+import treadle as ti
+
+
+def test_hints_are_not_trusted():
+    x, y = ti.field(int, 6), ti.field(int, 6)
+
+    @ti.kernel
+    def mirror():
+        ti.block_local(x, y)
+        ti.cache_read_only(x)
+        ti.no_activate(y)
+        ti.stop_grad(x)
+        ti.loop_config(bit_vectorize=True)
+        for i in x:
+            y[ti.assume_in_range(5 - i, i, 0, high=1)] = ti.loop_unique(i // 2, covers=x)
+
+    mirror()
+    assert y.to_numpy().tolist() == [2, 2, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "axes"),
+    [
+        (ti.types.ndarray(element_dim=1), 1),
+        (ti.types.ndarray(ti.f32, 2, element_dim=1, needs_grad=False), 1),
+        (ti.types.ndarray(ti.types.vector(dtype=ti.f32)), 1),
+        (ti.types.ndarray(element_dim=2), 2),
+        (ti.types.ndarray(ti.types.matrix()), 2),
+        (ti.types.ndarray(element_dim=0), 0),
+    ],
+)
+def test_an_annotation_may_give_only_the_number_of_an_elements_axes(annotation, axes):
+    @ti.func
+    def count(x: annotation):
+        return len(x.shape)
+
+    @ti.kernel
+    def double(x: annotation) -> int:
+        for index in ti.grouped(x):
+            x[index] *= 2
+        return count(x)
+
+    for shape in (2, 3, 4), (2, 2, 2):
+        x = np.ones(shape, np.float32)
+        assert double(x) == 3 - axes and (x == 2).all()
+
+
+def test_an_array_must_have_the_elements_that_are_annotated():
+    @ti.kernel
+    def first(x: ti.types.ndarray(element_shape=(2,)), y: ti.types.ndarray(element_dim=2)):
+        pass
+
+    with pytest.raises(ValueError, match=r"'x' must be .* ends in 2"):
+        first(np.zeros((4, 3)), np.zeros((2, 2)))
+    with pytest.raises(ValueError, match=r"'y' must be .* ends in matrices"):
+        first(np.zeros((4, 2)), np.zeros(2))
+    with pytest.raises(ValueError, match="up to 2 axes"):
+        ti.types.ndarray(element_dim=3)
+
+
+def test_the_kinds_of_array():
+    kinds = ti.ScalarField, ti.MatrixField, ti.ScalarNdarray, ti.VectorNdarray, ti.MatrixNdarray
+    arrays = [
+        ti.field(int, 1),
+        ti.Vector.field(2, int),
+        ti.ndarray(int, 1),
+        ti.Vector.ndarray(2, int, 1),
+        ti.Matrix.ndarray(2, 2, int, 1),
+    ]
+    assert np.array_equal(
+        [[isinstance(x, kind | None) for kind in kinds] for x in arrays], np.eye(5)
+    )
+
+
+def test_a_quantised_type_can_be_named_but_not_stored():
+    three_bits = ti.types.vector(2, ti.types.quant.int(3, signed=False))
+    with pytest.raises(NotImplementedError, match="quantised types"):
+        three_bits.field(shape=4)

@@ -1,0 +1,105 @@
+"""Code that says `import taichi`, under `treadle run` and `treadle.as_taichi`."""
+
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from support import child_env
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a script, with a stand-in for an installed Taichi on the path."""
+    installed = tmp_path / "site" / "taichi"
+    installed.mkdir(parents=True)
+    (installed / "__init__.py").write_text("is_the_installed_one = True")
+
+    def run(text, *words, command=("-m", "treadle", "run"), **variables):
+        (tmp_path / "script.py").write_text(textwrap.dedent(text))
+        env = child_env(**variables)
+        env["PYTHONPATH"] = f"{installed.parent}:{env['PYTHONPATH']}"
+        line = [sys.executable, *command, str(tmp_path / "script.py"), *words]
+        return subprocess.run(line, env=env, capture_output=True, text=True, timeout=120)
+
+    return run
+
+
+def test_a_script_sees_what_python_would_show_it(run, tmp_path):
+    (tmp_path / "beside.py").write_text("from taichi import *\nunit = math.vec2(3, 4).norm()")
+    done = run(
+        """
+        import sys, beside
+        print(__name__, sys.argv[1:], beside.unit, sys.modules["__main__"].beside is beside)
+        sys.exit(7)
+        """,
+        "--help",
+        "-o",
+    )
+    assert (done.returncode, done.stdout) == (7, "__main__ ['--help', '-o'] 5.0 True\n")
+
+
+def test_a_traceback_starts_in_the_script(run):
+    done = run("1 / 0")
+    assert done.returncode == 1 and done.stderr.count("File ") == 1
+    assert "script.py" in done.stderr and "ZeroDivisionError" in done.stderr
+
+
+def test_submodules_and_private_paths(run):
+    done = run(
+        """
+        import treadle.as_taichi
+        import importlib.util, taichi as ti, taichi.math as tm, treadle
+        from taichi._lib.core.taichi_python import DataType
+        from taichi.lang.matrix import MatrixField
+        from taichi.tools.image import imwrite
+        from taichi.types.primitive_types import f64
+
+        assert tm is treadle.math and tm.__name__ == tm.__spec__.name == "treadle.math"
+        assert ti.__version__ == (1, 7, 4) and isinstance(treadle.__version__, str)
+        assert importlib.util.find_spec("taichi") and not ti._lib.core.with_vulkan()
+        assert isinstance(f64, DataType) and isinstance(tm.vec2.field(shape=1), MatrixField)
+        assert not hasattr(ti.lang.impl, "no_such_thing") and imwrite is ti.tools.imwrite
+        ti.init(ti.cpu)
+        assert ti.lang.impl.get_runtime().default_fp is f64
+
+        @ti.kernel
+        def third() -> float:
+            return ti.static(ti.lang.impl.current_cfg().arch == ti.cpu) / ti.cast(3, float)
+
+        print(third())
+        """,
+        command=(),
+        TI_DEFAULT_FP="64",
+    )
+    assert done.stdout == f"{1 / 3}\n", done.stderr
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_workers_that_start_afresh(run, method):
+    done = run(
+        """
+        import multiprocessing, sys
+        import taichi as ti
+
+        @ti.kernel
+        def square(x: int) -> int:
+            return x * x
+
+        def work(x):
+            return square(x), ti.__version__
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+                print(pool.apply(work, [7]))
+        """,
+        method,
+    )
+    assert done.stdout == "(49, (1, 7, 4))\n", done.stderr
+
+
+def test_it_is_too_late_once_taichi_is_imported(run):
+    done = run("import taichi, treadle.as_taichi", command=())
+    assert "ImportError: Taichi is imported already" in done.stderr
