@@ -11,9 +11,9 @@ from ._matrix import Matrix
 from ._pickling import Reduced, other_attributes, reduced, restores
 from ._snode import SNode, root
 from ._storage import Array, Shape, Storage, as_offset, as_shape, checked_index, zeros
-from ._unsupported import refuse
 
 AXIS_LETTERS = "ijklmnopqrst"
+DERIVATIVES = ("grad", "dual")
 
 _PARTS = "_dtype element_shape _storage _offset _components _is_destroyed _likeness _whole _index"
 
@@ -50,6 +50,8 @@ class Field(Array):
         vars(self).pop("_likeness", None)
         for component in vars(self).pop("_components", {}).values():
             component._destroy()
+        for name in vars(self).keys() & DERIVATIVES:
+            vars(self)[name]._destroy()
         if storage := vars(self).pop("_storage", None):
             storage.withdraw()
             storage.memory.discard()
@@ -59,8 +61,8 @@ class Field(Array):
             raise RuntimeError("this field cannot be used, because its tree was destroyed")
         if name == "_storage":
             raise RuntimeError("this field has no shape yet; give it one, or place it in ti.root")
-        if name in ("grad", "dual"):
-            refuse(f".{name}", "automatic differentiation")
+        if name in DERIVATIVES:
+            return vars(self).setdefault(name, Derivative(self))
         raise AttributeError(f"a field has no attribute '{name}'")
 
     @property
@@ -161,6 +163,26 @@ class Component(Field):
         return super().__getattr__(name)
 
 
+class Derivative(Field):
+    """`x.grad` or `x.dual`. If it is not placed, it takes the shape of `x` at its first use."""
+
+    def __init__(self, whole: Field) -> None:
+        super().__init__(whole.dtype, whole.element_shape)
+        self._whole = whole
+
+    def __reduce__(self) -> Reduced:
+        if "_whole" in vars(self) and "_storage" in vars(self._whole):
+            _ = self._storage
+        return super().__reduce__()
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_storage" and "_whole" in vars(self) and not self._is_destroyed:
+            self._place(self._whole.shape, self._whole._offset, None, False)
+            del self._whole  # Or neither would be freed until the garbage collector ran.
+            return self._storage
+        return super().__getattr__(name)
+
+
 class Element(_struct.Struct):
     """A live view of one struct of a field."""
 
@@ -214,8 +236,9 @@ class StructField:
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("_fields", ()):
             return self._fields[name]
-        if name in ("grad", "dual"):
-            refuse(f".{name}", "automatic differentiation")
+        if name in DERIVATIVES:
+            members = {key: getattr(member, name) for key, member in self._fields.items()}
+            return vars(self).setdefault(name, _of_members(self._type, members))
         raise AttributeError(f"the field's structs have no member '{name}'")
 
     def get_member_field(self, key: str) -> Any:
@@ -319,8 +342,6 @@ def field(
     layout: Layout = Layout.SOA,
 ) -> Any:
     """Makes a field; `shape=()` gives one element, `x[None]`. With no shape, it awaits `place`."""
-    if needs_grad or needs_dual:
-        refuse("needs_grad" if needs_grad else "needs_dual", "automatic differentiation")
     made = StructField(dtype) if isinstance(dtype, types.StructType) else Field(*types.split(dtype))
     if shape is not None:
         extents = as_shape(shape)

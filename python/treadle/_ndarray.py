@@ -1,26 +1,23 @@
 """`ti.ndarray`: arrays of our own, which kernels take as arguments."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from . import _core, types
 from ._pickling import Reduced, other_attributes, reduced, restores
 from ._storage import Array, Shape, Storage, zeros
-from ._unsupported import refuse
 
 
 @restores("ndarray")
 class Ndarray(Array, _core.View):
     """An array that starts at zero, and lives where kernels ran when it was made."""
 
+    grad: "Ndarray | None" = None
+
     def __init__(self, storage: Storage, element_shape: Shape = ()) -> None:
         self._storage, self.element_shape = storage, element_shape
         # Being a view itself, it reaches a kernel without any Python code being run.
         _core.View.__init__(self, *storage.description, len(element_shape))
-
-    @property
-    def grad(self) -> NoReturn:
-        refuse(".grad", "automatic differentiation")
 
     def __reduce__(self) -> Reduced:
         others = other_attributes(self, ("_storage", "element_shape", "_likeness"))
@@ -32,10 +29,11 @@ class Ndarray(Array, _core.View):
 
 def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Ndarray:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
-    if needs_grad:
-        refuse("needs_grad", "automatic differentiation")
     scalar, element_shape = types.split(dtype)
-    return Ndarray(zeros(scalar, shape, element_shape), element_shape)
+    made = Ndarray(zeros(scalar, shape, element_shape), element_shape)
+    if needs_grad:
+        made.grad = ndarray(dtype, shape)
+    return made
 
 
 types._Makers.ndarray = ndarray

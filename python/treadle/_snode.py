@@ -60,6 +60,11 @@ class SNode:
                 raise TypeError(f"only a field can be placed, not {each!r}")
         return self
 
+    def lazy_grad(self) -> None:
+        """A field's `grad` and `dual` get memory when they are first used, so this has no work."""
+
+    lazy_dual = lazy_grad
+
     def _note_placed(self, field: Any) -> None:
         if self._above:
             self._above._note_placed(field)
@@ -67,8 +72,6 @@ class SNode:
     def __getattr__(self, name: str) -> Any:
         if name in ("pointer", "bitmasked", "dynamic", "hash", "quant_array", "deactivate_all"):
             refuse(f".{name}()", "sparse SNodes")
-        if name in ("lazy_grad", "lazy_dual"):
-            refuse(f".{name}()", "automatic differentiation")
         raise AttributeError(f"an SNode has no attribute '{name}'")
 
 

@@ -167,9 +167,6 @@ class MatrixType:
     def get_shape(self) -> tuple[int, ...]:
         return self.shape
 
-    def __call__(self, *parts: Any) -> Any:
-        from ._matrix import construct
-
     def __reduce__(self) -> Reduced:
         return reduced("matrix type", *(*self.shape, None, None)[:2], self._declared)
 

@@ -161,8 +161,9 @@ static tr_value element_shape(tr_evaluator *ev, tr_dims shape) {
 
 bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out) {
     int member = array.kind == VALUE_STRUCT_FIELD ? tr_member_index(&array, name) : -1;
-    if (strcmp(name, "grad") == 0 || strcmp(name, "dual") == 0)
-        TR_REFUSE(ev, ".%s is not supported: treadle has no automatic differentiation", name);
+    if (strcmp(name, "grad") == 0)
+        TR_REFUSE(ev,
+                  "an ndarray's .grad is not supported: treadle has no automatic differentiation");
     if (member >= 0) {
         *out = array.tuple.items[member];
     } else if (strcmp(name, "shape") == 0) {

@@ -56,13 +56,13 @@ static bool struct_attribute(tr_evaluator *ev, tr_value object, const char *name
 /* A field's other members that only the host knows are for Python code, not for kernels. */
 static bool is_about_layout(const char *name) {
     return strcmp(name, "get_scalar_field") == 0 || strcmp(name, "snode") == 0 ||
-           strcmp(name, "parent") == 0;
+           strcmp(name, "parent") == 0 || strcmp(name, "grad") == 0 || strcmp(name, "dual") == 0;
 }
 
 static bool find_attribute(tr_evaluator *ev, tr_value object, const char *name, tr_value *out) {
     if (object.kind == VALUE_MATRIX) return tr_matrix_attribute(ev, object, name, out);
     if (object.kind == VALUE_STRUCT) return struct_attribute(ev, object, name, out);
-    if (tr_is_array(&object) && !is_about_layout(name))
+    if (tr_is_array(&object) && (object.kind == VALUE_ARRAY || !is_about_layout(name)))
         return tr_array_attribute(ev, object, name, out);
     if (object.kind == VALUE_MATRIX_TYPE && tr_shape_attribute(object.shape, name, out))
         return true;

@@ -283,10 +283,6 @@ def test_structs_as_arguments_results_and_constants():
 @pytest.mark.parametrize(
     ("text", "feature"),
     [
-        ("ti.field(float, 4, needs_grad=True)", "automatic differentiation"),
-        ("ti.Vector.field(2, float, 4).grad", "automatic differentiation"),
-        ("ti.ndarray(float, 4).grad", "automatic differentiation"),
-        ("ti.Vector.ndarray(2, float, 4, needs_grad=True)", "automatic differentiation"),
         ("ti.ad.Tape()", "automatic differentiation"),
         ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
         ("ti.is_active", "sparse SNodes"),
