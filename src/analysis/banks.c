@@ -10,13 +10,13 @@ enum {
 
 tr_node *tr_team_around(const tr_node *n) {
     tr_node *loop = tr_loop_around(n);
-    while (loop && !loop->loop.is_team) loop = tr_loop_around(loop);
+    while (loop && !loop->loop.gpu.is_team) loop = tr_loop_around(loop);
     return loop;
 }
 
 bool tr_has_team(const tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body)
-        if (n->kind == TR_FOR && n->loop.is_team) return true;
+        if (n->kind == TR_FOR && n->loop.gpu.is_team) return true;
     return false;
 }
 

@@ -1,7 +1,6 @@
 #include "analysis/scratch.h"
 
 #include "analysis/linear.h"
-#include "runtime/device.h"
 
 /* Past this many pairs of a store and a read, the read is taken to need zeros. */
 enum { MAX_PAIRS = 20000 };
@@ -93,11 +92,11 @@ enum { MOST_ARRAYS_FOR_SPEED = 32 };
 static int slots_for(int rank) { return 1 + 2 * rank; }
 
 bool tr_gpu_has_room_for_scratch(const tr_ir *ir, int more) {
-    int arrays = more, words = TR_SLOT_PARAMS + ir->slot_count + more * slots_for(1);
+    int arrays = more, words = ir->slot_count + more * slots_for(1);
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_SCRATCH || n->access.buffer->per_iteration) continue;
         if (++arrays > MOST_ARRAYS_FOR_SPEED) return false;
         words += slots_for(n->access.buffer->rank + 1); /* It may get an axis for the threads. */
     }
-    return words <= TR_MAX_PARAM_WORDS;
+    return words <= tr_target_of(ir)->most_slots;
 }

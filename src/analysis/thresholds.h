@@ -7,7 +7,7 @@
 /* ---- Costs, in instructions. Those of operators are in ir/ops.h. ---- */
 enum {
     USUAL_TRIPS = 64, /* Of a loop whose bounds are data or arguments. */
-    SHORT_TRIPS = 3,  /* The middles of the ranges below SHORT_LIMIT and BRIEF_LIMIT. */
+    SHORT_TRIPS = 3,  /* The middles of the ranges below TR_SHORT_LIMIT and BRIEF_LIMIT. */
     BRIEF_TRIPS = 12,
     WHILE_TRIPS = 16,
     LOAD_COST = 2, /* With its address. */
@@ -26,10 +26,11 @@ enum {
     INSTRUCTIONS_PER_NANOSECOND = 10,
 };
 
-/* ---- Sizes that get code of their own; see claims.h ---- */
+/* ---- Sizes that get code of their own; see hints.c ---- */
 enum {
-    SHORT_LIMIT = 6,            /* Below this, most lanes of even a narrow vector would idle. */
-    BRIEF_LIMIT = 24,           /* Below this, a vector loop is mostly its start and its end. */
+    SINGLE_LIMIT = 2, /* A side of a product that is one row or column has no loads to share. */
+    BRIEF_LIMIT = 24, /* Below this, a vector loop is mostly its start and its end. */
+    SLIM_TRIPS = 32,  /* So few leave half the lanes idle if several vectors run together. */
     MODEST_OPERAND = 384 * 384, /* Elements. Copying panels of a larger one pays. */
     DEEP_PRODUCT = 1 << 16,     /* Terms. A panel of these takes 8 MB. */
     BROAD_PRODUCT = 128 * 128,  /* Elements. */

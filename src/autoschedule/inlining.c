@@ -57,7 +57,7 @@ static void consider(tr_planner *p, const tr_node *declaration) {
     int reads = count_reads(declaration, nest);
     double repeated = (reads - 1) * (tr_work_in(body) - STORE_COST - LOAD_COST);
     if (!reads || repeated > MOST_TRIED_WORK || tr_contains_any(body, TR_REPEATS)) return;
-    bool pays = repeated <= (tr_for_gpu(p->ir) ? SPARE_GPU_WORK : SPARE_WORK);
+    bool pays = repeated <= (tr_has_blocks(p->ir) ? SPARE_GPU_WORK : SPARE_WORK);
     if (pays == tr_knob(p, 2)) return;
     tr_propose(p, "compute_inline %s\n", tr_array_word(p, declaration->access.buffer));
     tr_try_proposal(p, NULL);

@@ -68,7 +68,7 @@ static bool follow_atom(const pipeline *pl, tr_node *atom, const tr_node *nest, 
                         ceil(found->high / divisor)};
         return true;
     }
-    if (atom->kind == TR_FOR && atom->loop.is_short) {
+    if (atom->kind == TR_FOR && tr_is_short(atom)) {
         *found = (need){NULL, -1, 0, 0, SHORT_TRIPS};
         return true;
     }
@@ -230,7 +230,7 @@ static void choose_sizes(pipeline *pl, int *sizes) {
         if (sizes[k] > 1 && k != pl->columns) sizes[k] = (int)ceil(sizes[k] * height);
     /* The prefetcher likes whole rows far better than pieces of them. */
     int width = TR_CHOOSE(pl->p, widths);
-    if (width || (long_axes && pl->root.loops[pl->columns]->loop.is_modest))
+    if (width || (long_axes && tr_is_below(pl->root.loops[pl->columns], TR_TRIPS, MODEST_ROW)))
         sizes[pl->columns] = width;
     if (pl->has_whole_rows) sizes[pl->columns] = 0;
 }
@@ -319,7 +319,8 @@ static void tile_pipeline(tr_planner *p, tr_node *root) {
             TR_PUSH(p->ir->cx, pl.needs, (need){pl.root.loops[k], k, 1});
     pl.columns = tr_adjacent_axis(p->ir, &pl.root);
     /* Vectors run across such short rows only in a nest that is left whole. */
-    if (!need_for(&pl, pl.root.loops[pl.columns]) || pl.root.loops[pl.columns]->loop.is_narrow)
+    if (!need_for(&pl, pl.root.loops[pl.columns]) ||
+        tr_is_below(pl.root.loops[pl.columns], TR_TRIPS, NARROW_ROW))
         return;
     bool *is_read = TR_NEW(p->ir->cx, bool, p->ir->buffers.count);
     note_reads(root, is_read);
@@ -343,7 +344,7 @@ static void tile_pipeline(tr_planner *p, tr_node *root) {
 }
 
 void tr_tile_pipelines(tr_planner *p) {
-    if (tr_for_gpu(p->ir) || !tr_shared_scratch(p->ir).count) return;
+    if (tr_has_blocks(p->ir) || !tr_shared_scratch(p->ir).count) return;
     tr_nodes nests = tr_open_nests(p);
     for (int i = nests.count; i-- > 0;)
         if (tr_is_open_nest(p, nests.items[i])) tile_pipeline(p, nests.items[i]);

@@ -34,7 +34,7 @@ static void vary_unrolling(tr_planner *p, const tr_node *loop) {
 static void vary_loop(tr_planner *p, tr_node *loop) {
     const tr_node *outer = tr_parent(loop);
     bool is_innermost = !tr_contains(&loop->body, TR_FOR);
-    if (!tr_for_gpu(p->ir) && (is_innermost || !tr_only_inner_loop(loop))) vary_vectors(p, loop);
+    if (tr_has_vectors(p->ir) && (is_innermost || !tr_only_inner_loop(loop))) vary_vectors(p, loop);
     if (outer && outer->kind == TR_FOR && outer->loop.number) vary_order(p, outer, loop);
     if (is_innermost && !loop->loop.parallel && tr_loop_around(loop)) vary_unrolling(p, loop);
 }
@@ -42,7 +42,7 @@ static void vary_loop(tr_planner *p, tr_node *loop) {
 void tr_vary_plain_nests(tr_planner *p) {
     tr_nodes nests = tr_open_nests(p);
     for (int i = 0; i < nests.count; i++) {
-        if (tr_for_gpu(p->ir)) tr_vary_block(p, nests.items[i]);
+        if (tr_has_blocks(p->ir)) tr_vary_block(p, nests.items[i]);
         tr_nodes all = tr_nodes_in(p->ir->cx, tr_just(nests.items[i]));
         for (int k = 0; k < all.count; k++)
             if (all.items[k]->kind == TR_FOR && all.items[k]->loop.number)

@@ -120,10 +120,7 @@ void tr_schedule_kernel(tr_ir *ir, const tr_machine *machine) {
     tr_planner p = new_planner(ir, machine);
     run_rules(&p);
     ir->automatic_steps = p.taken.bytes;
-    if (!has_steps && !p.taken.bytes) return;
-    tr_follow_directions(ir);
-    tr_simplify(ir);
-    tr_verify(ir, "the schedule");
+    if (has_steps || p.taken.bytes) tr_follow_directions(ir);
 }
 
 /* ---- Other schedules ---- */

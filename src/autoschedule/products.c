@@ -35,7 +35,7 @@ static bool can_pack(const product *x, const tr_node *load) {
         found += follows;
     }
     return x->form.terms.count == 1 && found == 2 &&
-           (x->form.nest->loop.is_shallow || tr_for_gpu(x->p->ir)) &&
+           (tr_is_below(x->form.nest, TR_SUM_TERMS, DEEP_PRODUCT) || tr_has_blocks(x->p->ir)) &&
            tr_is_constant_array(x->p->ir, load->access.buffer);
 }
 
@@ -97,7 +97,7 @@ typedef struct {
 static bool has_costly_rows(const product *x) {
     TR_EACH (n, &x->form.innermost->body)
         if (n->kind == TR_LOAD && tr_is_adjacent_along(x->p->ir, n, x->rows))
-            return !x->form.nest->loop.is_modest;
+            return !tr_is_below(x->form.nest, TR_OPERAND, MODEST_OPERAND);
     return false;
 }
 
@@ -109,7 +109,7 @@ static shape choose_shape(const product *x) {
     shape s = x->p->machine->vector_registers < 32 ? few[way]
               : way < 2 && has_costly_rows(x)      ? many[!way]
                                                    : many[way];
-    if (x->rows->loop.is_short) s = (shape){2, 4};
+    if (tr_is_short(x->rows)) s = (shape){2, 4};
     s.rows = TR_MAX(s.rows / x->form.sums, 2);
     s.rows = (int)TR_MIN(s.rows, tr_most_trips(x->rows));
     return s;
@@ -124,7 +124,8 @@ static int lanes_of(const product *x) {
 }
 
 static tr_nodes panels_to_pack(const product *x) {
-    bool wants = (!x->form.nest->loop.is_modest && !tr_has_few_trips(x->rows)) != tr_knob(x->p, 2);
+    bool wants = (!tr_is_below(x->form.nest, TR_OPERAND, MODEST_OPERAND) &&
+                  !tr_has_few_trips(x->rows)) != tr_knob(x->p, 2);
     tr_nodes loads = {0};
     TR_EACH_INSIDE (n, &x->form.nest->body) {
         bool is_new = is_shared_by_rows(x, n) && can_pack(x, n);
@@ -235,11 +236,13 @@ static void propose_shared_tiles(const product *x) {
 
 /* Threads share only the tiles. A few long sums are better off if they can share the terms. */
 static bool suits_target(const product *x) {
-    const tr_loop *nest = &x->form.nest->loop;
-    if (!tr_for_gpu(x->p->ir))
-        return !x->form.terms.items[0]->loop.parallel || nest->is_broad || nest->is_shallow;
-    return nest->is_broad && x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
-           !nest->block_dim;
+    const tr_node *nest = x->form.nest;
+    bool is_broad = nest->loop.size.least_results >= BROAD_PRODUCT;
+    if (!tr_has_blocks(x->p->ir))
+        return !x->form.terms.items[0]->loop.parallel || is_broad ||
+               tr_is_below(nest, TR_SUM_TERMS, DEEP_PRODUCT);
+    return is_broad && x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
+           !nest->loop.block_dim;
 }
 
 static bool has_many_cheap_terms(const tr_product *form) {
@@ -249,8 +252,8 @@ static bool has_many_cheap_terms(const tr_product *form) {
 }
 
 static bool has_single_side(const tr_nodes *sides) {
-    return sides->count == 2 &&
-           (sides->items[0]->loop.is_single || sides->items[1]->loop.is_single);
+    return sides->count == 2 && (tr_is_below(sides->items[0], TR_TRIPS, SINGLE_LIMIT) ||
+                                 tr_is_below(sides->items[1], TR_TRIPS, SINGLE_LIMIT));
 }
 
 /* With one row or column, a tile has no loads to share. It is enough that the terms are innermost,
@@ -260,7 +263,8 @@ static void arrange_vector_product(const product *x) {
     tr_node **sides = x->form.elements.items;
     if (!x->form.output || terms->loop.parallel || !tr_within(sides[1], terms) || tr_knob(x->p, 2))
         return;
-    bool swaps = sides[1]->loop.is_single; /* Vectors run along the inner one. */
+    bool swaps =
+        tr_is_below(sides[1], TR_TRIPS, SINGLE_LIMIT); /* Vectors run along the inner one. */
     tr_propose(x->p, "reorder");
     propose_loop(x, sides[swaps], "");
     propose_loop(x, sides[!swaps], "");
@@ -283,7 +287,7 @@ void tr_tile_products(tr_planner *p) {
             continue;
         }
         if (!choose_sides(&x) || !suits_target(&x) || tr_knob(p, 2)) continue;
-        (tr_for_gpu(p->ir) ? propose_shared_tiles : propose_tile)(&x);
-        tr_try_proposal(p, tr_for_gpu(p->ir) ? tr_has_only_fixed_tiles : NULL);
+        (tr_has_blocks(p->ir) ? propose_shared_tiles : propose_tile)(&x);
+        tr_try_proposal(p, tr_has_blocks(p->ir) ? tr_has_only_fixed_tiles : NULL);
     }
 }

@@ -91,9 +91,9 @@ static bool reads_neighbours(const tr_ir *ir, const tr_node *columns) {
 
 static bool would_gain(const tr_ir *ir, const tr_axes *axes) {
     const tr_node *rows = axes->loops[axes->count - 2], *columns = axes->loops[axes->count - 1];
-    if (!tr_for_gpu(ir)) return is_plain_sweep(ir, axes) && shares_work(ir, rows, columns);
-    const tr_loop *nest = &axes->loops[0]->loop;
-    return !nest->is_small && !nest->block_dim && reads_neighbours(ir, columns);
+    if (!tr_has_blocks(ir)) return is_plain_sweep(ir, axes) && shares_work(ir, rows, columns);
+    return !tr_leaves_gpu_idle(axes->loops[0]) && !axes->loops[0]->loop.block_dim &&
+           reads_neighbours(ir, columns);
 }
 
 static void consider(tr_planner *p, tr_node *nest) {
@@ -108,13 +108,13 @@ static void consider(tr_planner *p, tr_node *nest) {
     const int heights[] = {most, 1, most == 4 ? 2 : 4};
     int height = TR_CHOOSE(p, heights);
     if (height == 1) return;
-    if (tr_for_gpu(p->ir)) tr_vary_block(p, nest);
+    if (tr_has_blocks(p->ir)) tr_vary_block(p, nest);
     const char *inner = tr_loop_word(p, rows, "_inner");
     tr_propose(p, "split %s %d\nreorder %s %s\nunroll %s\n", tr_loop_word(p, rows, ""), height,
                tr_loop_word(p, columns, ""), inner, inner);
     /* A CPU's threads take whole rows, so that the test for a short last group is outside the
      * columns. */
-    for (int k = 0; k < axes.count - !tr_for_gpu(p->ir); k++)
+    for (int k = 0; k < axes.count - !tr_has_blocks(p->ir); k++)
         tr_propose(p, "parallel %s\n",
                    tr_loop_word(p, axes.loops[k], axes.loops[k] == rows ? "_outer" : ""));
     tr_try_proposal(p, NULL);

@@ -89,7 +89,7 @@ tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration) {
 }
 
 bool tr_has_few_trips(tr_node *loop) {
-    return loop->loop.is_short || tr_most_trips(loop) <= FEW_TRIPS;
+    return tr_is_short(loop) || tr_most_trips(loop) <= FEW_TRIPS;
 }
 
 /* As it will be after lowering. A constant added to an index becomes part of an address. */

@@ -99,8 +99,8 @@ void tr_tile_transposes(tr_planner *p) {
         if (t.axes.count < 2 || nests.items[i]->loop.block_dim) continue;
         t.columns = t.axes.loops[tr_adjacent_axis(p->ir, &t.axes)];
         if (!find_crossing_loads(&t)) continue;
-        if ((tr_for_gpu(p->ir) || is_slow_without_tiles(&t)) == tr_knob(p, 2)) continue;
-        (tr_for_gpu(p->ir) ? propose_for_gpu : propose_for_cpu)(&t);
-        tr_try_proposal(p, tr_for_gpu(p->ir) ? tr_has_only_fixed_tiles : NULL);
+        if ((tr_has_blocks(p->ir) || is_slow_without_tiles(&t)) == tr_knob(p, 2)) continue;
+        (tr_has_blocks(p->ir) ? propose_for_gpu : propose_for_cpu)(&t);
+        tr_try_proposal(p, tr_has_blocks(p->ir) ? tr_has_only_fixed_tiles : NULL);
     }
 }

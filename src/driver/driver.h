@@ -12,6 +12,8 @@
 #include "gpu/gpu.h"
 #include "runtime/long_loop.h"
 
+static inline bool tr_for_gpu(const tr_ir *ir) { return ir->options.arch == TR_CUDA; }
+
 /* Fills in each default, from the environment where it says. Afterwards `isa` is a static
  * string. */
 tr_status tr_resolve_options(tr_options *options, tr_error *error);
@@ -150,19 +152,21 @@ void tr_free_races(tr_race *first);
 /* ---- passes.c ---- */
 void tr_run_instance_passes(tr_ir *ir);
 
-typedef enum { TR_TO_LLVM, TR_TO_C, TR_TO_READ /* No pass runs. */ } tr_back_end;
+/* No pass runs for TR_TO_READ. A callback is one iteration, for cuFFT; see gpu/callback.c. */
+typedef enum { TR_TO_READ, TR_TO_LLVM, TR_TO_C, TR_TO_CUDA = 4, TR_TO_CALLBACK = 8 } tr_back_end;
+
+typedef struct {
+    tr_back_end back_end;
+    const int *block_sizes; /* As in the IR. */
+    const char *last_pass;  /* NULL for all of them. */
+} tr_goal;
 
 /* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                     const uint8_t *holds, tr_back_end back_end);
+                     const uint8_t *holds, tr_goal goal);
 
-/* `block_sizes` is NULL, or has an entry for each task: 0 leaves the choice open. */
-tr_ir *tr_specialise_for_gpu(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                             const uint8_t *holds, const int *block_sizes);
-
-/* As one iteration, for cuFFT to call; see gpu/callback.c. */
-tr_ir *tr_specialise_as_callback(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
-                                 const uint8_t *holds);
+/* One that runs this pass. It fails, and lists the passes, if there is none. */
+tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred);
 
 /* ---- show.c ---- */
 

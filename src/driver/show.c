@@ -80,16 +80,19 @@ tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_
     return facts;
 }
 
-static const tr_ir *for_cpu(showing *s, tr_back_end back_end) {
-    tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, TR_CPU);
-    return tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds, back_end);
+static tr_ir *lowered(showing *s, tr_back_end back_end, const char *last_pass) {
+    tr_arch arch = back_end == TR_TO_READ   ? s->instance->ir->options.arch
+                   : back_end == TR_TO_CUDA ? TR_CUDA
+                                            : TR_CPU;
+    tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, arch);
+    return tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds,
+                         (tr_goal){back_end, .last_pass = last_pass});
 }
 
 /* Without a GPU there are no register counts, so the blocks have their usual size. */
 static const tr_ir *for_gpu(showing *s) {
+    if (!tr_for_gpu(s->instance->ir)) return lowered(s, TR_TO_CUDA, NULL);
     tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, TR_CUDA);
-    if (!tr_for_gpu(s->instance->ir))
-        return tr_specialise_for_gpu(&s->cx, s->instance, facts.layouts, facts.holds, NULL);
     tr_make_gpu_code(&s->cx, s->instance, facts.layouts, facts.holds, &s->gpu);
     return s->gpu.ir;
 }
@@ -124,7 +127,7 @@ static const char *explain_for_gpu(showing *s) {
 }
 
 static const char *explain_for_cpu(showing *s) {
-    const tr_ir *ir = for_cpu(s, TR_TO_LLVM);
+    const tr_ir *ir = lowered(s, TR_TO_LLVM, NULL);
     return tr_format(&s->cx, "kernel %s, for %s and up to %d thread%s\n%s", ir->name,
                      ir->options.isa, ir->options.threads, ir->options.threads == 1 ? "" : "s",
                      explain_loops(&s->cx, ir));
@@ -136,13 +139,6 @@ static const char *c_text(tr_ctx *cx, const tr_ir *ir) {
     return tr_format(cx, "%s\n%s", tr_print_prelude(p), code);
 }
 
-static const char *choices_text(showing *s, const tr_isa *isa) {
-    tr_launch_facts facts =
-        tr_find_facts(&s->cx, s->instance, s->args, s->instance->ir->options.arch);
-    return tr_list_schedules(
-        tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds, TR_TO_READ), &isa->machine);
-}
-
 static bool is_stage(const showing *s, const char *name) { return strcmp(s->stage, name) == 0; }
 
 static const char *text_of_stage(showing *s) {
@@ -151,20 +147,28 @@ static const char *text_of_stage(showing *s) {
     bool on_gpu = tr_for_gpu(s->instance->ir);
     if (!s->stage) return on_gpu ? explain_for_gpu(s) : explain_for_cpu(s);
     if (is_stage(s, "ir")) return tr_print_ir(cx, s->instance->ir);
-    if (is_stage(s, "nests")) return tr_print_nests((tr_ir *)for_cpu(s, TR_TO_READ));
-    if (is_stage(s, "choices")) return choices_text(s, isa);
-    if (is_stage(s, "loops")) return tr_print_ir(cx, on_gpu ? for_gpu(s) : for_cpu(s, TR_TO_LLVM));
-    if (is_stage(s, "llvm")) return tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa);
+    if (is_stage(s, "nests")) return tr_print_nests(lowered(s, TR_TO_READ, NULL));
+    if (is_stage(s, "choices"))
+        return tr_list_schedules(lowered(s, TR_TO_READ, NULL), &isa->machine);
+    if (is_stage(s, "loops"))
+        return tr_print_ir(cx, on_gpu ? for_gpu(s) : lowered(s, TR_TO_LLVM, NULL));
+    if (strncmp(s->stage, "after:", strlen("after:")) == 0) {
+        const char *pass = s->stage + strlen("after:");
+        tr_back_end back_end = tr_back_end_with(cx, pass, on_gpu ? TR_TO_CUDA : TR_TO_LLVM);
+        return tr_print_ir(cx, lowered(s, back_end, pass));
+    }
+    if (is_stage(s, "llvm")) return tr_emit_llvm(lowered(s, TR_TO_LLVM, NULL), isa);
     if (is_stage(s, "asm"))
-        return tr_compile_llvm(cx, tr_emit_llvm(for_cpu(s, TR_TO_LLVM), isa), isa, TR_ASSEMBLY_TEXT)
+        return tr_compile_llvm(cx, tr_emit_llvm(lowered(s, TR_TO_LLVM, NULL), isa), isa,
+                               TR_ASSEMBLY_TEXT)
             .bytes;
-    if (is_stage(s, "c")) return c_text(cx, for_cpu(s, TR_TO_C));
+    if (is_stage(s, "c")) return c_text(cx, lowered(s, TR_TO_C, NULL));
     if (is_stage(s, "cuda")) return tr_cuda_text(for_gpu(s));
     if (is_stage(s, "ptx")) return ptx_text(s);
-    tr_fail_with(
-        cx, TR_VALUE_ERROR,
-        "there is no stage '%.40s'; the stages are ir, nests, loops, llvm, asm, c, cuda and ptx",
-        s->stage);
+    tr_fail_with(cx, TR_VALUE_ERROR,
+                 "there is no stage '%.40s'; the stages are ir, nests, loops, llvm, asm, c, cuda, "
+                 "ptx and after:PASS",
+                 s->stage);
 }
 
 static void show(void *state) {

@@ -18,10 +18,11 @@ static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer 
  * the first alone, so that a launch that it does not suit still has its ranges proved. */
 static uint8_t reliance_on(const tr_claim *claim, bool may_guess) {
     if (claim->kind == TR_APART) return TR_GENERAL;
-    bool always = claim->kind == TR_SHORT && tr_constant_trips(claim->node) >= 0;
+    bool always = claim->limit == TR_SHORT_LIMIT && claim->measure == TR_TRIPS &&
+                  tr_constant_trips(claim->node) >= 0;
     if (always || claim->kind == TR_IN_RANGE || claim->kind == TR_NO_WRAP) return TR_USUAL + 1;
-    return may_guess &&
-           (claim->kind == TR_SHALLOW || claim->kind == TR_SAME_END || claim->kind == TR_SPANS);
+    return may_guess && (claim->measure == TR_SUM_TERMS || claim->kind == TR_SAME_END ||
+                         claim->kind == TR_SPANS);
 }
 
 /* One claim that no launch can prove would keep the usual variant from ever running. So a range
@@ -121,7 +122,9 @@ static const uint8_t *assumed_claims(tr_ctx *cx, const tr_export_kernel *kernel,
 
 void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
     const tr_instance *instance = kernel->instance;
-    tr_back_end back_end = kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM : TR_TO_C;
+    tr_back_end back_end = kernel->kind == TR_EXPORT_CUDA     ? TR_TO_CUDA
+                           : kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM
+                                                              : TR_TO_C;
     bool may_guess = kernel->first == TR_LIKELY && kernel->kind == TR_EXPORT_OBJECT;
     kernel->assumed = provable_claims(cx, instance, may_guess);
     if (may_guess) kernel->guesses = guess_layouts(cx, instance->ir);
@@ -130,8 +133,6 @@ void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
     for (tr_assumption i = kernel->first; i < TR_ASSUMPTIONS; i++) {
         const tr_layout *layouts = assumed_layouts(cx, kernel, i);
         const uint8_t *holds = assumed_claims(cx, kernel, i);
-        kernel->variants[i].ir = kernel->kind == TR_EXPORT_CUDA
-                                     ? tr_specialise_for_gpu(cx, instance, layouts, holds, NULL)
-                                     : tr_specialise(cx, instance, layouts, holds, back_end);
+        kernel->variants[i].ir = tr_specialise(cx, instance, layouts, holds, (tr_goal){back_end});
     }
 }

@@ -141,7 +141,7 @@ int tr_batch_size(tr_ir *ir, tr_node *loop) {
     if (!tr_is_short_and_straight(loop)) return 1;
     tr_builder b = tr_before(ir, loop);
     int loads = load_early(&b, loop, 0, (per_item){0}).loads,
-        items = loop->loop.is_chunk ? MAX_BATCH : USUAL_BATCH;
+        items = loop->loop.gpu.is_chunk ? MAX_BATCH : USUAL_BATCH;
     while (items > 1 && items * loads > MAX_EARLY_LOADS) items /= 2;
     return loads ? items : 1;
 }

@@ -6,7 +6,7 @@
 
 #include "analysis/banks.h"
 
-static bool is_team(const tr_node *n) { return n->kind == TR_FOR && n->loop.is_team; }
+static bool is_team(const tr_node *n) { return n->kind == TR_FOR && n->loop.gpu.is_team; }
 
 /* ---- Barriers ---- */
 
@@ -70,17 +70,17 @@ static void place_barriers(tr_ir *ir, const tr_block *block, touched pending) {
 
 /* Each warp adds up its lanes, and then every thread the warps, so the order is always the same. */
 static tr_node *total_of_block(const tr_mapping *m, tr_builder *b, tr_op op, tr_node *part) {
-    int warps = m->task->block_size / TR_WARP;
+    int width = tr_target_of(m->ir)->warp, warps = m->task->block_size / width;
     tr_node *total =
         TR_ADD_NODE(b, TR_COMBINE, part->type, part, tr_const(m->ir, TR_U32, UINT32_MAX),
-                    tr_const(m->ir, TR_I32, TR_WARP));
+                    tr_const(m->ir, TR_I32, width));
     total->op = op;
     if (warps == 1) return total;
     tr_buffer *parts = tr_add_stack_buffer(m->ir, "parts", part->type, warps);
     parts->per_block = true;
-    tr_node *warp = tr_with_number(b, TR_RAW_DIV, m->thread, TR_WARP);
-    tr_builder first = tr_open_if(
-        b, tr_with_number(b, TR_EQ, tr_with_number(b, TR_AND, m->thread, TR_WARP - 1), 0));
+    tr_node *warp = tr_with_number(b, TR_RAW_DIV, m->thread, width);
+    tr_builder first =
+        tr_open_if(b, tr_with_number(b, TR_EQ, tr_with_number(b, TR_AND, m->thread, width - 1), 0));
     tr_access_at(&first, TR_STORE, parts, &warp, total);
     tr_add(b, TR_BARRIER, TR_VOID, 0, NULL);
     for (int k = 0; k < warps; k++) {
@@ -109,7 +109,7 @@ static void combine_variables(const tr_mapping *m, tr_node *team) {
 static void share_team(const tr_mapping *m, tr_node *team) {
     combine_variables(m, team);
     TR_EACH_INSIDE (n, &team->body)
-        if (n->kind == TR_ATOMIC && team->loop.updates_meet && !n->access.buffer->is_private)
+        if (n->kind == TR_ATOMIC && team->loop.gpu.updates_meet && !n->access.buffer->is_private)
             n->access.exclusive = false;
     tr_add_remark(m->ir, team, "the threads of a block share '%s'", team->loop.name);
     tr_deal_out(m->ir, team, m->thread, tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), 1);
@@ -137,7 +137,7 @@ static void share_block(const tr_mapping *m, const tr_block *block) {
 }
 
 bool tr_map_to_blocks(tr_mapping *m) {
-    if (!m->loop->loop.takes_blocks) return false;
+    if (!m->loop->loop.gpu.takes_blocks) return false;
     tr_add_remark(m->ir, m->loop,
                   "a block to an iteration, with barriers where its threads meet in memory");
     /* Other iterations meet this one only in the block's own memory. */

@@ -6,7 +6,7 @@
 
 /* The BLOCK around the nearest loop that a failure ends, or else around the whole stage. */
 static tr_node *way_out(tr_ir *ir, tr_node *n) {
-    while (n->kind != TR_TASK && !(tr_has(n, TR_REPEATS) && n->loop.ends_on_failure))
+    while (n->kind != TR_TASK && !(tr_has(n, TR_REPEATS) && n->loop.gpu.ends_on_failure))
         n = tr_parent(n);
     if (n->note) return n->note;
     tr_builder b = n->kind == TR_TASK ? tr_at_start(ir, &n->body) : tr_before(ir, n);

@@ -4,13 +4,12 @@
 
 #include "analysis/known.h"
 #include "ir/build.h"
-#include "runtime/device.h"
 
 enum { TR_USUAL_BLOCK = 256 };
 
 void tr_tabulate_gathers(tr_ir *ir); /* Before scratch is placed. */
 
-/* The passes after outlining, in order. A task's `block_size` may already be set. */
+/* The passes after outlining, in order. */
 void tr_map_to_threads(tr_ir *ir);
 void tr_split_into_stages(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */

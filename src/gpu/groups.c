@@ -25,6 +25,8 @@ typedef struct {
     tr_node *mask;             /* The group's lanes within the warp. */
 } group;
 
+static int warp_of(const group *g) { return tr_target_of(g->m->ir)->warp; }
+
 /* ---- Which loops to share ---- */
 
 /* Whether a part of an index, such as `i * width` or `start[i]`, sets the rows far apart. */
@@ -67,7 +69,7 @@ static bool lanes_cannot_race(const tr_ir *ir, const tr_node *inner) {
 }
 
 static bool is_worth_sharing(const tr_mapping *m, tr_node *inner) {
-    if (inner->kind != TR_FOR || inner->loop.is_short || inner->loop.ordered || tr_escapes(inner) ||
+    if (inner->kind != TR_FOR || tr_is_short(inner) || inner->loop.ordered || tr_escapes(inner) ||
         !lanes_cannot_race(m->ir, inner))
         return false;
     tr_lockstep l = tr_analyse_lockstep(m->ir, inner);
@@ -168,10 +170,10 @@ static void leave_effects_to_first_lane(const group *g, const tr_block *block) {
 
 static void share_body(group *g) {
     tr_builder *b = &g->m->b;
-    tr_node *in_warp = tr_with_number(b, TR_AND, tr_cast(b, TR_I32, g->m->thread), TR_WARP - 1);
+    tr_node *in_warp = tr_with_number(b, TR_AND, tr_cast(b, TR_I32, g->m->thread), warp_of(g) - 1);
     g->lane = tr_binary(b, TR_AND, in_warp, tr_with_number(b, TR_SUB, g->size, 1));
     tr_node *unused =
-        tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_number(b, g->size, TR_WARP), g->size));
+        tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_number(b, g->size, warp_of(g)), g->size));
     tr_node *ones = tr_binary(b, TR_SHR, tr_const(b->ir, TR_U32, UINT32_MAX), unused);
     g->mask = tr_binary(b, TR_SHL, ones, tr_as_unsigned(b, tr_binary(b, TR_SUB, in_warp, g->lane)));
     leave_effects_to_first_lane(g, &g->m->loop->body);
@@ -188,7 +190,7 @@ static tr_node *mean_length(const group *g, tr_builder *b) {
         return tr_loop_length(b, inner);
     TR_EACH_INSIDE (n, &inner->body)
         if (tr_is_access(n) && n->access.buffer->rank == 1 && n->in[0] == inner &&
-            !inner->loop.is_chunk)
+            !inner->loop.gpu.is_chunk)
             return tr_binary(b, TR_RAW_DIV, tr_cast(b, TR_I64, n->access.buffer->extents[0]),
                              g->m->task_node->in[0]);
     return tr_const(b->ir, TR_I64, INT32_MAX);
@@ -201,7 +203,7 @@ static bool reads_table(const tr_node *n) { return n->kind == TR_LOAD && n->acce
 static tr_node *size_for(tr_builder *b, const tr_node *inner, tr_node *length) {
     int turns = tr_find_inside(inner, reads_table) ? TURNS_WITH_TABLE : 1;
     tr_node *size = tr_const(b->ir, TR_I32, MIN_GROUP);
-    for (int larger = 2 * MIN_GROUP; larger <= TR_WARP; larger *= 2)
+    for (int larger = 2 * MIN_GROUP; larger <= tr_target_of(b->ir)->warp; larger *= 2)
         size = tr_select(b, tr_with_number(b, TR_GT, length, larger * turns),
                          tr_number(b, size, larger), size);
     return size;
@@ -243,8 +245,8 @@ static void map_active_rows(group *g, tr_node *branch) {
         "each lane tests one iteration, and after a ballot the warp visits only those that pass");
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *base, *bit;
     tr_node *count = m->task_node->in[0],
-            *in_warp = tr_with_number(b, TR_AND, m->thread, TR_WARP - 1);
-    g->size = tr_const(m->ir, TR_I32, TR_WARP);
+            *in_warp = tr_with_number(b, TR_AND, m->thread, warp_of(g) - 1);
+    g->size = tr_const(m->ir, TR_I32, warp_of(g));
     share_body(g);
     tr_builder warp =
         tr_open_turns(m, block, tr_binary(b, TR_SUB, m->thread, in_warp), count, &base);

@@ -5,7 +5,6 @@
 
 enum {
     SMALL_BLOCK = 64, /* Spreads a small loop over more processors. */
-    MAX_BLOCK = 1024,
     MAX_COPIED_NODES = 200,
     ITEMS_PER_COPY = 16, /* Iterations per thread, to make a private copy worth merging. */
 };
@@ -14,7 +13,7 @@ tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node 
                            tr_node **offset) {
     tr_node *next = tr_variable(b, "offset", begin);
     tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
-    turn.block->owner->loop.ends_on_failure = true;
+    turn.block->owner->loop.gpu.ends_on_failure = true;
     *offset = tr_get(&turn, next);
     tr_exit_if(&turn, tr_binary(&turn, TR_GE, *offset, end), done.block->owner);
     /* A narrow offset stops at the end, so that it cannot wrap. */
@@ -75,8 +74,9 @@ tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {
 
 static void map_to_single_threads(tr_mapping *m) {
     /* A small loop needs its threads more. */
-    int items =
-        m->loop->loop.is_small || m->loop->loop.has_scratch ? 1 : tr_batch_size(m->ir, m->loop);
+    int items = tr_leaves_gpu_idle(m->loop) || m->loop->loop.has_scratch
+                    ? 1
+                    : tr_batch_size(m->ir, m->loop);
     tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *offset;
     tr_node *count = m->task_node->in[0];
     tr_builder b =
@@ -170,23 +170,23 @@ static void watch_meetings(const tr_mapping *m) {
 
 static int block_size_for(const tr_mapping *m, int chosen) {
     int asked = m->loop->loop.block_dim;
-    if (asked)
-        return TR_MIN((TR_MIN(asked, MAX_BLOCK) + TR_WARP - 1) / TR_WARP * TR_WARP, MAX_BLOCK);
-    return chosen ? chosen : m->loop->loop.is_small ? SMALL_BLOCK : TR_USUAL_BLOCK;
+    if (asked) return tr_whole_warps(m->ir, asked);
+    return chosen ? chosen : tr_leaves_gpu_idle(m->loop) ? SMALL_BLOCK : TR_USUAL_BLOCK;
 }
 
 static void map_task(tr_ir *ir, tr_node *task_node) {
     tr_mapping m = {ir, task_node, task_node->body.first,
                     .task = ir->tasks.items[task_node->index]};
     while (m.loop && !(m.loop->kind == TR_FOR && m.loop->loop.is_share)) m.loop = m.loop->next;
-    m.task->block_size = m.loop ? block_size_for(&m, m.task->block_size) : TR_WARP;
+    int chosen = ir->block_sizes ? ir->block_sizes[task_node->index] : 0;
+    m.task->block_size = m.loop ? block_size_for(&m, chosen) : tr_target_of(ir)->warp;
     if (!m.loop) return; /* It had no effect. */
-    m.task->block_is_fixed = m.loop->loop.block_dim || m.loop->loop.is_small;
+    m.task->block_is_fixed = m.loop->loop.block_dim || tr_leaves_gpu_idle(m.loop);
     tr_add_remark(ir, m.loop, "parallel on the GPU, in blocks of %d threads: %s",
                   m.task->block_size,
-                  m.loop->loop.block_dim  ? "block_dim, in whole warps"
-                  : m.loop->loop.is_small ? "the loop is small"
-                                          : "what keeps most threads resident");
+                  m.loop->loop.block_dim       ? "block_dim, in whole warps"
+                  : tr_leaves_gpu_idle(m.loop) ? "the loop is small"
+                                               : "what keeps most threads resident");
     m.b = tr_before(ir, m.loop);
     m.thread = tr_share_value(&m.b, TR_SHARE_THREAD);
     watch_meetings(&m);

@@ -106,7 +106,7 @@ static void run_pack(const tr_mapping *m, tr_builder *b, packed_list *all, tr_no
 bool tr_map_to_packs(tr_mapping *m) {
     int items;
     /* A small loop needs its threads more than it needs wide accesses. */
-    if (m->loop->loop.is_small || !tr_is_short_and_straight(m->loop)) return false;
+    if (tr_leaves_gpu_idle(m->loop) || !tr_is_short_and_straight(m->loop)) return false;
     packed_list all = find_packed(m, &items);
     if (!all.count) return false;
     tr_add_remark(m->ir, m->loop,

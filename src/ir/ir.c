@@ -1,8 +1,25 @@
 /* Questions about nodes, and the kernel's tables. */
 #include "ir/build.h"
+#include "runtime/device.h"
 
-#define AS_ROW(id, name, flags) [TR_##id] = {name, flags},
+#define AS_ROW(id, name, levels, flags) [TR_##id] = {name, levels, flags},
 const struct tr_kind_info tr_kinds[] = {TR_KINDS(AS_ROW)};
+
+const tr_target_info tr_targets[] = {
+    [TR_CPU] = {.has_vectors = true, .atomic_bits = 8, .most_copies = TR_MAX_TARGETS},
+    [TR_CUDA] = {.has_blocks = true,
+                 .atomic_bits = 32,
+                 .most_copies = TR_MAX_BLOCK_COPIES,
+                 .warp = TR_WARP,
+                 .largest_block = 1024,
+                 .shared_bytes = 46 << 10,
+                 .most_slots = TR_MAX_PARAM_WORDS - TR_SLOT_PARAMS},
+};
+
+int tr_whole_warps(const tr_ir *ir, int64_t threads) {
+    int warp = tr_target_of(ir)->warp;
+    return ((int)TR_MIN(threads, tr_target_of(ir)->largest_block) + warp - 1) / warp * warp;
+}
 
 bool tr_same(const tr_node *a, const tr_node *b) {
     return a == b || (a->kind == TR_CONST && b->kind == TR_CONST && a->bits == b->bits);
@@ -68,9 +85,13 @@ void tr_forget_end(tr_node *loop) {
     loop->loop.same_end = loop->loop.most_trips = 0;
 }
 
+tr_node *tr_last_loop_in(const tr_node *n) {
+    return n->body.last && n->body.last->kind == TR_FOR ? n->body.last : NULL;
+}
+
 tr_node *tr_joined_loop(const tr_node *loop) {
-    tr_node *inner = loop->body.last;
-    return inner && inner->kind == TR_FOR && inner->loop.joined ? inner : NULL;
+    tr_node *inner = tr_last_loop_in(loop);
+    return inner && inner->loop.joined ? inner : NULL;
 }
 
 tr_node *tr_innermost_axis(tr_node *loop) {

@@ -1,4 +1,4 @@
-/* The intermediate form: a tree of blocks, each a list of nodes.
+/* The intermediate representation (IR): structured SSA, as a tree of blocks of nodes.
  *
  * A node is an immutable value, an effect, or a structure that holds blocks. A value can be used
  * later in its own block and in the blocks inside those; whatever must outlive a block goes through
@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "ir/ops.h"
+#include "ir/target.h"
 #include "runtime/layout.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -24,56 +25,66 @@ enum {
     TR_READS = 4,  /* An element of node->access.buffer. */
     TR_WRITES = 8,
     TR_REPEATS = 16,
+    TR_UPDATES = TR_EFFECT | TR_READS | TR_WRITES,
 };
+
+/* How far a kernel has been lowered. Each kind lists the levels at which a block may hold it. */
+typedef enum {
+    TR_SOURCE_LEVEL = 'S', /* In the front end, where the verifier does not run. */
+    TR_LOOP_LEVEL = 'L',   /* Typed scalars in loops, which a schedule can rewrite. */
+    TR_TASK_LEVEL = 'T',   /* Scratch has its memory, and parallel loops become tasks. */
+    TR_VECTOR_LEVEL = 'V', /* Then, for a CPU, values have lanes; */
+    TR_WARP_LEVEL = 'W',   /* or, for a GPU, tasks are mapped to threads. */
+} tr_level;
 
 /* clang-format off */
 #define TR_KINDS(X)                                                                                   \
-    X(CONST,     "const",     0)                       /* bits */                                     \
-    X(PARAM,     "param",     0)                       /* param */                                    \
-    X(EXTENT,    "extent",    0)                       /* access.buffer, access.axis */               \
-    X(LITERAL,   "literal",   0)                       /* literal: a constant before typing */        \
-    X(RANDOM,    "random",    TR_EFFECT)               /* a draw, until the first pass */             \
-    X(OP,        "op",        TR_PURE)                 /* (operands) */                               \
-    X(COPY,      "copy",      0)                       /* (value) or (): what a rewrite left behind */\
-    X(VAR,       "var",       0)                       /* var: declares a variable, set to zero */    \
-    X(SCRATCH,   "scratch",   TR_EFFECT)               /* access (extents): declares that buffer */   \
-    X(GET,       "get",       0)                       /* target */                                   \
-    X(SET,       "set",       0)                       /* target (value) */                           \
-    X(UPDATE,    "update",    TR_EFFECT)               /* target op= (value); gives the old value */  \
-    X(LOAD,      "load",      TR_READS)                /* access (indices, [mask]) */                 \
-    X(STORE,     "store",     TR_EFFECT | TR_WRITES)   /* access (indices, value, [mask]) */          \
-    X(ATOMIC,    "atomic",    TR_EFFECT | TR_READS | TR_WRITES) /* as UPDATE, on (indices, value) */  \
-    X(SWAP,      "swap",      TR_EFFECT | TR_READS | TR_WRITES) /* (indices, new, expected): done? */ \
-    X(ADDRESS,   "address",   TR_PURE)                 /* access (indices): bytes from the origin */  \
-    X(PREFETCH,  "prefetch",  TR_EFFECT)               /* access (indices), in range or not */        \
-    X(LOOKUP,    "lookup",    0)                       /* access (n): a bit or word of a table */     \
-    X(BOUNDS,    "check",     TR_EFFECT)               /* index of a site (index, extent) */          \
-    X(REPORT,    "report",    TR_EFFECT)               /* index of a site (values): prints or fails */\
-    X(RESULT,    "result",    TR_EFFECT)               /* index (value) */                            \
-    X(IF,        "if",        0)                       /* (condition) body, other */                  \
-    X(FOR,       "for",       TR_REPEATS)              /* loop (begin, end) body; gives the index */  \
-    X(LOOP,      "loop",      TR_EFFECT | TR_REPEATS)  /* loop, body: until an EXIT leaves it */      \
-    X(BLOCK,     "block",     0)                       /* body */                                     \
-    X(EXIT,      "exit",      TR_EFFECT)               /* target: goes to the end of that BLOCK */    \
-    X(POLL,      "poll",      TR_EFFECT)               /* (work): now and then, stops if asked to */  \
-    X(TASK,      "task",      TR_EFFECT)               /* index (count, captured values) body */      \
-    X(SHARE,     "share",     0)                       /* index: a tr_share_field of this task */     \
-    X(PARTIAL,   "partial",   TR_EFFECT)               /* index (value) of one share's reduction */   \
-    X(TOTAL,     "total",     0)                       /* index, of the task just before */           \
-    X(BARRIER,   "barrier",   TR_EFFECT)               /* (mask) of a warp's lanes, or () a block */  \
-    X(BALLOT,    "ballot",    TR_EFFECT)               /* (condition) of a warp's lanes, as a u32 */  \
-    X(COMBINE,   "combine",   TR_EFFECT)               /* op (value, mask, size) over a warp's group */\
-    X(SPLAT,     "splat",     TR_PURE)                 /* (scalar) in each lane */                    \
-    X(IOTA,      "iota",      TR_PURE)                 /* index, index + 1, ... */                    \
-    X(LANE_BITS, "lane_bits", TR_PURE)                 /* (mask) as a u64, lane 0 lowest */           \
-    X(LANE,      "lane",      0)                       /* (vector, lane) */                           \
-    X(WITH_LANE, "with_lane", 0)                       /* (vector, lane, scalar) */                   \
-    X(ZIP,       "zip",       TR_PURE)                 /* index of a piece of (vectors), interleaved */\
-    X(UNZIP,     "unzip",     TR_PURE)                 /* index: the operand of ZIP, from (pieces) */ \
-    X(PERMUTE,   "permute",   TR_PURE)                 /* (vector, the lane of it for each lane) */   \
-    X(SLIDE,     "slide",     TR_PURE)                 /* (low, high) side by side, from lane index */\
-    X(CONCAT,    "concat",    TR_PURE)                 /* (low lanes, high lanes) */                  \
-    X(REDUCE,    "reduce",    TR_PURE)                 /* op (vector), halving it at each step */
+    X(CONST,     "const",     "",      0)           /* bits */                                        \
+    X(PARAM,     "param",     "",      0)           /* param */                                       \
+    X(EXTENT,    "extent",    "",      0)           /* access.buffer, access.axis */                  \
+    X(LITERAL,   "literal",   "S",     0)           /* literal: a constant before typing */           \
+    X(RANDOM,    "random",    "S",     TR_EFFECT)   /* a draw, until the first pass */                \
+    X(OP,        "op",        "SLTVW", TR_PURE)     /* (operands) */                                  \
+    X(COPY,      "copy",      "SLTVW", 0)           /* (value) or (): what a rewrite left behind */   \
+    X(VAR,       "var",       "SLTVW", 0)           /* var: declares a variable, set to zero */       \
+    X(SCRATCH,   "scratch",   "SL",    TR_EFFECT)   /* access (extents): declares that buffer */      \
+    X(GET,       "get",       "SLTVW", 0)           /* target */                                      \
+    X(SET,       "set",       "SLTVW", 0)           /* target (value) */                              \
+    X(UPDATE,    "update",    "SL",    TR_EFFECT)   /* target op= (value); gives the old value */     \
+    X(LOAD,      "load",      "SLTVW", TR_READS)    /* access (indices, [mask]) */                    \
+    X(STORE,     "store",     "SLTVW", TR_EFFECT | TR_WRITES) /* access (indices, value, [mask]) */   \
+    X(ATOMIC,    "atomic",    "SLTVW", TR_UPDATES)  /* as UPDATE, on (indices, value) */              \
+    X(SWAP,      "swap",      "TVW",   TR_UPDATES)  /* (indices, new, expected): done? */             \
+    X(ADDRESS,   "address",   "V",     TR_PURE)     /* access (indices): bytes from the origin */     \
+    X(PREFETCH,  "prefetch",  "V",     TR_EFFECT)   /* access (indices), in range or not */           \
+    X(LOOKUP,    "lookup",    "V",     0)           /* access (n): a bit or word of a table */        \
+    X(BOUNDS,    "check",     "SLTVW", TR_EFFECT)   /* index of a site (index, extent) */             \
+    X(REPORT,    "report",    "SLTVW", TR_EFFECT)   /* index of a site (values): prints or fails */   \
+    X(RESULT,    "result",    "SLTVW", TR_EFFECT)   /* index (value) */                               \
+    X(IF,        "if",        "SLTVW", 0)           /* (condition) body, other */                     \
+    X(FOR,       "for",       "SLTVW", TR_REPEATS)  /* loop (begin, end) body; gives the index */     \
+    X(LOOP,      "loop",      "SLTVW", TR_EFFECT | TR_REPEATS) /* loop, body: until an EXIT leaves it */\
+    X(BLOCK,     "block",     "SLTVW", 0)           /* body */                                        \
+    X(EXIT,      "exit",      "SLTVW", TR_EFFECT)   /* target: goes to the end of that BLOCK */       \
+    X(POLL,      "poll",      "TV",    TR_EFFECT)   /* (work): now and then, stops if asked to */     \
+    X(TASK,      "task",      "TVW",   TR_EFFECT)   /* index (count, captured values) body */         \
+    X(SHARE,     "share",     "TVW",   0)           /* index: a tr_share_field of this task */        \
+    X(PARTIAL,   "partial",   "TVW",   TR_EFFECT)   /* index (value) of one share's reduction */      \
+    X(TOTAL,     "total",     "TVW",   0)           /* index, of the task just before */              \
+    X(BARRIER,   "barrier",   "W",     TR_EFFECT)   /* (mask) of a warp's lanes, or () a block */     \
+    X(BALLOT,    "ballot",    "W",     TR_EFFECT)   /* (condition) of a warp's lanes, as a u32 */     \
+    X(COMBINE,   "combine",   "W",     TR_EFFECT)   /* op (value, mask, size) over a warp's group */  \
+    X(SPLAT,     "splat",     "VW",    TR_PURE)     /* (scalar) in each lane */                       \
+    X(IOTA,      "iota",      "V",     TR_PURE)     /* index, index + 1, ... */                       \
+    X(LANE_BITS, "lane_bits", "V",     TR_PURE)     /* (mask) as a u64, lane 0 lowest */              \
+    X(LANE,      "lane",      "VW",    0)           /* (vector, lane) */                              \
+    X(WITH_LANE, "with_lane", "VW",    0)           /* (vector, lane, scalar) */                      \
+    X(ZIP,       "zip",       "V",     TR_PURE)     /* index of a piece of (vectors), interleaved */  \
+    X(UNZIP,     "unzip",     "V",     TR_PURE)     /* index: the operand of ZIP, from (pieces) */    \
+    X(PERMUTE,   "permute",   "V",     TR_PURE)     /* (vector, the lane of it for each lane) */      \
+    X(SLIDE,     "slide",     "V",     TR_PURE)     /* (low, high) side by side, from lane index */   \
+    X(CONCAT,    "concat",    "V",     TR_PURE)     /* (low lanes, high lanes) */                     \
+    X(REDUCE,    "reduce",    "V",     TR_PURE)     /* op (vector), halving it at each step */
 /* clang-format on */
 
 typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;
@@ -124,49 +135,63 @@ typedef struct {
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
 
-enum { TR_SLIM_TRIPS = 32 };
+/* What a launch's size hints can bound. They guide choices of speed, and never prove anything. */
+typedef enum {
+    TR_TRIPS,     /* The loop's iterations. */
+    TR_SPACE,     /* Those of all the axes of its parallel loop. */
+    TR_SUM_TERMS, /* Of each sum, if the loop is the outermost of a matrix product. */
+    TR_OPERAND,   /* The elements of that product's larger operand. */
+    TR_MEASURES
+} tr_measure;
+
+enum { TR_SHORT_LIMIT = 6 }; /* With fewer trips, most lanes of even a narrow vector would idle. */
+
+typedef struct {
+    int below[TR_MEASURES]; /* 0 if there is no hint. */
+    int least_results;      /* The elements of a product's result. */
+} tr_size_hints;
+
+/* A loop's part in the mapping to a GPU's threads, with the file that decides it. */
+typedef struct {
+    bool is_chunk;        /* lower/chunks.c: it is one of the pieces of a long reduction. */
+    bool takes_blocks;    /* schedule/teams.c: each of its iterations has a whole block. */
+    bool is_team;         /* Within such an iteration, the block's threads share this loop, */
+    bool updates_meet;    /* and they may update one element. */
+    bool ends_on_failure; /* gpu/map.c: a thread that fails goes on from its end. */
+} tr_gpu_plan;
+
 enum { TR_ANY_LANES = -1, TR_ONE_PART = -1 };
 
 typedef struct {
+    /* What it means. */
     const char *name; /* Of its variable. */
     int id;           /* Of the source loop, in order of appearance; 0 for a loop of ours. */
     int step;         /* Positive. */
+    int number;       /* Among the loops with its name; 0 if a schedule cannot name it. */
     int max_threads, block_dim;
-    int most_trips;   /* If it is known to have about this many iterations, and no more; else 0. */
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
+    bool is_share;    /* Its bounds are those of one thread's share of a task. */
     bool independent; /* Its iterations may run in any order. */
     bool may_meet;    /* It is in a parallel loop whose iterations some data could make meet. */
+    bool waits;       /* An iteration may wait for another, so they cannot run in lockstep. */
+    bool has_scratch; /* Its iterations take turns with a scratch array. */
+    bool ordered;     /* Its float reductions may not be regrouped. */
     const struct tr_meeting *meeting; /* Or NULL. In a variant: why this call has made it serial. */
-    bool ordered;                     /* Its float reductions may not be regrouped. */
-    bool bounded;                     /* It cannot run for long, so it need not poll. */
 
+    /* What is known of its bounds. */
+    bool bounded;    /* It cannot run for long, so it need not poll. */
     bool is_counted; /* The axes of its source loop have under 2**31 iterations in all. */
-    bool waits;      /* An iteration may wait for another, so they cannot run in lockstep. */
-    bool is_short;   /* It has too few iterations to fill a vector. */
-    bool is_single;  /* A side of a product that is one row or column. */
-    bool is_brief;   /* It has too few to fill two. */
-    bool is_slim;    /* It has loops inside, and TR_SLIM_TRIPS iterations at most. */
-    bool is_small;   /* A parallel loop with too few iterations to fill a GPU with large blocks. */
-    bool is_modest;  /* A product's nest, or a pipeline's row, whose data fits the nearer caches. */
-    /* A product's nest whose panel a thread can copy; on a GPU, a loop not worth cutting up. */
-    bool is_shallow;
-    bool is_broad;  /* A product's nest, with enough elements to keep any number of threads busy. */
-    bool is_narrow; /* A pipeline's row of only a few vectors. */
-    bool is_chunk;  /* On a GPU, one of the pieces of a long reduction. */
-    bool ends_on_failure; /* On a GPU, a thread that fails goes on from the end of this loop. */
-    bool is_share;        /* Its bounds are those of one thread's share of a task. */
-    uint16_t *spans;      /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
-    bool has_scratch;     /* Its iterations take turns with a scratch array. */
-    bool takes_blocks;    /* On a GPU, each iteration of this parallel loop has a whole block. */
-    bool is_team;         /* Within such an iteration, the block's threads share this loop. */
-    bool updates_meet;    /* Those threads may update one element. */
-    /* For schedules; see schedule/rewrite.h. */
-    int number;   /* Among the loops with its name; 0 if it cannot be named. */
-    int same_end; /* If not 0, loops with the same one are known to end at the same value. */
-    struct tr_directions *directions;
-    int asked_lanes, asked_parts; /* 0 if that is left open. */
-    struct tr_vector_plan *plan;  /* For a CPU; see vector/vector.h. NULL if it stays scalar. */
+    int most_trips;  /* If it is known to have about this many iterations, and no more; else 0. */
+    int same_end;    /* If not 0, loops with the same one end at the same value. */
+    uint16_t *spans; /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+    tr_size_hints size;
+
+    /* How it is to run. */
+    struct tr_directions *directions; /* A schedule's record; see schedule/rewrite.h. */
+    int asked_lanes, asked_parts;     /* 0 if the schedule leaves that open. */
+    struct tr_vector_plan *plan;      /* For a CPU; see vector/vector.h. NULL if it stays scalar. */
+    tr_gpu_plan gpu;
 } tr_loop;
 
 typedef enum {
@@ -242,6 +267,7 @@ typedef struct {
     const char *name;
     tr_options options;
     tr_type index_type;
+    tr_level level;
     tr_block body;
     int node_count, slot_count;
     TR_LIST(tr_node *) params; /* The scalar ones. */
@@ -254,7 +280,8 @@ typedef struct {
     TR_LIST(tr_remark) remarks;
     TR_LIST(tr_task *) tasks;
     const tr_node *
-        *task_threads;        /* On a GPU, how many each could keep busy, if the host can tell. */
+        *task_threads;      /* On a GPU, how many each could keep busy, if the host can tell. */
+    const int *block_sizes; /* By task, or NULL: those chosen once registers were counted, or 0. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
     const struct tr_schedule *schedule; /* The user's, or NULL. */
     bool may_wrap; /* An index or a bound may overflow unseen, so no steps are safe to take. */
@@ -264,11 +291,15 @@ typedef struct {
 } tr_ir;
 
 extern const struct tr_kind_info {
-    const char *name;
+    const char *name, *levels;
     unsigned flags;
 } tr_kinds[];
 
-static inline bool tr_for_gpu(const tr_ir *ir) { return ir->options.arch == TR_CUDA; }
+static inline const tr_target_info *tr_target_of(const tr_ir *ir) {
+    return &tr_targets[ir->options.arch];
+}
+static inline bool tr_has_blocks(const tr_ir *ir) { return tr_target_of(ir)->has_blocks; }
+static inline bool tr_has_vectors(const tr_ir *ir) { return tr_target_of(ir)->has_vectors; }
 static inline bool tr_has(const tr_node *n, unsigned flags) {
     return tr_kinds[n->kind].flags & flags;
 }
@@ -283,10 +314,21 @@ static inline bool tr_has_target(const tr_node *n) {
 static inline bool tr_is_parallel(const tr_node *n) {
     return n->kind == TR_FOR && n->loop.parallel && !n->loop.joined;
 }
+static inline bool tr_is_below(const tr_node *loop, tr_measure measure, int limit) {
+    return loop->loop.size.below[measure] && loop->loop.size.below[measure] <= limit;
+}
+static inline bool tr_is_short(const tr_node *loop) {
+    return tr_is_below(loop, TR_TRIPS, TR_SHORT_LIMIT);
+}
+/* The only hint on a space is that it is too small to fill the GPU at hand. */
+static inline bool tr_leaves_gpu_idle(const tr_node *n) { return n->loop.size.below[TR_SPACE]; }
 static inline tr_node *tr_parent(const tr_node *n) { return n->block ? n->block->owner : NULL; }
 static inline const tr_layout *tr_layout_of(const tr_ir *ir, const tr_node *access) {
     return &ir->layouts[access->access.buffer->index];
 }
+
+/* The size of the smallest block with so many threads, or of the largest. */
+int tr_whole_warps(const tr_ir *ir, int64_t threads);
 
 /* Constants are the same if their values are; other nodes only if they are one node. */
 bool tr_same(const tr_node *a, const tr_node *b);
@@ -315,6 +357,7 @@ tr_task *tr_task_of(const tr_ir *ir, const tr_node *n);
 
 /* Drops what was known of a loop's end, once that has changed. */
 void tr_forget_end(tr_node *loop);
+tr_node *tr_last_loop_in(const tr_node *n); /* The FOR that ends its body, or NULL. */
 /* The next axis of a parallel loop, or NULL; and the last one. */
 tr_node *tr_joined_loop(const tr_node *loop);
 tr_node *tr_innermost_axis(tr_node *loop);

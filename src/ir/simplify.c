@@ -146,7 +146,7 @@ static void pass_write(simplifier *s, tr_node *n) {
     int *writes = writes_before(s, n->access.buffer);
     n->note = (void *)(intptr_t)++ * writes;
     bool is_plain = n->kind == TR_STORE && n->lanes == 1 && !n->access.masked;
-    s->stores[writes - s->writes] = is_plain && s->ir->layouts && !tr_for_gpu(s->ir) ? n : NULL;
+    s->stores[writes - s->writes] = is_plain && s->ir->layouts && !tr_has_blocks(s->ir) ? n : NULL;
 }
 
 static void share(simplifier *s, tr_node *n) {

@@ -211,7 +211,7 @@ static void write_for(printer *p, const tr_node *n) {
     tr_write(&p->out, ")");
     if (threaded && threaded->verb == TR_DO_BIND)
         tr_write(&p->out, "  // %s", tr_axis_names[threaded->axis]);
-    if (n->loop.is_team) tr_write(&p->out, "  // a block's threads");
+    if (n->loop.gpu.is_team) tr_write(&p->out, "  // a block's threads");
     if (n->loop.asked_parts) tr_write(&p->out, "  // unrolled");
     write_block(p, &n->body);
     forget_names(p, kept);

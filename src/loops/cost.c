@@ -16,7 +16,8 @@ double tr_expected_trips(const tr_node *loop) {
     if (trips >= 0) return (double)trips;
     if (loop->loop.most_trips) return loop->loop.most_trips;
     if (loop->kind == TR_LOOP) return WHILE_TRIPS;
-    return loop->loop.is_short ? SHORT_TRIPS : loop->loop.is_brief ? BRIEF_TRIPS : USUAL_TRIPS;
+    if (tr_is_short(loop)) return SHORT_TRIPS;
+    return tr_is_below(loop, TR_TRIPS, BRIEF_LIMIT) ? BRIEF_TRIPS : USUAL_TRIPS;
 }
 
 double tr_scalar_cost(const tr_node *n) {

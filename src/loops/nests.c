@@ -167,7 +167,7 @@ static void collapse(nest *n, int first) {
                   n->count - first - 1, n->count - first == 2 ? "axis" : "axes");
     inner->in[0] = begin;
     inner->in[1] = end;
-    inner->loop.is_short = inner->loop.is_slim = false;
+    inner->loop.size.below[TR_TRIPS] = 0;
     inner->loop.joined = first > 0;
     b = tr_before(n->ir, outer);
     tr_move(&b, inner);
@@ -248,13 +248,12 @@ static void give_elements_owners(nest *n) {
     /* Any other write would lose its owner once its index came from the inner loop. */
     for (int group = 0; group < n->ir->buffers.count; group++)
         if (writers[group] && owns_all(n, group)) sums_columns = false;
-    if (sums_columns && n->count < TR_MAX_RANK && !last_axis(n)->loop.is_short)
-        take_rows_together(n);
+    if (sums_columns && n->count < TR_MAX_RANK && !tr_is_short(last_axis(n))) take_rows_together(n);
 }
 
 /* As in out[i, j] = x[j, i]. Vectors along the outer axis can then work on square tiles. */
 static const tr_node *transposed_access(const nest *n) {
-    if (n->count < 2 || tr_for_gpu(n->ir) || n->axes[n->count - 2]->loop.is_short) return NULL;
+    if (n->count < 2 || !tr_has_vectors(n->ir) || tr_is_short(n->axes[n->count - 2])) return NULL;
     const tr_node *outer = n->axes[n->count - 2];
     const tr_node *found = NULL;
     TR_EACH_INSIDE (access, &outer->body) {
@@ -294,7 +293,7 @@ static void arrange(tr_ir *ir, tr_node *loop) {
     if (across)
         split_off(&n, n.count - 1 - tr_layout_of(ir, across)->distant,
                   "because its arrays are adjacent along unlike axes");
-    while (n.count > 1 && last_axis(&n)->loop.is_short)
+    while (n.count > 1 && tr_is_short(last_axis(&n)))
         split_off(&n, n.count - 1, "because it is too short to fill a vector");
 }
 

@@ -245,7 +245,7 @@ static bool partition(tr_ir *ir, tr_node *loop) {
     tr_add_remark(ir, inner,
                   "its edges run apart, so that between them no index is clamped or wraps");
     loop->loop.is_share = false;
-    loop->loop.is_short = true;
+    loop->loop.size.below[TR_TRIPS] = TR_SHORT_LIMIT;
     loop->loop.id = 0;
     TR_EACH_INSIDE (n, &loop->body)
         if (tr_has(n, TR_REPEATS)) n->loop.id = 0;

@@ -42,7 +42,7 @@ static void retry_until_swapped(tr_ir *ir, tr_node *update) {
 }
 
 static bool has_instruction(const tr_ir *ir, const tr_node *n) {
-    if (tr_for_gpu(ir) && tr_types[n->type].bits < 32) return false;
+    if (8 * tr_types[n->type].bytes < tr_target_of(ir)->atomic_bits) return false;
     return n->op == TR_ADD || n->op == TR_SUB || (tr_is_integer(n->type) && n->op != TR_MUL);
 }
 

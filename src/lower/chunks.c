@@ -8,9 +8,9 @@
 #include "analysis/dependence.h"
 #include "analysis/known.h"
 #include "analysis/scratch.h"
+#include "analysis/thresholds.h"
 #include "analysis/variation.h"
 #include "ir/walk.h"
-#include "runtime/device.h"
 
 enum {
     MOST_PARTS = 1 << 19, /* Two for each thread that a large GPU holds. */
@@ -21,7 +21,8 @@ enum {
 /* ---- Which loop ---- */
 
 static bool is_long(const tr_node *n, const tr_node *nest) {
-    if (n->kind != TR_FOR || n->loop.is_shallow || n->loop.ordered || n->loop.step != 1)
+    if (n->kind != TR_FOR || tr_is_below(n, TR_TRIPS, LONG_SUM) || n->loop.ordered ||
+        n->loop.step != 1)
         return false;
     for (int i = 0; i < 2; i++)
         if (tr_within(n->in[i], nest) || !tr_is_known_on_host(n->in[i])) return false;
@@ -34,8 +35,7 @@ static tr_node *only_long_loop(tr_node *nest) {
     TR_EACH (n, &body->body)
         if (is_long(n, nest)) found = n;
     TR_EACH_INSIDE (n, &body->body)
-        if (found && tr_has(n, TR_REPEATS) && !n->loop.is_short && !tr_within(n, found))
-            return NULL;
+        if (found && tr_has(n, TR_REPEATS) && !tr_is_short(n) && !tr_within(n, found)) return NULL;
     return found;
 }
 
@@ -96,7 +96,7 @@ static int threads_per_chunk(const tr_ir *ir, const tr_lockstep *l) {
         tr_pattern pattern = tr_is_access(n) ? tr_pattern_of(ir, l, n) : TR_ONE_PLACE;
         along += (pattern == TR_CONSECUTIVE) - (pattern == TR_SPREAD);
     }
-    return along > 0 ? TR_WARP : 1;
+    return along > 0 ? tr_target_of(ir)->warp : 1;
 }
 
 static void size_chunks(cutting *c, tr_builder *b, const tr_node *nest, const tr_lockstep *l) {
@@ -143,14 +143,15 @@ static void reduce_one_chunk(const cutting *c, tr_node *chunk, tr_node *nest, tr
     inner->in[1] = tr_binary(&b, TR_ADD, tr_cast(&b, inner->type, end), inner->in[0]);
     inner->in[0] = tr_binary(&b, TR_ADD, tr_cast(&b, inner->type, begin), inner->in[0]);
     inner->loop.spans = NULL;
-    inner->loop.is_chunk = true;
+    inner->loop.gpu.is_chunk = true;
     tr_node *index = tr_binary(&after, TR_ADD, first_part(c, &after, nest), chunk);
     for (const sum *s = c->sums; s < c->sums + c->sum_count; s++) {
         tr_set(&b, s->var, tr_const(c->ir, s->var->type, tr_identity(s->reducer, s->var->type)));
         tr_access_at(&after, TR_STORE, s->parts, &index, tr_get(&after, s->var));
     }
     chunk->loop.parallel = chunk->loop.independent = nest->loop.joined = true;
-    for (tr_node *axis = nest; axis; axis = tr_joined_loop(axis)) axis->loop.is_small = false;
+    for (tr_node *axis = nest; axis; axis = tr_joined_loop(axis))
+        axis->loop.size.below[TR_SPACE] = 0;
 }
 
 static void cut(tr_ir *ir, tr_node *nest, const tr_lockstep *l) {
@@ -191,7 +192,7 @@ static void consider(tr_ir *ir, tr_node *nest) {
 void tr_cut_long_sums(tr_ir *ir) {
     tr_nodes nests = {0};
     TR_EACH_INSIDE (n, &ir->body)
-        if (tr_is_parallel(n) && n->loop.is_small && !n->loop.directions && !n->loop.block_dim)
+        if (tr_is_parallel(n) && tr_leaves_gpu_idle(n) && !n->loop.directions && !n->loop.block_dim)
             TR_PUSH(ir->cx, nests, n);
     for (int i = 0; i < nests.count; i++) consider(ir, nests.items[i]);
 }

@@ -221,7 +221,7 @@ static void truncate_tested_remainders(tr_ir *ir) {
 
 void tr_expand_operators(tr_ir *ir, bool has_fma) {
     truncate_tested_remainders(ir);
-    if (!tr_for_gpu(ir)) tr_narrow_integers(ir);
+    if (tr_has_vectors(ir)) tr_narrow_integers(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         tr_builder b = tr_before(ir, n);
         tr_node *expanded = n->kind == TR_OP ? expansion(&b, n, has_fma) : NULL;

@@ -103,8 +103,8 @@ static void hoist_in_block(tr_ir *ir, tr_block *block) {
         hoist_in_block(ir, &n->body);
         hoist_in_block(ir, &n->other);
         /* A GPU would need a launch of its own for what came out of a parallel loop. */
-        if (n->kind == TR_FOR && !n->loop.joined && !n->loop.is_team &&
-            !(n->loop.parallel && tr_for_gpu(ir)))
+        if (n->kind == TR_FOR && !n->loop.joined && !n->loop.gpu.is_team &&
+            !(n->loop.parallel && tr_has_blocks(ir)))
             hoist_from(ir, n);
     }
 }

@@ -59,7 +59,7 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     tr_node *last = tr_innermost_axis(loop), *axes[TR_MAX_RANK];
     tr_loop info = last->loop;
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
-        info.is_small &= axis->loop.is_small;
+        if (!axis->loop.size.below[TR_SPACE]) info.size.below[TR_SPACE] = 0;
     info.parallel = info.joined = false;
     info.is_share = true;
     info.independent = !info.has_scratch;
@@ -118,12 +118,12 @@ static void outline(tr_ir *ir, tr_node *loop) {
     b = tr_at_end(ir, &task_node->body);
     tr_move(&b, loop);
     b = tr_before(ir, loop);
-    if (!tr_for_gpu(ir))
+    if (!tr_has_blocks(ir))
         tr_add_remark(ir, loop, "parallel: threads share its iterations when there is enough work");
     tr_accumulators all = tr_accumulate(&b, loop, TR_MAX_REDUCTIONS);
     task->reduction_count = all.count;
     tr_privatise_updates(&b, loop, task);
-    if (tr_for_gpu(ir)) {
+    if (tr_has_blocks(ir)) {
         flatten(ir, loop, task_node->in[0]);
     } else {
         tr_node *begin = tr_share_value(&b, TR_SHARE_BEGIN);

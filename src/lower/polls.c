@@ -17,7 +17,7 @@ static bool walks_an_array(const tr_node *loop) {
 
 static bool has_few_trips(const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
-    return loop->loop.is_short || loop->loop.most_trips || (trips >= 0 && trips <= FEW_TRIPS);
+    return tr_is_short(loop) || loop->loop.most_trips || (trips >= 0 && trips <= FEW_TRIPS);
 }
 
 /* Outside a loop's guard, the charge serves the outer loop too. */

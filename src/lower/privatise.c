@@ -56,15 +56,15 @@ static const char *why_no_copies(const planner *p) {
     const tr_layout *layout = tr_layout_of(p->ir, p->first);
     if (!tr_group_reducer(p->ir, p->group, p->loop))
         return "the old value is used, or the array is also read or changed in another way";
-    if (p->loop->loop.takes_blocks) return "shared memory is left to the schedule";
+    if (p->loop->loop.gpu.takes_blocks) return "shared memory is left to the schedule";
     if (p->first->type == TR_F16) return "f16 arrays get no private copies";
     if (!uses_one_buffer(p)) return "its memory overlaps";
     if (layout->oversized) return "it is too large for private copies";
     int last = p->first->access.buffer->rank - 1;
-    if (tr_for_gpu(p->ir) && (last < 0 || !layout->c_order || layout->unit_axis != last))
+    if (tr_has_blocks(p->ir) && (last < 0 || !layout->c_order || layout->unit_axis != last))
         return "it is not dense in C's order";
     if (!layout->c_order && !layout->gapless) return "it has gaps, so it gets no private copies";
-    if (p->task->target_count == (tr_for_gpu(p->ir) ? TR_MAX_BLOCK_COPIES : TR_MAX_TARGETS) ||
+    if (p->task->target_count == tr_target_of(p->ir)->most_copies ||
         p->first->access.buffer->slot < 0)
         return "too many other arrays are updated";
     return NULL;
@@ -75,12 +75,12 @@ static void use_copies(const planner *p) {
     tr_reduction reduction = {tr_commutes(p->first), buffer->type};
     p->task->targets[p->task->target_count++] = (tr_target){reduction, buffer->slot, buffer->rank};
     EACH_UPDATE(n, p) {
-        n->access.exclusive = !tr_for_gpu(p->ir);
+        n->access.exclusive = !tr_has_blocks(p->ir);
         n->access.copy = p->task->target_count;
     }
     say(p, tr_format(p->ir->cx,
                      "a private copy per %s, merged at the end, because iterations may meet in it",
-                     tr_for_gpu(p->ir) ? "block, in shared memory" : "thread"));
+                     tr_has_blocks(p->ir) ? "block, in shared memory" : "thread"));
 }
 
 static bool can_repeat_iterations(const planner *p) {
@@ -91,7 +91,7 @@ static bool can_repeat_iterations(const planner *p) {
         if (n->kind == TR_OP && tr_ops[n->op].cost > MAX_RANGE_OP_COST) return false;
     }
     return !p->task->reduction_count && p->first->access.buffer->rank && uses_one_buffer(p) &&
-           p->ir->options.threads <= MAX_RANGE_THREADS && !tr_for_gpu(p->ir);
+           p->ir->options.threads <= MAX_RANGE_THREADS && !tr_has_blocks(p->ir);
 }
 
 /* The test is as good as random, and a mispredicted branch would stop cache misses from
@@ -138,7 +138,7 @@ static void use_ranges(const planner *p) {
 /* A launch too small for threads needs no atomics, and which it is shows only at run time. */
 static void use_atomics(const planner *p, const char *reason) {
     say(p, tr_format(p->ir->cx, "atomic instructions, because %s", reason));
-    if (tr_for_gpu(p->ir)) return;
+    if (tr_has_blocks(p->ir)) return;
     tr_node *alone = tr_with_number(p->start, TR_EQ, tr_share_value(p->start, TR_SHARE_PARTS), 1);
     EACH_UPDATE(n, p) {
         if (!tr_op_reducer(n->op) || tr_operand_value(n)->type != n->type) continue;

@@ -11,7 +11,7 @@
 
 /* For a whole kernel. The caller's thread runs a share too, and its stack may be small. A GPU's
  * block may have 48 KB, of which reductions take a little. */
-enum { MAX_STACK_BYTES = 32 << 10, MAX_SHARED_BYTES = 46 << 10, MAX_SCRATCH_ARRAYS = 256 };
+enum { MAX_STACK_BYTES = 32 << 10, MAX_SCRATCH_ARRAYS = 256 };
 
 typedef enum { FOR_LAUNCH, FOR_BLOCK, FOR_THREAD } scope;
 
@@ -35,7 +35,7 @@ static void fill_with_zeros(tr_ir *ir, tr_node *declaration, scope owner) {
         indices[axis] = b.block->owner;
         indices[axis]->loop.parallel = !tr_loop_around(declaration);
         indices[axis]->loop.joined = indices[axis]->loop.parallel && axis;
-        indices[axis]->loop.is_team = owner == FOR_BLOCK && axis == array->rank - 1;
+        indices[axis]->loop.gpu.is_team = owner == FOR_BLOCK && axis == array->rank - 1;
     }
     tr_access_at(&b, TR_STORE, array, indices, tr_const(ir, array->type, 0));
 }
@@ -52,7 +52,8 @@ typedef struct {
 /* Its elements, or 0 if it is too large for the stack or for shared memory. */
 static int64_t fixed_size(placer *p, const tr_node *declaration, scope owner, int64_t *extents) {
     int64_t *used = owner == FOR_BLOCK ? &p->shared_bytes : &p->stack_bytes;
-    int64_t room = (owner == FOR_BLOCK ? MAX_SHARED_BYTES : MAX_STACK_BYTES) - *used;
+    int64_t room =
+        (owner == FOR_BLOCK ? tr_target_of(p->ir)->shared_bytes : MAX_STACK_BYTES) - *used;
     int64_t elements = 1, bytes = tr_types[declaration->access.buffer->type].bytes;
     for (int axis = 0; axis < declaration->count; axis++) {
         extents[axis] = TR_MAX(tr_upper_bound(tr_linear_of(declaration->in[axis])), 1);
@@ -101,7 +102,7 @@ static void put_on_stack(tr_ir *ir, tr_node *declaration, scope owner, const int
 
 static tr_node *number_of(tr_builder *b, scope owner) {
     tr_node *part = tr_share_value(b, TR_SHARE_PART);
-    if (owner == FOR_BLOCK || !tr_for_gpu(b->ir)) return part;
+    if (owner == FOR_BLOCK || !tr_has_blocks(b->ir)) return part;
     tr_node *thread = tr_share_value(b, TR_SHARE_THREAD);
     return tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, thread, tr_share_value(b, TR_SHARE_PARTS)),
                      part);
@@ -121,7 +122,7 @@ static void put_in_launch(placer *p, tr_node *declaration, scope owner) {
                                              (tr_layout){.unit_axis = (int8_t)(rank - 1),
                                                          .c_order = !per_thread,
                                                          .wide = is_large || per_thread,
-                                                         .oversized = tr_for_gpu(ir)});
+                                                         .oversized = tr_has_blocks(ir)});
     placed->is_private = owner == FOR_THREAD;
     placed->per_block = owner == FOR_BLOCK;
     if (placed->per_block)
@@ -151,8 +152,8 @@ static void place(placer *p, tr_node *declaration) {
     tr_node *nest = NULL;
     for (tr_node *n = declaration; (n = tr_loop_around(n)); nest = n) {
         if (n->loop.parallel)
-            owner = n->loop.takes_blocks && declaration->access.buffer->per_block ? FOR_BLOCK
-                                                                                  : FOR_THREAD;
+            owner = n->loop.gpu.takes_blocks && declaration->access.buffer->per_block ? FOR_BLOCK
+                                                                                      : FOR_THREAD;
         n->loop.has_scratch = true;
         n->loop.independent = false;
     }

@@ -283,7 +283,7 @@ static int axis_of_vectors(tr_nodes accesses) {
 void tr_turn_caches(tr_ir *ir) {
     TR_EACH_INSIDE (declaration, &ir->body) {
         if (declaration->kind != TR_SCRATCH || declaration->access.buffer->per_iteration ||
-            !tr_loop_around(declaration) || tr_for_gpu(ir))
+            !tr_loop_around(declaration) || !tr_has_vectors(ir))
             continue;
         tr_nodes uses = tr_accesses_of(ir->cx, declaration);
         int axis = axis_of_vectors(uses), last = declaration->count - 1;

@@ -142,7 +142,7 @@ static bool can_join(const tr_node *nest, const tr_node *inner) {
 }
 
 static bool joins_by_default(const tr_ir *ir, const tr_node *outer, const tr_node *inner) {
-    if (tr_for_gpu(ir) && tr_is_bound_to_threads(inner)) return false;
+    if (tr_has_blocks(ir) && tr_is_bound_to_threads(inner)) return false;
     return inner->loop.independent && !inner->loop.most_trips && !is_unrolled(inner) &&
            !is_vectorised(outer) && !outer->loop.directions->threaded;
 }
@@ -178,12 +178,13 @@ static void make_parallel(tr_ir *ir, tr_node *nest) {
 static bool is_parallel_by_default(const tr_ir *ir, const tr_node *loop) {
     const tr_directions *d = loop->loop.directions;
     return d->was_parallel && loop->loop.independent && !is_unrolled(loop) &&
-           !tr_find_inside(loop, shares_among_threads) && !(tr_for_gpu(ir) && tr_loop_around(loop));
+           !tr_find_inside(loop, shares_among_threads) &&
+           !(tr_has_blocks(ir) && tr_loop_around(loop));
 }
 
 static void choose_threads(tr_ir *ir, tr_block *block) {
     TR_EACH (n, block) {
-        if (shares_among_threads(n) && tr_for_gpu(ir) && tr_loop_around(n))
+        if (shares_among_threads(n) && tr_has_blocks(ir) && tr_loop_around(n))
             tr_refuse_step(&(tr_rewriter){ir, n->loop.directions->threaded},
                            "on a GPU a parallel loop must be outermost; reorder '%s' first",
                            tr_loop_label(ir, n));
@@ -222,10 +223,10 @@ void tr_follow_directions(tr_ir *ir) {
     tr_clear_leftovers(ir);
     check_marks(ir);
     split_by_factors(ir);
-    if (tr_for_gpu(ir)) tr_order_bound_loops(ir);
+    if (tr_has_blocks(ir)) tr_order_bound_loops(ir);
     choose_threads(ir, &ir->body);
     tr_simplify(ir);
-    if (tr_for_gpu(ir)) tr_form_teams(ir);
+    if (tr_has_blocks(ir)) tr_form_teams(ir);
     tr_simplify(ir);
     tr_jam_unrolled_loops(ir);
     tr_turn_caches(ir);
@@ -233,7 +234,8 @@ void tr_follow_directions(tr_ir *ir) {
         if (is_vectorised(n)) check_vectors(ir, n);
         if (tr_directions_of(n) && n->loop.directions->vectorised) ask_for_vectors(n);
         /* Threads may share such a loop, but lanes may not. */
-        if (n->kind == TR_FOR && n->loop.may_meet && !tr_for_gpu(ir)) n->loop.independent = false;
+        if (n->kind == TR_FOR && n->loop.may_meet && !tr_has_blocks(ir))
+            n->loop.independent = false;
     }
     release_plain_nests(ir);
     tr_unroll_marked_loops(ir);

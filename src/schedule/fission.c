@@ -115,7 +115,7 @@ static tr_node *hand_over(const tr_rewriter *r, tr_node *loop, tr_node *cut) {
     tr_builder b = tr_before(ir, cut);
     tr_node *mark = tr_add(&b, TR_COPY, TR_VOID, 0, NULL);
     f.tail = b;
-    for (tr_node *n = loop->body.first; tr_for_gpu(ir) && n != mark; n = n->next)
+    for (tr_node *n = loop->body.first; tr_has_blocks(ir) && n != mark; n = n->next)
         repeat_check(&f, n);
     for (int i = 0; i < tail.count; i++) {
         tr_node *n = tail.items[i];

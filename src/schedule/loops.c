@@ -221,7 +221,7 @@ tr_node *tr_fuse_loops(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
     fused->loop.independent &= inner->loop.independent;
     fused->loop.may_meet |= inner->loop.may_meet;
     fused->loop.ordered |= inner->loop.ordered;
-    fused->loop.is_short = false;
+    fused->loop.size.below[TR_TRIPS] = 0;
     if (outer->loop.most_trips && inner->loop.most_trips && count->kind == TR_CONST)
         fused->loop.most_trips = (int)TR_MIN(count->bits, (tr_bits)INT32_MAX);
 

@@ -2,6 +2,7 @@
  *     for i in [0, n): f(i);  for j in [0, m): g(j)
  * =>  for j in [0, max(n, m)): if j < n: f(j); if j < m: g(j)
  * The tests are left out where the ranges are known to be the same. */
+#include "analysis/thresholds.h"
 #include "schedule/rewrite.h"
 
 #include "base/limits.h"
@@ -40,7 +41,7 @@ static void unite_ranges(tr_ir *ir, tr_node *dropped, tr_node *kept, tr_node **c
                                       tr_binary(&inside, side ? TR_LT : TR_GE, kept, bounds[i]));
         kept->in[side] = tr_binary(&b, side ? TR_MAX : TR_MIN, bounds[0], bounds[1]);
         tr_forget_end(kept);
-        kept->loop.is_short = false;
+        if (tr_is_short(kept)) kept->loop.size.below[TR_TRIPS] = BRIEF_LIMIT;
     }
 }
 

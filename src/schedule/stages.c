@@ -229,7 +229,7 @@ static void inline_at(tr_ir *ir, const stage *s, const tr_block *original, tr_no
                                 1,
                                 .most_trips = n->loop.most_trips,
                                 .ordered = n->loop.ordered,
-                                .is_short = n->loop.is_short};
+                                .size.below[TR_TRIPS] = tr_is_short(n) ? TR_SHORT_LIMIT : 0};
     }
     for (int axis = 0; axis < s->array->rank; axis++)
         if (s->loops[axis])

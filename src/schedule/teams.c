@@ -10,7 +10,7 @@
 #include "analysis/dependence.h"
 #include "analysis/variation.h"
 
-enum { WARP = 32, USUAL_TEAM = 256, MAX_TEAM = 1024 };
+enum { USUAL_TEAM = 256, MAX_TEAM = 1024 };
 
 static const tr_schedule_step *binding_of(const tr_node *n) {
     const tr_schedule_step *step = tr_directions_of(n) ? n->loop.directions->threaded : NULL;
@@ -117,21 +117,21 @@ static void form_team(former *f, tr_node *loop) {
     }
     /* Fusing may have moved a sum from a variable to memory. */
     if (!loop->loop.independent) tr_require_passing(&r, (tr_passing){loop, .may_regroup = true});
-    loop->loop.is_team = true;
+    loop->loop.gpu.is_team = true;
     loop->loop.directions = TR_NEW(r.ir->cx, tr_directions, 1);
     loop->loop.directions->is_shaped = true;
     if (is_bound)
         f->threads = TR_MAX(f->threads, tr_most_trips(loop) > MAX_TEAM * 64L ? USUAL_TEAM
                                                                              : tr_most_trips(loop));
     TR_EACH_INSIDE (n, &loop->body) {
-        loop->loop.updates_meet |=
+        loop->loop.gpu.updates_meet |=
             n->kind == TR_ATOMIC && !(n->access.exclusive && loop->loop.independent);
         if (n->kind == TR_SCRATCH) r.ir->buffers.items[n->access.buffer->index]->per_block = false;
     }
 }
 
 static bool starts_a_team(const tr_node *n) {
-    return n->kind == TR_FOR && !n->loop.is_team && !tr_team_around(n) &&
+    return n->kind == TR_FOR && !n->loop.gpu.is_team && !tr_team_around(n) &&
            (tr_is_bound_to_threads(n) || can_cooperate(n));
 }
 
@@ -245,8 +245,8 @@ static void form_teams_in(tr_ir *ir, tr_node *nest) {
                       : last->loop.block_dim ? last->loop.block_dim
                                              : USUAL_TEAM;
     for (tr_node *axis = nest; axis; axis = tr_joined_loop(axis)) {
-        axis->loop.block_dim = (int)TR_MIN((threads + WARP - 1) / WARP * WARP, MAX_TEAM);
-        axis->loop.takes_blocks = true;
+        axis->loop.block_dim = tr_whole_warps(ir, threads);
+        axis->loop.gpu.takes_blocks = true;
     }
     TR_EACH_INSIDE (n, &last->body) {
         if (tr_team_around(n)) continue;

@@ -119,8 +119,8 @@ static int parts_for(const chooser *c, const tr_lockstep *l, const survey *s, in
     if (!has_chain || s->gathers || is_segment(l->loop) || s->size > HUGE_BODY) return 1;
     int registers = s->variable_bits * lanes / c->machine->vector_bits + l->accumulators.count;
     int parts = s->size > LARGE_BODY ? MAX_PARTS / 2 : MAX_PARTS;
-    double trips =
-        fmin(tr_expected_trips(l->loop), l->loop->loop.is_slim ? TR_SLIM_TRIPS : INFINITY);
+    double trips = fmin(tr_expected_trips(l->loop),
+                        tr_is_below(l->loop, TR_TRIPS, SLIM_TRIPS + 1) ? SLIM_TRIPS : INFINITY);
     while (parts > 1 && (parts * registers > c->machine->vector_registers || parts * lanes > trips))
         parts /= 2;
     return parts;
@@ -248,7 +248,7 @@ static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
     if (writes_columns(c->ir, loop)) task->granule = TR_MAX(task->granule, COLUMNS_PER_THREAD);
     task->irregular = plan && plan->scanned;
     TR_EACH_INSIDE (n, &loop->body)
-        task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !n->loop.is_short &&
+        task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !tr_is_short(n) &&
                            !n->loop.most_trips;
 }
 

@@ -136,7 +136,7 @@ static void prepare_vector_loop(tr_ir *ir, const tr_machine *machine, tr_node *l
     tr_lockstep l = tr_analyse_lockstep(ir, loop);
     if (!loop->loop.plan->staged && tr_plan_sweep(ir, machine, &l)) return;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
-    bool may_be_long = trips < 0 ? !loop->loop.is_short : trips >= fewest_to_peel(loop);
+    bool may_be_long = trips < 0 ? !tr_is_short(loop) : trips >= fewest_to_peel(loop);
     const tr_node *access =
         may_be_long && loop->loop.plan->tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
     if (access && !is_worth_aligning(access, &l)) access = NULL;

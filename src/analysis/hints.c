@@ -1,0 +1,104 @@
+/* Size hints: the claims that give small and large loops code of their own (multiversioning). */
+#include "analysis/claims.h"
+#include "analysis/dependence.h"
+#include "analysis/gathers.h"
+#include "analysis/products.h"
+#include "analysis/thresholds.h"
+
+static void claim_below(tr_finder *f, tr_node *loop, tr_measure measure, tr_range x, int limit) {
+    tr_add_claim(f, (tr_claim){TR_BELOW, loop, .measure = measure, .limit = limit}, TR_CLAIM_INDEX,
+                 x, tr_just_number(f->p, limit));
+}
+
+static tr_range trips_of(tr_finder *f, const tr_node *loop) {
+    tr_range end = tr_range_of(f->p, loop->in[1]);
+    return tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, end, tr_range_of(f->p, loop->in[0]));
+}
+
+/* Sees that range(x - r, x + r) does not depend on x. It ignores wrapping, so it is only a guide. */
+static tr_range likely_trips_of(tr_finder *f, const tr_node *loop) {
+    tr_linear trips = tr_linear_difference(loop->in[1], loop->in[0]);
+    return tr_is_known(&trips) ? tr_range_of_sum(f, &trips) : trips_of(f, loop);
+}
+
+static void claim_small(tr_finder *f, tr_node *loop) {
+    tr_range space = tr_just_number(f->p, 1);
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips_of(f, axis));
+    claim_below(f, loop, TR_SPACE, space, f->small_space);
+}
+
+/* The list of indices tells how many gathers there are, unless a branch skips some. */
+static void claim_worth_table(tr_finder *f, tr_node *load) {
+    const tr_buffer *array = load->access.buffer, *list = load->in[0]->access.buffer;
+    if (array->slot < 0 || list->slot < 0) return;
+    for (const tr_node *n = load; tr_parent(n); n = tr_parent(n))
+        if (tr_parent(n)->kind == TR_IF && !(n->kind == TR_FOR && tr_is_guarded(n))) return;
+    tr_range gathers = tr_just_number(f->p, 1), beyond = tr_range_of(f->p, array->extents[0]);
+    for (int axis = 0; axis < list->rank; axis++)
+        gathers = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, gathers,
+                                    tr_range_of(f->p, list->extents[axis]));
+    beyond =
+        tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, beyond, tr_just_number(f->p, CACHED_ON_GPU));
+    gathers = tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, gathers,
+                                tr_just_number(f->p, GATHERS_PER_LAUNCH));
+    tr_range most =
+        tr_just_number(f->p, (int64_t)(MOST_TABULATED - CACHED_ON_GPU) * GATHERS_PER_ELEMENT);
+    tr_add_claim(f, (tr_claim){TR_WORTH_TABLE, .node = load}, TR_CLAIM_INDEX,
+                 tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, beyond,
+                                   tr_just_number(f->p, GATHERS_PER_ELEMENT)),
+                 tr_combine_ranges(f->p, TR_PROOF_MIN, TR_I64, gathers, most));
+}
+
+static void claim_about_product(tr_finder *f, tr_node *nest) {
+    tr_product form;
+    if (!tr_find_product(f->ir->cx, nest, &form)) return;
+    tr_range terms = trips_of(f, form.terms.items[0]), side = tr_just_number(f->p, 0),
+             space = tr_just_number(f->p, 1);
+    for (int i = 0; i < form.elements.count; i++) {
+        tr_range trips = trips_of(f, form.elements.items[i]);
+        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips);
+        if (i >= form.elements.count - 2)
+            side = tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, side, trips);
+        if (form.elements.count == 2 && tr_has_vectors(f->ir))
+            claim_below(f, form.elements.items[i], TR_TRIPS, trips, SINGLE_LIMIT);
+    }
+    if (tr_has_blocks(f->ir) || form.terms.items[0]->loop.parallel)
+        tr_add_claim(f, (tr_claim){TR_MANY_RESULTS, nest, .limit = BROAD_PRODUCT}, TR_CLAIM_INDEX,
+                     tr_just_number(f->p, BROAD_PRODUCT - 1), space);
+    if (tr_has_blocks(f->ir)) return;
+    claim_below(f, nest, TR_SUM_TERMS, terms, DEEP_PRODUCT);
+    tr_range operand = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, terms, side);
+    claim_below(f, nest, TR_OPERAND, operand, MODEST_OPERAND);
+}
+
+/* A pipeline is cut into strips of whole rows, unless those are very long. */
+static void claim_about_row(tr_finder *f, tr_node *loop) {
+    bool reads_scratch = false;
+    TR_EACH_INSIDE (n, &loop->body)
+        reads_scratch |=
+            n->kind == TR_LOAD && n->access.buffer->is_scratch && !n->access.buffer->per_iteration;
+    if (!reads_scratch || tr_has_blocks(f->ir)) return;
+    tr_range trips = trips_of(f, loop);
+    claim_below(f, loop, TR_TRIPS, trips, MODEST_ROW);
+    claim_below(f, loop, TR_TRIPS, trips, NARROW_ROW);
+}
+
+void tr_claim_sizes(tr_finder *f, tr_node *n) {
+    if (f->small_space && tr_test_of_gather(n)) claim_worth_table(f, n);
+    if (n->kind != TR_FOR) return;
+    if (tr_is_parallel(n)) claim_about_product(f, n);
+    if (tr_is_parallel(n) && f->small_space) claim_small(f, n);
+    const tr_node *outer = tr_parent(n);
+    bool in_parallel = outer && outer->kind == TR_FOR && outer->loop.parallel;
+    if (in_parallel && outer->body.last == n) claim_about_row(f, n);
+    if (tr_has_vectors(f->ir) && !tr_joined_loop(n) && tr_contains_any(&n->body, TR_REPEATS))
+        claim_below(f, n, TR_TRIPS, likely_trips_of(f, n), SLIM_TRIPS + 1);
+
+    if (!tr_loop_around(n) && !tr_last_loop_in(n)) return;
+    tr_range trips = likely_trips_of(f, n);
+    if (!n->loop.parallel && tr_has_vectors(f->ir)) claim_below(f, n, TR_TRIPS, trips, BRIEF_LIMIT);
+    if (!n->loop.parallel && in_parallel && f->small_space)
+        claim_below(f, n, TR_TRIPS, trips, LONG_SUM);
+    claim_below(f, n, TR_TRIPS, trips, TR_SHORT_LIMIT);
+}

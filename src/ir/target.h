@@ -1,0 +1,19 @@
+/* The target description: what the passes ask of a machine. What differs between one CPU and
+ * another is in tr_machine. */
+#pragma once
+
+#include "base/types.h"
+
+typedef struct {
+    bool has_vectors; /* A thread runs iterations side by side, in the lanes of vectors. */
+    /* Threads come in blocks with shared memory, and each parallel loop is a launch of its own. */
+    bool has_blocks;
+    int atomic_bits; /* Of the narrowest type that has atomic instructions. */
+    int most_copies; /* Arrays that one loop may privatise. */
+    /* The rest are for blocks. */
+    int warp, largest_block; /* Threads. */
+    int shared_bytes;        /* For a block's scratch arrays. */
+    int most_slots;          /* Words of arguments that a launch can pass. */
+} tr_target_info;
+
+extern const tr_target_info tr_targets[]; /* By tr_arch. */
