@@ -1,4 +1,5 @@
-/* What each thread of a GPU's block touches in a team loop: one whose iterations they share. */
+/* Bank conflicts: what each thread of a GPU's block touches in a team loop: one whose iterations
+ * they share. */
 #pragma once
 
 #include "ir/walk.h"

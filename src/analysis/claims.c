@@ -9,7 +9,7 @@ enum { MAX_VISITS = 200 };
 
 void tr_add_claim(tr_finder *f, tr_claim claim, tr_proof_op_kind kind, tr_range a, tr_range b) {
     if (!a.informed || !b.informed) return;
-    tr_add_proof_op(f->p, (tr_proof_op){kind, a.step, .b = b.step}, true);
+    tr_add_proof_op(f->p, (tr_proof_op){kind, a.op, .b = b.op}, true);
     TR_PUSH(f->ir->cx, f->found.claims, claim);
 }
 
@@ -177,7 +177,7 @@ tr_claims tr_find_claims(const tr_ir *ir, int small_space) {
     tr_finder f = {ir, small_space, tr_new_prover(ir)};
     find_relied_on(&f);
     search_block(&f, &ir->body, NULL, true);
-    f.found.proof = (tr_proof){f.p->steps.items, f.p->steps.count, f.found.claims.count};
+    f.found.proof = (tr_proof){f.p->ops.items, f.p->ops.count, f.found.claims.count};
     for (int i = 0; i < f.p->slots.count; i++) TR_PUSH(ir->cx, f.found.slots, f.p->slots.items[i]);
     return f.found;
 }

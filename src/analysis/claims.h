@@ -1,5 +1,6 @@
-/* What a launch might prove about a kernel from its extents and integer arguments. The kernel is
- * compiled for the set of claims that hold, so a claim that fails costs speed and nothing else. */
+/* Run-time specialisation: what a launch might prove about a kernel from its extents and integer
+ * arguments. The kernel is compiled for the set of claims that hold, so a claim that fails costs
+ * speed and nothing else. */
 #pragma once
 
 #include "analysis/intervals.h"

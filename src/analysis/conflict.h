@@ -1,5 +1,5 @@
-/* Whether two accesses can touch one element in iterations that a rewrite would put in another
- * order. It needs simplified IR and the layouts. */
+/* Dependence and alias analysis: whether two accesses can touch one element in iterations that a
+ * rewrite would put in another order. It needs simplified IR and the layouts. */
 #pragma once
 
 #include "analysis/linear.h"

@@ -1,4 +1,5 @@
-/* Which iterations of a loop can touch the same memory. All of it needs simplified IR. */
+/* Dependence analysis: which iterations of a loop can touch the same memory. All of it needs
+ * simplified IR. */
 #pragma once
 
 #include "ir/build.h"

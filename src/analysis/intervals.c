@@ -1,6 +1,6 @@
 #include "analysis/intervals.h"
 
-enum { MAX_STEPS = 100000 };
+enum { MAX_OPS = 100000 };
 
 static tr_range range_of(tr_prover *p, const tr_node *n, int depth);
 
@@ -10,9 +10,9 @@ static tr_interval limits_of(tr_type type) {
     return (tr_interval){(int64_t)tr_type_min(type), (int64_t)tr_type_max(type)};
 }
 
-tr_range tr_add_proof_op(tr_prover *p, tr_proof_op step, bool informed) {
-    TR_PUSH(p->ir->cx, p->steps, step);
-    return (tr_range){p->steps.count - 1, informed};
+tr_range tr_add_proof_op(tr_prover *p, tr_proof_op op, bool informed) {
+    TR_PUSH(p->ir->cx, p->ops, op);
+    return (tr_range){p->ops.count - 1, informed};
 }
 
 tr_range tr_combine_ranges(tr_prover *p, tr_proof_op_kind kind, tr_type type, tr_range a,
@@ -20,7 +20,7 @@ tr_range tr_combine_ranges(tr_prover *p, tr_proof_op_kind kind, tr_type type, tr
     bool narrows = kind >= TR_PROOF_BELOW || kind == TR_PROOF_AND || kind == TR_PROOF_MIN ||
                    kind == TR_PROOF_MAX || kind == TR_PROOF_MOD || kind == TR_PROOF_SHR;
     bool informed = narrows ? a.informed || b.informed : a.informed && b.informed;
-    return tr_add_proof_op(p, (tr_proof_op){kind, a.step, b.step, limits_of(type)},
+    return tr_add_proof_op(p, (tr_proof_op){kind, a.op, b.op, limits_of(type)},
                            informed || type < TR_I32);
 }
 
@@ -114,7 +114,7 @@ static tr_range unguarded_range(tr_prover *p, const tr_node *n, int depth) {
 
 static tr_range range_of(tr_prover *p, const tr_node *n, int depth) {
     if (p->memos[n->id].epoch == p->epoch) return p->memos[n->id].range;
-    if (depth >= TR_MAX_PROOF_DEPTH || p->steps.count > MAX_STEPS) return anything(p, n->type);
+    if (depth >= TR_MAX_PROOF_DEPTH || p->ops.count > MAX_OPS) return anything(p, n->type);
     tr_range r = unguarded_range(p, n, depth + 1);
     for (int i = 0; i < p->guards.count && n->kind != TR_CONST; i++) {
         tr_guard g = p->guards.items[i];
@@ -140,11 +140,11 @@ tr_prover *tr_new_prover(const tr_ir *ir) {
     return tr_copy(ir->cx, &p, sizeof p);
 }
 
-tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *steps) {
+tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *ops) {
     tr_prover *p = tr_new_prover(ir);
     for (int i = 0; i < count; i++) {
         tr_range r = tr_range_of(p, values[i]);
-        steps[i] = r.informed ? r.step : -1;
+        ops[i] = r.informed ? r.op : -1;
     }
-    return (tr_proof){p->steps.items, p->steps.count, 0};
+    return (tr_proof){p->ops.items, p->ops.count, 0};
 }

@@ -1,5 +1,5 @@
-/* Writes the program that bounds a kernel's integers from its extents and arguments. Each launch
- * runs it; see runtime/proof.h. */
+/* Interval analysis: writes the program that bounds a kernel's integers from its extents and
+ * arguments. Each launch runs it; see runtime/proof.h. */
 #pragma once
 
 #include "ir/ir.h"
@@ -7,9 +7,9 @@
 
 enum { TR_MAX_PROOF_DEPTH = 24 };
 
-/* A step, and whether its interval can say more than its type does. */
+/* A proof op, and whether its interval can say more than its type does. */
 typedef struct {
-    int step;
+    int op;
     bool informed;
 } tr_range;
 
@@ -21,8 +21,8 @@ typedef struct {
 
 typedef struct {
     const tr_ir *ir;
-    TR_LIST(tr_proof_op) steps;
-    TR_LIST(int) slots;       /* All that the steps read. */
+    TR_LIST(tr_proof_op) ops;
+    TR_LIST(int) slots;       /* All that the ops read. */
     TR_LIST(tr_guard) guards; /* What the branches around this point have established. */
     struct tr_memo {
         int epoch;
@@ -37,11 +37,11 @@ tr_range tr_range_of(tr_prover *p, const tr_node *n);
 tr_range tr_just_number(tr_prover *p, int64_t value);
 tr_range tr_combine_ranges(tr_prover *p, tr_proof_op_kind kind, tr_type type, tr_range a,
                            tr_range b);
-tr_range tr_add_proof_op(tr_prover *p, tr_proof_op step, bool informed);
+tr_range tr_add_proof_op(tr_prover *p, tr_proof_op op, bool informed);
 
 /* Later ranges take the condition to have this value, until the guards are cut back to `count`. */
 void tr_assume(tr_prover *p, const tr_node *condition, bool truth);
 void tr_drop_guards(tr_prover *p, int count);
 
-/* A proof with no claims, and for each value the step that bounds it, or -1 if none does. */
-tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *steps);
+/* A proof with no claims, and for each value the op that bounds it, or -1 if none does. */
+tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *ops);

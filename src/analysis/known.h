@@ -1,4 +1,5 @@
-/* Values that the host can work out from a launch's arguments alone, as for the size of a grid. */
+/* Launch invariants: values that the host can work out from a launch's arguments alone, as for the
+ * size of a grid. */
 #pragma once
 
 #include "ir/ir.h"

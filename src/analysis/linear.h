@@ -1,6 +1,6 @@
-/* Integers as sums of multiples of other values, and what can be proved of them at compile time.
- * Such sums are taken not to wrap: an index on its way to wrapping is out of range long before.
- * Where a clamp would hide that, the launch must prove TR_NO_WRAP; see claims.h. */
+/* Affine expressions: integers as sums of multiples of other values, and what can be proved of them
+ * at compile time. Such sums are taken not to wrap: an index on its way to wrapping is out of range
+ * long before. Where a clamp would hide that, the launch must prove TR_NO_WRAP; see claims.h. */
 #pragma once
 
 #include "ir/build.h"

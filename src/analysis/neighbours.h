@@ -1,5 +1,5 @@
-/* Gathers of elements that lie side by side, such as `p[k, 0]` and `p[k, 1]`, or `t[k]` and
- * `t[k + 1]`. Each lane can load them all at once. */
+/* Gather coalescing: gathers of elements that lie side by side, such as `p[k, 0]` and `p[k, 1]`, or
+ * `t[k]` and `t[k + 1]`. Each lane can load them all at once. */
 #pragma once
 
 #include "analysis/variation.h"

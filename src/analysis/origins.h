@@ -1,5 +1,5 @@
-/* Where the values in a parallel loop come from: which of its axes they change with, and whether
- * they depend on data. It needs simplified IR and the layouts. */
+/* Taint analysis: where the values in a parallel loop come from: which of its axes they change
+ * with, and whether they depend on data. It needs simplified IR and the layouts. */
 #pragma once
 
 #include "ir/walk.h"

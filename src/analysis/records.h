@@ -1,6 +1,6 @@
-/* Lanes that lie a small, fixed number of elements apart: in an (n, 3) array of points, at `2 * i`,
- * in a view with a step, or backwards. They cover one run of memory, which whole vectors can load
- * and store. We call the stretch from one lane to the next a record. */
+/* Interleaved accesses: lanes that lie a small, fixed number of elements apart: in an (n, 3) array
+ * of points, at `2 * i`, in a strided view, or backwards. They cover one run of memory, which whole
+ * vectors can load and store. We call the stretch from one lane to the next a record. */
 #pragma once
 
 #include "analysis/variation.h"

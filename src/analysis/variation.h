@@ -1,4 +1,5 @@
-/* How each value in a loop differs from one lane to the next, if the iterations run in lockstep. */
+/* Uniformity and divergence analysis: how each value in a loop differs from one lane to the next,
+ * if the iterations run in lockstep. */
 #pragma once
 
 #include "ir/ir.h"

@@ -1,4 +1,5 @@
-/* inlining.c: compute a scratch array where it is read, if that costs less than storing it. */
+/* Rematerialisation: compute a scratch array where it is read, if that costs less than storing
+ * it. */
 #include "autoschedule/planner.h"
 
 #include "analysis/thresholds.h"
@@ -50,7 +51,7 @@ static int count_reads(const tr_node *declaration, const tr_node *nest) {
 }
 
 static void consider(tr_planner *p, const tr_node *declaration) {
-    tr_node *nest = tr_movable_stage(p, declaration);
+    tr_node *nest = tr_movable_producer(p, declaration);
     if (!nest) return;
     tr_axes axes = tr_axes_of(nest);
     const tr_block *body = &axes.loops[axes.count - 1]->body;
@@ -63,8 +64,8 @@ static void consider(tr_planner *p, const tr_node *declaration) {
     tr_try_proposal(p, NULL);
 }
 
-/* Last first, since inlining a stage multiplies the reads of those before it. */
-void tr_inline_cheap_stages(tr_planner *p) {
+/* Last first, since inlining a producer multiplies the reads of those before it. */
+void tr_inline_cheap_producers(tr_planner *p) {
     tr_nodes all = tr_shared_scratch(p->ir);
     for (int i = all.count; i-- > 0;) consider(p, all.items[i]);
 }

@@ -1,4 +1,4 @@
-/* merging.c: run neighbouring nests over the same range as one.
+/* Loop fusion: run neighbouring nests over the same range as one.
  *     for i: y[i] = f(x[i]);  for i: z[i] = y[i] + x[i]   =>   for i: y[i] = f(x[i]); z[i] = ...
  * It saves a launch, and a second pass over what they share. */
 #include "autoschedule/planner.h"
@@ -34,7 +34,7 @@ static bool is_regular(const tr_node *access, const tr_axes *axes) {
     return true;
 }
 
-static bool is_plain(const tr_ir *ir, const tr_axes *axes, bool with_stages) {
+static bool is_plain(const tr_ir *ir, const tr_axes *axes, bool with_producers) {
     const tr_node *last = axes->loops[axes->count - 1];
     if (!tr_runs_quietly(axes->loops[0]) || tr_contains_any(&last->body, TR_REPEATS) ||
         tr_contains(&last->body, TR_SCRATCH) || tr_scannable_branch(ir, last))
@@ -42,7 +42,7 @@ static bool is_plain(const tr_ir *ir, const tr_axes *axes, bool with_stages) {
     TR_EACH_INSIDE (n, &last->body) {
         if (!tr_is_access(n)) continue;
         if (n->access.watched || !is_regular(n, axes) ||
-            (!with_stages && tr_has(n, TR_WRITES) && n->access.buffer->is_scratch))
+            (!with_producers && tr_has(n, TR_WRITES) && n->access.buffer->is_scratch))
             return false;
     }
     return true;
@@ -96,26 +96,26 @@ static bool pays(const tr_ir *ir, const tr_axes *nests) {
            (shares || TR_MIN(work[0], work[1]) <= TINY_WORK);
 }
 
-static bool suit_each_other(const tr_ir *ir, const tr_axes *nests, bool with_stages) {
+static bool suit_each_other(const tr_ir *ir, const tr_axes *nests, bool with_producers) {
     const tr_node *first = nests[0].loops[0], *second = nests[1].loops[0];
     return first->block == second->block && !needs_neighbours_from(ir, first, second) &&
            !needs_neighbours_from(ir, second, first) && have_same_space(&nests[0], &nests[1]) &&
-           is_plain(ir, &nests[0], with_stages) && is_plain(ir, &nests[1], with_stages) &&
+           is_plain(ir, &nests[0], with_producers) && is_plain(ir, &nests[1], with_producers) &&
            tr_adjacent_axis(ir, &nests[0]) == tr_adjacent_axis(ir, &nests[1]) && pays(ir, nests);
 }
 
-static void try_merging(tr_planner *p, tr_node *first, tr_node *second, bool with_stages) {
+static void try_merging(tr_planner *p, tr_node *first, tr_node *second, bool with_producers) {
     tr_axes nests[] = {tr_axes_of(first), tr_axes_of(second)};
-    if (!suit_each_other(p->ir, nests, with_stages)) return;
+    if (!suit_each_other(p->ir, nests, with_producers)) return;
     /* The first round has judged those that it could. */
-    if ((with_stages && suit_each_other(p->ir, nests, false)) || tr_knob(p, 2)) return;
+    if ((with_producers && suit_each_other(p->ir, nests, false)) || tr_knob(p, 2)) return;
     int last = nests[0].count - 1;
     tr_propose(p, "merge %s %s\n", tr_loop_word(p, nests[0].loops[last], ""),
                tr_loop_word(p, nests[1].loops[last], ""));
     tr_try_proposal(p, NULL);
 }
 
-static bool is_stage_in_tile(const tr_planner *p, const tr_node *n) {
+static bool is_producer_in_tile(const tr_planner *p, const tr_node *n) {
     const tr_node *tile = tr_parent(n);
     if (n->kind != TR_FOR || !n->loop.directions || n->loop.directions->is_shaped ||
         !n->loop.number || !tile || tile->kind != TR_FOR || p->is_users[n->loop.id])
@@ -125,15 +125,15 @@ static bool is_stage_in_tile(const tr_planner *p, const tr_node *n) {
 }
 
 /* The second of two keeps its loops, and so may be the first of the next two. */
-void tr_merge_neighbours(tr_planner *p, bool with_stages) {
+void tr_merge_neighbours(tr_planner *p, bool with_producers) {
     tr_nodes all = {0};
     TR_EACH_INSIDE (n, &p->ir->body)
-        if (tr_is_open_nest(p, n) || (with_stages && is_stage_in_tile(p, n)))
+        if (tr_is_open_nest(p, n) || (with_producers && is_producer_in_tile(p, n)))
             TR_PUSH(p->ir->cx, all, n);
     for (int i = 0; i < all.count; i++) {
         int next = i + 1;
         while (next < all.count && tr_within(all.items[next], all.items[i])) next++;
         if (next < all.count && all.items[next]->kind == TR_FOR && all.items[i]->kind == TR_FOR)
-            try_merging(p, all.items[i], all.items[next], with_stages);
+            try_merging(p, all.items[i], all.items[next], with_producers);
     }
 }

@@ -1,7 +1,8 @@
-/* pipelines.c: compute the stages that feed a nest tile by tile, so that they stay in the cache.
+/* Overlapped tiling: compute the producers that feed a nest tile by tile, so that they stay in the
+ * cache.
  *     scratch t; for y, x: t[y, x] = ...;  for y, x: out[y, x] = t[y, x] + t[y + 1, x]
  * =>  tile y x 32 256; compute_at t x_outer
- * Neighbouring tiles both compute the halo between them, so a stage whose halo has grown too wide
+ * Neighbouring tiles both compute the halo between them, so a producer whose halo has grown too wide
  * is stored whole, and ends a pipeline of its own. */
 #include "autoschedule/planner.h"
 
@@ -10,8 +11,8 @@
 #include <math.h>
 
 enum {
-    MAX_STAGES = 24,
-    TILE_BYTES = 512 << 10, /* For all stages: within the second cache of a recent core. */
+    MAX_PRODUCERS = 24,
+    TILE_BYTES = 512 << 10, /* For all producers: within the second cache of a recent core. */
     USUAL_WIDTH = 2048,
     USUAL_WIDTH_OF_VOLUME = 256,
     ROW_START = 100, /* Starting a row costs as much as this many of its elements. */
@@ -22,7 +23,7 @@ enum {
     WIDEST_HALO = 24,
 };
 
-/* A tile of n along the root's axis needs `scale * n + high - low` along one loop of a stage. */
+/* A tile of n along the root's axis needs `scale * n + high - low` along one loop of a producer. */
 typedef struct {
     const tr_node *loop;
     int axis; /* -1 if the need is for all of a short loop. */
@@ -36,8 +37,8 @@ typedef struct {
     tr_axes root;
     int columns; /* Among those: the long axis along which elements are adjacent. */
     needs needs;
-    bool has_whole_rows;          /* Some stage needs all the columns at once. */
-    tr_nodes nests, declarations; /* Of the stages, last first. */
+    bool has_whole_rows;          /* Some producer needs all the columns at once. */
+    tr_nodes nests, declarations; /* Of the producers, last first. */
     double halo[TR_MAX_RANK];     /* The widest along each axis, in the root's iterations. */
 } pipeline;
 
@@ -100,12 +101,12 @@ static const tr_node *nest_around(const pipeline *pl, const tr_node *n) {
 }
 
 /* What all the readers together need along one axis of the array. */
-static bool find_need(const pipeline *pl, const tr_node *declaration, const tr_node *stage,
+static bool find_need(const pipeline *pl, const tr_node *declaration, const tr_node *producer,
                       int axis, need *all) {
     bool any = false;
     TR_EACH_INSIDE (n, declaration->block) {
         if (!tr_is_access(n) || n->access.buffer != declaration->access.buffer ||
-            tr_within(n, stage))
+            tr_within(n, producer))
             continue;
         const tr_node *nest = nest_around(pl, n);
         need own;
@@ -145,9 +146,9 @@ static bool sums_what_is_read_again(const pipeline *pl, const tr_node *nest) {
     return false;
 }
 
-/* A stage must move with each long axis of the root, or many tiles would compute the same part. */
-static void consider_stage(pipeline *pl, tr_node *declaration) {
-    tr_node *nest = pl->nests.count < MAX_STAGES ? tr_movable_stage(pl->p, declaration) : NULL;
+/* A producer must move with each long axis of the root, or many tiles would compute the same part. */
+static void consider_producer(pipeline *pl, tr_node *declaration) {
+    tr_node *nest = pl->nests.count < MAX_PRODUCERS ? tr_movable_producer(pl->p, declaration) : NULL;
     if (!nest) return;
     const tr_buffer *array = declaration->access.buffer;
     tr_axes axes = tr_axes_of(nest);
@@ -193,7 +194,7 @@ static double bytes_for(const pipeline *pl, const int *sizes) {
     return total;
 }
 
-/* Halves the axis that loses least by it, until the stages fit. */
+/* Halves the axis that loses least by it, until the producers fit. */
 static void fit_in_cache(const pipeline *pl, int *sizes) {
     while (bytes_for(pl, sizes) > TILE_BYTES) {
         int roomiest = -1;
@@ -265,7 +266,7 @@ static places propose_tile(const pipeline *pl, const int *sizes) {
     return found;
 }
 
-/* Whether each row of the root reads one row of the stage, which no other row reads. */
+/* Whether each row of the root reads one row of the producer, which no other row reads. */
 static bool follows_rows(const pipeline *pl, const tr_node *nest) {
     for (int i = 0; i < pl->needs.count; i++) {
         const need *n = &pl->needs.items[i];
@@ -276,8 +277,8 @@ static bool follows_rows(const pipeline *pl, const tr_node *nest) {
     return true;
 }
 
-static void propose_stages(const pipeline *pl, places at, int count) {
-    bool in_row[MAX_STAGES];
+static void propose_producers(const pipeline *pl, places at, int count) {
+    bool in_row[MAX_PRODUCERS];
     for (int i = 0; i < count; i++) {
         const tr_buffer *array = pl->declarations.items[i]->access.buffer;
         in_row[i] = at.row && !pl->has_whole_rows && follows_rows(pl, pl->nests.items[i]);
@@ -325,20 +326,20 @@ static void tile_pipeline(tr_planner *p, tr_node *root) {
     bool *is_read = TR_NEW(p->ir->cx, bool, p->ir->buffers.count);
     note_reads(root, is_read);
     for (tr_node *n = root->previous; n; n = n->previous) {
-        int stages = pl.nests.count;
+        int producers = pl.nests.count;
         TR_EACH_INSIDE (store, &n->body) {
             if (!tr_has(store, TR_WRITES) || !is_read[store->access.buffer->index]) continue;
             is_read[store->access.buffer->index] = false;
             tr_node *declaration = tr_declaration_of(store->access.buffer, n);
-            if (declaration && store->access.buffer->number) consider_stage(&pl, declaration);
+            if (declaration && store->access.buffer->number) consider_producer(&pl, declaration);
         }
-        if (pl.nests.count > stages) note_reads(n, is_read);
+        if (pl.nests.count > producers) note_reads(n, is_read);
     }
     if (!pl.nests.count) return;
     int sizes[TR_MAX_RANK] = {0};
     choose_sizes(&pl, sizes);
     for (int count = pl.nests.count; count; count /= 2) {
-        propose_stages(&pl, propose_tile(&pl, sizes), count);
+        propose_producers(&pl, propose_tile(&pl, sizes), count);
         if (tr_try_proposal(p, has_only_small_windows)) return;
     }
 }

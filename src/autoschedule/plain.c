@@ -1,4 +1,4 @@
-/* plain.c: other ways to run a nest that no rule has shaped, for the autotuner to try. */
+/* Other ways to run a nest that no rule has shaped, for the autotuner to try. */
 #include "autoschedule/planner.h"
 
 void tr_vary_block(tr_planner *p, const tr_node *nest) {

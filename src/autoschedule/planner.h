@@ -62,7 +62,7 @@ bool tr_runs_quietly(const tr_node *nest);
 tr_nodes tr_shared_scratch(const tr_ir *ir);
 
 /* The nest that writes such an array, if it is open and quiet, and only fills scratch; else NULL. */
-tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration);
+tr_node *tr_movable_producer(const tr_planner *p, const tr_node *declaration);
 
 bool tr_has_few_trips(tr_node *loop);
 
@@ -82,9 +82,9 @@ bool tr_has_only_fixed_tiles(const tr_ir *ir);
 
 /* ---- The rules, in the order in which they run ---- */
 
-void tr_inline_cheap_stages(tr_planner *p);
+void tr_inline_cheap_producers(tr_planner *p);
 void tr_tile_products(tr_planner *p);
-void tr_merge_neighbours(tr_planner *p, bool with_stages);
+void tr_merge_neighbours(tr_planner *p, bool with_producers);
 void tr_tile_pipelines(tr_planner *p);
 void tr_tile_transposes(tr_planner *p);
 void tr_jam_stencil_rows(tr_planner *p);

@@ -1,4 +1,4 @@
-/* products.c: give a contraction a tile of registers.
+/* Register blocking: give a contraction a tile of registers.
  *     for i, j: for k: sum += f(a[i, k], b[k, j])
  * =>  for each panel of columns, for each 8 rows, for vectors of j: for k: 8 sums at once
  * Each load then serves a whole row or column of the tile. Every element still adds its terms in

@@ -1,4 +1,4 @@
-/* stencils.c: compute a few rows of a stencil at once.
+/* Unroll-and-jam: compute a few rows of a stencil at once.
  *     for y, x: out[y, x] = f(a[y, x]) + f(a[y + 1, x])
  * =>  for each 4 rows, for x: five values of f, and four sums
  * Neighbouring rows then share, in registers, what they would compute alike.

@@ -69,7 +69,7 @@ tr_nodes tr_shared_scratch(const tr_ir *ir) {
     return all;
 }
 
-tr_node *tr_movable_stage(const tr_planner *p, const tr_node *declaration) {
+tr_node *tr_movable_producer(const tr_planner *p, const tr_node *declaration) {
     const tr_buffer *array = declaration->access.buffer;
     tr_node *nest = NULL;
     TR_EACH_INSIDE (n, declaration->block) {

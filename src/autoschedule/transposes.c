@@ -1,4 +1,4 @@
-/* transposes.c: tile a nest whose arrays are adjacent along unlike axes.
+/* Loop tiling: tile a nest whose arrays are adjacent along unlike axes.
  *     for i, j: out[i, j] = a[j, i]
  * On a CPU a tile's cache lines and pages are used up before it moves on. On a GPU it goes through
  * shared memory, so that both the loads and the stores coalesce. */

@@ -86,8 +86,8 @@ static const struct pass {
     {"registers", tr_keep_scratch_in_registers, LLVM},
     {"ends", tr_merge_hoisted_checks, LLVM},
     {"polls", tr_insert_polls, LLVM},
-    {"launches", tr_split_into_stages, CUDA},
-    {"one-launch", tr_make_one_stage, CALLBACK},
+    {"launches", tr_split_into_launches, CUDA},
+    {"one-launch", tr_make_one_launch, CALLBACK},
 };
 
 /* They stop after the one called `last`, unless that is NULL. */

@@ -1,5 +1,5 @@
-/* c.c: tasks, atomics and reports in C. A task is a function that the runtime calls for each share.
- * What it captures is a list of words: its operands, then the addresses of the shared locals. */
+/* Tasks, atomics and reports in C. A task is a function that the runtime calls for each share. What
+ * it captures is a list of words: its operands, then the addresses of the shared locals. */
 #include "emit/c.h"
 
 typedef struct {

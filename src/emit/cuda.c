@@ -1,4 +1,4 @@
-/* cuda.c: the stages of a kernel as CUDA C++ that needs no header. */
+/* The launches of a kernel as CUDA C++ that needs no header. */
 #include "emit/cuda.h"
 
 #include "runtime/device.h"
@@ -21,7 +21,7 @@ static const char packs[] =
 typedef struct {
     bool uses_packs;
     const bool *is_chosen;
-    /* Of the stage being printed. */
+    /* Of the launch being printed. */
     int block_size;
     bool waits;               /* One thread may wait for what another writes. */
     const tr_buffer *element; /* Of a callback: what it is given, or gives. */
@@ -38,7 +38,7 @@ static void print_pack_store(tr_printer *p, const tr_node *n) {
     tr_print_line(p, "tr_store<%d>(%s, {{%s}});", n->lanes, tr_address_text(p, n), values);
 }
 
-/* A pack to be stored is built lane by lane, in order; each step is named by the value that it
+/* A pack to be stored is built lane by lane, in order; each node is named by the value that it
  * adds. */
 static void print_pack(tr_printer *p, const tr_node *n) {
     const char *value = NULL, *type = tr_type_name(tr_stored_type(n->type));
@@ -199,7 +199,7 @@ static const tr_dialect cuda_dialect = {
     .offset_filter = tr_hide_offset,
 };
 
-/* ---- Stages ---- */
+/* ---- Launches ---- */
 
 static const char *declaration(tr_printer *p, const tr_input *input) {
     const char *t = tr_type_name(input->type), *name = input->name;
@@ -216,14 +216,14 @@ static const char *declaration(tr_printer *p, const tr_input *input) {
                      constant ? "__restrict__" : "const", name, t, slot);
 }
 
-static bool can_fail(const tr_ir *ir, const tr_node *stage) {
-    TR_EACH_INSIDE (n, &stage->body)
+static bool can_fail(const tr_ir *ir, const tr_node *launch) {
+    TR_EACH_INSIDE (n, &launch->body)
         if (tr_fails(ir, n)) return true;
     return false;
 }
 
-static bool has_waiting_loop(const tr_node *stage) {
-    TR_EACH_INSIDE (n, &stage->body)
+static bool has_waiting_loop(const tr_node *launch) {
+    TR_EACH_INSIDE (n, &launch->body)
         if (n->kind == TR_LOOP && n->loop.waits) return true;
     return false;
 }
@@ -234,11 +234,11 @@ static void print_with_inputs(tr_printer *p, tr_text *out, tr_body body) {
     tr_write(out, "%s", body.text);
 }
 
-static void print_stage(tr_printer *p, tr_text *out, const tr_node *stage, int number,
+static void print_launch(tr_printer *p, tr_text *out, const tr_node *launch, int number,
                         const char *prefix, bool may_be_stopped) {
-    file_of(p)->block_size = stage->index < 0 ? 1 : p->ir->tasks.items[stage->index]->block_size;
-    file_of(p)->waits = stage->index >= 0 && has_waiting_loop(stage);
-    tr_body body = tr_print_body(p, &stage->body);
+    file_of(p)->block_size = launch->index < 0 ? 1 : p->ir->tasks.items[launch->index]->block_size;
+    file_of(p)->waits = launch->index >= 0 && has_waiting_loop(launch);
+    tr_body body = tr_print_body(p, &launch->body);
     tr_write(out,
              "\nextern \"C\" __global__ void __launch_bounds__(%d) %sstage%d(const %sarguments "
              "params) {\n",
@@ -274,9 +274,9 @@ const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix) {
     print_parameter(&out, ir, prefix);
     int number = 0;
     bool may_be_stopped = false;
-    TR_EACH (stage, &ir->body) {
-        print_stage(p, &out, stage, number++, prefix, may_be_stopped);
-        may_be_stopped |= can_fail(ir, stage);
+    TR_EACH (launch, &ir->body) {
+        print_launch(p, &out, launch, number++, prefix, may_be_stopped);
+        may_be_stopped |= can_fail(ir, launch);
     }
     return out.bytes;
 }

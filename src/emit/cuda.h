@@ -5,12 +5,12 @@
 
 tr_printer *tr_new_cuda_printer(tr_ctx *cx);
 
-/* The functions of a kernel's stages, named <prefix>stage0 and so on. The one parameter of each is
+/* The functions of a kernel's launches, named <prefix>stage0 and so on. The one parameter of each is
  * a `struct <prefix>arguments`; runtime/device.h says what that holds. */
 const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix);
 
 /* The function that cuFFT calls to load or to store one element; see gpu/callback.c. The pointer
- * that it is given is to a `struct <name>_arguments`, like a stage's parameter. */
+ * that it is given is to a `struct <name>_arguments`, like a launch's parameter. */
 const char *tr_print_callback(tr_printer *p, const tr_ir *ir, const char *name, bool stores);
 
 /* What goes before the functions, once all have been printed. */

@@ -1,5 +1,5 @@
-/* expression.c: constants and operators. Where C would leave a result undefined, as it does when a
- * signed sum overflows, a helper function defines it. */
+/* Constants and operators. Where C would leave a result undefined, as it does when a signed sum
+ * overflows, a helper function defines it. */
 #include "emit/printer.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* folding.c: decide which values are printed inside the expressions that use them.
+/* Expression inlining: decide which values are printed inside the expressions that use them.
  *     t1 = x[i]; t2 = t1 * a; y[i] = t2    =>    y[i] = x[i] * a
  * Folding makes a read happen later, so nothing between may change what it reads. Nodes are visited
  * last to first, since a value is evaluated wherever its user ends up. */

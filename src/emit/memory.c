@@ -1,5 +1,5 @@
-/* memory.c: a function's inputs, and the elements of buffers. A buffer is a typed pointer with
- * strides in elements. Where C would not allow that, it is bytes, and is read with memcpy. */
+/* A function's inputs, and the elements of buffers. A buffer is a typed pointer with strides in
+ * elements. Where C would not allow that, it is bytes, and is read with memcpy. */
 #include "emit/printer.h"
 
 static const char *use_input(tr_printer *p, tr_input input, const char *wanted) {

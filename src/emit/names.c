@@ -1,4 +1,5 @@
-/* names.c: make a user's names, strings and source lines harmless in C, C++ and CUDA. */
+/* Name mangling and escaping: make a user's names, strings and source lines harmless in C, C++ and
+ * CUDA. */
 #include "emit/printer.h"
 
 enum { MAX_NAME_BYTES = 120 };

@@ -1,6 +1,5 @@
-/* statement.c: variables and control flow. An EXIT becomes `break` or `continue` where that goes to
- * the same place. Otherwise it jumps to just after a pair of braces, so never over a
- * declaration. */
+/* Variables and control flow. An EXIT becomes `break` or `continue` where that goes to the same
+ * place. Otherwise it jumps to just after a pair of braces, so never over a declaration. */
 #include "emit/printer.h"
 
 enum { INDENT = 4, MAX_QUOTED_BYTES = 80, MAX_SEARCH = 50 };
@@ -181,13 +180,13 @@ static void print_if(tr_printer *p, const tr_node *n) {
 
 static void print_for(tr_printer *p, const tr_node *n) {
     const char *begin = tr_text_of(p, n->in[0]), *end = tr_operand_text(p, n->in[1]);
-    int locals = p->locals.count, step = n->loop.step;
+    int locals = p->locals.count, increment = n->loop.step;
     const char *i = tr_new_name(p, n->loop.name ? n->loop.name : "i");
     tr_name_value(p, n, i);
-    /* A longer step could overflow, so it is compared with what is left. */
-    const char *next = step == 1 ? tr_format(p->cx, "%s++", i)
+    /* A longer increment could overflow, so it is compared with what is left. */
+    const char *next = increment == 1 ? tr_format(p->cx, "%s++", i)
                                  : tr_format(p->cx, "%s = (u64)%s - (u64)%s > %d ? %s + %d : %s", i,
-                                             end, i, step, i, step, end);
+                                             end, i, increment, i, increment, end);
     tr_open_brace(p, "for (%s %s = %s; %s < %s; %s)", tr_type_name(n->type), i, begin, i, end,
                   next);
     tr_print_nodes(p, &n->body);

@@ -1,4 +1,4 @@
-/* export.c: the files that `treadle build` writes for NAME.py.
+/* The files that `treadle build` writes for NAME.py.
  *     NAME.h, treadle.h      the functions, and the types of their status and errors
  *     NAME.c                 those functions, the kernels' tables and, for "c", the kernels
  *     NAME.runtime.h         included by NAME.c alone
@@ -153,10 +153,10 @@ static const char *kernels_as_object(exporter *e) {
 static const char *kernels_as_cuda(exporter *e) {
     tr_cuda_export out = {tr_new_cuda_printer(e->cx), {e->cx}, {e->cx}, {e->cx}};
     for (int i = 0; i < e->variants.count; i++)
-        tr_export_stages(&out, e->instances.items[i], &e->variants.items[i]);
+        tr_export_launches(&out, e->instances.items[i], &e->variants.items[i]);
     add_text(e, tr_format(e->cx, "%s.kernels.cu", e->name),
              tr_format(e->cx, cuda_file, e->name, tr_print_cuda_prelude(out.printer),
-                       tr_text_string(&out.stages), tr_text_string(&out.finders)));
+                       tr_text_string(&out.launches), tr_text_string(&out.finders)));
     return tr_text_string(&out.entries);
 }
 

@@ -1,4 +1,4 @@
-/* files.c: write a set of files, all or none. Each goes under another name first. */
+/* Write a set of files, all or none. Each goes under another name first. */
 #include "export/export.h"
 
 #include <errno.h>

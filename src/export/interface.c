@@ -1,4 +1,4 @@
-/* interface.c: the public function of an exported kernel, in the header and in the code. */
+/* The public function of an exported kernel, in the header and in the code. */
 #include "export/export.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
-/* launches.c: a variant for CUDA. Its stages go in the .cu file, and its entry, which launches them
- * through the runtime, in the C file. All that joins the two is a function that finds a stage. */
+/* A variant for CUDA. Its launches go in the .cu file, and its entry, which launches them through
+ * the runtime, in the C file. All that joins the two is a function that finds a launch. */
 #include "export/export.h"
 
 #include "emit/cuda.h"
@@ -34,14 +34,14 @@ static void print_entry(tr_text *out, const tr_entry *variant, const tr_device_p
         program->prints, program->may_fail, scratch, variant->name);
 }
 
-void tr_export_stages(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant) {
+void tr_export_launches(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant) {
     tr_device_program program = tr_describe_program(instance, variant->ir);
     if (!program.launch_count) {
         tr_write(&out->entries, "\nstatic void %s(tr_run *run) {}\n", variant->name);
         return;
     }
     const char *prefix = tr_format(out->printer->cx, "%s_", variant->name);
-    tr_write(&out->stages, "%s", tr_print_cuda(out->printer, variant->ir, prefix));
+    tr_write(&out->launches, "%s", tr_print_cuda(out->printer, variant->ir, prefix));
     print_finder(&out->finders, variant->name, program.launch_count);
     print_entry(&out->entries, variant, &program);
 }

@@ -1,5 +1,5 @@
-/* sources.c: join the runtime's own sources into one header. Every function and object in it is
- * made static, so that any number of exports, and libtreadle too, can be in one program. */
+/* Join the runtime's own sources into one header. Every function and object in it is made static,
+ * so that any number of exports, and libtreadle too, can be in one program. */
 #include "export/export.h"
 
 static const struct {

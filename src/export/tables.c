@@ -1,4 +1,4 @@
-/* tables.c: print, as C initialisers, all that the runtime needs to know about a kernel. */
+/* Print, as C initialisers, all that the runtime needs to know about a kernel. */
 #include "export/export.h"
 
 static const char *literal(tr_ctx *cx, const char *text) {
@@ -99,14 +99,14 @@ static const char *define_tasks(tr_tables *t, const tr_entry *variant) {
 }
 
 static const char *proof_text(tr_tables *t, const tr_proof *proof) {
-    tr_text steps = {.cx = t->text.cx};
+    tr_text ops = {.cx = t->text.cx};
     for (int i = 0; i < proof->op_count; i++) {
-        const tr_proof_op *step = &proof->ops[i];
-        tr_write(&steps, "\n    {%d, %d, %d, {%s, %s}},", step->kind, step->a, step->b,
-                 tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.low),
-                 tr_constant_text(t->printer, TR_I64, (tr_bits)step->range.high));
+        const tr_proof_op *op = &proof->ops[i];
+        tr_write(&ops, "\n    {%d, %d, %d, {%s, %s}},", op->kind, op->a, op->b,
+                 tr_constant_text(t->printer, TR_I64, (tr_bits)op->range.low),
+                 tr_constant_text(t->printer, TR_I64, (tr_bits)op->range.high));
     }
-    return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_proof_op", steps.bytes),
+    return tr_format(t->text.cx, "{%s, %d, %d}", define_array(t, "const tr_proof_op", ops.bytes),
                      proof->op_count, proof->claim_count);
 }
 

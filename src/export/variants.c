@@ -1,4 +1,5 @@
-/* variants.c: compile a kernel for each tr_assumption, since an export cannot compile at launch. */
+/* Multiversioning: compile a kernel for each tr_assumption, since an export cannot compile at
+ * launch. */
 #include "export/export.h"
 
 #include "analysis/dependence.h"

@@ -1,4 +1,4 @@
-/* batches.c: have a thread load for several iterations before it runs any of them.
+/* Software pipelining: have a thread load for several iterations before it runs any of them.
  *     for j: k = index[j]; check(k); t += x[k]
  * =>  k0 = index[j0]; k1 = index[j1]; check(k0); check(k1); x0 = x[k0]; x1 = x[k1]; t += x0; t += x1
  * A thread stalls at the first use of a load, and NVRTC moves no load above a check or a branch.

@@ -1,4 +1,5 @@
-/* blocks.c: give each iteration of a task to a block, whose threads share its team loops.
+/* Block-level parallelism: give each iteration of a task to a block, whose threads share its team
+ * loops.
  *     for tile: { for k team: s[k] = a[...];   for k team: out[...] = s[...] }
  * =>  each block, for its tiles: { barrier; its k: s[k] = a[...]; barrier; its k: out[...] = s[...] }
  * Outside team loops all the threads compute the same values, and only the first has effects. */

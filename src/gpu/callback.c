@@ -1,4 +1,4 @@
-/* callback.c: make a function that does one iteration of a kernel, for a library to call.
+/* Make a function that does one iteration of a kernel, for a library to call.
  *     for row, i in port: port[row, i] = f(row, i)
  * =>  row, i = divmod(offset, port.shape[1]); element[0] = f(row, i)
  * The kernel is that one loop over its first array, the port, of which each iteration touches its
@@ -50,10 +50,10 @@ void tr_make_callback(tr_ir *ir) {
     tr_fail_with(ir->cx, TR_VALUE_ERROR, "a callback's elements must run in order");
 }
 
-void tr_make_one_stage(tr_ir *ir) {
+void tr_make_one_launch(tr_ir *ir) {
     tr_builder b = tr_at_start(ir, &ir->body);
-    tr_node *stage = tr_add(&b, TR_TASK, TR_VOID, 0, NULL);
-    stage->index = -1;
-    b = tr_at_end(ir, &stage->body);
-    tr_move_rest(&b, stage->next);
+    tr_node *launch = tr_add(&b, TR_TASK, TR_VOID, 0, NULL);
+    launch->index = -1;
+    b = tr_at_end(ir, &launch->body);
+    tr_move_rest(&b, launch->next);
 }

@@ -1,10 +1,10 @@
-/* failures.c: say where a thread goes after it has recorded an error.
+/* Say where a thread goes after it has recorded an error.
  *     check(i, n)    =>    if i is outside: fail; exit the loop that deals out iterations
  * It cannot simply return, because the other threads of its warp or block may wait for it in a
  * reduction. Lanes that share an inner loop leave only that. */
 #include "gpu/gpu.h"
 
-/* The BLOCK around the nearest loop that a failure ends, or else around the whole stage. */
+/* The BLOCK around the nearest loop that a failure ends, or else around the whole launch. */
 static tr_node *way_out(tr_ir *ir, tr_node *n) {
     while (n->kind != TR_TASK && !(tr_has(n, TR_REPEATS) && n->loop.gpu.ends_on_failure))
         n = tr_parent(n);

@@ -1,5 +1,5 @@
-/* The GPU back end: from outlined IR to a list of stages, each of which becomes one CUDA kernel.
- * A stage is a TASK at the top level, with the index of its task, or -1 if one thread runs it. */
+/* The GPU back end: from outlined IR to a list of launches, each of which becomes one CUDA kernel.
+ * A launch is a TASK at the top level, with the index of its task, or -1 if one thread runs it. */
 #pragma once
 
 #include "analysis/known.h"
@@ -11,9 +11,9 @@ void tr_tabulate_gathers(tr_ir *ir); /* Before scratch is placed. */
 
 /* The passes after outlining, in order. */
 void tr_map_to_threads(tr_ir *ir);
-void tr_split_into_stages(tr_ir *ir);
+void tr_split_into_launches(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
 
 /* For a callback, these two stand in for the first two. */
 void tr_make_callback(tr_ir *ir);
-void tr_make_one_stage(tr_ir *ir);
+void tr_make_one_launch(tr_ir *ir);

@@ -1,4 +1,5 @@
-/* groups.c: give each iteration a warp, or part of one, whose lanes share its inner loops.
+/* Warp-level parallelism: give each iteration a warp, or part of one, whose lanes share its inner
+ * loops.
  *     for row: t = 0; for j in the row: t += w[j]; y[row] = t
  * =>  each lane: t = 0; for its j: t += w[j]; t = combine(t); if first lane: y[row] = t
  * Outside those loops all the lanes compute the same values, and only the first has effects.

@@ -1,9 +1,9 @@
-/* launches.c: cut a kernel into stages, each one launch of one CUDA kernel.
+/* Kernel fission: cut a kernel into launches, each of one CUDA kernel.
  *     serial 0; task 0; serial 1; task 1; serial 2
  * Serial code that only computes, from arguments and from arrays that the kernel never writes, is
- * replayed by every thread of each later stage; so are the branches around tasks. The rest runs
- * once: in a stage of one thread or, after a reduction, in the thread that finishes it. What it
- * leaves for later stages goes through shared scalars. */
+ * replayed by every thread of each later launch; so are the branches around tasks. The rest runs
+ * once: in a launch of one thread or, after a reduction, in the thread that finishes it. What it
+ * leaves for later launches goes through shared scalars. */
 #include "gpu/gpu.h"
 
 #include "analysis/dependence.h"
@@ -13,10 +13,10 @@ typedef struct {
     tr_ir *ir;
     const tr_buffer ***saved; /* By id: where a node that runs once leaves its outputs. */
     int task_count;
-    /* The stage being built. */
+    /* The launch being built. */
     int task, own_part; /* The task that it runs, and the serial part that it runs; or -1. */
     int part;           /* The serial part that the walk has reached. */
-    tr_node *stage, *end, *leader, **totals;
+    tr_node *launch, *end, *leader, **totals;
     bool has_work, only_leader;
 } splitter;
 
@@ -41,7 +41,7 @@ static void keep_in_variable(tr_ir *ir, const tr_buffer *buffer) {
     }
 }
 
-/* Later stages cannot replay a loop, so one that leaves a block around it only says which. */
+/* Later launches cannot replay a loop, so one that leaves a block around it only says which. */
 static void keep_exits_inside(tr_ir *ir, tr_node *loop) {
     tr_builder b = tr_before(ir, loop), after = tr_after(ir, loop);
     tr_node *way_out = tr_declare(&b, "way_out", TR_I32);
@@ -61,7 +61,7 @@ static bool holds_a_task(const tr_node *n) {
     return tr_contains(&n->body, TR_TASK) || tr_contains(&n->other, TR_TASK);
 }
 
-/* A branch or block that stages go into, instead of taking it as one piece. */
+/* A branch or block that launches go into, instead of taking it as one piece. */
 static bool is_spine(const tr_node *n) {
     return (n->kind == TR_IF || n->kind == TR_BLOCK) && (holds_a_task(n) || tr_escapes(n));
 }
@@ -76,7 +76,7 @@ static void prepare_loops(tr_ir *ir, const tr_block *block) {
     }
 }
 
-/* ---- Building one stage ---- */
+/* ---- Building one launch ---- */
 
 static bool can_replay(const tr_ir *ir, const tr_node *n) {
     TR_EACH (inner, &n->body)
@@ -93,7 +93,7 @@ static bool can_fail(const tr_ir *ir, const tr_node *n) {
            tr_contains_any(&n->other, TR_EFFECT);
 }
 
-/* The note on each node of the original is its counterpart in this stage. */
+/* The note on each node of the original is its counterpart in this launch. */
 static tr_node *counterpart(tr_node *n) { return n->block ? n->note : n; }
 
 static tr_node *copy_head(tr_builder *b, tr_node *n) {
@@ -145,7 +145,7 @@ static void restore(splitter *s, tr_builder *b, tr_node *n) {
     }
 }
 
-static bool is_last_stage(const splitter *s) { return s->own_part == s->task_count; }
+static bool is_last_launch(const splitter *s) { return s->own_part == s->task_count; }
 
 static void run_once(splitter *s, tr_builder *b, tr_node *n) {
     s->has_work = true;
@@ -157,7 +157,7 @@ static void run_once(splitter *s, tr_builder *b, tr_node *n) {
     else
         copy_whole(b, n);
     tr_nodes outputs = outputs_of(s, n);
-    for (int i = 0; i < outputs.count && !is_last_stage(s); i++) {
+    for (int i = 0; i < outputs.count && !is_last_launch(s); i++) {
         tr_node *output = counterpart(outputs.items[i]);
         bool is_variable = outputs.items[i] != n;
         s->saved[n->id][i] =
@@ -193,13 +193,13 @@ static void finish_reductions(splitter *s, tr_builder *b, const tr_node *task_no
     tr_set(b, s->leader, is_zero(b, TR_SHARE_THREAD));
 }
 
-/* Returns whether the stage goes on past this task. */
+/* Returns whether the launch goes on past this task. */
 static bool pass_task(splitter *s, tr_builder *b, tr_node *n) {
     if (s->part == s->own_part) return false;
     if (s->part++ != s->task) return true;
     s->has_work = true;
-    s->stage->index = n->index;
-    s->stage->at = n->at;
+    s->launch->index = n->index;
+    s->launch->at = n->at;
     if (tr_is_known_on_host(n->in[0])) s->ir->task_threads[n->index] = n->in[0];
 
     copy_nodes(*b, &n->body);
@@ -217,7 +217,7 @@ static bool walk(splitter *s, tr_builder b, const tr_block *block) {
                 !walk(s, tr_at_end(s->ir, &copy->other), &n->other))
                 return false;
         } else if (can_replay(s->ir, n)) {
-            s->has_work |= s->part == s->own_part && is_last_stage(s) && can_fail(s->ir, n);
+            s->has_work |= s->part == s->own_part && is_last_launch(s) && can_fail(s->ir, n);
             copy_whole(&b, n);
         } else if (s->part == s->own_part) {
             run_once(s, &b, n);
@@ -229,12 +229,12 @@ static bool walk(splitter *s, tr_builder b, const tr_block *block) {
     return true;
 }
 
-static void add_stage(splitter *s, tr_block *stages, int task, int own_part) {
-    tr_builder b = tr_at_end(s->ir, stages);
+static void add_launch(splitter *s, tr_block *launches, int task, int own_part) {
+    tr_builder b = tr_at_end(s->ir, launches);
     *s = (splitter){s->ir, s->saved, s->task_count,
-                    task,  own_part, .stage = tr_add(&b, TR_TASK, TR_VOID, 0, NULL)};
-    s->stage->index = -1;
-    b = tr_at_end(s->ir, &s->stage->body);
+                    task,  own_part, .launch = tr_add(&b, TR_TASK, TR_VOID, 0, NULL)};
+    s->launch->index = -1;
+    b = tr_at_end(s->ir, &s->launch->body);
     b = tr_open(&b, TR_BLOCK);
     s->end = b.block->owner;
     if (task >= 0 && own_part >= 0)
@@ -242,10 +242,10 @@ static void add_stage(splitter *s, tr_block *stages, int task, int own_part) {
             &b, "leader",
             tr_binary(&b, TR_AND, is_zero(&b, TR_SHARE_PART), is_zero(&b, TR_SHARE_THREAD)));
     walk(s, b, &s->ir->body);
-    if (!s->has_work) tr_unlink(s->stage);
+    if (!s->has_work) tr_unlink(s->launch);
 }
 
-void tr_split_into_stages(tr_ir *ir) {
+void tr_split_into_launches(tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *buffer = ir->buffers.items[i];
         if (buffer->slot < 0 && !buffer->rank && !is_touched_by_a_task(ir, buffer))
@@ -260,14 +260,14 @@ void tr_split_into_stages(tr_ir *ir) {
         if (n->kind == TR_TASK) TR_PUSH(ir->cx, tasks, n);
     splitter s = {ir, TR_NEW(ir->cx, const tr_buffer **, ir->node_count),
                   .task_count = tasks.count};
-    tr_block stages = {0};
-    add_stage(&s, &stages, -1, 0);
+    tr_block launches = {0};
+    add_launch(&s, &launches, -1, 0);
     for (int k = 0; k < tasks.count; k++) {
         bool reduces = ir->tasks.items[tasks.items[k]->index]->reduction_count > 0;
-        add_stage(&s, &stages, k, reduces ? k + 1 : -1);
-        if (!reduces) add_stage(&s, &stages, -1, k + 1);
+        add_launch(&s, &launches, k, reduces ? k + 1 : -1);
+        if (!reduces) add_launch(&s, &launches, -1, k + 1);
     }
     ir->body = (tr_block){0};
     tr_builder b = tr_at_end(ir, &ir->body);
-    tr_move_rest(&b, stages.first);
+    tr_move_rest(&b, launches.first);
 }

@@ -1,6 +1,6 @@
-/* map.c: deal a task's iterations out to a GPU's threads.
- * Neighbouring threads take neighbouring iterations, so that a warp's
- * accesses fall in few memory sectors. The code is right for any number of blocks. */
+/* Grid-stride loops: deal a task's iterations out to a GPU's threads. Neighbouring threads take
+ * neighbouring iterations, so that a warp's accesses fall in few memory sectors. The code is right
+ * for any number of blocks. */
 #include "gpu/map.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
     ITEMS_PER_COPY = 16, /* Iterations per thread, to make a private copy worth merging. */
 };
 
-tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step,
+tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *stride,
                            tr_node **offset) {
     tr_node *next = tr_variable(b, "offset", begin);
     tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
@@ -17,9 +17,9 @@ tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node 
     *offset = tr_get(&turn, next);
     tr_exit_if(&turn, tr_binary(&turn, TR_GE, *offset, end), done.block->owner);
     /* A narrow offset stops at the end, so that it cannot wrap. */
-    if (step->type == TR_U32)
-        step = tr_binary(&turn, TR_MIN, step, tr_binary(&turn, TR_SUB, end, *offset));
-    tr_set(&turn, next, tr_binary(&turn, TR_ADD, *offset, step));
+    if (stride->type == TR_U32)
+        stride = tr_binary(&turn, TR_MIN, stride, tr_binary(&turn, TR_SUB, end, *offset));
+    tr_set(&turn, next, tr_binary(&turn, TR_ADD, *offset, stride));
     return turn;
 }
 
@@ -28,8 +28,8 @@ tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node 
     tr_builder *b = &m->b;
     tr_node *first =
         tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PART), tile), within);
-    tr_node *step = tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PARTS), tile);
-    return tr_open_offsets(b, first, end, step, offset);
+    tr_node *stride = tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PARTS), tile);
+    return tr_open_offsets(b, first, end, stride, offset);
 }
 
 tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset) {
@@ -55,12 +55,12 @@ bool tr_is_short_and_straight(const tr_node *loop) {
     return true;
 }
 
-void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step, int items) {
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *stride, int items) {
     tr_builder b = tr_before(ir, inner);
     tr_node *offset,
         *trips = tr_cast(&b, first->type, tr_trip_count(&b, inner->in[0], inner->in[1]));
-    b = tr_open_offsets(&b, first, trips, tr_with_number(&b, TR_MUL, step, items), &offset);
-    tr_run_batch(&b, inner, items, offset, step, trips);
+    b = tr_open_offsets(&b, first, trips, tr_with_number(&b, TR_MUL, stride, items), &offset);
+    tr_run_batch(&b, inner, items, offset, stride, trips);
 }
 
 tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {

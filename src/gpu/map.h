@@ -19,9 +19,9 @@ typedef struct {
 tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node *end,
                          tr_node **offset);
 
-/* Opens a loop over the offsets from `begin` to `end`, `step` apart, and gives the offset. A thread
+/* Opens a loop over the offsets from `begin` to `end`, `stride` apart, and gives the offset. A thread
  * that fails in it leaves it. */
-tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *step,
+tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *stride,
                            tr_node **offset);
 
 /* The loop's own index at an offset. */
@@ -33,9 +33,9 @@ void tr_place_body(tr_builder *b, tr_node *loop, tr_node *offset);
 /* Asks for fewer threads, since each takes so many iterations, a power of two. */
 void tr_divide_threads(tr_mapping *m, int items);
 
-/* Has a thread take every `step`-th iteration of an inner loop, from number `first`, in batches of
+/* Has a thread take every `stride`-th iteration of an inner loop, from number `first`, in batches of
  * so many items. The two nodes are i64, or u32 if the loop's variable is no wider. */
-void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *step, int items);
+void tr_deal_out(tr_ir *ir, tr_node *inner, tr_node *first, tr_node *stride, int items);
 
 /* Starts a variable that the loop reduces into at its identity, and returns its value before. The
  * loop must have just been analysed. */

@@ -1,4 +1,5 @@
-/* packs.c: give each thread several neighbouring iterations, moved to and from memory in 16 bytes.
+/* Vectorised loads and stores: give each thread several neighbouring iterations, moved to and from
+ * memory in 16 bytes.
  *     for i: y[i] = f(x[i])    =>    v = x[i ...]; y[i ...] = (f(v.0), f(v.1), f(v.2), f(v.3))
  * The copies of the body are independent, so they also hide each other's latency. Which thread has
  * which iteration does not depend on alignment; an access that is not aligned is made in pieces. */
@@ -19,7 +20,7 @@ static bool is_alone_in_group(const tr_mapping *m, const tr_node *access) {
     TR_EACH_INSIDE (n, &m->loop->body) {
         is_later |= n == access;
         if (n == access || !tr_in_group(m->ir, n, group)) continue;
-        /* Loads move to the start of the step, and stores to its end. */
+        /* Loads move to the start of the turn, and stores to its end. */
         if (access->kind == TR_LOAD ? tr_has(n, TR_WRITES) && !is_later
                                     : is_later || tr_has(n, TR_WRITES))
             return false;
@@ -117,9 +118,9 @@ bool tr_map_to_packs(tr_mapping *m) {
     tr_builder *b = &m->b;
     tr_node *tile = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size * (tr_bits)items), *offset;
     tr_node *count = m->task_node->in[0], *whole = tr_with_number(b, TR_AND, count, -items);
-    tr_builder step =
+    tr_builder turn =
         tr_open_turns(m, tile, tr_with_number(b, TR_MUL, m->thread, items), whole, &offset);
-    run_pack(m, &step, &all, tr_index_for(&step, m->loop, offset), items);
+    run_pack(m, &turn, &all, tr_index_for(&turn, m->loop, offset), items);
 
     tr_builder rest =
         tr_open_turns(m, tile, tr_binary(b, TR_ADD, whole, m->thread), count, &offset);

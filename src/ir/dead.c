@@ -1,4 +1,4 @@
-/* dead.c: remove what no effect needs, and count the uses of what is left.
+/* Dead code elimination: remove what no effect needs, and count the uses of what is left.
  *     t = t + a[i]; b[i] = 0    =>    b[i] = 0
  * A SET is needed only if its variable is read, so a variable that feeds only itself goes too. */
 #include "ir/build.h"

@@ -1,4 +1,4 @@
-/* flow.c: give the several spellings of one control flow the same shape.
+/* Control-flow canonicalisation: give the several spellings of one control flow the same shape.
  *     block { if c: exit; rest }         =>   if not c: rest
  *     if c: a[i] = x  else: a[i] = y     =>   if c: t = x  else: t = y;  a[i] = t */
 #include "ir/flow.h"
@@ -19,7 +19,7 @@ static bool is_empty_range(const tr_node *loop) {
 }
 
 /* As a vectorised loop may be. A loop as it was written stays, so that a schedule can name it. */
-static bool is_one_step(const tr_node *loop) {
+static bool has_one_trip(const tr_node *loop) {
     const tr_node *begin = loop->in[0], *end = loop->in[1];
     return loop->loop.step > 1 && begin->kind == TR_CONST && end->kind == TR_CONST &&
            !is_empty_range(loop) && end->bits - begin->bits <= (tr_bits)loop->loop.step;
@@ -33,7 +33,7 @@ bool tr_prune_structure(tr_ir *ir, tr_node *n) {
         dissolve(ir, n, n->in[0]->bits ? &n->body : &n->other, NULL);
     else if (n->kind == TR_FOR && is_empty_range(n) && !(ir->awaits_schedule && n->loop.number))
         tr_replace(ir, n, NULL);
-    else if (n->kind == TR_FOR && is_one_step(n))
+    else if (n->kind == TR_FOR && has_one_trip(n))
         dissolve(ir, n, &n->body, n->in[0]);
     return n->kind == TR_COPY;
 }

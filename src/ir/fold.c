@@ -1,4 +1,4 @@
-/* fold.c: find a simpler node for one operation.
+/* Constant folding and algebraic simplification: find a simpler node for one operation.
  *     2 + 3  =>  5        x * 1  =>  x        (i + 1) + 2  =>  i + 3
  * A float rule must hold for NaN, infinities and both zeros, so there are few. */
 #include "ir/build.h"

@@ -84,7 +84,7 @@ typedef enum {
     X(PERMUTE,   "permute",   "V",     TR_PURE)     /* (vector, the lane of it for each lane) */      \
     X(SLIDE,     "slide",     "V",     TR_PURE)     /* (low, high) side by side, from lane index */   \
     X(CONCAT,    "concat",    "V",     TR_PURE)     /* (low lanes, high lanes) */                     \
-    X(REDUCE,    "reduce",    "V",     TR_PURE)     /* op (vector), halving it at each step */
+    X(REDUCE,    "reduce",    "V",     TR_PURE)     /* op (vector), folding it in halves */
 /* clang-format on */
 
 typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;

@@ -1,5 +1,5 @@
-/* print.c: the IR as text for people. Values are numbered in order of appearance, so the text does
- * not depend on what earlier passes made and dropped. */
+/* The IR as text for people. Values are numbered in order of appearance, so the text does not
+ * depend on what earlier passes made and dropped. */
 #include "base/names.h"
 #include "ir/ir.h"
 
@@ -125,7 +125,7 @@ static void write_node(printer *p, const tr_node *n) {
         if (n->count)
             tr_write(out, "task of %s iterations:", name_of(p, n->in[0]));
         else
-            tr_write(out, "stage for %s:", n->index < 0 ? "one thread" : "many threads");
+            tr_write(out, "launch for %s:", n->index < 0 ? "one thread" : "many threads");
         break;
     case TR_SHARE: tr_write(out, "share.%s", share_fields[n->index]); break;
     case TR_REPORT: write_call(p, tr_fails(p->ir, n) ? "fail" : "print", n); break;

@@ -1,4 +1,4 @@
-/* verify.c: check the IR's invariants, so that a fault in a pass gives an error and not a wrong
+/* The verifier: check the IR's invariants, so that a fault in a pass gives an error and not a wrong
  * result. It runs after every pass. */
 #include "ir/ir.h"
 

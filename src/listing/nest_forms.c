@@ -1,4 +1,4 @@
-/* nest_forms.c: rewrite IR that is about to be printed, so that it reads as one would write it.
+/* Rewrite IR that is about to be printed, so that it reads as one would write it.
  *     (256 * o + n) // 32         =>  n // 32 + 8 * o
  *     for i in [0, 32), 8 lanes   =>  for i in [0, 4), with 8 * i + iota in its place
  *     c[i] = %1; d[i] = %1 + 1    =>  c[i] = %1; d[i] = c[i] + 1
@@ -46,15 +46,15 @@ static void spell_out_lanes(tr_ir *ir, tr_node *loop) {
     int width = loop->loop.asked_lanes;
     tr_builder b = tr_before(ir, loop);
     tr_node *length = tr_binary(&b, TR_SUB, loop->in[1], loop->in[0]);
-    tr_node *zero = tr_number(&b, loop, 0), *step = zero;
+    tr_node *zero = tr_number(&b, loop, 0), *turn = zero;
     if (tr_most_trips(loop) > width || loop->loop.directions->threaded) {
         tr_node *last =
             tr_with_number(&b, TR_FLOORDIV, tr_with_number(&b, TR_SUB, length, 1), width);
-        step = tr_clone_node(&b, loop, 2, (tr_node *[]){zero, tr_with_number(&b, TR_ADD, last, 1)});
-        step->loop.asked_lanes = 0;
-        b = tr_at_end(ir, &step->body);
+        turn = tr_clone_node(&b, loop, 2, (tr_node *[]){zero, tr_with_number(&b, TR_ADD, last, 1)});
+        turn->loop.asked_lanes = 0;
+        b = tr_at_end(ir, &turn->body);
     }
-    tr_node *done = tr_with_number(&b, TR_MUL, step, width);
+    tr_node *done = tr_with_number(&b, TR_MUL, turn, width);
     tr_node *lanes = tr_with_number(&b, TR_MIN, tr_binary(&b, TR_SUB, length, done), width);
     tr_node *iota = TR_ADD_NODE(&b, TR_IOTA, loop->type, lanes);
     tr_node *index = tr_binary(&b, TR_ADD, tr_binary(&b, TR_ADD, done, loop->in[0]), iota);

@@ -1,4 +1,4 @@
-/* nest_text.c: print loop nests with their expressions as trees.
+/* Print loop nests with their expressions as trees.
  *     function fn (_A, _B)
  *     {
  *       parallel for (i_outer, 0, 8)
@@ -93,13 +93,13 @@ static void write_element(printer *p, const tr_node *n) {
 /* Writes `base + stride * iota`, if that is what it is. */
 static bool write_ramp(printer *p, const tr_node *n) {
     bool has_base = tr_is_op(n, TR_ADD) && !shown_of(p, n->in[0])->lanes;
-    const tr_node *steps = has_base ? n->in[1] : n;
-    bool has_stride = tr_is_op(steps, TR_MUL) && steps->in[1]->kind == TR_CONST;
-    if ((has_stride ? steps->in[0] : steps)->kind != TR_IOTA) return false;
+    const tr_node *ramp = has_base ? n->in[1] : n;
+    bool has_stride = tr_is_op(ramp, TR_MUL) && ramp->in[1]->kind == TR_CONST;
+    if ((has_stride ? ramp->in[0] : ramp)->kind != TR_IOTA) return false;
     tr_write(&p->out, "Ramp(%s", has_base ? "" : "0");
     if (has_base) write_value(p, n->in[0]);
     tr_write(&p->out, ",%s", has_stride ? "" : "1");
-    if (has_stride) write_value(p, steps->in[1]);
+    if (has_stride) write_value(p, ramp->in[1]);
     write_lanes(p, n);
     return true;
 }

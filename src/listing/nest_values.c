@@ -1,6 +1,6 @@
-/* nest_values.c: choose which values the text of the nests writes out where they are used.
- * One gets a name if it is large, if it is used several times and is more than an index or an
- * element, or if what it reads may change before its last use. So the text is linear in the IR. */
+/* Choose which values the text of the nests writes out where they are used. One gets a name if it
+ * is large, if it is used several times and is more than an index or an element, or if what it
+ * reads may change before its last use. So the text is linear in the IR. */
 #include "listing/nest_text.h"
 
 enum { MAX_REPEATED_SIZE = 32, MAX_SIZE = 120, MAX_DEPTH = 12 };

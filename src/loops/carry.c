@@ -1,4 +1,5 @@
-/* carry.c: hand an element from one iteration to the next in a variable, not through memory.
+/* Scalar replacement: hand an element from one iteration to the next in a variable, not through
+ * memory.
  *     for j: a[j] = a[j - 1] + x[j]    =>    t = a[begin - 1]; for j: t = t + x[j]; a[j] = t */
 #include "loops/loops.h"
 
@@ -10,12 +11,12 @@ static bool trails(const tr_node *load, const tr_node *write, tr_node *loop) {
     bool moves = false;
     for (int axis = 0; axis < load->count; axis++) {
         tr_linear index = tr_linear_of(load->in[axis]);
-        int64_t step = tr_factor_of(&index, loop);
-        tr_linear rest = tr_linear_sum(index, -step, tr_linear_of(loop));
+        int64_t stride = tr_factor_of(&index, loop);
+        tr_linear rest = tr_linear_sum(index, -stride, tr_linear_of(loop));
         if (load->in[axis]->type != loop->type || !tr_is_steady(&rest, loop) ||
-            !tr_is_equal(tr_linear_plus(index, step), tr_linear_of(write->in[axis])))
+            !tr_is_equal(tr_linear_plus(index, stride), tr_linear_of(write->in[axis])))
             return false;
-        moves |= step != 0;
+        moves |= stride != 0;
     }
     return moves;
 }

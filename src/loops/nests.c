@@ -1,4 +1,4 @@
-/* nests.c: arrange the axes of each parallel loop for its memory accesses.
+/* Loop interchange and collapsing: arrange the axes of each parallel loop for its memory accesses.
  *   join      for i: for j: ...  becomes one space if the inner iterations are independent too
  *   order     the axis along which most accesses are adjacent goes last
  *   collapse  axes that walk dense arrays from end to end become one
@@ -107,10 +107,10 @@ static void order_axes(nest *n) {
 
 /* ---- Collapsing ---- */
 
-/* The array's axis that is `steps` out from the adjacent one, in a dense array; else -1. */
-static int axis_outwards(const tr_layout *layout, int rank, int steps) {
-    if (steps >= rank) return -1;
-    return layout->c_order ? rank - 1 - steps : layout->fortran_order ? steps : -1;
+/* The array's axis that is `places` out from the adjacent one, in a dense array; else -1. */
+static int axis_outwards(const tr_layout *layout, int rank, int places) {
+    if (places >= rank) return -1;
+    return layout->c_order ? rank - 1 - places : layout->fortran_order ? places : -1;
 }
 
 static int uses_of_axes(const nest *n, const tr_node *user, int first) {

@@ -1,4 +1,5 @@
-/* partition.c: cut a loop into pieces in which clamped and wrapped indices are plain ones.
+/* Index-set splitting (peeling): cut a loop into pieces in which clamped and wrapped indices are
+ * plain ones.
  *     for x in range(n): a[max(x - 1, 0)] + a[(x + 1) % n]
  * =>  until the end:
  *         for x up to the next piece: as it was

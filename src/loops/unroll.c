@@ -1,4 +1,4 @@
-/* unroll.c: write out the iterations of a short inner loop.
+/* Full unrolling: write out the iterations of a short inner loop.
  *     for c in range(3): t += p[i, c]    =>    t += p[i, 0]; t += p[i, 1]; t += p[i, 2]
  * Constant indices then show which members of a record are meant, and what does not change in the
  * loops around can leave them. */

@@ -1,4 +1,4 @@
-/* atomics.c: leave only the atomic updates that machines have as instructions.
+/* Compare-and-swap loops: leave only the atomic updates that machines have as instructions.
  *     atomic a[i] *= x    =>    loop: old = a[i]; if swap(a[i], old * x, old): exit
  *     update a[i] += x    =>    a[i] = a[i] + x           where no other thread can meet it */
 #include "lower/lower.h"

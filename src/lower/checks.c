@@ -1,4 +1,4 @@
-/* checks.c: make each run-time error a node of its own.
+/* Bounds checks and other run-time checks: make each run-time error a node of its own.
  *     a[i] // d    =>    check(i, a.shape[0]); %1 = a[i]; if d == 0: fail; %1 // d
  * A launch then proves most range checks away; see analysis/claims.h. */
 #include "lower/lower.h"

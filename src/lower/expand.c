@@ -1,5 +1,5 @@
-/* expand.c: write the operators that machines lack, or leave undefined in places, in terms of those
- * that they have.
+/* Operator legalisation: write the operators that machines lack, or leave undefined in places, in
+ * terms of those that they have.
  *     a // b    =>    a truncating division by a safe b, less one if it rounded upwards
  * Afterwards no divisor is 0 or overflows, no shift is too wide, and the result of converting a
  * float that is out of range is never used. */
@@ -67,7 +67,7 @@ static tr_node *divide_integers(tr_builder *b, tr_op op, tr_node *x, tr_node *y)
     return round_down(b, op, quotient, rest, y);
 }
 
-/* Python's own steps, which hold for any operands but call the C library. */
+/* Python's own method, which holds for any operands but calls the C library. */
 static tr_node *divide_slowly(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     tr_node *rest = tr_binary(b, TR_RAW_MOD, x, y);
     if (op == TR_MOD) return round_down(b, op, NULL, rest, y);
@@ -115,7 +115,7 @@ static tr_node *divide_floats(tr_builder *b, tr_op op, tr_node *x, tr_node *y, b
     tr_node *rest = exact_remainder(b, x, y, quotient, has_fma);
     tr_node *size = tr_unary(b, TR_ABS, rest);
     tr_node *is_exact = tr_binary(b, TR_LT, size, tr_unary(b, TR_ABS, y));
-    if (op == TR_FLOORDIV && x->type == TR_F64) /* From here on, Python's own steps round. */
+    if (op == TR_FLOORDIV && x->type == TR_F64) /* From here on, Python's own method rounds. */
         is_exact =
             tr_binary(b, TR_AND, is_exact, is(b, tr_unary(b, TR_ABS, quotient), TR_LT, 0x1p50));
     tr_node *result = tr_variable(b, tr_ops[op].name, round_down(b, op, quotient, rest, y));
@@ -155,14 +155,14 @@ static tr_node *constant_power(tr_builder *b, tr_node *base, uint64_t exponent) 
 static tr_node *variable_power(tr_builder *b, tr_node *base, tr_node *exponent) {
     tr_node *result = tr_variable(b, "power", tr_number(b, base, 1));
     tr_node *square = tr_variable(b, "square", base), *rest = tr_variable(b, "exponent", exponent);
-    tr_builder done = tr_open(b, TR_BLOCK), step = tr_open(&done, TR_LOOP);
-    step.block->owner->loop.bounded = true;
-    tr_node *r = tr_get(&step, result), *s = tr_get(&step, square), *n = tr_get(&step, rest);
-    tr_exit_if(&step, is(&step, n, TR_EQ, 0), done.block->owner);
-    tr_node *odd = is(&step, tr_with_number(&step, TR_AND, n, 1), TR_NE, 0);
-    tr_set(&step, result, tr_select(&step, odd, tr_binary(&step, TR_MUL, r, s), r));
-    tr_set(&step, square, tr_binary(&step, TR_MUL, s, s));
-    tr_set(&step, rest, tr_with_number(&step, TR_SHR, n, 1));
+    tr_builder done = tr_open(b, TR_BLOCK), turn = tr_open(&done, TR_LOOP);
+    turn.block->owner->loop.bounded = true;
+    tr_node *r = tr_get(&turn, result), *s = tr_get(&turn, square), *n = tr_get(&turn, rest);
+    tr_exit_if(&turn, is(&turn, n, TR_EQ, 0), done.block->owner);
+    tr_node *odd = is(&turn, tr_with_number(&turn, TR_AND, n, 1), TR_NE, 0);
+    tr_set(&turn, result, tr_select(&turn, odd, tr_binary(&turn, TR_MUL, r, s), r));
+    tr_set(&turn, square, tr_binary(&turn, TR_MUL, s, s));
+    tr_set(&turn, rest, tr_with_number(&turn, TR_SHR, n, 1));
     return tr_get(b, result);
 }
 

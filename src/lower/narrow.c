@@ -1,4 +1,4 @@
-/* narrow.c: do integer arithmetic in 16 bits if it starts and ends in as few.
+/* Integer narrowing: do integer arithmetic in 16 bits if it starts and ends in as few.
  *     u8((i32(a) + i32(b) + i32(c)) // 3)    =>    u8((u16(a) + u16(b) + u16(c)) // 3)
  * A vector then holds twice as many, and dividing by a constant is one multiplication. */
 #include "lower/lower.h"

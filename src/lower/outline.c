@@ -1,4 +1,4 @@
-/* outline.c: turn each parallel loop into a task that runs one share of its iterations.
+/* Outlining: turn each parallel loop into a task that runs one share of its iterations.
  *     for i in range(a, b) parallel: s[0] += x[i]
  * =>  task of b - a iterations:
  *         var t = 0; for i in range(a + share.begin, a + share.end): t += x[i]; partial(t)

@@ -1,5 +1,5 @@
-/* overflows.c: fail where the bound of an outermost loop wraps, which would leave the loop with the
- * wrong iterations.
+/* Overflow checks: fail where the bound of an outermost loop wraps, which would leave the loop with
+ * the wrong iterations.
  *     for i in range(n * n)    =>    check that i64(n) * i64(n) fits in i32; for i in range(n * n)
  * Sums and products of up to 32 bits get range checks, which a launch can prove away. A mask, a
  * remainder or a cast to a short type shows that wrapping is meant, so the search ends there. */

@@ -1,4 +1,4 @@
-/* polls.c: let a long kernel notice Ctrl-C, or an error on another thread.
+/* Safepoints: let a long kernel notice Ctrl-C, or an error on another thread.
  *     loop: body    =>    loop: poll(1); body
  * A poll only counts down, and calls the runtime when the count runs out. An innermost loop that
  * walks an array cannot run for long, so it is charged once, for all its iterations. */

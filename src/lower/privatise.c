@@ -1,5 +1,5 @@
-/* privatise.c: choose, for each array that a parallel loop updates, the cheapest way to keep threads
- * from meeting in it.
+/* Privatisation: choose, for each array that a parallel loop updates, the cheapest way to keep
+ * threads from meeting in it.
  *   an owner per element   out[i] += x          is a plain update
  *   private copies         bins[k] += 1         goes to the thread's own bins, added up afterwards
  *   a range per thread     big[k] += x          every thread sees every k, and takes its own

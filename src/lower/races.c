@@ -1,4 +1,4 @@
-/* races.c: keep the order of a parallel loop's iterations wherever it could show.
+/* Serialisation: keep the order of a parallel loop's iterations wherever it could show.
  *     a[i] = a[i - 1] + x[i]       the text shows that they meet, so the loop runs in order
  *     a[i] = a[i - lag]            likewise, unless the launch proves that they do not
  *     a[i] = a[index[i]]           that depends on the data; each thread keeps its own in order

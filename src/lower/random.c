@@ -1,4 +1,4 @@
-/* random.c: turn each draw into a hash of where and when it happens.
+/* Counter-based random numbers: turn each draw into a hash of where and when it happens.
  *     for i, j: r = random    =>    for i, j: r = threefry(key + draw, (i, j))
  * `key` is the launch's, and `draw` numbers the draws in the text. The counter holds the indices of
  * the loops around the draw; a `while` counts its turns. Where they do not fit, the outer ones are

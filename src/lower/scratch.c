@@ -1,4 +1,4 @@
-/* scratch.c: give each scratch array its zeros and its memory.
+/* Storage allocation: give each scratch array its zeros and its memory.
  *   outside parallel loops        a place in the launch's memory, described in slots as an argument is
  *   inside one, small and fixed   the thread's stack, as one axis
  *   inside one, otherwise         a place in the launch's memory, with a first axis for the threads
@@ -177,12 +177,12 @@ static void keep_whole_in_inner_loops(tr_ir *ir, tr_node *declaration) {
 
 static void plan_sizes(placer *p, int first_slot, tr_nodes declarations) {
     tr_ctx *cx = p->ir->cx;
-    int *steps = TR_NEW(cx, int, p->extents.count), next = 0;
-    tr_proof proof = tr_bound_values(p->ir, p->extents.items, p->extents.count, steps);
+    int *bounds = TR_NEW(cx, int, p->extents.count), next = 0;
+    tr_proof proof = tr_bound_values(p->ir, p->extents.items, p->extents.count, bounds);
     for (int i = 0; i < p->arrays.count; i++) {
         tr_scratch_array *array = &p->arrays.items[i];
         for (int axis = 0; axis < array->rank; axis++) {
-            array->bounds[axis] = steps[next++];
+            array->bounds[axis] = bounds[next++];
             if (array->bounds[axis] < 0)
                 tr_fail(cx, declarations.items[i]->at,
                         "the shape of '%s' must have a limit that follows from the kernel's "

@@ -1,5 +1,6 @@
-/* sharing.c: give a safe meaning to each place that all iterations of a parallel loop assign, be it
- * a local declared outside the loop or an element whose indices do not depend on the iteration.
+/* Reduction recognition: give a safe meaning to each place that all iterations of a parallel loop
+ * assign, be it a local declared outside the loop or an element whose indices do not depend on the
+ * iteration.
  *     s = s + x          =>   an atomic update, which later becomes a reduction
  *     t = x; use(t)      =>   each iteration has its own t
  *     s = 2 * s + x      =>   refused
@@ -64,21 +65,21 @@ static bool is_old_value(const place *p, tr_node *n) {
 }
 
 /* The operation in which `value` takes in the place's old value, and nothing else sees either. */
-static tr_node *find_first_step(const place *p, tr_node *value, tr_reducer reducer, int *budget) {
+static tr_node *find_first_link(const place *p, tr_node *value, tr_reducer reducer, int *budget) {
     if (value->kind != TR_OP || value->uses != 1 || tr_op_reducer(value->op) != reducer ||
         --*budget < 0)
         return NULL;
     for (int side = 0; side < (value->op == TR_SUB ? 1 : 2); side++) {
         tr_node *operand = value->in[side];
         if (is_old_value(p, operand)) return value;
-        tr_node *deeper = find_first_step(p, operand, reducer, budget);
+        tr_node *deeper = find_first_link(p, operand, reducer, budget);
         if (deeper) return deeper;
     }
     return NULL;
 }
 
-static int side_of_old_value(const place *p, const tr_node *step) {
-    return !is_old_value(p, step->in[0]);
+static int side_of_old_value(const place *p, const tr_node *link) {
+    return !is_old_value(p, link->in[0]);
 }
 
 /* As in `a[k] = a[k] + v` for a vector, whose components are all read before any is written. */
@@ -105,24 +106,24 @@ static bool is_still_current(const place *p, const tr_node *read, const tr_node 
     return n == read;
 }
 
-static tr_node *first_step(const place *p, tr_node *write) {
+static tr_node *first_link(const place *p, tr_node *write) {
     tr_node *value = uncast(tr_operand_value(write));
     tr_reducer reducer = value->kind == TR_OP ? tr_op_reducer(value->op) : TR_NO_REDUCER;
-    tr_node *step = reducer ? find_first_step(p, value, reducer, &(int){MAX_CHAIN}) : NULL;
-    const tr_node *read = step ? uncast(step->in[side_of_old_value(p, step)]) : NULL;
-    return read && is_still_current(p, read, write) ? step : NULL;
+    tr_node *link = reducer ? find_first_link(p, value, reducer, &(int){MAX_CHAIN}) : NULL;
+    const tr_node *read = link ? uncast(link->in[side_of_old_value(p, link)]) : NULL;
+    return read && is_still_current(p, read, write) ? link : NULL;
 }
 
 static tr_reducer reducer_of(const place *p) {
     if (p->updates.count) return tr_op_reducer(p->updates.items[0]->op);
     for (int i = 0; i < p->writes.count; i++) {
-        const tr_node *step = first_step(p, p->writes.items[i]);
-        if (step) return tr_op_reducer(step->op);
+        const tr_node *link = first_link(p, p->writes.items[i]);
+        if (link) return tr_op_reducer(link->op);
     }
     return TR_NO_REDUCER;
 }
 
-/* Folding turns `s = s & 0` into `s = 0`, which is still a step of that reduction. */
+/* Folding turns `s = s & 0` into `s = 0`, which is still a link of that reduction. */
 static bool absorbs(tr_reducer reducer, const tr_node *value) {
     if (tr_is_float(value->type)) return false;
     if (reducer == TR_ANY_BITS) return tr_is_int(value, -1);
@@ -131,40 +132,40 @@ static bool absorbs(tr_reducer reducer, const tr_node *value) {
 
 static bool is_reduction(const place *p) {
     tr_reducer reducer = reducer_of(p);
-    int steps = 0;
+    int links = 0;
     for (int i = 0; i < p->writes.count; i++) {
-        const tr_node *step = first_step(p, p->writes.items[i]);
-        if (step ? tr_op_reducer(step->op) != reducer
+        const tr_node *link = first_link(p, p->writes.items[i]);
+        if (link ? tr_op_reducer(link->op) != reducer
                  : !absorbs(reducer, tr_operand_value(p->writes.items[i])))
             return false;
-        steps += step != NULL;
+        links += link != NULL;
     }
-    return p->reads.count == steps;
+    return p->reads.count == links;
 }
 
 /* Only terms of the place's own type can be regrouped. Narrowing them changes no sum of integers,
  * but it rounds floats, as `+=` does. */
-static bool can_narrow(const tr_node *write, const tr_node *step, bool may_round) {
-    if (tr_is_float(step->type)) return may_round && tr_is_float(write->type);
-    return step->op != TR_MIN && step->op != TR_MAX;
+static bool can_narrow(const tr_node *write, const tr_node *link, bool may_round) {
+    if (tr_is_float(link->type)) return may_round && tr_is_float(write->type);
+    return link->op != TR_MIN && link->op != TR_MAX;
 }
 
 static void make_updates(const place *p, bool is_shared) {
     tr_reducer reducer = reducer_of(p);
     for (int i = 0; i < p->writes.count; i++) {
-        tr_node *write = p->writes.items[i], *step = first_step(p, write);
+        tr_node *write = p->writes.items[i], *link = first_link(p, write);
         write->type = tr_operand_value(write)->type;
         write->kind = tr_is_access(write) ? TR_ATOMIC : TR_UPDATE;
         write->op = tr_reducer_op(reducer);
-        if (!step) continue;
-        if (!can_narrow(write, step, is_shared))
+        if (!link) continue;
+        if (!can_narrow(write, link, is_shared))
             write->in[write->count - 1] = uncast(tr_operand_value(write));
-        int old = side_of_old_value(p, step);
-        tr_replace(p->ir, step->in[old], NULL);
+        int old = side_of_old_value(p, link);
+        tr_replace(p->ir, link->in[old], NULL);
         /* What is left of the expression, without the old value, is the term. */
-        tr_builder b = tr_before(p->ir, step);
-        tr_node *term = step->in[!old];
-        tr_replace(p->ir, step, step->op == TR_SUB ? tr_unary(&b, TR_NEG, term) : term);
+        tr_builder b = tr_before(p->ir, link);
+        tr_node *term = link->in[!old];
+        tr_replace(p->ir, link, link->op == TR_SUB ? tr_unary(&b, TR_NEG, term) : term);
     }
 }
 

@@ -1,4 +1,4 @@
-/* bounds_inference.c: bounds inference. Finds the box of an array that a statement touches.
+/* Bounds inference. Finds the box of an array that a statement touches.
  *     for n in [0, 8): t[8 * o + n - 1] + t[8 * o + n + 1]
  * =>  scratch w[10]; for n in [0, 8): w[n] + w[n + 2]        with the origin 8 * o - 1
  * An axis whose box has no constant length keeps its whole extent. */
@@ -48,7 +48,7 @@ static void add_index(tr_ctx *cx, runs *all, tr_linear index) {
 }
 
 /* An index that is clamped to an edge often stays close to what it was made from. Saying only that
- * keeps the bounds of a chain of stages simple enough to be compared. */
+ * keeps the bounds of a chain of producers simple enough to be compared. */
 static void add_access(tr_ctx *cx, runs *all, tr_node *index, const tr_node *scope) {
     tr_node *bare = index;
     while ((tr_is_op(bare, TR_MIN) || tr_is_op(bare, TR_MAX)) &&

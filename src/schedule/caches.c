@@ -1,4 +1,5 @@
-/* caches.c: read or write an array through a scratch copy of the part that a statement uses.
+/* Packing (cache_read, cache_write): read or write an array through a scratch copy of the part that
+ * a statement uses.
  *   cache_read   f(a[...])   =>  scratch c; c[:] = a[box]; f(c[...])
  *   cache_write  a[...] += x =>  scratch c; c[:] = a[box]; c[...] += x; a[box] = c[:]
  * The first copy of cache_write is left out if every element is stored before it is read. */
@@ -60,7 +61,7 @@ static tr_node *add_copy(tr_builder b, const tr_window *w, const char *name, boo
                                  tr_build_linear(&b, w->origin[axis], local[axis]->type));
     tr_node *value =
         tr_access_at(&b, TR_LOAD, outwards ? cache : w->array, outwards ? local : global, NULL);
-    /* The box may hold elements that its stage does not compute, and that nothing read before. */
+    /* The box may hold elements that its producer does not compute, and that nothing read before. */
     tr_node *source = outwards ? NULL : tr_declaration_of(w->array, value);
     if (source && !tr_is_written_before_read(b.ir->cx, source)) source->access.needs_zeros = true;
     return tr_access_at(&b, TR_STORE, outwards ? w->array : cache, outwards ? global : local,
@@ -121,11 +122,11 @@ static void require_unchanged(const tr_rewriter *r, const tr_buffer *array, tr_s
         tr_refuse_conflict(r, conflict, "would not meet, with a copy made for", loop);
 }
 
-/* The stages that the step names, or else all the nests that read the array and do not write it. */
+/* The producers that the step names, or else all the nests that read the array and do not write it. */
 static tr_nodes reading_nests(const tr_rewriter *r, const tr_buffer *array) {
     tr_nodes named = {0}, nests = {0};
     for (int i = 1; i < r->step->name_count; i++)
-        TR_PUSH(r->ir->cx, named, tr_outermost_for(tr_stage_of(r, tr_named_array(r, i))));
+        TR_PUSH(r->ir->cx, named, tr_outermost_for(tr_producer_of(r, tr_named_array(r, i))));
     TR_EACH_INSIDE (n, &r->ir->body) {
         if (n->kind != TR_FOR || tr_outermost_for(n) != n || !tr_loads_from(n, array)) continue;
         bool is_wanted = !named.count;
@@ -243,7 +244,7 @@ static void cache_in_window(const tr_rewriter *r, tr_node *scope, const tr_buffe
 void tr_cache_write(const tr_rewriter *r) {
     tr_ir *ir = r->ir;
     const tr_buffer *array = tr_named_array(r, 0);
-    tr_node *scope = r->step->at_loop ? uses_in_loop(r, array) : tr_stage_of(r, array);
+    tr_node *scope = r->step->at_loop ? uses_in_loop(r, array) : tr_producer_of(r, array);
     require_sole_view(r, array, scope);
     tr_adopt_nest(ir, scope);
     const tr_node *element =

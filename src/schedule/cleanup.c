@@ -1,4 +1,4 @@
-/* cleanup.c: clear away what the steps leave behind, and what would keep a loop from vectors.
+/* Clear away what the steps leave behind, and what would keep a loop from vectors.
  *     (32 * o + n) // 32,  (32 * o + n) % 32                       =>  o,  n
  *     scratch t[2]; for p in [i, i + 2): t[p - i] = f(p); g(t[1])  =>  t0 = f(i); t1 = f(i + 1); g(t1)
  * The second comes of compute_at in an innermost loop. */

@@ -1,6 +1,6 @@
-/* finish.c: act on `parallel`, `bind`, `vectorize` and `unroll`. They are judged only after the
- * last step, since reordering changes what a loop's iterations depend on. Where the schedule names
- * no parallel loop in a nest that had one, the outermost independent loops are parallel. */
+/* Act on `parallel`, `bind`, `vectorize` and `unroll`. They are judged only after the last step,
+ * since reordering changes what a loop's iterations depend on. Where the schedule names no parallel
+ * loop in a nest that had one, the outermost independent loops are parallel. */
 #include "schedule/rewrite.h"
 
 #include "analysis/dependence.h"

@@ -111,18 +111,18 @@ void tr_require_apart(const tr_rewriter *r, tr_node *loop, tr_node *cut, bool bo
                            loop);
 }
 
-void tr_require_delay(const tr_rewriter *r, tr_node *stage, tr_node *end, const tr_buffer *except,
+void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end, const tr_buffer *except,
                       const tr_node *loop) {
-    require_no_exit(r, stage);
-    tr_stretch passed = {stage->next, end};
+    require_no_exit(r, producer);
+    tr_stretch passed = {producer->next, end};
     /* A scratch array is of no use after the exit, but an argument is. */
-    for (const tr_node *n = stage->next; !except && n != end; n = n->next)
+    for (const tr_node *n = producer->next; !except && n != end; n = n->next)
         if (tr_escapes(n))
             tr_refuse_step(r, "this could change the result: the kernel can return before '%s'",
                            tr_loop_label(r->ir, loop));
-    tr_conflict conflict = ordered_pair(r->ir, tr_just(stage), passed, stage);
+    tr_conflict conflict = ordered_pair(r->ir, tr_just(producer), passed, producer);
     if (!conflict.first)
-        conflict = tr_find_conflict(r->ir, tr_just(stage), passed, (tr_passing){.except = except});
+        conflict = tr_find_conflict(r->ir, tr_just(producer), passed, (tr_passing){.except = except});
     if (conflict.first)
         tr_refuse_conflict(r, conflict, "would change places, if the first moved to", loop);
 }

@@ -1,4 +1,4 @@
-/* loops.c: the primitives that reshape one nest.
+/* Strip-mining, interchange and collapsing: the primitives that reshape one nest.
  *   split    for i in [a, b)   =>  for o in [0, count): for n in [0, min(f, b - a - f * o))
  *   fuse     for i: for j      =>  for k: i = k // length; j = k % length
  *   reorder  a series of exchanges of two neighbours

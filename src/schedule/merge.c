@@ -1,4 +1,4 @@
-/* merge.c: make one nest of two, down to a given depth.
+/* Loop fusion: make one nest of two, down to a given depth.
  *     for i in [0, n): f(i);  for j in [0, m): g(j)
  * =>  for j in [0, max(n, m)): if j < n: f(j); if j < m: g(j)
  * The tests are left out where the ranges are known to be the same. */

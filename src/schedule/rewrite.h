@@ -54,8 +54,8 @@ bool tr_is_trusted(const tr_node *loop);
  * rest in an earlier iteration or, with `both_ways`, in any other. */
 void tr_require_apart(const tr_rewriter *r, tr_node *loop, tr_node *cut, bool both_ways);
 
-/* Refuses unless `stage` can run after what follows it, up to `end`. `except` is left out. */
-void tr_require_delay(const tr_rewriter *r, tr_node *stage, tr_node *end, const tr_buffer *except,
+/* Refuses unless `producer` can run after what follows it, up to `end`. `except` is left out. */
+void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end, const tr_buffer *except,
                       const tr_node *loop);
 
 /* Gives each loop of the nest around `loop` its directions, and finds the independent ones. */
@@ -129,10 +129,10 @@ tr_window *tr_open_window(tr_ir *ir, tr_node *scope, const tr_buffer *array, con
 /* Makes the accesses of the array in this statement go to the window. */
 void tr_use_window(tr_ir *ir, const tr_window *window, tr_node *statement);
 
-/* ---- stages.c ---- */
+/* ---- producers.c ---- */
 
 /* The one loop nest that writes an array. */
-tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array);
+tr_node *tr_producer_of(const tr_rewriter *r, const tr_buffer *array);
 
 /* Makes an access of one element use a variable instead. */
 void tr_use_variable(tr_ir *ir, tr_node *access, tr_node *var);

@@ -1,5 +1,5 @@
-/* teams.c: on a GPU, give each iteration of a parallel loop to a whole block, if the schedule binds
- * threads inside it or asks for shared memory there.
+/* Thread binding: on a GPU, give each iteration of a parallel loop to a whole block, if the
+ * schedule binds threads inside it or asks for shared memory there.
  *     for tile parallel: { for a: for b: copy;   for y bound: for x bound: work }
  * =>  for tile parallel: { for a_b team: copy;   for y_x team: work }
  * Each nest of bound loops, and each other nest of independent ones, is fused to one team loop,

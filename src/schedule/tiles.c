@@ -1,4 +1,4 @@
-/* tiles.c: give whole tiles code of their own, with constant bounds, and unroll in it.
+/* Full-tile separation: give whole tiles code of their own, with constant bounds, and unroll in it.
  *     for n in [0, min(2, left)): f(n)   =>   if left >= 2: f(0); f(1)   else: the loop
  * One test serves all the marked loops of a tile, so that what they share can stay in registers. */
 #include "schedule/rewrite.h"

@@ -1,4 +1,5 @@
-/* stages.c: compute a scratch array nearer to where it is read.
+/* Producer-consumer fusion (compute_at, compute_inline): compute a scratch array nearer to where it
+ * is read.
  *     scratch t[n]; for i: t[i] = f(i);   for o: for k: g(t[8 * o + k], t[8 * o + k + 1])
  *   compute_inline  =>  for o: for k: g(f(8 * o + k), f(8 * o + k + 1))
  *   compute_at o    =>  for o: { scratch t[9]; for i in [8 * o, 8 * o + 9): t[i - 8 * o] = f(i); ... }
@@ -16,9 +17,9 @@ typedef struct {
      * Its slices along that axis can then be computed separately. */
     tr_node *loops[TR_MAX_RANK];
     tr_linear offsets[TR_MAX_RANK];
-} stage;
+} producer;
 
-tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array) {
+tr_node *tr_producer_of(const tr_rewriter *r, const tr_buffer *array) {
     const char *name = tr_array_label(r->ir, array);
     tr_node *found = NULL, *first = NULL;
     TR_EACH_INSIDE (n, &r->ir->body) {
@@ -38,7 +39,7 @@ tr_node *tr_stage_of(const tr_rewriter *r, const tr_buffer *array) {
         found = nest;
         first = n;
     }
-    if (!found) tr_refuse_step(r, "'%s' is not written, so it is no stage", name);
+    if (!found) tr_refuse_step(r, "'%s' is not written, so it has no producer", name);
     return found;
 }
 
@@ -61,7 +62,7 @@ static bool is_separable(const tr_ir *ir, tr_node *nest, const tr_buffer *array)
 /* for i: s[i] = f(i); t[i] = g(i)   =>   for i#2: t[i] = g(i);  for i: s[i] = f(i) */
 static void give_own_nest(const tr_rewriter *r, const tr_buffer *array) {
     tr_ir *ir = r->ir;
-    tr_node *nest = tr_stage_of(r, array), *next = nest->next;
+    tr_node *nest = tr_producer_of(r, array), *next = nest->next;
     if (!is_separable(ir, nest, array)) return;
     tr_require_room(r, nest, 1);
     tr_block *home = nest->block, alone = {0};
@@ -82,7 +83,7 @@ static void give_own_nest(const tr_rewriter *r, const tr_buffer *array) {
     tr_remove_dead(ir);
 }
 
-static void require_one_effect(const tr_rewriter *r, const stage *s) {
+static void require_one_effect(const tr_rewriter *r, const producer *s) {
     TR_EACH_INSIDE (n, &s->nest->body) {
         bool writes = tr_has(n, TR_WRITES) && n->access.buffer != s->array &&
                       !tr_within(tr_declaration_of(n->access.buffer, n), s->nest);
@@ -98,7 +99,7 @@ static void require_one_effect(const tr_rewriter *r, const stage *s) {
     }
 }
 
-static bool follows_everywhere(const stage *s, int axis, tr_node *loop, tr_linear *offset) {
+static bool follows_everywhere(const producer *s, int axis, tr_node *loop, tr_linear *offset) {
     bool any = false;
     TR_EACH_INSIDE (n, &s->nest->body) {
         if (!tr_touches(n, s->array)) continue;
@@ -110,7 +111,7 @@ static bool follows_everywhere(const stage *s, int axis, tr_node *loop, tr_linea
     return any;
 }
 
-static void find_loops_of_axes(stage *s) {
+static void find_loops_of_axes(producer *s) {
     for (tr_node *loop = s->nest; loop; loop = tr_only_inner_loop(loop)) {
         int axis = 0;
         while (axis < s->array->rank &&
@@ -120,10 +121,10 @@ static void find_loops_of_axes(stage *s) {
     }
 }
 
-static stage *study_stage(const tr_rewriter *r, const tr_buffer *array) {
-    stage *s = TR_NEW(r->ir->cx, stage, 1);
+static producer *study_producer(const tr_rewriter *r, const tr_buffer *array) {
+    producer *s = TR_NEW(r->ir->cx, producer, 1);
     s->array = array;
-    s->nest = tr_stage_of(r, array);
+    s->nest = tr_producer_of(r, array);
     s->declaration = tr_declaration_of(array, s->nest);
     require_one_effect(r, s);
     find_loops_of_axes(s);
@@ -132,7 +133,7 @@ static stage *study_stage(const tr_rewriter *r, const tr_buffer *array) {
     return s;
 }
 
-static tr_node *first_write(const stage *s) {
+static tr_node *first_write(const producer *s) {
     tr_node *n = s->nest;
     while (!tr_has(n, TR_WRITES) || n->access.buffer != s->array)
         n = tr_following(n, s->nest->block);
@@ -140,7 +141,7 @@ static tr_node *first_write(const stage *s) {
 }
 
 /* Refuses unless the nest could run at any time up to the last of its readers. */
-static void require_free_to_move(const tr_rewriter *r, const stage *s, const tr_node *loop) {
+static void require_free_to_move(const tr_rewriter *r, const producer *s, const tr_node *loop) {
     if (!s->readers.count) return;
     const tr_block *block = s->nest->block;
     if (!tr_comes_before(s->nest, tr_statement_in(block, s->readers.items[0])))
@@ -156,13 +157,13 @@ static void require_free_to_move(const tr_rewriter *r, const stage *s, const tr_
 /* ---- Inlining ---- */
 
 /* The components of an element, which the axes with no loop tell apart. */
-static bool is_same_component(const stage *s, const tr_node *a, const tr_node *b) {
+static bool is_same_component(const producer *s, const tr_node *a, const tr_node *b) {
     for (int axis = 0; axis < s->array->rank; axis++)
         if (!s->loops[axis] && !tr_same(a->in[axis], b->in[axis])) return false;
     return true;
 }
 
-static void require_constant_components(const tr_rewriter *r, const stage *s) {
+static void require_constant_components(const tr_rewriter *r, const producer *s) {
     TR_EACH_INSIDE (n, s->declaration->block)
         for (int axis = 0; tr_touches(n, s->array) && axis < s->array->rank; axis++)
             if (!s->loops[axis] && n->in[axis]->kind != TR_CONST)
@@ -181,7 +182,7 @@ typedef struct {
 
 typedef TR_LIST(component) components;
 
-static tr_node *variable_for(const stage *s, components *all, tr_builder *b,
+static tr_node *variable_for(const producer *s, components *all, tr_builder *b,
                              const tr_node *access) {
     for (int i = 0; i < all->count; i++)
         if (is_same_component(s, &all->items[i].access, access)) return all->items[i].var;
@@ -216,7 +217,7 @@ static void keep_one_iteration(tr_ir *ir, tr_node *loop, tr_node *index, tr_line
     tr_replace(ir, loop, value);
 }
 
-static void inline_at(tr_ir *ir, const stage *s, const tr_block *original, tr_node *read) {
+static void inline_at(tr_ir *ir, const producer *s, const tr_block *original, tr_node *read) {
     tr_builder b = tr_before(ir, read), inside = tr_open(&b, TR_BLOCK);
     tr_clone_block(&inside, original, NULL, NULL);
     b = tr_before(ir, inside.block->owner);
@@ -245,7 +246,7 @@ void tr_compute_inline(const tr_rewriter *r, const tr_buffer *array) {
                        "array can be inlined",
                        tr_array_label(r->ir, array));
     give_own_nest(r, array);
-    const stage *s = study_stage(r, array);
+    const producer *s = study_producer(r, array);
     require_constant_components(r, s);
     require_free_to_move(r, s, NULL);
     tr_require_room(r, s->nest, s->readers.count);
@@ -283,9 +284,9 @@ static int64_t stride_in(const tr_node *loop, const tr_buffer *array, int axis) 
     return 0;
 }
 
-/* Splits and orders a stage's loops as the reader's are, down to `loop`, and lists those pieces.
- * Returns false on coming to a loop of the reader that follows none of the stage's. */
-static bool cut_like_reader(const tr_rewriter *r, stage *s, tr_node *loop, tr_nodes *pieces) {
+/* Splits and orders a producer's loops as the reader's are, down to `loop`, and lists those pieces.
+ * Returns false on coming to a loop of the reader that follows none of the producer's. */
+static bool cut_like_reader(const tr_rewriter *r, producer *s, tr_node *loop, tr_nodes *pieces) {
     tr_node *outer = tr_parent(loop);
     if (outer && !tr_within(s->nest, outer) && !cut_like_reader(r, s, outer, pieces)) return false;
     for (int axis = 0; axis < s->array->rank; axis++) {
@@ -301,7 +302,7 @@ static bool cut_like_reader(const tr_rewriter *r, stage *s, tr_node *loop, tr_no
     return false;
 }
 
-/* The loop of the stage that is as deep in its nest as `loop` is in the other. */
+/* The loop of the producer that is as deep in its nest as `loop` is in the other. */
 static tr_node *counterpart(const tr_rewriter *r, tr_node *nest, const tr_node *loop) {
     tr_node *own = nest;
     for (const tr_node *n = loop; own && (n = tr_parent(n)) && !tr_within(nest, n);)
@@ -313,7 +314,7 @@ static tr_node *counterpart(const tr_rewriter *r, tr_node *nest, const tr_node *
 }
 
 /* Every element of an argument must still be written, so its nest is merged with the reader's. */
-static void merge_with_reader(const tr_rewriter *r, stage *s, tr_node *loop) {
+static void merge_with_reader(const tr_rewriter *r, producer *s, tr_node *loop) {
     tr_nodes pieces = {0};
     find_loops_of_axes(s);
     if (cut_like_reader(r, s, loop, &pieces)) {
@@ -321,22 +322,22 @@ static void merge_with_reader(const tr_rewriter *r, stage *s, tr_node *loop) {
             if (s->loops[axis]) TR_PUSH(r->ir->cx, pieces, s->loops[axis]);
         tr_reorder_loops(r, pieces.items, pieces.count);
     }
-    tr_merge_loops(r, counterpart(r, tr_stage_of(r, s->array), loop), loop);
+    tr_merge_loops(r, counterpart(r, tr_producer_of(r, s->array), loop), loop);
 }
 
 void tr_compute_at(const tr_rewriter *r, const tr_buffer *array, tr_node *loop) {
     tr_ir *ir = r->ir;
-    if (!tr_within(loop, tr_stage_of(r, array))) give_own_nest(r, array);
-    tr_node *nest = tr_stage_of(r, array);
+    if (!tr_within(loop, tr_producer_of(r, array))) give_own_nest(r, array);
+    tr_node *nest = tr_producer_of(r, array);
     const char *name = tr_array_label(ir, array);
     if (tr_within(loop, nest))
         tr_refuse_step(r, "'%s' is a loop of '%s' itself", tr_loop_label(ir, loop), name);
     tr_adopt_nest(ir, nest);
     if (!array->is_scratch) {
-        merge_with_reader(r, &(stage){array, .nest = nest}, loop);
+        merge_with_reader(r, &(producer){array, .nest = nest}, loop);
         return;
     }
-    const stage *s = study_stage(r, array);
+    const producer *s = study_producer(r, array);
     for (int i = 0; i < s->readers.count; i++)
         if (!tr_within(s->readers.items[i], loop))
             tr_refuse_conflict(r, (tr_conflict){first_write(s), s->readers.items[i]},
