@@ -57,8 +57,7 @@ static void claim_no_wrap(tr_finder *f, tr_node *sum) {
     if (!f->is_relied_on[sum->id] || !is_given(sum, &(int){MAX_VISITS})) return;
     tr_range value = tr_range_of(f->p, sum);
     tr_add_claim(f, (tr_claim){TR_NO_WRAP, .node = sum}, TR_CLAIM_INDEX,
-                 tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, value, tr_just_number(f->p, 0)),
-                 tr_just_number(f->p, INT32_MAX));
+                 tr_apply(f, TR_PROOF_MAX, value, tr_exactly(f, 0)), tr_exactly(f, INT32_MAX));
 }
 
 static bool is_claimed(const tr_finder *f, const tr_claim *claim, int since) {
@@ -89,12 +88,11 @@ static void claim_spans(tr_finder *f, tr_node *loop) {
 }
 
 tr_range tr_range_of_sum(tr_finder *f, const tr_linear *x) {
-    tr_range sum = tr_just_number(f->p, x->constant);
+    tr_range sum = tr_exactly(f, x->constant);
     for (int i = 0; i < x->count; i++) {
         tr_range term = tr_range_of(f->p, x->terms[i].atom);
-        term = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, term,
-                                 tr_just_number(f->p, x->terms[i].factor));
-        sum = tr_combine_ranges(f->p, TR_PROOF_ADD, TR_I64, sum, term);
+        term = tr_apply(f, TR_PROOF_MUL, term, tr_exactly(f, x->terms[i].factor));
+        sum = tr_apply(f, TR_PROOF_ADD, sum, term);
     }
     return sum;
 }
@@ -102,25 +100,22 @@ tr_range tr_range_of_sum(tr_finder *f, const tr_linear *x) {
 /* It is positive if the condition fails. */
 static tr_range margin_of(tr_finder *f, const tr_condition *condition) {
     tr_range sum = tr_range_of_sum(f, &condition->sum);
-    if (condition->relation == TR_IS_ZERO)
-        return tr_combine_ranges(f->p, TR_PROOF_ABS, TR_I64, sum, sum);
-    tr_range number = tr_just_number(f->p, condition->modulus);
-    return condition->relation == TR_IS_MULTIPLE
-               ? tr_combine_ranges(f->p, TR_PROOF_MOD, TR_I64, sum, number)
-               : tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, number, sum);
+    if (condition->relation == TR_IS_ZERO) return tr_apply(f, TR_PROOF_ABS, sum, sum);
+    tr_range number = tr_exactly(f, condition->modulus);
+    return condition->relation == TR_IS_MULTIPLE ? tr_apply(f, TR_PROOF_MOD, sum, number)
+                                                 : tr_apply(f, TR_PROOF_SUB, number, sum);
 }
 
 /* In each case in which the iterations meet, some condition must fail. */
 static void claim_apart(tr_finder *f, tr_node *axis) {
     const tr_meeting *meeting = axis->loop.meeting;
-    tr_range zero = tr_just_number(f->p, 0), least = tr_just_number(f->p, 1);
+    tr_range zero = tr_exactly(f, 0), least = tr_exactly(f, 1);
     for (int i = 0; i < meeting->cases.count; i++) {
         const tr_case *conditions = &meeting->cases.items[i];
         tr_range most = zero;
         for (int k = 0; k < conditions->count; k++)
-            most = tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, most,
-                                     margin_of(f, &conditions->items[k]));
-        least = tr_combine_ranges(f->p, TR_PROOF_MIN, TR_I64, least, most);
+            most = tr_apply(f, TR_PROOF_MAX, most, margin_of(f, &conditions->items[k]));
+        least = tr_apply(f, TR_PROOF_MIN, least, most);
     }
     tr_add_claim(f, (tr_claim){TR_APART, .node = axis}, TR_CLAIM_INDEX, zero, least);
 }

@@ -46,6 +46,10 @@ typedef struct {
     bool *is_relied_on; /* By id: a schedule may take it not to wrap. */
 } tr_finder;
 
+static inline tr_range tr_exactly(tr_finder *f, int64_t x) { return tr_just_number(f->p, x); }
+static inline tr_range tr_apply(tr_finder *f, tr_proof_op_kind kind, tr_range a, tr_range b) {
+    return tr_combine_ranges(f->p, kind, TR_I64, a, b);
+}
 void tr_add_claim(tr_finder *f, tr_claim claim, tr_proof_op_kind kind, tr_range a, tr_range b);
 tr_range tr_range_of_sum(tr_finder *f, const tr_linear *x);
 void tr_claim_sizes(tr_finder *f, tr_node *n);

@@ -7,12 +7,12 @@
 
 static void claim_below(tr_finder *f, tr_node *loop, tr_measure measure, tr_range x, int limit) {
     tr_add_claim(f, (tr_claim){TR_BELOW, loop, .measure = measure, .limit = limit}, TR_CLAIM_INDEX,
-                 x, tr_just_number(f->p, limit));
+                 x, tr_exactly(f, limit));
 }
 
 static tr_range trips_of(tr_finder *f, const tr_node *loop) {
     tr_range end = tr_range_of(f->p, loop->in[1]);
-    return tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, end, tr_range_of(f->p, loop->in[0]));
+    return tr_apply(f, TR_PROOF_SUB, end, tr_range_of(f->p, loop->in[0]));
 }
 
 /* Sees that range(x - r, x + r) does not depend on x. It ignores wrapping, so it is only a guide. */
@@ -22,9 +22,9 @@ static tr_range likely_trips_of(tr_finder *f, const tr_node *loop) {
 }
 
 static void claim_small(tr_finder *f, tr_node *loop) {
-    tr_range space = tr_just_number(f->p, 1);
+    tr_range space = tr_exactly(f, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
-        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips_of(f, axis));
+        space = tr_apply(f, TR_PROOF_MUL, space, trips_of(f, axis));
     claim_below(f, loop, TR_SPACE, space, f->small_space);
 }
 
@@ -34,41 +34,35 @@ static void claim_worth_table(tr_finder *f, tr_node *load) {
     if (array->slot < 0 || list->slot < 0) return;
     for (const tr_node *n = load; tr_parent(n); n = tr_parent(n))
         if (tr_parent(n)->kind == TR_IF && !(n->kind == TR_FOR && tr_is_guarded(n))) return;
-    tr_range gathers = tr_just_number(f->p, 1), beyond = tr_range_of(f->p, array->extents[0]);
+    tr_range gathers = tr_exactly(f, 1), beyond = tr_range_of(f->p, array->extents[0]);
     for (int axis = 0; axis < list->rank; axis++)
-        gathers = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, gathers,
-                                    tr_range_of(f->p, list->extents[axis]));
-    beyond =
-        tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, beyond, tr_just_number(f->p, CACHED_ON_GPU));
-    gathers = tr_combine_ranges(f->p, TR_PROOF_SUB, TR_I64, gathers,
-                                tr_just_number(f->p, GATHERS_PER_LAUNCH));
-    tr_range most =
-        tr_just_number(f->p, (int64_t)(MOST_TABULATED - CACHED_ON_GPU) * GATHERS_PER_ELEMENT);
+        gathers = tr_apply(f, TR_PROOF_MUL, gathers, tr_range_of(f->p, list->extents[axis]));
+    beyond = tr_apply(f, TR_PROOF_SUB, beyond, tr_exactly(f, CACHED_ON_GPU));
+    gathers = tr_apply(f, TR_PROOF_SUB, gathers, tr_exactly(f, GATHERS_PER_LAUNCH));
+    tr_range most = tr_exactly(f, (int64_t)(MOST_TABULATED - CACHED_ON_GPU) * GATHERS_PER_ELEMENT);
     tr_add_claim(f, (tr_claim){TR_WORTH_TABLE, .node = load}, TR_CLAIM_INDEX,
-                 tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, beyond,
-                                   tr_just_number(f->p, GATHERS_PER_ELEMENT)),
-                 tr_combine_ranges(f->p, TR_PROOF_MIN, TR_I64, gathers, most));
+                 tr_apply(f, TR_PROOF_MUL, beyond, tr_exactly(f, GATHERS_PER_ELEMENT)),
+                 tr_apply(f, TR_PROOF_MIN, gathers, most));
 }
 
 static void claim_about_product(tr_finder *f, tr_node *nest) {
     tr_product form;
     if (!tr_find_product(f->ir->cx, nest, &form)) return;
-    tr_range terms = trips_of(f, form.terms.items[0]), side = tr_just_number(f->p, 0),
-             space = tr_just_number(f->p, 1);
+    tr_range terms = trips_of(f, form.terms.items[0]), side = tr_exactly(f, 0),
+             space = tr_exactly(f, 1);
     for (int i = 0; i < form.elements.count; i++) {
         tr_range trips = trips_of(f, form.elements.items[i]);
-        space = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, space, trips);
-        if (i >= form.elements.count - 2)
-            side = tr_combine_ranges(f->p, TR_PROOF_MAX, TR_I64, side, trips);
+        space = tr_apply(f, TR_PROOF_MUL, space, trips);
+        if (i >= form.elements.count - 2) side = tr_apply(f, TR_PROOF_MAX, side, trips);
         if (form.elements.count == 2 && tr_has_vectors(f->ir))
             claim_below(f, form.elements.items[i], TR_TRIPS, trips, SINGLE_LIMIT);
     }
     if (tr_has_blocks(f->ir) || form.terms.items[0]->loop.parallel)
         tr_add_claim(f, (tr_claim){TR_MANY_RESULTS, nest, .limit = BROAD_PRODUCT}, TR_CLAIM_INDEX,
-                     tr_just_number(f->p, BROAD_PRODUCT - 1), space);
+                     tr_exactly(f, BROAD_PRODUCT - 1), space);
     if (tr_has_blocks(f->ir)) return;
     claim_below(f, nest, TR_SUM_TERMS, terms, DEEP_PRODUCT);
-    tr_range operand = tr_combine_ranges(f->p, TR_PROOF_MUL, TR_I64, terms, side);
+    tr_range operand = tr_apply(f, TR_PROOF_MUL, terms, side);
     claim_below(f, nest, TR_OPERAND, operand, MODEST_OPERAND);
 }
 

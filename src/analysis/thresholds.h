@@ -69,13 +69,14 @@ enum {
 
 /* ---- Reshaping loops ---- */
 enum {
-    TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
-    MIN_PEELED_VECTORS = 8, /* Below this, the extra masked vector costs more than split lines do. */
-    ROWS_TOGETHER = 8,      /* The hardware prefetcher follows this many rows at once. */
-    STRIP_COLUMNS = 4096,   /* Runs of several pages, whose totals stay in the first cache. */
-    MAX_SAVED = 4,          /* Variables that a strip keeps on the stack, each of up to 32 KB. */
-    FEW_TRIPS = 5,          /* They would leave most lanes of even a narrow vector idle. */
-    UNROLLED_SIZE = 800,    /* Some 10 ms of compiling. */
+    TERMS_PER_LANE = 16, /* As many as NumPy's pairwise sum adds in a row. */
+    MIN_PEELED_VECTORS =
+        8,                /* Below this, the extra masked vector costs more than split lines do. */
+    ROWS_TOGETHER = 8,    /* The hardware prefetcher follows this many rows at once. */
+    STRIP_COLUMNS = 4096, /* Runs of several pages, whose totals stay in the first cache. */
+    MAX_SAVED = 4,        /* Variables that a strip keeps on the stack, each of up to 32 KB. */
+    FEW_TRIPS = 5,        /* They would leave most lanes of even a narrow vector idle. */
+    UNROLLED_SIZE = 800,  /* Some 10 ms of compiling. */
     SHORTEST_TILED_ROW = 8, /* A whole tile is transposed, however little of it is used. */
     SHORTEST_PERIOD = 32,   /* Finding a piece's bounds costs about as much as two gathers. */
 };

@@ -27,8 +27,9 @@ static tr_variation shape_of_op(const tr_lockstep *l, const tr_node *n) {
     if (n->op == TR_SUB) return linear(x - y);
     if (n->op == TR_MUL && right->kind == TR_CONST) return linear(x * (int64_t)right->bits);
     /* Widening keeps lanes evenly spaced only if they cannot have wrapped, as the loop's own cannot. */
-    bool keeps_stride = n->op == TR_CAST && ((n->in[0] == l->loop && n->type == TR_I64) ||
-                                           tr_types[n->type].bits <= tr_types[n->in[0]->type].bits);
+    bool keeps_stride =
+        n->op == TR_CAST && ((n->in[0] == l->loop && n->type == TR_I64) ||
+                             tr_types[n->type].bits <= tr_types[n->in[0]->type].bits);
     return keeps_stride ? linear(x) : (tr_variation){TR_VARYING};
 }
 

@@ -1,5 +1,4 @@
-/* Uniformity and divergence analysis: how each value in a loop differs from one lane to the next,
- * if the iterations run in lockstep. */
+/* How each value in a loop differs from one lane to the next, if the iterations run in lockstep. */
 #pragma once
 
 #include "ir/ir.h"

@@ -148,7 +148,8 @@ static bool sums_what_is_read_again(const pipeline *pl, const tr_node *nest) {
 
 /* A producer must move with each long axis of the root, or many tiles would compute the same part. */
 static void consider_producer(pipeline *pl, tr_node *declaration) {
-    tr_node *nest = pl->nests.count < MAX_PRODUCERS ? tr_movable_producer(pl->p, declaration) : NULL;
+    tr_node *nest =
+        pl->nests.count < MAX_PRODUCERS ? tr_movable_producer(pl->p, declaration) : NULL;
     if (!nest) return;
     const tr_buffer *array = declaration->access.buffer;
     tr_axes axes = tr_axes_of(nest);

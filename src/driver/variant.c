@@ -100,7 +100,8 @@ static void fill_variant(void *state) {
         return;
     }
     v->sites = original->sites.items;
-    const tr_ir *ir = tr_specialise(&r->scratch, r->instance, v->layouts, v->holds, (tr_goal){TR_TO_LLVM});
+    const tr_ir *ir =
+        tr_specialise(&r->scratch, r->instance, v->layouts, v->holds, (tr_goal){TR_TO_LLVM});
     keep_tables(v, ir, original);
     v->code = machine_code(&r->scratch, ir);
 }

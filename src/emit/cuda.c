@@ -235,7 +235,7 @@ static void print_with_inputs(tr_printer *p, tr_text *out, tr_body body) {
 }
 
 static void print_launch(tr_printer *p, tr_text *out, const tr_node *launch, int number,
-                        const char *prefix, bool may_be_stopped) {
+                         const char *prefix, bool may_be_stopped) {
     file_of(p)->block_size = launch->index < 0 ? 1 : p->ir->tasks.items[launch->index]->block_size;
     file_of(p)->waits = launch->index >= 0 && has_waiting_loop(launch);
     tr_body body = tr_print_body(p, &launch->body);

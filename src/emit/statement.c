@@ -184,9 +184,10 @@ static void print_for(tr_printer *p, const tr_node *n) {
     const char *i = tr_new_name(p, n->loop.name ? n->loop.name : "i");
     tr_name_value(p, n, i);
     /* A longer increment could overflow, so it is compared with what is left. */
-    const char *next = increment == 1 ? tr_format(p->cx, "%s++", i)
-                                 : tr_format(p->cx, "%s = (u64)%s - (u64)%s > %d ? %s + %d : %s", i,
-                                             end, i, increment, i, increment, end);
+    const char *next = increment == 1
+                           ? tr_format(p->cx, "%s++", i)
+                           : tr_format(p->cx, "%s = (u64)%s - (u64)%s > %d ? %s + %d : %s", i, end,
+                                       i, increment, i, increment, end);
     tr_open_brace(p, "for (%s %s = %s; %s < %s; %s)", tr_type_name(n->type), i, begin, i, end,
                   next);
     tr_print_nodes(p, &n->body);

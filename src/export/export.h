@@ -38,7 +38,7 @@ void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel);
 typedef struct {
     tr_printer *printer;
     tr_text launches, finders; /* CUDA */
-    tr_text entries;         /* C */
+    tr_text entries;           /* C */
 } tr_cuda_export;
 
 void tr_export_launches(tr_cuda_export *out, const tr_instance *instance, const tr_entry *variant);

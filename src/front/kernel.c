@@ -3,7 +3,7 @@
 
 void tr_start_evaluator(tr_evaluator *ev, tr_ctx *cx, tr_host *host, const tr_options *options) {
     tr_ir *ir = TR_NEW(cx, tr_ir, 1);
-    *ir = (tr_ir){cx, .options = *options, .index_type = TR_I32, TR_SOURCE_LEVEL};
+    *ir = (tr_ir){cx, .options = *options, .index_type = TR_I32};
     *ev = (tr_evaluator){cx, host, ir, tr_at_end(ir, &ir->body), .frame = TR_NEW(cx, tr_frame, 1)};
 }
 

@@ -93,7 +93,8 @@ tr_node *tr_declare_scratch(tr_builder *b, const tr_buffer *buffer, tr_node *con
 /* Each adds a structure, and returns the place inside it; the structure is `.block->owner`. */
 tr_builder tr_open_if(tr_builder *b, tr_node *condition);
 tr_builder tr_open_else(const tr_builder *then);
-tr_builder tr_open_for(tr_builder *b, const char *name, tr_node *begin, tr_node *end, int increment);
+tr_builder tr_open_for(tr_builder *b, const char *name, tr_node *begin, tr_node *end,
+                       int increment);
 tr_builder tr_open(tr_builder *b, tr_kind kind);
 
 /* Opens a loop over the set bits of an integer, lowest first, and gives the bit's number. */

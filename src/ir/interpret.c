@@ -1,4 +1,4 @@
-/* The interpreter: the reference for what typed IR means. It is slow and plain on purpose: it runs
+/* The reference interpreter, for what typed IR means. It is slow and plain on purpose: it runs
  * every loop in order, on one thread, and makes every check. */
 #include "ir/ir.h"
 

@@ -1,6 +1,5 @@
-/* Common subexpression elimination, loop-invariant code motion and store-to-load forwarding: one
- * forward sweep that folds, shares equal values, moves them out of loops, and replaces the reading
- * of a variable by the value that it is known to hold.
+/* Common subexpression elimination, loop-invariant code motion and constant folding in one forward
+ * sweep, which also replaces the reading of a variable by the value that it is known to hold.
  *     for i: { x = n * 2; a[i] = x + n * 2 }    =>    %1 = n * 2; %2 = %1 + %1; for i: a[i] = %2
  * Later passes rely on it: a value that does not change in a loop is defined outside it. */
 #include "ir/build.h"

@@ -135,18 +135,15 @@ void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exc
     update->access.exclusive |= exclusive;
 }
 
-static void accumulate_in_block(tr_ir *ir, tr_block *block) {
-    TR_EACH (n, block) {
-        /* Outermost first: that is where an element is applied least often. */
-        if (n->kind == TR_FOR && !tr_escapes(n)) {
-            tr_builder before = tr_before(ir, n), after = tr_after(ir, n);
-            tr_accumulators all = tr_accumulate(&before, n, TR_MAX_REDUCTIONS);
-            for (int i = 0; i < all.count; i++)
-                tr_deposit(&after, &all.items[i], tr_get(&after, all.items[i].var), false);
-        }
-        accumulate_in_block(ir, &n->body);
-        accumulate_in_block(ir, &n->other);
-    }
+void tr_accumulate_around(tr_ir *ir, tr_node *loop, int limit) {
+    tr_builder before = tr_before(ir, loop), after = tr_after(ir, loop);
+    tr_accumulators all = tr_accumulate(&before, loop, limit);
+    for (int i = 0; i < all.count; i++)
+        tr_deposit(&after, &all.items[i], tr_get(&after, all.items[i].var), false);
 }
 
-void tr_accumulate_in_inner_loops(tr_ir *ir) { accumulate_in_block(ir, &ir->body); }
+/* Outermost first: that is where an element is applied least often. */
+void tr_accumulate_in_inner_loops(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_FOR && !tr_escapes(n)) tr_accumulate_around(ir, n, TR_MAX_REDUCTIONS);
+}

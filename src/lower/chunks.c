@@ -63,14 +63,6 @@ static bool can_repeat(tr_ir *ir, tr_node *nest, tr_node *inner, bool spares_sum
     return true;
 }
 
-static void keep_sums_in_variables(tr_ir *ir, tr_node *inner) {
-    tr_builder before = tr_before(ir, inner), after = tr_after(ir, inner);
-    tr_accumulators all = tr_accumulate(&before, inner, MOST_SUMS);
-    for (int i = 0; i < all.count; i++)
-        tr_deposit(&after, &all.items[i], tr_get(&after, all.items[i].var), false);
-    tr_simplify(ir);
-}
-
 /* ---- Cutting it ---- */
 
 typedef struct {
@@ -182,7 +174,8 @@ static void consider(tr_ir *ir, tr_node *nest) {
     for (const tr_node *axis = nest; axis; axis = tr_joined_loop(axis)) axes++;
     tr_node *inner = axes < TR_MAX_RANK ? only_long_loop(nest) : NULL;
     if (!inner || !can_repeat(ir, nest, inner, true)) return;
-    keep_sums_in_variables(ir, inner);
+    tr_accumulate_around(ir, inner, MOST_SUMS);
+    tr_simplify(ir);
     if (!can_repeat(ir, nest, inner, false)) return;
     tr_lockstep l = tr_analyse_lockstep(ir, inner);
     int sums = l.accumulators.count;

@@ -52,6 +52,9 @@ tr_accumulators tr_accumulate(tr_builder *b, tr_node *loop, int limit);
 /* Updates the element with what the loop gathered. */
 void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exclusive);
 
+/* Both of those, for a serial loop. */
+void tr_accumulate_around(tr_ir *ir, tr_node *loop, int limit);
+
 /* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its
  * task. */
 void tr_privatise_updates(tr_builder *b, tr_node *loop, tr_task *task);

@@ -111,8 +111,8 @@ void tr_require_apart(const tr_rewriter *r, tr_node *loop, tr_node *cut, bool bo
                            loop);
 }
 
-void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end, const tr_buffer *except,
-                      const tr_node *loop) {
+void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end,
+                      const tr_buffer *except, const tr_node *loop) {
     require_no_exit(r, producer);
     tr_stretch passed = {producer->next, end};
     /* A scratch array is of no use after the exit, but an argument is. */
@@ -122,7 +122,8 @@ void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end, con
                            tr_loop_label(r->ir, loop));
     tr_conflict conflict = ordered_pair(r->ir, tr_just(producer), passed, producer);
     if (!conflict.first)
-        conflict = tr_find_conflict(r->ir, tr_just(producer), passed, (tr_passing){.except = except});
+        conflict =
+            tr_find_conflict(r->ir, tr_just(producer), passed, (tr_passing){.except = except});
     if (conflict.first)
         tr_refuse_conflict(r, conflict, "would change places, if the first moved to", loop);
 }

@@ -55,8 +55,8 @@ bool tr_is_trusted(const tr_node *loop);
 void tr_require_apart(const tr_rewriter *r, tr_node *loop, tr_node *cut, bool both_ways);
 
 /* Refuses unless `producer` can run after what follows it, up to `end`. `except` is left out. */
-void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end, const tr_buffer *except,
-                      const tr_node *loop);
+void tr_require_delay(const tr_rewriter *r, tr_node *producer, tr_node *end,
+                      const tr_buffer *except, const tr_node *loop);
 
 /* Gives each loop of the nest around `loop` its directions, and finds the independent ones. */
 void tr_adopt_nest(tr_ir *ir, tr_node *loop);

@@ -43,6 +43,15 @@ def test_ir(path, monkeypatch, capfd):
     compare(path, out)
 
 
+@cases("passes")
+def test_ir_after_the_pass_that_names_the_kernel(path, monkeypatch, capfd):
+    monkeypatch.chdir(path.parent)
+    stage = f"after:{path.stem}"
+    status, out, err = run_command(capfd, "show", path.name, path.stem, "--stage", stage)
+    assert (status, err) == (0, "")
+    compare(path, out)
+
+
 @cases("nests")
 def test_nests(path, monkeypatch, capfd):
     monkeypatch.chdir(path.parent)
