@@ -72,8 +72,11 @@ static bool read_matrix(tr_python_host *h, PyObject *details, tr_value *out) {
 
 static bool read_struct(tr_python_host *h, PyObject *details, tr_value *out) {
     PyObject *keys, *members, *kind;
-    if (!PyArg_ParseTuple(details, "OOO", &keys, &members, &kind) || !read_items(h, members, out))
+    int is_complex = false;
+    if (!PyArg_ParseTuple(details, "OOO|p", &keys, &members, &kind, &is_complex) ||
+        !read_items(h, members, out))
         return false;
+    out->tuple.is_complex = is_complex;
     const char **names = allocate(h, (size_t)out->tuple.count, sizeof *names);
     for (int i = 0; names && i < out->tuple.count; i++) {
         names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keys, i));
@@ -109,6 +112,8 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     case VALUE_NUMBER: return tr_number_from_python(details, &out->number);
     case VALUE_STRING:
     case VALUE_BUILTIN: return PyArg_Parse(details, "s", &out->text);
+    case VALUE_TUPLE:
+    case VALUE_VIEW:
     case VALUE_NDRANGE:
     case VALUE_GROUPED:
     case VALUE_CHANGING:
@@ -143,10 +148,15 @@ static PyObject *to_python(tr_python_host *h, const tr_value *v) {
     if (v->kind == VALUE_FIELD && v->handle && PyList_Append(h->met, v->handle) < 0) return NULL;
     if (v->handle) return v->handle;
     PyObject *items = NULL;
-    if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE || v->kind == VALUE_MATRIX) {
+    bool is_complex = v->kind == VALUE_STRUCT && v->tuple.is_complex;
+    if (v->kind == VALUE_STRUCT_TYPE && v->tuple.is_complex) return (PyObject *)&PyComplex_Type;
+    if (v->kind == VALUE_TUPLE || v->kind == VALUE_RANGE || v->kind == VALUE_MATRIX || is_complex) {
         items = list_of(h, v->tuple.items, v->tuple.count);
         if (!items) return NULL;
     }
+    if (is_complex)
+        return keep(h,
+                    PyObject_CallFunction((PyObject *)&PyComplex_Type, "N", PyList_AsTuple(items)));
     switch (v->kind) {
     case VALUE_NONE: return Py_None;
     case VALUE_NUMBER: return keep(h, tr_number_to_python(&v->number));
@@ -197,8 +207,8 @@ static tr_answer look_up(tr_host *host, void *function, const char *name, tr_val
 static tr_answer source(tr_host *host, void *function, tr_function_text *out) {
     tr_python_host *h = (tr_python_host *)host;
     PyObject *found = ASK(h, "source", "(O)", function);
-    return found && PyArg_ParseTuple(found, "yyiz", &out->path, &out->text, &out->first_line,
-                                     &out->class_name)
+    return found && PyArg_ParseTuple(found, "yyizp", &out->path, &out->text, &out->first_line,
+                                     &out->class_name, &out->is_plain)
                ? TR_FOUND
                : failed(h);
 }
@@ -227,15 +237,11 @@ static tr_answer attribute(tr_host *host, const tr_value *object, const char *na
     return answer(h, ASK(h, "attribute", "Os", to_python(h, object), name), out);
 }
 
-static tr_answer struct_attribute(tr_host *host, const tr_value *type, const char *name,
-                                  tr_value *out) {
+static tr_answer ask(tr_host *host, const char *question, const tr_value *values, int count,
+                     tr_value *out) {
     tr_python_host *h = (tr_python_host *)host;
-    return answer(h, ASK(h, "struct_attribute", "Os", type->handle, name), out);
-}
-
-static tr_answer as_func(tr_host *host, const tr_value *callee, tr_value *out) {
-    tr_python_host *h = (tr_python_host *)host;
-    return answer(h, ASK(h, "as_func", "(O)", callee->handle), out);
+    PyObject *list = list_of(h, values, count);
+    return answer(h, list ? ASK(h, question, "N", PyList_AsTuple(list)) : NULL, out);
 }
 
 static tr_answer item(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out) {
@@ -278,8 +284,8 @@ static const char *show(tr_host *host, const tr_value *object, bool kind_only) {
 
 bool tr_open_host(tr_python_host *h, PyObject *object) {
     if (!object) return false;
-    *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, struct_attribute,
-                                   item, call, as_func, operate, iterate, show, NULL},
+    *h = (tr_python_host){.host = {look_up, source, suggest, declared, attribute, item, call, ask,
+                                   operate, iterate, show, NULL},
                           .kept = PyList_New(0)};
     h->met = h->kept ? keep(h, PyList_New(0)) : NULL;
     h->object = h->met ? keep(h, Py_NewRef(object)) : NULL;

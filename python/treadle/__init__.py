@@ -101,7 +101,8 @@ from ._snode import (
     l,
     root,
 )
-from ._struct import Struct, dataclass
+from ._struct import Struct
+from ._dataclass import dataclass
 from ._unsupported import refuse_name
 from .types import template
 

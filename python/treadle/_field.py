@@ -325,6 +325,16 @@ def _of_members(kind: types.StructType, fields: dict[str, Any]) -> StructField:
     return made
 
 
+def element_viewed(value: Any) -> tuple[Any, ...] | None:
+    """If the value is a live view of an element: the array, and then the indices."""
+    if isinstance(value, Element):
+        return value._field, *value._index
+    if not isinstance(value, Matrix) or value._home is None:
+        return None
+    array, index = value._home
+    return array, *(map(operator.add, index, array._offset) if array._offset else index)
+
+
 def _axes_in(order: str, rank: int) -> Shape:
     if sorted(order) != list(AXIS_LETTERS[:rank]):
         raise ValueError(f"order must have each of '{AXIS_LETTERS[:rank]}' once, not '{order}'")

@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import linecache
+import re
 import sys
 import textwrap
 import typing
@@ -45,9 +46,17 @@ class Function:
         lines, first_line = inspect.getsourcelines(self.function.__code__)
         return "".join(lines), first_line
 
+    def learn_name(self, name: str, value: Any) -> None:
+        """Gives the annotations that are text a name which did not exist yet at the `def`."""
+        for key, text in self.function.__annotations__.items():
+            if isinstance(text, str) and name in re.findall(r"\w+", text):
+                self.annotations[key] = _for_compiler(_evaluate(text, self.function, {name: value}))
+
     def annotation(self, name: str) -> Any:
         """In the form that the compiler takes, or NotImplemented if there is none."""
         annotation = self.annotations.get(name, NotImplemented)
+        if isinstance(annotation, NameError) and annotation.name == self.class_name():
+            return object  # A class that is no struct type converts nothing.
         if isinstance(annotation, Exception):
             raise annotation
         if typing.get_origin(annotation) is tuple:
@@ -65,13 +74,15 @@ class Function:
         return next((outer for outer, inner in pairs if "<locals>" not in (outer, inner)), None)
 
 
-def _evaluate(annotation: Any, function: FunctionType) -> Any:
+def _evaluate(annotation: Any, function: FunctionType, *more: dict[str, Any]) -> Any:
     """An annotation's value, or the exception to report if the compiler asks for it."""
     if not isinstance(annotation, str):
         return annotation
     try:
         # Through the ChainMap, the globals of generated text can supply their missing names.
-        return eval(annotation, {}, ChainMap(_locals_around(function), function.__globals__))
+        names = ChainMap(*more, _locals_around(function), function.__globals__)
+        value = eval(annotation, {}, names)
+        return eval(value, {}, names) if isinstance(value, str) else value  # Quoted and postponed.
     except Exception as error:
         return error.with_traceback(None)
 

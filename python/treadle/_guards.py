@@ -13,6 +13,7 @@ import numpy as np
 
 from . import types
 from ._builtins import Grouped, Ndrange
+from ._field import element_viewed
 from ._function import Func
 from ._matrix import Matrix
 from ._struct import Struct
@@ -54,6 +55,8 @@ def are_same(old: Any, new: Any) -> bool:
         return True
     if type(old) is not type(new):
         return False
+    if element_viewed(old) or element_viewed(new):
+        return are_same(element_viewed(old), element_viewed(new))
     if isinstance(old, float | complex | np.generic | Matrix):
         return bytes_of(old) == bytes_of(new)
     if isinstance(old, tuple):

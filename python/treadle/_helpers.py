@@ -19,10 +19,11 @@ from . import (
 from ._core import Kernel, View
 from ._schedule import Schedule
 from ._storage import Array
+from ._tables import Table
 from ._unsupported import refuse
 
 Host, host_for_body = _host.Host, _hiding.HidingHost
-are_same, as_python_sees = _guards.are_same, _host.as_python_sees
+are_same, as_python_sees = _guards.are_same, _values.as_python_sees
 refuse_access = _watching.refuse_access
 current_stream = _dlpack.current_stream
 bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
@@ -34,7 +35,7 @@ matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of
 
 def as_array(value: Any) -> View | np.ndarray[Any, Any] | None:
     """A view of an argument's own memory, never a copy."""
-    if isinstance(value, Array):
+    if isinstance(value, Array | Table):
         return value._storage
     if isinstance(value, np.generic):
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ._field import element_viewed
 from ._guards import Method, bytes_of, is_immutable
 from ._matrix import Matrix
 
@@ -55,7 +56,8 @@ def form_of(value: Any) -> object:
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         place = sum(map(int(value).__ge__, INTEGER_BOUNDS))
         return (type(value), place) if 0 < place < len(INTEGER_BOUNDS) else None
-    return (value._array.dtype, value._array.shape) if isinstance(value, Matrix) else None
+    is_own = isinstance(value, Matrix) and not element_viewed(value)
+    return (value._array.dtype, value._array.shape) if is_own else None
 
 
 class Components:
@@ -67,7 +69,7 @@ class Components:
 
 def print_of(value: Any) -> int:
     """A number that nearly always changes when the value does."""
-    if isinstance(value, Matrix):
+    if isinstance(value, Matrix) and not element_viewed(value):
         return hash(bytes_of(value))
     is_value = is_immutable(value) or issubclass(type(value), Method) or form_of(value)
     try:

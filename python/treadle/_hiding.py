@@ -6,12 +6,13 @@ from collections.abc import Hashable
 from typing import Any
 
 from . import _core, _templates, _values
-from ._field import Field, StructField
+from ._field import StructField
 from ._function import Function
 from ._hidden_arguments import Components, History, print_of
 from ._host import Host
 from ._matrix import Matrix
 from ._recipe import Changing, Recipe
+from ._storage import Array
 
 Suspects = tuple[frozenset[Hashable], ...]
 
@@ -44,7 +45,7 @@ class HidingHost(Host):
         # Only the last suspect is sure to have been the cause.
         self._history.needed.update(*self._suspects[-1:])
         results = self._results.items()
-        arrays = [key for key, value in results if isinstance(value, Field | StructField)]
+        arrays = [key for key, value in results if isinstance(value, Array | StructField)]
         self._history.record({key: print_of(value) for key, value in results}, arrays)
         return self._recipe.finish(hidden)
 

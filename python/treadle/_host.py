@@ -8,50 +8,42 @@ import inspect
 import itertools
 import operator
 import os
-import unicodedata
-from types import FunctionType, MethodType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from ._classes import GeneratedFunc
+from ._field import element_viewed
 from ._function import Func, Function, Namespace
 from ._guards import is_constant, read_cell, read_global
 from ._matrix import Matrix
+from ._objects import ObjectReader
 from ._plain import PlainFunc
-from ._reading import Reader
 from ._recipe import Fresh, Step, present
 from ._struct import Struct
 from ._unsupported import UnsupportedError
-from ._values import METHOD, OBJECT, Binding, Getter, classify
+from ._values import METHOD, OBJECT, Getter, as_python_sees, classify
 from ._watching import FieldReachedError
-from .types import StructType
 
 MAX_RESULT_BYTES = 1 << 16
 
 
-class Host(Reader):
+class Host(ObjectReader):
     """Serves one compilation."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._plain_funcs: dict[FunctionType, Func] = {}
 
     def classify(self, value: Any) -> tuple[int, Any]:
         if isinstance(value, Fresh):
             return (METHOD, self._parts_of(value)) if value.kind == METHOD else (OBJECT, None)
+        if element_viewed(value):
+            return classify(value)
         # These two can change in place.
         if isinstance(value, Matrix):
-            name = "_held" if value._home is None else "_array"  # The first is the quicker.
-            self._guard(np.ndarray.tobytes, self._guard(getattr, value, name))
+            self._guard(np.ndarray.tobytes, self._guard(getattr, value, "_held"))
         elif isinstance(value, Struct):
             for name in self._guard(getattr, value, "_members"):
                 self._guard(read_global, value._members, name)
         return classify(value)
-
-    def _parts_of(self, method: Any) -> tuple[Any, Any]:
-        if isinstance(method, Fresh):
-            return self._read(getattr, method, "__func__"), self._read(getattr, method, "__self__")
-        return method.__func__, method.__self__
 
     def show(self, value: Any, kind_only: bool) -> Any:
         return type(present(value)).__name__ if kind_only else self._read(str, value)
@@ -103,9 +95,10 @@ class Host(Reader):
         names = source.function.__globals__
         return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
 
-    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None]:
+    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None, bool]:
         path = os.fsencode(source.function.__code__.co_filename)
-        return path, source.text.encode(), source.first_line, source.class_name()
+        is_plain = isinstance(source, PlainFunc | GeneratedFunc)
+        return path, source.text.encode(), source.first_line, source.class_name(), is_plain
 
     def annotation(self, source: Function, name: str) -> Any:
         return source.annotation(as_python_sees(name))
@@ -115,29 +108,11 @@ class Host(Reader):
         if not is_constant(function.__globals__):
             self._guard(getattr, function, "__defaults__")
         code, values = function.__code__, function.__defaults__ or ()
+        if as_python_sees(name) in (function.__kwdefaults__ or ()):
+            by_keyword = self._guard(getattr, function, "__kwdefaults__")
+            return self._guard(read_global, by_keyword, as_python_sees(name))
         names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
         return dict(zip(names, values, strict=True))[as_python_sees(name)]
-
-    def as_func(self, callee: Any) -> Any:
-        """The func or method that a kernel can inline in place of a Python callable."""
-        function = present(callee)
-        if isinstance(function, Func):
-            return function
-        if isinstance(function, MethodType):
-            function, owner = self._parts_of(callee)
-            func = self.as_func(function)
-            return Binding(func, owner) if isinstance(func, Func) else NotImplemented
-        if not isinstance(function, FunctionType):
-            special = inspect.getattr_static(type(function), "__call__", None)
-            if not isinstance(special, FunctionType | Func):
-                return NotImplemented
-            return Binding(self.as_func(self._of_class(callee, "__call__")), callee)
-        if isinstance(callee, Fresh):
-            self._fix(callee)
-        self._guard(getattr, function, "__code__")
-        if function not in self._plain_funcs:
-            self._plain_funcs[function] = PlainFunc(function)
-        return self._plain_funcs[function]
 
     # ---- Attributes ----
 
@@ -150,7 +125,9 @@ class Host(Reader):
             return self._keep(getattr, (owner, name), getattr(owner, name))
         member = inspect.getattr_static(type(present(owner)), name, None)
         if isinstance(member, property) and isinstance(member.fget, Func):
-            return self._getter(self._of_class(owner, name), owner)
+            return self._getter(owner, name)
+        if isinstance(owner, type) and (generated := self._generated(owner, name)):
+            return generated
         try:
             return self._read(getattr, owner, name, is_pure=True)
         except UnsupportedError:
@@ -160,29 +137,10 @@ class Host(Reader):
         except FieldReachedError:
             if not isinstance(member, property):
                 raise
-            return self._getter(self._of_class(owner, name), owner)
+            return self._getter(owner, name)
 
-    def _of_class(self, owner: Any, name: str) -> Any:
-        kind = type(present(owner))
-        if is_constant(present(owner)):
-            return getattr(kind, name)
-        self._read(getattr, owner, "__class__")
-        return self._guard(getattr, kind, name)
-
-    def _getter(self, member: property, owner: Any) -> Getter:
-        func = self.as_func(member.fget)
-        if not isinstance(func, Func):
-            raise TypeError("the getter of this property is not a Python function")
-        return Getter(func, owner)
-
-    def struct_attribute(self, kind: StructType, name: str) -> Any:
-        """None stands for the struct, as the object of a method or a property."""
-        member = self._guard(read_global, kind.methods, as_python_sees(name))
-        if isinstance(member, Func | FunctionType):
-            return Binding(self.as_func(member), None)
-        if isinstance(member, property):
-            return self._getter(member, None)
-        return member if member is NotImplemented else getattr(kind, as_python_sees(name))
+    def _getter(self, owner: Any, name: str) -> Getter:
+        return Getter(self._accessor(self._member_for(owner, name, False, property).fget), owner)
 
     # ---- Items, operators and calls ----
 
@@ -191,7 +149,10 @@ class Host(Reader):
             return owner[key]
         if type(owner) is list and type(key) is int:
             return self._keep(operator.getitem, (owner, key), owner[key])
-        return self._read(operator.getitem, owner, key, is_pure=True)
+        try:
+            return self._read(operator.getitem, owner, key, is_pure=True)
+        except FieldReachedError:
+            return NotImplemented
 
     def iterate(self, owner: Any, limit: int) -> Any:
         if not hasattr(type(present(owner)), "__iter__"):
@@ -212,7 +173,10 @@ class Host(Reader):
         if _bytes_of_result(name, *operands) > MAX_RESULT_BYTES:
             raise OverflowError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes")
         function = len if name == "len" else getattr(operator, name)
-        return self._read(function, *operands, is_pure=True, may_hide=False)
+        try:
+            return self._read(function, *operands, is_pure=True, may_hide=False)
+        except FieldReachedError:
+            return NotImplemented
 
     def call(self, callee: Any, values: list[Any], names: list[str | None]) -> Any:
         """Answers NotImplemented if only a kernel can run the callee."""
@@ -226,10 +190,14 @@ class Host(Reader):
             raise TypeError(f"{callee.__name__}() cannot see the names of a kernel")
         try:
             if keywords:
-                return self._read_call(_call_with, (keywords,), callee, values)
-            return self._read_call(operator.call, (), callee, values)
+                result = self._read_call(_call_with, (keywords,), callee, values)
+            else:
+                result = self._read_call(operator.call, (), callee, values)
         except FieldReachedError:
             return NotImplemented
+        if isinstance(result, Fresh):
+            result.is_result = True
+        return result
 
 
 def _call_with(keywords: tuple[str, ...], callee: Any, *values: Any) -> Any:
@@ -280,7 +248,3 @@ def _bytes_of_result(name: str, left: Any, right: Any = None) -> int:
 
 def _first_items(owner: Any, limit: int) -> tuple[Any, ...]:
     return tuple(itertools.islice(owner, limit))
-
-
-def as_python_sees(name: str) -> str:
-    return unicodedata.normalize("NFKC", name)

@@ -14,6 +14,8 @@ class Ndarray(Array, _core.View):
 
     grad: "Ndarray | None" = None
 
+    _note_access = staticmethod(_core.note_access)
+
     def __init__(self, storage: Storage, element_shape: Shape = ()) -> None:
         self._storage, self.element_shape = storage, element_shape
         # Being a view itself, it reaches a kernel without any Python code being run.

@@ -32,6 +32,7 @@ class Fresh(Step):
     """An object that each reading makes anew. Only its class and what is read from it count."""
 
     kind: int
+    is_result: bool = False  # Of a call in the kernel, and so held by nothing else.
 
 
 def present(value: Any) -> Any:

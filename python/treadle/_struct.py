@@ -1,7 +1,5 @@
 """Structs as Python code sees them, and `@ti.dataclass`."""
 
-import inspect
-from collections import ChainMap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -128,18 +126,6 @@ def construct(kind: types.StructType, args: tuple[Any, ...], named: dict[str, An
         raise TypeError(f"the struct takes at most one value for each of {list(kind.members)}")
     members = kind.members.items()
     return typed(kind, {name: _given(each, given.get(name, 0)) for name, each in members})
-
-
-def dataclass(cls: type) -> Any:
-    """Makes a struct type of a class: its annotations are the members, its functions methods."""
-    if any(inspect.get_annotations(base) for base in cls.__mro__[1:]):
-        raise TypeError(f"the ti.dataclass {cls.__name__} cannot inherit members")
-    members = inspect.get_annotations(cls, eval_str=True)
-    if defaulted := members.keys() & vars(cls).keys():
-        raise TypeError(f"the member '{min(defaulted)}' of a ti.dataclass cannot have a default")
-    names = ChainMap(*map(dict, map(vars, cls.__mro__[:-1])))
-    methods = {name: value for name, value in names.items() if not name.endswith("__")}
-    return types.StructType(members, methods, cls.__name__)
 
 
 types._Makers.struct = construct

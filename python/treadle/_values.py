@@ -3,6 +3,8 @@
 import builtins
 import operator
 import sys
+import unicodedata
+from collections.abc import Sequence
 from types import MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -11,24 +13,26 @@ import numpy as np
 from . import types
 from ._builtins import Builtin, Grouped, Ndrange
 from ._core import Kernel
-from ._field import Field, StructField
+from ._field import Field, StructField, element_viewed
 from ._function import BoundKernel, Func
 from ._matrix import Matrix, Vector, wrap
+from ._ndarray import Ndarray
 from ._snode import SNode
 from ._struct import Struct
+from ._tables import Table
 
 # The values of tr_value_kind.
 NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
     range(12)
 )
 MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
-NDRANGE, GROUPED, CHANGING = range(19, 22)
+NDRANGE, GROUPED, CHANGING, VIEW = range(19, 23)
 ANY_EXTENT = 0xFFFF  # TR_ANY_EXTENT
 
 PYTHON_BUILTINS = {
     id(getattr(builtins, name)): name
     for name in (
-        "abs all any bool enumerate float int len list max min pow print range reversed round sum "
+        "abs all any bool enumerate float int isinstance len list max min pow print range reversed round sum "
         "tuple zip"
     ).split()
 }
@@ -48,6 +52,28 @@ class Binding(Getter):
     """A method that is a func, and its first argument."""
 
 
+class Attributes(NamedTuple):
+    """An object, as the struct that a kernel makes of it."""
+
+    kind: type
+    names: tuple[str, ...]
+    values: Sequence[Any]
+
+
+class Items(NamedTuple):
+    """A sequence, as the tuple that a kernel makes of it."""
+
+    values: Sequence[Any]
+
+
+_PARTS = ("real", "imag")
+_PART_TYPES = {id(complex): float, id(np.complex64): types.f32, id(np.complex128): types.f64}
+
+
+def as_python_sees(name: str) -> str:
+    return unicodedata.normalize("NFKC", name)
+
+
 def classify(value: Any) -> tuple[int, Any]:
     """A value's kind, and the details that host.c reads for that kind."""
     if value is None:
@@ -58,6 +84,10 @@ def classify(value: Any) -> tuple[int, Any]:
         return NUMBER, int(value)
     if isinstance(value, float | np.floating):
         return NUMBER, float(value)
+    if isinstance(value, complex | np.complexfloating):
+        return STRUCT, (_PARTS, (float(value.real), float(value.imag)), None, True)
+    if id(value) in _PART_TYPES:
+        return STRUCT_TYPE, (_PARTS, (_PART_TYPES[id(value)],) * 2, None, True)
     if isinstance(value, str):
         return STRING, value
     if id(value) in PYTHON_BUILTINS:
@@ -79,8 +109,8 @@ def _classify_ours(value: Any) -> tuple[int, Any]:
         element = _rows_and_columns(tuple(n or ANY_EXTENT for n in value.element_shape))
         boundary = types.BOUNDARIES.index(value.boundary)
         return ARRAY_TYPE, (_code(value.dtype), rank, boundary, (), (), element)
-    if isinstance(value, Field):
-        shape, element = value._storage.shape, _rows_and_columns(value.element_shape)
+    if isinstance(value, Field | Ndarray | Table):
+        shape, element = value.shape + value.element_shape, _rows_and_columns(value.element_shape)
         return FIELD, (value.dtype.code, len(shape), False, shape, value._offset, element)
     if isinstance(value, MethodType) and isinstance(value.__func__, Func):
         return METHOD, (value.__func__, value.__self__)
@@ -101,6 +131,8 @@ _PLAIN_KINDS = (
 
 
 def _classify_compound(value: Any) -> tuple[int, Any]:
+    if viewed := element_viewed(value):
+        return VIEW, viewed
     if isinstance(value, Matrix) and value._array.size <= types.MAX_COMPONENTS:
         components = tuple(value._array.ravel().tolist())
         return MATRIX, (components, _rows_and_columns(value.get_shape()))
@@ -116,6 +148,10 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
             for each in value.members.values()
         )
         return STRUCT_TYPE, (tuple(value.members), tuple(members), None)
+    if isinstance(value, Attributes):
+        return STRUCT, (value.names, tuple(value.values), value.kind)
+    if isinstance(value, Items):
+        return TUPLE, tuple(value.values)
     if isinstance(value, Ndrange):
         return NDRANGE, tuple(end for axis in value.axes for end in (axis.start, axis.stop))
     if isinstance(value, SNode):

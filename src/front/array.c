@@ -91,6 +91,22 @@ void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_nod
                     : tr_buffer_of(ev, array)->extents[axis];
 }
 
+void tr_check_array(tr_evaluator *ev, const char *name, const tr_value *wanted, tr_value v) {
+    if (!tr_is_array(&v))
+        TR_REFUSE(ev, "'%s' wants an array, but is given %s", name, tr_describe(ev, &v));
+    const tr_buffer *buffer = tr_buffer_of(ev, &v);
+    if (wanted->array.type && wanted->array.type != buffer->type)
+        TR_REFUSE(ev, "'%s' wants elements of type %s, but is given %s", name,
+                  tr_type_name(wanted->array.type), tr_type_name(buffer->type));
+    if (wanted->shape.rows && !tr_shape_fits(wanted->shape, v.shape))
+        TR_REFUSE(ev, "'%s' wants an array in which each element is %s", name,
+                  tr_shape_text(ev->cx, wanted->shape));
+    int rank = wanted->array.rank - tr_shape_rank(wanted->shape);
+    if (rank >= 0 && rank != tr_rank_of(&v))
+        TR_REFUSE(ev, "'%s' wants an array with ndim=%d, but is given one with ndim=%d", name, rank,
+                  tr_rank_of(&v));
+}
+
 /* ---- Elements ---- */
 
 static tr_value components_of(tr_evaluator *ev, const tr_value *array, const tr_buffer *buffer,
@@ -142,6 +158,12 @@ tr_value tr_element_of(tr_evaluator *ev, const tr_value *array, tr_value key) {
         TR_REFUSE(ev, "'%s' has %d %s, but is given %d %s", name, rank, rank == 1 ? "axis" : "axes",
                   count, count == 1 ? "index" : "indices");
     return element_at(ev, array, indices.items);
+}
+
+tr_value tr_element_viewed(tr_evaluator *ev, const tr_value *view) {
+    const tr_value *array = view->tuple.items;
+    tr_buffer_of(ev, array);
+    return tr_element_of(ev, array, tr_tuple_value(VALUE_TUPLE, array + 1, view->tuple.count - 1));
 }
 
 /* ---- Attributes ---- */

@@ -7,7 +7,7 @@
 /* Each kind's children follow it. One in [brackets] may be NULL. */
 typedef enum {
     AST_NAME,          /* text */
-    AST_NUMBER,        /* literal; True and False too */
+    AST_NUMBER,        /* literal; True and False too. If it is imaginary, text is "j". */
     AST_NONE,          /* */
     AST_STRING,        /* text */
     AST_FSTRING,       /* STRING or FIELD ... */
@@ -16,7 +16,7 @@ typedef enum {
     AST_COMPREHENSION, /* item, CLAUSE ... */
     AST_DICT,          /* a TUPLE or a COMPREHENSION of pairs */
     AST_CLAUSE,        /* target, iterable, condition ... */
-    AST_STARRED,       /* value */
+    AST_STARRED,       /* value; text is "*" or "**" */
     AST_OPERATOR,      /* one or two operands; text is the symbol */
     AST_NOT,           /* operand */
     AST_LOGICAL,       /* left, right; text is "and" or "or" */
@@ -48,7 +48,16 @@ typedef struct tr_ast {
     tr_ast_kind kind;
     tr_span at;
     const char *text;
-    const tr_literal *literal;
+    union {
+        const tr_literal *literal;
+        enum {
+            TAKES_EITHER,
+            TAKES_POSITION,        /* Before a `/`. */
+            TAKES_OTHER_POSITIONS, /* `*args` */
+            TAKES_KEYWORD,         /* After a `*`. */
+            TAKES_OTHER_KEYWORDS,  /* `**kwargs` */
+        } takes;                   /* Of a PARAMETER. */
+    };
     TR_LIST(struct tr_ast *) children;
 } tr_ast;
 

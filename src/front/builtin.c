@@ -71,6 +71,10 @@ static bool names_a_float(const char *text, double *out) {
 static tr_value call_type(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
     tr_value v = *tr_positional(ev, args, 1, 1);
     tr_type type = tr_type_of_value(ev, &callee);
+    if (type == TR_BOOL) v = tr_truth_by_method(ev, v);
+    if (v.kind == VALUE_STRUCT &&
+        !tr_call_special(ev, v, tr_is_float(type) ? "__float__" : "__int__", NULL, &v))
+        tr_refuse_number(ev, &v);
     if (callee.kind == VALUE_TYPE || v.kind == VALUE_RUNTIME || v.kind == VALUE_ARRAY ||
         v.kind == VALUE_MATRIX)
         return tr_cast_components(ev, TR_CAST, type, v);
@@ -125,14 +129,16 @@ static tr_value call_grouped(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 static tr_value call_len(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value v = *tr_positional(ev, args, 1, 1), python_len;
-    if (v.kind == VALUE_STRUCT) return tr_int_value(v.tuple.count);
+    if (((v.kind == VALUE_OBJECT || v.kind == VALUE_STRING) &&
+         tr_host_operates(ev, "len", &v, NULL, &python_len)) ||
+        tr_call_special(ev, v, "__len__", NULL, &python_len))
+        return python_len;
+    if (v.kind == VALUE_STRUCT && !tr_object_of(&v) && !tr_is_complex(&v))
+        return tr_int_value(v.tuple.count);
     if (tr_is_array(&v)) {
         tr_value shape = tr_attribute(ev, v, "shape");
         if (shape.tuple.count) return shape.tuple.items[0];
     }
-    if ((v.kind == VALUE_OBJECT || v.kind == VALUE_STRING) && ev->host->operate &&
-        tr_answered(ev, ev->host->operate(ev->host, "len", &v, NULL, &python_len)))
-        return python_len;
     return tr_int_value(tr_items(ev, v).tuple.count);
 }
 
@@ -199,7 +205,8 @@ static tr_value call_static(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     tr_value all =
         tr_tuple_value(VALUE_TUPLE, tr_positional(ev, args, 1, INT32_MAX), args->values.count);
     for (int i = 0; i < all.tuple.count; i++) {
-        const tr_value *v = &all.tuple.items[i];
+        tr_value *v = &args->values.items[i];
+        if (!tr_is_compound(v)) *v = tr_settled(ev, *v);
         /* A tuple's length is known even if its items are not, and that is enough to unroll. */
         if (!tr_is_compound(v) && !tr_is_static(ev, v))
             TR_REFUSE(ev, "ti.static needs a value known at compile time, but this depends on "
@@ -221,7 +228,7 @@ static tr_value call_static_print(tr_evaluator *ev, tr_op op, tr_arguments *args
 
 static tr_value call_static_assert(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     const tr_value *values = tr_positional(ev, args, 1, 2);
-    if (tr_truth(ev, values[0])) return none;
+    if (tr_truth(ev, tr_settled(ev, values[0]))) return none;
     bool explained = args->values.count == 2 && values[1].kind == VALUE_STRING;
     if (explained && ev->frame->library) TR_REFUSE(ev, "%s", values[1].text);
     TR_REFUSE(ev, "the static assertion failed%s%s", explained ? ": " : "",
@@ -303,6 +310,8 @@ const tr_builtin tr_builtins[] = {
     {"zip", call_zip, .plain_count = INT32_MAX},
     {"enumerate", call_enumerate, .plain_count = 1},
     {"print", call_print},
+    {"isinstance", tr_call_isinstance},
+    {"NotImplemented"},
     {"math"},
     {"ti"},
     {"ti.types"},

@@ -33,6 +33,7 @@ tr_type tr_needed_type(tr_evaluator *ev, tr_value v) {
 }
 
 int tr_needed_count(tr_evaluator *ev, const char *name, tr_value v, int least, int most) {
+    v = tr_settled(ev, v);
     if (!tr_is_whole(&v) || v.number.integer < least || v.number.integer > most)
         TR_REFUSE(ev, "'%s' must be an integer from %d to %d, known at compile time", name, least,
                   most);

@@ -83,6 +83,8 @@ static bool find_constant(const char *name, tr_value *out) {
 bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out) {
     tr_builtin found;
     if (find_constant(name, out)) return true;
+    *out = tr_complex_type();
+    if (strcmp(name, "complex") == 0) return true;
     *out = (tr_value){VALUE_BUILTIN, .text = name};
     if (tr_find_code(name, &found)) return true;
     tr_value ours;

@@ -35,7 +35,9 @@ const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
         if (text.class_name) tokens = with_private_names(ev->cx, tokens, text.class_name);
         text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tokens});
     }
-    TR_PUSH(ev->cx, ev->known, (tr_known_object){function, .def = text.def, .at_def = text.at_def});
+    TR_PUSH(ev->cx, ev->known,
+            (tr_known_object){function, .def = text.def, .at_def = text.at_def,
+                              .is_plain = text.is_plain});
     return text.def;
 }
 
@@ -66,119 +68,7 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
     return true;
 }
 
-/* ---- Arguments ---- */
-
-void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v) {
-    if (!name && args->names.count && args->names.items[args->names.count - 1])
-        TR_REFUSE(ev, "an argument by position cannot follow one by keyword");
-    TR_PUSH(ev->cx, args->values, v);
-    TR_PUSH(ev->cx, args->names, name);
-}
-
-static const tr_ast *parameter_for(const tr_ast *def, int position, const char *name) {
-    for (int i = 0; i < tr_parameter_count(def); i++)
-        if (name ? strcmp(tr_parameter(def, i)->text, name) == 0 : i == position)
-            return tr_parameter(def, i);
-    return NULL;
-}
-
-bool tr_is_self(const tr_ast *def, const tr_ast *parameter) {
-    return parameter == tr_parameter(def, 0) && !tr_child(parameter, 0) &&
-           (strcmp(parameter->text, "self") == 0 || strcmp(parameter->text, "cls") == 0);
-}
-
-static bool is_by_reference(tr_evaluator *ev, const tr_value *callee, int position,
-                            const char *name) {
-    if (callee->kind == VALUE_BUILTIN) return position == 0 && tr_takes_a_place(callee->text);
-    if (callee->kind != VALUE_FUNC) return false;
-    const tr_ast *def = tr_def_of(ev, callee->handle);
-    const tr_ast *parameter = parameter_for(def, position, name);
-    if (parameter && tr_is_self(def, parameter)) return !tr_library_of(ev, callee->handle);
-    tr_value annotation;
-    return parameter && tr_declared(ev, callee->handle, parameter, true, &annotation) &&
-           annotation.kind == VALUE_TEMPLATE;
-}
-
-static void read_arguments(tr_evaluator *ev, const tr_ast *ast, const tr_value *callee,
-                           tr_arguments *args) {
-    for (int i = 1; i < ast->children.count; i++) {
-        const tr_ast *argument = tr_child(ast, i);
-        if (argument->kind == AST_STARRED) {
-            tr_value items = tr_items(ev, tr_eval(ev, tr_child(argument, 0)));
-            for (int k = 0; k < items.tuple.count; k++)
-                tr_add_argument(ev, args, NULL, items.tuple.items[k]);
-            continue;
-        }
-        const char *name = argument->kind == AST_KEYWORD ? argument->text : NULL;
-        if (name) argument = tr_child(argument, 0);
-        bool by_reference = is_by_reference(ev, callee, args->values.count, name);
-        tr_add_argument(ev, args, name, (by_reference ? tr_eval_place : tr_eval)(ev, argument));
-    }
-}
-
 /* ---- Inlining ---- */
-
-static void check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args) {
-    for (int i = 0; i < args->values.count; i++) {
-        const char *name = args->names.items[i];
-        const tr_ast *parameter = parameter_for(def, i, name);
-        if (!parameter && name) TR_REFUSE(ev, "%s() has no parameter '%s'", def->text, name);
-        if (!parameter)
-            TR_REFUSE(ev, "%s() takes %d argument%s, but is given %d", def->text,
-                      tr_parameter_count(def), tr_parameter_count(def) == 1 ? "" : "s",
-                      args->values.count);
-        for (int k = 0; k < i; k++)
-            if (parameter_for(def, k, args->names.items[k]) == parameter)
-                TR_REFUSE(ev, "%s() is given '%s' twice", def->text, parameter->text);
-    }
-}
-
-static tr_value argument_for(tr_evaluator *ev, const tr_ast *def, const tr_ast *parameter,
-                             const tr_arguments *args) {
-    for (int i = 0; i < args->values.count; i++)
-        if (parameter_for(def, i, args->names.items[i]) == parameter) return args->values.items[i];
-    tr_value v;
-    if (!tr_declared(ev, ev->frame->function, parameter, false, &v))
-        TR_REFUSE(ev, "%s() is missing its argument '%s'", def->text, parameter->text);
-    return v;
-}
-
-static void check_array(tr_evaluator *ev, const char *name, const tr_value *wanted, tr_value v) {
-    if (!tr_is_array(&v))
-        TR_REFUSE(ev, "'%s' wants an array, but is given %s", name, tr_describe(ev, &v));
-    const tr_buffer *buffer = tr_buffer_of(ev, &v);
-    if (wanted->array.type && wanted->array.type != buffer->type)
-        TR_REFUSE(ev, "'%s' wants elements of type %s, but is given %s", name,
-                  tr_type_name(wanted->array.type), tr_type_name(buffer->type));
-    if (wanted->shape.rows && !tr_shape_fits(wanted->shape, v.shape))
-        TR_REFUSE(ev, "'%s' wants an array in which each element is %s", name,
-                  tr_shape_text(ev->cx, wanted->shape));
-    int rank = wanted->array.rank - tr_shape_rank(wanted->shape);
-    if (rank >= 0 && rank != tr_rank_of(&v))
-        TR_REFUSE(ev, "'%s' wants an array with ndim=%d, but is given one with ndim=%d", name, rank,
-                  tr_rank_of(&v));
-}
-
-static bool is_place(const tr_value *v) {
-    while (tr_is_compound(v) && v->tuple.count) v = v->tuple.items;
-    return !tr_is_scalar(v);
-}
-
-/* As in Python, the annotations of a plain function convert nothing. */
-static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v, bool is_plain) {
-    const char *name = parameter->text;
-    tr_value annotation = {VALUE_NONE};
-    if (!is_plain) tr_declared(ev, ev->frame->function, parameter, true, &annotation);
-    if (annotation.kind == VALUE_ARRAY_TYPE) {
-        check_array(ev, name, &annotation, v);
-    } else if (tr_is_data_type(ev, &annotation)) {
-        v = tr_store_typed(ev, name, &annotation, v);
-    } else if (annotation.kind != VALUE_TEMPLATE) {
-        v = tr_store_anew(ev, name, v, TR_ARGUMENT);
-    }
-    tr_local *local = tr_bind(ev, name, v);
-    if (v.kind == VALUE_RUNTIME) local->fixed = "a template argument that names no variable";
-}
 
 tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args,
                    bool is_plain) {
@@ -188,22 +78,18 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
                   "calls are nested more deeply than the limit of %d; every call is inlined, "
                   "so recursion must end at compile time",
                   TR_MAX_INLINE_DEPTH);
-    check_arguments(ev, def, args);
+    tr_check_arguments(ev, def, args);
     tr_frame frame = {callee->handle, ev->b.at, .all_static = callee->kind == VALUE_PLAIN_FUNCTION,
                       tr_library_of(ev, callee->handle)};
     tr_frame *caller = ev->frame;
     ev->frame = &frame;
-    for (int i = 0; i < tr_parameter_count(def); i++) {
-        const tr_ast *parameter = tr_parameter(def, i);
-        tr_value v = argument_for(ev, def, parameter, args);
-        bool is_object = (i == 0 && args->is_bound) || tr_is_self(def, parameter);
-        if (frame.all_static || frame.library || (is_object && is_place(&v)))
-            tr_bind(ev, parameter->text, v);
-        else
-            bind_parameter(ev, parameter, v, is_plain);
-    }
-    if (!is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
+    int objects = ev->objects.count;
+    frame.is_plain = is_plain || tr_find_known(ev, callee->handle)->is_plain;
+    tr_bind_parameters(ev, def, args);
+    if (!frame.is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
+    tr_return_objects(ev);
+    ev->objects.count = objects;
     ev->frame = caller;
     ev->inline_depth--;
     return tr_read(ev, frame.result);
@@ -255,24 +141,17 @@ static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, t
     }
 }
 
-/* Whether every way through the function comes to this point. */
-static bool is_only_return(const tr_evaluator *ev) {
-    for (const tr_node *n = ev->b.block->owner; n->kind == TR_BLOCK && !n->uses; n = tr_parent(n))
-        if (n == ev->frame->on_return) return true;
-    return false;
-}
-
 tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast) {
     tr_frame *frame = ev->frame;
     tr_value v = tr_child(ast, 0) ? tr_eval(ev, tr_child(ast, 0)) : (tr_value){VALUE_NONE};
     if (!frame->on_return) TR_REFUSE(ev, "'return' is outside a function");
     if (frame->kernel) {
         return_from_kernel(ev, frame->kernel, v);
-    } else if (is_only_return(ev)) {
+    } else if (tr_is_sure_to_run(ev, frame->on_return)) {
         frame->result = as_annotated(ev, frame->result_type, v);
         return TR_LEAVES;
     } else {
-        v = as_annotated(ev, frame->result_type, v);
+        v = tr_as_object(ev, as_annotated(ev, frame->result_type, v), false);
         if (!frame->has_result) frame->result = tr_meeting_place(ev, frame->on_return, v);
         frame->has_result = true;
         if ((frame->result.kind == VALUE_NONE) != (v.kind == VALUE_NONE))
@@ -301,6 +180,7 @@ tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
     case VALUE_FUNC: return tr_inline(ev, &callee, args, false);
     case VALUE_PLAIN_FUNCTION:
     case VALUE_OBJECT: return tr_call_plain(ev, callee, args);
+    case VALUE_METHOD: return tr_call_method(ev, callee, args);
     case VALUE_KERNEL:
         TR_REFUSE(ev, "a kernel cannot call a kernel; mark '%s' with @ti.func", args->callee);
     default: TR_REFUSE(ev, "%s cannot be called", tr_describe(ev, &callee));
@@ -310,14 +190,20 @@ tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args) {
 tr_value tr_unbind(tr_evaluator *ev, tr_value method, tr_arguments *args) {
     tr_value function = method.tuple.items[0], self = method.tuple.items[1];
     args->is_bound = function.kind == VALUE_FUNC && !tr_library_of(ev, function.handle);
-    bool by_reference = args->is_bound || is_by_reference(ev, &function, 0, NULL);
+    bool by_reference = args->is_bound || tr_is_by_reference(ev, &function, 0, NULL);
     tr_add_argument(ev, args, NULL, by_reference ? self : tr_read(ev, self));
     return function;
 }
 
+tr_value tr_call_method(tr_evaluator *ev, tr_value method, const tr_arguments *given) {
+    tr_arguments args = {.callee = given->callee};
+    tr_value function = tr_unbind(ev, method, &args);
+    tr_add_arguments(ev, &args, given);
+    return tr_call_value(ev, function, &args);
+}
+
 tr_value tr_call_property(tr_evaluator *ev, tr_value property) {
-    tr_arguments args = {.callee = ""};
-    return tr_call_value(ev, tr_unbind(ev, property, &args), &args);
+    return tr_call_method(ev, property, &(tr_arguments){.callee = ""});
 }
 
 /* Python's super() finds these in the frame that calls it, and here there is none. */
@@ -330,13 +216,16 @@ static void add_arguments_of_super(tr_evaluator *ev, tr_arguments *args) {
 
 tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *name = tr_child(ast, 0);
-    tr_value callee = tr_eval(ev, is_format_call(name) ? tr_child(name, 0) : name);
+    tr_value callee = tr_eval_place(ev, is_format_call(name) ? tr_child(name, 0) : name);
     tr_arguments args = {.callee = name->text ? name->text : ""};
     if (callee.kind == VALUE_BUILTIN) tr_find_in_library(ev, callee.text, &callee);
+    if (callee.kind == VALUE_STRUCT) tr_special_method(ev, callee, "__call__", &callee);
     if (callee.kind == VALUE_METHOD) callee = tr_unbind(ev, callee, &args);
-    if (name->kind == AST_NAME && ast->children.count == 1 && strcmp(args.callee, "super") == 0)
-        add_arguments_of_super(ev, &args);
-    read_arguments(ev, ast, &callee, &args);
+    bool is_super = name->kind == AST_NAME && strcmp(args.callee, "super") == 0;
+    if (is_super && ast->children.count == 1) add_arguments_of_super(ev, &args);
+    tr_read_arguments(ev, ast, &callee, &args);
+    if (is_super && args.places.count == 2 && args.places.items[1].kind == VALUE_STRUCT)
+        return tr_tuple_value(VALUE_SUPER, args.places.items, 2);
     if (is_format_call(name)) return tr_fill_braces(ev, callee.text, &args);
     return tr_call_value(ev, callee, &args);
 }

@@ -42,7 +42,9 @@ static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key
     if (!has_slice(key)) {
         tr_value_list indices = {0};
         tr_flatten(ev, tr_eval(ev, key), &indices);
-        need_index_count(ev, matrix, indices.count);
+        bool is_row = indices.count == 1 && matrix->shape.columns;
+        if (is_row) axes[1] = (selection){all_positions(ev, extents[1]), NULL, true};
+        need_index_count(ev, matrix, indices.count + is_row);
         for (int k = 0; k < TR_MIN(indices.count, TR_COUNT(extents)); k++)
             axes[k] = select_one(ev, matrix, extents[k], indices.items[k]);
         return;
@@ -59,7 +61,7 @@ static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key
 }
 
 /* convert.c gives the check and its message their type. */
-static tr_node *checked(tr_evaluator *ev, const tr_value *matrix, tr_node *index, int extent) {
+tr_node *tr_checked_index(tr_evaluator *ev, const tr_value *matrix, tr_node *index, int extent) {
     tr_value v = tr_node_value(index);
     if (ev->ir->options.bounds == TR_BOUNDS_UNCHECKED) return index;
     if (ev->ir->options.bounds == TR_BOUNDS_CLAMP)
@@ -145,7 +147,7 @@ tr_value tr_subscript_matrix(tr_evaluator *ev, tr_value matrix, const tr_ast *ke
     for (int k = 0; k < 2; k++) {
         int count = axes[k].positions.tuple.count;
         if (axes[k].index && !matrix.tuple.in_array)
-            axes[k].index = checked(ev, &matrix, axes[k].index, count);
+            axes[k].index = tr_checked_index(ev, &matrix, axes[k].index, count);
         lengths[k] = axes[k].is_slice ? count : 1;
     }
     int count = lengths[0] * lengths[1];

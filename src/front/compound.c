@@ -34,7 +34,8 @@ int tr_member_index(const tr_value *v, const char *name) {
 }
 
 tr_value tr_member_like(tr_evaluator *ev, const tr_value *like, int index, tr_value v) {
-    if (tr_is_scalar(&v)) return v;
+    if (tr_is_scalar(&v)) return like->tuple.is_complex && index ? tr_int_value(0) : v;
+    if (like->tuple.is_complex && v.kind != VALUE_STRUCT) tr_refuse_number(ev, &v);
     bool fits = v.kind == VALUE_STRUCT && v.tuple.count == like->tuple.count;
     int found = fits ? tr_member_index(&v, like->tuple.names[index]) : -1;
     if (found < 0)
@@ -52,11 +53,13 @@ const char *tr_member_names(tr_evaluator *ev, const tr_value *v) {
 
 tr_value tr_struct_value(tr_evaluator *ev, const tr_value *type, const tr_value *members) {
     return (tr_value){VALUE_STRUCT,
-                      .tuple = {members, type->tuple.count, .names = type->tuple.names,
+                      .tuple = {members, type->tuple.count, .is_complex = type->tuple.is_complex,
+                                .names = type->tuple.names,
                                 .type = tr_copy(ev->cx, type, sizeof *type)}};
 }
 
 const char *tr_key_name(tr_evaluator *ev, tr_value key) {
+    key = tr_settled(ev, key);
     if (!tr_is_static(ev, &key)) TR_REFUSE(ev, "a key must be known at compile time");
     return tr_static_text(ev, key);
 }
@@ -89,6 +92,7 @@ tr_value tr_as_type(tr_evaluator *ev, const tr_value *type, tr_value v) {
     }
     if (type->kind != VALUE_STRUCT_TYPE)
         return tr_cast_components(ev, TR_CAST, tr_type_of_value(ev, type), v);
+    if (tr_extends(ev, &v, type)) return v;
     tr_value *members = TR_NEW(ev->cx, tr_value, type->tuple.count);
     for (int i = 0; i < type->tuple.count; i++)
         members[i] = as_member(ev, &type->tuple.items[i], tr_member_like(ev, type, i, v));
@@ -136,7 +140,8 @@ static tr_value construct_struct(tr_evaluator *ev, const tr_value *type, tr_argu
 }
 
 tr_value tr_construct(tr_evaluator *ev, const tr_value *type, tr_arguments *args) {
-    return (type->kind == VALUE_MATRIX_TYPE ? construct_matrix : construct_struct)(ev, type, args);
+    if (type->kind == VALUE_MATRIX_TYPE) return construct_matrix(ev, type, args);
+    return (type->tuple.is_complex ? tr_construct_complex : construct_struct)(ev, type, args);
 }
 
 /* ---- Builtins ---- */
@@ -186,7 +191,7 @@ tr_value tr_call_struct(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     if (args->values.count == 1 && !args->names.items[0] &&
         args->values.items->kind == VALUE_STRUCT) {
         tr_value dict = args->values.items[0];
-        args->values.count = args->names.count = 0;
+        args->values.count = args->places.count = args->names.count = 0;
         for (int i = 0; i < dict.tuple.count; i++)
             tr_add_argument(ev, args, dict.tuple.names[i], dict.tuple.items[i]);
     }

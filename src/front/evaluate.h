@@ -6,8 +6,20 @@
 #include "front/ast.h"
 #include "front/front.h"
 #include "ir/build.h"
+#include "ir/walk.h"
 
 typedef TR_LIST(tr_value) tr_value_list;
+typedef struct tr_object tr_object; /* See object.c. */
+
+enum { TR_ITEMS_PER_STEP = 64 }; /* For a walk that does next to nothing with each. */
+
+typedef struct {
+    const char *callee;
+    tr_value_list values;
+    tr_value_list places;        /* What each was read from, or else the value again. */
+    TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
+    bool is_bound;               /* The first is a method's object, which is passed by reference. */
+} tr_arguments;
 
 /* What a local name stands for. */
 typedef struct tr_local {
@@ -20,7 +32,9 @@ typedef struct tr_local {
     /* If not NULL, a run-time exit from this BLOCK may have skipped its last assignment. */
     const tr_node *skipped_in;
     struct tr_local *hidden;
-    const tr_value *own_items; /* Of the last list that was made for it; see lists.c. */
+    bool is_reference;             /* It stands for a place of the caller's. */
+    const tr_arguments *collected; /* If it is `*args` or `**kwargs`. */
+    const tr_value *own_items;     /* Of the last list that was made for it; see lists.c. */
 } tr_local;
 
 /* One call of a function. */
@@ -35,6 +49,8 @@ typedef struct {
     const tr_declaration *kernel;                /* Only in the outermost frame. */
     tr_value result, result_type;
     bool has_result;
+    bool is_plain; /* The function has no decorator. */
+    TR_LIST(tr_object *) borrowed;
 } tr_frame;
 
 typedef struct {
@@ -44,10 +60,11 @@ typedef struct {
         const tr_buffer *buffer;
     };
     tr_file_host *library;
-    void *at_def; /* As in tr_function_text. */
+    void *at_def; /* As in tr_function_text, as is `is_plain`. */
+    bool is_plain;
 } tr_known_object;
 
-enum { TR_LIBRARY_FILES = 3 };
+enum { TR_LIBRARY_FILES = 4 };
 
 typedef struct {
     tr_ctx *cx;
@@ -61,6 +78,8 @@ typedef struct {
     tr_file_host *library[TR_LIBRARY_FILES]; /* Those read so far. */
     tr_loop next_loop;                       /* From ti.loop_config. */
     int runtime_depth;                       /* Run-time branches and loops around this point. */
+    TR_LIST(tr_object *) objects;            /* The copies that names can still reach. */
+    const tr_object *replaced_object;        /* The one that is being assigned as a whole. */
     int syntax_depth, inline_depth, steps;
 } tr_evaluator;
 
@@ -86,6 +105,7 @@ bool tr_is_scalar(const tr_value *v);
 bool tr_is_array(const tr_value *v);    /* An argument or a field. */
 bool tr_is_compound(const tr_value *v); /* A tuple, a matrix or a struct. */
 bool tr_has_items(const tr_value *v);   /* One of those, a range, or a text with values in it. */
+bool tr_exists_only_in_kernel(const tr_value *v); /* Though its parts may be constants. */
 bool tr_is_static(tr_evaluator *ev, const tr_value *v);
 const char *tr_describe(tr_evaluator *ev, const tr_value *v);
 
@@ -114,6 +134,8 @@ const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array); /* Captu
 int tr_rank_of(const tr_value *array); /* Without the axes of an element. */
 void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds);
 tr_value tr_element_of(tr_evaluator *ev, const tr_value *captured_array, tr_value key);
+tr_value tr_element_viewed(tr_evaluator *ev, const tr_value *view);
+void tr_check_array(tr_evaluator *ev, const char *name, const tr_value *annotation, tr_value v);
 bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out);
 
 /* ---- scratch.c. Each leaves alone what is not a scratch array. ---- */
@@ -143,6 +165,7 @@ void tr_flatten(tr_evaluator *ev, tr_value v, tr_value_list *out);
 
 /* ---- component.c ---- */
 tr_value tr_subscript_matrix(tr_evaluator *ev, tr_value matrix, const tr_ast *key);
+tr_node *tr_checked_index(tr_evaluator *ev, const tr_value *whole, tr_node *index, int extent);
 bool tr_matrix_attribute(tr_evaluator *ev, tr_value matrix, const char *name, tr_value *out);
 bool tr_shape_attribute(tr_dims shape, const char *name, tr_value *out); /* `n` and `m` */
 tr_value tr_read_choice(tr_evaluator *ev, tr_value choice);
@@ -170,6 +193,10 @@ bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, t
 
 /* ---- operate.c ---- */
 tr_op tr_binary_op(tr_evaluator *ev, const char *symbol);
+const char *tr_operator_of(tr_op op); /* Its name in Python's operator module, or NULL. */
+const char *tr_operator_name(tr_evaluator *ev, const char *symbol);
+bool tr_host_operates(tr_evaluator *ev, const char *name, const tr_value *left,
+                      const tr_value *right, tr_value *out);
 tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in);
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands);
 tr_value tr_apply_at_run_time(tr_evaluator *ev, tr_op op, const tr_value *operands);
@@ -195,6 +222,8 @@ void tr_store(tr_evaluator *ev, tr_value place, tr_value v);
 
 /* As tr_store_anew, but the variables are declared before `structure` and not set. */
 tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like);
+tr_value tr_variables_before(tr_evaluator *ev, tr_node *structure, const char *name, tr_value like,
+                             tr_role role);
 void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_static);
 
 /* Binds the names of a loop's target, which cannot be assigned afterwards. */
@@ -215,6 +244,8 @@ bool tr_is_static_call(tr_evaluator *ev, const tr_ast *ast);
 /* ---- subscript.c ---- */
 tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name);
 tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_subscript_target(tr_evaluator *ev, const tr_ast *ast);
+tr_value tr_item(tr_evaluator *ev, tr_value object, tr_value key); /* Not of an array or matrix. */
 tr_value tr_slice(tr_evaluator *ev, tr_value tuple, const tr_ast *slice);
 
 /* ---- statement.c ---- */
@@ -230,23 +261,37 @@ tr_node *tr_open_label(tr_evaluator *ev);
 tr_flow tr_close_label(tr_evaluator *ev, tr_node *label, tr_flow flow);
 void tr_jump(tr_evaluator *ev, tr_node *label, const char *word);
 
+/* Whether every way through the open label comes to this point. */
+bool tr_is_sure_to_run(const tr_evaluator *ev, const tr_node *label);
+
 /* ---- loop.c ---- */
 tr_flow tr_run_for(tr_evaluator *ev, const tr_ast *ast);
 tr_flow tr_run_while(tr_evaluator *ev, const tr_ast *ast);
 
-/* ---- call.c ---- */
-typedef struct {
-    const char *callee;
-    TR_LIST(tr_value) values;
-    TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
-    bool is_bound;               /* The first is a method's object, which is passed by reference. */
-} tr_arguments;
-
+/* ---- parameters.c ---- */
 void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v);
+void tr_add_argument_at(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v,
+                        tr_value place);
+void tr_add_arguments(tr_evaluator *ev, tr_arguments *args, const tr_arguments *more);
+bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
+bool tr_is_by_reference(tr_evaluator *ev, const tr_value *callee, int position, const char *name);
+void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *callee,
+                       tr_arguments *args);
+void tr_check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args);
+void tr_bind_parameters(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args);
+
+typedef struct {
+    int bindings;       /* As in `name = ...` and `name += ...`. */
+    bool changes_parts; /* As in `name.x = ...`. */
+} tr_name_uses;
+
+tr_name_uses tr_uses_of(tr_evaluator *ev, const char *name); /* In the present function. */
+
+/* ---- call.c ---- */
 tr_value tr_call(tr_evaluator *ev, const tr_ast *ast);
 tr_value tr_call_value(tr_evaluator *ev, tr_value callee, tr_arguments *args);
 tr_value tr_call_property(tr_evaluator *ev, tr_value property);
-bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
+tr_value tr_call_method(tr_evaluator *ev, tr_value method, const tr_arguments *given);
 tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args,
                    bool is_plain);
 
@@ -266,6 +311,7 @@ tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *ar
 tr_value tr_call_host(tr_evaluator *ev, tr_value callee,
                       const tr_arguments *args); /* No inlining. */
 void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args);
+void tr_parse_or_point_here(tr_evaluator *ev, void *function);
 
 /* ---- builtin_names.c ---- */
 bool tr_find_builtin(tr_evaluator *ev, const char *name, tr_value *out);
@@ -321,3 +367,5 @@ void tr_own_new_lists(tr_evaluator *ev, const tr_ast *target, const tr_ast *valu
 
 /* Before an `op=`: refuses it if `place` is a list that may be seen under another name. */
 void tr_need_sole_list(tr_evaluator *ev, const tr_ast *target, const tr_value *place);
+
+#include "front/objects.h"

@@ -62,7 +62,9 @@ static tr_value eval_operator(tr_evaluator *ev, const tr_ast *ast) {
         return tr_apply_symbol(ev, ast->text, left, right);
     }
     if (ast->text[0] != '+') return tr_apply(ev, ast->text[0] == '-' ? TR_NEG : TR_NOT, &left);
-    return tr_is_scalar(&left) || left.kind == VALUE_MATRIX
+    tr_value result;
+    if (tr_operate_by_method(ev, "pos", &left, NULL, &result)) return result;
+    return tr_is_scalar(&left) || left.kind == VALUE_MATRIX || tr_is_complex(&left)
                ? left
                : tr_node_value(tr_scalar_node(ev, left));
 }
@@ -101,7 +103,7 @@ static tr_value eval_in_arm(tr_evaluator *ev, tr_block *arm, operand_reader *rea
                             const void *operand) {
     int scope = ev->frame->scope.count;
     tr_block *outer = tr_enter(ev, arm);
-    tr_value v = read(ev, operand);
+    tr_value v = tr_as_object(ev, read(ev, operand), false);
     tr_leave(ev, outer);
     tr_end_scope(ev, scope);
     return v;
@@ -197,7 +199,8 @@ static tr_value choose(tr_evaluator *ev, tr_value condition, choice first, choic
                   tr_describe(ev, &yes));
     if ((tr_is_scalar(&yes) || yes.kind == VALUE_MATRIX) && flatten_if_harmless(ev, branch))
         return tr_apply(ev, TR_SELECT, (tr_value[]){condition, yes, no});
-    tr_value place = tr_meeting_place(ev, branch, no.kind == VALUE_MATRIX ? no : yes);
+    tr_value place =
+        tr_meeting_place(ev, branch, no.kind == VALUE_MATRIX || tr_is_complex(&no) ? no : yes);
     store_in_arm(ev, &branch->body, place, yes);
     store_in_arm(ev, &branch->other, place, no);
     return tr_read(ev, place);
@@ -215,7 +218,7 @@ static tr_value eval_logical(tr_evaluator *ev, const tr_ast *ast) {
     if (left.kind == VALUE_MATRIX)
         return short_circuit(ev, ast->text[0] == 'a' ? TR_AND : TR_OR, left, read_expression,
                              tr_child(ast, 1));
-    tr_value truth = tr_settle_truth(ev, left);
+    tr_value truth = tr_settle_truth(ev, tr_truth_by_method(ev, left));
     choice stop = {read_known, &left}, go_on = {read_expression, tr_child(ast, 1)};
     return ast->text[0] == 'a' ? choose(ev, truth, go_on, stop) : choose(ev, truth, stop, go_on);
 }
@@ -229,7 +232,10 @@ static tr_value eval_comparison(tr_evaluator *ev, const tr_ast *ast) {
 static tr_value eval_other(tr_evaluator *ev, const tr_ast *ast) {
     switch (ast->kind) {
     case AST_NAME: return tr_look_up(ev, ast->text);
-    case AST_NUMBER: return (tr_value){VALUE_NUMBER, .number = *ast->literal};
+    case AST_NUMBER:
+        if (ast->text)
+            return tr_complex_value(ev, tr_int_value(0), tr_float_value(ast->literal->real));
+        return (tr_value){VALUE_NUMBER, .number = *ast->literal};
     case AST_NONE: return (tr_value){VALUE_NONE};
     case AST_STRING: return tr_string_value(ast->text);
     case AST_DICT: return tr_struct_of_pairs(ev, tr_eval(ev, tr_child(ast, 0)));
@@ -271,7 +277,7 @@ static tr_value eval_at(tr_evaluator *ev, const tr_ast *ast, use wanted) {
                   TR_MAX_SYNTAX_DEPTH);
     bool only_truth = wanted == AS_CONDITION && ast->kind == AST_LOGICAL;
     tr_value v = only_truth ? eval_logical_truth(ev, ast) : tr_hide(ev, eval_kind(ev, ast));
-    if (wanted == AS_CONDITION) v = tr_settle_truth(ev, v);
+    if (wanted == AS_CONDITION) v = tr_settle_truth(ev, tr_truth_by_method(ev, v));
     if (wanted != AS_PLACE) v = tr_read(ev, v);
     ev->syntax_depth--;
     ev->b.at = outer;
@@ -286,7 +292,7 @@ tr_value tr_eval_condition(tr_evaluator *ev, const tr_ast *ast) {
 }
 
 tr_value tr_eval_static(tr_evaluator *ev, const tr_ast *ast) {
-    tr_value v = tr_eval_place(ev, ast);
+    tr_value v = tr_settled(ev, tr_eval_place(ev, ast));
     if (tr_is_static(ev, &v)) return v;
     tr_point_at(ev, ast);
     TR_REFUSE(ev, "this must be known at compile time, but it depends on run-time values");

@@ -18,6 +18,7 @@ static bool is_changing(const tr_value *v) {
 }
 
 tr_value tr_hide(tr_evaluator *ev, tr_value v) {
+    if (v.kind == VALUE_VIEW) return tr_element_viewed(ev, &v);
     if (v.kind != VALUE_CHANGING) return v;
     tr_value now = v.tuple.items[0];
     if (now.kind == VALUE_MATRIX) {

@@ -28,6 +28,7 @@ typedef enum {
     VALUE_NDRANGE,      /* tuple: begin and end for each axis */
     VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
     VALUE_CHANGING,     /* tuple: the present number or matrix; see hidden_arguments.c */
+    VALUE_VIEW,         /* tuple: a field, and the indices of the element that Python has kept */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` with no decorator, in a module's text. */
     VALUE_RUNTIME,        /* node */
@@ -36,6 +37,10 @@ typedef enum {
     VALUE_ELEMENT,        /* element */
     VALUE_CHOICE,         /* choice: a component with a run-time index */
     VALUE_RANGE,          /* tuple: begin, end, step */
+    VALUE_SUPER,          /* tuple: a class, and a struct */
+    VALUE_SETTER,         /* tuple: an object, a name, and its setter or None; only a target */
+    VALUE_ITEM_SETTER,    /* tuple: an object, a key, and its __setitem__; only a target */
+    VALUE_UNCHOOSABLE,    /* text: what a run-time index would have to choose between */
     VALUE_FORMAT,         /* tuple: a string, then a value and its format, and so on */
 } tr_value_kind;
 
@@ -72,6 +77,8 @@ typedef struct tr_value {
             int count;
             bool is_list;
             bool in_array;               /* A matrix that is a whole element, not yet read. */
+            bool is_complex;             /* A complex number, or the type of one. */
+            bool is_keywords;            /* The struct that `**kwargs` collects. */
             const char *const *names;    /* Of a struct's members. */
             const struct tr_value *type; /* Of a struct, if it has one. */
         } tuple;
@@ -102,6 +109,7 @@ typedef struct {
     int first_line;
     const char *class_name; /* For private names, if it is a method. */
     const struct tr_ast *def;
+    int is_plain; /* It has no decorator. */
     void *at_def; /* If not NULL, a handle that sees the globals as they were at the `def`. */
 } tr_function_text;
 
@@ -122,11 +130,6 @@ struct tr_host {
     tr_answer (*declared)(tr_host *host, void *function, const char *name, bool annotation,
                           tr_value *out);
     tr_answer (*attribute)(tr_host *host, const tr_value *object, const char *name, tr_value *out);
-
-    /* A struct's method, property or class attribute, by the struct's type. None stands for the
-     * struct itself, as the first argument of a method or a property. */
-    tr_answer (*struct_attribute)(tr_host *host, const tr_value *type, const char *name,
-                                  tr_value *out);
     tr_answer (*item)(tr_host *host, const tr_value *object, const tr_value *key, tr_value *out);
 
     /* `names[i]` is NULL for an argument given by position. Gives TR_ABSENT if the callee reaches
@@ -134,11 +137,13 @@ struct tr_host {
     tr_answer (*call)(tr_host *host, const tr_value *callee, const tr_value *args,
                       const char *const *names, int count, tr_value *out);
 
-    /* The func or the method that can be inlined in place of a Python callable. */
-    tr_answer (*as_func)(tr_host *host, const tr_value *callee, tr_value *out);
+    /* A question about Python's classes, callables or tables, by the name of the method of
+     * treadle._host.Host that answers it. */
+    tr_answer (*ask)(tr_host *host, const char *question, const tr_value *values, int count,
+                     tr_value *out);
 
     /* `name` is one from Python's operator module, or "len"; for a changing value, it is that of
-     * one of our operators. `right` may be NULL. */
+     * one of our operators. `right` may be NULL. Like `item`, it gives TR_ABSENT as `call` does. */
     tr_answer (*operate)(tr_host *host, const char *name, const tr_value *left,
                          const tr_value *right, tr_value *out);
 

@@ -58,6 +58,8 @@ static tr_value annotation_of(tr_evaluator *ev, const tr_declaration *kernel, co
 
 static void read_param(tr_evaluator *ev, tr_declaration *kernel, const tr_ast *ast) {
     ev->b.at = &ast->at;
+    if (ast->takes != TAKES_EITHER)
+        TR_REFUSE(ev, "'*', '**' and '/' are not supported among a kernel's parameters");
     if (tr_child(ast, 1)) TR_REFUSE(ev, "a kernel's parameter cannot have a default value");
     tr_value v = annotation_of(ev, kernel, ast);
     if (v.kind == VALUE_ARRAY_TYPE) {

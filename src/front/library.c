@@ -15,9 +15,13 @@ static const unsigned char decompose_text[] = {
 #include "prelude/decompose.py.inc"
 };
 
-enum { MATRIX, SHADING, DECOMPOSE };
+static const unsigned char complex_text[] = {
+#include "prelude/complex.py.inc"
+};
+
+enum { MATRIX, SHADING, DECOMPOSE, COMPLEX };
 static const unsigned char *const texts[TR_LIBRARY_FILES] = {matrix_text, shading_text,
-                                                             decompose_text};
+                                                             decompose_text, complex_text};
 
 /* A name that ends in a dot stands for all the names in the file. */
 static const struct {
@@ -25,10 +29,17 @@ static const struct {
     int file;
     const char *own_name; /* If the file calls it something else. */
 } homes[] = {
-    {"ti.Matrix.", MATRIX},          {"ti.Vector.", MATRIX},    {"ti.math.", SHADING},
-    {"ti.svd", DECOMPOSE},           {"ti.sym_eig", DECOMPOSE}, {"ti.polar_decompose", DECOMPOSE},
-    {"ti.eig", DECOMPOSE},           {"ti.solve", DECOMPOSE},   {"ti.zero", MATRIX, "_zero_like"},
+    {"ti.Matrix.", MATRIX},
+    {"ti.Vector.", MATRIX},
+    {"ti.math.", SHADING},
+    {"ti.svd", DECOMPOSE},
+    {"ti.sym_eig", DECOMPOSE},
+    {"ti.polar_decompose", DECOMPOSE},
+    {"ti.eig", DECOMPOSE},
+    {"ti.solve", MATRIX, "_solve"},
+    {"ti.zero", MATRIX, "_zero_like"},
     {"ti.one", MATRIX, "_one_like"},
+    {"complex.", COMPLEX},
 };
 
 static tr_file_host *file_at(tr_evaluator *ev, int index) {

@@ -2,7 +2,7 @@
  * two agree if the function made that list itself, and nothing else holds it. */
 #include "front/evaluate.h"
 
-enum { ITEMS_PER_STEP = 64, MAX_DEPTH = 100 };
+enum { MAX_DEPTH = 100 };
 
 static bool is_list(const tr_value *v) { return v->kind == VALUE_TUPLE && v->tuple.is_list; }
 
@@ -31,7 +31,7 @@ void tr_own_new_lists(tr_evaluator *ev, const tr_ast *target, const tr_ast *valu
 static bool holds(tr_evaluator *ev, const tr_value *v, const tr_value *items, int depth) {
     if (v->kind != VALUE_TUPLE && v->kind != VALUE_STRUCT) return false;
     if ((is_list(v) && v->tuple.items == items) || depth > MAX_DEPTH) return true;
-    tr_take_steps(ev, 1 + v->tuple.count / ITEMS_PER_STEP);
+    tr_take_steps(ev, 1 + v->tuple.count / TR_ITEMS_PER_STEP);
     for (int i = 0; i < v->tuple.count; i++)
         if (holds(ev, &v->tuple.items[i], items, depth + 1)) return true;
     return false;
@@ -42,7 +42,7 @@ void tr_need_sole_list(tr_evaluator *ev, const tr_ast *target, const tr_value *p
     const tr_local *local = tr_find_name(&ev->frame->locals, target->text);
     if (!local && !ev->frame->called_at) return; /* module.c follows the globals. */
     bool is_shared = !local || !local->own_items || local->own_items != place->tuple.items;
-    tr_take_steps(ev, ev->frame->scope.count / ITEMS_PER_STEP);
+    tr_take_steps(ev, ev->frame->scope.count / TR_ITEMS_PER_STEP);
     for (int i = 0; !is_shared && i < ev->frame->scope.count; i++) {
         const tr_local *other = ev->frame->scope.items[i];
         is_shared = other != local && holds(ev, &other->value, place->tuple.items, 0);

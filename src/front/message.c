@@ -78,6 +78,13 @@ static void add_struct(message *m, tr_value v, const char *format) {
     tr_write(&m->text, "}");
 }
 
+static void add_complex(message *m, tr_value v, const char *format) {
+    tr_write(&m->text, "(");
+    add_value(m, v.tuple.items[0], *format ? format : "g");
+    add_value(m, v.tuple.items[1], tr_format(m->ev->cx, "+%s", *format ? format : "g"));
+    tr_write(&m->text, "j)");
+}
+
 static const char *text_of(tr_evaluator *ev, const tr_value *v) {
     if (v->kind == VALUE_STRING) return v->text;
     if (v->kind == VALUE_TYPE) return tr_type_name(v->type);
@@ -99,6 +106,8 @@ static void add_value(message *m, tr_value v, const char *format) {
         v = tr_rows_of(ev, v);
         v.tuple.is_list = true;
         add_tuple(m, v, format);
+    } else if (tr_is_complex(&v)) {
+        add_complex(m, v, format);
     } else if (v.kind == VALUE_STRUCT) {
         add_struct(m, v, format);
     } else if (v.kind == VALUE_FORMAT) {

@@ -20,6 +20,12 @@ tr_op tr_binary_op(tr_evaluator *ev, const char *symbol) {
     TR_REFUSE(ev, "'%s' is not an operator on numbers", symbol);
 }
 
+const char *tr_operator_of(tr_op op) { return host_operators[op]; }
+
+const char *tr_operator_name(tr_evaluator *ev, const char *symbol) {
+    return *symbol == '@' ? "matmul" : host_operators[tr_binary_op(ev, symbol)];
+}
+
 tr_node *tr_untyped_op(tr_evaluator *ev, tr_op op, tr_type type, tr_node *const *in) {
     tr_node *n = tr_add(&ev->b, TR_OP, type, tr_ops[op].arity, in);
     n->op = op;
@@ -43,10 +49,13 @@ static bool fold_numbers(tr_evaluator *ev, tr_op op, const tr_value *x, const tr
 
 /* ---- Other compile-time values ---- */
 
-static bool host_operates(tr_evaluator *ev, const char *name, const tr_value *left,
-                          const tr_value *right, tr_value *out) {
-    return name && ev->host->operate && tr_is_static(ev, left) &&
-           (!right || tr_is_static(ev, right)) &&
+static bool suits_host(tr_evaluator *ev, const tr_value *v) {
+    return !v || (tr_is_static(ev, v) && (v->kind != VALUE_STRUCT || tr_is_complex(v)));
+}
+
+bool tr_host_operates(tr_evaluator *ev, const char *name, const tr_value *left,
+                      const tr_value *right, tr_value *out) {
+    return name && ev->host->operate && suits_host(ev, left) && suits_host(ev, right) &&
            tr_answered(ev, ev->host->operate(ev->host, name, left, right, out));
 }
 
@@ -107,7 +116,9 @@ static bool apply_to_sequence(tr_evaluator *ev, tr_op op, tr_value x, tr_value y
         *out = joined(ev, x, y, 1);
     else if (op == TR_MUL && x.kind == VALUE_TUPLE && tr_is_whole(&y))
         *out = joined(ev, x, tr_tuple_value(VALUE_TUPLE, NULL, 0), y.number.integer);
-    else if (op == TR_MUL && y.kind == VALUE_TUPLE && tr_is_whole(&x))
+    else if (op == TR_MUL && x.kind == VALUE_TUPLE && y.kind == VALUE_RUNTIME)
+        return (y = tr_settled(ev, y)).kind == VALUE_NUMBER && apply_to_sequence(ev, op, x, y, out);
+    else if (op == TR_MUL && y.kind == VALUE_TUPLE && tr_is_scalar(&x))
         return apply_to_sequence(ev, op, y, x, out);
     else
         return false;
@@ -130,13 +141,49 @@ static bool apply_at_compile_time(tr_evaluator *ev, tr_op op, const tr_value *op
         *out = tr_bool_value(are_equal(ev, *x, *y) == (op == TR_EQ));
         return true;
     }
-    if (host_operates(ev, host_operators[op], x, x == y ? NULL : y, out)) return true;
+    if (tr_host_operates(ev, host_operators[op], x, x == y ? NULL : y, out)) return true;
     if (numbers && host_operators[op]) TR_REFUSE(ev, "this integer is too large");
     return false;
 }
 
+static tr_value all_equal(tr_evaluator *ev, tr_value x, tr_value y) {
+    tr_value same = tr_apply2(ev, TR_EQ, x, y);
+    return same.kind == VALUE_MATRIX ? tr_call_library(ev, "ti.Matrix.all", &same, 1) : same;
+}
+
+/* Python itself runs the operator of a captured object on constants, unless that reaches a field. */
+static bool apply_by_method(tr_evaluator *ev, const char *name, const tr_value *x,
+                            const tr_value *y, tr_value *out) {
+    if (!tr_may_have_methods(x) && !(y && tr_may_have_methods(y))) return false;
+    bool has_matrix = x->kind == VALUE_MATRIX || (y && y->kind == VALUE_MATRIX);
+    bool has_object = x->kind == VALUE_OBJECT || (y && y->kind == VALUE_OBJECT);
+    if (x->kind == VALUE_STRING || x->kind == VALUE_TUPLE) return false;
+    return (has_object && !has_matrix && tr_host_operates(ev, name, x, y, out)) ||
+           tr_operate_by_method(ev, name, x, y, out);
+}
+
+static bool apply_to_named_tuples(tr_evaluator *ev, tr_op op, tr_value x, tr_value y,
+                                  tr_value *out) {
+    if (!tr_is_named_tuple(&x) && !tr_is_named_tuple(&y)) return false;
+    if (tr_is_named_tuple(&x) || x.kind == VALUE_OBJECT) x = tr_items(ev, x);
+    if (tr_is_named_tuple(&y) || y.kind == VALUE_OBJECT) y = tr_items(ev, y);
+    if ((op != TR_EQ && op != TR_NE) || x.kind != y.kind) {
+        *out = tr_apply2(ev, op, x, y);
+        return true;
+    }
+    *out = tr_bool_value(x.tuple.count == y.tuple.count && x.tuple.is_list == y.tuple.is_list);
+    for (int i = 0; i < TR_MIN(x.tuple.count, y.tuple.count); i++)
+        *out = tr_apply2(ev, TR_AND, *out, all_equal(ev, x.tuple.items[i], y.tuple.items[i]));
+    *out = tr_apply2(ev, op, *out, tr_bool_value(true));
+    return true;
+}
+
 tr_value tr_apply(tr_evaluator *ev, tr_op op, const tr_value *operands) {
     tr_value result;
+    const tr_value *right = tr_ops[op].arity == 2 ? operands + 1 : NULL;
+    if (apply_by_method(ev, host_operators[op], operands, right, &result)) return result;
+    if (right && apply_to_named_tuples(ev, op, *operands, *right, &result)) return result;
+    if (tr_apply_to_complex(ev, op, operands, &result)) return result;
     if (tr_apply_to_components(ev, op, operands, &result)) return result;
     if (tr_apply_to_changing(ev, op, operands, &result)) return result;
     if (op != TR_SELECT && apply_at_compile_time(ev, op, operands, &result)) return result;
@@ -157,7 +204,9 @@ tr_value tr_apply_symbol(tr_evaluator *ev, const char *symbol, tr_value left, tr
     if (*symbol != '@') return tr_apply2(ev, tr_binary_op(ev, symbol), left, right);
     tr_value factors[] = {left, right}, product;
     bool objects = left.kind == VALUE_OBJECT && right.kind == VALUE_OBJECT;
-    if (objects && host_operates(ev, "matmul", &left, &right, &product)) return product;
+    if ((objects && tr_host_operates(ev, "matmul", &left, &right, &product)) ||
+        tr_operate_by_method(ev, "matmul", &left, &right, &product))
+        return product;
     for (int i = 0; i < 2; i++) {
         if (!tr_is_sequence(&factors[i]))
             TR_REFUSE(ev, "'@' takes vectors and matrices, not %s", tr_describe(ev, &factors[i]));
@@ -167,7 +216,7 @@ tr_value tr_apply_symbol(tr_evaluator *ev, const char *symbol, tr_value left, tr
 }
 
 bool tr_truth(tr_evaluator *ev, tr_value v) {
-    tr_value truth;
+    v = tr_truth_by_method(ev, v);
     switch (v.kind) {
     case VALUE_NONE: return false;
     case VALUE_NUMBER: return tr_real_of(&v) != 0;
@@ -180,7 +229,7 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
     case VALUE_FIELD: tr_refuse_number(ev, &v);
     case VALUE_MATRIX:
         TR_REFUSE(ev, "%s is neither true nor false; use any() or all()", tr_describe(ev, &v));
-    case VALUE_OBJECT: return host_operates(ev, "truth", &v, NULL, &truth) && tr_truth(ev, truth);
+    case VALUE_OBJECT: TR_REFUSE(ev, "the truth of %s cannot be compiled", tr_describe(ev, &v));
     default:
         if (!tr_is_static(ev, &v)) TR_REFUSE(ev, "this condition must be known at compile time");
         return true;
@@ -189,16 +238,17 @@ bool tr_truth(tr_evaluator *ev, tr_value v) {
 
 static tr_value contains(tr_evaluator *ev, tr_value container, tr_value item) {
     tr_value found = tr_bool_value(false);
-    if (container.kind == VALUE_STRUCT)
+    if (container.kind == VALUE_STRUCT &&
+        tr_call_special(ev, container, "__contains__", &item, &found))
+        return found;
+    if (container.kind == VALUE_STRUCT && !tr_object_of(&container))
         return tr_bool_value(tr_member_index(&container, tr_key_name(ev, item)) >= 0);
     bool hosts = container.kind == VALUE_OBJECT || container.kind == VALUE_STRING;
-    if (hosts && host_operates(ev, "contains", &container, &item, &found)) return found;
+    if (hosts && tr_host_operates(ev, "contains", &container, &item, &found)) return found;
+    if (hosts && tr_call_special(ev, container, "__contains__", &item, &found)) return found;
     tr_value items = tr_items(ev, container);
-    for (int i = 0; i < items.tuple.count; i++) {
-        tr_value same = tr_apply2(ev, TR_EQ, item, items.tuple.items[i]);
-        if (same.kind == VALUE_MATRIX) same = tr_call_library(ev, "ti.Matrix.all", &same, 1);
-        found = tr_apply2(ev, TR_OR, found, same);
-    }
+    for (int i = 0; i < items.tuple.count; i++)
+        found = tr_apply2(ev, TR_OR, found, all_equal(ev, item, items.tuple.items[i]));
     return found;
 }
 
@@ -207,7 +257,8 @@ static bool are_identical(tr_evaluator *ev, tr_value x, tr_value y) {
     if (!tr_is_static(ev, &x) || !tr_is_static(ev, &y))
         TR_REFUSE(ev, "'is' cannot compare run-time values; use '=='");
     tr_value same;
-    if (x.kind == VALUE_OBJECT && y.kind == VALUE_OBJECT && host_operates(ev, "is_", &x, &y, &same))
+    if (x.kind == VALUE_OBJECT && y.kind == VALUE_OBJECT &&
+        tr_host_operates(ev, "is_", &x, &y, &same))
         return tr_truth(ev, same);
     if (x.kind != VALUE_NUMBER || y.kind != VALUE_NUMBER) return are_equal(ev, x, y);
     return x.number.kind == y.number.kind && tr_truth(ev, tr_apply2(ev, TR_EQ, x, y));
@@ -217,5 +268,5 @@ tr_value tr_compare(tr_evaluator *ev, const char *symbol, tr_value left, tr_valu
     bool negated = strstr(symbol, "not") != NULL;
     if (strstr(symbol, "is")) return tr_bool_value(are_identical(ev, left, right) != negated);
     if (!strstr(symbol, "in")) return tr_apply2(ev, tr_binary_op(ev, symbol), left, right);
-    return tr_apply2(ev, TR_NE, contains(ev, right, left), tr_bool_value(negated));
+    return tr_apply2(ev, negated ? TR_EQ : TR_NE, contains(ev, right, left), tr_bool_value(false));
 }

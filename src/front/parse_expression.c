@@ -174,10 +174,9 @@ static tr_ast *parse_atom(tr_parser *p) {
     tr_unexpected(p, "an expression");
 }
 
-/* argument: name "=" expression | item | comprehension */
+/* argument: name "=" expression | "**" expression | item | comprehension */
 static tr_ast *parse_argument(tr_parser *p) {
-    if (tr_token_is(p->token, "**"))
-        tr_fail(p->cx, &p->token->at, "'**' arguments are not supported in a kernel");
+    if (tr_token_is(p->token, "**")) return prefixed(p, AST_STARRED, tr_parse_expression);
     if (p->token->kind != TOKEN_NAME || !tr_token_is(p->token + 1, "="))
         return rest_of_comprehension(p, parse_item(p));
     tr_ast *keyword = tr_new_ast(p, AST_KEYWORD, p->token->at, p->token->text);

@@ -32,15 +32,15 @@ tr_ast *tr_parse_number(tr_parser *p) {
     char *text = tr_alloc(p->cx, strlen(token->text) + 1), *out = text;
     for (const char *c = token->text; *c; c++)
         if (*c != '_') *out++ = (char)tolower((unsigned char)*c);
-    if (out[-1] == 'j') tr_fail(p->cx, &token->at, "complex numbers are not supported in a kernel");
+    bool is_imaginary = out[-1] == 'j';
 
     int base = text[1] == 'x' ? 16 : text[1] == 'o' ? 8 : text[1] == 'b' ? 2 : 10;
     tr_literal literal = {.kind = TR_INT_LITERAL};
-    if (base == 10 && strpbrk(text, ".e"))
+    if (base == 10 && strpbrk(text, ".ej"))
         literal = (tr_literal){.real = read_float(p, text), .kind = TR_FLOAT_LITERAL};
     else
         literal.integer = read_integer(p, token, text + (base == 10 ? 0 : 2), base);
-    tr_ast *ast = tr_new_ast(p, AST_NUMBER, token->at, NULL);
+    tr_ast *ast = tr_new_ast(p, AST_NUMBER, token->at, is_imaginary ? "j" : NULL);
     ast->literal = tr_copy(p->cx, &literal, sizeof literal);
     return ast;
 }

@@ -121,10 +121,12 @@ tr_ast *tr_parse_statement(tr_parser *p) {
     return parse_line(p);
 }
 
-/* parameter: name [":" expression] ["=" expression] */
-static tr_ast *parse_parameter(tr_parser *p, const tr_ast *def) {
-    if (tr_token_is(p->token, "*") || tr_token_is(p->token, "**") || tr_token_is(p->token, "/"))
-        tr_fail(p->cx, &p->token->at, "'%s' is not supported among the parameters", p->token->text);
+/* parameter: ["*" | "**"] name [":" expression] ["=" expression] */
+static tr_ast *parse_parameter(tr_parser *p, const tr_ast *def, bool is_after_star) {
+    int takes = tr_accept(p, "**")  ? TAKES_OTHER_KEYWORDS
+                : tr_accept(p, "*") ? TAKES_OTHER_POSITIONS
+                : is_after_star     ? TAKES_KEYWORD
+                                    : TAKES_EITHER;
     if (tr_parameter_count(def) == TR_MAX_PARAMS)
         tr_fail(p->cx, &p->token->at, "there are more parameters than the limit of %d",
                 TR_MAX_PARAMS);
@@ -133,9 +135,27 @@ static tr_ast *parse_parameter(tr_parser *p, const tr_ast *def) {
         if (strcmp(tr_parameter(def, i)->text, name->text) == 0)
             tr_fail(p->cx, &name->at, "there are two parameters named '%s'", name->text);
     tr_ast *parameter = tr_new_ast(p, AST_PARAMETER, name->at, name->text);
+    parameter->takes = takes;
     tr_adopt(p, parameter, tr_accept(p, ":") ? tr_parse_expression(p) : NULL);
     tr_adopt(p, parameter, tr_accept(p, "=") ? tr_parse_expression(p) : NULL);
     return tr_finish(p, parameter);
+}
+
+/* parameters: (parameter | "/" | "*"), ... */
+static void parse_parameters(tr_parser *p, tr_ast *def) {
+    for (bool is_after_star = false; !tr_token_is(p->token, ")");) {
+        bool is_star = tr_token_is(p->token, "*");
+        if (tr_accept(p, "/")) {
+            for (int i = 0; i < tr_parameter_count(def); i++)
+                def->children.items[2 + i]->takes = TAKES_POSITION;
+        } else if (is_star && tr_token_is(p->token + 1, ",")) {
+            p->token++;
+        } else {
+            tr_adopt(p, def, parse_parameter(p, def, is_after_star));
+        }
+        is_after_star |= is_star;
+        if (!tr_accept(p, ",")) break;
+    }
 }
 
 /* def: ("@" ... NEWLINE)* "def" name "(" parameters ")" ["->" expression] suite */
@@ -149,10 +169,7 @@ const tr_ast *tr_parse_def(tr_parser *p) {
     tr_adopt(p, def, NULL);
     tr_adopt(p, def, NULL);
     tr_expect(p, "(");
-    while (!tr_token_is(p->token, ")")) {
-        tr_adopt(p, def, parse_parameter(p, def));
-        if (!tr_accept(p, ",")) break;
-    }
+    parse_parameters(p, def);
     tr_expect(p, ")");
     if (tr_accept(p, "->")) def->children.items[1] = tr_parse_expression(p);
     def->children.items[0] = parse_suite(p);

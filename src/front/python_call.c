@@ -6,7 +6,7 @@
 static const tr_value *first_at_run_time(tr_evaluator *ev, const tr_arguments *args) {
     for (int i = 0; i < args->values.count; i++) {
         const tr_value *v = &args->values.items[i];
-        if (!tr_is_static(ev, v) || v->kind == VALUE_ARRAY) return v;
+        if (!tr_is_static(ev, v) || v->kind == VALUE_ARRAY || tr_exists_only_in_kernel(v)) return v;
     }
     return NULL;
 }
@@ -39,7 +39,7 @@ tr_value tr_call_host(tr_evaluator *ev, tr_value callee, const tr_arguments *arg
 
 /* A changing number does not count, so that a call means the same once a constant is hidden. */
 static bool has_run_time_part(tr_evaluator *ev, const tr_value *v) {
-    if (v->kind == VALUE_ARRAY) return true;
+    if (v->kind == VALUE_ARRAY || tr_exists_only_in_kernel(v)) return true;
     if (!tr_has_items(v)) return !tr_is_static(ev, v) && tr_present(*v).kind != VALUE_NUMBER;
     tr_go_deeper(ev, v);
     bool found = false;
@@ -60,29 +60,36 @@ static void parse(void *state) {
 }
 
 /* The function may lie in a library, whose reader needs to be shown the call too. */
-static void parse_or_point_here(tr_evaluator *ev, void *function) {
+void tr_parse_or_point_here(tr_evaluator *ev, void *function) {
     if (tr_attempt(ev->cx, ev->cx->error, parse, &(parsing){ev, function})) return;
     if (ev->cx->error->status == TR_COMPILE_ERROR)
         tr_add_note(ev->cx->error, ev->b.at, "this call needs it to be compiled as a func");
     tr_bail(ev->cx);
 }
 
-static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *given) {
-    tr_value func = callee;
-    func.kind = VALUE_FUNC;
-    if (callee.kind == VALUE_OBJECT &&
-        !tr_answered(ev, ev->host->as_func(ev->host, &callee, &func))) {
-        tr_need_static_arguments(ev, given);
+/* What has no text may yet run in the host, if its arguments turn out to be constants. */
+static tr_value call_settled(tr_evaluator *ev, tr_value callee, const tr_arguments *given) {
+    tr_arguments args = {.callee = given->callee};
+    for (int i = 0; i < given->values.count; i++)
+        tr_add_argument(ev, &args, given->names.items[i], tr_settled(ev, given->values.items[i]));
+    tr_value result;
+    if (!runs_in_host(ev, callee, &args, &result))
         TR_REFUSE(ev,
                   "%s reaches a field or a func, and cannot be compiled; write it as a @ti.func",
                   tr_describe(ev, &callee));
-    }
-    tr_arguments args = {.callee = given->callee};
-    parse_or_point_here(ev, func.kind == VALUE_METHOD ? func.tuple.items[0].handle : func.handle);
-    if (func.kind == VALUE_METHOD) func = tr_unbind(ev, func, &args);
-    for (int i = 0; i < given->values.count; i++)
-        tr_add_argument(ev, &args, given->names.items[i], given->values.items[i]);
-    return tr_inline(ev, &func, &args, true);
+    return tr_hide(ev, result);
+}
+
+static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *args) {
+    tr_value func = callee, made;
+    func.kind = VALUE_FUNC;
+    if (callee.kind == VALUE_OBJECT && tr_make_object(ev, &callee, args, &made)) return made;
+    if (callee.kind == VALUE_OBJECT && !tr_ask(ev, "as_func", &callee, 1, &func))
+        return call_settled(ev, callee, args);
+    bool is_method = func.kind == VALUE_METHOD;
+    tr_parse_or_point_here(ev, is_method ? func.tuple.items[0].handle : func.handle);
+    if (is_method) return tr_call_method(ev, func, args);
+    return tr_inline(ev, &func, args, callee.kind == VALUE_PLAIN_FUNCTION);
 }
 
 tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *args) {

@@ -19,7 +19,7 @@ static tr_value value_of(tr_evaluator *ev, const tr_local *local) {
                   "'%s' is a compile-time value, but a run-time 'break' or 'continue' decides "
                   "which one it has here",
                   local->name);
-    return local->value;
+    return tr_up_to_date(local->value);
 }
 
 static _Noreturn void refuse_unknown_name(tr_evaluator *ev, const char *name) {
@@ -96,11 +96,16 @@ static tr_value variables_like(tr_evaluator *ev, tr_builder *b, const char *name
     if (!tr_is_compound(&v)) return v;
     tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
     tr_take_steps(ev, v.tuple.count);
+    int first_variable = ev->ir->node_count;
+    if (tr_is_complex(&v) && !type) v.tuple.type = NULL; /* Like a scalar, it may widen. */
     for (int i = 0; i < v.tuple.count; i++) {
-        if (v.kind == VALUE_STRUCT) type = v.tuple.type ? &v.tuple.type->tuple.items[i] : NULL;
+        if (v.kind == VALUE_STRUCT)
+            type = v.tuple.type && !tr_object_of(&v) ? &v.tuple.type->tuple.items[i] : NULL;
         items[i] = variables_like(ev, b, name, v.tuple.items[i], role, type);
-        if (v.kind == VALUE_MATRIX) items[i].node->var.typed_with = items[0].node;
+        if (v.kind == VALUE_MATRIX || tr_is_complex(&v))
+            items[i].node->var.typed_with = items[0].node;
     }
+    if (tr_object_of(&v)) v.tuple.type = tr_new_copy(ev, &v, first_variable, role);
     v.tuple.items = items;
     v.handle = NULL;
     return v;
@@ -121,9 +126,14 @@ tr_value tr_store_typed(tr_evaluator *ev, const char *name, const tr_value *type
     return place;
 }
 
-tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like) {
+tr_value tr_variables_before(tr_evaluator *ev, tr_node *structure, const char *name, tr_value like,
+                             tr_role role) {
     tr_builder b = tr_before(ev->ir, structure);
-    return variables_like(ev, &b, "value", like, TR_MEETING, NULL);
+    return variables_like(ev, &b, name, like, role, NULL);
+}
+
+tr_value tr_meeting_place(tr_evaluator *ev, tr_node *structure, tr_value like) {
+    return tr_variables_before(ev, structure, "value", like, TR_MEETING);
 }
 
 static tr_value unpacked(tr_evaluator *ev, tr_value v, int count) {
@@ -134,8 +144,14 @@ static tr_value unpacked(tr_evaluator *ev, tr_value v, int count) {
     return items;
 }
 
+static void note_write(tr_evaluator *ev, const tr_node *var) {
+    tr_need_unsettled(ev, var);
+    tr_note_use(ev, var, true);
+}
+
 void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
     if (place.kind == VALUE_VARIABLE) {
+        note_write(ev, place.node);
         tr_set(&ev->b, place.node, tr_scalar_node(ev, v));
     } else if (place.kind == VALUE_ELEMENT) {
         tr_node *value = tr_scalar_node(ev, v);
@@ -146,6 +162,10 @@ void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
         v = tr_broadcast(ev, place.shape, v);
         for (int i = 0; i < place.tuple.count; i++)
             tr_store(ev, place.tuple.items[i], v.tuple.items[i]);
+    } else if (place.kind == VALUE_SETTER || place.kind == VALUE_ITEM_SETTER) {
+        tr_store_through(ev, place, v);
+    } else if (tr_object_of(&place)) {
+        tr_store_object(ev, place, v);
     } else if (place.kind == VALUE_STRUCT) {
         for (int i = 0; i < place.tuple.count; i++)
             tr_store(ev, place.tuple.items[i], tr_member_like(ev, &place, i, v));
@@ -153,6 +173,8 @@ void tr_store(tr_evaluator *ev, tr_value place, tr_value v) {
         tr_value items = unpacked(ev, v, place.tuple.count);
         for (int i = 0; i < place.tuple.count; i++)
             tr_store(ev, place.tuple.items[i], items.tuple.items[i]);
+    } else if (place.kind == VALUE_UNCHOOSABLE) {
+        return; /* Reading it is an error. */
     } else if (tr_is_scalar(&place) || !tr_is_static(ev, &place) || !tr_is_static(ev, &v) ||
                !tr_truth(ev, tr_compare(ev, "is", place, v))) {
         TR_REFUSE(ev, "cannot assign to %s; only local variables and array elements can change",
@@ -168,13 +190,24 @@ static tr_value update_components(tr_evaluator *ev, tr_op op, tr_value place, tr
     return tr_matrix_value(place.shape, old);
 }
 
+static tr_value update_complex(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+    if (op != TR_ADD && op != TR_SUB)
+        TR_REFUSE(ev, "only a sum or a difference of complex numbers can be atomic");
+    tr_value old[2];
+    for (int i = 0; i < 2; i++)
+        old[i] = tr_update(ev, op, place.tuple.items[i], tr_member_like(ev, &place, i, v));
+    return tr_complex_value(ev, old[0], old[1]);
+}
+
 tr_value tr_update(tr_evaluator *ev, tr_op op, tr_value place, tr_value v) {
+    if (tr_is_complex(&place)) return update_complex(ev, op, place, v);
     if (place.kind == VALUE_MATRIX) return update_components(ev, op, place, v);
     if (place.kind == VALUE_CHOICE) return tr_update_choice(ev, op, place, v);
     tr_node *value = tr_scalar_node(ev, v), *n;
     if (place.kind == VALUE_ELEMENT) {
         n = tr_access_at(&ev->b, TR_ATOMIC, place.element.buffer, place.element.indices, value);
     } else if (place.kind == VALUE_VARIABLE) {
+        note_write(ev, place.node);
         n = TR_ADD_NODE(&ev->b, TR_UPDATE, TR_VOID, value);
         n->target = place.node;
     } else {
@@ -199,17 +232,34 @@ void tr_need_variable(tr_evaluator *ev, const char *name) {
         TR_REFUSE(ev, "'%s' belongs to Python, so a kernel cannot change it; use an array", name);
 }
 
+/* As in `other = Dual(other, 0)`, for which the name's variables cannot serve. */
+static bool takes_another_form(const tr_evaluator *ev, const tr_local *local, const tr_value *v) {
+    const tr_value *old = &local->value;
+    if (v->kind != VALUE_STRUCT || local->is_reference || local->runtime_depth != ev->runtime_depth)
+        return false;
+    if (old->kind != VALUE_STRUCT) return true;
+    return tr_object_of(old) &&
+           (!tr_object_of(v) || v->tuple.type->handle != old->tuple.type->handle);
+}
+
+/* An object that Python made from constants stays in Python, unless the kernel may change it. */
+static tr_value for_new_name(tr_evaluator *ev, const char *name, tr_value v) {
+    if (v.kind != VALUE_OBJECT) return v;
+    tr_name_uses uses = tr_uses_of(ev, name);
+    return tr_as_object(ev, v, uses.bindings < 2 && !uses.changes_parts);
+}
+
 static void assign_name(tr_evaluator *ev, const char *name, tr_value v, bool is_static) {
     tr_local *local = visible_local(ev, name);
     is_static |= ev->frame->all_static;
     if (!ev->frame->all_static) refuse_if_fixed(ev, local);
-    if (local && !tr_is_static(ev, &local->value)) {
+    if (local && !tr_is_static(ev, &local->value) && !takes_another_form(ev, local, &v)) {
         tr_store(ev, value_of(ev, local), v);
         return;
     }
     if (local && (local->runtime_depth != ev->runtime_depth || (!is_static && tr_is_scalar(&v))))
         TR_REFUSE(ev, "'%s' is a compile-time value, so it cannot change at run time", name);
-    if (!is_static) v = tr_store_anew(ev, name, v, TR_LOCAL);
+    if (!is_static) v = tr_store_anew(ev, name, for_new_name(ev, name, v), TR_LOCAL);
     if (!local) {
         tr_bind(ev, name, v);
         return;
@@ -227,7 +277,7 @@ void tr_assign(tr_evaluator *ev, const tr_ast *target, tr_value v, bool is_stati
         for (int i = 0; i < target->children.count; i++)
             tr_assign(ev, tr_child(target, i), items.tuple.items[i], is_static);
     } else {
-        tr_store(ev, tr_eval_place(ev, target), v);
+        tr_store(ev, tr_eval_target(ev, target), v);
     }
     ev->b.at = outer;
 }

@@ -20,6 +20,7 @@ tr_block *tr_enter(tr_evaluator *ev, tr_block *block) {
 }
 
 void tr_leave(tr_evaluator *ev, tr_block *outer) {
+    tr_end_objects(ev);
     ev->b.block = outer;
     ev->runtime_depth--;
 }
@@ -57,6 +58,12 @@ void tr_jump(tr_evaluator *ev, tr_node *label, const char *word) {
     label->uses++;
 }
 
+bool tr_is_sure_to_run(const tr_evaluator *ev, const tr_node *label) {
+    for (const tr_node *n = ev->b.block->owner; n->kind == TR_BLOCK && !n->uses; n = tr_parent(n))
+        if (n == label) return true;
+    return false;
+}
+
 tr_flow tr_run_scoped(tr_evaluator *ev, const tr_ast *ast) {
     int scope = ev->frame->scope.count;
     tr_flow flow = ast ? tr_run_statement(ev, ast) : TR_GOES_ON;
@@ -75,7 +82,14 @@ static tr_node *condition_node(tr_evaluator *ev, tr_value v) {
     return tr_converted(ev, TR_BOOL, tr_is_scalar(&v) ? v : tr_bool_value(tr_truth(ev, v)));
 }
 
-/* A constant condition outside ti.static is still a run-time one: Taichi programs write `if True:`
+static bool asks_for_class(const tr_ast *condition) {
+    if (condition->kind == AST_NOT || condition->kind == AST_LOGICAL)
+        return asks_for_class(tr_child(condition, 0));
+    const tr_ast *callee = condition->kind == AST_CALL ? tr_child(condition, 0) : condition;
+    return callee->kind == AST_NAME && strcmp(callee->text, "isinstance") == 0;
+}
+
+/* In a func, a constant condition outside ti.static is still a run-time one: Taichi programs write `if True:`
  * to keep a loop serial. */
 static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
     const tr_ast *condition = tr_child(ast, 0);
@@ -84,7 +98,12 @@ static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
         bool taken = tr_is_array(&v) || tr_truth(ev, v); /* As opposed to None. */
         return tr_run_scoped(ev, tr_child(ast, taken ? 1 : 2));
     }
-    tr_node *test = condition_node(ev, tr_eval_condition(ev, condition));
+    tr_value v = tr_eval_condition(ev, condition);
+    if ((ev->frame->is_plain || asks_for_class(condition)) && tr_is_static(ev, &v)) {
+        const tr_ast *arm = tr_child(ast, tr_truth(ev, v) ? 1 : 2);
+        return arm ? tr_run_statement(ev, arm) : TR_GOES_ON;
+    }
+    tr_node *test = condition_node(ev, v);
     tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test);
     tr_flow yes = run_arm(ev, &branch->body, tr_child(ast, 1));
     tr_flow no = run_arm(ev, &branch->other, tr_child(ast, 2));
@@ -130,22 +149,6 @@ static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
     tr_bind(ev, name->text, tr_store_typed(ev, name->text, &annotation, v));
 }
 
-static void run_augmented(tr_evaluator *ev, const tr_ast *ast) {
-    const tr_ast *target = tr_child(ast, 0);
-    tr_value place = tr_eval_place(ev, target), v = tr_eval(ev, tr_child(ast, 1));
-    if (ev->frame->all_static) {
-        tr_need_sole_list(ev, target, &place);
-        tr_assign(ev, target, tr_apply_symbol(ev, ast->text, place, v), true);
-        tr_own_new_lists(ev, target, ast);
-        return;
-    }
-    if (target->kind == AST_NAME) tr_need_variable(ev, target->text);
-    if (*ast->text == '@')
-        tr_store(ev, place, tr_apply_symbol(ev, ast->text, tr_read(ev, place), v));
-    else
-        tr_update(ev, tr_binary_op(ev, ast->text), place, v);
-}
-
 static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {
     switch (ast->kind) {
     case AST_SUITE:
@@ -154,7 +157,7 @@ static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {
         break;
     case AST_ASSIGN: run_assign(ev, ast); break;
     case AST_ANNOTATED: run_annotated(ev, ast); break;
-    case AST_AUGMENTED: run_augmented(ev, ast); break;
+    case AST_AUGMENTED: tr_run_augmented(ev, ast); break;
     case AST_ASSERT: run_assert(ev, ast); break;
     case AST_IF: return run_if(ev, ast);
     case AST_WHILE: return tr_run_while(ev, ast);

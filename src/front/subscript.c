@@ -38,18 +38,13 @@ static bool struct_attribute(tr_evaluator *ev, tr_value object, const char *name
     int member = tr_member_index(&object, name);
     if (member >= 0) {
         *out = object.tuple.items[member];
+        tr_need_chosen(ev, out);
         return true;
     }
-    const tr_value *type = object.tuple.type;
-    if (!type || !type->handle ||
-        !tr_answered(ev, ev->host->struct_attribute(ev->host, type, name, out)))
-        return false;
-    tr_value_kind kind = out->kind;
-    if ((kind == VALUE_METHOD || kind == VALUE_PROPERTY) &&
-        out->tuple.items[1].kind == VALUE_NONE) {
-        *out = tr_method_value(ev, out->tuple.items[0], object);
-        out->kind = kind;
-    }
+    if (!object.tuple.is_keywords || strcmp(name, "get") != 0)
+        return tr_class_attribute(ev, object, name, out);
+    tr_find_in_library(ev, "ti.Matrix._keyword_or", out);
+    *out = tr_method_value(ev, *out, object);
     return true;
 }
 
@@ -59,9 +54,17 @@ static bool is_about_layout(const char *name) {
            strcmp(name, "parent") == 0 || strcmp(name, "grad") == 0 || strcmp(name, "dual") == 0;
 }
 
+static bool is_real_number(const tr_value *v) {
+    return tr_is_scalar(v) || v->kind == VALUE_VARIABLE || v->kind == VALUE_ELEMENT ||
+           v->kind == VALUE_CHOICE;
+}
+
 static bool find_attribute(tr_evaluator *ev, tr_value object, const char *name, tr_value *out) {
     if (object.kind == VALUE_MATRIX) return tr_matrix_attribute(ev, object, name, out);
-    if (object.kind == VALUE_STRUCT) return struct_attribute(ev, object, name, out);
+    if (tr_is_complex(&object) || is_real_number(&object))
+        return tr_number_attribute(ev, object, name, out) || ask_host(ev, &object, name, out);
+    if (object.kind == VALUE_STRUCT) return struct_attribute(ev, tr_up_to_date(object), name, out);
+    if (object.kind == VALUE_SUPER) return tr_class_attribute(ev, object, name, out);
     if (tr_is_array(&object) && (object.kind == VALUE_ARRAY || !is_about_layout(name)))
         return tr_array_attribute(ev, object, name, out);
     if (object.kind == VALUE_MATRIX_TYPE && tr_shape_attribute(object.shape, name, out))
@@ -79,6 +82,7 @@ tr_value tr_attribute(tr_evaluator *ev, tr_value object, const char *name) {
 }
 
 static tr_wide static_index(tr_evaluator *ev, tr_value key) {
+    key = tr_settled(ev, key);
     if (!tr_is_whole(&key))
         TR_REFUSE(ev, "a tuple or list needs an integer index known at compile time, not %s",
                   tr_describe(ev, &key));
@@ -109,18 +113,59 @@ tr_value tr_slice(tr_evaluator *ev, tr_value sequence, const tr_ast *slice) {
     return sequence;
 }
 
+static bool host_gives_item(tr_evaluator *ev, tr_value object, tr_value key, tr_value *out) {
+    key = tr_for_host(key);
+    return tr_is_static(ev, &key) && !tr_exists_only_in_kernel(&key) &&
+           tr_answered(ev, ev->host->item(ev->host, &object, &key, out));
+}
+
+static tr_value item_of_sequence(tr_evaluator *ev, tr_value sequence, tr_value key) {
+    if (key.kind == VALUE_RUNTIME) {
+        tr_value chosen = tr_choose_item(ev, sequence, key);
+        if (!tr_lacks_parts(&chosen)) return chosen;
+        key = tr_settled(ev, key);
+        if (key.kind == VALUE_RUNTIME) {
+            tr_need_chosen(ev, &chosen);
+            return chosen;
+        }
+    }
+    if (sequence.kind == VALUE_OBJECT) return tr_item(ev, sequence, key);
+    tr_value items = tr_items(ev, sequence);
+    tr_wide index = static_index(ev, key);
+    if (index < -items.tuple.count || index >= items.tuple.count)
+        TR_REFUSE(ev, "index %.0f is out of range for %s", (double)index,
+                  tr_describe(ev, &sequence));
+    return items.tuple.items[index < 0 ? index + items.tuple.count : index];
+}
+
 static tr_value item_of_object(tr_evaluator *ev, tr_value object, tr_value key) {
     tr_value item;
-    key = tr_for_host(key);
+    if (host_gives_item(ev, object, key, &item) ||
+        tr_call_special(ev, object, "__getitem__", &key, &item))
+        return item;
+    if (key.kind == VALUE_RUNTIME && tr_ask(ev, "is_sequence", &object, 1, &item))
+        return item_of_sequence(ev, object, key);
+    key = tr_settled(ev, key);
     if (!tr_is_static(ev, &key))
         TR_REFUSE(ev,
                   "%s takes only indices known at compile time; pass an array as an argument, "
                   "or unroll the loop with ti.static",
                   tr_describe(ev, &object));
-    if (!tr_answered(ev, ev->host->item(ev->host, &object, &key, &item)))
+    if (!host_gives_item(ev, object, key, &item))
         TR_REFUSE(ev, "%s cannot be indexed with %s", tr_describe(ev, &object),
                   tr_describe(ev, &key));
     return item;
+}
+
+tr_value tr_item(tr_evaluator *ev, tr_value object, tr_value key) {
+    tr_value item;
+    if (object.kind == VALUE_OBJECT) return item_of_object(ev, object, key);
+    if (tr_call_special(ev, object, "__getitem__", &key, &item)) return item;
+    if (object.kind == VALUE_TUPLE || tr_is_named_tuple(&object))
+        return item_of_sequence(ev, object, key);
+    if (object.kind != VALUE_STRUCT || tr_object_of(&object) || tr_is_complex(&object))
+        TR_REFUSE(ev, "%s cannot be indexed", tr_describe(ev, &object));
+    return tr_attribute(ev, object, tr_key_name(ev, key));
 }
 
 /* Annotated[for_type_checkers, for_us]. The first part may name anything, so it is not read. */
@@ -130,28 +175,83 @@ static bool is_annotated(const tr_ast *name, const tr_ast *key) {
            key->children.count > 1;
 }
 
-tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
-    const tr_ast *key = tr_child(ast, 1);
-    if (is_annotated(tr_child(ast, 0), key)) return tr_eval_static(ev, tr_child(key, 1));
-    tr_value object = tr_eval_place(ev, tr_child(ast, 0));
-    if (tr_is_array(&object)) {
-        const tr_span *whole = tr_point_at(ev, tr_child(ast, 0));
-        tr_buffer_of(ev, &object);
-        ev->b.at = whole;
-        return tr_element_of(ev, &object, tr_eval(ev, key));
-    }
-    if (object.kind == VALUE_MATRIX) return tr_subscript_matrix(ev, object, key);
-    if (object.kind == VALUE_STRUCT)
-        return tr_attribute(ev, object, tr_key_name(ev, tr_eval(ev, key)));
-    if (object.kind == VALUE_BUILTIN && strcmp(object.text, "tuple") == 0)
-        return tr_eval_static(ev, key); /* The annotation tuple[ti.i32, ti.f32]. */
-    if (object.kind != VALUE_OBJECT && object.kind != VALUE_TUPLE)
-        TR_REFUSE(ev, "%s cannot be indexed", tr_describe(ev, &object));
-    if (key->kind == AST_SLICE) return tr_slice(ev, tr_items(ev, object), key);
-    if (object.kind == VALUE_OBJECT) return item_of_object(ev, object, tr_eval(ev, key));
+/* The subscripts of `a[i][j]` that are still to be applied, the outermost first. */
+typedef TR_LIST(const tr_ast *) chain;
 
-    tr_wide index = static_index(ev, tr_eval(ev, key));
-    if (index < -object.tuple.count || index >= object.tuple.count)
-        TR_REFUSE(ev, "index %.0f is out of range for %s", (double)index, tr_describe(ev, &object));
-    return object.tuple.items[index < 0 ? index + object.tuple.count : index];
+static const tr_ast *next_key(tr_evaluator *ev, chain *rest) {
+    const tr_ast *subscript = rest->items[--rest->count];
+    tr_point_at(ev, subscript);
+    return tr_child(subscript, 1);
+}
+
+/* `a[i][j]` is `a[i, j]`. */
+static tr_value indices_for(tr_evaluator *ev, int rank, tr_value key, chain *rest) {
+    if (!rest->count || key.kind == VALUE_NONE) return key;
+    tr_value_list indices = {0};
+    tr_flatten(ev, key, &indices);
+    while (rest->count && indices.count < rank)
+        tr_flatten(ev, tr_eval(ev, next_key(ev, rest)), &indices);
+    return tr_tuple_value(VALUE_TUPLE, indices.items, indices.count);
+}
+
+static tr_value part_of_matrix(tr_evaluator *ev, tr_value matrix, const tr_ast *key, chain *rest) {
+    if (!matrix.shape.columns || !rest->count || key->kind == AST_TUPLE || key->kind == AST_SLICE)
+        return tr_subscript_matrix(ev, matrix, key);
+    const tr_ast *keys[] = {key, next_key(ev, rest)};
+    tr_ast pair = {AST_TUPLE, key->at, "(", .children = {(tr_ast **)keys, 2, 2}};
+    return tr_subscript_matrix(ev, matrix, &pair);
+}
+
+static void capture_as(tr_evaluator *ev, const tr_value *array, const tr_ast *name) {
+    const tr_span *whole = tr_point_at(ev, name);
+    tr_buffer_of(ev, array);
+    ev->b.at = whole;
+}
+
+static tr_value apply_subscript(tr_evaluator *ev, tr_value object, chain *rest, bool is_target) {
+    const tr_ast *name = tr_child(rest->items[rest->count - 1], 0), *ast = next_key(ev, rest);
+    if (tr_is_array(&object)) {
+        capture_as(ev, &object, name);
+        return tr_element_of(ev, &object,
+                             indices_for(ev, tr_rank_of(&object), tr_eval(ev, ast), rest));
+    }
+    if (object.kind == VALUE_MATRIX) return part_of_matrix(ev, object, ast, rest);
+    if (object.kind == VALUE_BUILTIN && strcmp(object.text, "tuple") == 0)
+        return tr_eval_static(ev, ast); /* The annotation tuple[ti.i32, ti.f32]. */
+    if (!tr_may_have_methods(&object) && object.kind != VALUE_TUPLE)
+        TR_REFUSE(ev, "%s cannot be indexed", tr_describe(ev, &object));
+    if (ast->kind == AST_SLICE) return tr_slice(ev, tr_items(ev, object), ast);
+    tr_value key = tr_eval(ev, ast), found, for_host = tr_for_host(key);
+    if (is_target && !rest->count && tr_special_method(ev, object, "__setitem__", &found))
+        return tr_accessor(ev, object, key, found, true);
+    if (object.kind != VALUE_OBJECT || tr_is_static(ev, &for_host) ||
+        !tr_ask(ev, "as_table", &object, 1, &found))
+        return tr_hide(ev, tr_item(ev, object, key));
+    if (is_target)
+        TR_REFUSE(ev,
+                  "a kernel can only read %s that it captures; pass it as an argument, or use "
+                  "a ti.ndarray",
+                  tr_describe(ev, &object));
+    capture_as(ev, &found, name);
+    return tr_item_of_table(ev, found, indices_for(ev, tr_rank_of(&found), key, rest));
+}
+
+static tr_value apply_subscripts(tr_evaluator *ev, const tr_ast *ast, bool is_target) {
+    if (is_annotated(tr_child(ast, 0), tr_child(ast, 1)))
+        return tr_eval_static(ev, tr_child(tr_child(ast, 1), 1));
+    const tr_ast *room[2];
+    chain rest = {room, 0, TR_COUNT(room)};
+    for (; ast->kind == AST_SUBSCRIPT; ast = tr_child(ast, 0)) TR_PUSH(ev->cx, rest, ast);
+    tr_take_steps(ev, rest.count);
+    tr_value v = tr_eval_place(ev, ast);
+    while (rest.count) v = apply_subscript(ev, v, &rest, is_target);
+    return v;
+}
+
+tr_value tr_subscript(tr_evaluator *ev, const tr_ast *ast) {
+    return apply_subscripts(ev, ast, false);
+}
+
+tr_value tr_subscript_target(tr_evaluator *ev, const tr_ast *ast) {
+    return apply_subscripts(ev, ast, true);
 }

@@ -65,10 +65,17 @@ bool tr_has_items(const tr_value *v) {
            v->kind == VALUE_RANGE || v->kind == VALUE_FORMAT;
 }
 
+bool tr_exists_only_in_kernel(const tr_value *v) {
+    bool is_made = v->kind == VALUE_STRUCT
+                       ? !v->tuple.is_complex
+                       : v->kind == VALUE_STRUCT_FIELD || v->kind == VALUE_METHOD;
+    return is_made && !v->handle;
+}
+
 bool tr_is_static(tr_evaluator *ev, const tr_value *v) {
     if (!tr_has_items(v))
         return v->kind != VALUE_RUNTIME && v->kind != VALUE_VARIABLE && v->kind != VALUE_ELEMENT &&
-               v->kind != VALUE_CHOICE;
+               v->kind != VALUE_CHOICE && v->kind != VALUE_VIEW;
     tr_go_deeper(ev, v);
     int i = 0;
     while (i < v->tuple.count && tr_is_static(ev, &v->tuple.items[i])) i++;
@@ -88,8 +95,16 @@ const char *tr_describe(tr_evaluator *ev, const tr_value *v) {
     case VALUE_BUILTIN: return tr_format(ev->cx, "'%s'", v->text);
     case VALUE_MATRIX: return tr_shape_text(ev->cx, v->shape);
     case VALUE_MATRIX_TYPE: return "a vector or matrix type";
-    case VALUE_STRUCT: return tr_format(ev->cx, "a struct with %s", tr_member_names(ev, v));
+    case VALUE_STRUCT:
+        if (tr_object_of(v)) return tr_describe_class(ev, v->tuple.type);
+        return tr_is_complex(v) ? "a complex number"
+                                : tr_format(ev->cx, "a struct with %s", tr_member_names(ev, v));
+    case VALUE_VIEW: return "an element of a field";
+    case VALUE_SUPER: return "super()";
+    case VALUE_UNCHOOSABLE: return tr_format(ev->cx, "a choice between %s", v->text);
     case VALUE_STRUCT_TYPE: return "a struct type";
+    case VALUE_SETTER:
+    case VALUE_ITEM_SETTER:
     case VALUE_METHOD:
     case VALUE_PROPERTY: return "a method";
     case VALUE_FUNC:
@@ -119,11 +134,15 @@ bool tr_answered(tr_evaluator *ev, tr_answer answer) {
 }
 
 tr_value tr_read(tr_evaluator *ev, tr_value v) {
-    if (v.kind == VALUE_VARIABLE) return tr_node_value(tr_get(&ev->b, v.node));
+    if (v.kind == VALUE_VARIABLE) {
+        tr_note_use(ev, v.node, false);
+        return tr_node_value(tr_get(&ev->b, v.node));
+    }
     if (v.kind == VALUE_ELEMENT)
         return tr_node_value(
             tr_access_at(&ev->b, TR_LOAD, v.element.buffer, v.element.indices, NULL));
     if (v.kind == VALUE_CHOICE) return tr_read_choice(ev, v);
+    if (v.kind == VALUE_VIEW) return tr_read(ev, tr_element_viewed(ev, &v));
     if (!tr_is_compound(&v) || tr_is_static(ev, &v)) return v;
     tr_value *items = TR_NEW(ev->cx, tr_value, v.tuple.count);
     for (int i = 0; i < v.tuple.count; i++) items[i] = tr_read(ev, v.tuple.items[i]);
@@ -202,8 +221,19 @@ static tr_value ndrange_items(tr_evaluator *ev, const tr_value *bounds, int rank
     return tr_tuple_value(VALUE_TUPLE, items, count);
 }
 
+static tr_value keys_of(tr_evaluator *ev, const tr_value *keywords) {
+    tr_value *keys = TR_NEW(ev->cx, tr_value, keywords->tuple.count);
+    for (int i = 0; i < keywords->tuple.count; i++)
+        keys[i] = tr_string_value(keywords->tuple.names[i]);
+    return tr_tuple_value(VALUE_TUPLE, keys, keywords->tuple.count);
+}
+
 tr_value tr_items(tr_evaluator *ev, tr_value v) {
     if (v.kind == VALUE_TUPLE) return v;
+    if (tr_is_named_tuple(&v)) return tr_tuple_value(VALUE_TUPLE, v.tuple.items, v.tuple.count);
+    if (v.kind == VALUE_STRUCT && v.tuple.is_keywords) return keys_of(ev, &v);
+    if (v.kind == VALUE_RANGE || v.kind == VALUE_NDRANGE || v.kind == VALUE_GROUPED)
+        v = tr_settled(ev, v);
     if (v.kind == VALUE_RANGE) return range_items(ev, v.tuple.items);
     if (v.kind == VALUE_MATRIX) return tr_rows_of(ev, v);
     bool grouped = v.kind == VALUE_GROUPED;

@@ -222,23 +222,3 @@ def eig(A, dt=None):
 
 
 # ---- Linear systems ----
-
-
-@ti.func
-def solve(A, b, dt=None):
-    """Gaussian elimination with partial pivoting."""
-    ti.static_assert(A.ndim == 2 and A.n == A.m, "solve() takes a square matrix")
-    ti.static_assert(b.ndim == 1 and b.n == A.n, f"solve() takes a vector of {A.n} for this matrix")
-    n = ti.static(A.n)
-    m = _in_type(ti.Matrix([[*row, last] for row, last in zip(A, b)]), dt) * 1.0  # noqa: B905
-    for p in ti.static(range(n)):
-        for q in ti.static(range(p + 1, n)):
-            swap = abs(m[q, p]) > abs(m[p, p])
-            m[p, :], m[q, :] = ti.select(swap, m[q, :], m[p, :]), ti.select(swap, m[p, :], m[q, :])
-        for q in ti.static(range(p + 1, n)):
-            m[q, p + 1 :] -= m[q, p] / m[p, p] * m[p, p + 1 :]
-    for p in ti.static(reversed(range(n))):
-        m[p, n] /= m[p, p]
-        for q in ti.static(range(p)):
-            m[q, n] -= m[q, p] * m[p, n]
-    return m[:, n]

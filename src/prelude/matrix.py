@@ -9,6 +9,9 @@ import treadle as ti
 # The methods of these names hide Python's functions.
 _sum, _any, _all = sum, any, all
 
+_LARGEST_BY_COFACTORS = 4
+_LARGEST_UNROLLED = 8  # The text of an elimination grows as the cube of the size.
+
 
 @ti.func
 def _total(terms):
@@ -22,15 +25,19 @@ def _need_vectors(a, b, name):
 
 
 @ti.func
-def _need_square(a, name, largest):
+def _need_square(a, name):
     ti.static_assert(a.ndim == 2 and a.n == a.m, f"{name}() takes a square matrix")
-    ti.static_assert(a.n <= largest, f"{name}() takes a matrix of at most {largest} by {largest}")
 
 
 @ti.func
 def _fill_array(self, value):
     for index in ti.grouped(self):
         self[index] = value
+
+
+@ti.func
+def _keyword_or(keywords, name, default=None):
+    return keywords[name] if name in keywords else default
 
 
 # ---- Constructors ----
@@ -212,7 +219,7 @@ def outer_product(self, other):
 
 @ti.func
 def trace(self):
-    _need_square(self, "trace", self.n)
+    _need_square(self, "trace")
     return _total([self[i, i] for i in range(self.n)])
 
 
@@ -233,14 +240,94 @@ def _determinant_of(a, rows, columns):
 
 
 @ti.func
+def _eliminate_unrolled(left, right):
+    a, x, product = left, right, ti.one(left[0, 0])
+    n = ti.static(left.n)
+    for p in ti.static(range(n)):
+        for q in ti.static(range(p + 1, n)):
+            swap = abs(a[q, p]) > abs(a[p, p])
+            a[p, :], a[q, :] = ti.select(swap, a[q, :], a[p, :]), ti.select(swap, a[p, :], a[q, :])
+            x[p, :], x[q, :] = ti.select(swap, x[q, :], x[p, :]), ti.select(swap, x[p, :], x[q, :])
+            product = ti.select(swap, -product, product)
+        product *= a[p, p]
+        for q in ti.static(range(p + 1, n)):
+            factor = a[q, p] / _pivot(a[p, p])
+            a[q, p + 1 :] -= factor * a[p, p + 1 :]
+            x[q, :] -= factor * x[p, :]
+    for p in ti.static(reversed(range(n))):
+        x[p, :] /= a[p, p]
+        for q in ti.static(range(p)):
+            x[q, :] -= a[q, p] * x[p, :]
+    return x, product
+
+
+@ti.func
+def _eliminate_in_loops(left, right):
+    solution, product = ti.zero(right), ti.one(left[0, 0])
+    ti.loop_config(serialize=True)
+    for _ in range(1):  # The locals of a loop can lie in memory, where an index costs little.
+        a, x = left, right
+        for p in range(a.n):
+            best = p
+            for q in range(p + 1, a.n):
+                best = q if abs(a[q, p]) > abs(a[best, p]) else best
+            for k in range(p, a.n):
+                a[p, k], a[best, k] = a[best, k], a[p, k]
+            for k in range(x.m):
+                x[p, k], x[best, k] = x[best, k], x[p, k]
+            product = product * (a[p, p] if best == p else -a[p, p])
+            for q in range(p + 1, a.n):
+                factor = a[q, p] / _pivot(a[p, p])
+                for k in range(p + 1, a.n):
+                    a[q, k] -= factor * a[p, k]
+                for k in range(x.m):
+                    x[q, k] -= factor * x[p, k]
+        for p in range(a.n - 1, -1, -1):
+            for k in range(x.m):
+                x[p, k] /= a[p, p]
+                for q in range(p):
+                    x[q, k] -= a[q, p] * x[p, k]
+        solution = x
+    return solution, product
+
+
+@ti.func
+def _pivot(value):
+    """Below a zero all is zero already, and a singular matrix's determinant must not be NaN."""
+    return ti.select(value == 0, 1, value)
+
+
+@ti.func
+def _eliminate(a, b):
+    """x with a @ x = b, and the determinant of a, by Gaussian elimination with partial pivoting."""
+    unit = ti.one(a[0, 0] * b[0, 0] * 1.0)
+    if ti.static(a.n > _LARGEST_UNROLLED):
+        return _eliminate_in_loops(a * unit, b * unit)
+    return _eliminate_unrolled(a * unit, b * unit)
+
+
+@ti.func
+def _solve(A, b, dt=None):
+    _need_square(A, "solve")
+    ti.static_assert(b.n == A.n, f"solve() takes a vector of {A.n} for this matrix")
+    left, right = ti.Matrix(A, dt), ti.Matrix([[x] for x in b] if b.ndim == 1 else b, dt)
+    x = _eliminate(left, right)[0]
+    return x[:, 0] if b.ndim == 1 else x
+
+
+@ti.func
 def determinant(self):
-    _need_square(self, "determinant", 4)
+    _need_square(self, "determinant")
+    if ti.static(self.n > _LARGEST_BY_COFACTORS):
+        return _eliminate(self, ti.Matrix([[0]] * self.n))[1]
     return _determinant_of(self, tuple(range(self.n)), tuple(range(self.n)))
 
 
 @ti.func
 def inverse(self):
-    _need_square(self, "inverse", 4)
+    _need_square(self, "inverse")
+    if ti.static(self.n > _LARGEST_BY_COFACTORS):
+        return _eliminate(self, identity(int, self.n))[0]
     each = ti.static(tuple(range(self.n)))
     adjugate = ti.Matrix([[_cofactor(self, each, each, j, i) for j in each] for i in each])
     return adjugate * (1 / sum(self[0, :] * adjugate[:, 0]))

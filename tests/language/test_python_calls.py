@@ -152,10 +152,10 @@ def test_function_that_catches_exceptions_is_not_misled():
         kernel_of("careful()", {"careful": careful})()
 
 
-@pytest.mark.parametrize("expression", ["t.total()", "t[0]", "part()", "short()", "np.sinh(x)"])
+@pytest.mark.parametrize("expression", ["t.total()", "short()", "np.sinh(x)"])
 def test_code_that_cannot_be_compiled_is_a_located_error(expression):
     t = Tally()
-    env = {"t": t, "part": functools.partial(t.read), "short": lambda: {t.n[None]}.pop(), "np": np}
+    env = {"t": t, "short": lambda: {t.n[None]}.pop(), "np": np}
     with pytest.raises(ti.CompileError, match=r"<kernel text \d+>:1:"):
         kernel_of(expression, env, "x: float")(1)
 

@@ -255,8 +255,6 @@ def test_structs_in_python_are_values():
     first.at.x, outer.inner.mass = 4, 5
     assert (points[0].at.x, first.mass, outer.inner.at.x) == (0, 0, 0)
     assert points[0] == points[1] != first
-    with pytest.raises(TypeError, match="cannot inherit members"):
-        ti.dataclass(type("Child", (type("Parent", (), {"__annotations__": {"a": int}}),), {}))
 
 
 def test_structs_as_arguments_results_and_constants():

@@ -222,7 +222,7 @@ def test_printing(capsys):
         ("v + v.xy", "expected a number or a vector of 3, but this is a vector of 2"),
         ("v[3]", "index 3 is out of range for a vector of 3"),
         ("v[v.x]", "an index must be an integer"),
-        ("a[0]", "takes 2 indices"),
+        ("a[0, 0, 0]", "takes 2 indices"),
         ("v.w", "has no component 'w'"),
         ("v.nrom()", "did you mean 'norm'"),
         ("v.dot(w.xy)", r"kernel text \d+>:2:12: error: dot\(\) takes vectors of one length"),

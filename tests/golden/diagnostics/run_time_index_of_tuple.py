@@ -1,6 +1,6 @@
 import treadle as ti
 
-WEIGHTS = (1, 2, 1)
+WEIGHTS = (1.0, "two")
 
 
 @ti.kernel

@@ -1,0 +1,68 @@
+"""Captured NumPy arrays and long lists, as arrays that a kernel reads at run-time indices."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core, types
+from ._field import element_viewed
+from ._matrix import Matrix
+
+# A shorter list is compiled in, as a choice among its items.
+LONGEST_CHOICE = 16
+
+
+class Table:
+    """Looks like a field to the compiler."""
+
+    _offset = element_shape = ()
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.dtype, self.shape = types.resolve(array.dtype), array.shape
+        self._storage = _View(array.ctypes.data, self.dtype.code, array.shape, array.strides, False)
+        self._storage.array = array
+
+
+class _View(_core.View):
+    array: NDArray[Any]  # It owns the memory.
+
+
+def table_of(array: NDArray[Any]) -> Any:
+    return Table(array)
+
+
+def holds_only_numbers(value: Any) -> bool:
+    """In plain lists, tuples and vectors. NumPy would also take fields and named tuples apart."""
+    if type(value) in (list, tuple):
+        return all(map(holds_only_numbers, value))
+    is_own = isinstance(value, Matrix) and not element_viewed(value)
+    return is_own or isinstance(value, int | float | complex | np.number | np.ndarray)
+
+
+def can_be_read_in_place(value: Any) -> bool:
+    return type(value) in (np.ndarray, np.memmap, np.recarray) and value.dtype.isnative
+
+
+def layout_of(array: NDArray[Any]) -> tuple[Any, ...]:
+    """All that can change about an array but its elements."""
+    return array.ctypes.data, array.shape, array.strides, array.dtype
+
+
+def contents_of(table: Any) -> tuple[str, tuple[int, ...], bytes] | None:
+    """Its elements as they are now, or None if they are not numbers in rows of one length."""
+    try:
+        array = np.asarray(table)
+    except ValueError:
+        return None
+    if array.dtype.kind not in "biufc" or np.ma.is_masked(table):
+        return None
+    dtype = array.dtype.newbyteorder("=")
+    if isinstance(table, list | tuple) and dtype == np.int64:  # As a literal would be typed.
+        usual = types.resolve(int).dtype
+        dtype = usual if np.array_equal(array.astype(usual), array) else dtype
+    return dtype.str, array.shape, array.astype(dtype, copy=False).tobytes()
+
+
+def array_with(dtype: str, shape: tuple[int, ...], elements: bytes) -> NDArray[Any]:
+    return np.frombuffer(elements, dtype).reshape(shape)
