@@ -63,6 +63,7 @@ from ._builtins import (
 )
 from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel, ScheduleError
+from ._dataclass import dataclass
 from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
 from ._kinds import MatrixField, MatrixNdarray, ScalarField, ScalarNdarray, VectorNdarray
@@ -102,7 +103,6 @@ from ._snode import (
     root,
 )
 from ._struct import Struct
-from ._dataclass import dataclass
 from ._unsupported import refuse_name
 from .types import template
 

@@ -32,8 +32,8 @@ ANY_EXTENT = 0xFFFF  # TR_ANY_EXTENT
 PYTHON_BUILTINS = {
     id(getattr(builtins, name)): name
     for name in (
-        "abs all any bool enumerate float int isinstance len list max min pow print range reversed round sum "
-        "tuple zip"
+        "abs all any bool enumerate float int isinstance len list max min pow print range "
+        "reversed round sum tuple zip"
     ).split()
 }
 OUR_MODULES = {"treadle": "ti", "treadle.types": "ti.types", "treadle.math": "ti.math"}
