@@ -1,9 +1,6 @@
 /* Reads Python arguments into tr_args. The driver then checks them against the kernel. */
-#include "extension.h"
-
-#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
-#include <numpy/arrayobject.h>
-#include <numpy/arrayscalars.h>
+#define TR_DEFINES_NUMPY_API
+#include "numpy_api.h"
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t) && sizeof(long) == 8, "a 64-bit Linux");
 

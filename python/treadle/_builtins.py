@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import types
-from ._core import note_access
+from ._core import apply_if_plain, note_access
 from ._matrix import Matrix, wrap
 from ._pickling import Reduced, reduced
 
@@ -18,9 +18,13 @@ from ._pickling import Reduced, reduced
 class Builtin:
     """A function of the kernel language. Some also work on numbers outside a kernel."""
 
-    def __init__(self, name: str, on_host: Callable[..., Any] | None = None) -> None:
+    _ufunc: Any = None  # What it comes to for vectors and matrices, if that is one of NumPy's.
+
+    def __init__(
+        self, name: str, on_host: Callable[..., Any] | None = None, ufunc: Any = None
+    ) -> None:
         self.name = f"ti.{name}"
-        self._on_host = on_host
+        self._on_host, self._ufunc = on_host, ufunc or on_host
 
     def __repr__(self) -> str:
         return self.name
@@ -29,6 +33,8 @@ class Builtin:
         return reduced("name", "treadle", self.name.removeprefix("ti."))
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if not keywords and (quick := apply_if_plain(self._ufunc, *args)) is not None:
+            return quick
         if self._on_host is None:
             note_access()
             raise RuntimeError(f"{self.name} can be used only inside a kernel or a @ti.func")
@@ -112,13 +118,13 @@ asin = Builtin("asin", np.arcsin)
 acos = Builtin("acos", np.arccos)
 atan2 = Builtin("atan2", np.arctan2)
 tanh = Builtin("tanh", np.tanh)
-floor = Builtin("floor", _rounding(math.floor, np.floor))
-ceil = Builtin("ceil", _rounding(math.ceil, np.ceil))
+floor = Builtin("floor", _rounding(math.floor, np.floor), np.floor)
+ceil = Builtin("ceil", _rounding(math.ceil, np.ceil), np.ceil)
 round = Builtin("round", _rounding(_round_number, _round_matrix))
 abs = Builtin("abs", builtins.abs)
 pow = Builtin("pow", builtins.pow)
-min = Builtin("min", _of_all(np.fmin))
-max = Builtin("max", _of_all(np.fmax))
+min = Builtin("min", _of_all(np.fmin), np.fmin)
+max = Builtin("max", _of_all(np.fmax), np.fmax)
 select = Builtin("select", _select)
 static = Builtin("static", lambda *values: values[0] if len(values) == 1 else values)
 cast = Builtin("cast", _cast)

@@ -4,13 +4,15 @@ import enum
 import functools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _core, _struct, _swaps, types
+from . import _core, _struct, types
 from ._matrix import Matrix
 from ._pickling import Reduced, other_attributes, reduced, restores
 from ._snode import SNode, root
-from ._storage import Array, Shape, Storage, as_offset, as_shape, checked_index, zeros
+from ._storage import Array, Shape, Storage, as_offset, as_shape, zeros
+from ._subscripts import checked_index, is_slicing
 
 AXIS_LETTERS = "ijklmnopqrst"
 DERIVATIVES = ("grad", "dual")
@@ -186,42 +188,22 @@ class Derivative(Field):
 class Element(_struct.Struct):
     """A live view of one struct of a field."""
 
-    _field: "StructField"
-    _index: Shape
-
-    def __init__(self, whole: "StructField", index: Shape) -> None:
-        members = dict.fromkeys(whole._fields)
-        vars(self).update(_members=members, _type=whole._type, _field=whole, _index=index)
+    __slots__ = ()
 
     @property
-    def _members(self) -> dict[str, Any]:  # type: ignore[override]
+    def _members(self) -> dict[str, Any]:
         """The members as they are now. It stays one object, which a guard can watch."""
-        members: dict[str, Any] = vars(self)["_members"]
-        for name, member in self._field._fields.items():
-            if not isinstance(members[name], Matrix | Element):  # Those are live themselves.
-                members[name] = member._get(self._index)
+        members, (whole, index) = super()._members, self._home
+        for name, member in whole._fields.items():
+            if not isinstance(members.get(name), Matrix | Element):  # Those are live themselves.
+                members[name] = member._get(index)
         return members
 
-    @property
-    def _place_viewed(self) -> _swaps.Place:
-        return id(self._field), self._index
 
-    def __getitem__(self, name: str) -> Any:
-        return self._field._fields[name][self._index]
-
-    def __getattr__(self, name: str) -> Any:
-        return self[name] if name in self._field._fields else super().__getattr__(name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        if name not in self._field._fields:
-            raise AttributeError(f"the struct has no member '{name}'")
-        self._field._fields[name][self._index] = value
-
-    __setattr__ = __setitem__
-
-
-class StructField:
+class StructField(_core.Indexed):
     """A field of structs, kept as one field for each member."""
+
+    _note_access = staticmethod(_core.note_access)
 
     def __init__(self, kind: types.StructType) -> None:
         if not kind.members:
@@ -239,7 +221,20 @@ class StructField:
         if name in DERIVATIVES:
             members = {key: getattr(member, name) for key, member in self._fields.items()}
             return vars(self).setdefault(name, _of_members(self._type, members))
+        # Members come first, as programs call them `parent` and the like.
+        if name in ("snode", "parent"):
+            return getattr(next(iter(self._fields.values())), name)
+        if name in ("field_dict", "struct_methods"):
+            return MappingProxyType(self._fields if name == "field_dict" else self._type.methods)
+        if name == "dtype":
+            return self._type
         raise AttributeError(f"the field's structs have no member '{name}'")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._fields]
+
+    def __str__(self) -> str:
+        return str(self.to_numpy())
 
     def get_member_field(self, key: str) -> Any:
         return self._fields[key]
@@ -253,13 +248,10 @@ class StructField:
         shape: Shape = next(iter(self._fields.values())).shape
         return shape
 
-    def __getitem__(self, key: Any) -> _struct.Struct:
-        _core.note_access()
-        _swaps.end_run()
-        return self._get(key)
-
-    def _get(self, key: Any) -> _struct.Struct:
-        return Element(self, self._checked(key))
+    def _get(self, key: Any) -> Any:
+        if is_slicing(key):
+            return {name: member._get(key) for name, member in self._fields.items()}
+        return _core.struct_at(self._type, (self, self._checked(key)))
 
     def _checked(self, key: Any) -> Shape:
         """The key as plain integers, which cannot change later."""
@@ -268,9 +260,6 @@ class StructField:
             return first._checked(key)
         index = checked_index(key, first.shape, first._offset)
         return tuple(map(operator.add, index, first._offset)) if first._offset else index
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._store(key, _swaps.value_to_store(self, key, value))
 
     def _store(self, key: Any, value: Any) -> None:
         for name, part in _struct.members_of(self._type, value).items():
@@ -328,7 +317,7 @@ def _of_members(kind: types.StructType, fields: dict[str, Any]) -> StructField:
 def element_viewed(value: Any) -> tuple[Any, ...] | None:
     """If the value is a live view of an element: the array, and then the indices."""
     if isinstance(value, Element):
-        return value._field, *value._index
+        return value._home[0], *value._home[1]
     if not isinstance(value, Matrix) or value._home is None:
         return None
     array, index = value._home
@@ -363,3 +352,4 @@ def field(
 
 
 types._Makers.field = field
+_core.introduce(Element=Element)

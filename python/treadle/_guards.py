@@ -27,7 +27,7 @@ _IMMUTABLE = {NoneType, bool, int, float, complex, str, bytes, range, types.Data
 _IMMUTABLE |= {each.dtype.type for each in types.ALL}
 
 # The compiler sees nothing of these but their members.
-_RECORDS = (Func, Struct, Ndrange, Grouped, types.StructType, types.NdarrayType, types.Template)
+_RECORDS = (Func, Ndrange, Grouped, types.StructType, types.NdarrayType, types.Template)
 
 
 def read_global(names: dict[str, Any], name: str) -> Any:
@@ -62,7 +62,7 @@ def are_same(old: Any, new: Any) -> bool:
     if isinstance(old, tuple):
         return len(old) == len(new) and all(map(are_same, old, new))
     if isinstance(old, Struct):
-        return old._type is new._type and are_same(tuple(old.items), tuple(new.items))
+        return are_same(_members_of(old), _members_of(new))
     if isinstance(old, np.ndarray):  # A fresh view of the same elements.
         return bool(old.__array_interface__ == new.__array_interface__)
     if isinstance(old, types.MatrixType):
@@ -86,6 +86,8 @@ def _members_of(value: Any) -> Any:
     if isinstance(value, FunctionType):
         cells = (read_cell(cell, "") for cell in value.__closure__ or ())
         return value.__code__, value.__defaults__, *(each for each in cells if each is not value)
+    if isinstance(value, Struct):
+        return value._type, *value._members.items()
     if isinstance(value, _RECORDS):
         value = vars(value)
     if isinstance(value, dict):

@@ -1,16 +1,15 @@
 """Vectors and matrices as Python code sees them: thin wrappers of NumPy arrays.
 
 A kernel reads their components as constants, and has its own methods, in src/prelude/matrix.py.
+The operators, subscripts and swizzles start in C; python/ext/values.h says what is left for here.
 """
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from . import types
+from . import _core, types
 from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
     Home = tuple[Array, tuple[int, ...]]  # An element of an array.
 
-SWIZZLES = ("xyzw", "rgba", "stpq")
 # NumPy would do these on booleans as logic, or not at all. A kernel counts with them.
 ARITHMETIC = (np.add, np.subtract, np.negative, np.multiply, np.matmul)
 
@@ -30,7 +28,7 @@ def wrap(array: Any, home: "Home | None" = None) -> Any:
     array = np.asarray(array)
     if array.ndim not in (1, 2):
         return array.item() if array.ndim == 0 else array
-    made = object.__new__(Vector if array.ndim == 1 else Matrix)
+    made = Matrix.__new__(Vector if array.ndim == 1 else Matrix)
     made._hold(array, home)
     return made
 
@@ -51,31 +49,18 @@ def _converted(values: Any, dtype: Any) -> NDArray[Any]:
     return array if dtype is None else types.resolve(dtype).convert(array)
 
 
-class Matrix(NDArrayOperatorsMixin):
+class Matrix(_core.MatrixBase):
     """`Matrix([[1, 2], [3, 4]])`. Operators work on each component, and `@` is the product."""
 
-    __slots__ = ("_held", "_home")
-    _held: NDArray[Any]
-    _home: "Home | None"
+    __slots__ = ()
 
-    def __init__(self, arr: Any, dt: Any = None) -> None:
+    def _take(self, arr: Any, dt: Any = None) -> None:
         self._hold(_converted(arr, dt), None)
 
-    def _hold(self, array: NDArray[Any], home: "Home | None") -> None:
-        object.__setattr__(self, "_held", array)
-        object.__setattr__(self, "_home", home)
-
-    @property
-    def _array(self) -> NDArray[Any]:
-        """The components as they are now. It stays one object, which a guard can watch."""
+    def _fetch(self) -> None:
         if self._home is not None:
             array, index = self._home
             self._held[...] = array._storage.get_all(index)
-        return self._held
-
-    @property
-    def _place_viewed(self) -> tuple[int, tuple[int, ...]] | None:
-        return self._home and (id(self._home[0]), self._home[1])
 
     def __reduce__(self) -> Reduced:
         return reduced("matrix", self.to_list(), self._held.dtype.name)
@@ -84,11 +69,14 @@ class Matrix(NDArrayOperatorsMixin):
         return np.array(self._array, dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        # `v += w` makes a new value, as with numbers, so it may change the type.
+        is_call = method == "__call__"
+        if is_call and not keywords and (quick := _core.apply_if_plain(ufunc, *inputs)) is not None:
+            return quick
+        # As with `v += w`, the result is a new value, so it may have another type.
         if any(isinstance(each, Matrix) for each in keywords.get("out", ())):
             del keywords["out"]
         shapes = [each.get_shape() for each in inputs if isinstance(each, Matrix)]
-        if method == "__call__" and not ufunc.signature and len(set(shapes)) > 1:
+        if is_call and not ufunc.signature and len(set(shapes)) > 1:
             raise ValueError(f"the operands have unlike shapes: {shapes[0]} and {shapes[1]}")
         counts = ufunc in ARITHMETIC
         arrays = (each._widened(counts) if isinstance(each, Matrix) else each for each in inputs)
@@ -106,14 +94,8 @@ class Matrix(NDArrayOperatorsMixin):
         """Whether all components are true, so that `if v == w:` means what it says."""
         return self.all()
 
-    def __hash__(self) -> int:
-        return id(self)
-
-    def __len__(self) -> int:
-        return len(self._held)
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(wrap, self.to_numpy())
+    def _rows(self) -> list[Any]:
+        return list(map(wrap, self.to_numpy()))
 
     def __repr__(self) -> str:
         return str(self._array)
@@ -124,10 +106,10 @@ class Matrix(NDArrayOperatorsMixin):
             raise IndexError(f"a matrix takes 2 indices, as in m[{key}, 0] or m[{key}, :]")
         return key
 
-    def __getitem__(self, key: Any) -> Any:
+    def _get(self, key: Any) -> Any:
         return wrap(np.array(self._array[self._checked(key)]))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def _set(self, key: Any, value: Any) -> None:
         key, value = self._checked(key), types.as_numbers(value)
         if self._home is not None:
             array, index = self._home
@@ -137,21 +119,6 @@ class Matrix(NDArrayOperatorsMixin):
         if self._array.dtype.kind != "f" and np.asarray(value).dtype.kind == "f":
             self._hold(self._array.astype(float), None)
         self._array[key] = value
-
-    def _swizzle(self, name: str) -> int | list[int]:
-        for letters in SWIZZLES if self.ndim == 1 and len(name) <= 4 else ():
-            positions = [letters[: self.n].find(letter) for letter in name]
-            if -1 not in positions:
-                return positions if len(positions) > 1 else positions[0]
-        raise AttributeError(f"{type(self).__name__} of {self.get_shape()} has no '{name}'")
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return self[self._swizzle(name)]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self[self._swizzle(name)] = value
 
     @property
     def n(self) -> int:
@@ -188,7 +155,8 @@ class Matrix(NDArrayOperatorsMixin):
         self[...] = val
 
     def sum(self) -> Any:
-        return self._widened().sum().item()
+        total = _core.sum_if_plain(self)
+        return self._widened().sum().item() if total is None else total
 
     def min(self) -> Any:
         return np.fmin.reduce(self._array, None).item()
@@ -218,11 +186,15 @@ class Matrix(NDArrayOperatorsMixin):
         return self @ other
 
     def cross(self, other: Any) -> Any:
-        if not self.get_shape() == np.shape(other) in ((2,), (3,)):
+        other = other if isinstance(other, Matrix) else wrap(other)
+        if not isinstance(other, Matrix) or not self._held.shape == other._held.shape in (
+            (2,),
+            (3,),
+        ):
             raise ValueError("cross() takes two vectors of 2, or two of 3")
-        if self.n == 2:
+        if len(self) == 2:
             return self[0] * other[1] - self[1] * other[0]
-        return wrap(np.cross(self._widened(), np.asarray(other)))
+        return (self * other.yzx - self.yzx * other).yzx
 
     def outer_product(self, other: Any) -> Any:
         return wrap(np.outer(self._widened(), np.asarray(other)))
@@ -297,6 +269,8 @@ class Vector(Matrix):
 
 def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:
     """What calling a type gives: its components in order, or one number for them all."""
+    if (quick := _core.construct_if_plain(kind, parts)) is not None:
+        return quick
     flat = np.concatenate([np.asarray(part, object).ravel() for part in parts])
     shape = kind.shape or np.shape(parts[0])
     if flat.size == 1 and np.ndim(parts[0]) == 0:
@@ -307,3 +281,5 @@ def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:
 
 
 types._Makers.matrix = construct
+_core.introduce(Vector=Vector, Matrix=Matrix)
+_core.introduce(DataType=types.DataType, MatrixType=types.MatrixType, defaults=types.defaults)

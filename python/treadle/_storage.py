@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dlpack, _swaps, types
-from ._matrix import Matrix, wrap
+from . import _core, _dlpack, types
+from ._matrix import wrap
 from ._pickling import Reduced, reduced, restores
+from ._subscripts import checked_box, checked_index, is_slicing
 
 Shape = tuple[int, ...]
-
-_SEQUENCES = (tuple, list, Matrix)
 
 # Planes that are a whole number of pages apart compete for the same few lines of the cache, which
 # slowed a stencil on 19 components up to three times. So many planes get gaps between them. A few
@@ -119,6 +118,14 @@ class Storage(_core.View):
         else:
             self.at(index).from_numpy(value)
 
+    def set_box(self, box: tuple[Any, ...], value: Any) -> None:
+        """Assigns to a NumPy subscript. Only a NumPy array is converted with no check of range."""
+        is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        values = self.viewed()
+        values[box] = value if is_array else np.array(types.as_numbers(value), values.dtype)
+        if self._on_host is None:
+            self.from_numpy(values)
+
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy of the elements, in C order."""
         if self._on_host is not None:
@@ -221,26 +228,7 @@ def zeros(
     return Storage(Memory(size), scalar, extents, tuple(strides))
 
 
-def checked_index(key: Any, shape: Shape, offset: Shape = ()) -> Shape:
-    """The indices in a subscript, of which None has none, counted from `offset`."""
-    parts = () if key is None else key if isinstance(key, _SEQUENCES) else (key,)
-    try:
-        index = tuple(map(operator.index, parts))
-    except TypeError:
-        raise TypeError(
-            f"indices must be integers, not {key!r}; to_numpy() can be sliced"
-        ) from None
-    if len(index) != len(shape):
-        raise IndexError(f"an array of shape {shape} cannot take {len(index)} indices")
-    if offset:
-        index = tuple(map(operator.sub, index, offset))
-    if not all(0 <= i < extent for i, extent in zip(index, shape, strict=True)):
-        start = f" and offset {offset}" if offset else ""
-        raise IndexError(f"index {key} is out of range for an array of shape {shape}{start}")
-    return index
-
-
-class Array:
+class Array(_core.Indexed):
     """What fields and `ti.ndarray` share: elements in a `Storage`, as Python code sees them."""
 
     _storage: Storage
@@ -281,23 +269,19 @@ class Array:
         """All that the compiler sees of this as a template argument."""
         return type(self), self.dtype, self._storage.shape, self._offset, self.element_shape
 
-    def __getitem__(self, key: Any) -> Any:
-        self._note_access()
-        if self.element_shape:
-            _swaps.end_run()
-        return self._get(key)
-
     def _get(self, key: Any) -> Any:
+        """This and `_store` take the subscripts that python/ext/elements.c declines."""
+        if is_slicing(key):
+            return np.asarray(self)[checked_box(key, self.shape, self._offset)]
         index = checked_index(key, self.shape, self._offset)
         if not self.element_shape:
             return self._storage.get(index)
         return wrap(np.empty(self.element_shape, self.dtype.dtype), (self, index))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._store(key, _swaps.value_to_store(self, key, value) if self.element_shape else value)
-
     def _store(self, key: Any, value: Any) -> None:
-        self._note_access()
+        if is_slicing(key):
+            self._storage.set_box(checked_box(key, self.shape, self._offset), value)
+            return
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
         self._storage.set(index, value if is_plain else self._as_element(value))

@@ -1,11 +1,12 @@
 """Structs as Python code sees them, and `@ti.dataclass`."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import types
+from . import _core, types
 from ._matrix import Matrix
 from ._pickling import Reduced, reduced, restores
 
@@ -13,20 +14,19 @@ if TYPE_CHECKING:
     from ._field import StructField
 
 
-class Struct:
+class Struct(_core.StructBase):
     """`Struct(a=1, b=2.0)`: named members, read as `s.a` or `s["a"]`."""
 
-    _members: dict[str, Any]
-    _type: types.StructType | None
+    __slots__ = ("__weakref__",)
 
     def __init__(self, members: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        given = {name: _as_value(value) for name, value in {**(members or {}), **named}.items()}
-        vars(self).update(_members=given, _type=None)
+        for name, value in {**(members or {}), **named}.items():
+            self._members[name] = _as_value(value)
 
-    def __getitem__(self, name: str) -> Any:
+    def _get(self, name: str) -> Any:
         return self._members[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: Any) -> None:
         if name not in self._members:
             raise AttributeError(f"the struct has no member '{name}'")
         if self._type:
@@ -34,22 +34,27 @@ class Struct:
         else:
             self._members[name] = _as_value(value)
 
-    __setattr__ = __setitem__
-
-    def __getattr__(self, name: str) -> Any:
-        if name in vars(self).get("_members", ()):
-            return self._members[name]
-        if vars(self).get("_type") and self._type and name in self._type.methods:
-            method = self._type.methods[name]
-            binds = hasattr(method, "__get__") and not isinstance(method, classmethod)
-            return method.__get__(self) if binds else getattr(self._type, name)
+    def _method(self, name: str) -> Any:
+        """Any attribute that is neither a member nor of this class."""
+        methods = self._type.methods if self._type else {}
+        if name in methods:
+            binds = hasattr(methods[name], "__get__") and not isinstance(methods[name], classmethod)
+            return methods[name].__get__(self) if binds else getattr(self._type, name)
+        if name in ("entries", "methods"):  # Read-only, as a change to an element's would be lost.
+            return MappingProxyType(self._members if name == "entries" else methods)
         raise AttributeError(f"the struct has no member '{name}'")
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._members, *(self._type.methods if self._type else ())]
+
+    def __len__(self) -> int:
+        return len(self._members)
+
     def __repr__(self) -> str:
-        return str(self.to_dict())
+        return str(_as_plain(self))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Struct) and self.to_dict() == other.to_dict()
+        return isinstance(other, Struct) and _as_plain(self) == _as_plain(other)
 
     __hash__ = object.__hash__
 
@@ -65,8 +70,14 @@ class Struct:
     def items(self) -> Any:
         return self._members.items()
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: _as_plain(value) for name, value in self._members.items()}
+    def to_dict(self, include_methods: bool = False, include_ndim: bool = False) -> dict[str, Any]:
+        members = self._members.items()
+        made = {name: _as_plain(value, include_methods, include_ndim) for name, value in members}
+        if include_methods:
+            made["__struct_methods"] = dict(self._type.methods if self._type else {})
+        if include_ndim:
+            made["__matrix_ndim"] = {key: x.ndim for key, x in members if isinstance(x, Matrix)}
+        return made
 
     @staticmethod
     def field(members: Mapping[str, Any], *args: Any, **options: Any) -> "StructField":
@@ -83,16 +94,15 @@ def _as_value(value: Any) -> Any:
     return Matrix(value) if isinstance(value, list | tuple | Matrix) else value
 
 
-def _as_plain(value: Any) -> Any:
+def _as_plain(value: Any, *options: bool) -> Any:
     if isinstance(value, Struct):
-        return value.to_dict()
+        return Struct.to_dict(value, *options)
     return value.to_list() if isinstance(value, Matrix) else value
 
 
 @restores("struct")
 def typed(kind: types.StructType | None, members: dict[str, Any]) -> Struct:
-    made = Struct()
-    vars(made).update(_members=members, _type=kind)
+    made: Struct = _core.struct_with(kind, dict(members))
     return made
 
 
@@ -110,6 +120,8 @@ def convert(kind: Any, value: Any) -> Any:
     if isinstance(kind, types.StructType):
         parts = members_of(kind, value).items()
         return typed(kind, {name: convert(kind.members[name], part) for name, part in parts})
+    if (quick := _core.construct_if_plain(kind, (value,))) is not None:
+        return quick
     return kind(value) if isinstance(kind, types.MatrixType) else types.resolve(kind)(value)
 
 
@@ -129,3 +141,4 @@ def construct(kind: types.StructType, args: tuple[Any, ...], named: dict[str, An
 
 
 types._Makers.struct = construct
+_core.introduce(Struct=Struct)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from . import _quant as quant
+from ._core import StructBase
 from ._pickling import Reduced, reduced, restores
 from ._unsupported import refuse, refuse_name
 
@@ -226,6 +227,10 @@ class StructType:
 
     def __setstate__(self, old: dict[str, Any]) -> None:
         StructType.__init__(self, old["members"], old["methods"], old["__name__"])
+
+    def __instancecheck__(self, value: Any) -> bool:
+        """As in Taichi, the names of the members decide."""
+        return isinstance(value, StructBase) and value._members.keys() == self.members.keys()
 
     def __deepcopy__(self, memo: Any) -> "StructType":
         return self

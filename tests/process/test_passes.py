@@ -44,7 +44,9 @@ def test_the_text_stops_at_the_pass(earlier, later, word):
     assert word in after(later)
 
 
-@pytest.mark.parametrize("name", ["", "checks", "callback", "hoist ", pytest.param("x" * 5000, id="long")])
+@pytest.mark.parametrize(
+    "name", ["", "checks", "callback", "hoist ", pytest.param("x" * 5000, id="long")]
+)
 def test_other_names_are_refused(name):
     with pytest.raises(ValueError, match="the passes are schedule, "):
         after(name)

@@ -94,7 +94,7 @@ def test_a_copy_keeps_its_layout_and_its_views(anywhere):
         ("v[0] = 300", OverflowError),
         ("f[0] = None", TypeError),
         ("f[0] = '3'", TypeError),
-        ("f[0:1]", TypeError),
+        ("f[0.5]", TypeError),
         ("m[0][0][1] = 9", IndexError),
     ],
 )
