@@ -127,7 +127,7 @@ class Schedule:
         """Reads an array through a copy, and returns the copy's name.
 
         With `at`, each iteration of that loop copies the part that it reads. Otherwise the whole is
-        copied once, for the stages named in `readers` or for all.
+        copied once, for the producers named in `readers` or for all.
         """
         readers = [readers] if isinstance(readers, str) else readers
         where = ["at", at] if at is not None else []
@@ -135,6 +135,6 @@ class Schedule:
         return f"{array.partition('#')[0]}_read_cache"
 
     def cache_write(self, array: str, scope: str = "local", at: str | None = None) -> str:
-        """Writes an array through a copy, for each iteration of `at` or for its whole stage."""
+        """Writes an array through a copy, for each iteration of `at` or for its whole producer."""
         self._add("cache_write", [array, scope, *(["at", at] if at is not None else [])])
         return f"{array.partition('#')[0]}_write_cache"
