@@ -13,6 +13,7 @@ from ._pickling import Reduced, other_attributes, reduced, restores
 from ._snode import SNode, root
 from ._storage import Array, Shape, Storage, as_offset, as_shape, zeros
 from ._subscripts import checked_index, is_slicing
+from ._unsupported import refuse_member
 
 AXIS_LETTERS = "ijklmnopqrst"
 DERIVATIVES = ("grad", "dual")
@@ -65,7 +66,7 @@ class Field(Array):
             raise RuntimeError("this field has no shape yet; give it one, or place it in ti.root")
         if name in DERIVATIVES:
             return vars(self).setdefault(name, Derivative(self))
-        raise AttributeError(f"a field has no attribute '{name}'")
+        refuse_member(name, f"a field has no attribute '{name}'")
 
     @property
     def dtype(self) -> types.DataType:
@@ -228,7 +229,7 @@ class StructField(_core.Indexed):
             return MappingProxyType(self._fields if name == "field_dict" else self._type.methods)
         if name == "dtype":
             return self._type
-        raise AttributeError(f"the field's structs have no member '{name}'")
+        refuse_member(name, f"the field's structs have no member '{name}'")
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._fields]

@@ -81,11 +81,18 @@ class FieldsBuilder(SNode):
     def __init__(self) -> None:
         super().__init__()
         self._placed: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.empty, self.finalized = True, False
 
     def _note_placed(self, field: Any) -> None:
         self._placed.add(field)
+        self.empty = False
 
-    def finalize(self) -> "FieldsBuilder":
+    @property
+    def root(self) -> SNode:
+        return self
+
+    def finalize(self, raise_warning: bool = True) -> "FieldsBuilder":
+        self.finalized = True
         return self
 
     def destroy(self) -> None:

@@ -244,6 +244,11 @@ class Array(_core.Indexed):
         return self._storage.shape[: -len(self.element_shape) or None]
 
     @property
+    def element_type(self) -> types.DataType | types.MatrixType:
+        n, m = (*self.element_shape, None, None)[:2]
+        return types.MatrixType(n, m, self.dtype) if n else self.dtype
+
+    @property
     def n(self) -> int:
         return (*self.element_shape, 1)[0]
 

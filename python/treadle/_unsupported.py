@@ -23,6 +23,24 @@ def refused_class(name: str) -> type:
     return type(name.rpartition(".")[2], (), {"__new__": call})
 
 
+_MISSING_MEMBERS = {
+    **dict.fromkeys(("from_paddle", "to_paddle"), "conversions for Paddle; use DLPack or NumPy"),
+    **dict.fromkeys(("arrow_field", "contour", "point_field", "vector_field"), "plots of fields"),
+    **dict.fromkeys(("get_key_event", "has_key_event"), "queue of keys; use get_events()"),
+    "img": "buffer of pixels; use get_image()",
+    "key_pressed": "set of keys; use is_pressed()",
+    "name": "names for fields",
+    "ndim": "one meaning for it; use len(x.shape) or len(x.element_shape)",
+}
+
+
+def refuse_member(name: str, otherwise: str) -> NoReturn:
+    """For an attribute that a field or a window lacks."""
+    if name in _MISSING_MEMBERS:
+        refuse(f".{name}", _MISSING_MEMBERS[name])
+    raise AttributeError(otherwise)
+
+
 def refuse_name(name: str) -> NoReturn:
     """For a name such as "ti.ad" that a module lacks. The compiler keeps the list."""
     if feature := unsupported_feature(name):

@@ -246,6 +246,9 @@ class StructType:
     def __call__(self, *args: Any, **named: Any) -> Any:
         return _Makers.struct(self, args, named)
 
+    def cast(self, value: Any) -> Any:
+        return self(**{name: value[name] for name in self.members})
+
     def field(self, *args: Any, **options: Any) -> "StructField":
         made: StructField = _Makers.field(self, *args, **options)
         return made

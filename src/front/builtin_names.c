@@ -14,7 +14,7 @@ static const struct {
     {"GGUI; ti.GUI draws in two dimensions", " ui "},
     {"sparse matrices or solvers", " linalg sparse_matrix_builder types.sparse_matrix_builder "},
     {"compute graphs", " graph aot "},
-    {"functions that are not inlined", " real_func ref experimental "},
+    {"functions that are not inlined", " real_func ref types.ref experimental "},
     {"textures", " Texture Format types.texture types.rw_texture types.texture_type "},
     {"SIMT intrinsics", " simt global_thread_idx "},
     {"pointers", " get_addr "},
@@ -30,7 +30,7 @@ static const struct {
      "profiler.clear_scoped_profiler_info profiler.print_scoped_profiler_info "},
     {"meshes", " Mesh MeshInstance mesh_local mesh_patch_idx "},
     {"quantised types", " BitpackedFields types.quant "},
-    {"argument packs", " ArgPack types.argpack "},
+    {"argument packs", " ArgPack argpack types.argpack "},
     {"library of parallel algorithms", " algorithms "},
 };
 

@@ -107,3 +107,13 @@ def test_gradient_fields_are_plain_fields_while_no_gradient_is_taken():
     assert ti.ndarray(float, 3, needs_grad=True).grad.shape == (3,)
     with pytest.raises(NotImplementedError, match="automatic differentiation"):
         fill.grad()
+
+
+def test_small_members_of_taichis_classes():
+    box = ti.ndrange(2, (3, 5))
+    assert (box.bounds, box.dimensions) == ([(0, 2), (3, 5)], [2, 2])
+    assert [index.to_list() for index in box.grouped()] == [[0, 3], [0, 4], [1, 3], [1, 4]]
+    assert ti.ndarray(ti.math.mat2, 1).element_type.get_shape() == (2, 2)
+    assert ti.types.struct(a=int).cast(ti.Struct(a=2.5)).a == 2
+    with pytest.raises(NotImplementedError, match="conversions for Paddle"):
+        ti.field(int, 1).to_paddle()

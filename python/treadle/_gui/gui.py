@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._unsupported import refuse_member
 from . import events
 from .canvas import Canvas
 from .events import Event, EventType, Inputs, WidgetValue
@@ -63,6 +64,12 @@ class GUI(Canvas):
         self._frames_since_closing = 0
         self._shown_at = 0.0
         self._window = _open_window(name, self.res, fullscreen, self._inputs) if show_gui else None
+
+    if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
+        Event, WidgetValue = events.Event, events.WidgetValue
+
+        def __getattr__(self, name: str) -> Any:
+            refuse_member(name, f"a GUI has no attribute '{name}'")
 
     @property
     def running(self) -> bool:
