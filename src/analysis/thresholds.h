@@ -55,7 +55,7 @@ enum {
     SMALL_BODY = 40,   /* A longer body has enough independent work of its own. */
     LARGE_BODY = 60,   /* A second, unmasked copy would add more to compiling than it saves. */
     HUGE_BODY = 400,
-    MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning, or buffering its scatter. */
+    MIN_LONG_TRIPS = 64, /* For a loop to be worth scanning or buffering. */
     /* A small body around a gather or a scatter goes at the pace of the separate accesses. Wider
      * vectors only lengthen its tail, and a masked gather is slower than scalar code. */
     SIZE_PER_GATHER = 12,
@@ -69,14 +69,13 @@ enum {
 
 /* ---- Reshaping loops ---- */
 enum {
-    TERMS_PER_LANE = 16, /* As many as NumPy's pairwise sum adds in a row. */
-    MIN_PEELED_VECTORS =
-        8,                /* Below this, the extra masked vector costs more than split lines do. */
-    ROWS_TOGETHER = 8,    /* The hardware prefetcher follows this many rows at once. */
-    STRIP_COLUMNS = 4096, /* Runs of several pages, whose totals stay in the first cache. */
-    MAX_SAVED = 4,        /* Variables that a strip keeps on the stack, each of up to 32 KB. */
-    FEW_TRIPS = 5,        /* They would leave most lanes of even a narrow vector idle. */
-    UNROLLED_SIZE = 800,  /* Some 10 ms of compiling. */
+    TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
+    MIN_PEELED_VECTORS = 8, /* Below this, the extra masked gang costs more than split lines do. */
+    ROWS_TOGETHER = 8,      /* The hardware prefetcher follows this many rows at once. */
+    STRIP_COLUMNS = 4096,   /* Runs of several pages, whose totals stay in the first cache. */
+    MAX_SAVED = 4,          /* Variables that a strip keeps on the stack, each of up to 32 KB. */
+    FEW_TRIPS = 5,          /* They would leave most lanes of even a narrow vector idle. */
+    UNROLLED_SIZE = 800,    /* Some 10 ms of compiling. */
     SHORTEST_TILED_ROW = 8, /* A whole tile is transposed, however little of it is used. */
     SHORTEST_PERIOD = 32,   /* Finding a piece's bounds costs about as much as two gathers. */
 };
@@ -87,7 +86,7 @@ enum {
     /* Loading at the cell itself, which is the place most likely to be aligned, takes a second
      * register for each row. That pays for this many rows. */
     FEW_WINDOWS = 2,
-    MIN_EDGE_VECTORS = 3,   /* Those that the two ends may need. Inner vectors come only on top. */
+    MIN_EDGE_VECTORS = 3,   /* Those that the two ends may need. Inner gangs come only on top. */
     BAND_BYTES = 512 << 10, /* Half of the second cache, on the machines that have masks. */
     MIN_BAND_ROWS = 16,     /* The rows beside a band are read again for the next. */
     BYTES_AHEAD = 4096,     /* What a core reads while it waits for memory once. */

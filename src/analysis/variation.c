@@ -26,7 +26,7 @@ static tr_variation shape_of_op(const tr_lockstep *l, const tr_node *n) {
     if (n->op == TR_ADD) return linear(x + y);
     if (n->op == TR_SUB) return linear(x - y);
     if (n->op == TR_MUL && right->kind == TR_CONST) return linear(x * (int64_t)right->bits);
-    /* Widening keeps lanes evenly spaced only if they cannot have wrapped, as the loop's own cannot. */
+    /* Widening keeps the lanes' stride only if they cannot have wrapped, like the loop's own. */
     bool keeps_stride =
         n->op == TR_CAST && ((n->in[0] == l->loop && n->type == TR_I64) ||
                              tr_types[n->type].bits <= tr_types[n->in[0]->type].bits);

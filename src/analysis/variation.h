@@ -1,4 +1,4 @@
-/* How each value in a loop differs from one lane to the next, if the iterations run in lockstep. */
+/* Divergence analysis: which values of a loop in lockstep are uniform, linear or varying. */
 #pragma once
 
 #include "ir/ir.h"
@@ -15,7 +15,10 @@ typedef struct tr_variation {
     tr_node *readers;   /* Of a VAR: the innermost node that holds all its GETs. */
     /* For the vectoriser. */
     void *emitted;
-    struct tr_tile *tile;
+    const tr_buffer *tile; /* Of a transposed access, */
+    tr_node *strip;        /* and the first iteration that it holds. */
+    uint64_t strategies;   /* Of an access: a bit for each that matches, once that is known. */
+    bool is_named;         /* `explain` has been told which it got. */
 } tr_variation;
 
 typedef struct {

@@ -2,7 +2,6 @@
 #include "driver/driver.h"
 
 #include "analysis/gathers.h"
-#include "analysis/neighbours.h"
 #include "autoschedule/autoschedule.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"

@@ -190,7 +190,7 @@ typedef struct {
     /* How it is to run. */
     struct tr_directions *directions; /* A schedule's record; see schedule/rewrite.h. */
     int asked_lanes, asked_parts;     /* 0 if the schedule leaves that open. */
-    struct tr_vector_plan *plan;      /* For a CPU; see vector/vector.h. NULL if it stays scalar. */
+    struct tr_vector_plan *plan;      /* On a CPU, or NULL; see vector/vectorise.h. */
     tr_gpu_plan gpu;
 } tr_loop;
 

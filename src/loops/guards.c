@@ -10,7 +10,8 @@ static bool is_cheap(const tr_node *n) {
     return n->kind == TR_OP && tr_ops[n->op].cost <= tr_ops[TR_MAX].cost;
 }
 
-bool tr_is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *writers) {
+/* Whether vectors could work this out ahead of the iterations before, given the loop's writers. */
+static bool is_part_of_test(const tr_ir *ir, const tr_node *n, tr_node *const *writers) {
     return is_cheap(n) ||
            (n->kind == TR_LOAD && !n->access.watched && !writers[tr_layout_of(ir, n)->group]);
 }
@@ -25,7 +26,7 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
         inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
         return NULL;
     for (const tr_node *n = branch->previous; n; n = n->previous)
-        if (!tr_is_part_of_test(ir, n, writers)) return NULL;
+        if (!is_part_of_test(ir, n, writers)) return NULL;
     return branch;
 }
 
@@ -47,20 +48,18 @@ static tr_node *acts(tr_builder *b, tr_block *arm) {
     return any;
 }
 
-static bool may_do_nothing(const tr_block *arm) {
-    TR_EACH (n, arm)
-        if (n->kind == TR_IF ? !may_do_nothing(&n->body) && !may_do_nothing(&n->other)
-                             : !is_cheap(n))
+/* `writers` is NULL within a branch, whose loads cannot be brought forward. */
+static bool may_do_nothing(const tr_ir *ir, const tr_block *block, tr_node *const *writers) {
+    TR_EACH (n, block)
+        if (n->kind == TR_IF
+                ? !may_do_nothing(ir, &n->body, NULL) && !may_do_nothing(ir, &n->other, NULL)
+                : !(writers ? is_part_of_test(ir, n, writers) : is_cheap(n)))
             return false;
     return true;
 }
 
 static void guard_loop(tr_ir *ir, tr_node *loop) {
-    tr_node **writers = tr_writers(ir, loop);
-    TR_EACH (n, &loop->body)
-        if (n->kind == TR_IF ? !may_do_nothing(&n->body) && !may_do_nothing(&n->other)
-                             : !tr_is_part_of_test(ir, n, writers))
-            return;
+    if (!may_do_nothing(ir, &loop->body, tr_writers(ir, loop))) return;
     tr_block branches = {0};
     tr_builder aside = tr_at_end(ir, &branches), b = tr_at_end(ir, &loop->body);
     for (tr_node *n = loop->body.first, *next; n; n = next) {

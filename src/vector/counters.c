@@ -1,9 +1,9 @@
-/* counters.c: an integer that hands out places, as in packing the elements that pass a test.
+/* Atomic aggregation and stream compaction: the lanes' updates of one element become one.
  *     if x[i] > 0: out[ti.atomic_add(count, 1)] = x[i]
  * =>  one update for the whole vector; the lanes that are on are stored side by side
  * Each lane gets the old value plus the terms of the lanes before it, as if they had taken turns.
  * A serial loop's `count += 1` is first made into such an update. */
-#include "vector/vectorise.h"
+#include "vector/strategies.h"
 
 /* The node at which the variable's one GET and one SET could be a single update, or NULL. */
 static tr_node *place_of_update(const tr_node *loop, const tr_node *var, tr_node **set) {
@@ -66,39 +66,79 @@ static tr_node *running_sums(tr_builder *b, tr_node *terms) {
     return terms;
 }
 
-static tr_node *lanes_on(tr_builder *b, tr_node *mask) {
-    return tr_unary(b, TR_POPCNT, tr_lane_bits(b, mask));
+static tr_node *update_once(const tr_part *a, tr_node *total) {
+    tr_node *in[TR_MAX_RANK + 1];
+    for (int i = 0; i < a->n->count - 1; i++) in[i] = tr_scalar_of(a->v, a->n->in[i]);
+    in[a->n->count - 1] = total;
+    return tr_clone_node(a->b, a->n, a->n->count, in);
 }
 
-static void hand_out(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_builder *b = &r->b;
-    tr_node *mask = r->mask.parts[part], *term = tr_operand_value(n), *in[TR_MAX_RANK + 1];
-    tr_node *terms = tr_vector_of(v, b, term, part);
-    terms = tr_select(b, mask, terms, tr_number(b, terms, 0));
+static double cost(const tr_vectoriser *v, const tr_node *n) {
+    return REDUCE_COST + tr_scalar_cost(n);
+}
+
+static bool can_combine(const tr_vectoriser *v, const tr_node *n) {
+    return tr_commutes(n) && tr_pattern_in(v, n) == TR_ONE_PLACE;
+}
+
+/* If no lane wants the old value, those of all the parts combine their terms first. */
+static tr_node *combine(const tr_part *a) {
+    const tr_node *n = a->n;
+    if (tr_is_float(n->type) && tr_keeps_order(n, NULL)) return NULL;
+    if (a->part) return a->mask;
+    tr_op op = tr_reducer_op(tr_commutes(n));
+    tr_node *identity = tr_const(a->v->ir, n->type, tr_identity(tr_commutes(n), n->type)),
+            *total = NULL;
+    TR_EACH_PART(p, a->v) {
+        tr_node *terms =
+            tr_select(a->b, a->masks->parts[p], tr_vector_of(a->v, a->b, tr_operand_value(n), p),
+                      tr_splat(a->b, identity, a->v->lanes));
+        total = total ? tr_binary(a->b, op, total, terms) : terms;
+    }
+    return update_once(a, tr_reduce_lanes(a->b, op, total));
+}
+
+static bool hands_out(const tr_vectoriser *v, const tr_node *n) {
+    return n->kind == TR_ATOMIC && n->op == TR_ADD && n->uses && tr_is_integer(n->type) &&
+           tr_pattern_in(v, n) == TR_ONE_PLACE;
+}
+
+static tr_node *lanes_on(const tr_part *a) {
+    return tr_cast(a->b, a->n->type, tr_unary(a->b, TR_POPCNT, tr_lane_bits(a->b, a->mask)));
+}
+
+static tr_node *hand_out(const tr_part *a) {
+    tr_builder *b = a->b;
+    tr_node *term = tr_operand_value(a->n), *terms = tr_vector_in(a, term);
+    terms = tr_select(b, a->mask, terms, tr_number(b, terms, 0));
     tr_node *sums = running_sums(b, terms);
-    for (int i = 0; i < n->count - 1; i++) in[i] = tr_scalar_of(v, n->in[i]);
-    in[n->count - 1] =
-        tr_variation_of(&v->lockstep, term)->shape == TR_UNIFORM
-            ? tr_binary(b, TR_MUL, tr_cast(b, n->type, lanes_on(b, mask)), tr_scalar_of(v, term))
-            : tr_reduce_lanes(b, TR_ADD, terms);
-    tr_node *old = tr_clone_node(b, n, n->count, in);
-    if (tr_is_int(term, 1)) tr_bundle_of(n)->starts[part] = old;
-    tr_bundle_of(n)->parts[part] =
-        tr_binary(b, TR_ADD, tr_splat(b, old, v->lanes), tr_binary(b, TR_SUB, sums, terms));
+    tr_node *old = update_once(a, tr_variation_in(a->v, term)->shape == TR_UNIFORM
+                                      ? tr_binary(b, TR_MUL, lanes_on(a), tr_scalar_of(a->v, term))
+                                      : tr_reduce_lanes(b, TR_ADD, terms));
+    if (tr_is_int(term, 1)) tr_bundle_of(a->n)->starts[a->part] = old;
+    return tr_binary(b, TR_ADD, tr_splat(b, old, a->v->lanes), tr_binary(b, TR_SUB, sums, terms));
 }
 
-static void store_packed(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
+static bool packs(const tr_vectoriser *v, const tr_node *n) {
+    const tr_node *index = n->kind == TR_STORE ? tr_index_in_one_row(v, n) : NULL;
+    if (!index || !v->machine->has_masks || tr_types[n->access.buffer->type].bits < 32 ||
+        index->block != n->block || !hands_out(v, index) || index->type < TR_I32 ||
+        !tr_is_int(tr_operand_value(index), 1))
+        return false;
+    for (const tr_node *between = index; between != n; between = between->next)
+        if (tr_escapes(between)) return false;
+    return true;
+}
+
+static tr_node *pack(const tr_part *a) {
     tr_node *indices[TR_MAX_RANK];
-    for (int axis = 0; axis < n->access.buffer->rank; axis++)
-        indices[axis] = tr_lane_of(v, &r->b, n->in[axis], part, tr_const(v->ir, TR_I32, 0));
-    tr_node *value = tr_vector_of(v, &r->b, tr_operand_value(n), part);
-    tr_access_lanes(v, &r->b, n, indices, value, r->mask.parts[part], true)->access.packed = true;
+    for (int axis = 0; axis < a->n->access.buffer->rank; axis++)
+        indices[axis] = tr_lane_in(a, a->n->in[axis], 0);
+    tr_node *value = tr_vector_in(a, tr_operand_value(a->n));
+    tr_access_lanes(a->v, a->b, a->n, indices, value, a->mask, true)->access.packed = true;
+    return value;
 }
 
-bool tr_widen_counter(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    bool hands_out = tr_hands_out(v->ir, &v->lockstep, n);
-    bool packs = tr_packs(v->ir, v->machine, &v->lockstep, n);
-    if (hands_out) hand_out(v, r, n, part);
-    if (packs) store_packed(v, r, n, part);
-    return hands_out || packs;
-}
+const tr_access_strategy tr_combined = {"combined", can_combine, cost, combine};
+const tr_access_strategy tr_counter = {"counter", hands_out, cost, hand_out};
+const tr_access_strategy tr_packed = {"packed", packs, tr_shuffled_cost, pack, .is_dense = true};

@@ -1,6 +1,6 @@
-/* effects.c: loads, stores, atomics and checks in lockstep. What cannot be done for a whole vector
- * is done for each lane that is on, in lane order. */
-#include "vector/vectorise.h"
+/* Masked loads and stores, gathers, scatters and checks. What cannot be done for a whole vector is
+ * scalarised: done for each lane that is on, in lane order. */
+#include "vector/strategies.h"
 
 static bool is_all_on(const tr_node *mask) { return tr_is_int(mask, 1); }
 
@@ -19,18 +19,11 @@ tr_node *tr_lane_bits(tr_builder *b, tr_node *mask) {
     return to_scalar(TR_ADD_NODE(b, TR_LANE_BITS, TR_U64, mask));
 }
 
-static bool is_steady(const tr_vectoriser *v, const tr_node *load) {
-    int group = tr_layout_of(v->ir, load)->group;
-    TR_EACH_INSIDE (n, &v->lockstep.loop->body)
-        if (tr_has(n, TR_WRITES) && tr_in_group(v->ir, n, group)) return false;
-    return true;
-}
-
 static bool has_plain_address(const tr_vectoriser *v, const tr_node *load) {
     bool is_linear = true;
     for (int i = 0; i < load->count; i++)
-        is_linear &= tr_variation_of(&v->lockstep, load->in[i])->shape != TR_VARYING;
-    return is_linear || tr_pattern_of(v->ir, &v->lockstep, load) == TR_CONSECUTIVE;
+        is_linear &= tr_variation_in(v, load->in[i])->shape != TR_VARYING;
+    return is_linear || tr_pattern_in(v, load) == TR_CONSECUTIVE;
 }
 
 /* A scalar copy of the node, for one lane. */
@@ -42,7 +35,7 @@ static tr_node *for_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n
 }
 
 tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane) {
-    const tr_variation *variation = tr_variation_of(&v->lockstep, n);
+    const tr_variation *variation = tr_variation_in(v, n);
     if (variation->shape == TR_UNIFORM) return tr_scalar_of(v, n);
     if (variation->shape == TR_LINEAR) {
         tr_node *position = tr_cast(b, n->type, tr_with_number(b, TR_ADD, lane, part * v->lanes));
@@ -50,37 +43,41 @@ tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
         return tr_binary(b, TR_ADD, tr_scalar_of(v, n), offset);
     }
     if (tr_bundle_of(n)->starts[part] && tr_is_int(lane, 0)) return tr_bundle_of(n)->starts[part];
-    if (tr_is_op(n, TR_SHR) && n->in[0] == v->lockstep.loop) return for_lane(v, b, n, part, lane);
+    if (tr_is_op(n, TR_SHR) && n->in[0] == v->loop) return for_lane(v, b, n, part, lane);
     /* Loading an element again is cheaper than taking it out of a vector. */
-    if (n->kind == TR_LOAD && has_plain_address(v, n) && is_steady(v, n))
+    if (n->kind == TR_LOAD && has_plain_address(v, n) && !v->writers[tr_layout_of(v->ir, n)->group])
         return for_lane(v, b, n, part, lane);
     return to_scalar(TR_ADD_NODE(b, TR_LANE, n->type, tr_bundle_of(n)->parts[part], lane));
 }
 
-static void run_in_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
-                        tr_node *lane, tr_node *results) {
-    tr_node *result = for_lane(v, b, n, part, lane);
+tr_node *tr_lane_in(const tr_part *a, tr_node *n, int lane) {
+    return tr_lane_of(a->v, a->b, n, a->part, tr_const(a->v->ir, TR_I32, (tr_bits)lane));
+}
+
+static void run_in_lane(const tr_part *a, tr_builder *b, tr_node *lane, tr_node *results) {
+    tr_node *result = for_lane(a->v, b, a->n, a->part, lane);
     if (!results) return;
     result = tr_cast(b, results->type, result);
     tr_set(b, results,
            TR_ADD_NODE(b, TR_WITH_LANE, results->type, tr_get(b, results), lane, result));
 }
 
-static void run_lane_by_lane(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_node *mask = r->mask.parts[part], *results = NULL, *lane;
+static tr_node *run_lane_by_lane(const tr_part *a) {
+    const tr_node *n = a->n;
+    tr_node *results = NULL, *lane;
     if (n->uses) {
         /* Putting one bit into a mask takes several instructions, each waiting for the last. */
-        results = tr_declare(&r->b, "results", n->type == TR_BOOL ? TR_U8 : n->type);
-        results->lanes = v->lanes;
+        results = tr_declare(a->b, "results", n->type == TR_BOOL ? TR_U8 : n->type);
+        results->lanes = a->v->lanes;
     }
-    if (is_all_on(mask) && (n->kind != TR_ATOMIC || n->access.exclusive)) {
-        for (int i = 0; i < v->lanes; i++)
-            run_in_lane(v, &r->b, n, part, tr_const(v->ir, TR_I32, (tr_bits)i), results);
+    if (is_all_on(a->mask) && (n->kind != TR_ATOMIC || n->access.exclusive)) {
+        for (int i = 0; i < a->v->lanes; i++)
+            run_in_lane(a, a->b, tr_const(a->v->ir, TR_I32, (tr_bits)i), results);
     } else {
-        tr_builder turn = tr_open_each_bit(&r->b, tr_lane_bits(&r->b, mask), &lane);
-        run_in_lane(v, &turn, n, part, lane, results);
+        tr_builder turn = tr_open_each_bit(a->b, tr_lane_bits(a->b, a->mask), &lane);
+        run_in_lane(a, &turn, lane, results);
     }
-    if (results) tr_bundle_of(n)->parts[part] = tr_cast(&r->b, n->type, tr_get(&r->b, results));
+    return results ? tr_cast(a->b, n->type, tr_get(a->b, results)) : a->mask;
 }
 
 tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
@@ -101,158 +98,130 @@ tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n
     return wide;
 }
 
-/* A vector LOAD, or a STORE of `value`, at the elements of `n`. */
-static tr_node *access_vector(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part,
-                              tr_node *value) {
-    bool consecutive = tr_pattern_of(v->ir, &v->lockstep, n) == TR_CONSECUTIVE;
-    tr_node *indices[TR_MAX_RANK];
-    for (int axis = 0; axis < n->access.buffer->rank; axis++) {
-        tr_node *index = n->in[axis];
-        bool scalar = consecutive || tr_variation_of(&v->lockstep, index)->shape == TR_UNIFORM;
-        indices[axis] = scalar ? tr_lane_of(v, &r->b, index, part, tr_const(v->ir, TR_I32, 0))
-                               : tr_vector_of(v, &r->b, index, part);
-    }
-    if (consecutive && n->kind == TR_LOAD) tr_fetch_along_band(v, &r->b, n, indices);
-    return tr_access_lanes(v, &r->b, n, indices, value, r->mask.parts[part], consecutive);
-}
-
-/* All lanes update one element, so they combine their terms first. */
-static void update_one_place(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    tr_reducer reducer = tr_commutes(n);
-    tr_op op = tr_reducer_op(reducer);
-    tr_node *identity = tr_const(v->ir, n->type, tr_identity(reducer, n->type)), *total = NULL;
-    TR_EACH_PART(p, v) {
-        tr_node *terms =
-            tr_select(&r->b, r->mask.parts[p], tr_vector_of(v, &r->b, tr_operand_value(n), p),
-                      tr_splat(&r->b, identity, v->lanes));
-        total = total ? tr_binary(&r->b, op, total, terms) : terms;
-    }
-    tr_node *in[TR_MAX_RANK + 1];
-    for (int i = 0; i < n->count - 1; i++) in[i] = tr_scalar_of(v, n->in[i]);
-    in[n->count - 1] = tr_reduce_lanes(&r->b, op, total);
-    tr_clone_node(&r->b, n, n->count, in);
-}
-
-static void widen_access(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_pattern pattern = tr_pattern_of(v->ir, &v->lockstep, n);
-    tr_bundle *out = tr_bundle_of(n);
-    bool separately =
-        pattern != TR_CONSECUTIVE &&
-        (n->kind == TR_ATOMIC || pattern == TR_ONE_PLACE || is_all_on(r->mask.parts[part]));
-    if (separately || (n->kind == TR_ATOMIC && !n->access.exclusive)) {
-        run_lane_by_lane(v, r, n, part);
-        return;
-    }
-    if (n->kind != TR_STORE) out->parts[part] = access_vector(v, r, n, part, NULL);
-    if (n->kind == TR_LOAD) return;
-    tr_node *value = tr_vector_of(v, &r->b, tr_operand_value(n), part);
-    if (n->kind == TR_ATOMIC) value = tr_binary(&r->b, n->op, out->parts[part], value);
-    access_vector(v, r, n, part, value);
+static tr_node *new_value(const tr_part *a, tr_node *old) {
+    tr_node *value = tr_vector_in(a, tr_operand_value(a->n));
+    return old ? tr_binary(a->b, a->n->op, old, value) : value;
 }
 
 /* The lanes' arrays are interleaved, so that one index gives a whole vector. */
-static void widen_local(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    const tr_buffer *own = n->access.buffer, **all = &v->copies[own->index];
-    int width = v->lanes * v->lockstep.loop->loop.plan->parts;
+static tr_node *access_local(const tr_part *a, bool stores, tr_node *old) {
+    const tr_vectoriser *v = a->v;
+    const tr_buffer *own = a->n->access.buffer, **all = &v->copies[own->index];
+    int width = v->lanes * v->loop->loop.plan->parts, first = a->part * v->lanes;
     if (!*all)
         *all = tr_add_stack_buffer(v->ir, own->name, own->type, width * (int)own->extents[0]->bits);
-    bool same = tr_variation_of(&v->lockstep, n->in[0])->shape == TR_UNIFORM;
-    tr_builder *b = &r->b;
-    tr_node *index = same ? tr_scalar_of(v, n->in[0]) : tr_vector_of(v, b, n->in[0], part);
-    tr_node *lane = same ? tr_number(b, index, part * v->lanes)
-                         : tr_lane_numbers(b, TR_I32, part * v->lanes, v->lanes);
-    index = tr_binary(b, TR_ADD, tr_with_number(b, TR_MUL, index, width), lane);
-    const tr_node like = {.access = {*all}};
-    tr_node *mask = r->mask.parts[part], **old = &tr_bundle_of(n)->parts[part];
-    if (tr_has(n, TR_READS)) *old = tr_access_lanes(v, b, &like, &index, NULL, mask, same);
-    if (n->kind == TR_LOAD) return;
-    tr_node *value = tr_vector_of(v, b, n->in[1], part);
-    if (n->kind == TR_ATOMIC) value = tr_binary(b, n->op, *old, value);
-    tr_access_lanes(v, b, &like, &index, value, mask, same);
+    bool same = tr_variation_in(v, a->n->in[0])->shape == TR_UNIFORM;
+    tr_node *index = same ? tr_scalar_of(v, a->n->in[0]) : tr_vector_in(a, a->n->in[0]);
+    tr_node *lane =
+        same ? tr_number(a->b, index, first) : tr_lane_numbers(a->b, TR_I32, first, v->lanes);
+    index = tr_binary(a->b, TR_ADD, tr_with_number(a->b, TR_MUL, index, width), lane);
+    tr_node *value = stores ? new_value(a, old) : NULL;
+    return tr_access_lanes(v, a->b, &(tr_node){.access = {*all}}, &index, value, a->mask, same);
 }
 
+/* A vector LOAD, or a STORE, at the elements of the access. An update gives their `old` values. */
+static tr_node *access_vector(const tr_part *a, bool stores, tr_node *old) {
+    if (tr_is_per_lane(&a->v->lockstep, a->n)) return access_local(a, stores, old);
+    bool consecutive = tr_pattern_in(a->v, a->n) == TR_CONSECUTIVE;
+    tr_node *indices[TR_MAX_RANK], *value = stores ? new_value(a, old) : NULL;
+    for (int axis = 0; axis < a->n->access.buffer->rank; axis++) {
+        tr_node *index = a->n->in[axis];
+        bool scalar = consecutive || tr_variation_in(a->v, index)->shape == TR_UNIFORM;
+        indices[axis] = scalar ? tr_lane_in(a, index, 0) : tr_vector_in(a, index);
+    }
+    if (consecutive && a->n->kind == TR_LOAD) tr_fetch_along_band(a, indices);
+    return tr_access_lanes(a->v, a->b, a->n, indices, value, a->mask, consecutive);
+}
+
+static tr_node *at_once(const tr_part *a) {
+    tr_node *old = tr_has(a->n, TR_READS) ? access_vector(a, false, NULL) : NULL;
+    if (tr_has(a->n, TR_WRITES)) access_vector(a, true, old);
+    return old ? old : a->mask;
+}
+
+/* The machine's own gathers and scatters pay only under a mask. */
+static tr_node *apart(const tr_part *a) {
+    bool is_masked = !is_all_on(a->mask) && tr_pattern_in(a->v, a->n) != TR_ONE_PLACE;
+    return is_masked && a->n->kind != TR_ATOMIC ? at_once(a) : run_lane_by_lane(a);
+}
+
+static bool is_consecutive(const tr_vectoriser *v, const tr_node *n) {
+    return tr_pattern_in(v, n) == TR_CONSECUTIVE && (n->kind != TR_ATOMIC || n->access.exclusive);
+}
+
+static bool is_local(const tr_vectoriser *v, const tr_node *n) {
+    return tr_is_per_lane(&v->lockstep, n);
+}
+
+static bool is_load(const tr_vectoriser *v, const tr_node *n) { return n->kind == TR_LOAD; }
+static bool is_any(const tr_vectoriser *v, const tr_node *n) { return true; }
+
+static double cost(const tr_vectoriser *v, const tr_node *n) {
+    if (is_consecutive(v, n)) return n->kind == TR_ATOMIC ? 2 * VECTOR_ACCESS : VECTOR_ACCESS;
+    if (n->kind == TR_ATOMIC) return v->lanes * (n->access.exclusive ? LANE_UPDATE : ATOMIC_COST);
+    /* Without masks, the address in each lane's own array is taken out of a vector. */
+    int slowness = !v->machine->has_masks && is_local(v, n) ? 3 : 1;
+    return slowness * v->lanes * (n->kind == TR_LOAD ? LANE_LOAD : LANE_STORE);
+}
+
+const tr_access_strategy tr_local_array = {"local array", is_local, cost, at_once};
+const tr_access_strategy tr_consecutive = {"consecutive", is_consecutive, cost, at_once};
+const tr_access_strategy tr_gather = {"gather", is_load, cost, apart};
+const tr_access_strategy tr_scatter = {"scatter", is_any, cost, apart};
+
 /* Reports the site with the values of the first lane that is on, if any is. */
-static void fail_in_first_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
-                               tr_node *mask) {
-    tr_builder then = tr_open_if(b, tr_any_lane(b, mask));
+static void fail_in_first_lane(const tr_part *a, tr_node *mask) {
+    tr_builder then = tr_open_if(a->b, tr_any_lane(a->b, mask));
     tr_node *lane = tr_cast(&then, TR_I32, tr_unary(&then, TR_CTZ, tr_lane_bits(&then, mask)));
-    for_lane(v, &then, n, part, lane)->kind = TR_REPORT;
+    for_lane(a->v, &then, a->n, a->part, lane)->kind = TR_REPORT;
 }
 
 /* For adjacent indices, one scalar comparison clears all but the vectors at an array's ends. */
-static tr_builder where_it_may_fail(const tr_vectoriser *v, tr_region *r, const tr_node *check,
-                                    int part) {
-    const tr_variation *index = tr_variation_of(&v->lockstep, check->in[0]);
+static tr_builder where_it_may_fail(const tr_part *a, tr_builder *b) {
+    tr_node *const *in = a->n->in;
+    const tr_variation *index = tr_variation_in(a->v, in[0]);
     bool are_adjacent = index->shape == TR_VARYING
-                            ? tr_bundle_of(check->in[0])->starts[part] != NULL
+                            ? tr_bundle_of(in[0])->starts[a->part] != NULL
                             : index->shape == TR_LINEAR && index->stride == 1;
-    if (!are_adjacent || tr_variation_of(&v->lockstep, check->in[1])->shape != TR_UNIFORM)
-        return r->b;
-    tr_node *first = tr_lane_of(v, &r->b, check->in[0], part, tr_const(v->ir, TR_I32, 0));
-    tr_node *extent = tr_as_unsigned(&r->b, tr_scalar_of(v, check->in[1]));
-    tr_node *limit =
-        tr_binary(&r->b, TR_SUB, extent, tr_with_number(&r->b, TR_MIN, extent, v->lanes - 1));
-    return tr_open_if(&r->b, tr_binary(&r->b, TR_GE, tr_as_unsigned(&r->b, first), limit));
+    if (!are_adjacent || tr_variation_in(a->v, in[1])->shape != TR_UNIFORM) return *b;
+    tr_node *first = tr_lane_in(a, in[0], 0),
+            *extent = tr_as_unsigned(b, tr_scalar_of(a->v, in[1]));
+    tr_node *last = tr_with_number(b, TR_MIN, extent, a->v->lanes - 1);
+    tr_node *limit = tr_binary(b, TR_SUB, extent, last);
+    return tr_open_if(b, tr_binary(b, TR_GE, tr_as_unsigned(b, first), limit));
 }
 
-static void widen_check(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_builder b = where_it_may_fail(v, r, n, part);
-    tr_node *index = tr_as_unsigned(&b, tr_vector_of(v, &b, n->in[0], part));
-    tr_node *extent = tr_as_unsigned(&b, tr_vector_of(v, &b, n->in[1], part));
-    tr_node *outside = tr_binary(&b, TR_GE, index, extent);
-    fail_in_first_lane(v, &b, n, part, tr_binary(&b, TR_AND, r->mask.parts[part], outside));
+static void widen_check(tr_part a) {
+    tr_builder b = where_it_may_fail(&a, a.b);
+    a.b = &b;
+    tr_node *index = tr_as_unsigned(&b, tr_vector_in(&a, a.n->in[0]));
+    tr_node *extent = tr_as_unsigned(&b, tr_vector_in(&a, a.n->in[1]));
+    fail_in_first_lane(&a, tr_binary(&b, TR_AND, a.mask, tr_binary(&b, TR_GE, index, extent)));
 }
 
-static void note_index(const tr_vectoriser *v, tr_region *r, const tr_node *check, int part) {
-    tr_builder *b = &r->b;
-    tr_node *index = tr_as_unsigned(b, tr_vector_of(v, b, check->in[0], part));
-    tr_node *before = tr_get(b, v->highest), *now = tr_binary(b, TR_MAX, before, index);
-    tr_set(b, v->highest, tr_select(b, r->mask.parts[part], now, before));
-}
-
-static void widen_lookup(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    tr_node *index = tr_vector_of(v, &r->b, n->in[0], part);
-    (tr_bundle_of(n)->parts[part] = tr_clone_node(&r->b, n, 1, &index))->lanes = v->lanes;
-}
-
-bool tr_keeps_scalar_loop(const tr_vectoriser *v) {
-    const tr_vector_plan *plan = v->lockstep.loop->loop.plan;
-    return plan->tail == TR_SCALAR_TAIL || plan->tail == TR_OVERLAPPING_TAIL || v->deferred;
-}
-
-bool tr_is_tested_beforehand(const tr_vectoriser *v, const tr_node *check) {
-    const tr_node *loop = v->lockstep.loop;
-    return tr_keeps_scalar_loop(v) && check->kind == TR_BOUNDS &&
-           tr_follows(check->in[0], loop, loop) && !tr_within(check->in[1], loop);
+static void note_index(const tr_part *a) {
+    tr_node *index = tr_as_unsigned(a->b, tr_vector_in(a, a->n->in[0]));
+    tr_node *before = tr_get(a->b, a->v->highest), *now = tr_binary(a->b, TR_MAX, before, index);
+    tr_set(a->b, a->v->highest, tr_select(a->b, a->mask, now, before));
 }
 
 void tr_widen_effect(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     /* A loop whose bounds vary polls on each turn instead. */
-    if (n->kind == TR_POLL && tr_variation_of(&v->lockstep, n)->shape != TR_UNIFORM) return;
+    if (n->kind == TR_POLL && tr_variation_in(v, n)->shape != TR_UNIFORM) return;
     if (tr_is_tested_beforehand(v, n)) return;
-    if (n->kind != TR_REPORT && tr_variation_of(&v->lockstep, n)->shape == TR_UNIFORM) {
+    if (n->kind != TR_REPORT && tr_variation_in(v, n)->shape == TR_UNIFORM) {
         tr_bundle_of(n)->scalar = for_lane(v, &r->b, n, 0, NULL);
         return;
     }
-    bool in_order = tr_is_float(n->type) && tr_keeps_order(n, NULL);
-    if (tr_commutes(n) && !in_order && tr_pattern_of(v->ir, &v->lockstep, n) == TR_ONE_PLACE) {
-        update_one_place(v, r, n);
-        return;
-    }
     TR_EACH_PART(p, v) {
+        tr_part a = {v, &r->b, n, p, r->mask.parts[p], &r->mask};
         if (n == v->deferred)
-            note_index(v, r, n, p);
+            note_index(&a);
         else if (n->kind == TR_BOUNDS)
-            widen_check(v, r, n, p);
-        else if (n->kind == TR_LOOKUP)
-            widen_lookup(v, r, n, p);
+            widen_check(a);
         else if (n->kind == TR_REPORT)
-            fail_in_first_lane(v, &r->b, n, p, r->mask.parts[p]);
-        else if (tr_is_per_lane(&v->lockstep, n))
-            widen_local(v, r, n, p);
-        else if (!tr_widen_by_tile(v, r, n, p) && !tr_widen_by_records(v, r, n, p) &&
-                 !tr_widen_by_table(v, r, n, p) && !tr_widen_by_runs(v, r, n, p) &&
-                 !tr_widen_counter(v, r, n, p))
-            widen_access(v, r, n, p);
+            fail_in_first_lane(&a, a.mask);
+        else
+            tr_bundle_of(n)->parts[p] = tr_widen_access(&a);
     }
 }

@@ -1,78 +1,169 @@
-/* gather.c: gathers that need fewer loads than they have elements.
+/* Gather coalescing: gathers that need fewer loads than they have elements.
  *     p[k, 0], p[k, 1]   =>  each lane loads both, and shuffles sort them into two vectors
  *     a[i // 2]          =>  one load of the run that the lanes cover, and a permute */
-#include "vector/vectorise.h"
+#include "vector/strategies.h"
 
-#include "analysis/neighbours.h"
+enum { MAX_DISTANCE = 128 /* nodes */, REACH = 16 /* elements */, MOST_TOGETHER = 4 };
+
+/* An index, as a constant and the rest. */
+typedef struct {
+    tr_node *base; /* NULL if it is only a constant. */
+    int64_t offset;
+} offset_index;
 
 typedef struct {
-    const tr_vectoriser *v;
-    tr_builder *b;
-    const tr_node *load;
-    int part;
-    tr_neighbours run;
-    int width; /* The run's length, rounded up to a power of two. */
-} gather;
+    offset_index first; /* On the unit axis. */
+    int count;          /* From 2 to 4, or 0 if the load has no neighbour. */
+    int member;         /* Its own place among them. */
+} neighbours;
+
+static offset_index find_offset(tr_node *index) {
+    if (index->type < TR_I32) return (offset_index){index, 0};
+    bool is_sum = tr_is_op(index, TR_ADD);
+    const tr_node *offset = is_sum ? index->in[1] : index;
+    if (offset->kind != TR_CONST || offset->bits + INT16_MAX > 2 * (tr_bits)INT16_MAX)
+        return (offset_index){index, 0};
+    return (offset_index){is_sum ? index->in[0] : NULL, (int64_t)offset->bits};
+}
+
+bool tr_falls_through(const tr_node *n) {
+    return !n->body.first && !n->other.first && n->kind != TR_EXIT && n->kind != TR_REPORT;
+}
+
+bool tr_in_same_row(const tr_node *load, const tr_node *n, int unit_axis) {
+    if (n->kind != TR_LOAD || n->access.buffer != load->access.buffer) return false;
+    for (int axis = 0; axis < n->access.buffer->rank; axis++)
+        if (axis != unit_axis && !tr_same(n->in[axis], load->in[axis])) return false;
+    return true;
+}
+
+/* Bit REACH + k says that the element k after the load's is certain to be in range. */
+static uint64_t elements_near(const tr_node *load, int unit) {
+    offset_index own = find_offset(load->in[unit]);
+    uint64_t found = 0, unchecked = 0;
+    for (int forwards = 0; forwards < 2; forwards++) {
+        const tr_node *n = load;
+        for (int i = 0; n && i < MAX_DISTANCE && tr_falls_through(n); i++) {
+            bool loads = tr_in_same_row(load, n, unit), checks = forwards && n->kind == TR_BOUNDS;
+            offset_index index = loads || checks ? find_offset(n->in[loads ? unit : 0]) : own;
+            uint64_t bit = (uint64_t)(index.offset - own.offset + REACH);
+            bit = index.base == own.base && bit <= 2 * (uint64_t)REACH ? 1ULL << bit : 0;
+            if (loads) found |= bit & ~unchecked;
+            if (checks) unchecked |= bit;
+            n = forwards ? n->next : n->previous;
+        }
+    }
+    return found;
+}
+
+static neighbours neighbours_of(const tr_vectoriser *v, const tr_node *load) {
+    const tr_layout *layout = tr_layout_of(v->ir, load);
+    if (load->kind != TR_LOAD || layout->unit_axis < 0 || load->access.buffer->on_stack ||
+        tr_types[load->type].bits < 32 || tr_pattern_in(v, load) <= TR_CONSECUTIVE)
+        return (neighbours){0};
+    uint64_t near = elements_near(load, layout->unit_axis);
+    int before = 0, after = 0;
+    while (before < REACH && near >> (REACH - before - 1) & 1) before++;
+    while (after < REACH && near >> (REACH + after + 1) & 1) after++;
+    neighbours n = {find_offset(load->in[layout->unit_axis]), .member = before % MOST_TOGETHER};
+    n.first.offset -= n.member;
+    n.count = TR_MIN(n.member + 1 + after, MOST_TOGETHER);
+    return n.count > 1 ? n : (neighbours){0};
+}
+
+static tr_node *earlier_neighbour(const tr_node *check) {
+    tr_node *n = check->previous;
+    for (int i = 0; n && i < MAX_DISTANCE && tr_falls_through(n); i++, n = n->previous)
+        if (n->kind == TR_BOUNDS && tr_same(n->in[1], check->in[1]) &&
+            find_offset(n->in[0]).base == find_offset(check->in[0]).base)
+            return n;
+    return NULL;
+}
+
+void tr_check_neighbours_together(tr_ir *ir) {
+    for (tr_node *n = ir->body.first, *next; n; n = next) {
+        next = tr_following(n, &ir->body);
+        tr_node *earlier = n->kind == TR_BOUNDS && tr_loop_around(n) ? earlier_neighbour(n) : NULL;
+        if (!earlier) continue;
+        tr_builder b = tr_after(ir, earlier);
+        offset_index index = find_offset(n->in[0]);
+        if (index.base && index.offset)
+            n->in[0] = tr_with_number(&b, TR_ADD, index.base, (double)index.offset);
+        if (b.before != n) tr_move(&b, n);
+    }
+}
 
 /* So many elements from the load's in one lane, with `index` in place of that on the unit axis. */
-static tr_node *load_run(const gather *g, int lane, tr_offset_index index, tr_node *mask) {
-    tr_node *indices[TR_MAX_RANK], *which = tr_const(g->v->ir, TR_I32, (tr_bits)lane);
-    for (int axis = 0; axis < g->load->count; axis++) {
-        tr_node *n =
-            axis == tr_layout_of(g->v->ir, g->load)->unit_axis ? index.base : g->load->in[axis];
-        indices[axis] = n ? tr_lane_of(g->v, g->b, n, g->part, which) : tr_number(g->b, which, 0);
+static tr_node *load_run(const tr_part *a, int lane, offset_index index, tr_node *mask) {
+    tr_node *indices[TR_MAX_RANK];
+    for (int axis = 0; axis < a->n->count; axis++) {
+        tr_node *n = axis == tr_layout_of(a->v->ir, a->n)->unit_axis ? index.base : a->n->in[axis];
+        indices[axis] = n ? tr_lane_in(a, n, lane) : tr_const(a->v->ir, TR_I32, 0);
     }
-    tr_node *run = tr_access_lanes(g->v, g->b, g->load, indices, NULL, mask, true);
+    tr_node *run = tr_access_lanes(a->v, a->b, a->n, indices, NULL, mask, true);
     run->lanes = mask->lanes;
     run->access.offset = (int)index.offset;
     return run;
 }
 
-static tr_node *runs_of_lanes(const gather *g, int first, int count) {
+static tr_node *runs_of_lanes(const tr_part *a, neighbours run, int first, int count) {
     if (count == 1) {
-        tr_node *length = tr_const(g->v->ir, TR_I32, (tr_bits)g->run.count);
-        tr_node *mask = g->run.count == g->width
-                            ? tr_splat(g->b, tr_const(g->v->ir, TR_BOOL, 1), g->width)
-                            : tr_lanes_below(g->b, length, 0, g->width);
-        return load_run(g, first, g->run.first, mask);
+        tr_node *mask = run.count == 3 ? tr_lanes_below(a->b, tr_const(a->v->ir, TR_I32, 3), 0, 4)
+                                       : tr_splat(a->b, tr_const(a->v->ir, TR_BOOL, 1), run.count);
+        return load_run(a, first, run.first, mask);
     }
-    tr_node *low = runs_of_lanes(g, first, count / 2),
-            *high = runs_of_lanes(g, first + count / 2, count / 2);
-    tr_node *both = TR_ADD_NODE(g->b, TR_CONCAT, low->type, low, high);
+    tr_node *low = runs_of_lanes(a, run, first, count / 2),
+            *high = runs_of_lanes(a, run, first + count / 2, count / 2);
+    tr_node *both = TR_ADD_NODE(a->b, TR_CONCAT, low->type, low, high);
     both->lanes *= 2;
     return both;
 }
 
-static tr_node *from_neighbours(gather *g) {
-    g->run = tr_neighbours_of(g->v->ir, &g->v->lockstep, g->load);
-    if (g->run.count == 3 && !g->v->machine->has_masks) g->run.count = 2;
-    g->width = g->run.count + g->run.count % 2;
-    if (g->run.member >= g->run.count || g->width > g->v->lanes) return NULL;
-    tr_node *pieces[TR_MAX_MEMBERS] = {0};
-    int each = g->v->lanes / g->width;
-    for (int i = 0; i < g->width; i++) pieces[i] = runs_of_lanes(g, i * each, each);
-    return tr_unzip(g->b, g->run.member, g->width, pieces);
+static bool has_neighbours(const tr_vectoriser *v, const tr_node *n) {
+    return neighbours_of(v, n).count;
 }
 
-static tr_node *from_one_run(const gather *g) {
-    if (!tr_repeats_elements(g->v->ir, g->v->machine, &g->v->lockstep, g->load)) return NULL;
-    tr_builder *b = g->b;
-    tr_node *index = g->load->in[tr_layout_of(g->v->ir, g->load)->unit_axis];
-    tr_node *ends[2];
-    for (int i = 0; i < 2; i++)
-        ends[i] = tr_lane_of(g->v, b, index, g->part,
-                             tr_const(b->ir, TR_I32, i ? (tr_bits)g->v->lanes - 1 : 0));
-    tr_node *length = tr_with_number(b, TR_ADD, tr_binary(b, TR_SUB, ends[1], ends[0]), 1);
-    tr_node *run =
-        load_run(g, 0, (tr_offset_index){index, 0}, tr_lanes_below(b, length, 0, g->v->lanes));
-    tr_node *from = tr_binary(b, TR_SUB, tr_vector_of(g->v, b, index, g->part),
-                              tr_splat(b, ends[0], g->v->lanes));
+static double runs_cost(const tr_vectoriser *v, const tr_node *n) {
+    int together = neighbours_of(v, n).count;
+    return (double)(v->lanes * LANE_LOAD) / together + together;
+}
+
+static tr_node *load_runs(const tr_part *a) {
+    neighbours run = neighbours_of(a->v, a->n);
+    if (run.count == 3 && !a->v->machine->has_masks) run.count = 2;
+    int width = run.count == 2 ? 2 : MOST_TOGETHER, each = a->v->lanes / width;
+    if (!tr_is_int(a->mask, 1) || run.member >= run.count || !each) return NULL;
+    tr_node *pieces[MOST_TOGETHER];
+    for (int i = 0; i < width; i++) pieces[i] = runs_of_lanes(a, run, i * each, each);
+    return tr_unzip(a->b, run.member, width, pieces);
+}
+
+tr_node *tr_index_in_one_row(const tr_vectoriser *v, const tr_node *n) {
+    int unit = tr_layout_of(v->ir, n)->unit_axis;
+    for (int axis = 0; axis < n->access.buffer->rank; axis++)
+        if (axis != unit && tr_variation_in(v, n->in[axis])->shape != TR_UNIFORM) return NULL;
+    return unit < 0 || tr_is_per_lane(&v->lockstep, n) ? NULL : n->in[unit];
+}
+
+static bool repeats(const tr_vectoriser *v, const tr_node *n) {
+    const tr_node *index = n->kind == TR_LOAD ? tr_index_in_one_row(v, n) : NULL;
+    return index && v->machine->has_masks && tr_types[n->type].bits >= 32 &&
+           tr_is_op(index, TR_SHR) && index->type == TR_I32 && index->in[0] == v->loop &&
+           index->in[1]->kind == TR_CONST;
+}
+
+static tr_node *spread(const tr_part *a) {
+    if (!tr_is_int(a->mask, 1)) return NULL;
+    tr_builder *b = a->b;
+    int lanes = a->v->lanes;
+    tr_node *index = tr_index_in_one_row(a->v, a->n);
+    tr_node *first = tr_lane_in(a, index, 0), *last = tr_lane_in(a, index, lanes - 1);
+    tr_node *length = tr_with_number(b, TR_ADD, tr_binary(b, TR_SUB, last, first), 1);
+    tr_node *run = load_run(a, 0, (offset_index){index}, tr_lanes_below(b, length, 0, lanes));
+    tr_node *from = tr_binary(b, TR_SUB, tr_vector_in(a, index), tr_splat(b, first, lanes));
     return TR_ADD_NODE(b, TR_PERMUTE, run->type, run, from);
 }
 
-bool tr_widen_by_runs(const tr_vectoriser *v, tr_region *r, const tr_node *n, int part) {
-    if (n->kind != TR_LOAD || !tr_is_int(r->mask.parts[part], 1)) return false;
-    gather g = {v, &r->b, n, part};
-    tr_node *value = from_one_run(&g);
-    return (tr_bundle_of(n)->parts[part] = value ? value : from_neighbours(&g)) != NULL;
-}
+const tr_access_strategy tr_neighbouring = {"neighbouring", has_neighbours, runs_cost, load_runs};
+const tr_access_strategy tr_repeated = {"repeated", repeats, tr_shuffled_cost, spread,
+                                        .is_dense = true};

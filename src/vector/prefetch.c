@@ -1,9 +1,8 @@
-/* prefetch.c: prefetch for a loop along the rows of arrays that come from memory.
- *     for j step 16: ... u[i - 1, j ...] ... u[i + 1, j ...]
- * =>  for j step 16: prefetch u[i + 1, j + 1024]; ...
+/* Software prefetching, for a loop along the rows of arrays that come from memory.
+ *     for j by 16: ... u[i - 1, j ...] ... u[i + 1, j ...]
+ * =>  for j by 16: prefetch u[i + 1, j + 1024]; ...
  * The hardware follows only so many streams, and loses each at the end of a page. Of the loads that
  * pass over the same elements, only the foremost needs this; the others find them in the cache. */
-#include "vector/sparse.h"
 #include "vector/stencil.h"
 
 enum { MAX_LEADERS = 32 };
@@ -54,9 +53,9 @@ static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
     int unit = tr_layout_of(v->ir, load)->unit_axis;
     tr_node *indices[TR_MAX_RANK];
     for (int axis = 0; axis < buffer->rank; axis++)
-        indices[axis] = tr_index_at(b, load->in[axis], v->lockstep.loop, first);
-    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->lockstep.loop));
-    ahead = tr_index_at(b, tr_split(load->in[unit]).base, v->lockstep.loop, ahead);
+        indices[axis] = tr_index_at(b, load->in[axis], v->loop, first);
+    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->loop));
+    ahead = tr_index_at(b, tr_split(load->in[unit]).base, v->loop, ahead);
     TR_EACH_PART(p, v) {
         indices[unit] = tr_with_number(b, TR_ADD, ahead, p * v->lanes);
         tr_access_at(b, TR_PREFETCH, buffer, indices, NULL);
@@ -70,7 +69,7 @@ static bool is_worth_fetching(const tr_ir *ir, const tr_node *load, const tr_nod
 }
 
 void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
-    const tr_node *leaders[MAX_LEADERS], *loop = v->lockstep.loop;
+    const tr_node *leaders[MAX_LEADERS], *loop = v->loop;
     int count = 0;
     TR_EACH (n, &loop->body) {
         if (!tr_walks_a_row(v->ir, n, loop) || !is_worth_fetching(v->ir, n, loop)) continue;
@@ -83,20 +82,18 @@ void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
     for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first);
 }
 
-void tr_fetch_along_band(const tr_vectoriser *v, tr_builder *b, const tr_node *load,
-                         tr_node *const *indices) {
-    const tr_node *rows = tr_parent(load);
-    if (rows == v->lockstep.loop || rows->kind != TR_FOR ||
-        rows->loop.most_trips != ROWS_TOGETHER || !tr_layout_of(v->ir, load)->uncached ||
-        tr_has_invariant_indices(load, rows))
+void tr_fetch_along_band(const tr_part *a, tr_node *const *indices) {
+    const tr_node *load = a->n, *rows = tr_parent(load);
+    if (rows == a->v->loop || rows->kind != TR_FOR || rows->loop.most_trips != ROWS_TOGETHER ||
+        !tr_layout_of(a->v->ir, load)->uncached || tr_has_invariant_indices(load, rows))
         return;
-    tr_access_at(b, TR_PREFETCH, load->access.buffer, indices, NULL)->access.offset =
+    tr_access_at(a->b, TR_PREFETCH, load->access.buffer, indices, NULL)->access.offset =
         BYTES_AHEAD_IN_BAND / tr_types[load->type].bytes;
 }
 
 /* ---- Beside gathers and scatters ----
  * Prefetch the arrays that a loop runs along while it gathers or scatters.
- *     for j step 8: ... w[j ...] * x[k[j]]    =>    for j step 8: prefetch w[j + 512], k[j + 512]; ...
+ *     for j by 8: ... w[j ...] * x[k[j]]    =>    for j by 8: prefetch w[j + 512], k[j + 512]; ...
  * Among scattered accesses the hardware loses track of such streams, and a loop from memory takes
  * twice as long. In cache the prefetches cost about 3%. Beside a scatter into a very large array,
  * the streams go past the outer caches, so as not to push that array out. */
@@ -130,19 +127,12 @@ static bool is_stream(const tr_ir *ir, const tr_node *n, const tr_node *loop) {
     return last >= 0 && n->in[last] == loop;
 }
 
-/* Staging has taken the update out of the loop. */
-static bool updates_large_array(const tr_ir *ir, const tr_node *loop) {
-    for (const tr_node *after = loop->next; after; after = after->next)
-        TR_EACH_INSIDE (n, &after->body)
-            if (n->kind == TR_PREFETCH && tr_layout_of(ir, n)->oversized) return true;
-    return false;
-}
-
 void tr_prefetch_streams(tr_builder *b, const tr_node *loop, tr_node *first) {
-    bool is_scattered = loop->loop.plan->staged;
+    const tr_node *scatter = loop->loop.plan->scatter;
+    bool is_scattered = scatter;
     TR_EACH_INSIDE (n, &loop->body) is_scattered |= is_indirect(n, loop);
     if (!is_scattered || !rows_follow_on(loop)) return;
-    bool spares_cache = loop->loop.plan->staged && updates_large_array(b->ir, loop);
+    bool spares_cache = scatter && tr_layout_of(b->ir, scatter)->oversized;
     int count = 0;
     TR_EACH_INSIDE (n, &loop->body) {
         if (!is_stream(b->ir, n, loop) || count++ >= MAX_STREAMS) continue;

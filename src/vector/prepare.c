@@ -1,12 +1,11 @@
-/* prepare.c: the changes to scheduled loops that come before vectorising them.
+/* Strip-mining and peeling for alignment, which come before vectorising.
  *   strips  an f64 sum of f32 terms   =>  short runs in f32 vectors, added up in f64
- *   peel    the iterations up to a vector boundary of one array run first, on their own
- * scan.c, scatter.c, tabulate.c and tile.c have the others. */
-#include "vector/vectorise.h"
+ *   peel    the iterations up to a vector boundary of one array run first, on their own */
+#include "vector/strategies.h"
 
 tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *begin, tr_node *end,
-                        int step) {
-    tr_builder b = tr_before(ir, loop), inside = tr_open_for(&b, name, begin, end, step);
+                        int stride) {
+    tr_builder b = tr_before(ir, loop), inside = tr_open_for(&b, name, begin, end, stride);
     tr_move(&inside, loop);
     return tr_before(ir, loop);
 }
@@ -42,42 +41,45 @@ void tr_cut_into_strips(tr_ir *ir, tr_node *loop, int size) {
     loop->in[1] = tr_end_of_strip(&b, b.block->owner);
 }
 
-bool tr_shorten_sums(tr_ir *ir, const tr_lockstep *l) {
-    const tr_vector_plan *plan = l->loop->loop.plan;
-    bool any = false;
-    for (int i = 0; i < l->accumulators.count; i++) {
-        if (l->accumulators.items[i]->var.role != TR_LONG_SUM) continue;
-        if (!any && !plan->staged)
-            tr_cut_into_strips(ir, l->loop, TERMS_PER_LANE * plan->lanes * plan->parts);
-        sum_in_f32(ir, l, l->accumulators.items[i]);
-        any = true;
-    }
-    return any;
+static bool has_long_sum(const tr_lockstep *l) {
+    for (int i = 0; i < l->accumulators.count; i++)
+        if (l->accumulators.items[i]->var.role == TR_LONG_SUM) return true;
+    return false;
+}
+
+void tr_shorten_sums(tr_vectoriser *v) {
+    const tr_lockstep *l = &v->lockstep;
+    if (!has_long_sum(l) || tr_contains_any(&l->loop->body, TR_REPEATS)) return;
+    if (!l->loop->loop.plan->scatter) /* Buffering has cut strips already. */
+        tr_cut_into_strips(v->ir, l->loop, TERMS_PER_LANE * v->lanes * v->parts);
+    for (int i = 0; i < l->accumulators.count; i++)
+        if (l->accumulators.items[i]->var.role == TR_LONG_SUM)
+            sum_in_f32(v->ir, l, l->accumulators.items[i]);
 }
 
 /* ---- Peeling ---- */
 
-static bool can_align(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
-    if (!tr_is_access(n) || tr_pattern_of(ir, l, n) != TR_CONSECUTIVE) return false;
+static bool can_align(const tr_vectoriser *v, const tr_node *n) {
+    if (!tr_is_access(n) || tr_pattern_in(v, n) != TR_CONSECUTIVE) return false;
     for (int axis = 0; axis < n->access.buffer->rank; axis++)
-        if (tr_within(n->in[axis], l->loop) && !tr_follows(n->in[axis], l->loop, l->loop))
+        if (tr_within(n->in[axis], v->loop) && !tr_follows(n->in[axis], v->loop, v->loop))
             return false;
-    return !tr_layout_of(ir, n)->misaligned && !n->access.buffer->on_stack;
+    return !tr_layout_of(v->ir, n)->misaligned && !n->access.buffer->on_stack;
 }
 
 /* A store that splits a cache line costs more than a load that does. */
-const tr_node *tr_access_to_align(const tr_ir *ir, const tr_lockstep *l) {
+const tr_node *tr_access_to_align(const tr_vectoriser *v) {
     const tr_node *best = NULL;
-    TR_EACH_INSIDE (n, &l->loop->body) {
+    TR_EACH_INSIDE (n, &v->loop->body) {
         /* How terms are grouped must not depend on where an array lies. */
-        if (n->kind == TR_ATOMIC && tr_is_float(n->type) && tr_pattern_of(ir, l, n) == TR_ONE_PLACE)
+        if (n->kind == TR_ATOMIC && tr_is_float(n->type) && tr_pattern_in(v, n) == TR_ONE_PLACE)
             return NULL;
         bool better = !best || (tr_has(n, TR_WRITES) && !tr_has(best, TR_WRITES));
-        if (better && can_align(ir, l, n)) best = n;
+        if (better && can_align(v, n)) best = n;
     }
-    for (int i = 0; i < l->accumulators.count; i++) {
-        tr_node *total = l->accumulators.items[i];
-        tr_op op = tr_reducer_op(tr_variation_of(l, total)->reducer);
+    for (int i = 0; i < v->lockstep.accumulators.count; i++) {
+        tr_node *total = v->lockstep.accumulators.items[i];
+        tr_op op = tr_reducer_op(tr_variation_in(v, total)->reducer);
         if (tr_is_float(total->type) && op != TR_MIN && op != TR_MAX) return NULL;
     }
     return best;
@@ -99,20 +101,28 @@ tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *l
     return tr_cast(b, loop->type, tr_element_number(b, access, indices));
 }
 
-/* After the head, up to a whole step is left over for the slower tail. */
+/* After the head, up to a whole gang is left over for the slower tail. */
 static int fewest_to_peel(const tr_node *loop) {
     return MIN_PEELED_VECTORS * loop->loop.plan->lanes * loop->loop.plan->parts;
 }
 
-/* A vector of bytes seldom splits a cache line, and a head would have its own lanes to add up. */
-static bool is_worth_aligning(const tr_node *access, const tr_lockstep *l) {
-    return !l->accumulators.count || tr_types[access->access.buffer->type].bytes > 1;
+static bool is_worth_peeling(const tr_vectoriser *v) {
+    const tr_node *loop = v->loop;
+    const tr_lockstep *l = &v->lockstep;
+    int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
+    bool may_be_long = trips < 0 ? !tr_is_short(loop) : trips >= fewest_to_peel(loop);
+    if (!may_be_long || loop->loop.plan->tail != TR_MASKED_TAIL || has_long_sum(l) ||
+        tr_contains_any(&loop->body, TR_REPEATS))
+        return false;
+    const tr_node *access = tr_access_to_align(v);
+    /* A vector of bytes seldom splits a cache line, and a head would add up its own lanes. */
+    return access && (!l->accumulators.count || tr_types[access->access.buffer->type].bytes > 1);
 }
 
-static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
-    tr_builder b = tr_before(ir, loop);
-    tr_node *begin = loop->in[0], *end = loop->in[1];
-    tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, access, loop));
+static void peel(tr_vectoriser *v) {
+    tr_builder b = tr_before(v->ir, v->loop);
+    tr_node *loop = v->loop, *begin = loop->in[0], *end = loop->in[1];
+    tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, tr_access_to_align(v), loop));
     head = tr_with_number(&b, TR_AND, head, loop->loop.plan->lanes - 1);
     tr_node *is_long =
         tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end), fewest_to_peel(loop));
@@ -121,43 +131,12 @@ static void peel(tr_ir *ir, tr_node *loop, const tr_node *access) {
 
     /* Going round twice keeps to one copy of the loop. */
     tr_node *first = tr_cast(&b, TR_I32, tr_with_number(&b, TR_EQ, head, 0));
-    b = tr_wrap_loop(ir, loop, "aligned", first, tr_const(ir, TR_I32, 2), 1);
+    b = tr_wrap_loop(v->ir, loop, "aligned", first, tr_const(v->ir, TR_I32, 2), 1);
     b.block->owner->loop.bounded = true;
     tr_node *in_head = tr_with_number(&b, TR_EQ, b.block->owner, 0);
     loop->in[0] = tr_select(&b, in_head, begin, middle);
     loop->in[1] = tr_select(&b, in_head, middle, end);
 }
 
-static void prepare_vector_loop(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
-    if (tr_contains_any(&loop->body, TR_REPEATS)) {
-        tr_tile_column_walk(ir, loop);
-        return;
-    }
-    tr_lockstep l = tr_analyse_lockstep(ir, loop);
-    if (!loop->loop.plan->staged && tr_plan_sweep(ir, machine, &l)) return;
-    int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
-    bool may_be_long = trips < 0 ? !tr_is_short(loop) : trips >= fewest_to_peel(loop);
-    const tr_node *access =
-        may_be_long && loop->loop.plan->tail == TR_MASKED_TAIL ? tr_access_to_align(ir, &l) : NULL;
-    if (access && !is_worth_aligning(access, &l)) access = NULL;
-    if (loop->loop.plan->staged) tr_stage_update(ir, machine, loop);
-    if (!tr_shorten_sums(ir, &l) && !loop->loop.plan->staged && access) peel(ir, loop, access);
-}
-
-static void prepare_block(tr_ir *ir, const tr_machine *machine, tr_block *block) {
-    for (tr_node *n = block->first, *next; n; n = next) {
-        next = n->next;
-        /* Inner loops first: scanning leaves operands that the analysis cannot see through. */
-        prepare_block(ir, machine, &n->body);
-        prepare_block(ir, machine, &n->other);
-        if (n->kind == TR_FOR && tr_runs_in_lockstep(n)) {
-            tr_tabulate_tests(ir, machine, n);
-            prepare_vector_loop(ir, machine, n);
-        }
-        if (n->kind == TR_FOR && n->loop.plan && n->loop.plan->scanned) tr_scan(ir, machine, n);
-    }
-}
-
-void tr_prepare_vector_loops(tr_ir *ir, const tr_machine *machine) {
-    prepare_block(ir, machine, &ir->body);
-}
+const tr_loop_strategy tr_peeled = {"peeled", TR_AT_RESHAPING, is_worth_peeling, .reshape = peel,
+                                    tr_emit_plain};

@@ -1,4 +1,4 @@
-/* registers.c: keep a small scratch array in variables, once all its indices are constants.
+/* Scalar replacement: a small scratch array whose indices are all constants becomes variables.
  *     t[0 ...] = x; t[16 ...] = y; f(t[0 ...])    =>    var t0 = x; var t16 = y; f(t0)
  * Unrolling and vectorising a tile leave such arrays. */
 #include "vector/vectorise.h"

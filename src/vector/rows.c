@@ -1,4 +1,4 @@
-/* rows.c: take the rows of a share as one long row, when only a few elements lie between them.
+/* Loop collapsing: the rows of a share become one long row, if few elements lie between them.
  *     for i in range(a, b): for j in range(1, n - 1): out[i, j] = u[i, j - 1]
  * =>  for j in range(1, (b - a) * n - 1): if 1 <= j % n < n - 1: out[a, j] = u[a, j - 1]
  * Short rows then fill whole vectors, and one start and one end serve them all. Whether the arrays
@@ -110,7 +110,7 @@ static tr_node *common_pitch(tr_builder *b, const tr_node *loop) {
     return common;
 }
 
-/* A row of its own wastes a step or so at each end, and more if it is too short to have others. */
+/* A row of its own wastes a gang or so at each end, and more if it is too short to have others. */
 static tr_node *can_join(tr_builder *b, tr_node *pitch, tr_node *width, tr_node *count, int lanes) {
     tr_node *saved = tr_with_number(b, TR_MIN, tr_with_number(b, TR_SHR, width, 1), lanes);
     tr_node *all = tr_binary(b, TR_LT, tr_binary(b, TR_SUB, pitch, width),

@@ -1,9 +1,9 @@
-/* scan.c: visit only the iterations whose condition holds.
+/* Scanning for events, or stream compaction: visit only the iterations whose condition holds.
  *     for i: if spike[i]: work(i)
  * =>  for each group: test 64 at a time and list those that pass; for i in the list: work(i)
  * The order stays. Listing first lets the rows that the work will read be fetched ahead of it. The
  * body keeps its own test, so the list need only include those that pass. */
-#include "vector/vectorise.h"
+#include "vector/strategies.h"
 
 enum {
     WINDOW = 64,
@@ -12,30 +12,28 @@ enum {
     LINES_AHEAD = 3, /* Of each row. The hardware takes over on a longer one. */
 };
 
-static tr_node *test_window(tr_ir *ir, const tr_machine *machine, tr_builder b, tr_node *loop,
-                            tr_node *first) {
+static tr_node *test_window(tr_vectoriser *v, tr_builder b, tr_node *first) {
     /* Only the test runs in lockstep, and the work may do what lockstep cannot. */
-    tr_node *branch = loop->body.last;
+    tr_node *branch = v->loop->body.last;
     tr_block work = branch->body;
     branch->body = (tr_block){.owner = branch};
-    tr_vectoriser v = {ir, machine, tr_analyse_lockstep(ir, loop), WINDOW, 1, NULL};
+    v->lockstep = tr_analyse_lockstep(v->ir, v->loop);
     branch->body = work;
-    tr_region r = tr_begin_step(&v, b, first);
-    for (tr_node *n = loop->body.first; n != branch; n = n->next) tr_widen_node(&v, &r, n);
-    return tr_lane_bits(&r.b, tr_vector_of(&v, &r.b, branch->in[0], 0));
+    tr_region r = tr_begin_gang(v, b, first);
+    for (tr_node *n = v->loop->body.first; n != branch; n = n->next) tr_widen_node(v, &r, n);
+    return tr_lane_bits(&r.b, tr_vector_of(v, &r.b, branch->in[0], 0));
 }
 
 /* A last, partial window overlaps the one before. A loop too short for one passes every
  * iteration. */
-static tr_node *passing_in(const tr_machine *machine, tr_builder *b, tr_node *loop,
-                           tr_node *window) {
+static tr_node *passing_in(tr_vectoriser *v, tr_builder *b, tr_node *window) {
     tr_node *count = tr_binary(b, TR_SUB, tr_end_of_strip(b, window), window);
     tr_node *missing = tr_binary(b, TR_SUB, tr_number(b, count, WINDOW), count);
     tr_node *passing = tr_variable(b, "passing", tr_const(b->ir, TR_U64, UINT64_MAX));
-    tr_builder then =
-        tr_open_if(b, tr_with_number(b, TR_GE, tr_trip_count(b, loop->in[0], loop->in[1]), WINDOW));
+    tr_builder then = tr_open_if(
+        b, tr_with_number(b, TR_GE, tr_trip_count(b, v->loop->in[0], v->loop->in[1]), WINDOW));
     tr_node *first = tr_binary(&then, TR_SUB, window, missing);
-    tr_set(&then, passing, test_window(b->ir, machine, then, loop, first));
+    tr_set(&then, passing, test_window(v, then, first));
     return tr_binary(b, TR_SHR, tr_get(b, passing), tr_cast(b, TR_U64, missing));
 }
 
@@ -67,17 +65,39 @@ static void fetch_rows_ahead(tr_builder *b, const tr_node *loop, tr_node *index)
     }
 }
 
-void tr_scan(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
-    tr_buffer *list = tr_add_stack_buffer(ir, "active", loop->type, GROUP);
-    tr_builder outside = tr_before(ir, loop);
+static bool is_worth_skipping(const tr_node *branch) {
+    TR_EACH (n, &branch->body) /* Few rows are empty, so a scan for those would skip nothing. */
+        if (n->kind == TR_FOR && tr_is_guarded(n)) return false;
+    TR_EACH_INSIDE (n, &branch->body)
+        if (tr_has(n, TR_REPEATS) || (n->kind == TR_ATOMIC && !n->uses)) return true;
+    return false;
+}
+
+static bool skips_work(const tr_vectoriser *v) {
+    const tr_node *loop = v->loop;
+    if (!v->machine->vector_bits || tr_expected_trips(loop) < MIN_LONG_TRIPS) return false;
+    const tr_node *branch = tr_scannable_branch(v->ir, loop);
+    return branch && (is_worth_skipping(branch) ||
+                      (loop->loop.may_meet && tr_memory_dependence(v->ir, loop)));
+}
+
+static double cost(tr_vectoriser v, tr_vector_plan *plan, double best) {
+    plan->lanes = WINDOW;
+    plan->parts = 1;
+    return best * 2 / ACTIVE_SHARE; /* Scalar code is costed as if half of the iterations passed. */
+}
+
+static void scan(tr_vectoriser *v) {
+    tr_node *loop = v->loop;
+    tr_buffer *list = tr_add_stack_buffer(v->ir, "active", loop->type, GROUP);
+    tr_builder outside = tr_before(v->ir, loop);
     tr_builder group = tr_open_for(&outside, "group", loop->in[0], loop->in[1], GROUP);
-    tr_node *count = tr_variable(&group, "count", tr_const(ir, TR_I32, 0)), *bit;
+    tr_node *count = tr_variable(&group, "count", tr_const(v->ir, TR_I32, 0)), *bit;
     tr_builder window = tr_open_for(&group, "window", group.block->owner,
                                     tr_end_of_strip(&group, group.block->owner), WINDOW);
     window.block->owner->loop.bounded = true;
 
-    tr_builder found =
-        tr_open_each_bit(&window, passing_in(machine, &window, loop, window.block->owner), &bit);
+    tr_builder found = tr_open_each_bit(&window, passing_in(v, &window, window.block->owner), &bit);
     tr_node *index =
         tr_binary(&found, TR_ADD, window.block->owner, tr_cast(&found, loop->type, bit));
     tr_node *position = tr_get(&found, count);
@@ -89,8 +109,11 @@ void tr_scan(tr_ir *ir, const tr_machine *machine, tr_node *loop) {
                                           tr_trip_count(&found, loop->in[0], loop->in[1]), WINDOW));
     fetch_rows_ahead(&tested, loop, index);
 
-    tr_builder visit = tr_open_for(&group, "k", tr_const(ir, TR_I32, 0), tr_get(&group, count), 1);
+    tr_builder visit =
+        tr_open_for(&group, "k", tr_const(v->ir, TR_I32, 0), tr_get(&group, count), 1);
     index = tr_access_at(&visit, TR_LOAD, list, &visit.block->owner, NULL);
     tr_move_rest(&visit, loop->body.first);
-    tr_replace(ir, loop, index);
+    tr_replace(v->ir, loop, index);
 }
+
+const tr_loop_strategy tr_scanned = {"scanned", TR_AS_SCALAR, skips_work, cost, scan};

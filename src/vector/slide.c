@@ -1,6 +1,6 @@
-/* slide.c: load each element of a row once, however many neighbours want it.
- *     for j step 16: l = u[j - 1 ...]; m = u[j ...]; r = u[j + 1 ...]
- * =>  for j step 16: next = u[j + 16 ...]; l = slide.15(last, m); r = slide.1(m, next);
+/* Sliding windows: load each element of a row once, however many neighbours want it.
+ *     for j by 16: l = u[j - 1 ...]; m = u[j ...]; r = u[j + 1 ...]
+ * =>  for j by 16: next = u[j + 16 ...]; l = slide.15(last, m); r = slide.1(m, next);
  *                    last = m; m = next
  * A 512-bit load that is not aligned touches two cache lines, and costs as much as two. */
 #include "vector/stencil.h"
@@ -28,11 +28,7 @@ bool tr_walks_a_row(const tr_ir *ir, const tr_node *n, const tr_node *loop) {
 
 /* Whether the window, widened by up to `room` elements, has the load in it. */
 static bool holds(const tr_ir *ir, const tr_sliding_window *w, const tr_node *load, int room) {
-    if (load->access.buffer != w->load->access.buffer) return false;
-    for (int axis = 0; axis < load->access.buffer->rank; axis++)
-        if (axis != tr_layout_of(ir, load)->unit_axis &&
-            !tr_same(load->in[axis], w->load->in[axis]))
-            return false;
+    if (!tr_in_same_row(w->load, load, tr_layout_of(ir, load)->unit_axis)) return false;
     tr_split_index at = along_row(ir, load);
     return at.base == along_row(ir, w->load).base && at.offset >= w->low - room &&
            at.offset <= w->high + room;
@@ -43,8 +39,7 @@ static void add_load(const tr_ir *ir, tr_sliding_windows *windows, const tr_node
     tr_sliding_window *w = windows->items, *end = w + windows->count;
     while (w < end && !holds(ir, w, load, lanes - (w->high - w->low))) w++;
     if (w == windows->items + TR_MAX_WINDOWS) return;
-    if (w == end) windows->items[windows->count++] = (tr_sliding_window){load, 0, offset, offset};
-    w->count++;
+    if (w == end) windows->items[windows->count++] = (tr_sliding_window){load, offset, offset};
     w->low = TR_MIN(w->low, offset);
     w->high = TR_MAX(w->high, offset);
 }
@@ -52,34 +47,31 @@ static void add_load(const tr_ir *ir, tr_sliding_windows *windows, const tr_node
 static int vectors_below(const tr_sliding_window *w) { return w->low < w->anchor; }
 static int vectors_kept(const tr_sliding_window *w) { return vectors_below(w) + 1; }
 
-void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
-                     tr_sliding_windows *windows) {
-    tr_node **writers = tr_writers(ir, l->loop);
-    int lanes = l->loop->loop.plan->lanes, wanted = 0;
-    *windows = (tr_sliding_windows){0};
-    TR_EACH (n, &l->loop->body)
-        if (tr_walks_a_row(ir, n, l->loop) && !writers[tr_layout_of(ir, n)->group] &&
-            tr_types[n->type].bits * lanes == machine->vector_bits)
-            add_load(ir, windows, n, lanes);
-    for (int i = 0; i < windows->count; i++)
-        if (windows->items[i].low < windows->items[i].high)
-            windows->items[wanted++] = windows->items[i];
-    windows->count = wanted;
-    for (tr_sliding_window *w = windows->items; w < windows->items + wanted; w++) {
+tr_sliding_windows tr_find_windows(const tr_vectoriser *v) {
+    int lanes = v->lanes, wanted = 0;
+    tr_sliding_windows found = {0};
+    TR_EACH (n, &v->loop->body)
+        if (tr_walks_a_row(v->ir, n, v->loop) && !v->writers[tr_layout_of(v->ir, n)->group] &&
+            tr_types[n->type].bits * lanes == v->machine->vector_bits)
+            add_load(v->ir, &found, n, lanes);
+    for (int i = 0; i < found.count; i++)
+        if (found.items[i].low < found.items[i].high) found.items[wanted++] = found.items[i];
+    found.count = wanted;
+    for (tr_sliding_window *w = found.items; w < found.items + wanted; w++) {
         w->anchor = wanted <= FEW_WINDOWS && w->low < 0 && w->high > 0 ? 0 : w->low;
-        if (vectors_below(w))
-            windows->before = TR_MAX(windows->before, lanes - (w->anchor - w->low));
-        windows->after = TR_MAX(windows->after, lanes - (w->high - w->anchor));
+        if (vectors_below(w)) found.before = TR_MAX(found.before, lanes - (w->anchor - w->low));
+        found.after = TR_MAX(found.after, lanes - (w->high - w->anchor));
     }
+    return found;
 }
 
-/* The vector that is `k` vectors on from the anchor of the step at `first`. */
+/* The vector that is `k` vectors on from the anchor of the gang at `first`. */
 static tr_node *load_vector(const tr_vectoriser *v, tr_builder *b, const tr_sliding_window *w,
                             tr_node *first, int k) {
     tr_node *indices[TR_MAX_RANK], *all = tr_splat(b, tr_const(v->ir, TR_BOOL, 1), v->lanes);
     for (int axis = 0; axis < w->load->access.buffer->rank; axis++)
         indices[axis] = w->load->in[axis];
-    tr_node *base = tr_index_at(b, along_row(v->ir, w->load).base, v->lockstep.loop, first);
+    tr_node *base = tr_index_at(b, along_row(v->ir, w->load).base, v->loop, first);
     indices[tr_layout_of(v->ir, w->load)->unit_axis] =
         tr_with_number(b, TR_ADD, base, w->anchor + k * v->lanes);
     return tr_access_lanes(v, b, w->load, indices, NULL, all, true);
@@ -105,7 +97,7 @@ void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *
 
 bool tr_widen_from_window(const tr_vectoriser *v, tr_builder *b, const tr_sliding_windows *windows,
                           const tr_node *n) {
-    if (!tr_walks_a_row(v->ir, n, v->lockstep.loop)) return false;
+    if (!tr_walks_a_row(v->ir, n, v->loop)) return false;
     const tr_sliding_window *w = windows->items, *end = w + windows->count;
     while (w < end && !holds(v->ir, w, n, 0)) w++;
     if (w == end) return false;

@@ -1,47 +1,48 @@
-/* stencil.c: the steps of a loop that walks a grid, on a machine with masks.
+/* Stencil sweeps: the gangs of a loop that walks a grid, on a machine with masks.
  *     for j in range(a, b): body
- * =>  edge steps from the vector boundary before a, under masks;
- *     inner steps, whose loads have no mask and slide along their rows (slide.c);
- *     edge steps up to b
- * The loop may run on across the gaps between rows (rows.c), so a step may have no lane on. An
- * inner step stores nothing in a gap, but may load from it. That is safe: the loop is sure to read
+ * =>  edge gangs from the vector boundary before a, under masks;
+ *     inner gangs, whose loads have no mask and slide along their rows (slide.c);
+ *     edge gangs up to b
+ * The loop may run on across the gaps between rows (rows.c), so a gang may have no lane on. An
+ * inner gang stores nothing in a gap, but may load from it. That is safe: the loop is sure to read
  * the elements on both sides of the gap, which is too short to hold a page of its own. */
 #include "vector/stencil.h"
 
-static bool is_regular(const tr_ir *ir, const tr_lockstep *l, const tr_node *n) {
+static bool is_regular(const tr_vectoriser *v, const tr_node *n) {
     if (!tr_is_access(n))
-        return n->kind == TR_EXIT || !(tr_has(n, TR_EFFECT) || n->kind == TR_LOOKUP);
-    if (n->access.buffer->on_stack) return false;
-    tr_pattern pattern = tr_pattern_of(ir, l, n);
-    return pattern == TR_CONSECUTIVE ? n->kind != TR_ATOMIC || n->access.exclusive
-                                     : pattern == TR_ONE_PLACE && n->kind == TR_LOAD;
+        return n->kind == TR_EXIT || !(tr_has(n, TR_EFFECT | TR_REPEATS) || n->kind == TR_LOOKUP);
+    bool is_uniform = n->kind == TR_LOAD && tr_pattern_in(v, n) == TR_ONE_PLACE;
+    return !n->access.buffer->on_stack && (is_uniform || tr_consecutive.matches(v, n));
 }
 
-static int fewest_for_inner_steps(const tr_vector_plan *plan) {
+static int fewest_for_inner_gangs(const tr_vector_plan *plan) {
     return (plan->parts + MIN_EDGE_VECTORS) * plan->lanes;
 }
 
-bool tr_plan_sweep(tr_ir *ir, const tr_machine *machine, const tr_lockstep *l) {
-    tr_vector_plan *plan = l->loop->loop.plan;
-    if (!machine->has_masks || l->loop->loop.step != 1 ||
+static bool walks_a_grid(const tr_vectoriser *v) {
+    const tr_node *loop = v->loop;
+    const tr_vector_plan *plan = loop->loop.plan;
+    if (!v->machine->has_masks || loop->loop.step != 1 ||
         (plan->tail != TR_MASKED_TAIL && plan->tail != TR_ALL_MASKED))
         return false;
     int size = 0;
-    TR_EACH_INSIDE (n, &l->loop->body)
-        if (++size > SWEPT_SIZE || !is_regular(ir, l, n)) return false;
-    tr_sliding_windows windows;
-    tr_find_windows(ir, machine, l, &windows);
-    bool joins = tr_can_join_rows(ir, l->loop);
-    int64_t most = l->loop->loop.most_trips ? l->loop->loop.most_trips : tr_constant_trips(l->loop);
-    if (!joins && most >= 0 && most < fewest_for_inner_steps(plan)) return false;
-    if (joins) tr_add_remark(ir, l->loop, "runs on from row to row, if few elements lie between");
-    if (windows.count)
-        tr_add_remark(ir, l->loop, "neighbours along '%s' share their loads, in %d row%s",
-                      l->loop->loop.name, windows.count, windows.count > 1 ? "s" : "");
-    plan->swept = joins || windows.count;
+    TR_EACH_INSIDE (n, &loop->body)
+        if (++size > SWEPT_SIZE || !is_regular(v, n)) return false;
+    int64_t most = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
+    return tr_can_join_rows(v->ir, loop) ||
+           ((most < 0 || most >= fewest_for_inner_gangs(plan)) && tr_find_windows(v).count);
+}
+
+static void prepare_sweep(tr_vectoriser *v) {
+    tr_node *loop = v->loop;
+    int rows = tr_find_windows(v).count;
+    if (tr_can_join_rows(v->ir, loop))
+        tr_add_remark(v->ir, loop, "runs on from row to row, if few elements lie between");
+    if (rows)
+        tr_add_remark(v->ir, loop, "neighbours along '%s' share their loads, in %d row%s",
+                      loop->loop.name, rows, rows > 1 ? "s" : "");
     /* A reduction's blocks are too small to hold several planes. */
-    if (plan->swept && !l->accumulators.count) tr_cut_into_bands(ir, l->loop);
-    return plan->swept;
+    if (!v->lockstep.accumulators.count) tr_cut_into_bands(v->ir, loop);
 }
 
 typedef struct {
@@ -49,17 +50,10 @@ typedef struct {
     tr_node *begin, *trips;
     tr_gaps gaps;
     tr_sliding_windows windows;
+    tr_node *from, *to, *inner_end; /* Variables: the next edge gangs, and the inner ones' end. */
 } sweep;
 
-static tr_builder open_steps(const sweep *s, tr_builder *b, tr_node *begin, tr_node *end,
-                             int step) {
-    tr_node *steps = tr_clone_node(b, s->v->lockstep.loop, 2, (tr_node *[]){begin, end});
-    steps->loop.step = step;
-    steps->loop.plan = NULL;
-    return tr_at_end(b->ir, &steps->body);
-}
-
-/* Of the lanes of one part of the step at `first`; see tr_gaps. */
+/* Of the lanes of one part of the gang at `first`; see tr_gaps. */
 static tr_node *phases_at(const sweep *s, tr_builder *b, tr_node *first, int part) {
     int lanes = s->v->lanes;
     tr_node *distance = tr_cast(b, TR_U32, tr_binary(b, TR_SUB, first, s->gaps.origin));
@@ -73,11 +67,12 @@ static tr_node *outside_gaps(const sweep *s, tr_builder *b, tr_node *phases) {
     return tr_binary(b, TR_LE, phases, tr_splat(b, s->gaps.limit, s->v->lanes));
 }
 
-static void emit_edge_steps(const sweep *s, tr_builder b) {
+static void emit_edge_gangs(const sweep *s, tr_builder *outside, tr_node *begin, tr_node *end) {
     tr_vectoriser single = *s->v;
     single.parts = 1;
+    tr_builder b = tr_open_gangs(&single, outside, begin, end);
     tr_node *first = b.block->owner;
-    tr_region r = tr_begin_step(&single, b, first);
+    tr_region r = tr_begin_gang(&single, b, first);
     tr_node *done =
         tr_splat(&b, tr_as_unsigned(&b, tr_binary(&b, TR_SUB, first, s->begin)), single.lanes);
     done = tr_binary(&b, TR_ADD, done, tr_lane_numbers(&b, done->type, 0, single.lanes));
@@ -85,25 +80,18 @@ static void emit_edge_steps(const sweep *s, tr_builder b) {
     if (s->gaps.rate)
         mask = tr_binary(&b, TR_AND, mask, outside_gaps(s, &b, phases_at(s, &b, first, 0)));
     r.mask.parts[0] = mask;
-    tr_widen_block(&single, r, &single.lockstep.loop->body);
+    tr_widen_block(&single, r, &single.loop->body);
 }
 
-/* A store whose lanes turn out to be all on can bypass the cache, like one that has no mask. */
-static void stream_whole_vectors(const tr_ir *ir, const tr_block *step) {
-    TR_EACH (n, step)
-        if (n->kind == TR_STORE && !n->access.buffer->read && tr_layout_of(ir, n)->uncached)
-            n->access.streaming = true;
-}
-
-static void emit_inner_steps(sweep *s, tr_builder *outside, tr_node *begin, tr_node *end) {
+static void emit_inner_gangs(sweep *s, tr_builder *outside, tr_node *begin, tr_node *end) {
     const tr_vectoriser *v = s->v;
-    tr_node *phases[TR_MAX_PARTS] = {0};
+    tr_node *phases[MAX_PARTS] = {0};
     tr_open_windows(v, outside, &s->windows, begin);
     for (int p = 0; s->gaps.rate && p < v->parts; p++)
         phases[p] = tr_variable(outside, "phase", phases_at(s, outside, begin, p));
 
-    tr_builder b = open_steps(s, outside, begin, end, v->lanes * v->parts);
-    tr_region all = tr_begin_step(v, b, b.block->owner), some = all;
+    tr_builder b = tr_open_gangs(v, outside, begin, end);
+    tr_region all = tr_begin_gang(v, b, b.block->owner), some = all;
     for (int p = 0; s->gaps.rate && p < v->parts; p++) {
         tr_node *now = tr_get(&b, phases[p]);
         tr_node *advance = tr_with_number(&b, TR_MUL, s->gaps.rate, v->lanes * v->parts);
@@ -112,15 +100,18 @@ static void emit_inner_steps(sweep *s, tr_builder *outside, tr_node *begin, tr_n
     }
     tr_fetch_ahead(v, &b, b.block->owner);
     tr_move_windows(v, &b, &s->windows, b.block->owner);
-    TR_EACH (n, &v->lockstep.loop->body)
+    TR_EACH (n, &v->loop->body)
         if (!tr_widen_from_window(v, &b, &s->windows, n))
             tr_widen_node(v, n->kind == TR_LOAD ? &all : &some, n);
-    stream_whole_vectors(v->ir, b.block);
+    /* A store whose lanes turn out to be all on can bypass the cache, like one that has no mask. */
+    TR_EACH (n, b.block)
+        if (n->kind == TR_STORE && !n->access.buffer->read && tr_layout_of(v->ir, n)->uncached)
+            n->access.streaming = true;
 }
 
-/* The iterations that the first step has before the loop's own. */
+/* The iterations that the first gang has before the loop's own. */
 static tr_node *lead_of(const sweep *s, tr_builder *b) {
-    const tr_node *loop = s->v->lockstep.loop, *access = tr_access_to_align(b->ir, &s->v->lockstep);
+    const tr_node *loop = s->v->loop, *access = tr_access_to_align(s->v);
     tr_node *none = tr_number(b, loop, 0);
     if (!access) return none;
     tr_node *lead = tr_with_number(b, TR_AND, tr_first_element(b, access, loop), s->v->lanes - 1);
@@ -129,42 +120,47 @@ static tr_node *lead_of(const sweep *s, tr_builder *b) {
     return tr_select(b, tr_binary(b, TR_AND, is_long, cannot_wrap), lead, none);
 }
 
-/* Variables: the bounds of the next edge steps, and the end of the inner steps that follow. */
-typedef struct {
-    tr_node *from, *to, *inner_end;
-} pieces;
-
 /* A short loop is all edge, and spends nothing on finding that out. */
-static pieces cut_into_pieces(const sweep *s, tr_builder *outside, tr_node *end) {
-    int lanes = s->v->lanes, step = lanes * s->v->parts;
-    pieces p = {tr_variable(outside, "from", s->begin), tr_variable(outside, "to", end),
-                tr_variable(outside, "inner_end", end)};
-    int shortest = fewest_for_inner_steps(s->v->lockstep.loop->loop.plan);
+static void cut_into_pieces(sweep *s, tr_builder *outside, tr_node *end) {
+    int lanes = s->v->lanes, gang = lanes * s->v->parts;
+    s->from = tr_variable(outside, "from", s->begin);
+    s->to = tr_variable(outside, "to", end);
+    s->inner_end = tr_variable(outside, "inner_end", end);
+    int shortest = fewest_for_inner_gangs(s->v->loop->loop.plan);
     tr_builder b = tr_open_if(outside, tr_with_number(outside, TR_GE, s->trips, shortest));
     tr_node *lead = lead_of(s, &b), *start = tr_binary(&b, TR_SUB, s->begin, lead);
     tr_node *head = tr_with_number(&b, TR_ADD, lead, s->windows.before + lanes - 1);
     tr_node *first = tr_binary(&b, TR_ADD, start, tr_with_number(&b, TR_AND, head, -lanes));
     tr_node *room = tr_with_number(&b, TR_SUB, tr_binary(&b, TR_SUB, end, first), s->windows.after);
-    tr_set(&b, p.from, start);
-    tr_set(&b, p.to, first);
-    tr_set(&b, p.inner_end, tr_binary(&b, TR_ADD, first, tr_with_number(&b, TR_AND, room, -step)));
-    return p;
+    tr_set(&b, s->from, start);
+    tr_set(&b, s->to, first);
+    tr_set(&b, s->inner_end, tr_binary(&b, TR_ADD, first, tr_with_number(&b, TR_AND, room, -gang)));
 }
 
-void tr_emit_sweep(const tr_vectoriser *v, tr_builder *b, tr_gaps gaps) {
-    tr_node *begin = v->lockstep.loop->in[0], *end = v->lockstep.loop->in[1];
-    sweep s = {v, begin, tr_trip_count(b, begin, end), gaps};
-    tr_find_windows(v->ir, v->machine, &v->lockstep, &s.windows);
-    pieces p = cut_into_pieces(&s, b, end);
+static void emit_sweep(tr_vectoriser *v) {
+    tr_node *loop = v->loop;
+    tr_gaps gaps = tr_join_rows(v->ir, loop);
+    tr_shorten_sums(v); /* Only now is its length known. */
+    v->lockstep = tr_analyse_lockstep(v->ir, loop);
+    tr_builder outside = tr_before(v->ir, loop), *b = &outside;
+    tr_node *end = loop->in[1];
+    sweep s = {v, loop->in[0], tr_trip_count(b, loop->in[0], end), gaps, tr_find_windows(v)};
+    tr_start_accumulators(v, b);
+    cut_into_pieces(&s, b, end);
 
-    /* Going round twice keeps to one copy of the edge steps. */
+    /* Going round twice keeps to one copy of the edge gangs. */
     tr_builder all = tr_open(b, TR_BLOCK), turn = tr_open(&all, TR_LOOP);
     turn.block->owner->loop.bounded = true;
-    tr_node *to = tr_get(&turn, p.to);
-    emit_edge_steps(&s, open_steps(&s, &turn, tr_get(&turn, p.from), to, v->lanes));
+    tr_node *to = tr_get(&turn, s.to);
+    emit_edge_gangs(&s, &turn, tr_get(&turn, s.from), to);
     tr_exit_if(&turn, tr_binary(&turn, TR_EQ, to, end), all.block->owner);
-    tr_node *inner_end = tr_get(&turn, p.inner_end);
-    emit_inner_steps(&s, &turn, to, inner_end);
-    tr_set(&turn, p.from, inner_end);
-    tr_set(&turn, p.to, end);
+    tr_node *inner_end = tr_get(&turn, s.inner_end);
+    emit_inner_gangs(&s, &turn, to, inner_end);
+    tr_set(&turn, s.from, inner_end);
+    tr_set(&turn, s.to, end);
+    tr_finish_accumulators(v, b);
+    tr_replace(v->ir, loop, NULL);
 }
+
+const tr_loop_strategy tr_stencil_sweep = {"stencil sweep", TR_AT_RESHAPING, walks_a_grid,
+                                           .reshape = prepare_sweep, emit_sweep};

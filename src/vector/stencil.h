@@ -1,8 +1,7 @@
 /* What stencil.c, rows.c, slide.c, prefetch.c and stencil_blocking.c share. */
 #pragma once
 
-#include "analysis/thresholds.h"
-#include "vector/vectorise.h"
+#include "vector/strategies.h"
 
 /* ---- rows.c ---- */
 
@@ -17,7 +16,15 @@ tr_node *tr_rows_around(const tr_node *loop);
 tr_node *tr_usual_begin(tr_builder *b, const tr_node *axis);
 tr_node *tr_usual_end(tr_builder *b, const tr_node *axis);
 
+/* Tells the iterations of a loop over several rows from the gaps between them. Iteration `t` counts
+ * if the u32 `(t - origin) * rate` is at most `limit`. All are NULL for a loop over one row. */
+typedef struct {
+    tr_node *origin, *rate, *limit;
+} tr_gaps;
+
+/* Joining may change the loop's bounds, and those of the loop around it. */
 bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop);
+tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop);
 
 /* ---- prefetch.c ---- */
 
@@ -46,24 +53,22 @@ enum { TR_MAX_WINDOWS = 32 };
 /* Loads whose places differ only by a few elements along the unit axis. */
 typedef struct {
     const tr_node *load; /* One of them. */
-    int count;
-    int low, high; /* The least and the greatest constant that they add to their index. */
-    int anchor;    /* The constant at which whole vectors are loaded. */
+    int low, high;       /* The least and the greatest constant that they add to their index. */
+    int anchor;          /* The constant at which whole vectors are loaded. */
     tr_node *kept[2];
-    tr_node *vectors[TR_MAX_PARTS + 2]; /* Of the current step, in the order of memory. */
+    tr_node *vectors[MAX_PARTS + 2]; /* Of the current gang, in the order of memory. */
 } tr_sliding_window;
 
 typedef struct {
     tr_sliding_window items[TR_MAX_WINDOWS];
     int count;
-    /* The steps that use them must leave this many iterations of the loop at its two ends. */
+    /* The gangs that use them must leave this many iterations of the loop at its two ends. */
     int before, after;
 } tr_sliding_windows;
 
-void tr_find_windows(const tr_ir *ir, const tr_machine *machine, const tr_lockstep *l,
-                     tr_sliding_windows *windows);
+tr_sliding_windows tr_find_windows(const tr_vectoriser *v);
 
-/* Loads what the step at `first` would have been left by one before it. */
+/* Loads what the gang at `first` would have been left by one before it. */
 void tr_open_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,
                      tr_node *first);
 void tr_move_windows(const tr_vectoriser *v, tr_builder *b, tr_sliding_windows *windows,

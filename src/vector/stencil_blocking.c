@@ -1,4 +1,4 @@
-/* stencil_blocking.c: take a large 3-D grid in bands of rows, if each plane is read again for the next.
+/* Cache blocking: take a large 3-D grid in bands of rows, if each plane is read again for the next.
  *     for i: for j: for k: ... u[i - 1, j, k] ... u[i + 1, j, k]
  * =>  for each band of j: for i: for j in the band: for k: ...
  * Whole planes would push each other out of the second cache before they were wanted again. */
@@ -17,10 +17,8 @@ static int planes_between(const tr_node *a, const tr_node *b, const tr_node *pla
 static const tr_node *deepest_load(const tr_ir *ir, const tr_node *loop, const tr_node *planes,
                                    int *depth) {
     const tr_node *deepest = NULL;
-    int size = 0;
     *depth = 1;
-    TR_EACH (n, &loop->body) size++;
-    for (const tr_node *a = loop->body.first; a && size <= SWEPT_SIZE; a = a->next) {
+    TR_EACH (a, &loop->body) {
         if (!tr_walks_a_row(ir, a, loop) || !tr_layout_of(ir, a)->distant) continue;
         TR_EACH (b, &loop->body) {
             int kept = planes_between(a, b, planes) + 1;

@@ -1,10 +1,10 @@
-/* tile.c: walk down the columns of a large array a few rows at a time.
+/* Loop tiling: walk down the columns of a large array a few rows at a time.
  *     for j: t = 0; for i: t += m[i, j]; out[j] = t
  * =>  for each strip of columns, for each band of rows, for j in the strip:
  *         t = 0 or saved[j]; for i in the band: t += m[i, j]; then saved[j] = t, or out[j] = t
  * Each row is then read in long runs, which the hardware can fetch ahead. Every iteration of the
  * outer loop still does its work in its own order. */
-#include "vector/vectorise.h"
+#include "vector/strategies.h"
 
 static bool walks_down_columns(const tr_ir *ir, const tr_node *rows) {
     const tr_node *columns = tr_parent(rows);
@@ -19,23 +19,27 @@ static bool walks_down_columns(const tr_ir *ir, const tr_node *rows) {
 }
 
 /* The loop's first inner loop, if all before it can run again for each band. */
-static tr_node *rows_of(const tr_ir *ir, const tr_node *loop) {
-    tr_node *n = loop->body.first, **writers = tr_writers(ir, loop);
+static tr_node *rows_of(const tr_vectoriser *v) {
+    tr_node *loop = v->loop, *n = loop->body.first;
     int variables = 0;
     for (; n && n->kind != TR_FOR; n = n->next) {
         variables += n->kind == TR_VAR;
         bool repeatable = tr_has(n, TR_PURE) || n->kind == TR_VAR || n->kind == TR_POLL ||
                           (n->kind == TR_SET && tr_within(n->target, loop)) ||
-                          (n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group]);
+                          (n->kind == TR_LOAD && !v->writers[tr_layout_of(v->ir, n)->group]);
         if (!repeatable || variables > MAX_SAVED) return NULL;
     }
     bool fixed = n && !tr_has_bound_in(n, loop) && !n->loop.most_trips;
-    return fixed && walks_down_columns(ir, n) ? n : NULL;
+    return fixed && walks_down_columns(v->ir, n) ? n : NULL;
 }
 
-void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
-    tr_node *rows = loop->loop.is_share && !loop->loop.may_meet ? rows_of(ir, loop) : NULL;
-    if (!rows) return;
+static bool walks_columns(const tr_vectoriser *v) {
+    return v->loop->loop.is_share && !v->loop->loop.may_meet && rows_of(v);
+}
+
+static void tile(tr_vectoriser *v) {
+    tr_ir *ir = v->ir;
+    tr_node *loop = v->loop, *rows = rows_of(v);
     tr_task_of(ir, loop)->coarse = true;
     tr_add_remark(ir, rows, "tiled, %d rows at a time, so that each is read in long runs",
                   ROWS_TOGETHER);
@@ -67,3 +71,6 @@ void tr_tile_column_walk(tr_ir *ir, tr_node *loop) {
         tr_access_at(&pauses, TR_STORE, saved, &column, tr_get(&pauses, n));
     }
 }
+
+const tr_loop_strategy tr_column_tiles = {"column tiles", TR_AT_RESHAPING, walks_columns,
+                                          .reshape = tile, tr_emit_plain};

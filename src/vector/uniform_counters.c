@@ -1,4 +1,4 @@
-/* uniform_counters.c: a variable that only counts the turns of a loop that lanes leave at different times.
+/* Uniform induction variables: one that counts the turns of a loop that lanes leave separately.
  *     k = 0; while a[k] != x: k += 1; f(k)    =>    k = t = 0; while a[t] != x: k = t = t + 1; f(k)
  * Each lane ends with its own `k`, but those that are still in the loop agree on it. The twin is
  * read nowhere else, so it stays a scalar, and a gather by it becomes one load. */
@@ -15,14 +15,14 @@ static const tr_node *only_set_in(const tr_node *structure, const tr_node *var) 
     return found;
 }
 
-static bool steps_alike(const tr_node *set) {
+static bool counts_alike(const tr_node *set) {
     const tr_node *next = set->in[0];
     return next->kind == TR_OP && next->count == 2 && next->in[0]->kind == TR_GET &&
            next->in[0]->target == set->target && tr_within(next->in[0], tr_parent(set)) &&
            !next->in[1]->block;
 }
 
-/* What the variable holds on entering the block, if that is a constant or an argument; else NULL. */
+/* What the variable holds on entering the block, if it is a constant or an argument; or NULL. */
 static tr_node *fixed_start(const tr_node *block, const tr_node *var) {
     for (const tr_node *n = block->previous; n && !n->body.first && !n->other.first;
          n = n->previous)
@@ -47,7 +47,7 @@ void tr_count_turns_apart(tr_ir *ir) {
             !tr_loop_around(block) || !tr_escapes(loop))
             continue;
         TR_EACH (set, &loop->body) {
-            if (set->kind != TR_SET || !steps_alike(set)) continue;
+            if (set->kind != TR_SET || !counts_alike(set)) continue;
             tr_node *start = fixed_start(block, set->target);
             if (start && only_set_in(block, set->target)) add_twin(ir, block, set, start);
         }

@@ -3,25 +3,14 @@
 
 #include "loops/loops.h"
 
-typedef enum {
-    TR_MASKED_TAIL, /* A second copy of the body does the last, partial step. */
-    TR_SCALAR_TAIL,
-    TR_OVERLAPPING_TAIL, /* The last step ends at the end, and ignores the lanes already done. */
-    TR_ALL_MASKED,       /* One masked copy serves for every step. */
-} tr_tail;
-
-typedef struct tr_vector_plan {
-    int lanes, parts;
-    tr_tail tail;
-    bool swept, scanned, staged;
-} tr_vector_plan;
-
 /* Gives loops their plans, and each task its cost. */
 void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 bool tr_runs_in_lockstep(const tr_node *loop);
 
-/* Comes before the plans are made. */
+/* These come before the plans are made. The second brings the checks of neighbouring indices
+ * forward, so that they come before the first load. */
 void tr_find_counters(tr_ir *ir);
+void tr_check_neighbours_together(tr_ir *ir);
 
 /* The passes that follow the plan of each loop. */
 void tr_prepare_vector_loops(tr_ir *ir, const tr_machine *machine);

@@ -1,20 +1,16 @@
-/* widen.c: the body of a loop, for several iterations in lockstep.
+/* Widening and predication: the body of a loop, for several iterations in lockstep.
  * A branch on a varying condition runs both arms under masks. A block that lanes leave at different
  * times keeps the mask of those still in it. */
 #include "vector/vectorise.h"
 
-static const tr_variation *variation(const tr_vectoriser *v, const tr_node *n) {
-    return tr_variation_of(&v->lockstep, n);
-}
-
 tr_bundle *tr_bundle_of(const tr_node *n) { return ((tr_variation *)n->note)->emitted; }
 
 tr_node *tr_scalar_of(const tr_vectoriser *v, tr_node *n) {
-    return tr_within(n, v->lockstep.loop) ? tr_bundle_of(n)->scalar : n;
+    return tr_within(n, v->loop) ? tr_bundle_of(n)->scalar : n;
 }
 
 tr_node *tr_vector_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part) {
-    if (variation(v, n)->shape != TR_UNIFORM) return tr_bundle_of(n)->parts[part];
+    if (tr_variation_in(v, n)->shape != TR_UNIFORM) return tr_bundle_of(n)->parts[part];
     return tr_splat(b, tr_scalar_of(v, n), v->lanes);
 }
 
@@ -39,7 +35,7 @@ static void leave_if_none(const tr_vectoriser *v, tr_region *r) {
  * LLVM chose which operand to test. */
 static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_node *n,
                                 tr_node *const *in) {
-    bool left_runs = variation(v, n->in[0])->running != NULL;
+    bool left_runs = tr_variation_in(v, n->in[0])->running != NULL;
     tr_node *best = in[!left_runs], *term = in[left_runs];
     tr_node *stays = tr_binary(b, n->op == TR_MIN ? TR_LT : TR_GT, best, term);
     return tr_select(b, tr_binary(b, TR_EQ, term, term), tr_select(b, stays, best, term), best);
@@ -47,11 +43,12 @@ static tr_node *running_extreme(const tr_vectoriser *v, tr_builder *b, const tr_
 
 /* Which lane of a sum a term goes to does not matter, if nothing chooses among the lanes. */
 static bool can_add_in_pairs(const tr_vectoriser *v, const tr_region *r, const tr_node *n) {
-    if (!tr_is_op(n, TR_ADD) || !variation(v, n)->running || !tr_is_narrow_product(n->in[1]) ||
-        v->fresh || !tr_is_int(r->mask.parts[0], 1) || v->lanes * 32 <= v->machine->vector_bits)
+    if (!tr_is_op(n, TR_ADD) || !tr_variation_in(v, n)->running ||
+        !tr_is_narrow_product(n->in[1]) || v->fresh || !tr_is_int(r->mask.parts[0], 1) ||
+        v->lanes * 32 <= v->machine->vector_bits)
         return false;
-    TR_EACH_INSIDE (other, &v->lockstep.loop->body)
-        if (tr_is_op(other, TR_SELECT) && variation(v, other)->running) return false;
+    TR_EACH_INSIDE (other, &v->loop->body)
+        if (tr_is_op(other, TR_SELECT) && tr_variation_in(v, other)->running) return false;
     return true;
 }
 
@@ -72,7 +69,7 @@ static tr_node *added_in_pairs(tr_builder *b, tr_node *terms) {
 
 static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     tr_bundle *out = tr_bundle_of(n);
-    tr_shape shape = variation(v, n)->shape;
+    tr_shape shape = tr_variation_in(v, n)->shape;
     tr_node *in[3] = {0};
     for (int i = 0; shape != TR_VARYING && i < n->count; i++) in[i] = tr_scalar_of(v, n->in[i]);
     if (shape != TR_VARYING) out->scalar = tr_operate(&r->b, n->op, n->type, in);
@@ -86,14 +83,15 @@ static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
                 in[i] = tr_select(&r->b, r->mask.parts[p], in[i], tr_number(&r->b, in[i], 0.5));
         }
         if (can_add_in_pairs(v, r, n)) in[1] = added_in_pairs(&r->b, in[1]);
-        out->parts[p] = extreme && variation(v, n)->running ? running_extreme(v, &r->b, n, in)
-                                                            : tr_operate(&r->b, n->op, n->type, in);
+        out->parts[p] = extreme && tr_variation_in(v, n)->running
+                            ? running_extreme(v, &r->b, n, in)
+                            : tr_operate(&r->b, n->op, n->type, in);
     }
 }
 
 static void widen_declaration(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
     tr_bundle *out = tr_bundle_of(n);
-    if (variation(v, n)->shape == TR_UNIFORM) {
+    if (tr_variation_in(v, n)->shape == TR_UNIFORM) {
         out->scalar = tr_declare(&r->b, n->var.name, n->type);
         return;
     }
@@ -105,7 +103,7 @@ static void widen_declaration(const tr_vectoriser *v, tr_region *r, const tr_nod
 
 static void widen_get(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
     tr_bundle *out = tr_bundle_of(n);
-    if (variation(v, n)->shape == TR_UNIFORM)
+    if (tr_variation_in(v, n)->shape == TR_UNIFORM)
         out->scalar = tr_get(&r->b, tr_scalar_of(v, n->target));
     else
         TR_EACH_PART(p, v) out->parts[p] = tr_get(&r->b, tr_bundle_of(n->target)->parts[p]);
@@ -120,9 +118,9 @@ static void widen_set(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
     TR_EACH_PART(p, v) {
         tr_node *value = tr_vector_of(v, &r->b, n->in[0], p);
         tr_node *mask = r->mask.parts[p];
-        if (v->fresh && !tr_within(n->target, v->lockstep.loop))
+        if (v->fresh && !tr_within(n->target, v->loop))
             mask = tr_binary(&r->b, TR_AND, mask, v->fresh->parts[p]);
-        if (variation(v, n)->masked)
+        if (tr_variation_in(v, n)->masked)
             value = tr_select(&r->b, mask, value, tr_get(&r->b, var->parts[p]));
         tr_set(&r->b, var->parts[p], value);
     }
@@ -139,21 +137,18 @@ static void drop_departed_lanes(const tr_vectoriser *v, tr_region *r) {
     }
 }
 
-static bool loses_lanes_in(const tr_vectoriser *v, const tr_block *block, const tr_node *outer) {
-    TR_EACH_INSIDE (n, block)
-        if (n->kind == TR_EXIT && variation(v, n->target)->divergent &&
-            !tr_within(n->target, outer))
-            return true;
+/* Whether some lanes may leave `outer` for a block around it. */
+static bool loses_lanes(const tr_vectoriser *v, const tr_node *outer) {
+    for (int arm = 0; arm < 2; arm++)
+        TR_EACH_INSIDE (n, arm ? &outer->other : &outer->body)
+            if (n->kind == TR_EXIT && tr_variation_in(v, n->target)->divergent &&
+                !tr_within(n->target, outer))
+                return true;
     return false;
 }
 
-/* Whether some lanes may leave `n` for a block around it. */
-static bool loses_lanes(const tr_vectoriser *v, const tr_node *n) {
-    return loses_lanes_in(v, &n->body, n) || loses_lanes_in(v, &n->other, n);
-}
-
 static void widen_exit(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    if (!variation(v, n->target)->divergent) {
+    if (!tr_variation_in(v, n->target)->divergent) {
         tr_exit(&r->b, tr_bundle_of(n->target)->scalar);
         return;
     }
@@ -184,12 +179,11 @@ static tr_region narrower(const tr_region *r, tr_builder b, const tr_bundle *mas
 }
 
 static bool needs_a_lane(const tr_vectoriser *v, const tr_block *arm) {
-    if (tr_vector_cost(v->ir, v->machine, &v->lockstep, arm, v->lanes) > CHEAP_ARM) return true;
+    if (tr_vector_cost(v, arm) > CHEAP_ARM) return true;
     TR_EACH_INSIDE (n, arm) {
-        bool is_scalar_effect =
-            n->kind == TR_BOUNDS
-                ? variation(v, n)->shape == TR_UNIFORM
-                : tr_is_access(n) && tr_pattern_of(v->ir, &v->lockstep, n) == TR_ONE_PLACE;
+        bool is_scalar_effect = n->kind == TR_BOUNDS
+                                    ? tr_variation_in(v, n)->shape == TR_UNIFORM
+                                    : tr_is_access(n) && tr_pattern_in(v, n) == TR_ONE_PLACE;
         bool is_call = n->kind == TR_OP && tr_calls_library(n->op);
         if (is_scalar_effect || is_call || tr_has(n, TR_REPEATS)) return true;
     }
@@ -210,7 +204,7 @@ static void widen_arm(const tr_vectoriser *v, tr_region *r, const tr_node *branc
 }
 
 static void widen_if(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
-    if (variation(v, n)->divergent) {
+    if (tr_variation_in(v, n)->divergent) {
         widen_arm(v, r, n, true);
         widen_arm(v, r, n, false);
         return;
@@ -224,7 +218,7 @@ static void widen_labelled_block(const tr_vectoriser *v, tr_region *r, const tr_
     tr_bundle *out = tr_bundle_of(n);
     tr_region inner = inside(r, tr_open(&r->b, TR_BLOCK));
     out->scalar = inner.b.block->owner;
-    if (variation(v, n)->divergent) {
+    if (tr_variation_in(v, n)->divergent) {
         TR_EACH_PART(p, v) out->parts[p] = tr_variable(&inner.b, "live", r->mask.parts[p]);
         inner.give_up = out->scalar;
         inner.within = n;
@@ -235,7 +229,7 @@ static void widen_labelled_block(const tr_vectoriser *v, tr_region *r, const tr_
 
 static void set_index(const tr_vectoriser *v, tr_builder *b, tr_node *loop, tr_node *offset) {
     tr_bundle *index = tr_bundle_of(loop);
-    tr_shape shape = variation(v, loop)->shape;
+    tr_shape shape = tr_variation_in(v, loop)->shape;
     if (shape != TR_VARYING)
         index->scalar = tr_binary(b, TR_ADD, tr_scalar_of(v, loop->in[0]), offset);
     if (shape == TR_UNIFORM) return;
@@ -268,7 +262,7 @@ static void widen_divergent_for(const tr_vectoriser *v, tr_region *r, tr_node *n
 }
 
 static void widen_loop(const tr_vectoriser *v, tr_region *r, tr_node *n) {
-    if (variation(v, n)->divergent) {
+    if (tr_variation_in(v, n)->divergent) {
         widen_divergent_for(v, r, n);
         return;
     }
@@ -302,7 +296,7 @@ void tr_widen_block(const tr_vectoriser *v, tr_region r, const tr_block *block) 
     bool repeats = tr_has(block->owner, TR_REPEATS);
     TR_EACH (n, block) {
         tr_widen_node(v, &r, n);
-        bool all_leave = n->kind == TR_EXIT && variation(v, n->target)->divergent;
+        bool all_leave = n->kind == TR_EXIT && tr_variation_in(v, n->target)->divergent;
         if (all_leave) tr_exit(&r.b, r.give_up);
         if (!loses_lanes(v, n) || (!n->next && !repeats)) continue;
         drop_departed_lanes(v, &r);

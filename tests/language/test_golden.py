@@ -4,10 +4,14 @@ TREADLE_UPDATE_GOLDEN=1 rewrites the texts. Read the difference before committin
 """
 
 import os
+import re
+import runpy
 from pathlib import Path
 
 import pytest
-from support import run_command
+from support import ROOT, run_command
+
+import treadle as ti
 
 pytestmark = pytest.mark.cpu_only
 
@@ -62,3 +66,21 @@ def test_nests(path, monkeypatch, capfd):
     )
     assert (status, err) == (0, "")
     compare(path, out)
+
+
+@cases("strategies")
+def test_strategy(path, monkeypatch):
+    """Any machine can explain code for AVX-512, even if it cannot run it."""
+    monkeypatch.chdir(path.parent)
+    monkeypatch.setenv("TREADLE_ISA", "avx512")
+    ti.init(cpu_max_num_threads=2)
+    names = runpy.run_path(path.name)
+    report = names[path.stem].explain(*names["ARGUMENTS"])
+    compare(path, report)
+    assert re.search(rf"strategy: (.*; )?{path.stem.replace('_', ' ')}\b", report)
+
+
+def test_every_strategy_has_a_golden_file():
+    tables = (ROOT / "src/vector/strategies.h").read_text(encoding="utf-8")
+    files = [path.stem for path in (GOLDEN / "strategies").glob("*.py")]
+    assert sorted(re.findall(r"\bX\((\w+)\)", tables)) == sorted(files)
