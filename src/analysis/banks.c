@@ -14,12 +14,6 @@ tr_node *tr_team_around(const tr_node *n) {
     return loop;
 }
 
-bool tr_has_team(const tr_node *loop) {
-    TR_EACH_INSIDE (n, &loop->body)
-        if (n->kind == TR_FOR && n->loop.gpu.is_team) return true;
-    return false;
-}
-
 typedef struct {
     const tr_node *team;
     int thread, visits;

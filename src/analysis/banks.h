@@ -1,12 +1,11 @@
-/* Bank conflicts: what each thread of a GPU's block touches in a team loop: one whose iterations
- * they share. */
+/* Bank conflicts: what each thread of a GPU's block touches in a loop that they share. */
 #pragma once
 
 #include "ir/walk.h"
 
 /* The team loop around a node, or NULL. */
 tr_node *tr_team_around(const tr_node *n);
-bool tr_has_team(const tr_node *loop);
+static inline bool tr_is_team(const tr_node *n) { return n->kind == TR_FOR && n->loop.gpu.is_team; }
 
 /* An index in the iteration that this thread takes first. What is not known at compile time counts
  * as 0, and clears `*is_exact`. */

@@ -1,6 +1,5 @@
-/* Run-time specialisation: what a launch might prove about a kernel from its extents and integer
- * arguments. The kernel is compiled for the set of claims that hold, so a claim that fails costs
- * speed and nothing else. */
+/* Run-time specialisation: what a launch might prove from its extents and integer arguments. A
+ * kernel is compiled for the claims that hold, so one that fails costs speed and nothing else. */
 #pragma once
 
 #include "analysis/intervals.h"

@@ -1,5 +1,4 @@
-/* Dependence analysis: which iterations of a loop can touch the same memory. All of it needs
- * simplified IR. */
+/* Dependence analysis, on simplified IR: which iterations of a loop can touch the same memory. */
 #pragma once
 
 #include "ir/build.h"

@@ -1,5 +1,4 @@
-/* Launch invariants: values that the host can work out from a launch's arguments alone, as for the
- * size of a grid. */
+/* Launch invariants: values, such as a grid's size, that follow from the arguments alone. */
 #pragma once
 
 #include "ir/ir.h"

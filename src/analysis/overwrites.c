@@ -1,5 +1,4 @@
-/* Definite assignment: follow, in program order, which boxes of an array have surely been stored
- * to.
+/* Definite assignment: follow, in program order, the boxes of an array that are surely stored to.
  *     for i in range(n):
  *         out[2 * i] = a            2i + [0, 1)
  *         out[2 * i + 1] = b        2i + [0, 2)     boxes that touch are joined

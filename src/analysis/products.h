@@ -1,5 +1,4 @@
-/* Contractions: nests in which two or more loops pick an element, and further ones add up its
- * terms. */
+/* Contractions: nests in which two or more loops pick an element, and others add up its terms. */
 #pragma once
 
 #include "analysis/conflict.h"

@@ -1,5 +1,4 @@
-/* Rematerialisation: compute a scratch array where it is read, if that costs less than storing
- * it. */
+/* Rematerialisation: compute a scratch array where it is read, if storing it costs more. */
 #include "autoschedule/planner.h"
 
 #include "analysis/thresholds.h"

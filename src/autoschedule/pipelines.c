@@ -1,5 +1,4 @@
-/* Overlapped tiling: compute the producers that feed a nest tile by tile, so that they stay in the
- * cache.
+/* Overlapped tiling: compute a nest's producers tile by tile, so that they stay in the cache.
  *     scratch t; for y, x: t[y, x] = ...;  for y, x: out[y, x] = t[y, x] + t[y + 1, x]
  * =>  tile y x 32 256; compute_at t x_outer
  * Neighbouring tiles both compute the halo between them, so a producer whose halo has grown too wide
@@ -129,19 +128,13 @@ static const tr_node *loop_along(const tr_axes *axes, const tr_buffer *array, in
     return NULL;
 }
 
-static bool reads(const tr_node *nest, const tr_buffer *array) {
-    TR_EACH_INSIDE (n, &nest->body)
-        if (n->kind == TR_LOAD && n->access.buffer == array) return true;
-    return false;
-}
-
 /* As the mean of each row does, before the row is divided by it. */
 static bool sums_what_is_read_again(const pipeline *pl, const tr_node *nest) {
     TR_EACH_INSIDE (n, &nest->body) {
         if (n->kind != TR_LOAD || tr_loop_around(n) == nest) continue;
-        if (reads(pl->root.loops[0], n->access.buffer)) return true;
+        if (tr_loads_from(pl->root.loops[0], n->access.buffer)) return true;
         for (int i = 0; i < pl->nests.count; i++)
-            if (reads(pl->nests.items[i], n->access.buffer)) return true;
+            if (tr_loads_from(pl->nests.items[i], n->access.buffer)) return true;
     }
     return false;
 }
@@ -283,7 +276,8 @@ static void propose_producers(const pipeline *pl, places at, int count) {
     for (int i = 0; i < count; i++) {
         const tr_buffer *array = pl->declarations.items[i]->access.buffer;
         in_row[i] = at.row && !pl->has_whole_rows && follows_rows(pl, pl->nests.items[i]);
-        for (int k = 0; k < i; k++) in_row[i] &= in_row[k] || !reads(pl->nests.items[k], array);
+        for (int k = 0; k < i; k++)
+            in_row[i] &= in_row[k] || !tr_loads_from(pl->nests.items[k], array);
         tr_propose(pl->p, "compute_at %s %s\n", tr_array_word(pl->p, array),
                    in_row[i] ? at.row : at.tile);
     }

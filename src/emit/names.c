@@ -1,5 +1,4 @@
-/* Name mangling and escaping: make a user's names, strings and source lines harmless in C, C++ and
- * CUDA. */
+/* Escaping: make a user's names, strings and source lines harmless in C, C++ and CUDA. */
 #include "emit/printer.h"
 
 enum { MAX_NAME_BYTES = 120 };

@@ -1,5 +1,4 @@
-/* Multiversioning: compile a kernel for each tr_assumption, since an export cannot compile at
- * launch. */
+/* Multiversioning: an export cannot compile at launch, so it has code for each tr_assumption. */
 #include "export/export.h"
 
 #include "analysis/dependence.h"

@@ -1,13 +1,10 @@
-/* Block-level parallelism: give each iteration of a task to a block, whose threads share its team
- * loops.
+/* Block parallelism: give each iteration of a task to a block, whose threads share its team loops.
  *     for tile: { for k team: s[k] = a[...];   for k team: out[...] = s[...] }
  * =>  each block, for its tiles: { barrier; its k: s[k] = a[...]; barrier; its k: out[...] = s[...] }
  * Outside team loops all the threads compute the same values, and only the first has effects. */
 #include "gpu/map.h"
 
 #include "analysis/banks.h"
-
-static bool is_team(const tr_node *n) { return n->kind == TR_FOR && n->loop.gpu.is_team; }
 
 /* ---- Barriers ---- */
 
@@ -60,7 +57,7 @@ static void place_in_structure(tr_ir *ir, tr_node *n, touched pending) {
 
 static void place_barriers(tr_ir *ir, const tr_block *block, touched pending) {
     TR_EACH (n, block) {
-        if (is_team(n) || tr_is_access(n))
+        if (tr_is_team(n) || tr_is_access(n))
             wait_if_needed(ir, n, pending);
         else if (n->body.first)
             place_in_structure(ir, n, pending);
@@ -124,7 +121,7 @@ static bool is_effect(const tr_mapping *m, const tr_node *n) {
 static void share_block(const tr_mapping *m, const tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        if (is_team(n)) {
+        if (tr_is_team(n)) {
             share_team(m, n);
         } else if (is_effect(m, n)) {
             tr_builder b = tr_before(m->ir, n),

@@ -1,5 +1,4 @@
-/* Warp-level parallelism: give each iteration a warp, or part of one, whose lanes share its inner
- * loops.
+/* Warp parallelism: give each iteration a warp, or part of one, whose lanes share its inner loops.
  *     for row: t = 0; for j in the row: t += w[j]; y[row] = t
  * =>  each lane: t = 0; for its j: t += w[j]; t = combine(t); if first lane: y[row] = t
  * Outside those loops all the lanes compute the same values, and only the first has effects.
@@ -142,17 +141,11 @@ static void share_loop(const group *g, tr_node *inner) {
                 tr_batch_size(ir, inner));
 }
 
-static bool is_shared(const group *g, const tr_node *n) {
-    for (int i = 0; i < g->shared.count; i++)
-        if (g->shared.items[i] == n) return true;
-    return false;
-}
-
 static void leave_effects_to_first_lane(const group *g, const tr_block *block) {
     tr_ir *ir = g->m->ir;
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        if (is_shared(g, n)) continue;
+        if (tr_position_of(n, g->shared.items, g->shared.count) >= 0) continue;
         leave_effects_to_first_lane(g, &n->body);
         leave_effects_to_first_lane(g, &n->other);
         if (!tr_has(n, TR_WRITES) && !(n->kind == TR_SET && !tr_within(n->target, g->m->loop)))

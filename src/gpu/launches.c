@@ -171,18 +171,12 @@ static tr_node *is_zero(tr_builder *b, tr_share_field field) {
     return tr_with_number(b, TR_EQ, tr_share_value(b, field), 0);
 }
 
-static bool has_checks(const tr_ir *ir, const tr_node *task_node) {
-    TR_EACH_INSIDE (n, &task_node->body)
-        if (n->kind == TR_BOUNDS || tr_fails(ir, n)) return true;
-    return false;
-}
-
 /* The block that finishes last gathers all the partial results, and its first thread goes on,
  * unless a failure has left them incomplete. */
 static void finish_reductions(splitter *s, tr_builder *b, const tr_node *task_node) {
     const tr_task *task = s->ir->tasks.items[task_node->index];
     tr_exit_if(b, is_zero(b, TR_SHARE_IS_LAST), s->end);
-    if (has_checks(s->ir, task_node))
+    if (tr_may_fail(s->ir, task_node))
         tr_exit_if(b, tr_cast(b, TR_BOOL, tr_share_value(b, TR_SHARE_STOPPED)), s->end);
     s->totals = TR_NEW(s->ir->cx, tr_node *, task->reduction_count);
     for (int k = 0; k < task->reduction_count; k++) {

@@ -1,5 +1,4 @@
-/* Vectorised loads and stores: give each thread several neighbouring iterations, moved to and from
- * memory in 16 bytes.
+/* Vector loads and stores: give each thread neighbouring iterations, and move 16 bytes at once.
  *     for i: y[i] = f(x[i])    =>    v = x[i ...]; y[i ...] = (f(v.0), f(v.1), f(v.2), f(v.3))
  * The copies of the body are independent, so they also hide each other's latency. Which thread has
  * which iteration does not depend on alignment; an access that is not aligned is made in pieces. */
@@ -41,21 +40,13 @@ static bool can_pack(const tr_mapping *m, const tr_node *n) {
     return is_alone_in_group(m, n);
 }
 
-static bool may_fail(const tr_ir *ir, const tr_node *n) {
-    TR_EACH (inner, &n->body)
-        if (may_fail(ir, inner)) return true;
-    TR_EACH (inner, &n->other)
-        if (may_fail(ir, inner)) return true;
-    return n->kind == TR_BOUNDS || tr_fails(ir, n);
-}
-
 /* A load may be in range only because a check before it has passed. */
 static packed_list find_packed(const tr_mapping *m, int *items) {
     packed_list all = {0};
     bool checked = false;
     *items = MAX_ITEMS;
     TR_EACH (n, &m->loop->body) {
-        checked |= may_fail(m->ir, n);
+        checked |= tr_may_fail(m->ir, n);
         if (!can_pack(m, n) || (checked && n->kind == TR_LOAD)) continue;
         TR_PUSH(m->ir->cx, all, (packed){n, NULL});
         *items = TR_MIN(*items, PACK_BYTES / tr_types[n->access.buffer->type].bytes);

@@ -42,12 +42,6 @@ static bool ends_in_exit(const tr_block *arm, const tr_node *target) {
     return arm->last && arm->last->kind == TR_EXIT && arm->last->target == target;
 }
 
-static bool contains_parallel_loop(const tr_node *block) {
-    TR_EACH_INSIDE (n, &block->body)
-        if (tr_is_parallel(n)) return true;
-    return false;
-}
-
 /* `tail` is a block after which control reaches the end of `target`. */
 static bool remove_exits(tr_ir *ir, tr_block *tail, const tr_node *target, int depth) {
     if (ends_in_exit(tail, target)) {
@@ -71,7 +65,8 @@ static bool remove_exits(tr_ir *ir, tr_block *tail, const tr_node *target, int d
 }
 
 static bool straighten_labelled_block(tr_ir *ir, tr_node *block, int depth) {
-    bool changed = !contains_parallel_loop(block) && remove_exits(ir, &block->body, block, depth);
+    bool changed =
+        !tr_find_inside(block, tr_is_parallel) && remove_exits(ir, &block->body, block, depth);
     TR_EACH_INSIDE (n, &block->body)
         if (n->kind == TR_EXIT && n->target == block) return changed;
     dissolve(ir, block, &block->body, NULL);

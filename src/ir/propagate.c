@@ -1,6 +1,5 @@
-/* Data-flow analysis with a work list: a sweep carries a fact back across one assignment, so
- * `a = b; b = c; c = d; ...` would need a sweep for each. After a few, only the nodes that a change
- * can reach are visited. */
+/* Data-flow analysis. A sweep carries a fact back across one assignment, so `a = b; b = c; ...`
+ * would need a sweep for each. After a few, only the nodes that a change can reach are visited. */
 #include "ir/propagate.h"
 
 #include "ir/walk.h"

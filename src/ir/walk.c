@@ -49,3 +49,20 @@ tr_node *tr_next_axis(const tr_node *axis) {
     tr_node *inner = axis->body.last;
     return inner && inner->kind == TR_FOR && inner->loop.id == axis->loop.id ? inner : NULL;
 }
+
+int tr_position_of(const tr_node *n, tr_node *const *nodes, int count) {
+    while (count > 0 && nodes[count - 1] != n) count--;
+    return count - 1;
+}
+
+bool tr_may_fail(const tr_ir *ir, const tr_node *outer) {
+    for (const tr_node *n = outer; n != outer->next; n = tr_following(n, outer->block))
+        if (n->kind == TR_BOUNDS || tr_fails(ir, n)) return true;
+    return false;
+}
+
+const tr_node *tr_misaligned_update(const tr_ir *ir, const tr_node *loop) {
+    TR_EACH_INSIDE (n, &loop->body)
+        if (n->kind == TR_ATOMIC && tr_layout_of(ir, n)->misaligned) return n;
+    return NULL;
+}

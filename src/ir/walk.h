@@ -31,6 +31,9 @@ tr_node *tr_next_axis(const tr_node *axis);
 
 /* The first such node, or NULL. */
 tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *n));
+const tr_node *tr_misaligned_update(const tr_ir *ir, const tr_node *loop);
+int tr_position_of(const tr_node *n, tr_node *const *nodes, int count); /* -1 if it is absent. */
+bool tr_may_fail(const tr_ir *ir, const tr_node *outer);
 bool tr_loads_from(const tr_node *loop, const tr_buffer *array);
 
 /* Whether either bound of a FOR is computed in `scope`, and so may change as that runs. */

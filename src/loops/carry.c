@@ -1,5 +1,4 @@
-/* Scalar replacement: hand an element from one iteration to the next in a variable, not through
- * memory.
+/* Scalar replacement: hand an element to the next iteration in a variable, not through memory.
  *     for j: a[j] = a[j - 1] + x[j]    =>    t = a[begin - 1]; for j: t = t + x[j]; a[j] = t */
 #include "loops/loops.h"
 

@@ -1,5 +1,4 @@
-/* Index-set splitting (peeling): cut a loop into pieces in which clamped and wrapped indices are
- * plain ones.
+/* Loop peeling: cut a loop into pieces in which clamped and wrapped indices are plain ones.
  *     for x in range(n): a[max(x - 1, 0)] + a[(x + 1) % n]
  * =>  until the end:
  *         for x up to the next piece: as it was

@@ -1,5 +1,4 @@
-/* Register promotion of reductions: gather the updates of one element in a variable, and apply them
- * once.
+/* Register promotion: gather the updates of one element in a variable, and apply them once.
  *     for j: out[i] += m[i, j]    =>    var t = 0; for j: t += m[i, j]; if t != 0: out[i] += t
  * The test compares with the identity. If they differ, an update ran, so its range check has
  * passed; if not, there is nothing to apply. */

@@ -1,5 +1,4 @@
-/* Split reductions (split-K): on a GPU, cut up a long reduction that each of only a few iterations
- * makes.
+/* Split-K: on a GPU, cut up a long reduction that each of only a few iterations makes.
  *     for j: t = 0; for i: t += x[i, j]; out[j] = t
  * =>  for chunk, j: t = 0; for its i: t += x[i, j]; parts[j, chunk] = t
  *     for j: t = 0; for chunk: t += parts[j, chunk]; out[j] = t

@@ -1,5 +1,4 @@
-/* Type legalisation: leave no f16. Its values become the f32s that equal them, and its arrays hold
- * u16.
+/* Type legalisation: f16 values become the f32s that equal them, and f16 arrays hold u16.
  *     y[i] = x[i] * h    =>    y[i] = encode(round_to_half(decode(x[i]) * h))
  * An f32 has so many more bits that rounding twice gives the nearest f16 for + - * / and sqrt. The
  * conversions are plain arithmetic, so no back end knows of them, and they vectorise. They use no

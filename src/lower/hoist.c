@@ -1,5 +1,4 @@
-/* Loop-invariant code motion: take out of a loop the checks and loads that every iteration would
- * make.
+/* Loop-invariant code motion: hoist the checks and loads that every iteration would make.
  *     for j in range(a, b):            if a < b:
  *         check(j, n); w[j] * s[0]  =>     check(a, n); check(b - 1, n); %1 = s[0]
  *                                          for j in range(a, b): w[j] * %1

@@ -1,5 +1,4 @@
-/* Stack allocation and scalar replacement: put a local vector that has a run-time index in an array
- * on the stack.
+/* Stack allocation: put a local vector that has a run-time index in an array on the stack.
  *     var v0, v1, ...; v0 = x; y = v0 at k    =>    local v[]; v[0] = x; y = v[k]
  * The front end gives a position only to accesses of vectors that are declared inside a loop, so no
  * two threads share one. Takes IR straight from the front end, which has checked each position. */

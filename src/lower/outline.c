@@ -132,20 +132,14 @@ static void outline(tr_ir *ir, tr_node *loop) {
     gather_reductions(ir, task_node, &all);
 }
 
-static void serialise_if_misaligned(tr_ir *ir, tr_node *loop) {
-    TR_EACH_INSIDE (n, &loop->body) {
-        if (n->kind != TR_ATOMIC || !tr_layout_of(ir, n)->misaligned) continue;
-        tr_serialise(ir, loop,
-                     tr_format(ir->cx, "'%s' is misaligned, so it can have no atomics",
-                               n->access.buffer->name));
-        return;
-    }
-}
-
 static void outline_in_block(tr_ir *ir, tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        if (tr_is_parallel(n)) serialise_if_misaligned(ir, n);
+        const tr_node *update = tr_is_parallel(n) ? tr_misaligned_update(ir, n) : NULL;
+        if (update)
+            tr_serialise(ir, n,
+                         tr_format(ir->cx, "'%s' is misaligned, so it can have no atomics",
+                                   update->access.buffer->name));
         if (tr_is_parallel(n)) {
             outline(ir, n);
             continue;

@@ -1,5 +1,4 @@
-/* Instrumentation: for `debug=True`, tell the race finder of each access that some data could make
- * race.
+/* Instrumentation: for `debug=True`, tell the race finder of each access that could race.
  *     for i parallel: a[i] = a[k[i]]
  * =>  start; for i: { next iteration; read a[k[i]]; write a[i]; a[i] = a[k[i]] }
  * A probe is a REPORT whose site prints nothing, so every later pass keeps it in its place. */

@@ -1,6 +1,5 @@
 /* Reduction recognition: give a safe meaning to each place that all iterations of a parallel loop
- * assign, be it a local declared outside the loop or an element whose indices do not depend on the
- * iteration.
+ * assign, be it a local declared outside the loop or an element with loop-invariant indices.
  *     s = s + x          =>   an atomic update, which later becomes a reduction
  *     t = x; use(t)      =>   each iteration has its own t
  *     s = 2 * s + x      =>   refused

@@ -1,5 +1,4 @@
-/* Packing (cache_read, cache_write): read or write an array through a scratch copy of the part that
- * a statement uses.
+/* Packing: read or write an array through a scratch copy of the part that a statement uses.
  *   cache_read   f(a[...])   =>  scratch c; c[:] = a[box]; f(c[...])
  *   cache_write  a[...] += x =>  scratch c; c[:] = a[box]; c[...] += x; a[box] = c[:]
  * The first copy of cache_write is left out if every element is stored before it is read. */

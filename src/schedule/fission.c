@@ -1,5 +1,4 @@
-/* Loop fission (distribution): cut a loop into several over the same range, so that an inner loop
- * stands alone.
+/* Loop fission: cut a loop into several over the same range, so that an inner loop stands alone.
  *     for j: s = 0; for k: s += f(j, k); out[j] = s
  * =>  scratch s[]; for j: s[j] = 0;   for j: for k: s[j] += f(j, k);   for j: out[j] = s[j]
  * What one piece hands to the next is computed again if it can be, and else gets an axis. */

@@ -1,5 +1,4 @@
-/* Unroll-and-jam: unroll a loop that reordering has cut into pieces, and keep what they share in
- * variables.
+/* Unroll-and-jam: unroll the pieces that reordering made of a loop, and let them share variables.
  *     scratch s[2]; for k: for n in [0, m): s[n] += f(k, n);   for n in [0, m): out[n] = s[n]
  * =>  for k: { s0 += f(k, 0); s1 += f(k, min(1, m - 1)) };   out[0] = s0; if 1 < m: out[1] = s1
  * A short tile repeats its last iteration and drops the results, so it needs no code of its own. */

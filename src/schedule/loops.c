@@ -263,16 +263,11 @@ static bool is_in_kernel(const tr_ir *ir, const tr_node *loop) {
     return false;
 }
 
-static int position_of(const tr_node *loop, tr_node *const *loops, int count) {
-    while (count > 0 && loops[count - 1] != loop) count--;
-    return count - 1;
-}
-
 /* From the outermost of these loops to the innermost, with all between them. */
 static tr_nodes chain_through(const tr_rewriter *r, tr_node *const *loops, int count) {
     tr_node *deepest = loops[0];
     for (int i = 1; i < count; i++) {
-        if (position_of(loops[i], loops, i) >= 0)
+        if (tr_position_of(loops[i], loops, i) >= 0)
             tr_refuse_step(r, "'%s' is named twice", tr_loop_label(r->ir, loops[i]));
         if (tr_within(loops[i], deepest)) deepest = loops[i];
     }
@@ -287,7 +282,7 @@ static tr_nodes chain_through(const tr_rewriter *r, tr_node *const *loops, int c
         TR_PUSH(r->ir->cx, chain, n);
         memmove(chain.items + 1, chain.items, (size_t)(chain.count - 1) * sizeof(tr_node *));
         chain.items[0] = n;
-        left -= position_of(n, loops, count) >= 0;
+        left -= tr_position_of(n, loops, count) >= 0;
     }
     return chain;
 }
@@ -298,10 +293,11 @@ void tr_reorder_loops(const tr_rewriter *r, tr_node *const *loops, int count) {
     tr_nodes chain = chain_through(r, loops, count);
     tr_node **wanted = TR_NEW(r->ir->cx, tr_node *, chain.count);
     for (int i = 0, next = 0; i < chain.count; i++)
-        wanted[i] = position_of(chain.items[i], loops, count) < 0 ? chain.items[i] : loops[next++];
+        wanted[i] =
+            tr_position_of(chain.items[i], loops, count) < 0 ? chain.items[i] : loops[next++];
     chain.items[0]->loop.directions->is_shaped = true;
     for (int i = 0; i < chain.count; i++) {
-        for (int k = position_of(wanted[i], chain.items, chain.count); k > i; k--) {
+        for (int k = tr_position_of(wanted[i], chain.items, chain.count); k > i; k--) {
             tr_node *outer = chain.items[k - 1], *inner = chain.items[k];
             if (!is_in_kernel(r->ir, inner)) return; /* It was found to have no effect. */
             exchange(r, outer, inner);

@@ -1,5 +1,4 @@
-/* Producer-consumer fusion (compute_at, compute_inline): compute a scratch array nearer to where it
- * is read.
+/* Producer-consumer fusion: compute a scratch array nearer to where it is read.
  *     scratch t[n]; for i: t[i] = f(i);   for o: for k: g(t[8 * o + k], t[8 * o + k + 1])
  *   compute_inline  =>  for o: for k: g(f(8 * o + k), f(8 * o + k + 1))
  *   compute_at o    =>  for o: { scratch t[9]; for i in [8 * o, 8 * o + 9): t[i - 8 * o] = f(i); ... }

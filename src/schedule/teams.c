@@ -229,18 +229,12 @@ static void settle_scratch(const former *f, tr_node *declaration) {
                       array->name);
 }
 
-static bool has_misaligned_update(const tr_ir *ir, const tr_node *nest) {
-    TR_EACH_INSIDE (n, &nest->body)
-        if (n->kind == TR_ATOMIC && tr_layout_of(ir, n)->misaligned) return true;
-    return false;
-}
-
 static void form_teams_in(tr_ir *ir, tr_node *nest) {
     const tr_node *cause = tr_find_inside(nest, tr_is_bound_to_threads);
     former f = {{ir, cause ? binding_of(cause) : &(tr_schedule_step){.at = *nest->at}}, nest};
     tr_node *last = tr_innermost_axis(nest);
     for (tr_node *loop; (loop = tr_find_inside(last, starts_a_team));) form_team(&f, loop);
-    if (!tr_has_team(last)) return;
+    if (!tr_find_inside(last, tr_is_team)) return;
     int64_t threads = f.threads              ? f.threads
                       : last->loop.block_dim ? last->loop.block_dim
                                              : USUAL_TEAM;
@@ -257,7 +251,7 @@ static void form_teams_in(tr_ir *ir, tr_node *nest) {
 
 void tr_form_teams(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
-        if (!tr_is_parallel(n) || !n->loop.directions || has_misaligned_update(ir, n)) continue;
+        if (!tr_is_parallel(n) || !n->loop.directions || tr_misaligned_update(ir, n)) continue;
         if (tr_find_inside(n, asks_for_block) || binding_of(n)) form_teams_in(ir, n);
     }
 }
