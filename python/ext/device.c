@@ -2,7 +2,7 @@
  * device, so each lets other threads run meanwhile. */
 #include "extension.h"
 
-#include <sys/mman.h>
+#include "runtime/os.h"
 
 static PyObject *none_or_raise(PyThreadState *released, tr_status status, const tr_error *error) {
     PyEval_RestoreThread(released);
@@ -70,10 +70,9 @@ static PyObject *hand_over(PyObject *module, PyObject *number) {
 }
 
 static PyObject *discard(PyObject *module, PyObject *args) {
-    unsigned long long address, bytes, page = (unsigned long long)sysconf(_SC_PAGESIZE);
+    unsigned long long address, bytes;
     if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
-    uintptr_t first = (address + page - 1) / page * page, end = (address + bytes) / page * page;
-    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+    tr_discard_pages(address, bytes);
     Py_RETURN_NONE;
 }
 

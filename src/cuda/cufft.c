@@ -21,16 +21,14 @@ static bool find_calls(const char *const *symbols, int count, void *pointers, tr
     return tr_load_library("TREADLE_CUFFT", names, symbols, count, pointers, error);
 }
 
-#define AS_SYMBOL(name, symbol, ...) symbol,
-
 static bool load(tr_error *error) {
-    static const char *const symbols[] = {TR_CUFFT_CALLS(AS_SYMBOL)};
+    static const char *const symbols[] = {TR_CUFFT_CALLS(TR_AS_SYMBOL)};
     return version || (find_calls(symbols, TR_COUNT(symbols), &cufft, error) &&
                        did(cufft.version(&version), "start", error));
 }
 
 static bool set_callbacks(const tr_fft_plan *plan, tr_fft_callback *callbacks, tr_error *error) {
-    static const char *const symbols[] = {TR_CUFFT_CALLBACK_CALLS(AS_SYMBOL)};
+    static const char *const symbols[] = {TR_CUFFT_CALLBACK_CALLS(TR_AS_SYMBOL)};
     /* By end, whether it is real, and whether it is f64. */
     static const int kinds[TR_ENDS][2][2] = {
         {{TR_CUFFT_CB_LD_COMPLEX, TR_CUFFT_CB_LD_COMPLEX_DOUBLE},

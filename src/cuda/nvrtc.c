@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define AS_SYMBOL(name, symbol, ...) symbol,
 #define AS_POINTER(name, symbol, result, ...) result (*name)(__VA_ARGS__);
 typedef struct {
     TR_NVRTC_CALLS(AS_POINTER)
@@ -33,7 +32,7 @@ static void load_builtins(void) {
 }
 
 static bool open_nvrtc(const char *name, tr_error *error) {
-    static const char *const symbols[] = {TR_NVRTC_CALLS(AS_SYMBOL)};
+    static const char *const symbols[] = {TR_NVRTC_CALLS(TR_AS_SYMBOL)};
     nvrtc_calls calls;
     if (!tr_load_library("TREADLE_NVRTC", (const char *[]){name, NULL}, symbols, TR_COUNT(symbols),
                          &calls, error))

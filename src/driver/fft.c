@@ -1,7 +1,6 @@
 #include "driver/fft.h"
 
 #include "emit/cuda.h"
-#include "runtime/cuda.h"
 #include "runtime/random.h"
 
 #include <stdlib.h>

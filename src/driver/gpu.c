@@ -56,7 +56,7 @@ static void load(tr_gpu_code *code, const tr_instance *instance, const tr_device
     const tr_ir *ir = code->ir;
     code->program = tr_describe_program(instance, ir);
     if (code->program.launch_count &&
-        tr_load_program(&code->program, image_for(ir, device).bytes, ir->cx->error))
+        tr_load_program(&code->program, image_for(ir, device).bytes, NULL, ir->cx->error))
         tr_bail(ir->cx);
 }
 

@@ -12,11 +12,13 @@ static const char *const always_needed[] = {
     "base/types.c",       "base/diagnostic.c", "runtime/combine.c",   "runtime/launch.c",
     "runtime/parallel.c", "runtime/layout.c",  "runtime/processor.c", "runtime/proof.c",
     "runtime/exported.c", "runtime/random.c",  "runtime/scratch.c",   "runtime/long_loop.c",
+    "runtime/os.c",
 };
 
 static const char *const needed_for_cuda[] = {
     "runtime/library.c",       "runtime/device.c",    "runtime/mirrors.c",
     "runtime/launch_device.c", "runtime/occupancy.c", "runtime/exported_device.c",
+    "runtime/cuda.c",
 };
 
 static const char opening[] =
@@ -76,7 +78,6 @@ const char *tr_runtime_text(tr_ctx *cx, tr_export_kind kind) {
     tr_write(&j.text, "%s", opening);
     for (int i = 0; i < TR_COUNT(always_needed); i++) join(&j, always_needed[i]);
     join(&j, with_pool ? "runtime/pool.c" : "runtime/openmp_pool.c");
-    if (with_pool) join(&j, "runtime/cores.c");
     for (int i = 0; kind == TR_EXPORT_CUDA && i < TR_COUNT(needed_for_cuda); i++)
         join(&j, needed_for_cuda[i]);
     return j.text.bytes;

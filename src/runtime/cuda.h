@@ -2,7 +2,7 @@
  * with and without a GPU. Handles are opaque pointers, and a result of 0 is success. */
 #pragma once
 
-#include "base/diagnostic.h"
+#include "runtime/os.h"
 
 /* clang-format off */
 #define TR_CUDA_CALLS(X)                                                                           \
@@ -57,23 +57,4 @@ enum {
 };
 
 #define TR_AS_POINTER(name, symbol, ...) int (*name)(__VA_ARGS__);
-typedef struct {
-    TR_CUDA_CALLS(TR_AS_POINTER)
-} tr_cuda_driver;
-
-/* Opens the library that an environment variable names, or else the first of `names` (which end
- * with NULL) that is there, and stores the address of each symbol in the next of `pointers`. */
-bool tr_load_library(const char *variable, const char *const *names, const char *const *symbols,
-                     int count, void *pointers, tr_error *error);
-
-/* ---- device.c: for the runtime's own files ---- */
-
-extern tr_cuda_driver tr_cuda;
-
-/* Takes the device's lock, makes its context current, and orders `stream` after all our earlier
- * work. Whatever it returns, tr_leave_device must follow. */
-bool tr_enter_device(void *stream, tr_error *error);
-void tr_leave_device(void);
-
-/* Whether a call succeeded; if not, reports what the driver says. */
-bool tr_cuda_did(int result, const char *what, tr_error *error);
+#define TR_AS_SYMBOL(name, symbol, ...) symbol,

@@ -39,6 +39,11 @@ void tr_device_await_mark(void *stream);
 /* Whether this process has opened the GPU, and so may have work on it. */
 bool tr_device_is_open(void);
 
+/* Takes the device's lock, and orders `stream` after all our earlier work. Whatever it returns,
+ * tr_leave_device must follow. */
+bool tr_enter_device(void *stream, tr_error *error);
+void tr_leave_device(void);
+
 /* ---- launch_device.c ---- */
 
 /* Every kernel is given one array of words in the device's memory. These are places in it. */
@@ -78,12 +83,11 @@ typedef struct {
     const tr_scratch_plan *scratch; /* NULL if it has no scratch arrays. */
 } tr_device_program;
 
-/* Loads the image, and finds the function and the needs of each launch, which is named `stageN`. */
-tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error);
-
-/* For launches that were linked into the program. `find` returns a result as the driver does. */
-tr_status tr_find_launches(tr_device_program *program, int (*find)(int launch, void **function),
-                           tr_error *error);
+/* Finds the function and the needs of each launch: in the image or, if they were linked into the
+ * process, with `find`, which returns a result as the device does. */
+typedef int tr_launch_finder(int launch, void **function);
+tr_status tr_load_program(tr_device_program *program, const void *image, tr_launch_finder *find,
+                          tr_error *error);
 
 /* Waits for the device, since an error that is yet to be reported may be in this program's
  * sites. */
@@ -119,7 +123,7 @@ bool tr_settle_errors(tr_error *error);
 /* One variant of an exported kernel, whose launches nvcc has compiled. */
 typedef struct {
     tr_device_program program;
-    int (*find)(int launch, void **function);
+    tr_launch_finder *find;
     atomic_bool is_found;
 } tr_linked_program;
 

@@ -5,7 +5,7 @@ static bool find_once(tr_linked_program *linked, tr_error *error) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (linked->is_found) return true;
     pthread_mutex_lock(&lock);
-    bool found = linked->is_found || !tr_find_launches(&linked->program, linked->find, error);
+    bool found = linked->is_found || !tr_load_program(&linked->program, NULL, linked->find, error);
     linked->is_found = found;
     pthread_mutex_unlock(&lock);
     return found;

@@ -1,8 +1,7 @@
 /* Runs a program on the GPU, launch by launch, and brings back its errors, output and results. */
-#include "runtime/device.h"
+#include "runtime/device_table.h"
 
 #include "base/limits.h"
-#include "runtime/cuda.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +27,6 @@ static struct {
     tr_bits *reply; /* The device has it at the same address. */
     tr_bits outbox[OUTBOX_WORDS];
     size_t words_sent;
-    void *timers[2];
     tr_error pending; /* Read from the device, and not yet reported. */
 } state;
 
@@ -44,11 +42,11 @@ static uint64_t address_of(int word) { return state.work + (size_t)word * sizeof
 /* Waits for the stream. An error of a kernel becomes the pending one. */
 static bool await_reply(void *stream, tr_error *error) {
     const char *what = "run a kernel";
-    if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
+    if (!tr_device_did(tr_device.synchronise(stream), what, error)) return false;
     if (!state.reply || !state.reply[TR_ERROR_WORDS]) return true;
     keep_error(state.reply + TR_ERROR_WORDS);
-    return tr_cuda_did(tr_cuda.fill(address_of(TR_FAILED_WORD), 0, sizeof(tr_bits), stream), what,
-                       error);
+    return tr_device_did(tr_device.fill(address_of(TR_FAILED_WORD), 0, sizeof(tr_bits), stream),
+                         what, error);
 }
 
 static bool nothing_pending(tr_error *error) {
@@ -66,39 +64,21 @@ tr_status tr_device_sync(tr_error *error) {
 
 /* ---- Programs ---- */
 
-static int read_needs(tr_device_launch *s) {
-    int result =
-        tr_cuda.function_attribute(&s->registers, TR_CU_FUNC_ATTRIBUTE_NUM_REGS, s->function);
-    if (result) return result;
-    return tr_cuda.function_attribute(&s->shared_bytes, TR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-                                      s->function);
-}
-
-static int find_launch(void *module, int index, tr_device_launch *launch) {
-    char name[32];
-    snprintf(name, sizeof name, "stage%d", index);
-    int result = tr_cuda.function(&launch->function, module, name);
-    return result ? result : read_needs(launch);
-}
-
-tr_status tr_find_launches(tr_device_program *program, int (*find)(int launch, void **function),
-                           tr_error *error) {
+tr_status tr_load_program(tr_device_program *program, const void *image, tr_launch_finder *find,
+                          tr_error *error) {
     const char *what = "load a kernel";
-    bool fine = tr_enter_device(NULL, error);
-    for (int i = 0; fine && i < program->launch_count; i++)
-        fine = tr_cuda_did(find(i, &program->launches[i].function), what, error) &&
-               tr_cuda_did(read_needs(&program->launches[i]), what, error);
-    tr_leave_device();
-    return fine ? TR_OK : error->status;
-}
-
-tr_status tr_load_program(tr_device_program *program, const void *image, tr_error *error) {
-    const char *what = "load a kernel";
-    bool fine = tr_enter_device(NULL, error) &&
-                tr_cuda_did(tr_cuda.load_module(&program->module, image), what, error);
+    bool fine =
+        tr_enter_device(NULL, error) &&
+        (find || tr_device_did(tr_device.load_module(&program->module, image), what, error));
     if (!fine) program->module = NULL;
-    for (int i = 0; fine && i < program->launch_count; i++)
-        fine = tr_cuda_did(find_launch(program->module, i, &program->launches[i]), what, error);
+    for (int i = 0; fine && i < program->launch_count; i++) {
+        tr_device_launch *l = &program->launches[i];
+        char name[32];
+        snprintf(name, sizeof name, "stage%d", i);
+        int result =
+            find ? find(i, &l->function) : tr_device.function(&l->function, program->module, name);
+        fine = tr_device_did(result ? result : tr_device.read_needs(l), what, error);
+    }
     tr_leave_device();
     return fine ? TR_OK : error->status;
 }
@@ -109,7 +89,7 @@ void tr_unload_program(tr_device_program *program) {
     tr_error ignored;
     if (!program->module) return;
     if (tr_enter_device(NULL, &ignored) && tr_settle_errors(&ignored))
-        tr_cuda.unload_module(program->module);
+        tr_device.unload_module(program->module);
     tr_leave_device();
     program->module = NULL;
 }
@@ -122,20 +102,19 @@ static bool send_words(uint64_t to, const tr_bits *words, size_t count, void *st
                        tr_error *error) {
     const char *what = "pass arguments";
     if (state.words_sent + count > OUTBOX_WORDS) {
-        if (!tr_cuda_did(tr_cuda.synchronise(stream), what, error)) return false;
+        if (!tr_device_did(tr_device.synchronise(stream), what, error)) return false;
         state.words_sent = 0;
     }
     const void *copy = memcpy(state.outbox + state.words_sent, words, count * sizeof *words);
     state.words_sent += count;
-    return tr_cuda_did(tr_cuda.to_device(to, copy, count * sizeof *words, stream), what, error);
+    return tr_device_did(tr_device.to_device(to, copy, count * sizeof *words, stream), what, error);
 }
 
 static bool reserve_reply(tr_error *error) {
     if (state.reply) return true;
     void *reply;
     size_t bytes = TR_REPLY_LENGTH * sizeof *state.reply;
-    if (!tr_cuda_did(tr_cuda.allocate_mapped(&reply, bytes, TR_CU_MEMHOSTALLOC_DEVICEMAP),
-                     "allocate memory", error))
+    if (!tr_device_did(tr_device.allocate_mapped(&reply, bytes), "allocate memory", error))
         return false;
     state.reply = memset(reply, 0, bytes);
     return true;
@@ -149,11 +128,12 @@ static bool reserve_work(const tr_device_call *c, tr_error *error) {
     if (words <= state.words) return true;
 
     if (!reserve_reply(error) || (state.work && !await_reply(c->stream, error))) return false;
-    if (state.work && !tr_cuda.synchronise(c->stream)) tr_cuda.free(state.work);
+    if (state.work && !tr_device.synchronise(c->stream)) tr_device.free(state.work);
     uint64_t work;
     state.work = state.words = 0;
     words = TR_MAX(2 * words, (size_t)FIRST_WORK_WORDS);
-    if (!tr_cuda_did(tr_cuda.allocate(&work, words * sizeof(tr_bits)), "allocate memory", error))
+    if (!tr_device_did(tr_device.allocate(&work, words * sizeof(tr_bits)), "allocate memory",
+                       error))
         return false;
     state.work = work;
     state.words = words;
@@ -161,12 +141,9 @@ static bool reserve_work(const tr_device_call *c, tr_error *error) {
     return send_words(work, header, TR_LOG_WORDS, c->stream, error);
 }
 
-static bool start_timer(const tr_device_call *c, int which, tr_error *error) {
-    const char *what = "time a kernel";
-    if (!c->seconds) return true;
-    return (state.timers[which] ||
-            tr_cuda_did(tr_cuda.new_event(&state.timers[which], 0), what, error)) &&
-           tr_cuda_did(tr_cuda.record_event(state.timers[which], c->stream), what, error);
+static bool time_call(const tr_device_call *c, bool at_end, tr_error *error) {
+    return !c->seconds ||
+           tr_device_did(tr_device.note_time(at_end, c->stream), "time a kernel", error);
 }
 
 static void begin_call(tr_bits *params) {
@@ -184,23 +161,21 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
 static bool enqueue(const tr_device_call *c, tr_bits *params, int64_t most_threads,
                     tr_error *error) {
     begin_call(params);
-    bool fine = start_timer(c, 0, error);
+    bool fine = time_call(c, false, error);
     for (int i = 0; fine && i < c->program->launch_count; i++) {
         const tr_device_launch *launch = &c->program->launches[i];
         int64_t blocks = TR_MIN(c->blocks[i], most_threads / launch->block_size);
-        int result =
-            tr_cuda.launch(launch->function, (unsigned)blocks, 1, 1, (unsigned)launch->block_size,
-                           1, 1, 0, c->stream, (void *[]){params}, NULL);
-        fine = tr_cuda_did(result, "launch a kernel", error);
+        fine = tr_device_did(tr_device.launch(launch, blocks, params, c->stream), "launch a kernel",
+                             error);
         params[TR_LAUNCH_PARAM]++;
     }
-    return fine && start_timer(c, 1, error);
+    return fine && time_call(c, true, error);
 }
 
 static bool fetch_words(tr_bits *to, int first_word, size_t count, void *stream, tr_error *error) {
-    int result = tr_cuda.to_host(to, address_of(first_word), count * sizeof *to, stream);
-    return tr_cuda_did(result ? result : tr_cuda.synchronise(stream), "fetch a kernel's output",
-                       error);
+    int result = tr_device.to_host(to, address_of(first_word), count * sizeof *to, stream);
+    return tr_device_did(result ? result : tr_device.synchronise(stream), "fetch a kernel's output",
+                         error);
 }
 
 static bool pass_on_output(const tr_device_call *c, tr_run *run, tr_error *error) {
@@ -209,10 +184,10 @@ static bool pass_on_output(const tr_device_call *c, tr_run *run, tr_error *error
     if (!asked) return true;
     size_t words = TR_MIN(asked, (tr_bits)(TR_FRAME_WORDS - TR_LOG_WORDS)), next = 0;
     tr_bits *log = calloc(words, sizeof *log);
-    int result = tr_cuda.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, c->stream);
+    int result = tr_device.fill(address_of(TR_PRINTED_WORD), 0, sizeof *log, c->stream);
     if (!log)
         return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a kernel's output");
-    bool fine = tr_cuda_did(result, "clear a kernel's output", error) &&
+    bool fine = tr_device_did(result, "clear a kernel's output", error) &&
                 fetch_words(log, TR_LOG_WORDS, words, c->stream, error);
     for (; fine && next < TR_MIN(words, (size_t)TR_LOG_LENGTH);
          next += (size_t)run->sites[log[next]].count)
@@ -229,11 +204,8 @@ static bool collect(const tr_device_call *c, tr_run *run, tr_error *error) {
     if (!await_reply(c->stream, error)) return false;
     for (int i = 0; i < c->program->result_count; i++)
         run->results[i] = state.reply[TR_RESULT_WORDS + i];
-    float milliseconds = 0;
-    if (c->seconds && !tr_cuda_did(tr_cuda.elapsed(&milliseconds, state.timers[0], state.timers[1]),
-                                   "time a kernel", error))
+    if (c->seconds && !tr_device_did(tr_device.elapsed(c->seconds), "time a kernel", error))
         return false;
-    if (c->seconds) *c->seconds = milliseconds / 1e3;
     return (!c->program->prints || pass_on_output(c, run, error)) && nothing_pending(error);
 }
 
@@ -257,12 +229,12 @@ static bool limit_threads(const tr_device_call *c, tr_bits *slots, int64_t *thre
 
 static bool keep_scratch(size_t bytes, void *stream, tr_error *error) {
     if (state.scratch && bytes <= state.scratch_bytes) return true;
-    if (state.scratch) tr_cuda.free_async(state.scratch, stream);
+    if (state.scratch) tr_device.free_async(state.scratch, stream);
     uint64_t memory;
     bytes = TR_MAX(bytes, TR_MIN(2 * state.scratch_bytes, (size_t)MAX_KEPT_ON_DEVICE));
     state.scratch = state.scratch_bytes = 0;
-    if (!tr_cuda_did(tr_cuda.allocate_async(&memory, bytes, stream), "allocate scratch arrays",
-                     error))
+    if (!tr_device_did(tr_device.allocate_async(&memory, bytes, stream), "allocate scratch arrays",
+                       error))
         return false;
     state.scratch = memory;
     state.scratch_bytes = bytes;
@@ -271,7 +243,7 @@ static bool keep_scratch(size_t bytes, void *stream, tr_error *error) {
 
 static void drop_large_scratch(void *stream) {
     if (state.scratch_bytes <= MAX_KEPT_ON_DEVICE) return;
-    tr_cuda.free_async(state.scratch, stream);
+    tr_device.free_async(state.scratch, stream);
     state.scratch = state.scratch_bytes = 0;
 }
 
@@ -311,7 +283,7 @@ void tr_call_on_device(const tr_device_call *c, tr_run *run) {
                 tr_fetch_arrays(c, run->slots, mirrors, &error) &&
                 (!waits || collect(c, run, &error));
     /* The caller may free its arrays, so no copy of one may be left in the queue. */
-    if (entered && !fine && c->array_count) tr_cuda.synchronise(c->stream);
+    if (entered && !fine && c->array_count) tr_device.synchronise(c->stream);
     if (entered) tr_free_mirrors(c, mirrors);
     if (entered) drop_large_scratch(c->stream);
     tr_leave_device();

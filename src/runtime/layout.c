@@ -2,9 +2,8 @@
 #include "runtime/layout.h"
 
 #include "base/limits.h"
+#include "runtime/os.h"
 #include "runtime/parallel.h"
-
-#include <unistd.h>
 
 enum {
     USUAL_CACHE_BYTES = 32 << 20,
@@ -125,11 +124,17 @@ void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *f
     }
 }
 
-static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout *layout) {
-    int bytes = tr_types[buffer->type].bytes;
+static view view_of(const tr_buffer_use *buffer, const tr_bits *slots) {
     const int64_t *shape = (const int64_t *)slots + 1;
     view v = {shape, shape + buffer->rank, 0, 0};
-    tr_find_span(slots, buffer->rank, bytes, &v.first, &v.end);
+    tr_find_span(slots, buffer->rank, tr_types[buffer->type].bytes, &v.first, &v.end);
+    return v;
+}
+
+static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout *layout) {
+    int bytes = tr_types[buffer->type].bytes;
+    view v = view_of(buffer, slots);
+    const int64_t *shape = v.shape;
     uint64_t low_bits = slots[0];
     bool empty = v.first == v.end;
     for (int axis = 0; axis < buffer->rank; axis++) {
@@ -190,6 +195,12 @@ static bool may_overlap(const tr_buffer_use *a, const view *x, const tr_buffer_u
     return true;
 }
 
+bool tr_may_overlap(const tr_buffer_use *a, const tr_bits *a_slots, const tr_buffer_use *b,
+                    const tr_bits *b_slots) {
+    view x = view_of(a, a_slots + a->slot), y = view_of(b, b_slots + b->slot);
+    return may_overlap(a, &x, b, &y);
+}
+
 static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangled) {
     int first = layouts[a].group, second = layouts[b].group;
     tangled |= layouts[a].tangled || layouts[b].tangled;
@@ -204,10 +215,7 @@ static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangle
 static uint64_t cache_bytes(void) {
     static _Atomic long known;
     if (!known) {
-        long reported = 0;
-#ifdef _SC_LEVEL3_CACHE_SIZE /* Exported code may meet a C library without it. */
-        reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-#endif
+        long reported = tr_last_cache_bytes();
         known = reported > 0 ? TR_MIN(reported, 2L * USUAL_CACHE_BYTES) : USUAL_CACHE_BYTES;
     }
     return (uint64_t)known;

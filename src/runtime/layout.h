@@ -61,6 +61,10 @@ void tr_put_array(const tr_arg *array, tr_bits *slots);
 void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
                   uint64_t *end);
 
+/* For arrays of two launches. */
+bool tr_may_overlap(const tr_buffer_use *a, const tr_bits *a_slots, const tr_buffer_use *b,
+                    const tr_bits *b_slots);
+
 void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
                      tr_layout *layouts);
 

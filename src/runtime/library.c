@@ -1,5 +1,5 @@
 /* Opens a shared library that may be absent, such as the CUDA driver or NVRTC. */
-#include "runtime/cuda.h"
+#include "runtime/os.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,8 +1,7 @@
 /* Mirrors the host's arrays on the GPU for one call, and copies back those that it writes. Each
  * copy has the original's strides, alignment and overlaps, so the same code serves for both. */
-#include "runtime/device.h"
+#include "runtime/device_table.h"
 
-#include "runtime/cuda.h"
 #include "runtime/layout.h"
 
 #include <stdlib.h>
@@ -24,8 +23,8 @@ static tr_mirror with_overlaps(tr_mirror s, const tr_mirror *all, int count) {
 static bool copy_in(const tr_device_call *c, tr_mirror *mirrors, int index, tr_error *error) {
     tr_mirror whole = with_overlaps(mirrors[index], mirrors, c->array_count);
     uint64_t skew = whole.first % ALIGNMENT, bytes = whole.end - whole.first, memory;
-    if (!tr_cuda_did(tr_cuda.allocate_async(&memory, skew + bytes + sizeof(int32_t), c->stream),
-                     "allocate a copy of an array", error))
+    if (!tr_device_did(tr_device.allocate_async(&memory, skew + bytes + sizeof(int32_t), c->stream),
+                       "allocate a copy of an array", error))
         return false;
     mirrors[index].memory = memory;
     for (int i = index; i < c->array_count; i++) {
@@ -33,8 +32,8 @@ static bool copy_in(const tr_device_call *c, tr_mirror *mirrors, int index, tr_e
         mirrors[i].shift = memory + skew - whole.first;
         mirrors[i].is_copied = true;
     }
-    return tr_cuda_did(
-        tr_cuda.to_device(memory + skew, (const void *)(uintptr_t)whole.first, bytes, c->stream),
+    return tr_device_did(
+        tr_device.to_device(memory + skew, (const void *)(uintptr_t)whole.first, bytes, c->stream),
         "copy to the GPU", error);
 }
 
@@ -73,10 +72,10 @@ static bool copy_out(const tr_device_call *c, const tr_host_array *array, const 
          *landing = array->dense ? original : malloc(bytes);
     if (!landing)
         return !tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory for a copy of an array");
-    bool fine =
-        tr_cuda_did(tr_cuda.to_host(landing, s->first + s->shift, bytes, c->stream), what, error);
+    bool fine = tr_device_did(tr_device.to_host(landing, s->first + s->shift, bytes, c->stream),
+                              what, error);
     if (array->dense) return fine;
-    fine = fine && tr_cuda_did(tr_cuda.synchronise(c->stream), what, error);
+    fine = fine && tr_device_did(tr_device.synchronise(c->stream), what, error);
     size_t origin = slots[array->slot] - s->first;
     if (fine)
         copy_elements(array, (const int64_t *)slots + array->slot + 1, 0, original + origin,
@@ -96,5 +95,5 @@ bool tr_fetch_arrays(const tr_device_call *c, const tr_bits *host_slots, const t
 
 void tr_free_mirrors(const tr_device_call *c, const tr_mirror *mirrors) {
     for (int i = 0; i < c->array_count; i++)
-        if (mirrors[i].memory) tr_cuda.free_async(mirrors[i].memory, c->stream);
+        if (mirrors[i].memory) tr_device.free_async(mirrors[i].memory, c->stream);
 }

@@ -1,4 +1,4 @@
-/* Stands in for pool.c and cores.c in exported C, and is no part of the library. Without OpenMP
+/* Stands in for pool.c in exported C, and is no part of the library. Without OpenMP
  * every loop runs on its caller. */
 #include "runtime/pool.h"
 

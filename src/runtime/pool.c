@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "runtime/launch.h"
+#include "runtime/os.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -118,18 +119,11 @@ static void sleep_until_offered(member *self) {
 }
 
 /* The system often wakes a worker on its caller's core, and leaves it there for many milliseconds
- * while another core idles. A moment without the right to that core moves it. */
+ * while another core idles. */
 static void leave_callers_core(const member *self) {
-    int core = sched_getcpu();
-    if (core < 0 || core != atomic_load_explicit(&self->caller_core, memory_order_relaxed)) return;
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) ||
-        CPU_COUNT(&allowed) <= self - pool.members)
-        return;
-    cpu_set_t others = allowed;
-    CPU_CLR(core, &others);
-    if (sched_setaffinity(0, sizeof others, &others) == 0)
-        sched_setaffinity(0, sizeof allowed, &allowed);
+    int core = tr_current_core();
+    if (core >= 0 && core == atomic_load_explicit(&self->caller_core, memory_order_relaxed))
+        tr_leave_core(core, (int)(self - pool.members));
 }
 
 static void fetch_pair(const void *address) {
@@ -216,7 +210,7 @@ static void wait_for(member *m, const tr_job *job) {
 
 void tr_run_job(const tr_job *job, int members) {
     uint64_t float_mode = get_float_mode();
-    int core = sched_getcpu();
+    int core = tr_current_core();
     for (int i = 0; i < members; i++) {
         member *m = &pool.members[i];
         m->job = job;
@@ -245,4 +239,23 @@ void *tr_pool_memory(size_t bytes) {
         pool.memory_bytes = pool.memory ? bytes : 0;
     }
     return pool.memory;
+}
+
+static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1, last_counted;
+
+void tr_share_cores(int cores, int processes) {
+    own_cores = cores;
+    processes_in_quota = TR_MAX(processes, 1);
+}
+
+int tr_usable_cores(void) {
+    long cores = tr_allowed_cores(), share = tr_cores_in_quota() / processes_in_quota;
+    int count = (int)TR_MAX(TR_MIN(TR_MIN(cores, share), TR_MIN(own_cores, TR_MAX_THREADS)), 1);
+    last_counted = count;
+    return count;
+}
+
+int tr_cores_last_counted(void) {
+    int cores = atomic_load_explicit(&last_counted, memory_order_relaxed);
+    return cores ? cores : tr_usable_cores();
 }

@@ -1,7 +1,8 @@
 #include "runtime/scratch.h"
 
+#include "runtime/os.h"
+
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
     SCRATCH_ALIGNMENT = 64,
@@ -69,9 +70,7 @@ static scratch_block *take_scratch(size_t size) {
     size_t whole = scratch_rounded_up(sizeof *block + size, unit);
     block = aligned_alloc(unit, whole);
     if (!block) return NULL;
-#ifdef MADV_HUGEPAGE /* Exported code may be compiled without the system's extensions. */
-    if (unit == SCRATCH_HUGE_PAGE) madvise(block, whole, MADV_HUGEPAGE);
-#endif
+    if (unit == SCRATCH_HUGE_PAGE) tr_prefer_huge_pages(block, whole);
     block->size = size;
     return block;
 }

@@ -1,7 +1,6 @@
 /* One list holds the launches that run or wait. Each lies on its own thread's stack. */
 #include "runtime/turns.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 enum { NANOSECONDS_PER_SECOND = 1000 * 1000 * 1000, LONGEST_SLEEP_NANOSECONDS = 50 * 1000 * 1000 };
@@ -13,41 +12,6 @@ static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 
 /* ---- Whether two launches meet ---- */
 
-typedef struct {
-    const tr_bits *slots;
-    int rank, element_bytes;
-    uint64_t first, end;
-} region;
-
-static region region_of(const tr_turn *turn, const tr_buffer_use *use) {
-    region r = {turn->slots + use->slot, use->rank, tr_types[use->type].bytes};
-    tr_find_span(r.slots, r.rank, r.element_bytes, &r.first, &r.end);
-    return r;
-}
-
-static uint64_t stride_of(const region *r, int axis) {
-    return (uint64_t)llabs((int64_t)r->slots[1 + r->rank + axis]);
-}
-
-/* How many bytes of each period the array can reach, counted from its first. */
-static uint64_t width_in(const region *r, uint64_t period) {
-    uint64_t width = (uint64_t)r->element_bytes;
-    for (int axis = 0; axis < r->rank; axis++)
-        if (stride_of(r, axis) % period) width += stride_of(r, axis) * (r->slots[1 + axis] - 1);
-    return width;
-}
-
-/* As the left and the right columns of one array do. */
-static bool interleave(const region *a, const region *b) {
-    for (int axis = 0; axis < a->rank; axis++) {
-        uint64_t period = stride_of(a, axis);
-        if (!period) continue;
-        uint64_t lead = (b->first % period + period - a->first % period) % period;
-        if (lead >= width_in(a, period) && lead + width_in(b, period) <= period) return true;
-    }
-    return false;
-}
-
 /* The most of the two that write any one array which both use. */
 static int writers_of_shared_memory(const tr_turn *one, const tr_turn *other) {
     int most = 0;
@@ -55,9 +19,7 @@ static int writers_of_shared_memory(const tr_turn *one, const tr_turn *other) {
         for (const tr_buffer_use *y = other->uses; y < other->uses + other->count; y++) {
             if (x->slot < 0 || y->slot < 0 || x->written + y->written <= most) continue;
             if (!(x->read || x->written) || !(y->read || y->written)) continue;
-            region a = region_of(one, x), b = region_of(other, y);
-            if (TR_MAX(a.first, b.first) < TR_MIN(a.end, b.end) && !interleave(&a, &b))
-                most = x->written + y->written;
+            if (tr_may_overlap(x, one->slots, y, other->slots)) most = x->written + y->written;
         }
     }
     return most;

@@ -1,15 +1,54 @@
-/* How many cores this process may use. */
-#include "runtime/pool.h"
+/* Linux's answers. Exported C may be compiled without the system's extensions, and then goes without
+ * what only its own thread pool needs. */
+#include "runtime/os.h"
 
-#include "base/limits.h"
 #include "base/types.h"
 
 #include <limits.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+long tr_last_cache_bytes(void) {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    return sysconf(_SC_LEVEL3_CACHE_SIZE);
+#else
+    return 0;
+#endif
+}
+
+void tr_prefer_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+#ifdef CPU_COUNT
+void tr_discard_pages(uintptr_t address, size_t bytes) {
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uintptr_t first = (address + page - 1) / page * page, end = (address + bytes) / page * page;
+    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
+int tr_allowed_cores(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? (int)sysconf(_SC_NPROCESSORS_ONLN)
+                                                          : CPU_COUNT(&allowed);
+}
+
+int tr_current_core(void) { return sched_getcpu(); }
+
+/* A moment without the right to that core moves it. */
+void tr_leave_core(int core, int least) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) <= least) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(core, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
 
 enum { LINE_BYTES = 1024 };
 
@@ -55,7 +94,7 @@ static long cores_above(char *group, long (*cores_of)(const char *group)) {
 }
 
 /* Each line is `number:controllers:group`. Version 2 names no controller. */
-static long cgroup_cores(void) {
+long tr_cores_in_quota(void) {
     FILE *file = fopen("/proc/self/cgroup", "re");
     char line[LINE_BYTES];
     long cores = LONG_MAX;
@@ -72,30 +111,4 @@ static long cgroup_cores(void) {
     if (file) fclose(file);
     return cores;
 }
-
-static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1, last_counted;
-
-void tr_share_cores(int cores, int processes) {
-    own_cores = cores;
-    processes_in_quota = TR_MAX(processes, 1);
-}
-
-int tr_usable_cores(void) {
-    cpu_set_t allowed;
-    long limits[] = {
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                            : sysconf(_SC_NPROCESSORS_ONLN),
-        cgroup_cores() / processes_in_quota,
-        own_cores,
-    };
-    long cores = TR_MAX_THREADS;
-    for (int i = 0; i < TR_COUNT(limits); i++) cores = TR_MIN(cores, limits[i]);
-    int count = (int)TR_MAX(cores, 1);
-    last_counted = count;
-    return count;
-}
-
-int tr_cores_last_counted(void) {
-    int cores = atomic_load_explicit(&last_counted, memory_order_relaxed);
-    return cores ? cores : tr_usable_cores();
-}
+#endif
