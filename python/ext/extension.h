@@ -151,9 +151,6 @@ typedef tr_status tr_call_work(tr_instance *instance, const tr_arg *args, tr_hoo
 bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
                   tr_call_work *work, void *state);
 
-/* ---- shaped.c ---- */
-extern PyTypeObject tr_shaped_call_type;
-
 /* ---- tuning.c ---- */
 PyObject *tr_try_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords);

@@ -108,22 +108,6 @@ static void find_records(const tr_buffer_use *buffer, const view *v, tr_layout *
         layout->member_rows = (uint8_t)rows;
 }
 
-void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
-                  uint64_t *end) {
-    *first = slots[0];
-    *end = slots[0] + (uint64_t)element_bytes;
-    for (int axis = 0; axis < rank; axis++) {
-        tr_bits extent = slots[1 + axis], stride = slots[1 + rank + axis];
-        if (!extent) {
-            *end = *first;
-            return;
-        }
-        tr_bits reach = stride * (extent - 1), backwards = (int64_t)stride < 0 ? reach : 0;
-        *first += backwards;
-        *end += reach - backwards;
-    }
-}
-
 static view view_of(const tr_buffer_use *buffer, const tr_bits *slots) {
     const int64_t *shape = (const int64_t *)slots + 1;
     view v = {shape, shape + buffer->rank, 0, 0};

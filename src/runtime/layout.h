@@ -57,9 +57,30 @@ bool tr_is_large(const tr_arg *array);
 /* Writes its address, extents and strides. */
 void tr_put_array(const tr_arg *array, tr_bits *slots);
 
-/* The bytes that an array lies among, given its slots; they are equal if it is empty. */
-void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
-                  uint64_t *end);
+/* The bytes that an array lies among; they are equal if it is empty. */
+static inline void tr_span_of(const void *data, int rank, const int64_t *shape,
+                              const int64_t *strides, int element_bytes, uint64_t *first,
+                              uint64_t *end) {
+    uint64_t low = (uintptr_t)data, high = low + (uint64_t)element_bytes;
+    for (int axis = 0; axis < rank; axis++) {
+        if (!shape[axis]) {
+            high = low;
+            break;
+        }
+        uint64_t reach = (uint64_t)strides[axis] * (uint64_t)(shape[axis] - 1);
+        low += strides[axis] < 0 ? reach : 0;
+        high += strides[axis] < 0 ? 0 : reach;
+    }
+    *first = low;
+    *end = high;
+}
+
+/* The same, given its slots. */
+static inline void tr_find_span(const tr_bits *slots, int rank, int element_bytes, uint64_t *first,
+                                uint64_t *end) {
+    const int64_t *shape = (const int64_t *)slots + 1;
+    tr_span_of((void *)(uintptr_t)slots[0], rank, shape, shape + rank, element_bytes, first, end);
+}
 
 /* For arrays of two launches. */
 bool tr_may_overlap(const tr_buffer_use *a, const tr_bits *a_slots, const tr_buffer_use *b,

@@ -1,13 +1,14 @@
 """An operator checks its arguments and describes a job. This runs the job, and tells
-python/ext/shortcut.c how to repeat it for like arguments with no Python in between."""
+its base class how to repeat it for like arguments with no Python in between."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple, NoReturn, ParamSpec
 
 import numpy as np
 
 from .._core import Shortcut
+from .._shortcut import Recipe, pack_pairs
 from ._arrays import Array, DType, Shape, evaluate, reword
 from ._forms import Form
 
@@ -42,7 +43,7 @@ def _place_of(array: Array, arguments: tuple[Any, ...]) -> int | None:
     return places[0] if len(places) == 1 else None
 
 
-def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
+def _recipe(job: Job, arguments: tuple[Any, ...]) -> Recipe | None:
     sources = [
         x.copy() if x.size <= TINY or x is job.constant else _place_of(x, arguments)
         for x in job.inputs
@@ -52,18 +53,38 @@ def _recipe(job: Job, arguments: tuple[Any, ...]) -> Any:
     is_widened = (job.dtype if job.base is None else job.base.dtype) == np.float16
     if target is None or any(source is None for source in sources) or is_widened:
         return None
-    return job.form.kernel, tuple(sources), target
+    places = [each for each in sources if isinstance(each, int)]
+    pairs = [(target, each, False) for each in places] if isinstance(target, int) else []
+    return Recipe(job.form.kernel, tuple(sources), target, pack_pairs(pairs))
 
 
-def _perform(job: Job | Done, arguments: tuple[Any, ...]) -> tuple[Array, Any]:
-    """There are no `arguments` unless all are NumPy arrays or plain values."""
-    if isinstance(job, Done):
-        return job.result, None
-    recipe = _recipe(job, arguments) if arguments and job.is_repeatable else None
-    return job.run(), recipe
+class Operator(Shortcut):
+    """It is pickled by name, and shown, as the function that it stands for."""
+
+    __qualname__: str
+
+    def __init__(self, describe: Callable[..., Job | Done]) -> None:
+        self._describe = describe
+        functools.update_wrapper(self, describe)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self._describe)
+
+    def _check_and_call(
+        self, is_plain: bool, /, *args: Any, **named: Any
+    ) -> tuple[Array, Recipe | None]:
+        job = self._describe(*args, **named)
+        if isinstance(job, Done):
+            return job.result, None
+        recipe = _recipe(job, (*args, *named.values())) if is_plain and job.is_repeatable else None
+        return job.run(), recipe
+
+    def _reword(self, error: BaseException) -> NoReturn:
+        reword(error)
 
 
 def operator(describe: Callable[Parameters, Job | Done]) -> Callable[Parameters, Array]:
-    made = Shortcut(describe, _perform, reword)
-    functools.update_wrapper(made, describe)
-    return made
+    return Operator(describe)

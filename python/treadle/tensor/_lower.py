@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._core import ScheduleError
 from .._function import kernel_from_source
 from .._helpers import as_argument
 from .._schedule import Schedule
+from .._shortcut import SHAPE_ONLY, UNCHECKED, WHOLE, Recipe, pack_pairs
 from .._stand_ins import StandIns
 from ._expr import Var, evaluate
 from ._plan import Plan
@@ -38,7 +39,7 @@ def shape_of(array: Any) -> Shape | None:
         return None
 
 
-class LoweredFunc(_core.ShapedCall):
+class LoweredFunc(_core.Shortcut):
     """Prints as its loops, and is called with an array for each tensor and then its scalars.
 
     `source` is the kernel's text, `schedule` has the steps, and `kernel` is the two together.
@@ -58,15 +59,21 @@ class LoweredFunc(_core.ShapedCall):
         self._note_overlaps(plan, written)
         in_shapes = {var for each in self._tensors for extent in each.shape for var in extent.free}
         self._given_sizes = [i for i, each in enumerate(self.args) if each in in_shapes]
-        self._arrays, self._size_bits = len(self._tensors), sum(1 << i for i in self._given_sizes)
+        self._arrays = len(self._tensors)
         self._accepted: list[Any] | None = None  # The last call's shapes, and then those sizes.
+        self._describe_checks()
+
+    def _describe_checks(self) -> None:
+        scalars = range(self._arrays, len(self.args))
+        reads = (WHOLE if place in self._given_sizes else UNCHECKED for place in scalars)
+        self._set_reads(SHAPE_ONLY * self._arrays + b"".join(reads))
 
     def _note_overlaps(self, plan: Plan, written: Writer) -> None:
         """A formula means the inputs as they were, so one that an output overlaps is copied."""
         places = {tensor: place for place, tensor in enumerate(plan.arguments)}
         inputs = [each for each in places if each in written.reads and each not in written.writes]
-        self._pairs = b"".join(
-            bytes((places[output], places[each], written.can_replace(output, each)))
+        self._pairs = pack_pairs(
+            (places[output], places[each], written.can_replace(output, each))
             for output in places
             if output in written.writes
             for each in inputs
@@ -89,11 +96,17 @@ class LoweredFunc(_core.ShapedCall):
         """A copy can do without what the base class holds."""
         return vars(self)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._describe_checks()
+
     def __repr__(self) -> str:
         return f"<function {self.name}({', '.join(each.name for each in self.args)})>"
 
-    def _check_and_call(self, /, *args: Any, **named: Any) -> None:
-        """A call comes here unless its arrays are NumPy's or ours, and shaped as the last one's."""
+    def _check_and_call(
+        self, is_plain: bool, /, *args: Any, **named: Any
+    ) -> tuple[None, Recipe | None]:
+        """A call comes here unless its arrays are NumPy's or ours, and shaped as an earlier one's."""
         if named or len(args) != len(self.args):
             args = self._in_order(args, named)
         try:
@@ -106,11 +119,18 @@ class LoweredFunc(_core.ShapedCall):
             self._check(facts[: self._arrays], args)
             self._accepted = facts
         overlaps = self._overlaps(tuple(map(self._view, self._tensors, args)), self._pairs)
-        self._accept(args, self._arrays, self._size_bits)
         try:
             (self._copier if overlaps else self.kernel)(*args)
         except ScheduleError as error:
+            self._reword(error)
+        if named or not is_plain:
+            return None, None
+        return None, Recipe(self.kernel, tuple(range(len(args))), None, self._pairs)
+
+    def _reword(self, error: BaseException) -> NoReturn:
+        if isinstance(error, ScheduleError):
             raise self._scheduler.translated(error) from None
+        raise error
 
     def inspect(self, /, *args: Any, stage: str = "nests", **named: Any) -> str:
         """The code at a stage of compiling. With no arguments, they are made up."""
