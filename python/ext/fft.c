@@ -15,10 +15,9 @@ typedef struct {
 
 static bool bind(binding *b, PyObject *call) {
     PyObject *kernel;
-    b->owner = NULL;
-    if (PyArg_ParseTuple(call, "O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &b->arguments))
-        b->owner = tr_bind_kernel(kernel, b->arguments, &b->launch);
-    return b->owner != NULL;
+    bool is_call =
+        PyArg_ParseTuple(call, "O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &b->arguments);
+    return (b->owner = is_call ? tr_bind_kernel(kernel, b->arguments, &b->launch) : NULL);
 }
 
 /* ---- Looking at a call ---- */

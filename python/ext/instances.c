@@ -76,7 +76,8 @@ static PyObject *make_instance(tr_call *c, PyObject *suspects) {
     bool read = tr_read_templates(&host, c->declaration, c->objects, templates);
     tr_error error;
     tr_instance *made =
-        read ? tr_new_instance(&host.host, c->declaration, c->args, templates, &error) : NULL;
+        read ? tr_new_instance(&host.host, c->declaration, c->args, templates, false, &error)
+             : NULL;
     PyObject *instance = made ? wrap_instance(c, &host, made, templates) : NULL;
     PyObject *more = read && !made ? tr_more_suspects(&host) : NULL;
     tr_close_host(&host, read && !made && !more ? &error : NULL);

@@ -102,19 +102,6 @@ static tr_status take_item(const tr_plan *plan, const batch *b, const char **add
     return TR_OK;
 }
 
-static void *run_on_cpu(const tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
-    tr_error error;
-    const tr_variant *variant = plan->bound->variant;
-    if (!variant && tr_choose_variant(plan->bound->instance, slots, NULL, &variant, &error))
-        return to_xla(frame->api, &error);
-    for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
-        if (link->cleared) memset((void *)(uintptr_t)slots[link->slot], 0, link->bytes);
-    if (!tr_run_variant(plan->bound->instance, variant, plan->bound->args, slots, NULL, NULL,
-                        &error))
-        return NULL;
-    return to_xla(frame->api, &error);
-}
-
 /* A table that is too old to name the device leaves it to the driver to refuse another's stream. */
 static void *find_stream(const tr_xla_frame *frame, void **stream) {
     const tr_xla_api *api = frame->api;
@@ -129,23 +116,19 @@ static void *find_stream(const tr_xla_frame *frame, void **stream) {
     return failure;
 }
 
-/* XLA has no later moment at which to hear of an error, so a kernel that can fail is waited for. */
-static void *run_on_gpu(tr_plan *plan, const tr_xla_frame *frame, tr_bits *slots) {
-    tr_hooks hooks = tr_plain_hooks(NULL);
-    hooks.awaits_errors = true;
-    void *failure = find_stream(frame, &hooks.stream);
-    if (failure) return failure;
-    tr_error error;
-    tr_bits no_results[1];
-    tr_status status = tr_settle_variant(plan->bound, &error);
-    for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
-        if (link->cleared && !status)
-            status = tr_device_clear((void *)(uintptr_t)slots[link->slot], link->bytes,
-                                     hooks.stream, &error);
-    if (!status)
-        status = tr_run_variant(plan->bound->instance, plan->bound->variant, plan->bound->args,
-                                slots, no_results, &hooks, &error);
-    return status ? to_xla(frame->api, &error) : NULL;
+static tr_status run_item(const tr_plan *plan, tr_bits *slots, tr_hooks *on_gpu, tr_error *error) {
+    tr_bound_launch *b = plan->bound;
+    if (on_gpu && tr_settle_variant(b, error)) return error->status;
+    const tr_variant *variant = b->variant;
+    if (!variant && tr_choose_variant(b->instance, slots, NULL, &variant, error))
+        return error->status;
+    for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++) {
+        void *memory = (void *)(uintptr_t)slots[link->slot];
+        if (link->cleared && !on_gpu) memset(memory, 0, link->bytes);
+        if (link->cleared && on_gpu && tr_device_clear(memory, link->bytes, on_gpu->stream, error))
+            return error->status;
+    }
+    return tr_run_variant(b->instance, variant, b->args, slots, NULL, on_gpu, error);
 }
 
 static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
@@ -157,11 +140,13 @@ static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
     tr_bits slots[ir->slot_count + 1];
     memcpy(slots, plan->bound->slots, (size_t)ir->slot_count * sizeof *slots);
     tr_error error;
-    void *failure = NULL;
+    /* XLA cannot hear of an error later, so a GPU's kernel that can fail is waited for. */
+    tr_hooks hooks = tr_plain_hooks(NULL), *on_gpu = tr_for_gpu(ir) ? &hooks : NULL;
+    hooks.awaits_errors = true;
+    void *failure = on_gpu ? find_stream(frame, &hooks.stream) : NULL;
     for (int64_t item = 0; item < b.items && !failure; item++)
-        failure = take_item(plan, &b, addresses, slots, &error) ? to_xla(frame->api, &error)
-                  : tr_for_gpu(ir)                              ? run_on_gpu(plan, frame, slots)
-                                                                : run_on_cpu(plan, frame, slots);
+        if (take_item(plan, &b, addresses, slots, &error) || run_item(plan, slots, on_gpu, &error))
+            failure = to_xla(frame->api, &error);
     if (plan->prints) fflush(stdout);
     return failure;
 }

@@ -90,11 +90,12 @@ static bool add_link(tr_plan *plan, PyObject *tuple) {
     return true;
 }
 
-static void decide_clearing(tr_plan *plan) {
+static void study_effects(tr_plan *plan) {
     const tr_ir *ir = plan->bound->instance->ir;
     bool unknown[ir->slot_count + 1];
     memset(unknown, 0, sizeof unknown);
     for (int i = 0; i < plan->link_count; i++) unknown[plan->links[i].slot] = true;
+    TR_EACH_INSIDE (n, &ir->body) plan->prints |= tr_prints(ir, n);
     if (ir->random_key) unknown[ir->random_key->param.slot] = true;
     for (tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
         link->cleared = link->operand < 0 && link->bytes &&
@@ -111,14 +112,6 @@ static bool is_pure_enough(const tr_instance *instance) {
     return !fault;
 }
 
-static bool bind(tr_plan *plan) {
-    plan->owner = tr_bind_kernel(plan->kernel, plan->arguments, &plan->bound);
-    if (!plan->owner || !is_pure_enough(plan->bound->instance)) return false;
-    const tr_ir *ir = plan->bound->instance->ir;
-    TR_EACH_INSIDE (n, &ir->body) plan->prints |= tr_prints(ir, n);
-    return true;
-}
-
 static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     PyObject *kernel, *arguments, *links;
     if (!PyArg_ParseTuple(args, "O!O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &arguments,
@@ -128,11 +121,12 @@ static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords
     if (!plan) return NULL;
     plan->kernel = Py_NewRef(kernel);
     plan->arguments = Py_NewRef(arguments);
-    bool made = bind(plan);
+    plan->owner = tr_bind_kernel(kernel, arguments, &plan->bound);
+    bool made = plan->owner && is_pure_enough(plan->bound->instance);
     for (Py_ssize_t i = 0; made && i < PyTuple_GET_SIZE(links); i++)
         made = add_link(plan, PyTuple_GET_ITEM(links, i));
     if (made)
-        decide_clearing(plan);
+        study_effects(plan);
     else
         Py_CLEAR(plan);
     return (PyObject *)plan;

@@ -155,7 +155,7 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
     tr_host host = kernel->module->file->host;
     known_instance *known = malloc(sizeof *known);
     if (!known) tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory");
-    if (known) known->instance = tr_new_instance(&host, declaration, args, NULL, error);
+    if (known) known->instance = tr_new_instance(&host, declaration, args, NULL, false, error);
     if (!known || !known->instance) {
         free(known);
         return NULL;
@@ -243,7 +243,7 @@ typedef struct {
 static tr_instance *large_instance(exporting *e, const tr_instance *usual, const tr_arg *samples) {
     if (usual->for_large_calls || !(usual->ir->buffers.count || usual->long_loops)) return NULL;
     tr_host host = e->module->file->host;
-    tr_instance *large = tr_new_large_instance(&host, usual->kernel, samples, e->cx.error);
+    tr_instance *large = tr_new_instance(&host, usual->kernel, samples, NULL, true, e->cx.error);
     if (!large && e->cx.error->status != TR_COMPILE_ERROR) tr_bail(&e->cx);
     return large;
 }

@@ -85,11 +85,10 @@ typedef struct {
 /* ---- instance.c. `args` has an entry for every parameter, that of a template being ignored. To
  * launch or show an instance, it goes on with one for each of `binding.fields`, an i64 or an f64 for
  * each of `binding.hidden`, and an array for each buffer that a rewrite added. ---- */
+
+/* With `large`, it is for large calls whatever `args` are. */
 tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                             const tr_value *templates, tr_error *error);
-/* The same, for large calls whatever `args` are. The kernel has no templates. */
-tr_instance *tr_new_large_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                                   tr_error *error);
+                             const tr_value *templates, bool large, tr_error *error);
 
 /* Makes an instance from a copy of another's IR, which `rewrite` changes. It may add arrays to the
  * arguments, with tr_add_buffer. What it adds gets range checks and alias analysis like the rest. The

@@ -66,8 +66,7 @@ tr_blob tr_show_callback(tr_ctx *cx, const tr_bound_launch *kernel, tr_end end, 
 static void make_plan(tr_transform *t, tr_fft_callback *callbacks) {
     tr_error *error = t->cx.error;
     bool made = tr_enter_device(NULL, error) && tr_make_fft_plan(&t->plan, callbacks, error);
-    tr_leave_device();
-    if (!made) tr_bail(&t->cx);
+    if (tr_leave_with(made, error)) tr_bail(&t->cx);
 }
 
 static void fuse(void *state) {
@@ -185,6 +184,5 @@ tr_status tr_run_transform(const tr_transform *t, const tr_transform_call *call,
                 send_arguments(t, call, TR_LOAD_END, error) &&
                 send_arguments(t, call, TR_STORE_END, error) &&
                 tr_run_fft_plan(&t->plan, call->data, call->stream, error);
-    tr_leave_device();
-    return fine ? TR_OK : error->status;
+    return tr_leave_with(fine, error);
 }

@@ -138,8 +138,8 @@ static tr_instance *make(const tr_instance *start, void (*work)(void *), making 
     return NULL;
 }
 
-static tr_instance *new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                                 const tr_value *templates, bool large, tr_error *error) {
+tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
+                             const tr_value *templates, bool large, tr_error *error) {
     if (tr_check_arrays(kernel, args, error)) return NULL;
     for (int i = 0; i < kernel->param_count; i++)
         large |= kernel->params[i].kind == TR_ARRAY_PARAM && tr_is_large(&args[i]);
@@ -160,16 +160,6 @@ tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, 
     tr_instance *made = make(&start, derive, (making){NULL, NULL, parent, rewrite, state}, error);
     tr_unlock_compiler();
     return made;
-}
-
-tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                             const tr_value *templates, tr_error *error) {
-    return new_instance(host, kernel, args, templates, false, error);
-}
-
-tr_instance *tr_new_large_instance(tr_host *host, const tr_declaration *kernel, const tr_arg *args,
-                                   tr_error *error) {
-    return new_instance(host, kernel, args, NULL, true, error);
 }
 
 void tr_free_instance(tr_instance *instance) {

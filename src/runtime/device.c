@@ -54,7 +54,7 @@ void tr_leave_device(void) {
     pthread_mutex_unlock(&device.lock);
 }
 
-static tr_status leave_with(bool succeeded, const tr_error *error) {
+tr_status tr_leave_with(bool succeeded, const tr_error *error) {
     tr_leave_device();
     return succeeded ? TR_OK : error->status;
 }
@@ -68,7 +68,7 @@ tr_status tr_device_allocate(void **memory, size_t bytes, tr_error *error) {
                 tr_device_did(tr_device.fill(address, 0, bytes, NULL), "clear an array", error);
     if (address && !done) tr_device.free(address);
     *memory = done ? (void *)(uintptr_t)address : NULL;
-    return leave_with(done, error);
+    return tr_leave_with(done, error);
 }
 
 void tr_device_free(void *memory) {
@@ -79,7 +79,7 @@ void tr_device_free(void *memory) {
 }
 
 tr_status tr_device_clear(void *memory, size_t bytes, void *stream, tr_error *error) {
-    return leave_with(
+    return tr_leave_with(
         tr_enter_device(stream, error) &&
             (!bytes || tr_device_did(tr_device.fill((uintptr_t)memory, 0, bytes, stream),
                                      "clear an array", error)),
@@ -89,7 +89,7 @@ tr_status tr_device_clear(void *memory, size_t bytes, void *stream, tr_error *er
 /* The driver may read the source after its call returns, so this waits. */
 tr_status tr_device_write(void *to, const void *from, size_t bytes, tr_error *error) {
     const char *what = "copy to the GPU";
-    return leave_with(
+    return tr_leave_with(
         tr_enter_device(NULL, error) &&
             (!bytes ||
              tr_device_did(tr_device.to_device((uintptr_t)to, from, bytes, NULL), what, error)) &&
@@ -101,11 +101,11 @@ tr_status tr_device_read(void *to, const void *from, size_t bytes, tr_error *err
     bool asked = tr_enter_device(NULL, error) &&
                  (!bytes || tr_device_did(tr_device.to_host(to, (uintptr_t)from, bytes, NULL),
                                           "copy from the GPU", error));
-    return leave_with(asked, error) ? error->status : tr_device_sync(error);
+    return tr_leave_with(asked, error) ? error->status : tr_device_sync(error);
 }
 
 tr_status tr_device_hand_over(void *stream, tr_error *error) {
-    return leave_with(tr_enter_device(stream, error), error);
+    return tr_leave_with(tr_enter_device(stream, error), error);
 }
 
 bool tr_device_renew_mark(void *stream) {

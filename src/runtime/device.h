@@ -43,6 +43,7 @@ bool tr_device_is_open(void);
  * tr_leave_device must follow. */
 bool tr_enter_device(void *stream, tr_error *error);
 void tr_leave_device(void);
+tr_status tr_leave_with(bool succeeded, const tr_error *error); /* Also gives the outcome. */
 
 /* ---- launch_device.c ---- */
 

@@ -58,8 +58,7 @@ static bool nothing_pending(tr_error *error) {
 
 tr_status tr_device_sync(tr_error *error) {
     bool fine = tr_enter_device(NULL, error) && await_reply(NULL, error) && nothing_pending(error);
-    tr_leave_device();
-    return fine ? TR_OK : error->status;
+    return tr_leave_with(fine, error);
 }
 
 /* ---- Programs ---- */
@@ -79,8 +78,7 @@ tr_status tr_load_program(tr_device_program *program, const void *image, tr_laun
             find ? find(i, &l->function) : tr_device.function(&l->function, program->module, name);
         fine = tr_device_did(result ? result : tr_device.read_needs(l), what, error);
     }
-    tr_leave_device();
-    return fine ? TR_OK : error->status;
+    return tr_leave_with(fine, error);
 }
 
 bool tr_settle_errors(tr_error *error) { return await_reply(NULL, error); }

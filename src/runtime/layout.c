@@ -198,10 +198,7 @@ static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangle
 
 static uint64_t cache_bytes(void) {
     static _Atomic long known;
-    if (!known) {
-        long reported = tr_last_cache_bytes();
-        known = reported > 0 ? TR_MIN(reported, 2L * USUAL_CACHE_BYTES) : USUAL_CACHE_BYTES;
-    }
+    if (!known) known = TR_MIN(tr_last_cache_bytes(USUAL_CACHE_BYTES), 2L * USUAL_CACHE_BYTES);
     return (uint64_t)known;
 }
 

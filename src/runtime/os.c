@@ -11,12 +11,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-long tr_last_cache_bytes(void) {
+long tr_last_cache_bytes(long if_unknown) {
 #ifdef _SC_LEVEL3_CACHE_SIZE
-    return sysconf(_SC_LEVEL3_CACHE_SIZE);
-#else
-    return 0;
+    long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (bytes > 0) return bytes;
 #endif
+    return if_unknown;
 }
 
 void tr_prefer_huge_pages(void *memory, size_t bytes) {

@@ -11,7 +11,7 @@ int tr_current_core(void);    /* -1 if it is not known. */
 /* Moves this thread off the core that it is on, if it is allowed more than `least` of them. */
 void tr_leave_core(int core, int least);
 
-long tr_last_cache_bytes(void); /* 0 or less if it is not known. */
+long tr_last_cache_bytes(long if_unknown);
 void tr_prefer_huge_pages(void *memory, size_t bytes);
 void tr_discard_pages(uintptr_t address, size_t bytes); /* The whole ones then read as zeros. */
 

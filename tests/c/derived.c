@@ -63,7 +63,7 @@ static void check_all(void *cx) {
     tr_declaration *kernel =
         tr_declare_kernel(cx, &file->host, tr_find_kernel(cx, file, "twice"), &options);
     tr_arg samples[] = {view(&(int32_t){0}, &(int64_t){1}), tr_int(0)};
-    tr_instance *plain = tr_new_instance(&file->host, kernel, samples, NULL, &error);
+    tr_instance *plain = tr_new_instance(&file->host, kernel, samples, NULL, false, &error);
     CHECK(plain);
     CHECK(!tr_derive_instance(plain, refuse, NULL, &error) && strstr(error.message, "derivative"));
     check_derived(plain, &error);

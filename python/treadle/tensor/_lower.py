@@ -106,7 +106,7 @@ class LoweredFunc(_core.Shortcut):
     def _check_and_call(
         self, is_plain: bool, /, *args: Any, **named: Any
     ) -> tuple[None, Recipe | None]:
-        """A call comes here unless its arrays are NumPy's or ours, and shaped as an earlier one's."""
+        """A call comes here unless its arrays are NumPy's or ours, and have known shapes."""
         if named or len(args) != len(self.args):
             args = self._in_order(args, named)
         try:
