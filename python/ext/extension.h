@@ -83,6 +83,9 @@ PyObject *tr_instances_in(PyObject *object, PyObject *kernel);
 /* `source` is an item of `fields`. */
 bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out);
 
+/* ---- prompt.c ---- */
+extern PyMethodDef tr_prompt_functions[];
+
 /* ---- values.c. Adds the types and functions behind values.h to the module. ---- */
 bool tr_add_values(PyObject *module);
 

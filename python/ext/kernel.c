@@ -22,9 +22,15 @@ static PyObject *pin(PyObject *object, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-static PyObject *name_for_pickle(PyObject *self, PyObject *unused) {
-    return PyObject_GetAttrString(self, "__qualname__");
+static PyObject *reduce_kernel(PyObject *object, PyObject *unused) {
+    const tr_kernel_object *self = (tr_kernel_object *)object;
+    return tr_call_helper("reduce_kernel", "(OOO)", object,
+                          self->schedule ? self->schedule : Py_None,
+                          self->pinned ? self->pinned : Py_None);
 }
+
+/* As with a function, a copy is the kernel itself. */
+static PyObject *copy_kernel(PyObject *self, PyObject *unused) { return Py_NewRef(self); }
 
 /* ---- The type ---- */
 
@@ -138,7 +144,9 @@ static PyMethodDef methods[] = {
     {"_remembered", METHOD(tr_remember_for_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"_scheduled", with_schedule, METH_O, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
-    {"__reduce__", name_for_pickle, METH_NOARGS, NULL},
+    {"__reduce__", reduce_kernel, METH_NOARGS, NULL},
+    {"__copy__", copy_kernel, METH_NOARGS, NULL},
+    {"__deepcopy__", copy_kernel, METH_O, NULL},
     {"_pin", pin, METH_VARARGS, NULL},
     {"_retarget", retarget_kernel, METH_VARARGS, NULL},
     {"_show", METHOD(tr_show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},

@@ -161,6 +161,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddType(module, &tr_view_type) < 0 || !tr_add_values(module) ||
         PyModule_AddType(module, &tr_bindable_type) < 0 ||
         PyModule_AddFunctions(module, tr_watching_functions) < 0 ||
+        PyModule_AddFunctions(module, tr_prompt_functions) < 0 ||
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||
         PyModule_AddType(module, &tr_plan_type) < 0 ||
         PyModule_AddFunctions(module, tr_xla_functions) < 0 ||

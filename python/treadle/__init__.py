@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core, ad, math, profiler, types, ui
+from . import _pickled_kernels as _pickled_kernels
 from ._builtins import (
     abs,
     acos,

@@ -89,7 +89,8 @@ class Field(Array):
     def _component(self, index: Shape) -> "Field":
         """The same object each time, so that a kernel sees one array."""
         known: dict[Shape, Field] = vars(self).setdefault("_components", {})
-        if index not in known and "_storage" not in vars(self):
+        goes_by_parts = any(isinstance(each, Component) for each in known.values())
+        if index not in known and (goes_by_parts or "_storage" not in vars(self)):
             known[index] = Component(self, index)
         elif index not in known:
             known[index] = Field(self._dtype)
@@ -135,7 +136,7 @@ restores("component")(Field._component)
 
 
 class Component(Field):
-    """One component of a field that has no shape yet. Placing it places the whole field."""
+    """One component of a field that is placed by its components. The first places the whole."""
 
     def __init__(self, whole: Field, index: Shape) -> None:
         super().__init__(whole.dtype)

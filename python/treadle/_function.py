@@ -2,7 +2,6 @@
 
 import builtins
 import functools
-import inspect
 import itertools
 import linecache
 import re
@@ -15,20 +14,22 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar
 
-from . import types
+from . import _sources, types
 from ._core import Bindable, CompileError, Kernel, max_source_bytes, note_access
+from ._pickling import Reduced, reduced, restores
 
 
 class Function:
     """The source of a kernel or a func, as it was when it was decorated."""
 
+    history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
+
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):
             raise TypeError(f"expected a function made with `def`, but got {function!r}")
         self.function = function
-        self.history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
         try:
-            self.text, self.first_line = self._read_text()
+            self.text, self.first_line = _sources.attached_to(function) or self._read_text()
         except OSError:
             raise CompileError(
                 f"the source of {function.__name__}() cannot be found; put it in a file, or pass "
@@ -43,8 +44,7 @@ class Function:
         if self.function.__name__ == "<lambda>":
             raise TypeError("expected a function made with `def`, but got a lambda")
         # Given the code, and not the function, this does not look through other decorators.
-        lines, first_line = inspect.getsourcelines(self.function.__code__)
-        return "".join(lines), first_line
+        return _sources.text_of(self.function.__code__)
 
     def learn_name(self, name: str, value: Any) -> None:
         """Gives the annotations that are text a name which did not exist yet at the `def`."""
@@ -55,7 +55,7 @@ class Function:
     def annotation(self, name: str) -> Any:
         """In the form that the compiler takes, or NotImplemented if there is none."""
         annotation = self.annotations.get(name, NotImplemented)
-        if isinstance(annotation, NameError) and annotation.name == self.class_name():
+        if isinstance(annotation, NameError) and f"'{self.class_name()}'" in str(annotation):
             return object  # A class that is no struct type converts nothing.
         if isinstance(annotation, Exception):
             raise annotation
@@ -68,10 +68,13 @@ class Function:
         return tuple(annotation) if isinstance(annotation, list) else annotation
 
     def class_name(self) -> str | None:
-        """Of the innermost class that the function is written in."""
-        path = self.function.__code__.co_qualname.split(".")
-        pairs = reversed(list(itertools.pairwise(path)))
-        return next((outer for outer, inner in pairs if "<locals>" not in (outer, inner)), None)
+        return class_around(self.function.__code__.co_qualname)
+
+
+def class_around(qualified_name: str) -> str | None:
+    """The name of the innermost class that a function is written in."""
+    pairs = reversed(list(itertools.pairwise(qualified_name.split("."))))
+    return next((outer for outer, inner in pairs if "<locals>" not in (outer, inner)), None)
 
 
 def _evaluate(annotation: Any, function: FunctionType, *more: dict[str, Any]) -> Any:
@@ -104,6 +107,11 @@ def _locals_around(function: FunctionType) -> dict[str, Any]:
 class Func(Function, Bindable):
     """A function that kernels inline."""
 
+    def __deepcopy__(self, memo: Any = None) -> "Func":
+        return self
+
+    __copy__ = __deepcopy__
+
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         note_access()
         raise RuntimeError(
@@ -118,6 +126,7 @@ class PyFunc(Func):
         return self.function(*args, **keywords)
 
 
+@restores("bound kernel")
 class BoundKernel(functools.partial[Any]):
     """A kernel that is a method, with its object."""
 
@@ -139,15 +148,30 @@ class BoundKernel(functools.partial[Any]):
         made.kernel = self
         return made
 
+    def __reduce__(self) -> Reduced:
+        return reduced("bound kernel", self.func, *self.args)
+
     def __getattr__(self, name: str) -> Any:
+        if name == "__deepcopy__":  # The kernel's would leave out the object.
+            raise AttributeError(name)
         return getattr(self.func, name)
 
 
 Instances = dict  # Pickles with no version make an empty one for each object that ran a kernel.
 
 Class = TypeVar("Class", bound=type)
+Made = TypeVar("Made", bound=Callable[..., Any])
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+
+
+def wrapping(made: Made, function: Any) -> Made:
+    """Gives a kernel or a func its function's name and description."""
+    functools.update_wrapper(made, function, updated=() if isinstance(made, Func) else ["__dict__"])
+    vars(made)["__qualname__"] = function.__qualname__.removesuffix(
+        ".__wrapped__"
+    )  # See _portable.py.
+    return made
 
 
 def data_oriented(cls: Class) -> Class:
@@ -157,23 +181,17 @@ def data_oriented(cls: Class) -> Class:
 
 def pyfunc(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Marks a function for both kernels and Python code to call."""
-    made = PyFunc(function)
-    functools.update_wrapper(made, function, updated=())
-    return made
+    return wrapping(PyFunc(function), function)
 
 
 def func(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Marks a function for kernels to call."""
-    made = Func(function)
-    functools.update_wrapper(made, function, updated=())
-    return made
+    return wrapping(Func(function), function)
 
 
 def kernel(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:
     """Makes a kernel, which is compiled at its first call."""
-    made: Kernel[Parameters, Result] = Kernel(Function(function))
-    functools.update_wrapper(made, function)
-    return made
+    return wrapping(Kernel(Function(function)), function)
 
 
 class Namespace(dict[str, Any]):

@@ -11,6 +11,7 @@ from . import (
     _guards,
     _hiding,
     _host,
+    _pickled_kernels,
     _signature,
     _templates,
     _values,
@@ -28,6 +29,7 @@ refuse_access = _watching.refuse_access
 current_stream = _dlpack.current_stream
 bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
+reduce_kernel = _pickled_kernels.reduce_kernel
 range_of = _values.range_of
 type_with_code, builtin_named = _values.type_with_code, _values.builtin_named
 matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of

@@ -1,11 +1,11 @@
 """Python functions that a kernel inlines, though they have no decorator."""
 
 import ast
-import inspect
 import os
 from types import CodeType
 from typing import Any
 
+from . import _sources
 from ._core import CompileError
 from ._function import Func
 
@@ -13,21 +13,14 @@ from ._function import Func
 class PlainFunc(Func):
     def _read_text(self) -> tuple[str, int]:
         code = self.function.__code__
-        lines, _ = inspect.findsource(code)
+        lines = _sources.lines_around(code)
         # The text is read only now, long after Python read it.
-        if os.path.isfile(code.co_filename) and code not in _code_in(lines, code.co_filename):
+        if os.path.isfile(code.co_filename) and not _sources.compiles_to("".join(lines), code):
             raise CompileError(
                 f"the file of {code.co_name}() does not hold the code that Python runs; "
                 "import it again, or mark the function with @ti.func"
             )
         return _as_def(code, lines) if code.co_name == "<lambda>" else super()._read_text()
-
-
-def _code_in(lines: list[str], path: str) -> list[CodeType]:
-    found = [compile("".join(lines), path, "exec", dont_inherit=True)]
-    for code in found:
-        found.extend(each for each in code.co_consts if isinstance(each, CodeType))
-    return found
 
 
 def _as_def(code: CodeType, lines: list[str]) -> tuple[str, int]:

@@ -73,7 +73,7 @@ class Config:
         vars(self).clear()
         vars(self).update(init.__kwdefaults__ or {}, arch=Arch.cpu)
         vars(self).update(given, default_fp=types.resolve(float), default_ip=types.resolve(int))
-        vars(self).update(default_up=types.resolve(types.Unsigned))
+        vars(self).update(default_up=types.resolve(types.Unsigned), _is_chosen=bool(given))
 
 
 def init(
@@ -154,6 +154,13 @@ def _use_first_that_works(
         except RuntimeError as error:
             reasons.append(str(error))
     raise RuntimeError("; ".join(reasons))
+
+
+def adopt(options: dict[str, Any]) -> None:
+    """Takes those of the process that sent a kernel, unless this one has chosen its own."""
+    if not cfg._is_chosen and any(getattr(cfg, name) != value for name, value in options.items()):
+        init(**options)
+        vars(cfg)["_is_chosen"] = False
 
 
 def reset() -> None:

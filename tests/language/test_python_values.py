@@ -182,3 +182,16 @@ def test_a_struct_can_be_looked_at():
     assert "731" in str(nodes) and nodes.dtype is Node and nodes.snode.shape == (2,)
     assert nodes.field_dict == {"parent": nodes.parent, "at": nodes.at}
     assert list(nodes.struct_methods) == ["depth"] and not isinstance(nodes, Node)
+
+
+def test_components_can_be_placed_one_after_another():
+    x, builder = vec3.field(), ti.FieldsBuilder()
+    ti.root.dense(ti.i, 4).place(x.get_scalar_field(0))
+    builder.dense(ti.i, 4).place(x.get_scalar_field(1))
+    with pytest.raises(ValueError, match="one shape"):
+        ti.root.dense(ti.i, 5).place(x.get_scalar_field(2))
+    x[3] = [1, 2, 3]
+    assert [x.get_scalar_field(k)[3] for k in range(3)] == [1, 2, 3]
+    builder.destroy()
+    with pytest.raises(RuntimeError, match="destroyed"):
+        x[3]

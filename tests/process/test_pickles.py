@@ -17,6 +17,7 @@ SOURCES = {
     "unversioned": lambda: pickle.loads((ROOT / "tests/stored/unversioned.pickle").read_bytes()),
     "format 1": lambda: pickle.loads((ROOT / "tests/stored/format-1.pickle").read_bytes()),
     "fresh": lambda: pickle.loads(pickle.dumps(storable.everything())),
+    "protocol 2": lambda: pickle.loads(pickle.dumps(storable.everything(), 2)),
     "converted": lambda: pickle.loads(pickle.dumps(SOURCES["unversioned"](), 5)),
     "deep copy": lambda: copy.deepcopy(storable.everything()),
 }
