@@ -50,8 +50,7 @@ static bool is_left_early(const tr_node *block) {
 /* `store` comes first in the text. */
 static bool covers(const tr_node *declaration, tr_node *store, const tr_node *read) {
     bool swept[TR_MAX_RANK] = {0};
-    tr_node *nest = store;
-    while (!tr_statement_in(nest->block, read)) nest = tr_parent(nest);
+    tr_node *nest = tr_statement_beside(store, read);
     int rank = declaration->count;
     for (tr_node *n = store; n != nest;) {
         n = tr_parent(n);

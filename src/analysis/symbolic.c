@@ -362,12 +362,6 @@ static tr_formula holds(tr_iterations *it, const tr_node *n, bool truth, int ite
 
 /* ---- Control ---- */
 
-/* Within the loop, the block that holds both nodes. */
-static const tr_block *common_block(const tr_node *a, const tr_node *b) {
-    while (!tr_statement_in(a->block, b)) a = tr_parent(a);
-    return a->block;
-}
-
 static tr_formula passes_exits(tr_iterations *it, const tr_node *n, const tr_block *from,
                                bool truth, int iteration) {
     tr_formula all = truth ? TR_TRUE : TR_FALSE;
@@ -376,7 +370,7 @@ static tr_formula passes_exits(tr_iterations *it, const tr_node *n, const tr_blo
         const tr_node *exit = exits->items[i];
         if (origin_of(it, exit)->order >= origin_of(it, n)->order) break;
         if (!tr_within(n, exit->target) || !tr_statement_in(from, exit->target)) continue;
-        const tr_block *common = common_block(exit, n);
+        const tr_block *common = tr_statement_beside(exit, n)->block;
         /* In another arm of a branch, or in a loop of its own, it tells nothing. */
         bool tells = tr_statement_in(common, exit) != tr_statement_in(common, n) &&
                      tr_within(n, tr_loop_around(exit));

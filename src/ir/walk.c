@@ -13,6 +13,11 @@ tr_node *tr_statement_in(const tr_block *block, const tr_node *n) {
     return (tr_node *)n;
 }
 
+tr_node *tr_statement_beside(const tr_node *n, const tr_node *other) {
+    while (!tr_statement_in(n->block, other)) n = tr_parent(n);
+    return (tr_node *)n;
+}
+
 bool tr_comes_before(const tr_node *n, const tr_node *later_sibling) {
     while (n && n->next != later_sibling) n = n->next;
     return n != NULL;

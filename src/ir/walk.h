@@ -18,6 +18,7 @@ tr_nodes tr_nodes_in(tr_ctx *cx, tr_stretch stretch);
 
 /* The ancestor of `n`, or `n` itself, that is in this block; or NULL. */
 tr_node *tr_statement_in(const tr_block *block, const tr_node *n);
+tr_node *tr_statement_beside(const tr_node *n, const tr_node *other); /* In their common block. */
 bool tr_comes_before(const tr_node *n, const tr_node *later_sibling);
 
 /* Of those that are, or are around, `n`; or NULL. */

@@ -6,7 +6,6 @@
  * The axes of a loop count as one space, last axis fastest, so a share may start in mid-row. */
 #include "lower/lower.h"
 
-#include "analysis/dependence.h"
 
 /* The iterations of this axis and of those inside it. */
 static tr_node *space_of(tr_builder *b, const tr_node *axis) {

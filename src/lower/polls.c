@@ -27,9 +27,7 @@ static tr_node *place_to_charge(tr_node *loop) {
 
 /* The runtime polls between shares, but one share of a loop with several axes has many rows. */
 static bool is_whole_share(const tr_node *loop) {
-    const tr_node *outer = tr_parent(loop);
-    while (outer && outer->kind != TR_FOR) outer = tr_parent(outer);
-    return loop->loop.is_share && !outer;
+    return loop->loop.is_share && !tr_outermost_for(tr_parent(loop));
 }
 
 /* The rows of a sparse matrix are so short that the charge weighs. It is cheapest where the row is

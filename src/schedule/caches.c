@@ -138,8 +138,7 @@ static tr_nodes reading_nests(const tr_rewriter *r, const tr_buffer *array) {
 
 static void cache_whole_array(const tr_rewriter *r, const tr_buffer *array) {
     tr_nodes nests = reading_nests(r, array);
-    tr_node *first = nests.items[0], *last = nests.items[nests.count - 1];
-    while (!tr_statement_in(first->block, last)) first = tr_parent(first);
+    tr_node *last = nests.items[nests.count - 1], *first = tr_statement_beside(nests.items[0], last);
     require_unchanged(r, array, (tr_stretch){first, tr_statement_in(first->block, last)->next},
                       nests.items[0]);
     const tr_window *w = open_cache(r, first, array, "read", false);

@@ -5,7 +5,6 @@
  * A last, short piece is a shorter loop, and becomes a test only if the order requires it. */
 #include "schedule/rewrite.h"
 
-#include "analysis/dependence.h"
 
 void tr_raise_pure_nodes(tr_ir *ir, tr_node *first) {
     bool *stays = TR_NEW(ir->cx, bool, ir->node_count);
