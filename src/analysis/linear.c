@@ -38,8 +38,6 @@ static tr_linear scaled(tr_linear x, int64_t factor) {
     return tr_linear_sum(tr_linear_constant(0), factor, x);
 }
 
-static bool is_index_type(tr_type type) { return type == TR_I32 || type == TR_I64; }
-
 /* The value that tr_build_saturated narrowed, or NULL. */
 static tr_node *unsaturated(const tr_node *cast) {
     const tr_node *raised = cast->in[0];
@@ -53,7 +51,7 @@ static tr_linear spelt_out(tr_node *n, int *visits);
 
 static tr_linear sum_for(tr_node *n, int *visits) {
     n = tr_original(n);
-    tr_linear x = is_index_type(n->type) && --*visits > 0 ? spelt_out(n, visits) : TR_UNKNOWN;
+    tr_linear x = tr_is_index_type(n->type) && --*visits > 0 ? spelt_out(n, visits) : TR_UNKNOWN;
     for (int i = 0; tr_is_known(&x) && i < x.count; i++)
         if (x.terms[i].factor > MAX_FACTOR || x.terms[i].factor < -MAX_FACTOR) return alone(n);
     return tr_is_known(&x) ? x : alone(n);
@@ -74,7 +72,7 @@ static tr_linear spelt_out(tr_node *n, int *visits) {
         return y->kind == TR_CONST ? scaled(sum_for(x, visits), (int64_t)y->bits) : TR_UNKNOWN;
     case TR_CAST:
         if (x->type == TR_I64) x = unsaturated(n);
-        return x && is_index_type(x->type) ? sum_for(x, visits) : TR_UNKNOWN;
+        return x && tr_is_index_type(x->type) ? sum_for(x, visits) : TR_UNKNOWN;
     default: return TR_UNKNOWN;
     }
 }
@@ -110,12 +108,13 @@ bool tr_is_steady(const tr_linear *x, const tr_node *scope) {
 /* ---- What an atom says of itself ---- */
 
 static bool is_extreme(const tr_node *n) {
-    return is_index_type(n->type) && (tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX));
+    return tr_is_index_type(n->type) && (tr_is_op(n, TR_MIN) || tr_is_op(n, TR_MAX));
 }
 
 /* Of a division that rounds down, by a constant; else 0. */
 static int64_t divisor_of(const tr_node *n) {
-    if (n->kind != TR_OP || n->count != 2 || n->in[1]->kind != TR_CONST || !is_index_type(n->type))
+    if (n->kind != TR_OP || n->count != 2 || n->in[1]->kind != TR_CONST ||
+        !tr_is_index_type(n->type))
         return 0;
     tr_bits y = n->in[1]->bits;
     if (n->op == TR_SHR && y < 20) return (int64_t)1 << y;
@@ -134,7 +133,7 @@ static bool is_part_of_count(const tr_node *n) {
 static tr_linear limit_of(tr_node *atom, bool upper) {
     if (atom->kind == TR_FOR) return tr_linear_plus(tr_linear_of(atom->in[upper]), -upper);
     if (atom->kind == TR_EXTENT && !upper) return tr_linear_constant(0);
-    if (atom->kind != TR_OP || !is_index_type(atom->type)) return TR_UNKNOWN;
+    if (atom->kind != TR_OP || !tr_is_index_type(atom->type)) return TR_UNKNOWN;
     tr_node *y = atom->in[atom->count - 1];
     if (is_part_of_count(atom) && (!upper || atom->op == TR_MOD))
         return upper ? tr_linear_plus(tr_linear_of(y), -1) : tr_linear_constant(0);
@@ -258,10 +257,10 @@ typedef struct {
 static tr_linear reach(reacher *r, bool upper, tr_linear x);
 
 static tr_linear reach_of_atom(reacher *r, bool upper, tr_node *atom) {
-    if (!tr_within(atom, r->scope)) return is_index_type(atom->type) ? alone(atom) : TR_UNKNOWN;
+    if (!tr_within(atom, r->scope)) return tr_is_index_type(atom->type) ? alone(atom) : TR_UNKNOWN;
     if (--r->visits < 0) return TR_UNKNOWN;
     tr_op outwards = upper ? TR_MAX : TR_MIN;
-    if (is_extreme(atom) || (tr_is_op(atom, TR_SELECT) && is_index_type(atom->type))) {
+    if (is_extreme(atom) || (tr_is_op(atom, TR_SELECT) && tr_is_index_type(atom->type))) {
         tr_op op = atom->op == TR_SELECT ? outwards : atom->op;
         tr_linear x = reach(r, upper, tr_linear_of(atom->in[atom->count - 2]));
         tr_linear y = reach(r, upper, tr_linear_of(atom->in[atom->count - 1]));

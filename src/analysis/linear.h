@@ -16,6 +16,7 @@ typedef struct {
     } terms[TR_MAX_TERMS];
 } tr_linear;
 
+static inline bool tr_is_index_type(tr_type type) { return type == TR_I32 || type == TR_I64; }
 static inline bool tr_is_known(const tr_linear *x) { return x->count <= TR_MAX_TERMS; }
 static inline tr_linear tr_linear_constant(int64_t value) { return (tr_linear){value}; }
 #define TR_UNKNOWN ((tr_linear){.count = TR_MAX_TERMS + 1})

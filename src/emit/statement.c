@@ -8,16 +8,16 @@ static void print_node(tr_printer *p, const tr_node *n);
 
 /* ---- Lines ---- */
 
-static void begin_line(tr_printer *p) {
+static void write_line(tr_printer *p, const char *format, va_list args, const char *ending) {
     tr_write(&p->function->text, "%*s", INDENT * (1 + p->function->scopes.count), "");
+    tr_vwrite(&p->function->text, format, args);
+    tr_write(&p->function->text, "%s", ending);
 }
 
 void tr_print_line(tr_printer *p, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    begin_line(p);
-    tr_vwrite(&p->function->text, format, args);
-    tr_write(&p->function->text, "\n");
+    write_line(p, format, args, "\n");
     va_end(args);
 }
 
@@ -35,9 +35,7 @@ static void leave_scope(tr_printer *p) {
 void tr_open_brace(tr_printer *p, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    begin_line(p);
-    tr_vwrite(&p->function->text, format, args);
-    tr_write(&p->function->text, " {\n");
+    write_line(p, format, args, " {\n");
     va_end(args);
     enter_scope(p);
 }

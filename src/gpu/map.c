@@ -32,10 +32,6 @@ tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node 
     return tr_open_offsets(b, first, end, stride, offset);
 }
 
-tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset) {
-    return tr_binary(b, TR_ADD, tr_cast(b, loop->type, offset), loop->in[0]);
-}
-
 void tr_place_body(tr_builder *b, tr_node *loop, tr_node *offset) {
     tr_node *index = tr_index_for(b, loop, offset);
     tr_move_rest(b, loop->body.first);

@@ -24,9 +24,6 @@ tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node 
 tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node *stride,
                            tr_node **offset);
 
-/* The loop's own index at an offset. */
-tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset);
-
 /* Moves the loop's body to `b`, as the iteration at that offset. */
 void tr_place_body(tr_builder *b, tr_node *loop, tr_node *offset);
 

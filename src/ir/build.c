@@ -193,6 +193,10 @@ tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end) {
     return tr_as_unsigned(b, tr_binary(b, TR_SUB, tr_binary(b, TR_MAX, end, begin), begin));
 }
 
+tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset) {
+    return tr_binary(b, TR_ADD, tr_cast(b, loop->type, offset), loop->in[0]);
+}
+
 tr_node *tr_loop_length(tr_builder *b, const tr_node *loop) {
     return tr_cast(b, TR_I64, tr_trip_count(b, loop->in[0], loop->in[1]));
 }

@@ -74,6 +74,7 @@ tr_node *tr_trip_count(tr_builder *b, tr_node *begin, tr_node *end);
 
 /* The trip count of a FOR, as an i64. */
 tr_node *tr_loop_length(tr_builder *b, const tr_node *loop);
+tr_node *tr_index_for(tr_builder *b, const tr_node *loop, tr_node *offset); /* From its start. */
 
 /* Of a loop with all its axes, as an f64, which cannot wrap. Their bounds are known at `b`. */
 tr_node *tr_iteration_count(tr_builder *b, const tr_node *loop,

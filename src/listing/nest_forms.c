@@ -174,11 +174,9 @@ static tr_node *simpler_conjunction(tr_node *n) {
     return is_known ? n->in[0] : n;
 }
 
-static bool is_index_type(const tr_node *n) { return n->type == TR_I32 || n->type == TR_I64; }
-
 static tr_node *simpler_index(tr_builder *b, tr_node *n) {
     if (tr_op_has(n->op, TR_COMPARES)) return simpler_test(b, n);
-    if (!is_index_type(n)) return n;
+    if (!tr_is_index_type(n->type)) return n;
     if (n->op == TR_CAST) return n->in[0];
     if (n->op == TR_MIN || n->op == TR_MAX) return extreme(n);
     if (n->op == TR_FLOORDIV || n->op == TR_MOD)
@@ -191,7 +189,8 @@ static bool works_on_indices(const tr_node *n) {
     for (int i = 0; i < n->count; i++) {
         const tr_node *x = n->in[i];
         bool is_given = !x->block || x->kind == TR_FOR || x->kind == TR_IOTA;
-        if (!is_index_type(x) || !(is_given || (x->kind == TR_OP && x->note))) return false;
+        if (!tr_is_index_type(x->type) || !(is_given || (x->kind == TR_OP && x->note)))
+            return false;
     }
     return n->kind == TR_OP;
 }

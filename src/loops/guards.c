@@ -1,4 +1,4 @@
-/* guards.c: put one test around all that a loop does, if its iterations cannot run in lockstep.
+/* Guard merging: put one test around all that a loop does, if it cannot run in lockstep.
  *     for i: if wall[i] == 1: f(i) elif wall[i] == 2: g(i)
  * =>  for i: if wall[i] == 1 or wall[i] == 2: { as before }
  * Vectors can then at least find the iterations that do something; see vector/scan.c. */

@@ -10,7 +10,7 @@ static tr_node *sibling_access(tr_builder *b, tr_kind kind, const tr_node *updat
     return n;
 }
 
-static void spell_out(tr_ir *ir, tr_node *update) {
+void tr_lower_update(tr_ir *ir, tr_node *update) {
     tr_builder b = tr_before(ir, update);
     tr_node *old = sibling_access(&b, TR_LOAD, update, NULL);
     sibling_access(&b, TR_STORE, update, tr_updated(&b, update->op, old, tr_operand_value(update)));
@@ -53,7 +53,7 @@ void tr_lower_rare_atomics(tr_ir *ir) {
         bool common =
             tr_op_reducer(n->op) && tr_operand_value(n)->type == n->type && n->type != TR_F16;
         if (n->access.exclusive && !common)
-            spell_out(ir, n);
+            tr_lower_update(ir, n);
         else if (!n->access.exclusive && !(common && has_instruction(ir, n)))
             retry_until_swapped(ir, n);
     }
@@ -61,13 +61,13 @@ void tr_lower_rare_atomics(tr_ir *ir) {
 
 void tr_lower_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
-        if (n->kind == TR_ATOMIC && n->access.exclusive) spell_out(ir, n);
+        if (n->kind == TR_ATOMIC && n->access.exclusive) tr_lower_update(ir, n);
 }
 
 void tr_lower_outer_updates(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_ATOMIC || !n->access.exclusive) continue;
         const tr_node *loop = tr_loop_around(n);
-        if (loop && loop->loop.is_share) spell_out(ir, n);
+        if (loop && loop->loop.is_share) tr_lower_update(ir, n);
     }
 }

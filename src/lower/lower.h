@@ -27,6 +27,7 @@ void tr_expand_operators(tr_ir *ir, bool has_fma);
 void tr_narrow_integers(tr_ir *ir);
 void tr_lower_halves(tr_ir *ir, bool can_convert);
 void tr_charge_bounded_loops(tr_ir *ir, bool is_vectorised(const tr_node *));
+void tr_lower_update(tr_ir *ir, tr_node *update); /* To a plain load and store. */
 void tr_lower_updates(tr_ir *ir);
 void tr_lower_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */
 void tr_insert_polls(tr_ir *ir);

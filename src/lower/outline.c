@@ -6,7 +6,6 @@
  * The axes of a loop count as one space, last axis fastest, so a share may start in mid-row. */
 #include "lower/lower.h"
 
-
 /* The iterations of this axis and of those inside it. */
 static tr_node *space_of(tr_builder *b, const tr_node *axis) {
     const tr_node *inner = tr_joined_loop(axis);
@@ -26,10 +25,6 @@ static void refuse_overflow(tr_builder *b, const tr_node *loop) {
                TR_OVERFLOW_ERROR, "this loop has 2**62 iterations or more");
 }
 
-static tr_node *position_on(tr_builder *b, const tr_node *axis, tr_node *offset) {
-    return tr_binary(b, TR_ADD, tr_cast(b, axis->type, offset), axis->in[0]);
-}
-
 /* Narrows an axis to the iterations from `begin` to `end` of its space. */
 static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
     tr_builder b = tr_before(ir, axis);
@@ -46,8 +41,8 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
         end = tr_as_unsigned(&b, tr_with_number(&b, TR_SUB, end, 1));
         end = tr_with_number(&b, TR_ADD, tr_binary(&b, TR_RAW_DIV, end, size), 1);
     }
-    axis->in[1] = position_on(&b, axis, end);
-    axis->in[0] = position_on(&b, axis, begin);
+    axis->in[1] = tr_index_for(&b, axis, end);
+    axis->in[0] = tr_index_for(&b, axis, begin);
     axis->loop.parallel = axis->loop.joined = false;
     axis->loop.is_share = !inner;
     axis->loop.independent = !inner && !axis->loop.has_scratch && !axis->loop.may_meet;
@@ -81,7 +76,7 @@ static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     tr_node *rest = tr_as_unsigned(&b, b.block->owner), *indices[TR_MAX_RANK];
     for (int k = rank - 1; k >= 0; k--) {
         tr_node *length = tr_as_unsigned(&b, tr_loop_length(&b, axes[k]));
-        indices[k] = position_on(&b, axes[k], k ? tr_binary(&b, TR_RAW_MOD, rest, length) : rest);
+        indices[k] = tr_index_for(&b, axes[k], k ? tr_binary(&b, TR_RAW_MOD, rest, length) : rest);
         rest = tr_binary(&b, TR_RAW_DIV, rest, length);
     }
     tr_move_rest(&b, last->body.first);

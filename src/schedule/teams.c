@@ -4,6 +4,7 @@
  * =>  for tile parallel: { for a_b team: copy;   for y_x team: work }
  * Each nest of bound loops, and each other nest of independent ones, is fused to one team loop,
  * whose iterations the block's threads share. gpu/blocks.c runs the rest in all of them at once. */
+#include "lower/lower.h"
 #include "schedule/rewrite.h"
 
 #include "analysis/banks.h"
@@ -198,15 +199,6 @@ static unsigned axes_of_threads(tr_ctx *cx, tr_nodes accesses, int threads) {
     return axes;
 }
 
-/* An update must not be taken for a reduction over the team, now that its index stays the same. */
-static void spell_out_update(tr_ir *ir, tr_node *update) {
-    tr_builder b = tr_before(ir, update);
-    tr_node *old = tr_access_at(&b, TR_LOAD, update->access.buffer, update->in, NULL);
-    tr_access_at(&b, TR_STORE, update->access.buffer, update->in,
-                 tr_updated(&b, update->op, old, tr_operand_value(update)));
-    tr_replace(ir, update, old);
-}
-
 static void settle_scratch(const former *f, tr_node *declaration) {
     tr_ir *ir = f->r.ir;
     const tr_buffer *old = declaration->access.buffer;
@@ -222,7 +214,8 @@ static void settle_scratch(const former *f, tr_node *declaration) {
         n->access.buffer = array;
         for (int axis = 0; own >> axis; axis++)
             if (own >> axis & 1) n->in[axis] = tr_const(ir, n->in[axis]->type, 0);
-        if (own && n->kind == TR_ATOMIC) spell_out_update(ir, n);
+        /* With an index that stays the same, it would be taken for a reduction over the team. */
+        if (own && n->kind == TR_ATOMIC) tr_lower_update(ir, n);
     }
     if (own)
         tr_add_remark(ir, f->nest, "'%s' is in registers, since each element has one thread",
