@@ -22,7 +22,7 @@ extern "C" {
 
 #define TR_VERSION "0.1.0"
 
-enum { TR_MAX_RANK = 12, TR_MAX_PARAMS = 64, TR_MAX_RESULTS = 32 };
+enum { TR_MAX_RANK = 12, TR_MAX_PARAMS = 8192, TR_MAX_RESULTS = 4096 };
 
 typedef enum {
     TR_VOID, /* No type, or any type. */

@@ -3,7 +3,23 @@
 #include "hooks.h"
 #include "kernel.h"
 
+#include "runtime/local.h"
+
 /* ---- From arguments to an instance ---- */
+
+bool tr_grow_call(tr_call *c, int count) {
+    tr_arg *args = PyMem_Malloc((size_t)count * (sizeof *args + sizeof(PyObject *)));
+    if (!args) return PyErr_NoMemory() != NULL;
+    memcpy(args, c->args, (size_t)c->room * sizeof *args);
+    PyObject **ordered =
+        memcpy(args + count, (void *)c->ordered, (size_t)c->room * sizeof(PyObject *));
+    if (c->objects == c->ordered) c->objects = ordered;
+    if (c->room > TR_FEW_ARGS) PyMem_Free(c->args);
+    c->args = args;
+    c->ordered = ordered;
+    c->room = count;
+    return true;
+}
 
 static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
                             PyObject *keywords) {
@@ -28,12 +44,15 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
     c->declared = c->instances = c->kept = c->scalars = NULL;
     c->function = self->function;
     c->instance = NULL;
+    c->args = c->few_args;
+    c->objects = c->ordered = c->few_ordered;
+    c->room = TR_FEW_ARGS;
     if ((!self->declared || self->generation != tr_python.generation) && !tr_declare_again(self))
         return false;
     c->declared = Py_NewRef(self->declared);
     c->instances = Py_NewRef(self->instances);
     const tr_declaration *kernel = c->declaration = self->declaration;
-    c->objects = c->ordered;
+    if (!tr_reserve_args(c, kernel->param_count)) return false;
     if (kernel->takes_compounds) {
         if (!split_arguments(c, args, count, keywords)) return false;
     } else if (!keywords && count == kernel->param_count) {
@@ -58,6 +77,7 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
 }
 
 static void end_call(const tr_call *c) {
+    if (c->room > TR_FEW_ARGS) PyMem_Free(c->args);
     Py_XDECREF(c->kept);
     Py_XDECREF(c->scalars);
     Py_XDECREF(c->instance);
@@ -129,7 +149,9 @@ static PyObject *run(const tr_kernel_object *self, const tr_call *c, void *strea
     hooks.hooks.stream = stream;
     hooks.hooks.timing = timing;
     tr_instance *instance = c->instance->compiled;
-    tr_bits slots[instance->ir->slot_count + 1], results[TR_MAX_RESULTS];
+    TR_LOCAL(tr_bits, slots, instance->ir->slot_count + instance->kernel->result_count);
+    if (!slots) return PyErr_NoMemory();
+    tr_bits *results = slots + instance->ir->slot_count;
     const tr_variant *variant = NULL;
     tr_error error;
     tr_status status = tr_fill_slots(instance, c->args, slots, &error);
@@ -176,7 +198,7 @@ call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyO
 /* Returns whether the inline cache covered the call, or there was an error. */
 static bool call_cached(const tr_kernel_object *self, tr_instance_object *instance,
                         PyObject *const *args, PyObject **result) {
-    tr_bits slots[TR_CACHED_SLOTS], results[TR_MAX_RESULTS];
+    tr_bits slots[TR_CACHED_SLOTS], results[TR_CACHED_RESULTS];
     const tr_variant *variant;
     int hit = tr_try_cache(instance, args, slots, &variant);
     if (hit != 1) return hit;
@@ -250,8 +272,9 @@ PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_b
 
 static PyObject *bind(const tr_call *c, tr_bound_launch **bound) {
     const tr_instance *instance = c->instance->compiled;
-    tr_bits slots[instance->ir->slot_count + 1];
-    memset(slots, 0, sizeof slots);
+    TR_LOCAL(tr_bits, slots, instance->ir->slot_count);
+    if (!slots) return PyErr_NoMemory();
+    memset(slots, 0, (size_t)instance->ir->slot_count * sizeof *slots);
     tr_error error;
     if (tr_fill_slots(instance, c->args, slots, &error)) return tr_raise(&error);
     PyObject *kept = tr_keep_launch(c, NULL, slots);

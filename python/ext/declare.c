@@ -78,7 +78,7 @@ bool tr_declare_again(tr_kernel_object *self) {
                          .function = self->function,
                          .options = options,
                          .schedule = self->schedule ? PyUnicode_AsUTF8(self->schedule) : NULL,
-                         .target = self->is_retargeted ? &self->target : NULL};
+                         .target = self->boxed ? &self->target : NULL};
         bool done = tr_attempt(&d->cx, &error, run_declaration, d);
         tr_close_host(&host, done ? NULL : &error);
         instances = done ? PyList_New(0) : NULL;

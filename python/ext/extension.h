@@ -64,8 +64,9 @@ typedef struct {
     PyObject *known;  /* By parameter: the argument or, if it is loose, its likeness. */
     PyObject *fields; /* For each that the kernel uses: its view, or which argument it is. */
     PyObject *met;
-    uint64_t loose; /* A bit for each parameter that takes any field of the same likeness. */
-    uint8_t first_places[TR_MAX_PARAMS];
+    /* By parameter. If it is loose, and so takes any field of the same likeness, the first one that
+     * was given the same field; else -1. */
+    int *first_places;
 } tr_templates;
 
 bool tr_read_templates(tr_python_host *h, const tr_declaration *kernel, PyObject *const *objects,

@@ -4,6 +4,7 @@
 #include "kernel.h"
 
 #include "driver/fft.h"
+#include "runtime/local.h"
 
 /* Each plan may hold as much of the GPU's memory as its data takes. */
 enum { MAX_PLANS = 8 };
@@ -92,8 +93,9 @@ static bool add_to_turn(const binding *b, int first, tr_buffer_use *uses, tr_bit
 
 static PyObject *call_in_turn(const binding *ends, PyObject *function, PyObject *arguments) {
     const tr_ir *load = ends[0].launch->instance->ir, *store = ends[1].launch->instance->ir;
-    tr_buffer_use uses[load->buffers.count + store->buffers.count];
-    tr_bits slots[load->slot_count + store->slot_count];
+    TR_LOCAL(tr_buffer_use, uses, load->buffers.count + store->buffers.count);
+    TR_LOCAL(tr_bits, slots, load->slot_count + store->slot_count);
+    if (!uses || !slots) return PyErr_NoMemory();
     tr_turn turn = {uses, slots};
     bool may_run = add_to_turn(&ends[0], 0, uses, slots, &turn) &&
                    add_to_turn(&ends[1], load->slot_count, uses, slots, &turn) &&

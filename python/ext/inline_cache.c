@@ -11,7 +11,8 @@ static bool can_be_cached(const tr_instance_object *self) {
     const tr_instance *instance = self->compiled;
     return self->recipe == Py_None && !instance->binding.hidden.count &&
            !instance->kernel->takes_compounds && !tr_for_gpu(instance->ir) &&
-           instance->ir->slot_count <= TR_CACHED_SLOTS;
+           instance->ir->slot_count <= TR_CACHED_SLOTS &&
+           instance->kernel->result_count <= TR_CACHED_RESULTS;
 }
 
 void tr_note_miss(const tr_call *c, const tr_variant *variant, const tr_bits *slots) {

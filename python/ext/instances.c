@@ -2,6 +2,8 @@
 #include "kernel.h"
 #include "watching.h"
 
+#include "runtime/local.h"
+
 /* A kernel that is called with ever new template arguments or globals forgets the oldest. */
 enum { MAX_INSTANCES = 256 };
 
@@ -24,6 +26,7 @@ static void free_instance(PyObject *object) {
     Py_XDECREF(self->templates.known);
     Py_XDECREF(self->templates.fields);
     Py_XDECREF(self->templates.met);
+    PyMem_Free(self->templates.first_places);
     Py_XDECREF(self->declared);
     Py_XDECREF(self->cached);
     Py_TYPE(object)->tp_free(object);
@@ -68,11 +71,12 @@ static PyObject *wrap_instance(const tr_call *c, const tr_python_host *host, tr_
 
 /* `suspects` are the changing values to compile in as constants; see treadle._hiding. */
 static PyObject *make_instance(tr_call *c, PyObject *suspects) {
+    TR_LOCAL(tr_value, templates, c->declaration->param_count);
+    if (!templates) return PyErr_NoMemory();
     tr_python_host host;
     if (!tr_open_host(&host, tr_call_helper("host_for_body", "(OkO)", c->function,
                                             tr_python.generation, suspects)))
         return NULL;
-    tr_value templates[TR_MAX_PARAMS];
     bool read = tr_read_templates(&host, c->declaration, c->objects, templates);
     tr_error error;
     tr_instance *made =
@@ -86,6 +90,7 @@ static PyObject *make_instance(tr_call *c, PyObject *suspects) {
         Py_DECREF(more);
         return instance;
     }
+    if (instance && !tr_reserve_args(c, made->arg_count)) Py_CLEAR(instance);
     if (instance) tr_read_compiled_hidden(made, c->args);
     if (instance && (PyList_Insert(c->instances, 0, instance) < 0 ||
                      PyList_SetSlice(c->instances, MAX_INSTANCES, PY_SSIZE_T_MAX, NULL) < 0))
@@ -103,6 +108,8 @@ static int judge_instance(tr_call *c, const tr_instance_object *instance) {
     }
     int verdict =
         PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
+    if (verdict == TR_UNCHANGED && !tr_reserve_args(c, instance->compiled->arg_count))
+        return TR_GUARD_ERROR;
     if (verdict != TR_UNCHANGED || instance->recipe == Py_None) return verdict;
     return tr_follow_recipe(instance->recipe, instance->compiled, c->args);
 }

@@ -59,11 +59,12 @@ static tr_kernel_object *fresh_copy(PyObject *object) {
 /* _retarget(arch, boxed) gives the same kernel, with nothing compiled; see tr_retargeting. */
 static PyObject *retarget_kernel(PyObject *self, PyObject *args) {
     int arch;
-    unsigned long long boxed;
-    tr_kernel_object *made = PyArg_ParseTuple(args, "iK", &arch, &boxed) ? fresh_copy(self) : NULL;
+    PyObject *boxed;
+    tr_kernel_object *made = PyArg_ParseTuple(args, "iS", &arch, &boxed) ? fresh_copy(self) : NULL;
     if (!made) return NULL;
-    made->target = (tr_retargeting){(tr_arch)arch, boxed};
-    made->is_retargeted = true;
+    made->target = (tr_retargeting){(tr_arch)arch,
+                                    {PyBytes_AS_STRING(boxed), (size_t)PyBytes_GET_SIZE(boxed)}};
+    made->boxed = Py_NewRef(boxed);
     return (PyObject *)made;
 }
 
@@ -101,6 +102,7 @@ static void free_kernel(PyObject *object) {
     Py_XDECREF(self->function);
     Py_XDECREF(self->pinned);
     Py_XDECREF(self->schedule);
+    Py_XDECREF(self->boxed);
     Py_XDECREF(self->attributes);
     Py_TYPE(object)->tp_free(object);
 }

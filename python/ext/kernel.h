@@ -30,10 +30,12 @@ typedef struct {
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
     PyObject *schedule; /* Its text, or NULL. */
     bool shares_turn;   /* Its caller waits for other threads on its behalf; see fft.c. */
-    bool is_retargeted;
+    PyObject *boxed;    /* The bytes of `target`, or NULL if it is not retargeted. */
     tr_retargeting target;
     PyObject *attributes, *weak_references;
 } tr_kernel_object;
+
+enum { TR_FEW_ARGS = 128 };
 
 /* One call's view of the kernel, which ti.init on another thread cannot change. */
 typedef struct {
@@ -42,8 +44,11 @@ typedef struct {
     tr_instance_object *instance;
     const tr_declaration *declaration;
     PyObject *const *objects;
-    PyObject *ordered[TR_MAX_PARAMS];
-    tr_arg args[TR_MAX_ARGS];
+    PyObject **ordered;
+    tr_arg *args;
+    int room; /* For so many of each. Unless that is few, they are on the heap. */
+    PyObject *few_ordered[TR_FEW_ARGS];
+    tr_arg few_args[TR_FEW_ARGS];
 } tr_call;
 
 /* ---- declare.c. Reads the kernel's text under the present options, and drops its instances. ---- */
@@ -56,7 +61,10 @@ PyObject *tr_find_instance(tr_call *c);
 
 /* ---- inline_cache.c ---- */
 
-enum { TR_CACHED_SLOTS = 1024 }; /* A kernel that needs more is not cached. */
+enum {
+    TR_CACHED_SLOTS = 1024,
+    TR_CACHED_RESULTS = 64
+}; /* A kernel that needs more is not cached. */
 
 /* Notes a launch that missed the cache. Now and then it becomes the new entry. */
 void tr_note_miss(const tr_call *c, const tr_variant *variant, const tr_bits *slots);
@@ -67,6 +75,12 @@ int tr_try_cache(tr_instance_object *instance, PyObject *const *objects, tr_bits
                  const tr_variant **variant);
 
 /* ---- call.c ---- */
+
+/* Makes room for so many arguments, and keeps those that are there. */
+bool tr_grow_call(tr_call *c, int count);
+static inline bool tr_reserve_args(tr_call *c, int count) {
+    return count <= c->room || tr_grow_call(c, count);
+}
 
 /* A bound launch of the call, in a bytes object. */
 PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_bits *slots);

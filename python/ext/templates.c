@@ -10,7 +10,7 @@ static bool is_template(const tr_declaration *kernel, int i) {
     return kernel->params[i].kind == TR_TEMPLATE_PARAM;
 }
 
-static bool is_loose(const tr_templates *t, int i) { return t->loose >> i & 1; }
+static bool is_loose(const tr_templates *t, int i) { return t->first_places[i] >= 0; }
 
 static bool was_met(PyObject *met, const PyObject *object) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(met); i++)
@@ -66,12 +66,12 @@ bool tr_remember_templates(tr_templates *t, const tr_python_host *h, const tr_in
                            PyObject *const *objects, const tr_value *values) {
     const tr_declaration *kernel = instance->kernel;
     t->met = Py_NewRef(h->met);
-    t->known = PyTuple_New(kernel->param_count);
+    t->first_places = PyMem_New(int, (size_t)kernel->param_count);
+    t->known = t->first_places ? PyTuple_New(kernel->param_count) : PyErr_NoMemory();
     for (int i = 0; t->known && i < kernel->param_count; i++) {
         PyObject *object = is_template(kernel, i) ? objects[i] : Py_None;
         bool loose = object != Py_None && values[i].kind == VALUE_FIELD && !was_met(h->met, object);
-        t->loose |= (uint64_t)loose << i;
-        t->first_places[i] = (uint8_t)first_place(kernel, objects, object);
+        t->first_places[i] = loose ? first_place(kernel, objects, object) : -1;
         PyObject *known = loose ? likeness_of(object) : Py_NewRef(object);
         if (!known) return false;
         PyTuple_SET_ITEM(t->known, i, known);

@@ -3,6 +3,8 @@
 #include "xla.h"
 #include "xla_plan.h"
 
+#include "runtime/local.h"
+
 static void *to_xla(const tr_xla_api *api, const tr_error *error) {
     static const struct {
         const char *name;
@@ -39,16 +41,18 @@ static void introduce(const tr_xla_api *api, tr_xla_metadata *metadata) {
 /* Under vmap, all results and some operands have a first axis of items, which run in turn. */
 typedef struct {
     const tr_xla_frame *frame;
-    uint64_t mapped; /* A bit for each such operand. */
+    bool is_mapped;
     int64_t items;
 } batch;
 
-static bool is_mapped(const batch *b, const tr_link *link) {
-    return link->result >= 0 ? b->mapped != 0 : b->mapped >> link->operand & 1;
-}
+/* Where a link's next item is, and how far it is to the one after. */
+typedef struct {
+    const char *address;
+    size_t stride;
+} cursor;
 
-/* The buffer, if it is what the plan was made for. */
-static const tr_xla_buffer *buffer_of(const tr_plan *plan, const batch *b, const tr_link *link) {
+/* Returns whether the buffer is what the plan was made for. */
+static bool find_buffer(const tr_plan *plan, const batch *b, const tr_link *link, cursor *at) {
     static const int dtypes[] = {
         [TR_BOOL] = TR_XLA_PRED, [TR_I8] = TR_XLA_S8,   [TR_U8] = TR_XLA_U8,
         [TR_I16] = TR_XLA_S16,   [TR_U16] = TR_XLA_U16, [TR_I32] = TR_XLA_S32,
@@ -58,40 +62,37 @@ static const tr_xla_buffer *buffer_of(const tr_plan *plan, const batch *b, const
     /* A scalar may come in any shape of one element. */
     bool has_shape = arg->is_array && !plan->bound->instance->kernel->params[link->param].boxed;
     const tr_xla_list *list = link->result >= 0 ? &b->frame->rets : &b->frame->args;
-    int index = link->result >= 0 ? link->result : link->operand, first = is_mapped(b, link);
+    int index = link->result >= 0 ? link->result : link->operand;
     const tr_xla_buffer *buffer = list->args[index];
-    if (list->types[index] != TR_XLA_BUFFER || buffer->struct_size < sizeof *buffer ||
-        buffer->dtype != dtypes[link->type] || (has_shape && buffer->rank != first + arg->rank) ||
+    if (list->types[index] != TR_XLA_BUFFER || buffer->struct_size < sizeof *buffer) return false;
+    bool has_items = has_shape ? buffer->rank > arg->rank : buffer->rank && buffer->dims[0] != 1;
+    int first = b->is_mapped && (link->result >= 0 || has_items);
+    if (buffer->dtype != dtypes[link->type] || (has_shape && buffer->rank != first + arg->rank) ||
         (first && (!buffer->rank || buffer->dims[0] != b->items)))
-        return NULL;
-    for (int axis = first; axis < buffer->rank; axis++)
-        if (buffer->dims[axis] != (has_shape ? arg->shape[axis - first] : 1)) return NULL;
-    return buffer;
-}
-
-/* Gives the address of each link's first item. */
-static bool find_buffers(const tr_plan *plan, batch *b, const char **addresses) {
-    const tr_xla_frame *frame = b->frame;
-    if (frame->args.size != plan->operand_count || frame->rets.size != plan->result_count)
         return false;
-    const tr_xla_buffer *result = b->mapped && plan->result_count ? frame->rets.args[0] : NULL;
-    b->items = result && result->rank ? result->dims[0] : 1;
-    for (int i = 0; i < plan->link_count; i++) {
-        const tr_link *link = &plan->links[i];
-        const tr_xla_buffer *buffer = buffer_of(plan, b, link);
-        if (!buffer) return false;
-        addresses[i] = buffer->data;
-    }
+    for (int axis = first; axis < buffer->rank; axis++)
+        if (buffer->dims[axis] != (has_shape ? arg->shape[axis - first] : 1)) return false;
+    *at = (cursor){buffer->data, first ? link->bytes : 0};
     return true;
 }
 
-/* Fills in the slots for one item, and moves the addresses on to the next. */
-static tr_status take_item(const tr_plan *plan, const batch *b, const char **addresses,
-                           tr_bits *slots, tr_error *error) {
+static bool find_buffers(const tr_plan *plan, batch *b, cursor *cursors) {
+    const tr_xla_frame *frame = b->frame;
+    if (frame->args.size != plan->operand_count || frame->rets.size != plan->result_count)
+        return false;
+    const tr_xla_buffer *result = b->is_mapped && plan->result_count ? frame->rets.args[0] : NULL;
+    b->items = result && result->rank ? result->dims[0] : 1;
+    for (int i = 0; i < plan->link_count; i++)
+        if (!find_buffer(plan, b, &plan->links[i], &cursors[i])) return false;
+    return true;
+}
+
+/* Fills in the slots for one item, and moves the cursors on to the next. */
+static tr_status take_item(const tr_plan *plan, cursor *cursors, tr_bits *slots, tr_error *error) {
     for (int i = 0; i < plan->link_count; i++) {
         const tr_link *link = &plan->links[i];
-        const char *address = addresses[i];
-        if (is_mapped(b, link)) addresses[i] += link->bytes;
+        const char *address = cursors[i].address;
+        cursors[i].address += cursors[i].stride;
         slots[link->slot] = (uintptr_t)address;
         if (plan->bound->args[link->param].is_array) continue;
         tr_arg scalar = {link->type, .scalar.u = tr_read_element(link->type, address)};
@@ -131,13 +132,14 @@ static tr_status run_item(const tr_plan *plan, tr_bits *slots, tr_hooks *on_gpu,
     return tr_run_variant(b->instance, variant, b->args, slots, NULL, on_gpu, error);
 }
 
-static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
+static void *run(tr_plan *plan, const tr_xla_frame *frame, bool is_mapped) {
     const tr_ir *ir = plan->bound->instance->ir;
-    batch b = {frame, mapped};
-    const char *addresses[TR_MAX_PARAMS];
-    if (!find_buffers(plan, &b, addresses))
+    batch b = {frame, is_mapped};
+    TR_LOCAL(cursor, cursors, plan->link_count);
+    TR_LOCAL(tr_bits, slots, ir->slot_count);
+    if (!cursors || !slots) return fail(frame, "out of memory");
+    if (!find_buffers(plan, &b, cursors))
         return fail(frame, "the operands are not those that the kernel was compiled for");
-    tr_bits slots[ir->slot_count + 1];
     memcpy(slots, plan->bound->slots, (size_t)ir->slot_count * sizeof *slots);
     tr_error error;
     /* XLA cannot hear of an error later, so a GPU's kernel that can fail is waited for. */
@@ -145,7 +147,7 @@ static void *run(tr_plan *plan, const tr_xla_frame *frame, uint64_t mapped) {
     hooks.awaits_errors = true;
     void *failure = on_gpu ? find_stream(frame, &hooks.stream) : NULL;
     for (int64_t item = 0; item < b.items && !failure; item++)
-        if (take_item(plan, &b, addresses, slots, &error) || run_item(plan, slots, on_gpu, &error))
+        if (take_item(plan, cursors, slots, &error) || run_item(plan, slots, on_gpu, &error))
             failure = to_xla(frame->api, &error);
     if (plan->prints) fflush(stdout);
     return failure;
@@ -179,7 +181,7 @@ static void *handle(tr_xla_frame *frame) {
     if (!plan)
         return fail(frame, "this program calls a kernel that is not in this process; "
                            "trace and lower the function here");
-    void *failure = run(plan, frame, (uint64_t)attributes[MAPPED]);
+    void *failure = run(plan, frame, attributes[MAPPED]);
     tr_give_back_plan(plan);
     return failure;
 }

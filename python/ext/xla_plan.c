@@ -90,10 +90,10 @@ static bool add_link(tr_plan *plan, PyObject *tuple) {
     return true;
 }
 
-static void study_effects(tr_plan *plan) {
+static bool study_effects(tr_plan *plan) {
     const tr_ir *ir = plan->bound->instance->ir;
-    bool unknown[ir->slot_count + 1];
-    memset(unknown, 0, sizeof unknown);
+    bool *unknown = PyMem_Calloc((size_t)ir->slot_count, sizeof *unknown);
+    if (!unknown) return PyErr_NoMemory() != NULL;
     for (int i = 0; i < plan->link_count; i++) unknown[plan->links[i].slot] = true;
     TR_EACH_INSIDE (n, &ir->body) plan->prints |= tr_prints(ir, n);
     if (ir->random_key) unknown[ir->random_key->param.slot] = true;
@@ -101,6 +101,8 @@ static void study_effects(tr_plan *plan) {
         link->cleared = link->operand < 0 && link->bytes &&
                         !tr_overwrites(ir, plan->bound->instance->places[link->param].buffer,
                                        plan->bound->slots, unknown);
+    PyMem_Free(unknown);
+    return true;
 }
 
 static bool is_pure_enough(const tr_instance *instance) {
@@ -121,14 +123,12 @@ static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords
     if (!plan) return NULL;
     plan->kernel = Py_NewRef(kernel);
     plan->arguments = Py_NewRef(arguments);
-    plan->owner = tr_bind_kernel(kernel, arguments, &plan->bound);
+    plan->links = PyMem_New(tr_link, (size_t)PyTuple_GET_SIZE(links));
+    plan->owner = plan->links ? tr_bind_kernel(kernel, arguments, &plan->bound) : PyErr_NoMemory();
     bool made = plan->owner && is_pure_enough(plan->bound->instance);
     for (Py_ssize_t i = 0; made && i < PyTuple_GET_SIZE(links); i++)
         made = add_link(plan, PyTuple_GET_ITEM(links, i));
-    if (made)
-        study_effects(plan);
-    else
-        Py_CLEAR(plan);
+    if (!made || !study_effects(plan)) Py_CLEAR(plan);
     return (PyObject *)plan;
 }
 
@@ -145,6 +145,7 @@ static void free_plan(PyObject *self) {
     PyObject_GC_UnTrack(self);
     if (plan->weak_references) PyObject_ClearWeakRefs(self);
     if (plan->key) withdraw(plan);
+    PyMem_Free(plan->links);
     Py_XDECREF(plan->owner);
     Py_XDECREF(plan->arguments);
     Py_XDECREF(plan->kernel);

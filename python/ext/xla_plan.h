@@ -18,7 +18,7 @@ typedef struct tr_plan {
     PyObject ob_base;
     PyObject *kernel, *arguments, *owner; /* See tr_bind_kernel. */
     tr_bound_launch *bound;
-    tr_link links[TR_MAX_PARAMS];
+    tr_link *links;
     int link_count, operand_count, result_count;
     bool prints;
     bool varies; /* An operand may decide which variant runs. */

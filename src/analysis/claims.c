@@ -184,8 +184,9 @@ static void assume(tr_ir *ir, const tr_claim *claim, int number) {
     case TR_NO_WRAP: break;
     case TR_APART: n->loop.meeting = NULL; break;
     case TR_SPANS:
-        if (!n->loop.spans) n->loop.spans = TR_NEW(ir->cx, uint16_t, TR_MAX_ARRAYS);
-        n->loop.spans[claim->buffer->index] |= 1U << claim->axis;
+        if (!n->loop.spans) n->loop.spans = TR_NEW(ir->cx, uint16_t, TR_SPANNED_ARRAYS);
+        if (claim->buffer->index < TR_SPANNED_ARRAYS)
+            n->loop.spans[claim->buffer->index] |= 1U << claim->axis;
         break;
     case TR_SAME_END: {
         tr_node *other = claim->other->note;

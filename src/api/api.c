@@ -1,5 +1,6 @@
 /* treadle.h, on top of the file host and the driver. */
 #include "driver/driver.h"
+#include "runtime/local.h"
 #include "runtime/random.h"
 
 #include "export/export.h"
@@ -168,7 +169,7 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
 
 tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
                     tr_error *error) {
-    tr_bits bits[TR_MAX_RESULTS];
+    tr_bits bits[kernel->declaration->result_count + 1];
     tr_instance *instance = instance_for(kernel, args, count, error);
     if (!instance || tr_run_instance(instance, args, bits, NULL, error)) return error->status;
     if (kernel->module->options.arch == TR_CUDA && tr_sync(error)) return error->status;
@@ -217,10 +218,12 @@ static tr_status make_samples(const tr_declaration *kernel, tr_arg *args, sample
 
 char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
                  tr_error *error) {
-    tr_arg samples[TR_MAX_PARAMS];
-    sample_shape shapes[TR_MAX_PARAMS];
+    TR_LOCAL(tr_arg, samples, kernel->declaration->param_count);
+    TR_LOCAL(sample_shape, shapes, kernel->declaration->param_count);
     if (!args) {
-        if (make_samples(kernel->declaration, samples, shapes, error)) return NULL;
+        if (samples && shapes ? make_samples(kernel->declaration, samples, shapes, error)
+                              : tr_lacks_memory(error))
+            return NULL;
         args = samples;
         count = kernel->declaration->param_count;
     }
@@ -251,11 +254,12 @@ static tr_instance *large_instance(exporting *e, const tr_instance *usual, const
 static void instantiate_kernels(void *state) {
     exporting *e = state;
     tr_error *error = e->cx.error;
-    tr_arg samples[TR_MAX_PARAMS];
-    sample_shape shapes[TR_MAX_PARAMS];
     for (const char *name; (name = tr_module_kernel_name(e->module, e->instances.count));) {
         tr_kernel *kernel = tr_module_kernel(e->module, name, error);
-        if (!kernel || make_samples(kernel->declaration, samples, shapes, error)) tr_bail(&e->cx);
+        if (!kernel) tr_bail(&e->cx);
+        tr_arg *samples = TR_NEW(&e->cx, tr_arg, kernel->declaration->param_count);
+        sample_shape *shapes = TR_NEW(&e->cx, sample_shape, kernel->declaration->param_count);
+        if (make_samples(kernel->declaration, samples, shapes, error)) tr_bail(&e->cx);
         tr_instance *instance =
             instance_for(kernel, samples, kernel->declaration->param_count, error);
         if (!instance) tr_bail(&e->cx);

@@ -13,10 +13,9 @@ enum {
     TR_MAX_UNROLL = 65536,      /* Items in one compile-time loop or sequence. */
     TR_MAX_OPERATIONS = 200000, /* Run-time operations after inlining and unrolling. */
     TR_MAX_STEPS = 2000000,     /* Expressions and statements evaluated at compile time. */
-    TR_MAX_ARRAYS = 256,        /* Array arguments and captured fields together. */
+    TR_MAX_ARRAYS = 16384,      /* Array arguments and captured fields together. */
     TR_MAX_COMPONENTS = 4096,   /* Of one vector or matrix. */
     TR_MAX_HIDDEN = 64,         /* Hidden arguments. Past this, captured numbers stay constants. */
-    TR_MAX_ARGS = TR_MAX_PARAMS + TR_MAX_ARRAYS + TR_MAX_HIDDEN, /* Of one launch. */
     TR_MAX_THREADS = 1024,
     TR_MAX_SCHEDULE_BYTES = 64 << 10,
     TR_MAX_SCHEDULE_STEPS = 200, /* For one kernel. */

@@ -44,7 +44,7 @@ static tester describe_call(tr_ctx *cx, tr_instance *instance, const tr_arg *arg
     for (int i = 0; i < instance->kernel->param_count + instance->binding.fields.count; i++)
         if (instance->places[i].buffer) t.arrays[t.array_count++] = &t.args[i];
     require(&t, tr_fill_slots(instance, args, t.slots, cx->error));
-    tr_find_layouts(instance->uses, ir->buffers.count, t.slots, t.layouts);
+    require(&t, tr_find_layouts(instance->uses, ir->buffers.count, t.slots, t.layouts, cx->error));
     return t;
 }
 
@@ -135,7 +135,7 @@ static void launch_repeatedly(void *state) {
     if (t->instance->ir->random_key) t->slots[t->instance->ir->random_key->param.slot] = TRIAL_KEY;
 
     double *times = TR_NEW(t->cx, double, MAX_LAUNCHES);
-    tr_bits results[TR_MAX_RESULTS];
+    tr_bits *results = TR_NEW(t->cx, tr_bits, t->instance->kernel->result_count);
     int count = 0;
     for (int64_t start = tr_nanoseconds();
          !count ||

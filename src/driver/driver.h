@@ -61,6 +61,10 @@ typedef struct {
     int64_t least, most; /* Of an integer's type. */
 } tr_place;
 
+/* With more than this, most are fields, which stay where they are. So the addresses are deciding slots
+ * too, and a launch that repeats them needs no alias analysis. */
+enum { TR_MANY_ARRAYS = 256 };
+
 enum { TR_MEMOS = 4 }; /* A program often gives one kernel a few shapes in turn. */
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "driver/fft.h"
 
 #include "emit/cuda.h"
+#include "runtime/local.h"
 #include "runtime/random.h"
 
 #include <stdlib.h>
@@ -171,7 +172,9 @@ static bool send_arguments(const tr_transform *t, const tr_transform_call *call,
                            tr_error *error) {
     const tr_ir *ir = t->irs[end];
     if (!ir) return true;
-    tr_bits params[TR_SLOT_PARAMS + ir->slot_count], *slots = params + TR_SLOT_PARAMS;
+    TR_LOCAL(tr_bits, params, TR_SLOT_PARAMS + ir->slot_count);
+    if (!params) return !tr_lacks_memory(error);
+    tr_bits *slots = params + TR_SLOT_PARAMS;
     memcpy(slots, call->ends[end]->slots,
            (size_t)t->instances[end]->ir->slot_count * sizeof *slots);
     if (ir->random_key) slots[ir->random_key->param.slot] = tr_next_key();

@@ -1,8 +1,8 @@
 /* A variant on the GPU: compiling it, sizing its blocks and grids, and launching it. */
 #include "driver/driver.h"
 
-#include "base/limits.h"
 #include "emit/cuda.h"
+#include "runtime/local.h"
 
 const char *tr_cuda_text(const tr_ir *ir) {
     tr_printer *p = tr_new_cuda_printer(ir->cx);
@@ -27,11 +27,6 @@ static const tr_task *task_in(const tr_ir *ir, const tr_node *launch) {
 }
 
 tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *ir) {
-    if (TR_SLOT_PARAMS + ir->slot_count > TR_MAX_PARAM_WORDS)
-        tr_fail(ir->cx, NULL,
-                "%s() has more arrays and axes than the 4 KB of a CUDA kernel's parameters can "
-                "describe",
-                ir->name);
     TR_LIST(tr_device_launch) launches = {0};
     TR_EACH (launch, &ir->body) {
         const tr_task *task = task_in(ir, launch);
@@ -121,8 +116,9 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
                      tr_run *run) {
     const tr_ir *ir = code->ir;
     tr_error error;
+    TR_LOCAL(tr_host_array, on_host, ir->buffers.count);
     const tr_device_limits *device = tr_open_device(&error);
-    if (!device) {
+    if (!device || (!on_host && tr_lacks_memory(&error))) {
         tr_stop_run(run, error.status, NULL, error.message);
         return;
     }
@@ -131,7 +127,6 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
     for (const tr_node *launch = ir->body.first; launch; launch = launch->next, count++)
         blocks[count] = blocks_for(ir, launch, &code->program.launches[count], device, run->slots);
 
-    tr_host_array on_host[TR_MAX_ARRAYS];
     count = list_host_arrays(instance, ir, args, on_host);
     double *seconds = run->hooks && run->hooks->timing ? &run->hooks->timing->seconds : NULL;
     void *stream = run->hooks ? run->hooks->stream : NULL;

@@ -28,8 +28,9 @@ static const bool *list_deciding_slots(tr_instance *instance) {
     for (int i = 0; i < instance->claims.slots.count; i++)
         decides[instance->claims.slots.items[i]] = true;
     for (int i = 0; i < ir->buffers.count; i++)
-        for (int k = 0; instance->uses[i].slot >= 0 && k < 2 * instance->uses[i].rank; k++)
-            decides[instance->uses[i].slot + 1 + k] = true;
+        for (int k = ir->buffers.count <= TR_MANY_ARRAYS;
+             instance->uses[i].slot >= 0 && k <= 2 * instance->uses[i].rank; k++)
+            decides[instance->uses[i].slot + k] = true;
     for (int slot = 0; slot < ir->slot_count; slot++)
         if (decides[slot]) TR_PUSH(ir->cx, instance->deciding, slot);
     for (int i = 0; i < TR_MEMOS; i++)

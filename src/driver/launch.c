@@ -1,6 +1,7 @@
 /* Launches a variant, and binds a launch so that it can be repeated. */
 #include "driver/bound.h"
 
+#include "runtime/local.h"
 #include "runtime/random.h"
 #include "runtime/turns.h"
 
@@ -71,7 +72,8 @@ tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant,
 
 tr_status tr_run_instance(tr_instance *instance, const tr_arg *args, tr_bits *results,
                           tr_hooks *hooks, tr_error *error) {
-    tr_bits slots[instance->ir->slot_count + 1];
+    TR_LOCAL(tr_bits, slots, instance->ir->slot_count);
+    if (!slots) return tr_lacks_memory(error);
     const tr_variant *variant;
     if ((instance->ir->slot_count && tr_fill_slots(instance, args, slots, error)) ||
         tr_choose_variant(instance, slots, hooks, &variant, error))

@@ -75,7 +75,7 @@ tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_
     for (int i = 0; i < buffers; i++) uses[i].for_gpu = arch == TR_CUDA;
     tr_launch_facts facts = {TR_NEW(cx, tr_layout, buffers),
                              TR_NEW(cx, uint8_t, proof->claim_count)};
-    tr_find_layouts(uses, buffers, slots, facts.layouts);
+    if (tr_find_layouts(uses, buffers, slots, facts.layouts, cx->error)) tr_bail(cx);
     tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->op_count), facts.holds);
     return facts;
 }

@@ -1,13 +1,12 @@
 /* Chooses the variant that a launch needs, and compiles it if it is new. */
 #include "driver/driver.h"
 
+#include "runtime/local.h"
+
 #include <stdlib.h>
 
-enum {
-    /* Past this many, a launch that proves a new set of claims runs code that assumes none. */
-    MAX_VARIANTS = 64,
-    INTERVALS_ON_STACK = 512,
-};
+/* Past this many, a launch that proves a new set of claims runs code that assumes none. */
+enum { MAX_VARIANTS = 64 };
 
 static pthread_mutex_t compiler = PTHREAD_MUTEX_INITIALIZER;
 
@@ -158,11 +157,9 @@ static tr_variant *make_variant(request *r, tr_error *error) {
 static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
                                     const tr_layout *layouts, tr_hooks *hooks, tr_error *error) {
     const tr_proof *proof = &instance->claims.proof;
-    tr_interval on_stack[INTERVALS_ON_STACK];
-    size_t bytes = (size_t)proof->op_count * sizeof(tr_interval) + (size_t)proof->claim_count;
-    tr_interval *work = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
+    TR_LOCAL(tr_interval, work, tr_proof_room(proof));
     if (!work) {
-        tr_report(error, TR_MEMORY_ERROR, NULL, "out of memory while launching a kernel");
+        tr_lacks_memory(error);
         return NULL;
     }
     request r = {instance, layouts, .holds = (uint8_t *)(work + proof->op_count)};
@@ -174,9 +171,7 @@ static tr_variant *prove_and_choose(tr_instance *instance, const tr_bits *slots,
         variant = find_variant(&r, &others);
     }
     if (!variant && hooks) hooks->will_take_long(hooks);
-    if (!variant) variant = make_variant(&r, error);
-    if (work != on_stack) free(work);
-    return variant;
+    return variant ? variant : make_variant(&r, error);
 }
 
 static tr_variant *recall(const tr_instance *instance, tr_memo *memo, const tr_bits *slots) {
@@ -201,6 +196,21 @@ static void remember(const tr_instance *instance, tr_memo *memo, const tr_bits *
     atomic_store_explicit(&memo->version, version + 2, memory_order_release);
 }
 
+/* `variant` is that of `memo`, if a recent launch had the same deciding slots. */
+static tr_variant *choose_by_layouts(tr_instance *instance, const tr_bits *slots, tr_memo *memo,
+                                     tr_variant *variant, tr_hooks *hooks, tr_error *error) {
+    int count = instance->ir->buffers.count;
+    TR_LOCAL(tr_layout, layouts, count);
+    if (layouts ? tr_find_layouts(instance->uses, count, slots, layouts, error)
+                : tr_lacks_memory(error))
+        return NULL;
+    if (variant && memcmp(variant->layouts, layouts, layout_bytes(instance)) == 0) return variant;
+    if (!variant) memo = &instance->memos[instance->next_memo++ % TR_MEMOS];
+    variant = prove_and_choose(instance, slots, layouts, hooks, error);
+    remember(instance, memo, slots, variant);
+    return variant;
+}
+
 static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,
                                   tr_error *error) {
     int count = instance->ir->buffers.count;
@@ -208,15 +218,10 @@ static tr_variant *choose_variant(tr_instance *instance, const tr_bits *slots, t
     tr_variant *variant = recall(instance, memo, slots);
     while (!variant && memo < &instance->memos[TR_MEMOS - 1])
         variant = recall(instance, ++memo, slots);
-    if (variant && variant->lies_plainly && tr_lie_plainly(instance->uses, count, slots))
-        return variant;
-    tr_layout layouts[count + 1];
-    tr_find_layouts(instance->uses, count, slots, layouts);
-    if (variant && memcmp(variant->layouts, layouts, layout_bytes(instance)) == 0) return variant;
-    if (!variant) memo = &instance->memos[instance->next_memo++ % TR_MEMOS];
-    variant = prove_and_choose(instance, slots, layouts, hooks, error);
-    remember(instance, memo, slots, variant);
-    return variant;
+    bool serves =
+        variant && (count > TR_MANY_ARRAYS ||
+                    (variant->lies_plainly && tr_lie_plainly(instance->uses, count, slots)));
+    return serves ? variant : choose_by_layouts(instance, slots, memo, variant, hooks, error);
 }
 
 tr_status tr_choose_variant(tr_instance *instance, const tr_bits *slots, tr_hooks *hooks,

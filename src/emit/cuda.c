@@ -201,9 +201,16 @@ static const tr_dialect cuda_dialect = {
 
 /* ---- Launches ---- */
 
+/* A callback's parameter is in the device's memory, so it has room for all. */
+static int slots_in_parameter(const tr_printer *p) {
+    return file_of(p)->element ? p->ir->slot_count : tr_slots_in_parameter(p->ir->slot_count);
+}
+
 static const char *declaration(tr_printer *p, const tr_input *input) {
     const char *t = tr_type_name(input->type), *name = input->name;
-    const char *slot = tr_format(p->cx, "params.slot%d", input->slot);
+    int beyond = input->slot - slots_in_parameter(p);
+    const char *slot = beyond < 0 ? tr_format(p->cx, "params.slot%d", input->slot)
+                                  : tr_format(p->cx, "params.rest[%d]", beyond);
     if (input->kind != TR_BASE_INPUT) return tr_scalar_declaration(p, input, slot);
     const tr_buffer *buffer = input->buffer;
     if (buffer == file_of(p)->element) return tr_format(p->cx, "%s *const %s = tr_parts", t, name);
@@ -254,13 +261,15 @@ static void print_launch(tr_printer *p, tr_text *out, const tr_node *launch, int
 }
 
 /* The addresses are pointers, and not words, so that the compiler knows them for global memory. */
-static void print_parameter(tr_text *out, const tr_ir *ir, const char *prefix) {
+static void print_parameter(const tr_printer *p, tr_text *out, const char *prefix) {
+    const tr_ir *ir = p->ir;
     tr_write(out, "\nstruct %sarguments {\n    u64 *work, sites, stage;", prefix);
-    for (int slot = 0, next = 0; slot < ir->slot_count; slot++) {
+    for (int slot = 0, next = 0; slot < slots_in_parameter(p); slot++) {
         bool is_base = next < ir->buffers.count && ir->buffers.items[next]->slot == slot;
         next += is_base;
         tr_write(out, is_base ? "\n    void *slot%d;" : " u64 slot%d;", slot);
     }
+    if (slots_in_parameter(p) < ir->slot_count) tr_write(out, "\n    const u64 *rest;");
     tr_write(out, "\n};\n");
 }
 
@@ -271,7 +280,7 @@ tr_printer *tr_new_cuda_printer(tr_ctx *cx) {
 const char *tr_print_cuda(tr_printer *p, const tr_ir *ir, const char *prefix) {
     tr_text out = {.cx = p->cx};
     begin_kernel(p, ir);
-    print_parameter(&out, ir, prefix);
+    print_parameter(p, &out, prefix);
     int number = 0;
     bool may_be_stopped = false;
     TR_EACH (launch, &ir->body) {
@@ -291,7 +300,7 @@ const char *tr_print_callback(tr_printer *p, const tr_ir *ir, const char *name, 
     tr_text out = {.cx = p->cx};
     begin_kernel(p, ir);
     file_of(p)->element = ir->buffers.items[ir->buffers.count - 1];
-    print_parameter(&out, ir, tr_format(p->cx, "%s_", name));
+    print_parameter(p, &out, tr_format(p->cx, "%s_", name));
     tr_write(&out,
              "\n__device__ %s %s(void *, unsigned long long tr_offset, %svoid *tr_info, void *) {\n"
              "    [[maybe_unused]] const auto &params = *(const %s_arguments *)tr_info;\n"

@@ -6,8 +6,8 @@ typedef struct {
 } c_param;
 
 typedef struct {
-    c_param params[TR_MAX_PARAMS];
-    const char *results[TR_MAX_RESULTS];
+    c_param *params;
+    const char **results;
     const char *text;
 } signature;
 
@@ -41,6 +41,8 @@ static const signature *signature_of(tr_printer *p, const tr_export_kernel *kern
     const tr_declaration *declaration = kernel->instance->kernel;
     const tr_buffer_use *use = kernel->instance->uses;
     signature *s = TR_NEW(p->cx, signature, 1);
+    s->params = TR_NEW(p->cx, c_param, declaration->param_count);
+    s->results = TR_NEW(p->cx, const char *, declaration->result_count);
     choose_names(p, kernel, s);
     tr_text out = {.cx = p->cx};
     tr_write(&out, "tr_status %s(", kernel->name);

@@ -21,7 +21,8 @@ typedef struct {
     tr_options options;
     int param_count, result_count;
     tr_param *params;
-    tr_type results[TR_MAX_RESULTS];
+    tr_type *results;
+    int param_room, result_room; /* While those two grow. */
     bool returns_tuple;
     bool is_method; /* Its first parameter is `self`. */
     /* A vector, a matrix or a struct is passed and returned as its scalars, in order. */
@@ -39,7 +40,7 @@ tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *kernel,
 /* How a host such as XLA runs a kernel, whatever the options say. */
 typedef struct {
     tr_arch arch;
-    uint64_t boxed; /* A bit for each scalar parameter that comes in the device's memory. */
+    tr_blob boxed; /* By parameter: whether it is a scalar that comes in the device's memory. */
 } tr_retargeting;
 
 const tr_declaration *tr_retarget(tr_ctx *cx, const tr_declaration *kernel,

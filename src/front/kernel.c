@@ -33,6 +33,8 @@ static void add_param(tr_evaluator *ev, tr_declaration *kernel, tr_param param) 
         TR_REFUSE(ev, "with each component counted, there are more parameters than the limit of %d",
                   TR_MAX_PARAMS);
     param.at = ev->b.at;
+    kernel->params =
+        tr_grow(ev->cx, kernel->params, kernel->param_count, &kernel->param_room, sizeof param);
     kernel->params[kernel->param_count++] = param;
 }
 
@@ -45,6 +47,8 @@ static tr_value add_result(tr_evaluator *ev, const char *name, tr_type type, voi
     tr_declaration *kernel = state;
     if (kernel->result_count == TR_MAX_RESULTS)
         TR_REFUSE(ev, "there are more results than the limit of %d", TR_MAX_RESULTS);
+    kernel->results =
+        tr_grow(ev->cx, kernel->results, kernel->result_count, &kernel->result_room, sizeof type);
     kernel->results[kernel->result_count++] = type;
     return (tr_value){VALUE_NONE};
 }
@@ -99,13 +103,11 @@ tr_declaration *tr_declare_kernel(tr_ctx *cx, tr_host *host, void *handle,
     tr_evaluator ev;
     tr_start_evaluator(&ev, cx, host, options);
     const tr_ast *def = tr_def_of(&ev, handle);
-    tr_param params[TR_MAX_PARAMS];
-    tr_declaration kernel = {def->text, handle, def, *options, .params = params};
+    tr_declaration kernel = {def->text, handle, def, *options};
     for (int i = 0; i < tr_parameter_count(def); i++)
         read_param(&ev, &kernel, tr_parameter(def, i));
     kernel.is_method = tr_parameter_count(def) && tr_is_self(def, tr_parameter(def, 0));
     read_results(&ev, &kernel);
-    kernel.params = tr_copy(cx, params, (size_t)kernel.param_count * sizeof *params);
     return tr_copy(cx, &kernel, sizeof kernel);
 }
 
@@ -117,7 +119,7 @@ const tr_declaration *tr_retarget(tr_ctx *cx, const tr_declaration *kernel,
     copy->params = tr_copy(cx, kernel->params, (size_t)kernel->param_count * sizeof(tr_param));
     for (int i = 0; i < kernel->param_count; i++) {
         tr_param *param = &copy->params[i];
-        if (target->boxed >> i & 1)
+        if ((size_t)i < target->boxed.size && target->boxed.bytes[i])
             *param = (tr_param){param->name, TR_ARRAY_PARAM, .at = param->at, .boxed = param->type};
     }
     return copy;

@@ -59,7 +59,8 @@ static tr_bits updated(const machine *m, const tr_node *n, tr_bits old) {
 }
 
 static const tr_node *report(const machine *m, const tr_node *n, int site) {
-    tr_bits values[TR_MAX_SITE_VALUES + 1] = {0};
+    tr_bits values[n->count + 1];
+    values[n->count] = 0;
     for (int i = 0; i < n->count; i++) values[i] = value_of(m, n->in[i]);
     tr_report_site(m->run, site, values);
     return m->ir->sites.items[site].status == TR_OK ? NULL : STOP;

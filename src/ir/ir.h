@@ -160,6 +160,7 @@ typedef struct {
     bool ends_on_failure; /* gpu/map.c: a thread that fails goes on from its end. */
 } tr_gpu_plan;
 
+enum { TR_SPANNED_ARRAYS = 256 };
 enum { TR_ANY_LANES = -1, TR_ONE_PART = -1 };
 
 typedef struct {
@@ -184,7 +185,8 @@ typedef struct {
     bool is_counted; /* The axes of its source loop have under 2**31 iterations in all. */
     int most_trips;  /* If it is known to have about this many iterations, and no more; else 0. */
     int same_end;    /* If not 0, loops with the same one end at the same value. */
-    uint16_t *spans; /* Per buffer, the axes whose extent is this loop's end; may be NULL. */
+    /* For the first TR_SPANNED_ARRAYS buffers, the axes whose extent is this loop's end; or NULL. */
+    uint16_t *spans;
     tr_size_hints size;
 
     /* How it is to run. */

@@ -128,7 +128,7 @@ static bool walks_densely(const nest *n, const tr_node *access, int first) {
         const tr_loop *loop = &n->axes[k]->loop;
         int axis = axis_outwards(layout, buffer->rank, n->count - 1 - k);
         if (axis < 0 || access->in[axis] != n->axes[k]) return false;
-        if (k > first && !(loop->spans && buffer->index < TR_MAX_ARRAYS &&
+        if (k > first && !(loop->spans && buffer->index < TR_SPANNED_ARRAYS &&
                            loop->spans[buffer->index] >> axis & 1))
             return false;
     }

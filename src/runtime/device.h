@@ -67,8 +67,14 @@ enum {
     TR_REPLY_LENGTH = TR_RESULT_WORDS + TR_MAX_RESULTS,
 };
 
-/* A kernel's one parameter is these words, and then the slots. */
+/* A kernel's one parameter is these words, and then the slots. It may have 4 KB. If the slots do not
+ * fit, its last word points to the rest of them, in the device's memory. */
 enum { TR_WORK_PARAM, TR_SITES_PARAM, TR_LAUNCH_PARAM, TR_SLOT_PARAMS, TR_MAX_PARAM_WORDS = 512 };
+
+static inline int tr_slots_in_parameter(int slot_count) {
+    int room = TR_MAX_PARAM_WORDS - TR_SLOT_PARAMS;
+    return slot_count <= room ? slot_count : room - 1;
+}
 
 typedef struct {
     void *function;
@@ -148,7 +154,6 @@ typedef struct {
     uint64_t first, end; /* In the host's memory. */
     uint64_t memory;     /* On the device. Arrays that overlap share the first one's. */
     uint64_t shift;      /* From the host's addresses to the device's. */
-    bool is_copied;
 } tr_mirror;
 
 /* Copies the arrays in, and points the slots at the copies. `mirrors` starts as zeros. */

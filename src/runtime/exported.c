@@ -1,11 +1,8 @@
 #include "runtime/exported.h"
 
+#include "runtime/local.h"
 #include "runtime/processor.h"
 #include "runtime/random.h"
-
-#include <stdlib.h>
-
-enum { INTERVALS_ON_STACK = 512 };
 
 /* The kernel whose indices are wide enough for these arguments, or NULL. */
 static const tr_exported *kernel_for(const tr_exported *kernel, const tr_arg *args,
@@ -43,16 +40,13 @@ static void put_arguments(const tr_exported *kernel, const tr_arg *args, tr_bits
 /* The first variant whose claims hold. With no memory for the proof, nothing is proved. */
 static tr_assumption first_proved(const tr_exported *kernel, const tr_bits *slots) {
     const tr_proof *proof = &kernel->proof;
-    tr_interval on_stack[INTERVALS_ON_STACK];
-    size_t bytes = (size_t)proof->op_count * sizeof(tr_interval) + (size_t)proof->claim_count;
-    tr_interval *intervals = bytes <= sizeof on_stack ? on_stack : malloc(bytes);
+    TR_LOCAL(tr_interval, intervals, tr_proof_room(proof));
     if (!intervals) return TR_GENERAL;
     uint8_t *holds = (uint8_t *)(intervals + proof->op_count);
     tr_prove(proof, slots, intervals, holds);
     tr_assumption first = TR_LIKELY;
     for (int i = 0; i < proof->claim_count; i++)
         if (!holds[i]) first = TR_MAX(first, kernel->assumed[i]);
-    if (intervals != on_stack) free(intervals);
     return first;
 }
 
@@ -62,8 +56,10 @@ static bool is_right(tr_guess guess, const tr_layout *l) {
 }
 
 static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *slots) {
-    tr_layout layouts[kernel->array_count + 1];
-    tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts);
+    TR_LOCAL(tr_layout, layouts, kernel->array_count);
+    tr_error ignored;
+    if (!layouts || tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts, &ignored))
+        return TR_GENERAL;
     tr_assumption first = TR_LIKELY;
     for (int i = 0; i < kernel->array_count; i++) {
         const tr_layout *l = &layouts[i];
@@ -95,8 +91,9 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
                          kernel->name, kernel->isa);
     kernel = kernel_for(kernel, args, error);
     if (!kernel) return TR_VALUE_ERROR;
-    tr_bits slots[kernel->slot_count + 1];
-    memset(slots, 0, sizeof slots);
+    TR_LOCAL(tr_bits, slots, kernel->slot_count);
+    if (!slots) return tr_lacks_memory(error);
+    memset(slots, 0, (size_t)kernel->slot_count * sizeof *slots);
     tr_run run = {.slots = slots, .results = results, .error = error, .stream = stream};
     run.threads = exported_threads(error);
     if (!run.threads) return TR_VALUE_ERROR;

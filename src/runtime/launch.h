@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { TR_MAX_SITE_VALUES = 64 };
+enum { TR_MAX_SITE_VALUES = 8192 };
 
 /* Text that a run-time value follows. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Runs a program on the GPU, launch by launch, and brings back its errors, output and results. */
 #include "runtime/device_table.h"
 
-#include "base/limits.h"
+#include "runtime/local.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,6 +99,10 @@ void tr_unload_program(tr_device_program *program) {
 static bool send_words(uint64_t to, const tr_bits *words, size_t count, void *stream,
                        tr_error *error) {
     const char *what = "pass arguments";
+    for (; count > OUTBOX_WORDS; count -= OUTBOX_WORDS, words += OUTBOX_WORDS) {
+        if (!send_words(to, words, OUTBOX_WORDS, stream, error)) return false;
+        to += sizeof state.outbox;
+    }
     if (state.words_sent + count > OUTBOX_WORDS) {
         if (!tr_device_did(tr_device.synchronise(stream), what, error)) return false;
         state.words_sent = 0;
@@ -122,7 +126,7 @@ static bool reserve_work(const tr_device_call *c, tr_error *error) {
     size_t words = 0;
     for (int i = 0; i < c->program->launch_count; i++)
         words = TR_MAX(words, (size_t)c->program->launches[i].reductions * (size_t)c->blocks[i]);
-    words += TR_FRAME_WORDS + (size_t)c->program->buffer_count;
+    words += TR_FRAME_WORDS + (size_t)c->program->buffer_count + (size_t)c->program->slot_count;
     if (words <= state.words) return true;
 
     if (!reserve_reply(error) || (state.work && !await_reply(c->stream, error))) return false;
@@ -156,10 +160,21 @@ bool tr_send_params(void *to, tr_bits *params, int slot_count, void *stream, tr_
     return send_words((uintptr_t)to, params, TR_SLOT_PARAMS + (size_t)slot_count, stream, error);
 }
 
+/* Those that the parameter has no room for go to the end of the work. */
+static bool send_other_slots(const tr_device_call *c, tr_bits *slots, tr_error *error) {
+    int first = tr_slots_in_parameter(c->program->slot_count);
+    size_t count = (size_t)(c->program->slot_count - first);
+    if (!count) return true;
+    uint64_t to = state.work + (state.words - count) * sizeof *slots;
+    bool sent = send_words(to, slots + first, count, c->stream, error);
+    slots[first] = to;
+    return sent;
+}
+
 static bool enqueue(const tr_device_call *c, tr_bits *params, int64_t most_threads,
                     tr_error *error) {
     begin_call(params);
-    bool fine = time_call(c, false, error);
+    bool fine = send_other_slots(c, params + TR_SLOT_PARAMS, error) && time_call(c, false, error);
     for (int i = 0; fine && i < c->program->launch_count; i++) {
         const tr_device_launch *launch = &c->program->launches[i];
         int64_t blocks = TR_MIN(c->blocks[i], most_threads / launch->block_size);
@@ -260,13 +275,17 @@ static bool allocate_scratch(const tr_device_call *c, tr_bits *slots, int64_t *t
 
 void tr_call_on_device(const tr_device_call *c, tr_run *run) {
     const tr_device_program *program = c->program;
-    tr_bits params[TR_MAX_PARAM_WORDS];
+    TR_LOCAL(tr_bits, params, TR_SLOT_PARAMS + program->slot_count);
+    TR_LOCAL(tr_mirror, mirrors, c->array_count);
+    if (!params || !mirrors) {
+        run->stopped = tr_lacks_memory(run->error);
+        return;
+    }
     params[TR_SITES_PARAM] = (uintptr_t)run->sites;
     int given = program->scratch ? program->scratch->first_slot : program->slot_count;
     memcpy(params + TR_SLOT_PARAMS, run->slots, (size_t)given * sizeof *params);
 
     int64_t threads = INT64_MAX;
-    tr_mirror mirrors[TR_MAX_ARRAYS];
     memset(mirrors, 0, (size_t)c->array_count * sizeof *mirrors);
 
     bool waits =

@@ -1,7 +1,7 @@
 /* Alias analysis at run time, and the other facts of a layout. This runs on every launch. */
 #include "runtime/layout.h"
 
-#include "base/limits.h"
+#include "runtime/local.h"
 #include "runtime/os.h"
 #include "runtime/parallel.h"
 
@@ -9,6 +9,7 @@ enum {
     USUAL_CACHE_BYTES = 32 << 20,
     NEAR_CACHE_BYTES = 4 << 20,
     LEARNABLE_ELEMENTS = 1 << 18, /* Zen 5 learns the lengths of 13,000 rows, and not of 60,000. */
+    FEW_ARRAYS = 24, /* Up to here, comparing each pair is faster than a general sort. */
     SHORT_RECORD = 4,
     LEAST_FOR_LONG_RECORDS = 512, /* Elements. */
 };
@@ -16,6 +17,7 @@ enum {
 typedef struct {
     const int64_t *shape, *strides;
     uint64_t first, end; /* The bytes that it lies among; equal if it is empty. */
+    bool group_is_read;  /* In the first of a group. */
 } view;
 
 bool tr_is_valid(const tr_arg *arg) {
@@ -187,6 +189,7 @@ bool tr_may_overlap(const tr_buffer_use *a, const tr_bits *a_slots, const tr_buf
 
 static void join_groups(tr_layout *layouts, int count, int a, int b, bool tangled) {
     int first = layouts[a].group, second = layouts[b].group;
+    if (first == second && (layouts[a].tangled || !tangled)) return;
     tangled |= layouts[a].tangled || layouts[b].tangled;
     for (int i = 0; i < count; i++) {
         if (layouts[i].group != first && layouts[i].group != second) continue;
@@ -202,44 +205,103 @@ static uint64_t cache_bytes(void) {
     return (uint64_t)known;
 }
 
-void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
-                     tr_layout *layouts) {
-    view views[buffer_count + 1];
+static int by_address(const void *a, const void *b) {
+    uint64_t x = ((const tr_byte_range *)a)->first, y = ((const tr_byte_range *)b)->first;
+    return (x > y) - (x < y);
+}
+
+void tr_sort_ranges(tr_byte_range *ranges, int count) {
+    if (count > FEW_ARRAYS) qsort(ranges, (size_t)count, sizeof *ranges, by_address);
+    for (int i = 1, k; i < count; i++) {
+        tr_byte_range next = ranges[i];
+        for (k = i; k && ranges[k - 1].first > next.first; k--) ranges[k] = ranges[k - 1];
+        ranges[k] = next;
+    }
+}
+
+int tr_list_ranges(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                   tr_byte_range *ranges) {
+    tr_byte_range *next = ranges;
+    for (int i = 0; i < buffer_count; i++) {
+        if (buffers[i].slot < 0) continue;
+        view v = view_of(&buffers[i], slots + buffers[i].slot);
+        if (v.first < v.end) *next++ = (tr_byte_range){v.first, v.end, i};
+    }
+    return (int)(next - ranges);
+}
+
+static void find_groups(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                        const view *views, tr_byte_range *ranges, int count, tr_layout *layouts) {
+    tr_sort_ranges(ranges, count);
+    TR_EACH_MEETING (a, b, ranges, count) {
+        const tr_buffer_use *x = &buffers[a->index], *y = &buffers[b->index];
+        if ((x->written || y->written) && may_overlap(x, &views[a->index], y, &views[b->index]))
+            join_groups(layouts, buffer_count, a->index, b->index, !are_one_view(x, y, slots));
+    }
+}
+
+static void find_uncached(const tr_buffer_use *buffers, int count, view *views,
+                          tr_layout *layouts) {
+    for (int i = 0; i < count; i++)
+        if (buffers[i].slot >= 0) views[layouts[i].group].group_is_read |= buffers[i].read;
+    for (int i = 0; i < count; i++)
+        layouts[i].uncached = buffers[i].slot >= 0 && !buffers[i].for_gpu &&
+                              !(buffers[i].written && views[layouts[i].group].group_is_read) &&
+                              views[i].end - views[i].first > NEAR_CACHE_BYTES;
+}
+
+tr_status tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                          tr_layout *layouts, tr_error *error) {
+    TR_LOCAL(view, views, buffer_count);
+    TR_LOCAL(tr_byte_range, ranges, buffer_count);
+    if (!views || !ranges) return tr_lacks_memory(error);
     uint64_t total = 0;
-    int count = 0; /* Up to the last array. */
+    int count = 0;
     for (int i = 0; i < buffer_count; i++) {
         memset(&layouts[i], 0, sizeof *layouts);
         layouts[i].group = (int16_t)i;
         layouts[i].unit_axis = (int8_t)(buffers[i].slot < 0 ? buffers[i].rank - 1 : -1);
         if (buffers[i].slot < 0) continue;
-        while (count < i) views[count++] = (view){0};
-        views[count++] = measure(&buffers[i], slots + buffers[i].slot, &layouts[i]);
+        views[i] = measure(&buffers[i], slots + buffers[i].slot, &layouts[i]);
+        ranges[count++] = (tr_byte_range){views[i].first, views[i].end, i};
         total += views[i].end - views[i].first;
     }
-    for (int i = 0; i < count; i++) {
-        if (!buffers[i].written) continue;
-        for (int j = 0; j < count; j++)
-            if (j != i && may_overlap(&buffers[i], &views[i], &buffers[j], &views[j]))
-                join_groups(layouts, count, i, j, !are_one_view(&buffers[i], &buffers[j], slots));
+    find_groups(buffers, buffer_count, slots, views, ranges, count, layouts);
+    if (total > NEAR_CACHE_BYTES && total > cache_bytes())
+        find_uncached(buffers, buffer_count, views, layouts);
+    return TR_OK;
+}
+
+static bool is_aligned(const tr_buffer_use *buffer, const tr_bits *slots) {
+    return !(slots[buffer->slot] & (uint64_t)(tr_types[buffer->type].bytes - 1));
+}
+
+__attribute__((noinline)) static bool many_lie_plainly(const tr_buffer_use *buffers,
+                                                       int buffer_count, const tr_bits *slots) {
+    TR_LOCAL(tr_byte_range, ranges, buffer_count);
+    if (!ranges) return false;
+    int count = tr_list_ranges(buffers, buffer_count, slots, ranges);
+    tr_sort_ranges(ranges, count);
+    uint64_t end = 0, written_end = 0; /* Of all the arrays that start earlier. */
+    for (const tr_byte_range *r = ranges; r < ranges + count; r++) {
+        const tr_buffer_use *buffer = &buffers[r->index];
+        if (!is_aligned(buffer, slots) || r->first < (buffer->written ? end : written_end))
+            return false;
+        end = TR_MAX(end, r->end);
+        if (buffer->written) written_end = r->end;
     }
-    for (int i = 0; total > NEAR_CACHE_BYTES && i < count; i++) {
-        bool is_read = buffers[i].read;
-        for (int j = 0; j < count; j++)
-            is_read |= layouts[j].group == layouts[i].group && buffers[j].read;
-        layouts[i].uncached = !buffers[i].for_gpu && !(buffers[i].written && is_read) &&
-                              total > cache_bytes() &&
-                              views[i].end - views[i].first > NEAR_CACHE_BYTES;
-    }
+    return true;
 }
 
 bool tr_lie_plainly(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots) {
-    uint64_t first[buffer_count + 1], end[buffer_count + 1];
+    if (buffer_count > FEW_ARRAYS) return many_lie_plainly(buffers, buffer_count, slots);
+    uint64_t first[FEW_ARRAYS], end[FEW_ARRAYS];
     for (int i = 0; i < buffer_count; i++) {
         first[i] = end[i] = 0;
         if (buffers[i].slot < 0) continue;
-        int bytes = tr_types[buffers[i].type].bytes;
-        if (slots[buffers[i].slot] & (uint64_t)(bytes - 1)) return false;
-        tr_find_span(slots + buffers[i].slot, buffers[i].rank, bytes, &first[i], &end[i]);
+        if (!is_aligned(&buffers[i], slots)) return false;
+        tr_find_span(slots + buffers[i].slot, buffers[i].rank, tr_types[buffers[i].type].bytes,
+                     &first[i], &end[i]);
         for (int j = 0; j < i; j++)
             if (first[i] < end[j] && first[j] < end[i] &&
                 (buffers[i].written || buffers[j].written))

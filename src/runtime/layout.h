@@ -1,6 +1,7 @@
 /* A launch's arrays: their place among the slots, and the few facts that code is specialised on. */
 #pragma once
 
+#include "base/diagnostic.h"
 #include "base/types.h"
 
 enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
@@ -82,12 +83,29 @@ static inline void tr_find_span(const tr_bits *slots, int rank, int element_byte
     tr_span_of((void *)(uintptr_t)slots[0], rank, shape, shape + rank, element_bytes, first, end);
 }
 
+/* Sorted by address, these show which of many arrays meet without a look at every pair. */
+typedef struct {
+    uint64_t first, end;
+    int index; /* Of its array. */
+} tr_byte_range;
+
+/* Returns how many arrays are not empty, and so have one. */
+int tr_list_ranges(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                   tr_byte_range *ranges);
+void tr_sort_ranges(tr_byte_range *ranges, int count);
+
+/* Each pair of sorted ranges of which the second starts within the first. */
+#define TR_EACH_MEETING(a, b, ranges, count)                                                       \
+    for (const tr_byte_range *(a) = (ranges); (a) < (ranges) + (count); (a)++)                     \
+        for (const tr_byte_range *(b) = (a) + 1;                                                   \
+             (b) < (ranges) + (count) && (b)->first < (a)->end; (b)++)
+
 /* For arrays of two launches. */
 bool tr_may_overlap(const tr_buffer_use *a, const tr_bits *a_slots, const tr_buffer_use *b,
                     const tr_bits *b_slots);
 
-void tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
-                     tr_layout *layouts);
+tr_status tr_find_layouts(const tr_buffer_use *buffers, int buffer_count, const tr_bits *slots,
+                          tr_layout *layouts, tr_error *error);
 
 /* Whether each array starts at a multiple of its elements' size, and none that is written overlaps
  * another. Their layouts then follow from their extents and strides alone. */

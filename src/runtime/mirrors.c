@@ -3,51 +3,43 @@
 #include "runtime/device_table.h"
 
 #include "runtime/layout.h"
+#include "runtime/local.h"
 
 #include <stdlib.h>
 
 enum { ALIGNMENT = 256 };
 
-/* Widens a span until no other lies partly in it. */
-static tr_mirror with_overlaps(tr_mirror s, const tr_mirror *all, int count) {
-    for (int i = 0; i < count; i++) {
-        bool overlaps = all[i].first < s.end && s.first < all[i].end;
-        if (!overlaps || (s.first <= all[i].first && all[i].end <= s.end)) continue;
-        s.first = TR_MIN(s.first, all[i].first);
-        s.end = TR_MAX(s.end, all[i].end);
-        i = -1;
-    }
-    return s;
-}
-
-static bool copy_in(const tr_device_call *c, tr_mirror *mirrors, int index, tr_error *error) {
-    tr_mirror whole = with_overlaps(mirrors[index], mirrors, c->array_count);
+static bool copy_in(const tr_device_call *c, tr_byte_range whole, tr_mirror *m, tr_error *error) {
     uint64_t skew = whole.first % ALIGNMENT, bytes = whole.end - whole.first, memory;
     if (!tr_device_did(tr_device.allocate_async(&memory, skew + bytes + sizeof(int32_t), c->stream),
                        "allocate a copy of an array", error))
         return false;
-    mirrors[index].memory = memory;
-    for (int i = index; i < c->array_count; i++) {
-        if (mirrors[i].first < whole.first || mirrors[i].end > whole.end) continue;
-        mirrors[i].shift = memory + skew - whole.first;
-        mirrors[i].is_copied = true;
-    }
+    m->memory = memory;
+    m->shift = memory + skew - whole.first;
     return tr_device_did(
         tr_device.to_device(memory + skew, (const void *)(uintptr_t)whole.first, bytes, c->stream),
         "copy to the GPU", error);
 }
 
 bool tr_send_arrays(const tr_device_call *c, tr_bits *slots, tr_mirror *mirrors, tr_error *error) {
+    TR_LOCAL(tr_byte_range, ranges, c->array_count);
+    if (!ranges) return !tr_lacks_memory(error);
+    int count = 0;
     for (int i = 0; i < c->array_count; i++) {
         const tr_host_array *a = &c->arrays[i];
-        tr_find_span(slots + a->slot, a->rank, a->element_bytes, &mirrors[i].first,
-                     &mirrors[i].end);
+        tr_mirror *m = &mirrors[i];
+        tr_find_span(slots + a->slot, a->rank, a->element_bytes, &m->first, &m->end);
+        if (m->first < m->end) ranges[count++] = (tr_byte_range){m->first, m->end, i};
     }
-    for (int i = 0; i < c->array_count; i++) {
-        if (mirrors[i].first < mirrors[i].end && !mirrors[i].is_copied &&
-            !copy_in(c, mirrors, i, error))
-            return false;
-        slots[c->arrays[i].slot] += mirrors[i].shift;
+    tr_sort_ranges(ranges, count);
+    for (int i = 0, next = 0; i < count;) {
+        tr_byte_range whole = ranges[i];
+        for (; next < count && ranges[next].first < whole.end; next++)
+            whole.end = TR_MAX(whole.end, ranges[next].end);
+        if (!copy_in(c, whole, &mirrors[whole.index], error)) return false;
+        for (; i < next; i++)
+            slots[c->arrays[ranges[i].index].slot] += mirrors[ranges[i].index].shift =
+                mirrors[whole.index].shift;
     }
     return true;
 }

@@ -50,3 +50,8 @@ typedef struct {
 
 /* Sets holds[k] to 1 or 0 for each claim. `work` has room for an interval per operation. */
 void tr_prove(const tr_proof *proof, const tr_bits *slots, tr_interval *work, uint8_t *holds);
+
+/* So many intervals have room for `work`, and for `holds` after it. */
+static inline size_t tr_proof_room(const tr_proof *proof) {
+    return (size_t)proof->op_count + (size_t)proof->claim_count / sizeof(tr_interval) + 1;
+}

@@ -1,5 +1,6 @@
 #include "runtime/scratch.h"
 
+#include "runtime/local.h"
 #include "runtime/os.h"
 
 #include <stdlib.h>
@@ -31,7 +32,8 @@ static uint64_t lay_out_array(const tr_scratch_array *array, tr_bits *slots) {
 
 tr_status tr_lay_out_scratch(const tr_scratch_plan *plan, tr_bits *slots, int threads,
                              size_t *bytes, tr_error *error) {
-    tr_interval most[plan->proof.op_count + 1];
+    TR_LOCAL(tr_interval, most, plan->proof.op_count);
+    if (!most) return tr_lacks_memory(error);
     tr_prove(&plan->proof, slots, most, NULL);
     *bytes = 0;
     for (int i = 0; i < plan->count; i++) {
@@ -77,10 +79,11 @@ static scratch_block *take_scratch(size_t size) {
 
 void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run), tr_run *run) {
     const tr_bits *arguments = run->slots;
-    tr_bits slots[plan->slot_count];
-    memcpy(slots, arguments, (size_t)plan->first_slot * sizeof *slots);
+    TR_LOCAL(tr_bits, slots, plan->slot_count);
+    if (slots) memcpy(slots, arguments, (size_t)plan->first_slot * sizeof *slots);
     size_t size;
-    if (tr_lay_out_scratch(plan, slots, run->threads, &size, run->error)) {
+    if (slots ? tr_lay_out_scratch(plan, slots, run->threads, &size, run->error)
+              : tr_lacks_memory(run->error)) {
         run->stopped = true;
         return;
     }

@@ -1,6 +1,8 @@
 /* One list holds the launches that run or wait. Each lies on its own thread's stack. */
 #include "runtime/turns.h"
 
+#include "runtime/local.h"
+
 #include <time.h>
 
 enum { NANOSECONDS_PER_SECOND = 1000 * 1000 * 1000, LONGEST_SLEEP_NANOSECONDS = 50 * 1000 * 1000 };
@@ -12,15 +14,21 @@ static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 
 /* ---- Whether two launches meet ---- */
 
-/* The most of the two that write any one array which both use. */
+/* The most of the two that write any one array which both use; with no memory to tell, both. */
 static int writers_of_shared_memory(const tr_turn *one, const tr_turn *other) {
-    int most = 0;
-    for (const tr_buffer_use *x = one->uses; x < one->uses + one->count; x++) {
-        for (const tr_buffer_use *y = other->uses; y < other->uses + other->count; y++) {
-            if (x->slot < 0 || y->slot < 0 || x->written + y->written <= most) continue;
-            if (!(x->read || x->written) || !(y->read || y->written)) continue;
-            if (tr_may_overlap(x, one->slots, y, other->slots)) most = x->written + y->written;
-        }
+    TR_LOCAL(tr_byte_range, ranges, one->count + other->count);
+    if (!ranges) return 2;
+    int own = tr_list_ranges(one->uses, one->count, one->slots, ranges), most = 0;
+    int count = own + tr_list_ranges(other->uses, other->count, other->slots, ranges + own);
+    for (int i = own; i < count; i++) ranges[i].index += one->count;
+    tr_sort_ranges(ranges, count);
+    TR_EACH_MEETING (a, b, ranges, count) {
+        int mine = TR_MIN(a->index, b->index), theirs = TR_MAX(a->index, b->index) - one->count;
+        if (mine >= one->count || theirs < 0) continue;
+        const tr_buffer_use *x = &one->uses[mine], *y = &other->uses[theirs];
+        if (x->written + y->written > most && (x->read || x->written) && (y->read || y->written) &&
+            tr_may_overlap(x, one->slots, y, other->slots))
+            most = x->written + y->written;
     }
     return most;
 }

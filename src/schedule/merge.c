@@ -30,8 +30,8 @@ static void unite_ranges(tr_ir *ir, tr_node *dropped, tr_node *kept, tr_node **c
     tr_builder b = tr_before(ir, kept), inside = tr_at_start(ir, &kept->body);
     if (!kept->loop.spans) kept->loop.spans = dropped->loop.spans;
     if (kept->loop.spans && dropped->loop.spans) {
-        kept->loop.spans = tr_copy(ir->cx, kept->loop.spans, TR_MAX_ARRAYS * sizeof(uint16_t));
-        for (int i = 0; i < TR_MAX_ARRAYS; i++) kept->loop.spans[i] |= dropped->loop.spans[i];
+        kept->loop.spans = tr_copy(ir->cx, kept->loop.spans, TR_SPANNED_ARRAYS * sizeof(uint16_t));
+        for (int i = 0; i < TR_SPANNED_ARRAYS; i++) kept->loop.spans[i] |= dropped->loop.spans[i];
     }
     for (int side = 0; side < 2; side++) {
         if (tr_have_same_bound(dropped, kept, side)) continue;

@@ -414,11 +414,12 @@ def test_print_from_every_stage_and_more_than_fits(capsys):
     assert sorted(lines) == sorted(f"{i} {i / 2} {i * 2}" for i in range(700))
 
 
-def test_too_many_parameters_are_refused_even_with_nothing_to_do():
+def test_arguments_beyond_the_4_kb_of_a_launch():
     names = [f"a{k}" for k in range(40)]
-    idle = kernel_of(f"def k({', '.join(f'{name}: Any' for name in names)}): pass")
-    with pytest.raises(ti.CompileError, match="4 KB"):
-        idle(*(np.zeros([1] * 7) for _ in names))
+    last = kernel_of(f"def k({', '.join(f'{name}: Any' for name in names)}): a39[(0,) * 7] += 1")
+    arrays = [np.zeros([1] * 7) for _ in names]
+    last(*arrays)
+    assert [array.item() for array in arrays] == [0] * 39 + [1]
 
 
 def test_nothing_is_left_on_the_device(emulated):

@@ -341,6 +341,16 @@ def test_vmap(matvec, rng):
     equal(gradient, np.tile(matrices.sum((0, 1))[:, None], 5))
 
 
+def test_vmap_over_some_of_many_operands():
+    names = [f"s{k}" for k in range(70)]
+    scalars = ", ".join(f"{name}: ti.f32" for name in names)
+    text = f"def mix({scalars}, out: ti.types.ndarray()): out[0] = s1 + 10 * s68 + 100 * s69"
+    mix = XLACustomOp(ti.kernel_from_source(text))
+    mixed = jax.vmap(lambda last: mix(*np.arange(69, dtype=np.float32), last, outs=[X[:1]])[0])
+    equal(mixed(X)[:, 0], 681 + 100 * X)
+    equal(mixed(X[:1]), [[781]])
+
+
 def test_vmap_is_one_call_with_scalars_and_aliases():
     rows, update = np.stack([X, 10 * X]), XLACustomOp(add_reversed, input_output_aliases={0: 0})
     scaled = jax.vmap(lambda gain: XLACustomOp(scale)(X, gain, outs=[X])[0])

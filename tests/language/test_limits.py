@@ -16,7 +16,7 @@ import json, resource, threading, time
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
 def run(text):
-    env = {"fields": [ti.field(int, 1) for _ in range(300)]}
+    env = {"fields": [ti.field(int, 1) for _ in range(16385 * ("fields" in text))]}
     start = time.thread_time()
     try:
         outcome = ti.kernel_from_source(text, env)(3)
@@ -106,6 +106,8 @@ def f(x, depth: ti.template()):
     return x if ti.static(depth == 0) else f(x + 1, depth - 1) * f(x, depth - 1)
 """
 
+BIG = "ti.types.matrix(64, 64, int)"
+
 WITHIN = {
     "source bytes": (source_bytes((4 << 20) - 100), 3),
     "brackets": (brackets(98), 3),
@@ -122,7 +124,7 @@ WITHIN = {
     "unrolling": (unrolled(65536), 3),
     "operations": (unrolled(60000, "s += 1"), 60003),
     "steps": (steps(700), sum(i ^ j for i in range(500) for j in range(700)) % 7),
-    "arrays": (arrays(256), 3),
+    "arrays": (arrays(1000), 3),
     "tuples": (nested_tuples(900), 1),
     "power": (kernel("return 3**200_000 % 7"), 3**200_000 % 7),
     "backward chain": (backward_chain(50), 3),
@@ -147,14 +149,15 @@ BEYOND = {
     "operations": (unrolled(65536, "s = s * s + i"), "limit of 200000 operations"),
     "doubling calls": (kernel("return f(n, 60)", before=DOUBLING), "limit of 200000 operations"),
     "steps": (steps(60_000), "limit of 2000000 steps"),
-    "arrays": (arrays(257), "limit of 256 arrays"),
+    "arrays": (arrays(16385), "limit of 16384 arrays"),
     "tuples": (nested_tuples(1100), "limit of 1000"),
     "power": (kernel("return ((9**99) ** 99) ** 9999 % 7"), "limit of 65536 bytes"),
     "shift": (kernel("return (1 << 10**10) % 7"), "limit of 65536 bytes"),
     "repeated text": (kernel("return len(10**10 * 'a')"), "limit of 65536 bytes"),
     "doubling text": (kernel("s = 'ab'", *["s = s + s"] * 60, "return 0"), "limit of"),
-    "parameters": (f"def k({', '.join(f'a{i}: int' for i in range(65))}): pass", "limit of 64"),
-    "results": ("def k(n: int) -> (int,) * 33: return (n,) * 33", "limit of 32"),
+    "parameters": ("def k(a: BIG, b: BIG, n: int): pass".replace("BIG", BIG), "limit of 8192"),
+    "results": ("def k(n: int) -> (int,) * 4097: return (n,) * 4097", "limit of 4096"),
+    "printed numbers": (kernel("print([n] * 8193)", "return n"), "at most 8192"),
 }
 
 

@@ -68,8 +68,7 @@ def _abstract(*ins: Any, batch: Batch) -> Any:
 def _lower(platform: str, ctx: Any, *operands: Any, batch: Batch) -> Any:
     outs = [reshaped(aval, aval.shape[1:]) for aval in ctx.avals_out]
     plan = batch.kernels.plan_for_use(platform, batch.items_of(ctx.avals_in), outs, batch.params)
-    bits = sum(1 << i for i, axis in enumerate(batch.axes) if axis == 0)
-    return batch.kernels.call_handler(platform, plan, ctx, operands, mapped=bits)
+    return batch.kernels.call_handler(platform, plan, ctx, operands, mapped=True)
 
 
 def _is_real(value: Any) -> bool:

@@ -71,15 +71,20 @@ class Kernels:
         return plans[platform]
 
     def call_handler(
-        self, platform: str, plan: _core.Plan, ctx: Any, operands: Sequence[Any], mapped: int = 0
+        self,
+        platform: str,
+        plan: _core.Plan,
+        ctx: Any,
+        operands: Sequence[Any],
+        mapped: bool = False,
     ) -> Any:
-        """`mapped` has a bit for each operand that holds a batch."""
+        """If `mapped`, the results and some operands have a first axis of items."""
         key = plan.publish(self.callees[platform].key_for(plan, self.aliases))
         ctx.module_context.add_keepalive(keeper.keep(key, plan))
         rule = jax.ffi.ffi_lowering(
             TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.prints or plan.draws
         )
-        more = {"mapped": np.uint64(mapped).view(np.int64)} if mapped else {}
+        more = {"mapped": np.int64(1)} if mapped else {}
         return rule(ctx, *operands, key=np.int64(key), **more)
 
     def lower(self, platform: str, ctx: Any, /, *operands: Any, **params: Any) -> Any:

@@ -38,7 +38,7 @@ class Callee:
         self.names: tuple[str, ...] = code.co_varnames[: code.co_argcount]
         self.given = dict(zip(self.names, args, strict=False)) | keywords
         # JAX never frees a primitive, so only the plans may hold what has been compiled.
-        self._targeted: weakref.WeakValueDictionary[int, Kernel] = weakref.WeakValueDictionary()
+        self._targeted: weakref.WeakValueDictionary[bytes, Kernel] = weakref.WeakValueDictionary()
 
     def plan(self, operands: Sequence[Operand], params: Mapping[str, Any]) -> Plan:
         kinds = {name: self.kernel._source.annotation(name) for name in self.names}
@@ -50,7 +50,7 @@ class Callee:
         self._check_count([name for name in self.names if name not in values], operands)
         on_gpu = self.arch == CUDA
         remaining, stand_ins = iter(operands), StandIns(on_gpu)
-        links, index, boxed = [], 0, 0
+        links, index, scalars = [], 0, set()
         for name, kind in kinds.items():
             label = f"{self.name}(): argument '{name}'"
             if name in values:
@@ -63,9 +63,10 @@ class Callee:
             else:
                 _check_scalar(kind, operand, label)
                 values[name] = stand_ins.new(dtype, ()) if on_gpu else 0
-                boxed |= on_gpu << index
+                scalars.add(index)
             links.append((index, operand.input, operand.output, dtype.code))
             index += 1
+        boxed = bytes(on_gpu and place in scalars for place in range(index))
         kernel = self._targeted.setdefault(boxed, self.kernel._retarget(self.arch, boxed))
         return Plan(kernel, tuple(values[name] for name in self.names), tuple(links))
 
