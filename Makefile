@@ -79,6 +79,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python -m bench.latency.run
 	$(BIN)/python -m bench.latency.compile_growth
+	$(BIN)/python -m bench.whole.run --json build/whole.json
 	$(BIN)/python -m bench.single.run --groups '*' --json build/speed.json
 	$(BIN)/python -m bench.single.publish build/speed.json
 	$(BIN)/python -m bench.single.routes

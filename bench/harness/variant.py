@@ -22,6 +22,8 @@ class Variant:
     calls: list[tuple[Any, ...]]
     # Restores the outputs, makes the call for one frame and returns the results.
     evaluate: Callable[[int], Sequence[Any]]
+    # If given, it gets the arguments in place of `function`, and its time does not count.
+    prepare: Function | None = None
 
 
 class Registry:

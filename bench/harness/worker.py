@@ -40,6 +40,11 @@ def sample(
     return samples
 
 
+def time_afresh(function: Function, prepare: Function, calls: Iterator[tuple[Any, ...]]) -> float:
+    prepare(*next(calls))
+    return time_calls(function, itertools.repeat(()), 1)
+
+
 class Worker:
     """Each public method is a request that the driver can make."""
 
@@ -74,6 +79,8 @@ class Worker:
         function, calls = self.variants[name].function, self.calls[name]
         gc.disable()
         try:
+            if prepare := self.variants[name].prepare:
+                return statistics.median(time_afresh(function, prepare, calls) for _ in range(3))
             estimate = min(sample(function, calls, 1, WARM_UP_SECONDS))
             if estimate > TURN_SECONDS:
                 return estimate  # Warming up makes no difference to so long a call.

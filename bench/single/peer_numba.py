@@ -5,7 +5,6 @@ Indices loaded from memory are cast to unsigned, which spares the test for a neg
 """
 
 import math
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -13,23 +12,14 @@ import numba
 import numpy as np
 from numba import prange
 
+from bench.harness.jit import THREADS, build, share
 from bench.harness.problem import Array, Problem, parameters
 from bench.harness.variant import Function, Variant, convert_frames, host_variant
 from bench.single import fresh
 from bench.single.fresh import as_numba
 
 f32, u32 = np.float32, np.uint32
-THREADS = numba.get_num_threads()
 BUILDS: dict[str, dict[str, Function]] = {}
-
-
-def build(function: Function, parallel: bool, fastmath: bool) -> Function:
-    # Numba's disk cache ignores these options, so each build needs a name of its own.
-    twin = types.FunctionType(function.__code__, function.__globals__)
-    twin.__qualname__ = f"{function.__name__}_{parallel}_{fastmath}_{THREADS}"
-    # Python's error model tests every divisor, which keeps such loops from being vectorised.
-    jit = numba.njit(parallel=parallel, fastmath=fastmath, error_model="numpy", cache=True)
-    return jit(twin)
 
 
 def solves(task: str, modes: str = "serial parallel") -> Callable[[Function], Function]:
@@ -57,11 +47,6 @@ def variants(task: str, problem: Problem) -> dict[str, Variant]:
         name: host_variant(function, parameters(function), frames, problem)
         for name, function in BUILDS.get(task, {}).items()
     }
-
-
-@numba.njit(inline="always")
-def share(n: int, thread: int) -> tuple[int, int]:
-    return n * thread // THREADS, n * (thread + 1) // THREADS
 
 
 @numba.njit(inline="always")
