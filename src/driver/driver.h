@@ -168,10 +168,6 @@ typedef struct {
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_goal goal);
 
-#define tr_specialise_for_gpu(cx, instance, layouts, holds, sizes)                                 \
-    tr_specialise(cx, instance, layouts, holds, (tr_goal){TR_TO_CUDA, sizes})
-#define tr_specialise_as_callback(...) tr_specialise(__VA_ARGS__, (tr_goal){TR_TO_CALLBACK})
-
 /* One that runs this pass. It fails, and lists the passes, if there is none. */
 tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred);
 

@@ -47,7 +47,7 @@ static tr_blob key_of(tr_ctx *cx, const tr_bound_launch *k) {
 
 static const tr_ir *callback_ir(tr_ctx *cx, const tr_bound_launch *k) {
     tr_launch_facts facts = tr_find_facts(cx, k->instance, k->args, TR_CUDA);
-    return tr_specialise_as_callback(cx, k->instance, facts.layouts, facts.holds);
+    return tr_specialise(cx, k->instance, facts.layouts, facts.holds, (tr_goal){TR_TO_CALLBACK});
 }
 
 static tr_blob code_of(const tr_ir *ir, tr_end end, int capability) {

@@ -74,12 +74,12 @@ void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *
                       const uint8_t *holds, tr_gpu_code *code) {
     const tr_device_limits *device = tr_open_device(cx->error);
     if (!device) tr_bail(cx);
-    code->ir = tr_specialise_for_gpu(cx, instance, layouts, holds, NULL);
+    code->ir = tr_specialise(cx, instance, layouts, holds, (tr_goal){TR_TO_CUDA});
     load(code, instance, device);
     const int *sizes = better_block_sizes(code, device);
     if (!sizes) return;
     tr_unload_program(&code->program);
-    code->ir = tr_specialise_for_gpu(cx, instance, layouts, holds, sizes);
+    code->ir = tr_specialise(cx, instance, layouts, holds, (tr_goal){TR_TO_CUDA, sizes});
     load(code, instance, device);
 }
 

@@ -75,8 +75,7 @@ void tr_merge_loops(const tr_rewriter *r, tr_node *first, tr_node *second) {
     tr_ir *ir = r->ir;
     if (tr_within(first, second) || tr_within(second, first))
         tr_refuse_step(r, "these loops are one inside the other; `fuse` is the step for that");
-    tr_node *producer = first;
-    while (!tr_statement_in(producer->block, second)) producer = tr_parent(producer);
+    tr_node *producer = tr_statement_beside(first, second);
     tr_node *consumer = tr_statement_in(producer->block, second);
     if (!tr_comes_before(producer, consumer))
         tr_refuse_step(r, "'%s' does not come before '%s'", tr_loop_label(ir, first),
