@@ -21,14 +21,18 @@ bool tr_grow_call(tr_call *c, int count) {
     return true;
 }
 
-static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
-                            PyObject *keywords) {
+static PyObject *ask_about_arguments(const char *helper, const tr_call *c, PyObject *const *args,
+                                     Py_ssize_t count, PyObject *keywords) {
     PyObject *all = PyTuple_New(count + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
-    if (!all) return false;
+    if (!all) return NULL;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(all); i++)
         PyTuple_SET_ITEM(all, i, Py_NewRef(args[i]));
-    c->scalars =
-        tr_call_helper("split_arguments", "(ONO)", c->function, all, keywords ? keywords : Py_None);
+    return tr_call_helper(helper, "(ONO)", c->function, all, keywords ? keywords : Py_None);
+}
+
+static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
+                            PyObject *keywords) {
+    c->scalars = ask_about_arguments("split_arguments", c, args, count, keywords);
     return c->scalars && tr_order_arguments(c->declaration, PySequence_Fast_ITEMS(c->scalars),
                                             PyTuple_GET_SIZE(c->scalars), NULL, c->ordered);
 }
@@ -39,9 +43,53 @@ static bool use_own_instances(tr_call *c, tr_kernel_object *self) {
     return own != NULL;
 }
 
+static void end_call(const tr_call *c) {
+    if (c->room > TR_FEW_ARGS) PyMem_Free(c->args);
+    Py_XDECREF(c->kept);
+    Py_XDECREF(c->scalars);
+    Py_XDECREF(c->adapted);
+    Py_XDECREF(c->instance);
+    Py_XDECREF(c->instances);
+    Py_XDECREF(c->declared);
+}
+
+static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
+                       PyObject *keywords);
+
+/* An argument has been refused. It may be a 0-D array for a scalar, or an array with members. */
+static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *const *args,
+                               Py_ssize_t count, PyObject *keywords) {
+    if (!PyErr_ExceptionMatches(PyExc_TypeError) && !PyErr_ExceptionMatches(PyExc_BufferError))
+        return false;
+    PyObject *type, *refusal, *traceback;
+    PyErr_Fetch(&type, &refusal, &traceback);
+    PyObject *adapted = ask_about_arguments("adapt", c, args, count, keywords);
+    if (adapted == Py_None) {
+        Py_DECREF(adapted);
+        PyErr_Restore(type, refusal, traceback);
+        return false;
+    }
+    Py_XDECREF(type);
+    Py_XDECREF(refusal);
+    Py_XDECREF(traceback);
+    tr_kernel_object *form = adapted ? tr_kernel_for_elements(self, PyTuple_GET_ITEM(adapted, 0)) : NULL;
+    if (!form) {
+        Py_XDECREF(adapted);
+        return false;
+    }
+    end_call(c);
+    PyObject *values = PyTuple_GET_ITEM(adapted, 1);
+    bool begun = begin_call(c, form, PySequence_Fast_ITEMS(values), PyTuple_GET_SIZE(values), NULL);
+    if (c->adapted)
+        Py_DECREF(adapted); /* It was adapted again, and that holds all that the call uses. */
+    else
+        c->adapted = adapted;
+    return begun;
+}
+
 static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords) {
-    c->declared = c->instances = c->kept = c->scalars = NULL;
+    c->declared = c->instances = c->kept = c->scalars = c->adapted = NULL;
     c->function = self->function;
     c->instance = NULL;
     c->args = c->few_args;
@@ -61,7 +109,8 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
         return false;
     }
     for (int i = 0; i < kernel->param_count; i++)
-        if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept)) return false;
+        if (!tr_read_argument(kernel, i, c->objects[i], &c->args[i], &c->kept))
+            return begin_adapted_call(c, self, args, count, keywords);
     if (kernel->is_method && !use_own_instances(c, self)) return false;
     c->instance = (tr_instance_object *)tr_find_instance(c);
     if (!c->instance) return false;
@@ -74,15 +123,6 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
                                 kernel->name);
     }
     return true;
-}
-
-static void end_call(const tr_call *c) {
-    if (c->room > TR_FEW_ARGS) PyMem_Free(c->args);
-    Py_XDECREF(c->kept);
-    Py_XDECREF(c->scalars);
-    Py_XDECREF(c->instance);
-    Py_XDECREF(c->instances);
-    Py_XDECREF(c->declared);
 }
 
 /* ---- Launching ---- */

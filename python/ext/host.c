@@ -114,6 +114,7 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
     case VALUE_BUILTIN: return PyArg_Parse(details, "s", &out->text);
     case VALUE_TUPLE:
     case VALUE_VIEW:
+    case VALUE_STRUCT_ARRAY_TYPE:
     case VALUE_NDRANGE:
     case VALUE_GROUPED:
     case VALUE_CHANGING:

@@ -56,6 +56,22 @@ static tr_kernel_object *fresh_copy(PyObject *object) {
     return made;
 }
 
+tr_kernel_object *tr_kernel_for_elements(tr_kernel_object *self, PyObject *elements) {
+    if (!PyTuple_GET_SIZE(elements)) return self;
+    if (!self->forms) self->forms = PyDict_New();
+    PyObject *known = self->forms ? PyDict_GetItemWithError(self->forms, elements) : NULL;
+    if (known || PyErr_Occurred()) return (tr_kernel_object *)known;
+    PyObject *function = tr_call_helper("with_elements", "(OO)", self->function, elements);
+    tr_kernel_object *made = function ? fresh_copy((PyObject *)self) : NULL;
+    if (made) {
+        Py_SETREF(made->function, Py_NewRef(function));
+        known = PyDict_SetDefault(self->forms, elements, (PyObject *)made);
+    }
+    Py_XDECREF(function);
+    Py_XDECREF(made);
+    return (tr_kernel_object *)known;
+}
+
 /* _retarget(arch, boxed) gives the same kernel, with nothing compiled; see tr_retargeting. */
 static PyObject *retarget_kernel(PyObject *self, PyObject *args) {
     int arch;
@@ -88,6 +104,7 @@ static int traverse_kernel(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(self->function);
     Py_VISIT(self->instances);
     Py_VISIT(self->by_object);
+    Py_VISIT(self->forms);
     Py_VISIT(self->attributes);
     return 0;
 }
@@ -98,6 +115,7 @@ static void free_kernel(PyObject *object) {
     if (self->weak_references) PyObject_ClearWeakRefs(object);
     Py_XDECREF(self->instances);
     Py_XDECREF(self->by_object);
+    Py_XDECREF(self->forms);
     Py_XDECREF(self->declared);
     Py_XDECREF(self->function);
     Py_XDECREF(self->pinned);

@@ -25,6 +25,7 @@ typedef struct {
     PyObject *declared;  /* A capsule that owns the declaration's arena. */
     PyObject *instances; /* Those last used come first. */
     PyObject *by_object; /* For a method, such a list for the address of each object. */
+    PyObject *forms;     /* By the types of struct arrays, the kernels that state them; or NULL. */
     const tr_declaration *declaration;
     unsigned long generation;
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
@@ -41,6 +42,7 @@ enum { TR_FEW_ARGS = 128 };
 typedef struct {
     PyObject *declared, *instances, *kept, *function;
     PyObject *scalars; /* The arguments, if some had to be split up. */
+    PyObject *adapted; /* Holds them, if they had to be adapted. */
     tr_instance_object *instance;
     const tr_declaration *declaration;
     PyObject *const *objects;
@@ -53,6 +55,9 @@ typedef struct {
 
 /* ---- declare.c. Reads the kernel's text under the present options, and drops its instances. ---- */
 bool tr_declare_again(tr_kernel_object *self);
+
+/* ---- kernel.c. The same kernel for these elements of arrays, borrowed; see treadle._adapting. ---- */
+tr_kernel_object *tr_kernel_for_elements(tr_kernel_object *self, PyObject *elements);
 
 /* ---- instances.c ---- */
 

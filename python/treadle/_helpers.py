@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import (
+    _adapting,
     _autotune,
     _dlpack,
     _function,
@@ -30,6 +31,7 @@ current_stream = _dlpack.current_stream
 bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
 reduce_kernel = _pickled_kernels.reduce_kernel
+adapt, with_elements = _adapting.adapt, _adapting.with_elements
 range_of = _values.range_of
 type_with_code, builtin_named = _values.type_with_code, _values.builtin_named
 matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of

@@ -5,7 +5,8 @@ from typing import Any
 
 from . import _core, types
 from ._pickling import Reduced, other_attributes, reduced, restores
-from ._storage import Array, Shape, Storage, zeros
+from ._records import StructNdarray
+from ._storage import Array, Shape, Storage, as_shape, zeros
 
 
 @restores("ndarray")
@@ -29,8 +30,12 @@ class Ndarray(Array, _core.View):
         return f"<ti.ndarray of {self._describe_element()}, shape {self.shape}>"
 
 
-def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Ndarray:
+def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Any:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
+    if isinstance(dtype, types.StructType):
+        structs = StructNdarray(dtype)
+        structs._place(as_shape(shape), (), None, False)
+        return structs
     scalar, element_shape = types.split(dtype)
     made = Ndarray(zeros(scalar, shape, element_shape), element_shape)
     if needs_grad:

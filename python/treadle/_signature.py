@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _struct, types
+from . import _records, _struct, types
 from ._function import Function
 from ._matrix import wrap
 
@@ -23,10 +23,16 @@ def scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
             raise TypeError(f"{name} must be a struct, but got {value!r}")
         members = _struct.members_of(kind, value).items()
         return [x for key, part in members for x in scalars_of(kind.members[key], part, name)]
+    if isinstance(kind, types.NdarrayType):
+        return _records.scalar_arrays(kind.dtype, value, name)
+    if types.is_complex(kind):
+        if isinstance(value, str) or np.ndim(value):
+            raise TypeError(f"{name} must be a complex number, but got {value!r}")
+        return [complex(value).real, complex(value).imag]
     return [value]
 
 
-def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Any, ...]:
+def arguments_by_name(source: Function, args: tuple[Any, ...], keywords: Any) -> dict[str, Any]:
     """`args` ends with the values of the keywords, as in a vectorcall."""
     code = source.function.__code__
     names = code.co_varnames[: code.co_argcount]
@@ -34,10 +40,14 @@ def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> t
     if len(given) != len(args) or (given != names and sorted(given) != sorted(names)):
         raise TypeError(f"{code.co_name}() takes one argument for each of {', '.join(names)}")
     values = dict(zip(given, args, strict=True))
+    return {name: values[name] for name in names}
+
+
+def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Any, ...]:
     scalars = []
-    for name in names:
-        label = f"{code.co_name}(): argument '{name}'"
-        scalars += scalars_of(source.annotations.get(name), values[name], label)
+    for name, value in arguments_by_name(source, args, keywords).items():
+        label = f"{source.function.__code__.co_name}(): argument '{name}'"
+        scalars += scalars_of(source.annotations.get(name), value, label)
     return tuple(scalars)
 
 
@@ -50,7 +60,7 @@ def _joined(kind: Any, scalars: Iterator[Any]) -> Any:
     if isinstance(kind, types.StructType):
         members = {name: _joined(each, scalars) for name, each in kind.members.items()}
         return _struct.typed(kind, members)
-    return next(scalars)
+    return complex(next(scalars), next(scalars)) if types.is_complex(kind) else next(scalars)
 
 
 def join_results(source: Function, scalars: tuple[Any, ...]) -> Any:

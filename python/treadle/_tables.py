@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, types
+from . import _core, _records, types
 from ._field import element_viewed
 from ._matrix import Matrix
 
@@ -16,20 +16,32 @@ LONGEST_CHOICE = 16
 class Table:
     """Looks like a field to the compiler."""
 
-    _offset = element_shape = ()
+    _offset = ()
 
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.dtype, self.shape = types.resolve(array.dtype), array.shape
+    def __init__(self, array: NDArray[Any], element_shape: tuple[int, ...]) -> None:
+        self.dtype, self.element_shape = types.resolve(array.dtype), element_shape
+        self.shape = array.shape[: array.ndim - len(element_shape)]
         self._storage = _View(array.ctypes.data, self.dtype.code, array.shape, array.strides, False)
         self._storage.array = array
+
+
+class StructTable:
+    """Looks like a field of structs."""
+
+    def __init__(self, array: NDArray[Any], kind: Any) -> None:
+        arrays, members = _records.member_arrays(kind, array, "a table"), _records.members_of(kind)
+        shapes = {name: each.shape if isinstance(each, types.MatrixType) else () for name, each in members.items()}
+        self._type = kind
+        self._fields = {name: table_of(arrays[name], shapes[name]) for name in members}
 
 
 class _View(_core.View):
     array: NDArray[Any]  # It owns the memory.
 
 
-def table_of(array: NDArray[Any]) -> Any:
-    return Table(array)
+def table_of(array: NDArray[Any], element_shape: tuple[int, ...] = ()) -> Any:
+    kind = _records.element_type(array)
+    return Table(array, element_shape) if kind is None else StructTable(array, kind)
 
 
 def holds_only_numbers(value: Any) -> bool:
@@ -41,7 +53,8 @@ def holds_only_numbers(value: Any) -> bool:
 
 
 def can_be_read_in_place(value: Any) -> bool:
-    return type(value) in (np.ndarray, np.memmap, np.recarray) and value.dtype.isnative
+    is_array = type(value) in (np.ndarray, np.memmap, np.recarray)
+    return is_array and value.dtype.isnative
 
 
 def layout_of(array: NDArray[Any]) -> tuple[Any, ...]:

@@ -19,14 +19,14 @@ from ._matrix import Matrix, Vector, wrap
 from ._ndarray import Ndarray
 from ._snode import SNode
 from ._struct import Struct
-from ._tables import Table
+from ._tables import StructTable, Table
 
 # The values of tr_value_kind.
 NONE, NUMBER, STRING, TUPLE, TYPE, BUILTIN, FUNC, KERNEL, ARRAY_TYPE, TEMPLATE, FIELD, OBJECT = (
     range(12)
 )
 MATRIX, MATRIX_TYPE, STRUCT, STRUCT_TYPE, STRUCT_FIELD, METHOD, PROPERTY = range(12, 19)
-NDRANGE, GROUPED, CHANGING, VIEW = range(19, 23)
+NDRANGE, GROUPED, CHANGING, VIEW, STRUCT_ARRAY_TYPE = range(19, 24)
 ANY_EXTENT = 0xFFFF  # TR_ANY_EXTENT
 
 PYTHON_BUILTINS = {
@@ -67,7 +67,6 @@ class Items(NamedTuple):
 
 
 _PARTS = ("real", "imag")
-_PART_TYPES = {id(complex): float, id(np.complex64): types.f32, id(np.complex128): types.f64}
 
 
 def as_python_sees(name: str) -> str:
@@ -86,8 +85,8 @@ def classify(value: Any) -> tuple[int, Any]:
         return NUMBER, float(value)
     if isinstance(value, complex | np.complexfloating):
         return STRUCT, (_PARTS, (float(value.real), float(value.imag)), None, True)
-    if id(value) in _PART_TYPES:
-        return STRUCT_TYPE, (_PARTS, (_PART_TYPES[id(value)],) * 2, None, True)
+    if types.is_complex(value):
+        return STRUCT_TYPE, (_PARTS, (types.COMPLEX_PARTS[value],) * 2, None, True)
     if isinstance(value, str):
         return STRING, value
     if id(value) in PYTHON_BUILTINS:
@@ -104,6 +103,9 @@ def _classify_ours(value: Any) -> tuple[int, Any]:
         return BUILTIN, value.name
     if isinstance(value, ModuleType) and value.__name__ in OUR_MODULES:
         return BUILTIN, OUR_MODULES[value.__name__]
+    if isinstance(value, types.NdarrayType) and types.has_members(value.dtype):
+        ndim = -1 if value.ndim is None else value.ndim
+        return STRUCT_ARRAY_TYPE, (value.dtype, ndim, types.BOUNDARIES.index(value.boundary))
     if isinstance(value, types.NdarrayType):
         rank = -1 if value.ndim is None else value.ndim + len(value.element_shape)
         element = _rows_and_columns(tuple(n or ANY_EXTENT for n in value.element_shape))
@@ -140,11 +142,11 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
         return MATRIX_TYPE, (_code(value.dtype), _rows_and_columns(value.shape))
     if isinstance(value, Struct):
         return STRUCT, (tuple(value._members), tuple(value._members.values()), value._type)
-    if isinstance(value, StructField):
+    if isinstance(value, StructField | StructTable):
         return STRUCT_FIELD, (tuple(value._fields), tuple(value._fields.values()), value._type)
     if isinstance(value, types.StructType):
         members = (
-            each if isinstance(each, types.StructType | types.MatrixType) else types.resolve(each)
+            each if types.has_members(each) or isinstance(each, types.MatrixType) else types.resolve(each)
             for each in value.members.values()
         )
         return STRUCT_TYPE, (tuple(value.members), tuple(members), None)

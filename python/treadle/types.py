@@ -105,6 +105,17 @@ def resolve(dtype: Any) -> DataType:
     raise TypeError(f"expected a type such as ti.f32, but got {dtype!r}")
 
 
+COMPLEX_PARTS: dict[type, Any] = {complex: float, np.complex64: f32, np.complex128: f64}
+
+
+def is_complex(dtype: Any) -> bool:
+    return type(dtype) is type and dtype in COMPLEX_PARTS
+
+
+def has_members(dtype: Any) -> bool:
+    return isinstance(dtype, StructType) or is_complex(dtype)
+
+
 def is_real(dtype: Any) -> bool:
     return resolve(dtype).dtype.kind == "f"
 
@@ -253,6 +264,9 @@ class StructType:
         made: StructField = _Makers.field(self, *args, **options)
         return made
 
+    def ndarray(self, shape: Any) -> Any:
+        return _Makers.ndarray(self, shape)
+
 
 def struct(**members: Any) -> StructType:
     methods = members.pop("__struct_methods", None)  # Taichi's way to give them.
@@ -288,7 +302,7 @@ class NdarrayType:
                 raise TypeError("a vector or matrix dtype states the shape of an element already")
             element_dim, element_shape, dtype = dtype.ndim, dtype.shape or None, dtype._declared
         self.element_shape = _shape_of_element(element_dim, element_shape)
-        if dtype is not None:
+        if dtype is not None and not has_members(dtype):
             resolve(dtype)
         if ndim is not None and operator.index(ndim) not in range(MAX_RANK + 1):
             raise ValueError(f"ndim must be from 0 to {MAX_RANK}, not {ndim!r}")

@@ -196,7 +196,8 @@ bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_v
         tr_find_in_library(ev, "ti.Matrix._fill_array", out);
         *out = tr_method_value(ev, *out, array);
     } else if (array.kind == VALUE_STRUCT_FIELD) {
-        return false;
+        *out = *array.tuple.type;
+        return strcmp(name, "dtype") == 0;
     } else if (strcmp(name, "dtype") == 0) {
         bool is_field = array.kind == VALUE_FIELD;
         *out = (tr_value){VALUE_TYPE,

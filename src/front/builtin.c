@@ -263,6 +263,9 @@ static tr_value call_ndarray(tr_evaluator *ev, tr_op op, tr_arguments *args) {
                                                     : TR_AS_OPTIONS_SAY;
     if (!rule && strcmp(name, "unsafe") != 0)
         TR_REFUSE(ev, "'boundary' must be \"unsafe\", \"clamp\" or \"check\"");
+    if (type.kind == VALUE_STRUCT_TYPE)
+        return tr_struct_array_type(
+            ev, type, rank.kind ? tr_needed_count(ev, "ndim", rank, 0, TR_MAX_RANK - 2) : -1, rule);
     bool of_matrices = type.kind == VALUE_MATRIX_TYPE;
     tr_value result = {VALUE_ARRAY_TYPE, type.shape, .array = {.rank = -1, .boundary = rule}};
     if (type.kind) result.array.type = of_matrices ? type.type : tr_needed_type(ev, type);

@@ -224,8 +224,10 @@ tr_value tr_call(tr_evaluator *ev, const tr_ast *ast) {
     bool is_super = name->kind == AST_NAME && strcmp(args.callee, "super") == 0;
     if (is_super && ast->children.count == 1) add_arguments_of_super(ev, &args);
     tr_read_arguments(ev, ast, &callee, &args);
-    if (is_super && args.places.count == 2 && args.places.items[1].kind == VALUE_STRUCT)
-        return tr_tuple_value(VALUE_SUPER, args.places.items, 2);
+    if (is_super && args.values.count == 2 && args.values.items[1].kind == VALUE_STRUCT) {
+        args.values.items[1] = tr_place_of_argument(&args, 1);
+        return tr_tuple_value(VALUE_SUPER, args.values.items, 2);
+    }
     if (is_format_call(name)) return tr_fill_braces(ev, callee.text, &args);
     return tr_call_value(ev, callee, &args);
 }

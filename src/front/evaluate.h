@@ -16,7 +16,7 @@ enum { TR_ITEMS_PER_STEP = 64 }; /* For a walk that does next to nothing with ea
 typedef struct {
     const char *callee;
     tr_value_list values;
-    tr_value_list places;        /* What each was read from, or else the value again. */
+    TR_LIST(const tr_value *) places; /* What each was read from, or NULL. */
     TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
     bool is_bound;               /* The first is a method's object, which is passed by reference. */
 } tr_arguments;
@@ -271,8 +271,9 @@ tr_flow tr_run_while(tr_evaluator *ev, const tr_ast *ast);
 /* ---- parameters.c ---- */
 void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v);
 void tr_add_argument_at(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v,
-                        tr_value place);
+                        const tr_value *place);
 void tr_add_arguments(tr_evaluator *ev, tr_arguments *args, const tr_arguments *more);
+tr_value tr_place_of_argument(const tr_arguments *args, int i); /* Or else its value. */
 bool tr_is_self(const tr_ast *def, const tr_ast *parameter);
 bool tr_is_by_reference(tr_evaluator *ev, const tr_value *callee, int position, const char *name);
 void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *callee,

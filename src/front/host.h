@@ -29,6 +29,7 @@ typedef enum {
     VALUE_GROUPED,      /* tuple: the one argument of ti.grouped */
     VALUE_CHANGING,     /* tuple: the present number or matrix; see hidden_arguments.c */
     VALUE_VIEW,         /* tuple: a field, and the indices of the element that Python has kept */
+    VALUE_STRUCT_ARRAY_TYPE, /* tuple: a struct type, then ndim or -1, and a tr_boundary */
     /* These stay in the front end. */
     VALUE_PLAIN_FUNCTION, /* A `def` with no decorator, in a module's text. */
     VALUE_RUNTIME,        /* node */

@@ -43,6 +43,13 @@ static tr_value add_scalar_param(tr_evaluator *ev, const char *name, tr_type typ
     return (tr_value){VALUE_NONE};
 }
 
+static tr_value add_array_param(tr_evaluator *ev, const char *name, const tr_value *v, void *kernel) {
+    add_param(ev, kernel,
+              (tr_param){name, TR_ARRAY_PARAM, v->array.type, v->array.rank, v->shape,
+                         v->array.boundary});
+    return (tr_value){VALUE_NONE};
+}
+
 static tr_value add_result(tr_evaluator *ev, const char *name, tr_type type, void *state) {
     tr_declaration *kernel = state;
     if (kernel->result_count == TR_MAX_RESULTS)
@@ -67,9 +74,10 @@ static void read_param(tr_evaluator *ev, tr_declaration *kernel, const tr_ast *a
     if (tr_child(ast, 1)) TR_REFUSE(ev, "a kernel's parameter cannot have a default value");
     tr_value v = annotation_of(ev, kernel, ast);
     if (v.kind == VALUE_ARRAY_TYPE) {
-        add_param(ev, kernel,
-                  (tr_param){ast->text, TR_ARRAY_PARAM, v.array.type, v.array.rank, v.shape,
-                             v.array.boundary});
+        add_array_param(ev, ast->text, &v, kernel);
+    } else if (v.kind == VALUE_STRUCT_ARRAY_TYPE) {
+        kernel->takes_compounds = true;
+        tr_each_member_array(ev, ast->text, &v, add_array_param, kernel);
     } else if (v.kind == VALUE_TEMPLATE) {
         add_param(ev, kernel, (tr_param){ast->text, TR_TEMPLATE_PARAM});
     } else if (tr_is_data_type(ev, &v)) {
@@ -156,11 +164,23 @@ static tr_value unbox(tr_evaluator *ev, const tr_param *param, const tr_buffer *
     return tr_node_value(tr_converted(ev, param->boxed, tr_node_value(value)));
 }
 
+static tr_value next_array(tr_evaluator *ev, const char *name, const tr_value *type, void *state) {
+    int *index = state;
+    const tr_param *param = &ev->frame->kernel->params[*index];
+        const tr_arg *arg = &ev->binding->args[(*index)++];
+        tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
+        buffer->boundary = param->boundary;
+        if (param->boxed) return unbox(ev, param, buffer);
+        return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
+    }
+
 /* Takes as many of the declaration's parameters, from `*index` on, as this one was split into. */
 static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) {
     const tr_declaration *kernel = ev->frame->kernel;
     if (kernel->takes_compounds) {
         tr_value type = annotation_of(ev, kernel, ast);
+        if (type.kind == VALUE_STRUCT_ARRAY_TYPE)
+            return tr_each_member_array(ev, ast->text, &type, next_array, index);
         /* As in Taichi, the kernel may change the parts of its own copy. */
         if (type.kind == VALUE_MATRIX_TYPE || type.kind == VALUE_STRUCT_TYPE)
             return tr_store_typed(ev, ast->text, &type,
@@ -168,13 +188,7 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
     }
     const tr_param *param = &kernel->params[*index];
     if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[(*index)++];
-    if (param->kind == TR_ARRAY_PARAM) {
-        const tr_arg *arg = &ev->binding->args[(*index)++];
-        tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
-        buffer->boundary = param->boundary;
-        if (param->boxed) return unbox(ev, param, buffer);
-        return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
-    }
+    if (param->kind == TR_ARRAY_PARAM) return next_array(ev, ast->text, NULL, index);
     return next_scalar(ev, ast->text, param->type, index);
 }
 

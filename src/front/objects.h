@@ -69,6 +69,15 @@ bool tr_lacks_parts(const tr_value *chosen); /* Such as fields, which cannot be 
 void tr_need_chosen(tr_evaluator *ev, const tr_value *v);
 tr_value tr_item_of_table(tr_evaluator *ev, tr_value table, tr_value indices);
 
+/* ---- struct_array.c ---- */
+tr_value tr_struct_array_type(tr_evaluator *ev, tr_value element, int ndim, tr_boundary boundary);
+
+/* Calls `make` with the annotation of each member's array, and returns the whole of what it gives. */
+typedef tr_value tr_array_maker(tr_evaluator *ev, const char *name, const tr_value *annotation,
+                                void *state);
+tr_value tr_each_member_array(tr_evaluator *ev, const char *name, const tr_value *annotation,
+                              tr_array_maker *make, void *state);
+
 /* ---- complex.c ---- */
 bool tr_is_complex(const tr_value *v);
 tr_value tr_complex_type(void);

@@ -2,7 +2,7 @@
 #include "front/builtin.h"
 
 void tr_add_argument_at(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v,
-                        tr_value place) {
+                        const tr_value *place) {
     if (!name && args->names.count && args->names.items[args->names.count - 1])
         TR_REFUSE(ev, "an argument by position cannot follow one by keyword");
     TR_PUSH(ev->cx, args->values, v);
@@ -11,13 +11,17 @@ void tr_add_argument_at(tr_evaluator *ev, tr_arguments *args, const char *name, 
 }
 
 void tr_add_argument(tr_evaluator *ev, tr_arguments *args, const char *name, tr_value v) {
-    tr_add_argument_at(ev, args, name, v, v);
+    tr_add_argument_at(ev, args, name, v, NULL);
 }
 
 void tr_add_arguments(tr_evaluator *ev, tr_arguments *args, const tr_arguments *more) {
     for (int i = 0; i < more->values.count; i++)
         tr_add_argument_at(ev, args, more->names.items[i], more->values.items[i],
                            more->places.items[i]);
+}
+
+tr_value tr_place_of_argument(const tr_arguments *args, int i) {
+    return args->places.items[i] ? *args->places.items[i] : args->values.items[i];
 }
 
 static bool takes(const tr_ast *parameter, int index, int position, const char *name) {
@@ -110,7 +114,8 @@ void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *cal
         const tr_span *whole = tr_point_at(ev, argument);
         tr_value v = by_reference ? place : tr_read(ev, place);
         ev->b.at = whole;
-        tr_add_argument_at(ev, args, name, v, place);
+        bool was_read = place.kind != v.kind || (tr_is_compound(&v) && v.tuple.items != place.tuple.items);
+        tr_add_argument_at(ev, args, name, v, was_read ? tr_copy(ev->cx, &place, sizeof place) : NULL);
     }
 }
 
@@ -136,7 +141,7 @@ static tr_value argument_for(tr_evaluator *ev, const tr_ast *def, const tr_ast *
                              const tr_arguments *args, tr_value *place) {
     for (int i = 0; i < args->values.count; i++) {
         if (parameter_for(def, i, args->names.items[i]) != parameter) continue;
-        *place = args->places.items[i];
+        *place = tr_place_of_argument(args, i);
         return args->values.items[i];
     }
     if (!tr_declared(ev, ev->frame->function, parameter, false, place))

@@ -102,9 +102,10 @@ tr_value tr_choose_item(tr_evaluator *ev, tr_value sequence, tr_value key) {
 tr_value tr_item_of_table(tr_evaluator *ev, tr_value table, tr_value indices) {
     tr_value_list all = {0};
     tr_flatten(ev, indices, &all);
-    int left = table.array.rank - all.count;
-    const int64_t *extents = table.array.shape + table.array.rank;
-    if (left == 1 || left == 2)
-        table.shape = tr_dims_of(ev, extents[-left], left == 2 ? extents[-1] : 0);
+    int left = tr_rank_of(&table) - all.count;
+    if (table.kind == VALUE_FIELD && (left == 1 || left == 2)) {
+        const int64_t *extents = table.array.shape + all.count;
+        table.shape = tr_dims_of(ev, extents[0], left == 2 ? extents[1] : 0);
+    }
     return tr_read(ev, tr_element_of(ev, &table, indices));
 }

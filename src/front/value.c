@@ -111,8 +111,9 @@ const char *tr_describe(tr_evaluator *ev, const tr_value *v) {
     case VALUE_PLAIN_FUNCTION: return "a function";
     case VALUE_KERNEL: return "a kernel";
     case VALUE_ARRAY_TYPE:
+    case VALUE_STRUCT_ARRAY_TYPE:
     case VALUE_TEMPLATE: return "an annotation";
-    case VALUE_STRUCT_FIELD:
+    case VALUE_STRUCT_FIELD: return v->handle ? "a field" : "an array";
     case VALUE_FIELD: return "a field";
     case VALUE_OBJECT: return tr_format(ev->cx, "a Python %s", ev->host->show(ev->host, v, true));
     case VALUE_ARRAY: return tr_format(ev->cx, "the array '%s'", v->element.buffer->name);

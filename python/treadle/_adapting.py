@@ -1,0 +1,56 @@
+"""Gives a second chance to a call whose arguments the kernel cannot take as they are."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack, _records, types
+from ._function import Function
+from ._signature import arguments_by_name
+from ._storage import Array
+
+Elements = tuple[tuple[str, Any], ...]  # Array parameters, each with the type of its elements.
+
+
+def adapt(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Elements, Any] | None:
+    """The types that the annotations have yet to state, and the arguments by position; or None if
+    nothing can be adapted."""
+    given = arguments_by_name(source, args, keywords)
+    values, elements = dict(given), []
+    for name, value in given.items():
+        kind = source.annotation(name)
+        if kind is NotImplemented or isinstance(kind, types.Template):
+            continue
+        if not isinstance(kind, types.NdarrayType):
+            values[name] = _as_scalar(value)
+        elif (element := _records.element_type(value)) is None:
+            continue
+        elif kind.element_shape and types.is_complex(element):
+            values[name] = _records.as_pairs(value)
+        elif kind.dtype is None and not kind.element_shape:
+            elements.append((name, element))
+    is_changed = any(values[name] is not given[name] for name in given)
+    return (tuple(elements), tuple(values.values())) if elements or is_changed else None
+
+
+def _as_scalar(value: Any) -> Any:
+    if getattr(value, "shape", None) != () or np.ma.is_masked(value):
+        return value
+    if isinstance(value, Array):
+        return value if value.element_shape else value[None]
+    if not hasattr(value, "__dlpack__") or type(value).__name__.endswith("Tracer"):
+        return value
+    if not isinstance(value, np.ndarray):
+        _dlpack.borrow(value, takes_complex=True)  # It refuses a tensor that expects a gradient.
+    return value.item()
+
+
+def with_elements(source: Function, elements: Elements) -> Function:
+    """The same kernel, with annotations that state these types."""
+    made = copy.copy(source)
+    made.annotations, made.history = dict(source.annotations), None
+    for name, element in elements:
+        made.annotations[name] = annotation = copy.copy(source.annotation(name))
+        annotation.dtype = element
+    return made

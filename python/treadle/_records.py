@@ -1,0 +1,96 @@
+"""Arrays of structs and of complex numbers. A kernel takes one as an array for each member, which is
+a view of the same memory."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import types
+from ._field import StructField
+
+
+class StructNdarray(StructField):
+    """What `ti.ndarray` makes for a struct type."""
+
+    def __repr__(self) -> str:
+        return f"<ti.ndarray of structs with {', '.join(self._fields)}, shape {self.shape}>"
+
+
+def element_type(array: Any) -> Any:
+    """The type of the elements, if they are structs or complex numbers; else None."""
+    if isinstance(array, StructField):
+        return array._type
+    dtype = getattr(array, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.names:
+        return _struct_type(dtype)
+    if not getattr(array, "ndim", None) and not hasattr(array, "__dlpack__"):
+        return None
+    name = getattr(dtype, "type", dtype)  # PyTorch's types are known only by their names.
+    return _COMPLEX_BY_NAME.get(getattr(name, "__name__", None) or str(name))
+
+
+_COMPLEX_BY_NAME = {
+    prefix + kind.__name__: kind for kind in (np.complex64, np.complex128) for prefix in ("", "torch.")
+}
+
+
+@functools.lru_cache
+def _struct_type(dtype: np.dtype[Any]) -> types.StructType:
+    """Members that a kernel cannot have, such as text, are left out."""
+    made = types.StructType({})
+    kinds = {name: _member_type(dtype[name]) for name in dtype.names or ()}
+    made.members = {name: kind for name, kind in kinds.items() if kind is not None}
+    if not made.members:
+        raise TypeError(f"records of {dtype} have no member that a kernel can use")
+    return made
+
+
+def _member_type(dtype: np.dtype[Any]) -> Any:
+    if dtype.names:
+        return _struct_type(dtype)
+    if dtype.type in types.COMPLEX_PARTS:
+        return dtype.type
+    scalar = next((each for each in types.ALL if each.dtype == dtype.base.newbyteorder("=")), None)
+    if scalar is None or not dtype.shape:
+        return scalar
+    n, m, *_ = *dtype.shape, None
+    return types.MatrixType(n, m, scalar) if dtype.ndim <= 2 and dtype.itemsize else None
+
+
+def members_of(kind: Any) -> dict[str, Any]:
+    if isinstance(kind, types.StructType):
+        return kind.members
+    return dict.fromkeys(("real", "imag"), types.COMPLEX_PARTS[kind])
+
+
+def member_arrays(kind: Any, array: Any, label: str) -> dict[str, Any]:
+    """One level of them. The array may have more members than `kind` asks for."""
+    own = element_type(array)
+    if own is None or isinstance(own, types.StructType) != isinstance(kind, types.StructType):
+        wanted = "structs" if isinstance(kind, types.StructType) else "complex numbers"
+        got = getattr(array, "dtype", type(array).__name__)
+        raise TypeError(f"{label} must be an array of {wanted}, but got {got}")
+    if missing := members_of(kind).keys() - members_of(own).keys():
+        raise TypeError(f"{label} has no member '{min(missing)}'")
+    if isinstance(array, StructField):
+        return {name: array._fields[name] for name in members_of(kind)}
+    is_record = isinstance(kind, types.StructType)
+    return {name: array[name] if is_record else getattr(array, name) for name in members_of(kind)}
+
+
+def scalar_arrays(kind: Any, array: Any, label: str) -> list[Any]:
+    """Those of all levels, in the order in which the kernel takes them."""
+    if not types.has_members(kind):
+        return [array]
+    arrays = member_arrays(kind, array, label)
+    parts = members_of(kind).items()
+    return [x for name, each in parts for x in scalar_arrays(each, arrays[name], f"{label}.{name}")]
+
+
+def as_pairs(array: Any) -> Any:
+    """A view of a complex array that has a last axis of two."""
+    if isinstance(array, np.ndarray):
+        return array[..., None].view(array.real.dtype)
+    return sys.modules["torch"].view_as_real(array) if hasattr(array, "is_conj") else array
