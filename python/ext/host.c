@@ -107,6 +107,8 @@ bool tr_value_from_python(tr_python_host *h, PyObject *object, tr_value *out) {
         !PyArg_ParseTuple(described, "iO", &kind, &details))
         return false;
     *out = (tr_value){(tr_value_kind)kind, .handle = object};
+    if (out->kind == VALUE_OBJECT && details != Py_None) /* It stands for another. */
+        return PyList_Append(h->met, object) == 0 && tr_value_from_python(h, details, out);
     if (out->kind == VALUE_FIELD && PyList_Append(h->met, object) < 0) return false;
     switch (out->kind) {
     case VALUE_NUMBER: return tr_number_from_python(details, &out->number);

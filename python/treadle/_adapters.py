@@ -3,8 +3,12 @@
 import cmath
 import dataclasses
 import functools
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from . import _builtins as ti
 
@@ -25,24 +29,49 @@ def _start_nothing(self: Any) -> None:
     pass
 
 
+def _phase(z: Any) -> Any:
+    return ti.atan2(complex(z).imag, z.real)
+
+
 def _replace(instance: Any, /, **changes: Any) -> Any:
     return instance.__replace__(**changes)
 
 
-STAND_INS: dict[int, Callable[..., Any]] = {
-    id(original): ours
-    for original, ours in (
-        (vars(functools.partial)["__call__"], _call_partial),
-        (vars(object)["__init__"], _start_nothing),
-        (dataclasses.replace, _replace),
-        (type, lambda instance: instance.__class__),
-        (cmath.exp, lambda z: ti.exp(complex(z))),
-        (cmath.log, lambda z: ti.log(complex(z))),
-        (cmath.sqrt, lambda z: ti.sqrt(complex(z))),
-        (cmath.sin, lambda z: ti.sin(complex(z))),
-        (cmath.cos, lambda z: ti.cos(complex(z))),
-        (cmath.phase, lambda z: ti.atan2(complex(z).imag, z.real)),
-        (cmath.rect, lambda r, phi: r * complex(ti.cos(phi), ti.sin(phi))),
-    )
-}
+_OURS: list[tuple[Any, Callable[..., Any]]] = [
+    (vars(functools.partial)["__call__"], _call_partial),
+    (vars(object)["__init__"], _start_nothing),
+    (dataclasses.replace, _replace),
+    (type, lambda instance: instance.__class__),
+    (iter, lambda items: tuple(items)),
+    (operator.add, lambda a, b: a + b),
+    (operator.sub, lambda a, b: a - b),
+    (operator.mul, lambda a, b: a * b),
+    (operator.truediv, lambda a, b: a / b),
+    (operator.neg, lambda a: -a),
+    (math.floor, lambda x: ti.floor(x, int)),
+    (math.ceil, lambda x: ti.ceil(x, int)),
+    (math.fabs, lambda x: abs(x * 1.0)),
+    (math.hypot, lambda x, y: abs(complex(x, y))),
+    (cmath.exp, lambda z: ti.exp(complex(z))),
+    (cmath.log, lambda z: ti.log(complex(z))),
+    (cmath.sqrt, lambda z: ti.sqrt(complex(z))),
+    (cmath.sin, lambda z: ti.sin(complex(z))),
+    (cmath.cos, lambda z: ti.cos(complex(z))),
+    (cmath.phase, _phase),
+    (cmath.rect, lambda r, phi: r * complex(ti.cos(phi), ti.sin(phi))),
+    (np.angle, _phase),
+    (np.conj, lambda z: z.conjugate()),
+    (np.real, lambda z: z.real),
+    (np.imag, lambda z: z.imag),
+    (np.abs, ti.abs),
+    (math.atan2, ti.atan2),
+    (math.asin, ti.asin),
+    (math.acos, ti.acos),
+    *(
+        (getattr(module, name), getattr(ti, name))
+        for module in (math, np)
+        for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh")
+    ),
+]
+STAND_INS = {id(original): ours for original, ours in _OURS}
 INITIALIZERS = {functools.partial: _start_partial}

@@ -10,7 +10,7 @@ from typing import Any
 from ._function import Func
 
 # What Python writes for a dataclass or a named tuple has no text, so it is written again here.
-GENERATED = ("__init__", "__eq__", "__replace__", "_replace")
+GENERATED = ("__init__", "__eq__", "__replace__", "_replace", "_asdict")
 
 
 class Missing:
@@ -84,6 +84,9 @@ def generated_method(kind: Any, name: str) -> Func | None:
     if "_fields" in members and is_named_tuple(kind):
         if name == "__init__":
             return _initializer(kind, kind.__new__, kind._fields, {}, [])
+        if name == "_asdict":
+            pairs = ", ".join(f"{each!r}: self.{each}" for each in kind._fields)
+            return GeneratedFunc(kind, name, ["def _asdict(self):", f"return {{{pairs}}}"], {})
         return _replacer(kind, name, kind._fields) if name.strip("_") == "replace" else None
     if "__dataclass_fields__" not in members:
         return None

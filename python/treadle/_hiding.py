@@ -13,6 +13,7 @@ from ._host import Host
 from ._matrix import Matrix
 from ._recipe import Changing, Recipe
 from ._storage import Array
+from ._tables import Written
 
 Suspects = tuple[frozenset[Hashable], ...]
 
@@ -29,6 +30,8 @@ class HidingHost(Host):
         self._kernel = kernel
         self._history: History = kernel.history
         self._suspects = suspects or ()
+        self._written = [x for keys in self._suspects for x in keys if isinstance(x, Written)]
+        self._watcher.stops_programs = bool(self._written)
         _templates.sweep_now_and_then()
 
     def more_suspects(self) -> Suspects | None:

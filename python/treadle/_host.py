@@ -35,6 +35,8 @@ class Host(ObjectReader):
     def classify(self, value: Any) -> tuple[int, Any]:
         if isinstance(value, Fresh):
             return (METHOD, self._parts_of(value)) if value.kind == METHOD else (OBJECT, None)
+        if self._is_written(value):
+            return OBJECT, self.as_table(value)
         if element_viewed(value):
             return classify(value)
         # These two can change in place.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _adapters, _classes, _tables, types
+from ._builtins import Builtin
 from ._dataclass import python_class
 from ._field import Field, StructField
 from ._function import Func
@@ -42,6 +43,7 @@ class ObjectReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._funcs: dict[Any, Func | None] = {}
+        self._written: list[_tables.Written] = []
         self._tables: dict[int, tuple[Any, Any]] = {}
 
     def iterate(self, owner: Any, limit: int) -> Any:
@@ -58,7 +60,7 @@ class ObjectReader(Reader):
         """The func or method that a kernel can inline in place of a Python callable."""
         callee = _adapters.STAND_INS.get(id(callee), callee)
         function = present(callee)
-        if isinstance(function, Func):
+        if isinstance(function, Func | Builtin):
             return function
         if isinstance(function, MethodType):
             function, owner = self._parts_of(callee)
@@ -223,6 +225,22 @@ class ObjectReader(Reader):
 
     def is_sequence(self, owner: Any) -> Any:
         return isinstance(present(owner), Sequence) or NotImplemented
+
+    def as_array(self, owner: Any) -> Any:
+        return self.as_table(owner) if isinstance(present(owner), np.ndarray) else NotImplemented
+
+    def as_written_array(self, owner: Any) -> Any:
+        """Readings so far would miss the kernel's writes. So this compilation fails, and the next
+        treats all arrays in that memory as fields."""
+        if not _tables.can_be_read_in_place(owner) or not owner.flags.writeable or not owner.size:
+            return NotImplemented
+        self._latest_sources = frozenset([_tables.Written.by(owner)])
+        raise RuntimeError("this array has to be compiled as a field")
+
+    def _is_written(self, value: Any) -> bool:
+        if not self._written or not _tables.can_be_read_in_place(value):
+            return False
+        return any(each.meets(value) for each in self._written)
 
     def as_table(self, owner: Any) -> Any:
         if id(owner) not in self._tables:

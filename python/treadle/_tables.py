@@ -1,6 +1,6 @@
 """Captured NumPy arrays and long lists, as arrays that a kernel reads at run-time indices."""
 
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from . import _core, _records, types
 from ._field import element_viewed
 from ._matrix import Matrix
+from ._watching import refuse_access
 
 # A shorter list is compiled in, as a choice among its items.
 LONGEST_CHOICE = 16
@@ -24,6 +25,9 @@ class Table:
         self._storage = _View(array.ctypes.data, self.dtype.code, array.shape, array.strides, False)
         self._storage.array = array
 
+    def __array__(self, *args: Any, **options: Any) -> NoReturn:
+        refuse_access()
+
 
 class StructTable:
     """Looks like a field of structs."""
@@ -33,6 +37,23 @@ class StructTable:
         shapes = {name: each.shape if isinstance(each, types.MatrixType) else () for name, each in members.items()}
         self._type = kind
         self._fields = {name: table_of(arrays[name], shapes[name]) for name in members}
+
+
+class Written(NamedTuple):
+    """The addresses of a captured array that the kernel writes."""
+
+    first: int
+    end: int
+
+    @classmethod
+    def by(cls, array: NDArray[Any]) -> "Written":
+        reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+        below, above = sum(x for x in reaches if x < 0), sum(x for x in reaches if x > 0)
+        return cls(array.ctypes.data + below, array.ctypes.data + above + array.itemsize)
+
+    def meets(self, array: NDArray[Any]) -> bool:
+        other = self.by(array)
+        return max(self.first, other.first) < min(self.end, other.end)
 
 
 class _View(_core.View):
@@ -59,7 +80,7 @@ def can_be_read_in_place(value: Any) -> bool:
 
 def layout_of(array: NDArray[Any]) -> tuple[Any, ...]:
     """All that can change about an array but its elements."""
-    return array.ctypes.data, array.shape, array.strides, array.dtype
+    return array.ctypes.data, array.shape, array.strides, array.dtype, array.flags.writeable
 
 
 def contents_of(table: Any) -> tuple[str, tuple[int, ...], bytes] | None:

@@ -44,6 +44,8 @@ class Watcher:
 
     def __init__(self) -> None:
         self._names: set[str] = set()  # Those that the code being watched uses.
+        # If the kernel writes a NumPy array, any of the program's code might read it unseen.
+        self.stops_programs = False
 
     def run_twice(
         self, function: Callable[..., Any], args: Sequence[Any], twins: Sequence[Any]
@@ -64,6 +66,8 @@ class Watcher:
         """Is told of each call: of `builtin`, or else of the Python function that has `frame`."""
         if builtin is None:
             self._names.update(frame.f_code.co_names)
+            if self.stops_programs and frame.f_globals.get("__package__") != __package__:
+                _core.note_access()
 
     def _see_and_judge(self, frame: FrameType, builtin: Any) -> None:
         self._see(frame, builtin)

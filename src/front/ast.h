@@ -31,7 +31,7 @@ typedef enum {
 
     AST_SUITE,     /* statement ... */
     AST_ASSIGN,    /* value, target ... */
-    AST_ANNOTATED, /* NAME, annotation, value */
+    AST_ANNOTATED, /* NAME or ATTRIBUTE, annotation, value */
     AST_AUGMENTED, /* target, value; text is the symbol without its "=" */
     AST_IF,        /* condition, SUITE, [SUITE or IF] */
     AST_WHILE,     /* condition, SUITE */
@@ -39,6 +39,7 @@ typedef enum {
     AST_BREAK,
     AST_CONTINUE,
     AST_RETURN,    /* [value] */
+    AST_RAISE,     /* exception */
     AST_ASSERT,    /* condition, [message] */
     AST_DEF,       /* SUITE, [result annotation], PARAMETER ...; text is the name */
     AST_PARAMETER, /* [annotation], [default]; text is the name */

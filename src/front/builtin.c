@@ -122,6 +122,7 @@ static tr_value call_ndrange(tr_evaluator *ev, tr_op op, tr_arguments *args) {
 
 static tr_value call_grouped(tr_evaluator *ev, tr_op op, tr_arguments *args) {
     const tr_value *v = tr_positional(ev, args, 1, 1);
+    *args->values.items = tr_as_array(ev, *v, false);
     if (!tr_is_array(v) && v->kind != VALUE_NDRANGE)
         TR_REFUSE(ev, "ti.grouped takes an array or a ti.ndrange, not %s", tr_describe(ev, v));
     return tr_tuple_value(VALUE_GROUPED, v, 1);

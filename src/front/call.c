@@ -70,6 +70,14 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
 
 /* ---- Inlining ---- */
 
+/* Whether it is a place that was there before the node with this id. */
+static bool is_older(const tr_value *v, int id) {
+    if (tr_is_scalar(v) || v->kind == VALUE_CHOICE) return false;
+    for (int i = 0; tr_is_compound(v) && i < v->tuple.count; i++)
+        if (!is_older(&v->tuple.items[i], id)) return false;
+    return v->kind != VALUE_VARIABLE || v->node->id < id;
+}
+
 tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments *args,
                    bool is_plain) {
     const tr_ast *def = tr_def_of(ev, callee->handle);
@@ -83,16 +91,17 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
                       tr_library_of(ev, callee->handle)};
     tr_frame *caller = ev->frame;
     ev->frame = &frame;
-    int objects = ev->objects.count;
+    int objects = ev->objects.count, first_node = ev->ir->node_count;
     frame.is_plain = is_plain || tr_find_known(ev, callee->handle)->is_plain;
     tr_bind_parameters(ev, def, args);
     if (!frame.is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
     tr_return_objects(ev);
+    if (!is_older(&frame.result, first_node)) frame.result = tr_read(ev, frame.result);
     ev->objects.count = objects;
     ev->frame = caller;
     ev->inline_depth--;
-    return tr_read(ev, frame.result);
+    return frame.result;
 }
 
 void tr_run_body(tr_evaluator *ev, const tr_ast *def) {
@@ -113,6 +122,7 @@ void tr_run_body(tr_evaluator *ev, const tr_ast *def) {
 static tr_value as_annotated(tr_evaluator *ev, tr_value annotation, tr_value v) {
     if (tr_is_data_type(ev, &annotation)) return tr_as_type(ev, &annotation, v);
     if (annotation.kind != VALUE_TUPLE) return v;
+    if (tr_is_named_tuple(&v)) v = tr_items(ev, v);
     if (v.kind != VALUE_TUPLE || v.tuple.count != annotation.tuple.count)
         TR_REFUSE(ev, "the function declares %d results, but this is %s", annotation.tuple.count,
                   tr_describe(ev, &v));
@@ -127,6 +137,7 @@ static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, t
         TR_REFUSE(ev, "a kernel that returns a value must declare its type, as in '-> ti.f32'");
     tr_value type;
     if (!kernel->result_count || !tr_declared(ev, kernel->handle, NULL, true, &type)) return;
+    if (type.kind == VALUE_TUPLE && tr_is_named_tuple(&v)) v = tr_items(ev, v);
     if (type.kind == VALUE_TUPLE && (v.kind != VALUE_TUPLE || v.tuple.count != type.tuple.count))
         TR_REFUSE(ev, "the kernel declares %d results, but this is %s", type.tuple.count,
                   tr_describe(ev, &v));
@@ -141,10 +152,26 @@ static void return_from_kernel(tr_evaluator *ev, const tr_declaration *kernel, t
     }
 }
 
+/* In Python, what `return self` or `return self.cells[i]` gives can be changed by the caller. */
+static tr_value eval_result(tr_evaluator *ev, const tr_ast *ast) {
+    const tr_frame *frame = ev->frame;
+    tr_value place = tr_eval_place(ev, ast);
+    bool is_python = frame->is_plain || tr_object_of(&place) ||
+                     strcmp(tr_def_of(ev, frame->function)->text, "__getitem__") == 0;
+    if (is_python && !frame->kernel && frame->result_type.kind == VALUE_NONE &&
+        (place.kind == VALUE_MATRIX || place.kind == VALUE_STRUCT) &&
+        tr_is_sure_to_run(ev, frame->on_return))
+        return place;
+    const tr_span *whole = tr_point_at(ev, ast);
+    tr_value v = tr_read(ev, place);
+    ev->b.at = whole;
+    return v;
+}
+
 tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast) {
     tr_frame *frame = ev->frame;
-    tr_value v = tr_child(ast, 0) ? tr_eval(ev, tr_child(ast, 0)) : (tr_value){VALUE_NONE};
     if (!frame->on_return) TR_REFUSE(ev, "'return' is outside a function");
+    tr_value v = tr_child(ast, 0) ? eval_result(ev, tr_child(ast, 0)) : (tr_value){VALUE_NONE};
     if (frame->kernel) {
         return_from_kernel(ev, frame->kernel, v);
     } else if (tr_is_sure_to_run(ev, frame->on_return)) {

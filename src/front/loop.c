@@ -68,6 +68,7 @@ static int axes_of_array(tr_evaluator *ev, const tr_value *array, axis *axes) {
 }
 
 static int axes_of(tr_evaluator *ev, tr_value iterable, axis *axes) {
+    iterable = tr_as_array(ev, iterable, false);
     if (tr_is_array(&iterable)) return axes_of_array(ev, &iterable, axes);
     if (iterable.kind != VALUE_RANGE && iterable.kind != VALUE_NDRANGE)
         TR_REFUSE(ev, "cannot loop over %s at run time; use range, ti.ndrange or an array%s",

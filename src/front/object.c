@@ -85,6 +85,37 @@ tr_value tr_as_object(tr_evaluator *ev, tr_value v, bool only_if_mutable) {
 
 /* ---- Making one ---- */
 
+static bool leaves(const tr_node *outer) {
+    TR_EACH_INSIDE (n, &outer->body)
+        if (n->kind == TR_EXIT && !tr_within(n->target, outer)) return true;
+    TR_EACH_INSIDE (n, &outer->other)
+        if (n->kind == TR_EXIT && !tr_within(n->target, outer)) return true;
+    return outer->kind == TR_EXIT;
+}
+
+/* Whether every way through the block sets the variable, or fails. */
+static bool always_sets(const tr_ir *ir, const tr_block *block, const tr_node *var) {
+    TR_EACH (n, block) {
+        if ((n->kind == TR_SET && n->target == var) ||
+            (n->kind == TR_REPORT && ir->sites.items[n->index].status) ||
+            (n->kind == TR_BLOCK && always_sets(ir, &n->body, var)) ||
+            (n->kind == TR_IF && always_sets(ir, &n->body, var) && always_sets(ir, &n->other, var)))
+            return true;
+        if (leaves(n)) break;
+    }
+    return false;
+}
+
+static void need_all_set(tr_evaluator *ev, const tr_value *self, const tr_node *label) {
+    for (int i = 0; i < self->tuple.count; i++) {
+        const tr_value *first = &self->tuple.items[i];
+        while (tr_is_compound(first) && first->tuple.count) first = first->tuple.items;
+        if (first->kind == VALUE_VARIABLE && !always_sets(ev->ir, &label->body, first->node))
+            TR_REFUSE(ev, "a run-time condition decides whether '%s' is set; assign it before that",
+                      self->tuple.names[i]);
+    }
+}
+
 bool tr_make_object(tr_evaluator *ev, const tr_value *class, const tr_arguments *given,
                     tr_value *out) {
     tr_value initializer;
@@ -95,6 +126,7 @@ bool tr_make_object(tr_evaluator *ev, const tr_value *class, const tr_arguments 
     object->label = tr_open_label(ev);
     tr_parse_or_point_here(ev, initializer.handle);
     tr_call_method(ev, tr_method_value(ev, initializer, self), given);
+    need_all_set(ev, &self, object->label);
     tr_close_label(ev, object->label, TR_GOES_ON);
     object->so_far = NULL;
     *out = tr_read(ev, self);
@@ -109,10 +141,7 @@ void tr_set_while_making(tr_evaluator *ev, tr_value owner, const char *name, tr_
     const tr_object *object = tr_object_of(&owner);
     tr_value *self = object->so_far;
     int index = tr_member_index(self, name), count = self->tuple.count;
-    if (!tr_is_sure_to_run(ev, object->label)) {
-        if (index < 0)
-            TR_REFUSE(ev, "a run-time condition decides whether '%s' is set; assign it before that",
-                      name);
+    if (index >= 0 && !tr_is_sure_to_run(ev, object->label)) {
         tr_store(ev, self->tuple.items[index], v);
         return;
     }

@@ -58,6 +58,18 @@ tr_value tr_eval_target(tr_evaluator *ev, const tr_ast *ast); /* A place, or an 
 void tr_store_through(tr_evaluator *ev, tr_value accessor, tr_value v);
 void tr_run_augmented(tr_evaluator *ev, const tr_ast *ast);
 
+/* ---- plain.c ---- */
+tr_flow tr_run_raise(tr_evaluator *ev, const tr_ast *ast);
+
+/* How one arm of an `if` ended, and the names that it made. */
+typedef struct {
+    tr_flow flow;
+    tr_local *const *locals;
+    int count;
+} tr_arm;
+
+void tr_carry_names_out(tr_evaluator *ev, tr_node *branch, const tr_arm *arms);
+
 /* ---- settle.c ---- */
 tr_node *tr_sole_assignment(tr_evaluator *ev, tr_node *var); /* So far; or NULL. */
 void tr_need_unsettled(tr_evaluator *ev, const tr_node *var);
@@ -65,8 +77,10 @@ tr_value tr_settled(tr_evaluator *ev, tr_value v); /* With constants, where it c
 
 /* ---- table.c ---- */
 tr_value tr_choose_item(tr_evaluator *ev, tr_value sequence, tr_value key);
+bool tr_have_same_form(const tr_value *compound, const tr_value *other);
 bool tr_lacks_parts(const tr_value *chosen); /* Such as fields, which cannot be chosen. */
 void tr_need_chosen(tr_evaluator *ev, const tr_value *v);
+tr_value tr_as_array(tr_evaluator *ev, tr_value v, bool may_be_written); /* Or else `v`. */
 tr_value tr_item_of_table(tr_evaluator *ev, tr_value table, tr_value indices);
 
 /* ---- struct_array.c ---- */

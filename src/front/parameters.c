@@ -110,7 +110,8 @@ void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *cal
         const char *name = argument->kind == AST_KEYWORD ? argument->text : NULL;
         if (name) argument = tr_child(argument, 0);
         bool by_reference = tr_is_by_reference(ev, callee, args->values.count, name);
-        tr_value place = tr_eval_place(ev, argument);
+        bool is_updated = by_reference && callee->kind == VALUE_BUILTIN;
+        tr_value place = (is_updated ? tr_eval_target : tr_eval_place)(ev, argument);
         const tr_span *whole = tr_point_at(ev, argument);
         tr_value v = by_reference ? place : tr_read(ev, place);
         ev->b.at = whole;
@@ -196,6 +197,7 @@ static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v
     tr_value annotation = {VALUE_NONE};
     if (!ev->frame->is_plain) tr_declared(ev, ev->frame->function, parameter, true, &annotation);
     if (annotation.kind == VALUE_ARRAY_TYPE) {
+        v = tr_as_array(ev, v, true);
         tr_check_array(ev, name, &annotation, v);
         tr_bind(ev, name, v);
     } else if (tr_is_data_type(ev, &annotation)) {
@@ -241,7 +243,7 @@ static void note_target(const tr_ast *target, const char *name, tr_name_uses *us
 static void note_statement(const tr_ast *ast, const char *name, tr_name_uses *uses) {
     if (!ast || ast->kind < AST_SUITE) return;
     for (int i = 0; i < ast->children.count; i++) {
-        bool is_target = ast->kind == AST_ASSIGN ? i > 0 : ast->kind == AST_AUGMENTED && i == 0;
+        bool is_target = ast->kind == AST_ASSIGN ? i > 0 : (ast->kind == AST_AUGMENTED || ast->kind == AST_ANNOTATED) && i == 0;
         (is_target ? note_target : note_statement)(tr_child(ast, i), name, uses);
     }
 }

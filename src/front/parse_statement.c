@@ -16,7 +16,7 @@ static tr_ast *parse_assignment(tr_parser *p) {
         p->token++;
         tr_adopt(p, ast, left);
         tr_adopt(p, ast, tr_parse_expressions(p));
-    } else if (left->kind == AST_NAME && tr_accept(p, ":")) {
+    } else if ((left->kind == AST_NAME || left->kind == AST_ATTRIBUTE) && tr_accept(p, ":")) {
         ast->kind = AST_ANNOTATED;
         tr_adopt(p, ast, left);
         tr_adopt(p, ast, tr_parse_expression(p));
@@ -31,7 +31,7 @@ static tr_ast *parse_assignment(tr_parser *p) {
 }
 
 static void refuse_unsupported(tr_parser *p) {
-    static const char *const words[] = {"def",   "class",  "try",      "with", "raise", "del",
+    static const char *const words[] = {"def",   "class",  "try",      "with", "del",
                                         "async", "import", "nonlocal", "from", "global"};
     for (int i = 0; i < TR_COUNT(words); i++)
         if (tr_token_is(p->token, words[i]))
@@ -48,6 +48,9 @@ static tr_ast *parse_simple(tr_parser *p) {
     } else if (tr_accept(p, "return")) {
         ast->kind = AST_RETURN;
         tr_adopt(p, ast, ends_statement(p) ? NULL : tr_parse_expressions(p));
+    } else if (tr_accept(p, "raise")) {
+        ast->kind = AST_RAISE;
+        tr_adopt(p, ast, tr_parse_expression(p));
     } else if (tr_accept(p, "assert")) {
         ast->kind = AST_ASSERT;
         tr_adopt(p, ast, tr_parse_expression(p));

@@ -16,7 +16,7 @@ void tr_need_static_arguments(tr_evaluator *ev, const tr_arguments *args) {
     if (!v) return;
     tr_value twin;
     const char *name = tr_format(ev->cx, "ti.%s", args->callee);
-    bool has_twin = tr_find_builtin(ev, name, &twin);
+    bool has_twin = strcmp(name, "ti.func") != 0 && tr_find_builtin(ev, name, &twin);
     TR_REFUSE(ev, "a Python function runs at compile time, so it cannot take %s; %s %s",
               tr_describe(ev, v), has_twin ? "use" : "write it as a", has_twin ? name : "@ti.func");
 }
@@ -86,6 +86,11 @@ static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_argumen
     if (callee.kind == VALUE_OBJECT && tr_make_object(ev, &callee, args, &made)) return made;
     if (callee.kind == VALUE_OBJECT && !tr_ask(ev, "as_func", &callee, 1, &func))
         return call_settled(ev, callee, args);
+    if (func.kind == VALUE_BUILTIN) {
+        tr_arguments own = {.callee = args->callee};
+        tr_add_arguments(ev, &own, args);
+        return tr_call_value(ev, func, &own);
+    }
     bool is_method = func.kind == VALUE_METHOD;
     tr_parse_or_point_here(ev, is_method ? func.tuple.items[0].handle : func.handle);
     if (is_method) return tr_call_method(ev, func, args);

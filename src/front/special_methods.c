@@ -59,6 +59,7 @@ bool tr_call_special(tr_evaluator *ev, tr_value object, const char *name, const 
     tr_value method;
     if (!tr_special_method(ev, object, name, &method)) return false;
     *out = tr_call_with(ev, method, operand, operand != NULL);
+    if (strcmp(name, "__getitem__") != 0) *out = tr_read(ev, *out);
     return out->kind != VALUE_BUILTIN || strcmp(out->text, "NotImplemented") != 0;
 }
 

@@ -71,11 +71,16 @@ tr_flow tr_run_scoped(tr_evaluator *ev, const tr_ast *ast) {
     return flow;
 }
 
-static tr_flow run_arm(tr_evaluator *ev, tr_block *arm, const tr_ast *ast) {
-    tr_block *outer = tr_enter(ev, arm);
-    tr_flow flow = tr_run_scoped(ev, ast);
+static tr_arm run_arm(tr_evaluator *ev, tr_block *block, const tr_ast *ast) {
+    int scope = ev->frame->scope.count;
+    tr_block *outer = tr_enter(ev, block);
+    tr_arm arm = {ast ? tr_run_statement(ev, ast) : TR_GOES_ON};
+    arm.count = ev->frame->is_plain ? ev->frame->scope.count - scope : 0;
+    if (arm.count)
+        arm.locals = tr_copy(ev->cx, ev->frame->scope.items + scope, (size_t)arm.count * sizeof(tr_local *));
+    tr_end_scope(ev, scope);
     tr_leave(ev, outer);
-    return flow;
+    return arm;
 }
 
 static tr_node *condition_node(tr_evaluator *ev, tr_value v) {
@@ -105,9 +110,11 @@ static tr_flow run_if(tr_evaluator *ev, const tr_ast *ast) {
     }
     tr_node *test = condition_node(ev, v);
     tr_node *branch = TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test);
-    tr_flow yes = run_arm(ev, &branch->body, tr_child(ast, 1));
-    tr_flow no = run_arm(ev, &branch->other, tr_child(ast, 2));
-    return yes == TR_LEAVES && no == TR_LEAVES ? TR_LEAVES : TR_GOES_ON;
+    tr_arm arms[2];
+    arms[0] = run_arm(ev, &branch->body, tr_child(ast, 1));
+    arms[1] = run_arm(ev, &branch->other, tr_child(ast, 2));
+    tr_carry_names_out(ev, branch, arms);
+    return arms[0].flow == TR_LEAVES && arms[1].flow == TR_LEAVES ? TR_LEAVES : TR_GOES_ON;
 }
 
 static void run_assert(tr_evaluator *ev, const tr_ast *ast) {
@@ -140,6 +147,11 @@ static void run_annotated(tr_evaluator *ev, const tr_ast *ast) {
         tr_own_new_lists(ev, name, tr_child(ast, 2));
         return;
     }
+    if (ev->frame->is_plain) {
+        tr_assign(ev, name, v, false);
+        return;
+    }
+    if (name->kind != AST_NAME) TR_REFUSE(ev, "only a new local can be given a type");
     tr_value annotation = tr_eval_static(ev, tr_child(ast, 1));
     if (!tr_is_data_type(ev, &annotation))
         TR_REFUSE(ev, "a local needs a type such as ti.f32, not %s", tr_describe(ev, &annotation));
@@ -162,6 +174,7 @@ static tr_flow run_kind(tr_evaluator *ev, const tr_ast *ast) {
     case AST_IF: return run_if(ev, ast);
     case AST_WHILE: return tr_run_while(ev, ast);
     case AST_FOR: return tr_run_for(ev, ast);
+    case AST_RAISE: return tr_run_raise(ev, ast);
     case AST_RETURN: return tr_run_return(ev, ast);
     case AST_BREAK: tr_jump(ev, ev->frame->on_break, "break"); return TR_LEAVES;
     case AST_CONTINUE: tr_jump(ev, ev->frame->on_continue, "continue"); return TR_LEAVES;

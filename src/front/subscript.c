@@ -210,6 +210,7 @@ static void capture_as(tr_evaluator *ev, const tr_value *array, const tr_ast *na
 
 static tr_value apply_subscript(tr_evaluator *ev, tr_value object, chain *rest, bool is_target) {
     const tr_ast *name = tr_child(rest->items[rest->count - 1], 0), *ast = next_key(ev, rest);
+    if (is_target) object = tr_as_array(ev, object, true);
     if (tr_is_array(&object)) {
         capture_as(ev, &object, name);
         return tr_element_of(ev, &object,
@@ -229,8 +230,7 @@ static tr_value apply_subscript(tr_evaluator *ev, tr_value object, chain *rest, 
         return tr_hide(ev, tr_item(ev, object, key));
     if (is_target)
         TR_REFUSE(ev,
-                  "a kernel can only read %s that it captures; pass it as an argument, or use "
-                  "a ti.ndarray",
+                  "a kernel can only read %s that it captures; use a NumPy array or a field",
                   tr_describe(ev, &object));
     capture_as(ev, &found, name);
     return tr_item_of_table(ev, found, indices_for(ev, tr_rank_of(&found), key, rest));

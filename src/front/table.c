@@ -1,10 +1,11 @@
 /* A run-time index into a list, a tuple or a captured NumPy array. A short sequence becomes a choice
- * among its items; the host makes an array of a long one, which the kernel may only read. */
+ * among its items; the host makes an array of a long one, which the kernel may only read.
+ * (A NumPy array that the kernel writes is a field to the evaluator; see treadle._objects.) */
 #include "front/evaluate.h"
 
 #include "base/limits.h"
 
-static bool have_same_form(const tr_value *a, const tr_value *b) {
+bool tr_have_same_form(const tr_value *a, const tr_value *b) {
     if (a->kind != b->kind || a->tuple.count != b->tuple.count) return false;
     if (a->kind != VALUE_STRUCT) return tr_same_shape(a->shape, b->shape);
     for (int i = 0; i < a->tuple.count; i++)
@@ -14,7 +15,7 @@ static bool have_same_form(const tr_value *a, const tr_value *b) {
 }
 
 static bool is_number(const tr_value *v) {
-    return tr_is_scalar(v) || v->kind == VALUE_VARIABLE || v->kind == VALUE_CHOICE;
+    return tr_is_scalar(v) || v->kind == VALUE_VARIABLE || v->kind == VALUE_ELEMENT || v->kind == VALUE_CHOICE;
 }
 
 /* Real numbers among complex ones become complex, and captured objects show their attributes. */
@@ -23,7 +24,6 @@ static void open_up(tr_evaluator *ev, tr_value *items, int count) {
     for (int i = 0; i < count; i++) any_complex |= tr_is_complex(&items[i]);
     for (int i = 0; i < count; i++) {
         tr_value parts;
-        items[i] = tr_hide(ev, items[i]);
         if (any_complex && is_number(&items[i]))
             items[i] = tr_complex_value(ev, tr_read(ev, items[i]), tr_int_value(0));
         if (items[i].kind == VALUE_OBJECT && tr_ask(ev, "parts_of", &items[i], 1, &parts))
@@ -63,11 +63,12 @@ static tr_value choose_parts(tr_evaluator *ev, tr_node *index, const tr_value *i
 
 static tr_value choose_among(tr_evaluator *ev, tr_node *index, tr_value *items, int count) {
     tr_take_steps(ev, count);
+    for (int i = 0; i < count; i++) items[i] = tr_hide(ev, items[i]);
     if (are_all_one(ev, items, count)) return items[0];
     open_up(ev, items, count);
     for (int i = 0; i < count; i++) {
         bool fits = is_number(items) ? is_number(&items[i])
-                                     : tr_is_compound(items) && have_same_form(items, &items[i]);
+                                     : tr_is_compound(items) && tr_have_same_form(items, &items[i]);
         if (fits) continue;
         const char *text = tr_format(ev->cx, "%s and %s", tr_describe(ev, items),
                                      tr_describe(ev, &items[TR_MAX(i, count > 1)]));
@@ -97,6 +98,12 @@ tr_value tr_choose_item(tr_evaluator *ev, tr_value sequence, tr_value key) {
     if (!count) TR_REFUSE(ev, "%s has no items to index", tr_describe(ev, &sequence));
     tr_value *items = tr_copy(ev->cx, tuple.tuple.items, (size_t)count * sizeof *items);
     return choose_among(ev, tr_checked_index(ev, &tuple, key.node, count), items, count);
+}
+
+tr_value tr_as_array(tr_evaluator *ev, tr_value v, bool may_be_written) {
+    tr_value array;
+    const char *question = may_be_written ? "as_written_array" : "as_array";
+    return v.kind == VALUE_OBJECT && tr_ask(ev, question, &v, 1, &array) ? array : v;
 }
 
 tr_value tr_item_of_table(tr_evaluator *ev, tr_value table, tr_value indices) {

@@ -153,6 +153,9 @@ tr_value tr_read(tr_evaluator *ev, tr_value v) {
 }
 
 void tr_refuse_number(tr_evaluator *ev, const tr_value *v) {
+    if (tr_is_complex(v))
+        TR_REFUSE(ev, "expected a real number, but this is a complex number; take .real, or start "
+                      "with a complex value such as 0j");
     if (!tr_is_array(v)) TR_REFUSE(ev, "expected a number, but this is %s", tr_describe(ev, v));
     TR_REFUSE(ev, "expected a number, but this is %s; index it%s", tr_describe(ev, v),
               tr_rank_of(v) ? "" : " with [None]");
@@ -242,6 +245,9 @@ tr_value tr_items(tr_evaluator *ev, tr_value v) {
     if (v.kind == VALUE_NDRANGE)
         return ndrange_items(ev, v.tuple.items, v.tuple.count / 2, grouped);
     tr_value items;
+    if (v.kind == VALUE_STRUCT && tr_call_special(ev, v, "__iter__", NULL, &items) &&
+        items.kind == VALUE_TUPLE)
+        return items;
     if (v.kind != VALUE_OBJECT ||
         !tr_answered(ev, ev->host->iterate(ev->host, &v, TR_MAX_UNROLL + 1, &items)))
         TR_REFUSE(ev, "expected a sequence known at compile time, but this is %s",

@@ -4,6 +4,7 @@ import abc
 import collections
 import dataclasses
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -286,6 +287,45 @@ def python_dataclasses(x, n):
     return body.weight + body.span.low + body.seen[1] + voxel.layer * voxel.column + same
 
 
+class Ordered:
+    def __init__(self, a, b):
+        if a == b:
+            raise ValueError(f"both are {a}")
+        if a < b:
+            self.low: float = a
+            self.high = b
+        else:
+            self.low, self.high = b, a
+
+    def grow(self, by):
+        self.high += by
+        return self
+
+    def __iter__(self):
+        return iter((self.low, self.high))
+
+
+def set_in_branches_and_chained(x, n):
+    pair = Ordered(x, 1.0 * n)
+    pair.grow(1).grow(n)
+    low, high = pair
+    return low + 10 * high
+
+
+program(set_in_branches_and_chained)
+
+
+@program
+def names_that_outlast_an_if(x, n):
+    if x > 2:
+        y, span = math.sqrt(x), Span(x)
+    elif x > 0:
+        y, span = 1, Span(-x)
+    else:
+        return math.floor(x)
+    return y + span.low
+
+
 def widen(span, by):
     span.high += by
 
@@ -331,6 +371,29 @@ def test_a_program_gives_what_python_gives(function):
     run = compiled(function)
     for x, n in [(1.5, 3), (-2.25, 0), (7.0, 2)]:
         assert run(x, n) == pytest.approx(function(x, n), rel=1e-12)
+
+
+def test_a_plain_function_may_raise():
+    with pytest.raises(ValueError, match=r"both are 2\.0"):
+        compiled(set_in_branches_and_chained)(2, 2)
+
+
+def test_an_item_that_is_an_element_can_be_changed():
+    class Cells:
+        data = ti.Struct.field({"at": vec2}, shape=2)
+
+        def __getitem__(self, i):
+            return self.data[i % 2]
+
+    cells = Cells()
+
+    @ti.kernel
+    def run():
+        for i in range(1000):
+            cells[i].at.y += 1
+
+    run()
+    assert cells[1].at.y == 500
 
 
 def second_name(x, n):

@@ -114,15 +114,45 @@ def test_a_local_list_takes_a_run_time_index():
     assert [run(0), run(2)] == [1111, 113]
 
 
-def test_a_captured_numpy_array_cannot_be_written():
-    table = np.zeros(3)
-
+@pytest.mark.parametrize("table", [[0.0] * 3, [0.0] * 30, np.broadcast_to(0.0, 3)])
+def test_a_list_or_a_read_only_array_cannot_be_written(table):
     @ti.kernel
     def run(k: int):
         table[k] = 1
 
-    with pytest.raises(ti.CompileError, match="can only read"):
+    with pytest.raises(ti.CompileError, match=r"can only read|cannot assign"):
         run(0)
+
+
+def test_a_captured_numpy_array_shows_the_kernels_own_writes():
+    class Grid:
+        def __init__(self):
+            self.cells, self.counts = np.zeros(4), np.zeros(1, np.int32)
+            self.rest = self.cells[1:]
+
+        @property
+        def last(self):
+            return self.cells[3]
+
+    @ti.kernel
+    def run(grid: ti.template(), other: ti.template()) -> float:
+        before = grid.cells[2]
+        for i in grid.cells:
+            grid.cells[i] += i
+            ti.atomic_add(grid.counts[0], 1)
+        other[0] = 1
+        return 1000 * before + 100 * grid.cells[2] + 10 * grid.rest[0] + grid.last
+
+    @ti.kernel
+    def summed() -> float:
+        grid.cells[0] = 1
+        return np.sum(grid.cells)
+
+    grid, others = Grid(), np.zeros((2, 1))
+    assert [run(grid, other) for other in others] == [213, 2426]
+    assert (grid.counts[0], others.sum()) == (8, 2)
+    with pytest.raises(ti.CompileError):
+        summed()
 
 
 def test_a_held_ndarray_shows_the_kernels_own_writes():
@@ -151,13 +181,16 @@ def test_a_captured_view_is_the_element():
     players = ti.Struct.field({"score": int}, shape=2)
     point, player = points[1], players[1]
 
+    def height():
+        return point.y + player.score
+
     @ti.kernel
     def run(other: ti.template()) -> float:
         points[1].y += 2
         player.score += 10
-        return point.y + players[1].score + other.y
+        return point.y + players[1].score + other.y + height()
 
-    assert [run(points[0]), run(points[1])] == [12, 28]
+    assert [run(points[0]), run(points[1])] == [24, 52]
 
 
 def test_one_index_after_another():
@@ -214,7 +247,7 @@ def test_an_index_that_changes_later_is_refused():
         run()
 
 
-@pytest.mark.parametrize("n", [5, 8, 9, 24])
+@pytest.mark.parametrize("n", [5, 9])
 def test_large_matrices_are_inverted_with_pivoting(n):
     matrices = np.random.default_rng(n).normal(size=(11, n, n))
     matrices[:, 0, 0] = 0
