@@ -72,7 +72,8 @@ static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *con
     Py_XDECREF(type);
     Py_XDECREF(refusal);
     Py_XDECREF(traceback);
-    tr_kernel_object *form = adapted ? tr_kernel_for_elements(self, PyTuple_GET_ITEM(adapted, 0)) : NULL;
+    tr_kernel_object *form =
+        adapted ? tr_kernel_for_elements(self, PyTuple_GET_ITEM(adapted, 0)) : NULL;
     if (!form) {
         Py_XDECREF(adapted);
         return false;

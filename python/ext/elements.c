@@ -36,7 +36,7 @@ static bool read_index(PyObject *key, tr_components *out) {
 
 bool tr_region_of_home(PyObject *home, tr_region *out) {
     tr_components index;
-    return read_index(PyTuple_GET_ITEM(home, 1), &index) &&
+    return tr_reading == TR_NOT_READING && read_index(PyTuple_GET_ITEM(home, 1), &index) &&
            region_at(PyTuple_GET_ITEM(home, 0), &index, out);
 }
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from . import _core, _struct, types
 from ._matrix import Matrix
 from ._pickling import Reduced, other_attributes, reduced, restores
@@ -196,6 +198,7 @@ class Element(_struct.Struct):
     def _members(self) -> dict[str, Any]:
         """The members as they are now. It stays one object, which a guard can watch."""
         members, (whole, index) = super()._members, self._home
+        whole._note_access()
         for name, member in whole._fields.items():
             if not isinstance(members.get(name), Matrix | Element):  # Those are live themselves.
                 members[name] = member._get(index)
@@ -309,9 +312,62 @@ class StructField(_core.Indexed):
         self.from_numpy(other.to_numpy())
 
 
+class ComplexField(StructField):
+    """A field of complex numbers, kept as the fields `real` and `imag`."""
+
+    def __init__(self, kind: Any) -> None:
+        part = types.resolve(types.COMPLEX_PARTS[kind])
+        self._type: Any = np.complex64 if part is types.f32 else np.complex128
+        self._fields = {"real": field(part), "imag": field(part)}
+
+    def __getitem__(self, key: Any) -> Any:
+        return (_joined if is_slicing(key) else complex)(self.real[key], self.imag[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.real[key], self.imag[key] = np.real(value), np.imag(value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("a field of complex numbers cannot be given to NumPy without a copy")
+        array = np.asarray(self.to_numpy(), dtype)
+        array.flags.writeable = bool(copy)  # A change to it would be lost.
+        return array
+
+    def __repr__(self) -> str:
+        return f"<ti.field of {self._type.__name__}>"
+
+    def fill(self, value: Any) -> None:
+        self.real.fill(np.real(value))
+        self.imag.fill(np.imag(value))
+
+    def to_numpy(self) -> Any:
+        return _joined(self.real.to_numpy(), self.imag.to_numpy())
+
+    def from_numpy(self, arrays: Any) -> None:
+        super().from_numpy({"real": np.real(arrays), "imag": np.imag(arrays)})
+
+    def to_torch(self, device: Any = None) -> Any:
+        return self.real.to_torch(device) + 1j * self.imag.to_torch(device)
+
+    def from_torch(self, tensors: Any) -> None:
+        self.from_numpy(tensors.numpy(force=True))
+
+
+def _joined(real: Any, imag: Any) -> Any:
+    made = np.array(real, np.result_type(real, np.complex64))
+    made.imag = imag
+    return made
+
+
+def _unplaced(dtype: Any) -> Any:
+    if types.is_complex(dtype):
+        return ComplexField(dtype)
+    return StructField(dtype) if isinstance(dtype, types.StructType) else Field(*types.split(dtype))
+
+
 @restores("struct field")
 def _of_members(kind: types.StructType, fields: dict[str, Any]) -> StructField:
-    made = StructField(kind)
+    made: StructField = _unplaced(kind)
     made._fields = dict(fields)
     return made
 
@@ -343,7 +399,7 @@ def field(
     layout: Layout = Layout.SOA,
 ) -> Any:
     """Makes a field; `shape=()` gives one element, `x[None]`. With no shape, it awaits `place`."""
-    made = StructField(dtype) if isinstance(dtype, types.StructType) else Field(*types.split(dtype))
+    made = _unplaced(dtype)
     if shape is not None:
         extents = as_shape(shape)
         axes = None if order is None else _axes_in(order, len(extents))

@@ -60,6 +60,7 @@ class Matrix(_core.MatrixBase):
     def _fetch(self) -> None:
         if self._home is not None:
             array, index = self._home
+            array._note_access()
             self._held[...] = array._storage.get_all(index)
 
     def __reduce__(self) -> Reduced:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _core, types
+from ._field import field
 from ._pickling import Reduced, other_attributes, reduced, restores
-from ._records import StructNdarray
-from ._storage import Array, Shape, Storage, as_shape, zeros
+from ._storage import Array, Shape, Storage, zeros
 
 
 @restores("ndarray")
@@ -32,10 +32,8 @@ class Ndarray(Array, _core.View):
 
 def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Any:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
-    if isinstance(dtype, types.StructType):
-        structs = StructNdarray(dtype)
-        structs._place(as_shape(shape), (), None, False)
-        return structs
+    if types.has_members(dtype):
+        return field(dtype, shape)
     scalar, element_shape = types.split(dtype)
     made = Ndarray(zeros(scalar, shape, element_shape), element_shape)
     if needs_grad:

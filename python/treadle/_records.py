@@ -1,5 +1,5 @@
-"""Arrays of structs and of complex numbers. A kernel takes one as an array for each member, which is
-a view of the same memory."""
+"""Arrays of structs and of complex numbers. A kernel takes one as an array for each member, which
+is a view of the same memory."""
 
 import functools
 import sys
@@ -9,13 +9,6 @@ import numpy as np
 
 from . import types
 from ._field import StructField
-
-
-class StructNdarray(StructField):
-    """What `ti.ndarray` makes for a struct type."""
-
-    def __repr__(self) -> str:
-        return f"<ti.ndarray of structs with {', '.join(self._fields)}, shape {self.shape}>"
 
 
 def element_type(array: Any) -> Any:
@@ -32,7 +25,9 @@ def element_type(array: Any) -> Any:
 
 
 _COMPLEX_BY_NAME = {
-    prefix + kind.__name__: kind for kind in (np.complex64, np.complex128) for prefix in ("", "torch.")
+    prefix + kind.__name__: kind
+    for kind in (np.complex64, np.complex128)
+    for prefix in ("", "torch.")
 }
 
 

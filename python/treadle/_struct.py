@@ -85,6 +85,27 @@ class Struct(_core.StructBase):
         return types.StructType(members).field(*args, **options)
 
 
+def _forwarder(name: str) -> Any:
+    def operate(self: Struct, *operands: Any) -> Any:
+        if self._type and name in self._type.methods:
+            return self._method(name)(*operands)
+        if operands:
+            return NotImplemented
+        raise TypeError(f"the struct has no method '{name}'")
+
+    return operate
+
+
+# Python looks for an operator only in the class, and all structs have one class.
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
+for _name in (
+    *_ARITHMETIC,
+    *(f"r{x}" for x in _ARITHMETIC),
+    *"neg pos abs invert lt le gt ge".split(),
+):
+    setattr(Struct, f"__{_name}__", _forwarder(f"__{_name}__"))
+
+
 def _as_value(value: Any) -> Any:
     """A copy, as assigning it in a kernel would make."""
     if isinstance(value, Struct):

@@ -34,7 +34,10 @@ class StructTable:
 
     def __init__(self, array: NDArray[Any], kind: Any) -> None:
         arrays, members = _records.member_arrays(kind, array, "a table"), _records.members_of(kind)
-        shapes = {name: each.shape if isinstance(each, types.MatrixType) else () for name, each in members.items()}
+        shapes = {
+            name: each.shape if isinstance(each, types.MatrixType) else ()
+            for name, each in members.items()
+        }
         self._type = kind
         self._fields = {name: table_of(arrays[name], shapes[name]) for name in members}
 

@@ -146,7 +146,9 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
         return STRUCT_FIELD, (tuple(value._fields), tuple(value._fields.values()), value._type)
     if isinstance(value, types.StructType):
         members = (
-            each if types.has_members(each) or isinstance(each, types.MatrixType) else types.resolve(each)
+            each
+            if types.has_members(each) or isinstance(each, types.MatrixType)
+            else types.resolve(each)
             for each in value.members.values()
         )
         return STRUCT_TYPE, (tuple(value.members), tuple(members), None)

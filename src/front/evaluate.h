@@ -17,8 +17,8 @@ typedef struct {
     const char *callee;
     tr_value_list values;
     TR_LIST(const tr_value *) places; /* What each was read from, or NULL. */
-    TR_LIST(const char *) names; /* NULL for those given by position, which come first. */
-    bool is_bound;               /* The first is a method's object, which is passed by reference. */
+    TR_LIST(const char *) names;      /* NULL for those given by position, which come first. */
+    bool is_bound; /* The first is a method's object, which is passed by reference. */
 } tr_arguments;
 
 /* What a local name stands for. */

@@ -43,7 +43,8 @@ static tr_value add_scalar_param(tr_evaluator *ev, const char *name, tr_type typ
     return (tr_value){VALUE_NONE};
 }
 
-static tr_value add_array_param(tr_evaluator *ev, const char *name, const tr_value *v, void *kernel) {
+static tr_value add_array_param(tr_evaluator *ev, const char *name, const tr_value *v,
+                                void *kernel) {
     add_param(ev, kernel,
               (tr_param){name, TR_ARRAY_PARAM, v->array.type, v->array.rank, v->shape,
                          v->array.boundary});
@@ -167,12 +168,12 @@ static tr_value unbox(tr_evaluator *ev, const tr_param *param, const tr_buffer *
 static tr_value next_array(tr_evaluator *ev, const char *name, const tr_value *type, void *state) {
     int *index = state;
     const tr_param *param = &ev->frame->kernel->params[*index];
-        const tr_arg *arg = &ev->binding->args[(*index)++];
-        tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
-        buffer->boundary = param->boundary;
-        if (param->boxed) return unbox(ev, param, buffer);
-        return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
-    }
+    const tr_arg *arg = &ev->binding->args[(*index)++];
+    tr_buffer *buffer = tr_add_buffer(ev->ir, param->name, arg->type, arg->rank, true);
+    buffer->boundary = param->boundary;
+    if (param->boxed) return unbox(ev, param, buffer);
+    return (tr_value){VALUE_ARRAY, tr_element_shape(param, arg), .element = {.buffer = buffer}};
+}
 
 /* Takes as many of the declaration's parameters, from `*index` on, as this one was split into. */
 static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) {

@@ -115,8 +115,10 @@ void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *cal
         const tr_span *whole = tr_point_at(ev, argument);
         tr_value v = by_reference ? place : tr_read(ev, place);
         ev->b.at = whole;
-        bool was_read = place.kind != v.kind || (tr_is_compound(&v) && v.tuple.items != place.tuple.items);
-        tr_add_argument_at(ev, args, name, v, was_read ? tr_copy(ev->cx, &place, sizeof place) : NULL);
+        bool was_read =
+            place.kind != v.kind || (tr_is_compound(&v) && v.tuple.items != place.tuple.items);
+        tr_add_argument_at(ev, args, name, v,
+                           was_read ? tr_copy(ev->cx, &place, sizeof place) : NULL);
     }
 }
 
@@ -243,7 +245,9 @@ static void note_target(const tr_ast *target, const char *name, tr_name_uses *us
 static void note_statement(const tr_ast *ast, const char *name, tr_name_uses *uses) {
     if (!ast || ast->kind < AST_SUITE) return;
     for (int i = 0; i < ast->children.count; i++) {
-        bool is_target = ast->kind == AST_ASSIGN ? i > 0 : (ast->kind == AST_AUGMENTED || ast->kind == AST_ANNOTATED) && i == 0;
+        bool is_target = ast->kind == AST_ASSIGN
+                             ? i > 0
+                             : (ast->kind == AST_AUGMENTED || ast->kind == AST_ANNOTATED) && i == 0;
         (is_target ? note_target : note_statement)(tr_child(ast, i), name, uses);
     }
 }

@@ -47,7 +47,8 @@ static bool can_meet(const tr_value *a, const tr_value *b) {
 
 static const tr_local *local_in(const tr_arm *arm, const char *name) {
     for (int i = 0; i < arm->count; i++)
-        if (strcmp(arm->locals[i]->name, name) == 0 && !arm->locals[i]->fixed) return arm->locals[i];
+        if (strcmp(arm->locals[i]->name, name) == 0 && !arm->locals[i]->fixed)
+            return arm->locals[i];
     return NULL;
 }
 
@@ -55,7 +56,8 @@ static void carry_out(tr_evaluator *ev, tr_node *branch, const tr_arm *arms, con
     const tr_local *own[] = {local_in(&arms[0], name), local_in(&arms[1], name)};
     const tr_local *model = own[arms[0].flow == TR_LEAVES];
     for (int k = 0; k < 2; k++)
-        if (arms[k].flow == TR_GOES_ON && !(model && own[k] && can_meet(&model->value, &own[k]->value)))
+        if (arms[k].flow == TR_GOES_ON &&
+            !(model && own[k] && can_meet(&model->value, &own[k]->value)))
             return;
     tr_value place = {VALUE_NONE};
     for (int k = 0; k < 2; k++) {

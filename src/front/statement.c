@@ -77,7 +77,8 @@ static tr_arm run_arm(tr_evaluator *ev, tr_block *block, const tr_ast *ast) {
     tr_arm arm = {ast ? tr_run_statement(ev, ast) : TR_GOES_ON};
     arm.count = ev->frame->is_plain ? ev->frame->scope.count - scope : 0;
     if (arm.count)
-        arm.locals = tr_copy(ev->cx, ev->frame->scope.items + scope, (size_t)arm.count * sizeof(tr_local *));
+        arm.locals =
+            tr_copy(ev->cx, ev->frame->scope.items + scope, (size_t)arm.count * sizeof(tr_local *));
     tr_end_scope(ev, scope);
     tr_leave(ev, outer);
     return arm;

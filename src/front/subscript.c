@@ -229,8 +229,7 @@ static tr_value apply_subscript(tr_evaluator *ev, tr_value object, chain *rest, 
         !tr_ask(ev, "as_table", &object, 1, &found))
         return tr_hide(ev, tr_item(ev, object, key));
     if (is_target)
-        TR_REFUSE(ev,
-                  "a kernel can only read %s that it captures; use a NumPy array or a field",
+        TR_REFUSE(ev, "a kernel can only read %s that it captures; use a NumPy array or a field",
                   tr_describe(ev, &object));
     capture_as(ev, &found, name);
     return tr_item_of_table(ev, found, indices_for(ev, tr_rank_of(&found), key, rest));

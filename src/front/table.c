@@ -15,7 +15,8 @@ bool tr_have_same_form(const tr_value *a, const tr_value *b) {
 }
 
 static bool is_number(const tr_value *v) {
-    return tr_is_scalar(v) || v->kind == VALUE_VARIABLE || v->kind == VALUE_ELEMENT || v->kind == VALUE_CHOICE;
+    return tr_is_scalar(v) || v->kind == VALUE_VARIABLE || v->kind == VALUE_ELEMENT ||
+           v->kind == VALUE_CHOICE;
 }
 
 /* Real numbers among complex ones become complex, and captured objects show their attributes. */

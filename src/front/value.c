@@ -253,5 +253,8 @@ tr_value tr_items(tr_evaluator *ev, tr_value v) {
         TR_REFUSE(ev, "expected a sequence known at compile time, but this is %s",
                   tr_describe(ev, &v));
     within_unroll_limit(ev, items.tuple.count);
+    tr_value *own = (tr_value *)items.tuple.items; /* The host made them for this call. */
+    for (int i = 0; i < items.tuple.count; i++)
+        if (own[i].kind == VALUE_VIEW) own[i] = tr_element_viewed(ev, &own[i]);
     return items;
 }

@@ -1,6 +1,7 @@
 """Complex numbers and arrays of them, against NumPy."""
 
 import cmath
+import pickle
 
 import numpy as np
 import pytest
@@ -47,7 +48,10 @@ def test_arithmetic(expression, dtype, tolerance):
     out = np.empty_like(x)
     kernel(x, y, out)
     names = {**NAMES, "ti": cmath}
-    expected = [eval(expression, {**names, "a": complex(a), "b": complex(b)}) for a, b in zip(x, y, strict=True)]
+    expected = [
+        eval(expression, {**names, "a": complex(a), "b": complex(b)})
+        for a, b in zip(x, y, strict=True)
+    ]
     np.testing.assert_allclose(out, expected, rtol=tolerance, atol=tolerance)
 
 
@@ -66,7 +70,9 @@ def test_extreme_operands(z):
 
 def test_updates_and_reductions():
     @ti.kernel
-    def run(z: ti.types.ndarray(np.complex128, 1), bins: ti.types.ndarray(), by: np.complex128) -> np.complex128:
+    def run(
+        z: ti.types.ndarray(np.complex128, 1), bins: ti.types.ndarray(), by: np.complex128
+    ) -> np.complex128:
         total = 0j
         for i in z:
             z[i] *= by
@@ -112,13 +118,31 @@ def test_a_complex_array_is_also_an_array_of_pairs():
     assert z.tolist() == [[2 + 1j, 3j], [4j, 5]]
 
 
-@pytest.mark.parametrize("table", [[1, 1j, -1, -1j], [1j**k for k in range(20)], 1j ** np.arange(4)])
+@pytest.mark.parametrize(
+    "table", [[1, 1j, -1, -1j], [1j**k for k in range(20)], 1j ** np.arange(4)]
+)
 def test_a_table_of_complex_numbers(table):
     @ti.kernel
     def run(k: int) -> complex:
         return table[k] + table[1]
 
     assert run(2) == pytest.approx(-1 + 1j)
+
+
+def test_fields_of_complex_numbers():
+    wave, copied = ti.field(np.complex128, 3), ti.ndarray(complex, 3)
+    wave.from_numpy(np.array([1, 2j, 0.1j]))
+    wave[0] += 1j
+
+    @ti.kernel
+    def turn(out: ti.types.ndarray()):
+        for i in wave:
+            wave[i] *= 1j
+            out[i] = wave[i]
+
+    turn(copied)
+    assert np.asarray(pickle.loads(pickle.dumps(wave))).tolist() == [-1 + 1j, -2, -0.1]
+    assert copied[:2].tolist() == [-1 + 1j, -2]
 
 
 def test_printing(capsys):

@@ -620,6 +620,19 @@ def test_a_dataclass_extends_another_and_has_operators():
     assert balls[1].radius == 4
 
 
+def test_python_code_has_a_structs_operators_too():
+    @ti.dataclass
+    class Length:
+        metres: float
+
+        def __rmul__(self, factor):
+            return Length(factor * self.metres)
+
+    assert (3 * Length(2)).metres == compiled(lambda x, n: (n * Length(x)).metres)(2, 3) == 6
+    with pytest.raises(TypeError):
+        Length(2) * 3
+
+
 def test_a_changed_method_is_followed(monkeypatch):
     run = compiled(lambda x, n: Span(x)(n))
     assert run(2, 1) == 10

@@ -74,7 +74,11 @@ def test_an_annotation_may_leave_the_struct_to_the_argument():
 
     own = ti.ndarray(Particle, (2, 3))
     own[1, 2].at = vec2(5, 0)
-    assert [total(particles((2, 3))), total(own), total(particles((1, 2)).view(np.recarray))] == [31, 5, 3]
+    assert [total(particles((2, 3))), total(own), total(particles((1, 2)).view(np.recarray))] == [
+        31,
+        5,
+        3,
+    ]
 
 
 def test_whole_structs_are_copied_between_arrays():

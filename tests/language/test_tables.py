@@ -182,13 +182,16 @@ def test_a_captured_view_is_the_element():
     point, player = points[1], players[1]
 
     def height():
-        return point.y + player.score
+        return point.y
+
+    def score():
+        return player.score
 
     @ti.kernel
     def run(other: ti.template()) -> float:
         points[1].y += 2
         player.score += 10
-        return point.y + players[1].score + other.y + height()
+        return point.y + players[1].score + other.y + height() + score()
 
     assert [run(points[0]), run(points[1])] == [24, 52]
 

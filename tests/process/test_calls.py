@@ -50,7 +50,7 @@ def test_any_buffer_is_used_in_place():
         ((1.5, 1, 1), TypeError, "'x' .* but got the float 1.5"),
         ((ones(), "2", 1), TypeError, "'factor' must be a number of type f32, but got a str"),
         ((ones(), 1j, 1), TypeError, "'factor' .* complex"),
-        ((ones(), np.ones(()), 1), TypeError, "'factor' .* 0-D array"),
+        ((ones(), np.ones(1), 1), TypeError, "'factor' .* 1-D array"),
         ((ones(), 10**400, 1), OverflowError, "'factor' .* 1329 bits"),
         ((ones(), 1, 1.0), TypeError, "'count' must be an integer of type u8, .* float 1.0"),
         ((ones(), 1, 256), OverflowError, "'count' .* 256"),
