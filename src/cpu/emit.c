@@ -106,6 +106,9 @@ const char *tr_field(tr_emitter *e, const char *base, size_t offset, const char 
 }
 
 const char *tr_slot(tr_emitter *e, int slot) {
+    if (tr_has_many_slots(e))
+        return tr_compute(e, "load i64, i64* %s",
+                          tr_compute(e, "getelementptr i64, i64* %%slots, i64 %d", slot));
     const char **name = &e->function->slots[slot];
     if (!*name) {
         const char *pointer =
@@ -391,8 +394,21 @@ static const char *emit_node(tr_emitter *e, const tr_node *n) {
     return NULL;
 }
 
+/* LLVM cannot see that this branch is always taken, so it does not join the two blocks again. */
+static void cut_basic_block(tr_emitter *e) {
+    const char *next = tr_new_label(e);
+    const char *one = tr_compute(e, "call i32 asm sideeffect \"\", \"=r,0\"(i32 1)");
+    tr_line(e, "br i1 %s, label %%%s, label %%done", tr_compute(e, "icmp ne i32 %s, 0", one), next);
+    tr_line(e, "%s:", next);
+}
+
 static void emit_block(tr_emitter *e, const tr_block *block) {
-    TR_EACH (n, block) e->values[n->id] = emit_node(e, n);
+    enum { NODES_IN_BASIC_BLOCK = 64 };
+    int count = 0;
+    TR_EACH (n, block) {
+        if (++count % NODES_IN_BASIC_BLOCK == 0 && tr_has_many_slots(e)) cut_basic_block(e);
+        e->values[n->id] = emit_node(e, n);
+    }
 }
 
 static void emit_kernel(tr_emitter *e, const tr_ir *ir, const char *name) {

@@ -52,6 +52,12 @@ void tr_line(tr_emitter *e, const char *format, ...) TR_PRINTF(2);
 
 const char *tr_new_label(tr_emitter *e);
 void tr_declare_function(tr_emitter *e, const char *name, const char *format, ...) TR_PRINTF(3);
+/* LLVM takes quadratic time over a long basic block, and over values that all live at once. So such a
+ * kernel loads each slot where it is used, and has its blocks cut short. */
+static inline bool tr_has_many_slots(const tr_emitter *e) {
+    return e->ir->buffers.count > 256 || e->ir->params.count > 256;
+}
+
 const char *tr_slot(tr_emitter *e, int slot); /* An i64. */
 
 /* Loads a value of LLVM type `type` from so many bytes into the structure at `base`, on entry. */

@@ -28,6 +28,8 @@ static const char *origin(const access *a) {
         return tr_compute(e, "bitcast i64* %s to i8*", word);
     }
     int copy = a->n->access.copy;
+    if (!copy && tr_has_many_slots(e))
+        return tr_compute(e, "inttoptr i64 %s to i8*", tr_slot(e, a->buffer->slot));
     const char **name =
         copy ? &e->function->copies[copy - 1] : &e->function->slots[a->buffer->slot];
     if (!*name && copy)
