@@ -281,6 +281,22 @@ def test_large_calls_get_64_bit_indices(emit, tmp_path):
         k["length_as_bits"](a)
 
 
+@pytest.mark.parametrize("emit", ["c", "object"])
+def test_many_arguments_and_results(emit, tmp_path):
+    scalars = ", ".join(f"s{k}: ti.i32" for k in range(600))
+    arrays = ", ".join(f"a{k}: ti.types.ndarray(dtype=ti.i32, ndim=7)" for k in range(40))
+    text = f"""import treadle as ti
+@ti.kernel
+def wide({scalars}, {arrays}) -> ({"ti.i32, " * 40}):
+    a39[0, 0, 0, 0, 0, 0, 0] = s599
+    return ({"".join(f"s{k} + a0[0, 0, 0, 0, 0, 0, 0], " for k in range(40))})
+"""
+    wide = export(text, tmp_path, emit)["wide"]
+    cells = [np.zeros([1] * 7, np.int32) for _ in range(40)]
+    assert list(wide(*range(600), *cells)) == list(range(40))
+    assert list(wide(*range(600), *cells[:39], cells[0])) == list(range(599, 639))
+
+
 def test_reductions(k, rng):
     x = rng.standard_normal(BIG, np.float32)
     for view in (x, x[::-3], misaligned(x)):
