@@ -132,29 +132,34 @@ def pushes(affine: Array, strain: Array, p: int, scale: float) -> Triple:
     )
 
 
+@inline_late
+def scatter(grid: Array, x: Array, v: Array, affine: Array, strain: Array, span: Any) -> None:
+    n, h, scale = f32(len(grid)), f32(1 / len(grid)), f32(4e-4 * len(grid) ** 2 * 400)
+    for p in range(span[0], span[1]):
+        (bx, fx, wx), (by, fy, wy) = spline(x[p, 0], n), spline(x[p, 1], n)
+        bz, fz, wz = spline(x[p, 2], n)
+        a, b, c = pushes(affine, strain, p, scale)
+        columns = (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2])
+        corner = mixed((v[p, 0], v[p, 1], v[p, 2]), (fx, fy, fz), columns, -h)
+        for i in range(3):
+            for j in range(3):
+                edge = plus(plus(corner, h * f32(i), columns[0]), h * f32(j), columns[1])
+                for k in range(3):
+                    w, m = wx[i] * wy[j] * wz[k], plus(edge, h * f32(k), columns[2])
+                    gi, gj, gk = u32(bx + i), u32(by + j), u32(bz + k)
+                    grid[gi, gj, gk, 0] += w * m[0]
+                    grid[gi, gj, gk, 1] += w * m[1]
+                    grid[gi, gj, gk, 2] += w * m[2]
+                    grid[gi, gj, gk, 3] += w
+
+
 @solves("mpm_3d")
 def mpm_3d(x: Array, v: Array, affine: Array, strain: Array, cells: int, steps: int) -> None:
-    grids, n, h = np.zeros((THREADS, cells, cells, cells, 4), f32), f32(cells), f32(1 / cells)
-    speed, scale = np.zeros((cells, cells, cells, 3), f32), f32(4e-4 * cells**2 * 400)
+    grids, n = np.zeros((THREADS, cells, cells, cells, 4), f32), f32(cells)
+    speed = np.zeros((cells, cells, cells, 3), f32)
     for _ in range(steps):
         for thread in prange(THREADS):
-            grid, (first, end) = grids[thread], share(len(x), thread)
-            for p in range(first, end):
-                (bx, fx, wx), (by, fy, wy) = spline(x[p, 0], n), spline(x[p, 1], n)
-                bz, fz, wz = spline(x[p, 2], n)
-                a, b, c = pushes(affine, strain, p, scale)
-                columns = (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2])
-                corner = mixed((v[p, 0], v[p, 1], v[p, 2]), (fx, fy, fz), columns, -h)
-                for i in range(3):
-                    for j in range(3):
-                        edge = plus(plus(corner, h * f32(i), columns[0]), h * f32(j), columns[1])
-                        for k in range(3):
-                            w, m = wx[i] * wy[j] * wz[k], plus(edge, h * f32(k), columns[2])
-                            gi, gj, gk = u32(bx + i), u32(by + j), u32(bz + k)
-                            grid[gi, gj, gk, 0] += w * m[0]
-                            grid[gi, gj, gk, 1] += w * m[1]
-                            grid[gi, gj, gk, 2] += w * m[2]
-                            grid[gi, gj, gk, 3] += w
+            scatter(grids[thread], x, v, affine, strain, share(len(x), thread))
         for i in prange(cells):
             for j in range(cells):
                 for k in range(cells):

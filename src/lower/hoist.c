@@ -109,7 +109,10 @@ static void hoist_in_block(tr_ir *ir, tr_block *block) {
     }
 }
 
-void tr_hoist_again(tr_ir *ir) { hoist_in_block(ir, &ir->body); }
+void tr_hoist_again(tr_ir *ir) {
+    hoist_in_block(ir, &ir->body);
+    tr_split_at_pivots(ir);
+}
 
 void tr_hoist_accesses(tr_ir *ir) {
     /* The note on a check says that it stands for one from an inner loop. */

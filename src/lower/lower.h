@@ -35,6 +35,8 @@ void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simpli
 
 /* ---- For the passes' own use ---- */
 
+void tr_split_at_pivots(tr_ir *ir);
+
 /* Makes a parallel loop run in order on one thread, and says why. */
 void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);
 

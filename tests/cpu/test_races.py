@@ -215,6 +215,28 @@ def test_places_that_a_counter_hands_out_are_in_order_and_in_vectors(isa, rng):
     assert "vectorised along 'i'" in kernel.explain(x, out)
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    ("statement", "is_vectorised"),
+    [
+        ("m[i, j] = min(m[i, j], m[i, k] + m[k, j])", True),
+        ("m[i, j + 2] -= m[i, k] * m[k, j + 2] % 7", True),
+        ("m[i, j] = m[i, k] + 1; m[i, j] += m[i, k]", False),
+        ("m[i, j] += m[i, k] - m[i, k + 1]", False),
+    ],
+)
+def test_a_pivot_is_read_again_once_it_is_written(statement, is_vectorised, isa, rng):
+    body = f"k = p[0]\nfor i, j in ti.ndrange(70, (3, 66)):\n {statement}"
+    kernel, m = kernel_of("m, p", body), rng.integers(-9, 99, (70, 70), np.int32)
+    ti.init(cpu_max_num_threads=1)
+    for k in (0, 3, 4, 30, 65, 66, 68):
+        want = m.copy()
+        exec(body, {"m": want, "p": [k], "ti": types.SimpleNamespace(ndrange=ndrange)})
+        kernel(m, np.int32([k]))
+        assert_array_equal(m, want)
+    assert ("vectorised along 'j'" in kernel.explain(m, np.int32([0]))) == is_vectorised
+
+
 def test_coloured_links_stay_on_all_threads(rng):
     ends, height = rng.permutation(40_000).reshape(-1, 2), rng.integers(0, 10**6, 40_000)
     want = relaxed(ends, height.copy())
