@@ -2,7 +2,9 @@
  *
  * The first assignment changes what the second value shows. So a run of assignments from element to
  * element remembers what it overwrites, and hands that on when the value goes back into an array that
- * the run has taken from. Any subscript that gives a view, and any other assignment, ends the run.
+ * the run has taken from. A view that the program has kept must show the present value, so it gets the
+ * old one only to fill a place that was taken from, as in `a = x[0]; x[0] = x[1]; x[1] = a`.
+ * Any subscript that gives a view, and any other assignment, ends the run.
  *
  * Each thread's run is a dict, in which a place is (id(array), index):
  *     id(array): None       The run has taken from this array.
@@ -88,11 +90,25 @@ static bool have_same_bits(PyObject *a, PyObject *b) {
     return true;
 }
 
-/* The value to store for a view at `source`, in the array whose id is `receiver`. */
-static PyObject *take(PyObject *run, PyObject *view, PyObject *source, PyObject *receiver) {
+/* Whether only the statement that is being run refers to it. */
+static bool is_temporary(PyObject *view) {
+#if PY_VERSION_HEX >= 0x030E0000 /* From here on, the stack may borrow a variable's reference. */
+    return PyUnstable_Object_IsUniqueReferencedTemporary(view);
+#else
+    return Py_REFCNT(view) == 1;
+#endif
+}
+
+static bool completes_swap(PyObject *run, PyObject *view, PyObject *target) {
+    return PyDict_GetItem(run, is_temporary(view) ? PyTuple_GET_ITEM(target, 0) : target) ==
+           Py_None;
+}
+
+/* The value to store at `target` for a view at `source`. */
+static PyObject *take(PyObject *run, PyObject *view, PyObject *source, PyObject *target) {
     PyObject *value = snapshot(view), *entry = value ? PyDict_GetItem(run, source) : NULL;
     /* If the replacement is gone, a kernel has run since, and this is no swap. */
-    bool is_swap = entry && entry != Py_None && PyDict_GetItem(run, receiver) &&
+    bool is_swap = entry && entry != Py_None && completes_swap(run, view, target) &&
                    have_same_bits(PyTuple_GET_ITEM(entry, 1), value);
     if (is_swap) Py_SETREF(value, Py_NewRef(PyTuple_GET_ITEM(entry, 0)));
     if (value &&
@@ -120,7 +136,7 @@ static int put(PyObject *run, PyObject *view, PyObject *key, PyObject *target, P
 static int move(PyObject *run, PyObject *from, PyObject *to, PyObject *key) {
     is_running = true;
     PyObject *source = place_of(from), *target = source ? place_of(to) : NULL;
-    PyObject *value = target ? take(run, from, source, PyTuple_GET_ITEM(target, 0)) : NULL;
+    PyObject *value = target ? take(run, from, source, target) : NULL;
     int status = value ? put(run, to, key, target, value) : -1;
     Py_XDECREF(source);
     Py_XDECREF(target);

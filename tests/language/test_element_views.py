@@ -134,6 +134,18 @@ def test_an_assignment_that_is_no_swap_takes_the_present_value(kind):
     assert numbers_in(x) == [9, 9, 9]
 
 
+@each_kind
+def test_a_kept_view_stores_what_it_shows(kind):
+    x = numbered(kind, 4)
+    first = x[0]
+    x[0] = x[1]
+    x[2] = first
+    assert numbers_in(x) == [1, 1, 1, 3]
+    x[0] = x[3]
+    x[0] = first
+    assert numbers_in(x) == [3, 1, 1, 3]
+
+
 @pytest.mark.parametrize("make", [ti.field, ti.ndarray])
 def test_numpy_sees_the_elements(make):
     x, values = make(vec2, 3), np.arange(6).reshape(3, 2)
