@@ -16,11 +16,11 @@ typedef struct {
 typedef struct {
     bool weak;
     tr_integers integers; /* Of a value, or of what an assignment leaves. */
+    bool can_grow;        /* Its type comes from integer literals, or it starts as a truth value. */
     /* The rest is for a VAR. */
     bool only_literals; /* Branches meet in it, each of which has given it a literal. */
     bool needs_f64;     /* One of those literals is a float that an f32 cannot hold. */
     bool fixed;         /* It has an annotation. */
-    bool can_grow;      /* It starts from an integer literal or a truth value. */
     tr_node *first_set;
     tr_node *twin; /* It holds the value until a float arrives. */
     /* These are kept by the first component of a vector. */

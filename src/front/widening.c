@@ -34,18 +34,35 @@ static tr_type type_in(const tr_solver *s, tr_node *var, const tr_version *v) {
     return v->holding == TR_HOLDS_TRUTH ? TR_BOOL : tr_facts_of_local(s, var)->whole;
 }
 
+static bool can_grow(const tr_solver *s, tr_node *value) {
+    value = tr_original(value);
+    if (value->kind == TR_LITERAL) return value->literal->kind == TR_INT_LITERAL;
+    return value->block && s->facts[value->id].can_grow;
+}
+
+/* Whether nothing but integer literals has given this value its type. */
+static bool comes_from_literals(const tr_solver *s, const tr_node *n) {
+    if (n->kind == TR_GET) return s->facts[n->target->id].can_grow;
+    if (n->kind != TR_OP || n->op == TR_CAST || n->op == TR_BIT_CAST) return false;
+    for (int i = n->op == TR_SELECT; i < n->count; i++)
+        if (!can_grow(s, n->in[i])) return false;
+    return true;
+}
+
 void tr_study_locals(tr_solver *s) {
     TR_EACH_INSIDE (n, &s->ir->body) {
         if (n->kind == TR_VAR) {
             s->facts[n->id].fixed = n->type != TR_VOID;
             s->facts[n->id].only_literals = n->type == TR_VOID && n->var.role == TR_MEETING;
         }
+        s->facts[n->id].can_grow = comes_from_literals(s, n);
         if (!tr_assigns(n)) continue;
         tr_facts *f = &s->facts[n->target->id];
         tr_facts_of_local(s, n->target)->reassigned |= f->first_set != NULL;
+        if (n->target->var.role == TR_MEETING) f->can_grow &= can_grow(s, n->in[0]);
         if (f->first_set) continue;
         f->first_set = n;
-        f->can_grow = n->in[0]->kind == TR_LITERAL && n->in[0]->literal->kind == TR_INT_LITERAL;
+        f->can_grow = !f->fixed && can_grow(s, n->in[0]);
     }
     /* A literal passed to a function that never changes it is still a literal inside. */
     TR_EACH_INSIDE (n, &s->ir->body) {

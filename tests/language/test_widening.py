@@ -189,6 +189,27 @@ def test_literal_widens_for_u32(start, update, want):
     assert out[0] == want
 
 
+@pytest.mark.parametrize(("n_type", "n"), [("ti.u32", 4_000_000_000), ("ti.i64", 2**40 + 1)])
+@pytest.mark.parametrize(
+    "start",
+    [
+        "s = 0; t = s",
+        "s = 0; r = s; t = 2 * r + 1",
+        "s = 0; s += 3; t = -s",
+        "t = 0 if c else 1",
+        "s = 5; t = s if c else s // 2",
+    ],
+)
+def test_value_made_of_literals_widens_as_they_do(start, n_type, n):
+    kernel, plain = both(f"{start}; t += n; return t", n_type)
+    assert [kernel(n, c) for c in (0, 1)] == [plain(n, c) for c in (0, 1)]
+
+
+@pytest.mark.parametrize("start", ["s: ti.i32 = 0; t = s", "s = 0; t = ti.i32(s)", "t = 0 + c"])
+def test_value_with_a_stated_type_keeps_it(start):
+    assert both(f"{start}; t += n; return t", "ti.u32")[0](2**32 - 1, 0) == -1
+
+
 @pytest.mark.parametrize("start", ["s = -1", "s = 0; s -= 1", "s = 0; s = c"])
 def test_no_type_holds_negative_numbers_and_u64(start):
     with pytest.raises(ti.CompileError, match="'s' may be negative and is given a u64"):
