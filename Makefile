@@ -87,6 +87,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/python -m bench.programs.run
 	$(BIN)/python -m bench.latency.jax_calls
 	$(BIN)/python -m bench.fft.spectrum
+	$(BIN)/python -m bench.libraries.sort
 	sh tests/local-mpiexec.sh -n 2 $(BIN)/python -m bench.mpi.exchange
 	$(BIN)/python -m bench.stencil.run
 	$(BIN)/python -m bench.brain.operators

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core, ad, math, profiler, types, ui
 from . import _pickled_kernels as _pickled_kernels
+from . import _triplets as _triplets  # It gives ti.types the type of a matrix builder.
+from ._argpack import ArgPack
 from ._builtins import (
     abs,
     acos,
@@ -105,9 +107,12 @@ from ._snode import (
 )
 from ._struct import Struct
 from ._unsupported import refuse_name
-from .types import template
+from .types import argpack, sparse_matrix_builder, template
 
 if TYPE_CHECKING:
+    from . import algorithms as algorithms
+    from . import graph as graph
+    from . import linalg as linalg
     from . import tools as tools
     from ._gui.gui import GUI as GUI
 
@@ -193,6 +198,7 @@ __all__ = [
     "INFO",
     "TRACE",
     "WARN",
+    "ArgPack",
     "CompileError",
     "Field",
     "FieldsBuilder",
@@ -222,6 +228,7 @@ __all__ = [
     "acos",
     "ad",
     "amdgpu",
+    "argpack",
     "arm64",
     "asin",
     "assume_in_range",
@@ -323,6 +330,7 @@ __all__ = [
     "set_logging_level",
     "sin",
     "solve",
+    "sparse_matrix_builder",
     "sqrt",
     "static",
     "static_assert",
@@ -356,9 +364,9 @@ __all__ = [
 if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
 
     def __getattr__(name: str) -> Any:
-        """Imports the parts that need Pillow when they are first used."""
+        """Imports the libraries, and the parts that need Pillow, when they are first used."""
         if name == "GUI":
             return importlib.import_module("._gui.gui", __name__).GUI
-        if name == "tools":
-            return importlib.import_module(".tools", __name__)
+        if name in ("algorithms", "graph", "linalg", "tools"):
+            return importlib.import_module(f".{name}", __name__)
         refuse_name(f"ti.{name}")

@@ -1,4 +1,4 @@
-"""Splits vector, matrix and struct arguments into scalars, and joins results up again."""
+"""Splits compound arguments into scalars and arrays, and joins results up again."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _records, _struct, types
+from ._argpack import ArgPackType
 from ._function import Function
 from ._matrix import wrap
 
@@ -18,6 +19,9 @@ def scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
             error = ValueError if array.ndim else TypeError
             raise error(f"{name} must have shape {kind.shape}, but got {value!r}")
         return list(array.ravel().tolist())
+    if isinstance(kind, ArgPackType):
+        given = kind.members_in(value, name)
+        return [x for key, part in kind.members.items() for x in scalars_of(part, given[key], name)]
     if isinstance(kind, types.StructType):
         if not isinstance(value, _struct.Struct | dict):
             raise TypeError(f"{name} must be a struct, but got {value!r}")

@@ -147,7 +147,7 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
     if isinstance(value, types.StructType):
         members = (
             each
-            if types.has_members(each) or isinstance(each, types.MatrixType)
+            if types.has_members(each) or isinstance(each, types.MatrixType | types.NdarrayType)
             else types.resolve(each)
             for each in value.members.values()
         )

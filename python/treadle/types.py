@@ -31,6 +31,8 @@ class _Makers:
     struct: Callable[..., Any]
     field: Callable[..., Any]
     ndarray: Callable[..., "Ndarray"]
+    argpack_type: Callable[..., Any]
+    triplets_type: Any
 
 
 class DataType:
@@ -271,6 +273,16 @@ class StructType:
 def struct(**members: Any) -> StructType:
     methods = members.pop("__struct_methods", None)  # Taichi's way to give them.
     return StructType(members, methods)
+
+
+def argpack(**members: Any) -> Any:
+    """The annotation of a bundle of arguments, arrays included. Calling it makes one."""
+    return _Makers.argpack_type(members)
+
+
+def sparse_matrix_builder() -> Any:
+    """The annotation of a parameter that takes a `ti.linalg.SparseMatrixBuilder`."""
+    return _Makers.triplets_type
 
 
 def _shape_of_element(rank: int | None, shape: Sequence[int] | None) -> tuple[int, ...]:

@@ -53,6 +53,8 @@ static bool depends_on_data(tr_evaluator *ev, tr_node *n, int depth) {
     enum { MOST_STEPS = 64 };
     tr_take_steps(ev, 1);
     if (depth > MOST_STEPS) return true;
+    /* An append: the counter gives each iteration a slot of its own. */
+    if (n->kind == TR_ATOMIC && n->op == TR_ADD && !n->access.buffer->rank) return false;
     if (n->kind == TR_GET) {
         const tr_node *set = tr_sole_assignment(ev, n->target);
         return !set || depends_on_data(ev, set->in[0], depth + 1);

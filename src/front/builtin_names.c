@@ -12,8 +12,7 @@ static const struct {
     {"sparse SNodes", " activate deactivate deactivate_all_snodes is_active append length "
                       "rescale_index sparse "},
     {"GGUI; ti.GUI draws in two dimensions", " ui "},
-    {"sparse matrices or solvers", " linalg sparse_matrix_builder types.sparse_matrix_builder "},
-    {"compute graphs", " graph aot "},
+    {"modules compiled ahead of time; see treadle build", " aot "},
     {"functions that are not inlined", " real_func ref types.ref experimental "},
     {"textures", " Texture Format types.texture types.rw_texture types.texture_type "},
     {"SIMT intrinsics", " simt global_thread_idx "},
@@ -30,8 +29,6 @@ static const struct {
      "profiler.clear_scoped_profiler_info profiler.print_scoped_profiler_info "},
     {"meshes", " Mesh MeshInstance mesh_local mesh_patch_idx "},
     {"quantised types", " BitpackedFields types.quant "},
-    {"argument packs", " ArgPack argpack types.argpack "},
-    {"library of parallel algorithms", " algorithms "},
 };
 
 const char *tr_unsupported_feature(const char *name) {

@@ -81,6 +81,10 @@ tr_value tr_struct_of_pairs(tr_evaluator *ev, tr_value pairs) {
 }
 
 static tr_value as_member(tr_evaluator *ev, const tr_value *type, tr_value v) {
+    if (type->kind == VALUE_ARRAY_TYPE || type->kind == VALUE_STRUCT_ARRAY_TYPE) {
+        if (type->kind == VALUE_ARRAY_TYPE) tr_check_array(ev, "a member of the pack", type, v);
+        return v;
+    }
     tr_type scalar = tr_type_of_value(ev, type);
     return scalar ? as_component(ev, scalar, v) : tr_as_type(ev, type, v);
 }

@@ -9,22 +9,30 @@ void tr_start_evaluator(tr_evaluator *ev, tr_ctx *cx, tr_host *host, const tr_op
 
 /* ---- The signature ---- */
 
-/* Calls `make` for each scalar of a type, in order, and returns the value made of what it gives. */
-typedef tr_value scalar_maker(tr_evaluator *ev, const char *name, tr_type type, void *state);
+typedef struct {
+    tr_value (*scalar)(tr_evaluator *ev, const char *name, tr_type type, void *state);
+    tr_array_maker *array;
+    void *state;
+} part_maker;
 
-static tr_value each_scalar(tr_evaluator *ev, const char *name, const tr_value *type,
-                            scalar_maker *make, void *state) {
-    if (tr_type_of_value(ev, type)) return make(ev, name, tr_type_of_value(ev, type), state);
+/* Makes each scalar and each array of a type, in order, and returns the value made of those. */
+static tr_value each_part(tr_evaluator *ev, const char *name, const tr_value *type,
+                          const part_maker *make) {
+    if (type->kind == VALUE_ARRAY_TYPE) return make->array(ev, name, type, make->state);
+    if (type->kind == VALUE_STRUCT_ARRAY_TYPE)
+        return tr_each_member_array(ev, name, type, make->array, make->state);
+    if (tr_type_of_value(ev, type))
+        return make->scalar(ev, name, tr_type_of_value(ev, type), make->state);
     bool is_struct = type->kind == VALUE_STRUCT_TYPE;
     if (!is_struct && (!type->type || !type->shape.rows))
         TR_REFUSE(ev, "in a kernel's signature, a vector or matrix type needs its size and dtype");
     int count = is_struct ? type->tuple.count : tr_component_count(type->shape);
     tr_value *items = TR_NEW(ev->cx, tr_value, count);
     for (int i = 0; i < count; i++)
-        items[i] = is_struct
-                       ? each_scalar(ev, tr_format(ev->cx, "%s_%s", name, type->tuple.names[i]),
-                                     &type->tuple.items[i], make, state)
-                       : make(ev, tr_format(ev->cx, "%s_%d", name, i), type->type, state);
+        items[i] = is_struct ? each_part(ev, tr_format(ev->cx, "%s_%s", name, type->tuple.names[i]),
+                                         &type->tuple.items[i], make)
+                             : make->scalar(ev, tr_format(ev->cx, "%s_%d", name, i), type->type,
+                                            make->state);
     return is_struct ? tr_struct_value(ev, type, items) : tr_matrix_value(type->shape, items);
 }
 
@@ -61,6 +69,10 @@ static tr_value add_result(tr_evaluator *ev, const char *name, tr_type type, voi
     return (tr_value){VALUE_NONE};
 }
 
+static tr_value refuse_array(tr_evaluator *ev, const char *name, const tr_value *v, void *state) {
+    TR_REFUSE(ev, "a kernel cannot return a pack that holds an array");
+}
+
 static tr_value annotation_of(tr_evaluator *ev, const tr_declaration *kernel, const tr_ast *ast) {
     tr_value annotation = {VALUE_TEMPLATE};
     if (!tr_is_self(kernel->def, ast) && !tr_declared(ev, kernel->handle, ast, true, &annotation))
@@ -83,7 +95,7 @@ static void read_param(tr_evaluator *ev, tr_declaration *kernel, const tr_ast *a
         add_param(ev, kernel, (tr_param){ast->text, TR_TEMPLATE_PARAM});
     } else if (tr_is_data_type(ev, &v)) {
         kernel->takes_compounds |= !tr_type_of_value(ev, &v);
-        each_scalar(ev, ast->text, &v, add_scalar_param, kernel);
+        each_part(ev, ast->text, &v, &(part_maker){add_scalar_param, add_array_param, kernel});
     } else {
         TR_REFUSE(ev,
                   "'%s' needs a type such as ti.f32, ti.types.ndarray() or ti.template(), not %s",
@@ -103,7 +115,7 @@ static void read_results(tr_evaluator *ev, tr_declaration *kernel) {
             TR_REFUSE(ev, "a kernel can return scalars, vectors, matrices and structs, not %s",
                       tr_describe(ev, v));
         kernel->returns_compounds |= !tr_type_of_value(ev, v);
-        each_scalar(ev, "result", v, add_result, kernel);
+        each_part(ev, "result", v, &(part_maker){add_result, refuse_array, kernel});
     }
 }
 
@@ -184,8 +196,9 @@ static tr_value value_of_param(tr_evaluator *ev, const tr_ast *ast, int *index) 
             return tr_each_member_array(ev, ast->text, &type, next_array, index);
         /* As in Taichi, the kernel may change the parts of its own copy. */
         if (type.kind == VALUE_MATRIX_TYPE || type.kind == VALUE_STRUCT_TYPE)
-            return tr_store_typed(ev, ast->text, &type,
-                                  each_scalar(ev, ast->text, &type, next_scalar, index));
+            return tr_store_typed(
+                ev, ast->text, &type,
+                each_part(ev, ast->text, &type, &(part_maker){next_scalar, next_array, index}));
     }
     const tr_param *param = &kernel->params[*index];
     if (param->kind == TR_TEMPLATE_PARAM) return ev->binding->templates[(*index)++];

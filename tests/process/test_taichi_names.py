@@ -30,7 +30,11 @@ INTERNALS = """
     ptr_removed sanity_check set_argpack_struct_args set_kernel_struct_args tensor_type vars
     EventFilter canvas core fast_gui filled_with_scalar layout
 """.split()
-INTERNALS_OF = {"ti.f32": ["element_type", "shape"], "ti.types.struct(a=float)": ["dtype"]}
+INTERNALS_OF = {
+    "ti.linalg": ["TaichiRuntimeError", "TaichiTypeError", "sqrt", "ti"],
+    "ti.f32": ["element_type", "shape"],
+    "ti.types.struct(a=float)": ["dtype"],
+}
 # A vector answers to these, but its class does not list them.
 SWIZZLES = {
     "".join(letters)

@@ -10,7 +10,7 @@ from concurrent import futures
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.fft  # type: ignore[import-untyped]
+import scipy.fft
 from numpy.typing import NDArray
 
 from .. import _core
