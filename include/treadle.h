@@ -61,7 +61,8 @@ typedef struct {
     char message[4096]; /* UTF-8. Where the kernel is the cause: file, line, source and a caret. */
 } tr_error;
 
-typedef enum { TR_BOUNDS_CHECK, TR_BOUNDS_CLAMP, TR_BOUNDS_UNCHECKED } tr_bounds;
+/* With TR_BOUNDS_ZERO a read gives 0, a write is dropped, and each line warns once on stderr. */
+typedef enum { TR_BOUNDS_CHECK, TR_BOUNDS_CLAMP, TR_BOUNDS_UNCHECKED, TR_BOUNDS_ZERO } tr_bounds;
 
 typedef enum { TR_CPU, TR_CUDA } tr_arch;
 
@@ -69,7 +70,7 @@ typedef enum { TR_CPU, TR_CUDA } tr_arch;
 typedef struct {
     tr_type default_float; /* What `float` and a float literal mean: TR_F32 (default) or TR_F64. */
     tr_type default_int;   /* What `int` and an integer literal mean: TR_I32 (default) or TR_I64. */
-    tr_bounds bounds;      /* What an index out of range does. */
+    tr_bounds bounds;      /* What an index out of range does. TREADLE_CHECK_OUT_OF_BOUND wins. */
     int threads;           /* 0: TREADLE_NUM_THREADS, or else the cores this process may use. */
     const char *isa;       /* NULL: TREADLE_ISA, or else the host's best. */
     bool fast_math;        /* Let float arithmetic be rewritten as if it were exact. */

@@ -1,5 +1,5 @@
 /* The one function that XLA calls for every kernel. It runs on any thread, many at once, and never
- * touches Python. */
+ * takes Python's lock. */
 #include "xla.h"
 #include "xla_plan.h"
 
@@ -36,6 +36,34 @@ static void introduce(const tr_xla_api *api, tr_xla_metadata *metadata) {
         (tr_xla_version){sizeof(tr_xla_version), NULL, TR_XLA_MAJOR,
                          api ? api->api_version.minor_version : TR_XLA_OLDEST_MINOR};
     metadata->traits = 0;
+}
+
+typedef struct {
+    int line;
+    char path[1024], text[1024];
+} late_warning;
+
+/* The code that happens to be running is not at fault, so an error is shown but not raised. */
+static int give_warning(void *state) {
+    late_warning *w = state;
+    if (PyErr_WarnExplicit(PyExc_RuntimeWarning, w->text, w->path, w->line, NULL, NULL) < 0)
+        PyErr_WriteUnraisable(NULL);
+    free(w);
+    return 0;
+}
+
+/* Leaves it for Python's main thread or, if that cannot take it, writes it to stderr. */
+static bool warn_later(tr_hooks *hooks, const tr_span *at, const char *text) {
+    late_warning *w = malloc(sizeof *w);
+    if (w) {
+        w->line = at->line;
+        snprintf(w->path, sizeof w->path, "%s", at->source->path);
+        snprintf(w->text, sizeof w->text, "%s", text);
+        if (Py_IsInitialized() && Py_AddPendingCall(give_warning, w) == 0) return false;
+    }
+    free(w);
+    tr_warn(&(tr_run){0}, at, text);
+    return false;
 }
 
 /* Under vmap, all results and some operands have a first axis of items, which run in turn. */
@@ -117,8 +145,9 @@ static void *find_stream(const tr_xla_frame *frame, void **stream) {
     return failure;
 }
 
-static tr_status run_item(const tr_plan *plan, tr_bits *slots, tr_hooks *on_gpu, tr_error *error) {
+static tr_status run_item(const tr_plan *plan, tr_bits *slots, tr_hooks *hooks, tr_error *error) {
     tr_bound_launch *b = plan->bound;
+    bool on_gpu = tr_for_gpu(b->instance->ir);
     if (on_gpu && tr_settle_variant(b, error)) return error->status;
     const tr_variant *variant = b->variant;
     if (!variant && tr_choose_variant(b->instance, slots, NULL, &variant, error))
@@ -126,10 +155,10 @@ static tr_status run_item(const tr_plan *plan, tr_bits *slots, tr_hooks *on_gpu,
     for (const tr_link *link = plan->links; link < plan->links + plan->link_count; link++) {
         void *memory = (void *)(uintptr_t)slots[link->slot];
         if (link->cleared && !on_gpu) memset(memory, 0, link->bytes);
-        if (link->cleared && on_gpu && tr_device_clear(memory, link->bytes, on_gpu->stream, error))
+        if (link->cleared && on_gpu && tr_device_clear(memory, link->bytes, hooks->stream, error))
             return error->status;
     }
-    return tr_run_variant(b->instance, variant, b->args, slots, NULL, on_gpu, error);
+    return tr_run_variant(b->instance, variant, b->args, slots, NULL, hooks, error);
 }
 
 static void *run(tr_plan *plan, const tr_xla_frame *frame, bool is_mapped) {
@@ -143,11 +172,12 @@ static void *run(tr_plan *plan, const tr_xla_frame *frame, bool is_mapped) {
     memcpy(slots, plan->bound->slots, (size_t)ir->slot_count * sizeof *slots);
     tr_error error;
     /* XLA cannot hear of an error later, so a GPU's kernel that can fail is waited for. */
-    tr_hooks hooks = tr_plain_hooks(NULL), *on_gpu = tr_for_gpu(ir) ? &hooks : NULL;
+    tr_hooks hooks = tr_plain_hooks(NULL);
+    hooks.warn = warn_later;
     hooks.awaits_errors = true;
-    void *failure = on_gpu ? find_stream(frame, &hooks.stream) : NULL;
+    void *failure = tr_for_gpu(ir) ? find_stream(frame, &hooks.stream) : NULL;
     for (int64_t item = 0; item < b.items && !failure; item++)
-        if (take_item(plan, cursors, slots, &error) || run_item(plan, slots, on_gpu, &error))
+        if (take_item(plan, cursors, slots, &error) || run_item(plan, slots, &hooks, &error))
             failure = to_xla(frame->api, &error);
     if (plan->prints) fflush(stdout);
     return failure;

@@ -33,7 +33,7 @@ class Arch(enum.Enum):
 # The values of tr_arch and of tr_bounds.
 CPU, CUDA = range(2)
 FOLLOW_INIT = -1  # In place of either, for Kernel._pin.
-BOUNDS = {True: 0, "clamp": 1, False: 2}
+BOUNDS = {True: 0, "clamp": 1, False: 2, "zero": 3}
 
 # Options of Taichi's that tune its logging, memory pools or compiler, and so change no result.
 WITHOUT_EFFECT = frozenset(
@@ -105,7 +105,7 @@ def init(
     seed = None if random_seed is None else operator.index(random_seed)
     if check_out_of_bound not in BOUNDS:
         raise ValueError(
-            f"check_out_of_bound must be True, False or 'clamp', not {check_out_of_bound!r}"
+            f"check_out_of_bound must be True, False, 'zero' or 'clamp', not {check_out_of_bound!r}"
         )
     if cpu_max_num_threads is not None and operator.index(cpu_max_num_threads) < 1:
         raise ValueError(f"cpu_max_num_threads must be at least 1, not {cpu_max_num_threads}")

@@ -63,7 +63,8 @@ tr_module *tr_module_from_text(const char *path, const char *text, const tr_opti
     }
     if (options) module->options = *options;
     if (!tr_resolve_options(&module->options, error) &&
-        tr_attempt(&module->cx, error, read_module, &(reading){module, path, text, NULL}))
+        tr_attempt(&module->cx, error, read_module, &(reading){module, path, text, NULL}) &&
+        !tr_resolve_options(&module->options, error)) /* The environment overrides the file too. */
         return module;
     tr_module_free(module);
     return NULL;

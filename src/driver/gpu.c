@@ -41,7 +41,7 @@ tr_device_program tr_describe_program(const tr_instance *instance, const tr_ir *
                                  .result_count = instance->kernel->result_count,
                                  .scratch = ir->scratch.count ? &ir->scratch : NULL};
     TR_EACH_INSIDE (n, &ir->body) {
-        program.prints |= tr_prints(ir, n);
+        program.prints |= tr_prints(ir, n) || tr_warns(ir, n);
         program.may_fail |= tr_fails(ir, n);
     }
     return program;

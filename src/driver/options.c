@@ -20,6 +20,15 @@ static tr_status resolve_threads(tr_options *options, tr_error *error) {
                      options->threads);
 }
 
+static tr_status resolve_bounds(tr_options *options, tr_error *error) {
+    if ((unsigned)options->bounds > TR_BOUNDS_ZERO)
+        return tr_report(error, TR_VALUE_ERROR, NULL, "the option 'bounds' has no such value");
+    const char *name = setting("TREADLE_CHECK_OUT_OF_BOUND");
+    if (!name || tr_find_bounds(name, &options->bounds)) return TR_OK;
+    return tr_report(error, TR_VALUE_ERROR, NULL,
+                     "TREADLE_CHECK_OUT_OF_BOUND must be zero or clamp, not '%.40s'", name);
+}
+
 static tr_status resolve_gpu(const tr_options *options, tr_error *error) {
     if (options->arch != TR_CUDA || options->interpret)
         return tr_report(error, TR_VALUE_ERROR, NULL,
@@ -40,8 +49,7 @@ tr_status tr_resolve_options(tr_options *options, tr_error *error) {
     if (options->default_int != TR_I32 && options->default_int != TR_I64)
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "the default integer type must be i32 or i64");
-    if ((unsigned)options->bounds > TR_BOUNDS_UNCHECKED)
-        return tr_report(error, TR_VALUE_ERROR, NULL, "the option 'bounds' has no such value");
+    if (resolve_bounds(options, error)) return error->status;
 
     const char *name = options->isa ? options->isa : setting("TREADLE_ISA");
     const tr_isa *isa = tr_find_isa(name);

@@ -108,6 +108,9 @@ void tr_run_instance_passes(tr_ir *ir) {
     run_passes(ir, INSTANCE, NULL);
     tr_find_races(ir);
     tr_mark_tested_buffers(ir);
+    if (!ir->options.interpret) return;
+    tr_guard_stray_accesses(ir); /* The interpreter runs no variant. */
+    tr_simplify(ir);
 }
 
 tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred) {
@@ -132,6 +135,7 @@ tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *l
     ir->layouts = layouts;
     ir->block_sizes = goal.block_sizes;
     if (goal.back_end != TR_TO_READ) ir->options.arch = to_cuda ? TR_CUDA : TR_CPU;
+    tr_guard_stray_accesses(ir);
     tr_simplify(ir);
     tr_verify(ir, "claims");
     tr_serialise_races(ir);

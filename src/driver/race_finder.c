@@ -44,10 +44,11 @@ static bool is_known(const tr_race *race, const tr_span *a, const tr_span *b) {
 }
 
 static void name_element(char *text, const tr_buffer *buffer, const tr_bits *indices) {
-    int length = snprintf(text, ELEMENT_BYTES, "%.200s", buffer->name);
+    int length = snprintf(text, ELEMENT_BYTES, "%.200s", tr_title_of(buffer));
     for (int axis = 0; axis < buffer->rank; axis++)
         length += snprintf(text + length, ELEMENT_BYTES - (size_t)length, "%s%" PRId64 "%s",
-                           axis ? ", " : "[", (int64_t)indices[axis],
+                           axis ? ", " : "[",
+                           (int64_t)indices[axis] + (buffer->offsets ? buffer->offsets[axis] : 0),
                            axis == buffer->rank - 1 ? "]" : "");
 }
 

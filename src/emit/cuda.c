@@ -170,6 +170,9 @@ static void report(tr_printer *p, const tr_node *n) {
     const char *rest = fails ? "params.sites, params.stage" : tr_format(p->cx, "%d", n->count);
     const char *call =
         tr_format(p->cx, "%s(work, %d, %s)", tr_cuda_report(p, fails), n->index, rest);
+    if (tr_warns(p->ir, n)) /* Only the first thread of a launch logs it. */
+        call = tr_format(p->cx, "atomicExch(&work[%d], params.stage) == params.stage ? 0 : %s",
+                         TR_WARNED_WORDS + tr_warns(p->ir, n) % TR_WARNED_LENGTH, call);
     if (!n->count) {
         tr_print_line(p, "%s;", call);
         return;

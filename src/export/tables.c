@@ -1,6 +1,8 @@
 /* Print, as C initialisers, all that the runtime needs to know about a kernel. */
 #include "export/export.h"
 
+#include <inttypes.h>
+
 static const char *literal(tr_ctx *cx, const char *text) {
     return text ? tr_string_literal(cx, text, strlen(text)) : "NULL";
 }
@@ -46,10 +48,18 @@ static const char *define_pieces(tr_tables *t, const tr_site *site) {
     tr_text items = {.cx = cx};
     for (int i = 0; i < site->count; i++) {
         const tr_piece *piece = &site->pieces[i];
-        tr_write(&items, "\n    {%s, %s, %s},", literal(cx, piece->text),
-                 tr_type_constant(cx, piece->type), literal(cx, piece->format));
+        tr_write(&items, "\n    {%s, %s, %s, %" PRId64 "},", literal(cx, piece->text),
+                 tr_type_constant(cx, piece->type), literal(cx, piece->format), piece->offset);
     }
     return define_array(t, "tr_piece", items.bytes);
+}
+
+/* Tables with the same text are one, so the comment says which sites share this. */
+static const char *define_flag(tr_tables *t, const tr_ir *ir, const tr_site *site) {
+    if (!site->warning) return "NULL";
+    return define_array(
+        t, "atomic_bool",
+        tr_format(t->text.cx, "false /* %s has given warning %d */", ir->name, site->warning));
 }
 
 static const char *define_sites(tr_tables *t, const tr_ir *ir) {
@@ -61,8 +71,8 @@ static const char *define_sites(tr_tables *t, const tr_ir *ir) {
         if (!used[i]) continue;
         const tr_site *site = &ir->sites.items[i];
         const char *span = define_span(t, site->at), *pieces = define_pieces(t, site);
-        tr_write(&items, "\n    [%d] = {%d, %s, %s, %d},", i, site->status, span, pieces,
-                 site->count);
+        tr_write(&items, "\n    [%d] = {%d, %s, %s, %d, %d, %s},", i, site->status, span, pieces,
+                 site->count, site->warning, define_flag(t, ir, site));
     }
     return define_array(t, "const tr_site", items.bytes);
 }

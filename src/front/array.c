@@ -4,10 +4,9 @@
 
 #include "base/limits.h"
 
-/* A field goes by the text through which the kernel first reached it. */
-static const char *name_at(tr_evaluator *ev) {
-    const char *text = ev->b.at->source->text + ev->b.at->offset;
-    return tr_copy_text(ev->cx, text, TR_MIN((size_t)ev->b.at->length, strcspn(text, "\n")));
+static const char *text_at(tr_evaluator *ev, const tr_span *at) {
+    const char *text = at->source->text + at->offset;
+    return tr_copy_text(ev->cx, text, TR_MIN((size_t)at->length, strcspn(text, "\n")));
 }
 
 void tr_require_room_for_array(tr_evaluator *ev) {
@@ -15,10 +14,17 @@ void tr_require_room_for_array(tr_evaluator *ev) {
         TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
 }
 
-static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, const char *name) {
+static void capture_field(tr_evaluator *ev, const tr_value *field, const char *name,
+                          const char *title) {
     if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
     tr_require_room_for_array(ev);
     tr_buffer *buffer = tr_add_buffer(ev->ir, name, field->array.type, field->array.rank, true);
+    buffer->title = title;
+    if (field->array.offsets) { /* The axes of an element have none. */
+        int64_t *offsets = TR_NEW(ev->cx, int64_t, buffer->rank);
+        buffer->offsets =
+            memcpy(offsets, field->array.offsets, (size_t)tr_rank_of(field) * sizeof *offsets);
+    }
     /* A launch describes arrays in order, so scratch stays behind them. */
     for (tr_buffer **all = ev->ir->buffers.items;
          buffer->index && all[buffer->index - 1]->is_scratch;) {
@@ -34,7 +40,6 @@ static const tr_buffer *capture_field(tr_evaluator *ev, const tr_value *field, c
     if (elements > INT32_MAX) ev->binding->index_type = TR_I64;
     TR_PUSH(ev->cx, ev->binding->fields, field->handle);
     TR_PUSH(ev->cx, ev->known, (tr_known_object){field->handle, .buffer = buffer});
-    return buffer;
 }
 
 static const tr_buffer *known_buffer(const tr_evaluator *ev, const tr_value *array) {
@@ -43,14 +48,16 @@ static const tr_buffer *known_buffer(const tr_evaluator *ev, const tr_value *arr
     return known ? known->buffer : NULL;
 }
 
-static void capture_as(tr_evaluator *ev, const tr_value *array, const char *name) {
+static void capture_as(tr_evaluator *ev, const tr_value *array, const char *name,
+                       const char *title) {
     if (array->kind != VALUE_STRUCT_FIELD) {
-        if (!known_buffer(ev, array)) capture_field(ev, array, name);
+        if (!known_buffer(ev, array)) capture_field(ev, array, name, title);
         return;
     }
     for (int i = 0; i < array->tuple.count; i++)
         capture_as(ev, &array->tuple.items[i],
-                   tr_format(ev->cx, "%s.%s", name, array->tuple.names[i]));
+                   tr_format(ev->cx, "%s.%s", name, array->tuple.names[i]),
+                   tr_format(ev->cx, "%s.%s", title, array->tuple.names[i]));
 }
 
 static const tr_value *first_member(const tr_value *array) {
@@ -58,9 +65,12 @@ static const tr_value *first_member(const tr_value *array) {
     return array;
 }
 
+/* A schedule knows a field by the text through which the kernel first reached its elements, which
+ * may be a func's parameter. Messages use the text that fetched it, which its reader knows it by. */
 const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array) {
     if (array->kind == VALUE_STRUCT_FIELD || !known_buffer(ev, array))
-        capture_as(ev, array, name_at(ev));
+        capture_as(ev, array, text_at(ev, ev->b.at),
+                   text_at(ev, array->fetched_at ? array->fetched_at : ev->b.at));
     return known_buffer(ev, first_member(array));
 }
 

@@ -60,6 +60,9 @@ static void read_key(tr_evaluator *ev, const tr_value *matrix, const tr_ast *key
     }
 }
 
+/* If so, an index out of range goes on past its check, and must choose no component. */
+static bool gives_zeros(const tr_evaluator *ev) { return ev->ir->options.bounds == TR_BOUNDS_ZERO; }
+
 /* convert.c gives the check and its message their type. */
 tr_node *tr_checked_index(tr_evaluator *ev, const tr_value *matrix, tr_node *index, int extent) {
     tr_value v = tr_node_value(index);
@@ -69,10 +72,12 @@ tr_node *tr_checked_index(tr_evaluator *ev, const tr_value *matrix, tr_node *ind
                       tr_int_value(0));
     const char *middle = tr_format(ev->cx, " is out of range for %s, where it must be below ",
                                    tr_describe(ev, matrix));
-    tr_piece pieces[] = {{"index "}, {middle}, {""}};
+    bool warns = gives_zeros(ev);
+    tr_piece pieces[] = {{"index "}, {middle}, {tr_advice_on_range(warns)}};
     tr_node *end = tr_scalar_node(ev, tr_int_value(extent));
     TR_ADD_NODE(&ev->b, TR_BOUNDS, TR_VOID, v.node, end)->index =
-        tr_add_site(ev->ir, (tr_site){TR_INDEX_ERROR, ev->b.at, pieces, TR_COUNT(pieces)});
+        tr_add_site(ev->ir, (tr_site){warns ? TR_OK : TR_INDEX_ERROR, ev->b.at, pieces,
+                                      TR_COUNT(pieces), .warning = warns});
     return v.node;
 }
 
@@ -130,7 +135,7 @@ static tr_value component_at(tr_evaluator *ev, const tr_value *matrix, const sel
         return matrix->tuple.in_array ? element_at(ev, matrix, axes, item) : item;
     }
     if (!axes[axis].index) return component_at(ev, matrix, axes, at, axis + 1);
-    if (suits_memory(matrix->tuple.items, matrix->tuple.count))
+    if (!gives_zeros(ev) && suits_memory(matrix->tuple.items, matrix->tuple.count))
         return choice_in_memory(ev, matrix, axes, at);
     int count = axes[axis].positions.tuple.count, next[] = {at[0], at[1]};
     tr_value *items = TR_NEW(ev->cx, tr_value, count);
@@ -176,6 +181,9 @@ static tr_value at_chosen(const tr_evaluator *ev, const tr_value *choice, tr_val
 tr_value tr_read_choice(tr_evaluator *ev, tr_value choice) {
     tr_value result = tr_read(ev, choice.choice.items[0]);
     if (choice.choice.in_memory) return at_chosen(ev, &choice, result);
+    if (gives_zeros(ev))
+        result = tr_apply(ev, TR_SELECT,
+                          (tr_value[]){is_chosen(ev, &choice, 0), result, tr_int_value(0)});
     for (int i = 1; i < choice.choice.count; i++) {
         tr_value item = tr_read(ev, choice.choice.items[i]);
         result = tr_apply(ev, TR_SELECT, (tr_value[]){is_chosen(ev, &choice, i), item, result});

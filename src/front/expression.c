@@ -277,6 +277,8 @@ static tr_value eval_at(tr_evaluator *ev, const tr_ast *ast, use wanted) {
                   TR_MAX_SYNTAX_DEPTH);
     bool only_truth = wanted == AS_CONDITION && ast->kind == AST_LOGICAL;
     tr_value v = only_truth ? eval_logical_truth(ev, ast) : tr_hide(ev, eval_kind(ev, ast));
+    if (!v.fetched_at && (v.kind == VALUE_FIELD || v.kind == VALUE_STRUCT_FIELD))
+        v.fetched_at = &ast->at;
     if (wanted == AS_CONDITION) v = tr_settle_truth(ev, tr_truth_by_method(ev, v));
     if (wanted != AS_PLACE) v = tr_read(ev, v);
     ev->syntax_depth--;

@@ -94,3 +94,6 @@ void tr_suggest_globals(const tr_file_host *module, tr_speller *speller);
 
 /* The handle of a kernel in such a file. */
 void *tr_find_kernel(tr_ctx *cx, tr_file_host *module, const char *name);
+
+/* The setting of check_out_of_bound with this name, if there is one. */
+bool tr_find_bounds(const char *name, tr_bounds *out);

@@ -66,8 +66,9 @@ static inline bool tr_shape_fits(tr_dims wanted, tr_dims given) {
 
 typedef struct tr_value {
     tr_value_kind kind;
-    tr_dims shape; /* Of a matrix, or of the elements of an array. */
-    void *handle;  /* The host's object, if the value came from one. */
+    tr_dims shape;             /* Of a matrix, or of the elements of an array. */
+    void *handle;              /* The host's object, if the value came from one. */
+    const tr_span *fetched_at; /* Of a field: the expression that first gave it. */
     union {
         tr_literal number;
         const char *text;

@@ -19,10 +19,17 @@ typedef struct {
     bool debug;
 } reading;
 
+bool tr_find_bounds(const char *name, tr_bounds *out) {
+    bool clamps = strcmp(name, "clamp") == 0;
+    *out = clamps ? TR_BOUNDS_CLAMP : TR_BOUNDS_ZERO;
+    return clamps || strcmp(name, "zero") == 0;
+}
+
 static tr_bounds bounds_for(tr_evaluator *ev, tr_value v) {
     if (v.kind != VALUE_STRING) return tr_truth(ev, v) ? TR_BOUNDS_CHECK : TR_BOUNDS_UNCHECKED;
-    if (strcmp(v.text, "clamp") != 0) tr_bail(ev->cx);
-    return TR_BOUNDS_CLAMP;
+    tr_bounds bounds;
+    if (!tr_find_bounds(v.text, &bounds)) tr_bail(ev->cx);
+    return bounds;
 }
 
 static tr_type one_of(tr_evaluator *ev, tr_value v, tr_type narrow, tr_type wide) {

@@ -37,7 +37,8 @@ static void use_element(tr_ir *ir, const tr_buffer *port) {
 
 void tr_make_callback(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
-        if (tr_prints(ir, n)) tr_fail_with(ir->cx, TR_VALUE_ERROR, "a callback prints");
+        if (n->kind == TR_REPORT && !tr_fails(ir, n))
+            tr_fail_with(ir->cx, TR_VALUE_ERROR, "a callback prints or warns");
         if (tr_is_access(n) && n->access.watched)
             tr_fail_with(ir->cx, TR_VALUE_ERROR, "a callback may wait for another element");
     }

@@ -48,11 +48,15 @@ bool tr_is_int(const tr_node *n, int64_t value) {
 }
 
 bool tr_prints(const tr_ir *ir, const tr_node *n) {
-    return n->kind == TR_REPORT && ir->sites.items[n->index].status == TR_OK;
+    return n->kind == TR_REPORT && !tr_fails(ir, n) && !tr_warns(ir, n);
+}
+
+int tr_warns(const tr_ir *ir, const tr_node *n) {
+    return n->kind == TR_REPORT || n->kind == TR_BOUNDS ? ir->sites.items[n->index].warning : 0;
 }
 
 bool tr_fails(const tr_ir *ir, const tr_node *n) {
-    return n->kind == TR_REPORT && !tr_prints(ir, n);
+    return n->kind == TR_REPORT && ir->sites.items[n->index].status != TR_OK;
 }
 
 bool tr_fails_assertion(const tr_ir *ir, const tr_node *n) {
@@ -205,6 +209,16 @@ int tr_add_site(tr_ir *ir, tr_site site) {
     site.pieces = tr_copy(ir->cx, site.pieces, (size_t)site.count * sizeof *site.pieces);
     TR_PUSH(ir->cx, ir->sites, site);
     return ir->sites.count - 1;
+}
+
+const char *tr_advice_on_range(bool warns) {
+    return warns ? "; such a read gives 0, and such a write is dropped"
+                 : " (to read 0 there and drop writes, pass check_out_of_bound=\"zero\" to ti.init "
+                   "or set TREADLE_CHECK_OUT_OF_BOUND=zero; \"clamp\" uses the nearest element)";
+}
+
+const char *tr_report_verb(const tr_ir *ir, const tr_node *n) {
+    return tr_fails(ir, n) ? "fail" : tr_warns(ir, n) ? "warn" : "print";
 }
 
 void tr_add_remark(tr_ir *ir, const tr_node *n, const char *format, ...) {

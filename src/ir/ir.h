@@ -118,7 +118,11 @@ typedef struct {
     bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
     bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
     tr_node *extents[TR_MAX_RANK];
+    const char *title;      /* Of a field: what messages call it. */
+    const int64_t *offsets; /* Of a field, or NULL: what the front end took from each index. */
 } tr_buffer;
+
+static inline const char *tr_title_of(const tr_buffer *b) { return b->title ? b->title : b->name; }
 
 typedef struct {
     const tr_buffer *buffer;
@@ -345,6 +349,8 @@ bool tr_is_int(const tr_node *n, int64_t value);
 /* Kinds of REPORT. Only after an assertion may an access be proved in range by having passed. */
 bool tr_prints(const tr_ir *ir, const tr_node *n);
 bool tr_fails(const tr_ir *ir, const tr_node *n);
+int tr_warns(const tr_ir *ir, const tr_node *n); /* The site's number, if so. A BOUNDS may too. */
+const char *tr_report_verb(const tr_ir *ir, const tr_node *n);
 bool tr_fails_assertion(const tr_ir *ir, const tr_node *n);
 
 /* Whether `n` is `outer`, or lies somewhere in its blocks. */
@@ -389,6 +395,7 @@ tr_buffer *tr_add_scratch_buffer(tr_ir *ir, const char *name, tr_type type, int 
 tr_buffer *tr_add_placed_buffer(tr_ir *ir, const char *name, tr_type type, int rank,
                                 tr_layout layout);
 int tr_add_site(tr_ir *ir, tr_site site);
+const char *tr_advice_on_range(bool warns); /* The end of the message on an index out of range. */
 
 /* Adds to the report on the source loop that is, or is nearest around, `n`. */
 void tr_add_remark(tr_ir *ir, const tr_node *n, const char *format, ...) TR_PRINTF(3);

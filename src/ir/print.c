@@ -128,7 +128,7 @@ static void write_node(printer *p, const tr_node *n) {
             tr_write(out, "launch for %s:", n->index < 0 ? "one thread" : "many threads");
         break;
     case TR_SHARE: tr_write(out, "share.%s", share_fields[n->index]); break;
-    case TR_REPORT: write_call(p, tr_fails(p->ir, n) ? "fail" : "print", n); break;
+    case TR_REPORT: write_call(p, tr_report_verb(p->ir, n), n); break;
     case TR_REDUCE: write_call(p, tr_format(out->cx, "%s_lanes", tr_ops[n->op].name), n); break;
     case TR_RESULT:
     case TR_PARTIAL:

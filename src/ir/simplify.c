@@ -99,7 +99,9 @@ static tr_node **entry_for(const simplifier *s, const tr_node *n) {
     for (int i = 0; i < n->count; i++) key[3 + i] = identity_of(n->in[i]);
     for (uint64_t i = tr_hash(key, (size_t)(3 + n->count) * sizeof *key);; i++) {
         tr_node **entry = &s->table[i & (uint64_t)(s->capacity - 1)];
-        if (!*entry || are_equal(*entry, n)) return entry;
+        /* Each line gives a warning of its own. */
+        if (!*entry || (are_equal(*entry, n) && tr_warns(s->ir, *entry) == tr_warns(s->ir, n)))
+            return entry;
     }
 }
 

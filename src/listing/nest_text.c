@@ -157,7 +157,7 @@ static void write_update(printer *p, const tr_node *n) {
 }
 
 static void write_report(printer *p, const tr_node *n) {
-    write_call(p, tr_fails(p->ir, n) ? "fail" : "print", n);
+    write_call(p, tr_report_verb(p->ir, n), n);
 }
 
 static void write_expression(printer *p, const tr_node *n) {

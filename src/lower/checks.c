@@ -5,16 +5,23 @@
 
 #include "analysis/linear.h"
 
-static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type type) {
-    tr_piece pieces[] = {
-        {"index ", type, NULL},
-        {tr_format(b->ir->cx, " is out of range for axis %d of '%s', whose extent is ", axis,
-                   buffer->name),
-         type, NULL},
-        {" (to use the nearest element instead, pass check_out_of_bound=\"clamp\" to ti.init)",
-         TR_VOID, NULL}};
-    int count = TR_COUNT(pieces) - (buffer->boundary == TR_ALWAYS_CHECK); /* No option helps. */
-    return tr_add_site(b->ir, (tr_site){TR_INDEX_ERROR, b->at, pieces, count});
+#include <inttypes.h>
+
+/* The message undoes a field's offset, to give the index as it was written. */
+static int range_site(tr_builder *b, const tr_buffer *buffer, int axis, tr_type type, bool warns) {
+    tr_ctx *cx = b->ir->cx;
+    int64_t offset = buffer->offsets ? buffer->offsets[axis] : 0;
+    const char *limits =
+        offset ? tr_format(cx, "which runs from %" PRId64 " to ", offset) : "whose extent is ";
+    tr_piece pieces[] = {{"index ", type, NULL, offset},
+                         {tr_format(cx, " is out of range for axis %d of '%s', %s", axis,
+                                    tr_title_of(buffer), limits),
+                          type, NULL, offset ? offset - 1 : 0},
+                         {buffer->boundary == TR_ALWAYS_CHECK
+                              ? ""
+                              : tr_advice_on_range(warns)}}; /* No option helps. */
+    return tr_add_site(b->ir, (tr_site){warns ? TR_OK : TR_INDEX_ERROR, b->at, pieces,
+                                        TR_COUNT(pieces), .warning = warns});
 }
 
 static void check_index(tr_builder *b, tr_node *access, int axis) {
@@ -29,7 +36,7 @@ static void check_index(tr_builder *b, tr_node *access, int axis) {
         access->in[axis] = index = tr_with_number(b, TR_MAX, index, 0);
     }
     TR_ADD_NODE(b, TR_BOUNDS, TR_VOID, index, extent)->index =
-        range_site(b, buffer, axis, index->type);
+        range_site(b, buffer, axis, index->type, bounds == TR_BOUNDS_ZERO);
 }
 
 static void check_operator(tr_builder *b, const tr_node *n, tr_node *right) {
@@ -55,6 +62,7 @@ void tr_insert_checks(tr_ir *ir) {
         if (n->kind == TR_OP || n->kind == TR_UPDATE || n->kind == TR_ATOMIC)
             check_operator(&b, n, n->in[n->count - 1]);
     }
+    tr_number_warnings(ir);
 }
 
 /* ---- Clamps that do nothing, and would hide which iteration an element belongs to ---- */

@@ -54,7 +54,10 @@ enum {
     TR_FAILED_WORD,  /* Set by the one thread that fills in the error. */
     TR_PRINTED_WORD, /* How many words of the log have been asked for. */
     TR_REPLY_WORD,   /* The address of the reply. */
-    TR_LOG_WORDS,    /* For each print: its site and its values. */
+    TR_WARNED_WORDS, /* By the number of a warning: the last launch that logged it. */
+    TR_WARNED_LENGTH = 256,
+    TR_LOG_WORDS =
+        TR_WARNED_WORDS + TR_WARNED_LENGTH, /* For each print: its site and its values. */
     TR_LOG_LENGTH = 1 << 18,
     /* A word for each buffer, which shared scalars use; then one per reduction and block. */
     TR_FRAME_WORDS = TR_LOG_WORDS + TR_LOG_LENGTH + 1 + TR_MAX_SITE_VALUES,

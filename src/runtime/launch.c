@@ -17,6 +17,7 @@ struct tr_printed {
     struct tr_printed *next;
     char *text;
     size_t length;
+    const tr_span *warns_at; /* NULL for a print. */
 };
 
 int tr_default_threads(tr_error *error) {
@@ -72,6 +73,7 @@ void tr_format_number(char *out, tr_type type, tr_bits bits) {
 
 static void write_value(FILE *out, const tr_piece *piece, tr_bits bits) {
     char number[TR_NUMBER_BYTES];
+    if (piece->offset) bits = tr_wrap(piece->type, bits + (tr_bits)piece->offset);
     if (!piece->format) {
         tr_format_number(number, piece->type, bits);
         fputs(number, out);
@@ -111,6 +113,9 @@ void tr_warn(tr_run *run, const tr_span *at, const char *text) {
 
 void tr_report_site(tr_run *run, int site_index, const tr_bits *values) {
     const tr_site *site = &run->sites[site_index];
+    /* Reading first keeps the threads of a loop that strays often from fighting over the flag. */
+    if (site->warning && (atomic_load(site->has_warned) || atomic_exchange(site->has_warned, true)))
+        return;
     struct tr_printed *line = render(site, values);
     if (!line) {
         tr_stop_run(run, TR_MEMORY_ERROR, site->at, "out of memory");
@@ -119,6 +124,7 @@ void tr_report_site(tr_run *run, int site_index, const tr_bits *values) {
         free(line->text);
         free(line);
     } else {
+        line->warns_at = site->warning ? site->at : NULL;
         line->next = atomic_load(&run->printed);
         while (!atomic_compare_exchange_weak(&run->printed, &line->next, line)) {
         }
@@ -134,7 +140,9 @@ static void flush_printed(tr_run *run) {
     }
     for (struct tr_printed *line = oldest; line; line = next) {
         next = line->next;
-        if (run->hooks)
+        if (line->warns_at)
+            tr_warn(run, line->warns_at, line->text);
+        else if (run->hooks)
             run->hooks->print(run->hooks, line->text, line->length);
         else
             fwrite(line->text, 1, line->length, stdout);

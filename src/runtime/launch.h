@@ -16,15 +16,18 @@ typedef struct {
     const char *text;
     tr_type type; /* TR_VOID in the last piece, which has no value. */
     const char
-        *format; /* A printf format for an int64_t, uint64_t or double; NULL for the usual. */
+        *format;    /* A printf format for an int64_t, uint64_t or double; NULL for the usual. */
+    int64_t offset; /* Is added to an integer first. */
 } tr_piece;
 
-/* A place in a kernel that prints (`status` is TR_OK) or fails. */
+/* A place in a kernel that prints or warns (`status` is TR_OK), or fails. */
 typedef struct {
     tr_status status;
     const tr_span *at;
     tr_piece *pieces;
     int count;
+    int warning; /* If it warns: a number from 1 up, which the sites of its line share. */
+    atomic_bool *has_warned; /* They share this too. */
 } tr_site;
 
 typedef struct tr_timing {
