@@ -1,6 +1,7 @@
 #include "runtime/launch.h"
 
 #include "base/limits.h"
+#include "runtime/local.h"
 #include "runtime/parallel.h"
 #include "runtime/pool.h"
 
@@ -30,6 +31,8 @@ int tr_default_threads(tr_error *error) {
               TR_MAX_THREADS, text);
     return 0;
 }
+
+void *tr_new_local(size_t bytes) { return malloc(bytes); }
 
 int64_t tr_nanoseconds(void) {
     struct timespec now;

@@ -171,7 +171,7 @@ static uint64_t reach_within(const tr_buffer_use *buffer, const view *v, uint64_
 static bool may_overlap(const tr_buffer_use *a, const view *x, const tr_buffer_use *b,
                         const view *y) {
     if (TR_MAX(x->first, y->first) >= TR_MIN(x->end, y->end)) return false;
-    for (int axis = 0; axis < a->rank + b->rank; axis++) {
+    for (int axis = 0; x->first != y->first && axis < a->rank + b->rank; axis++) {
         uint64_t period =
             (uint64_t)magnitude(axis < a->rank ? x->strides[axis] : y->strides[axis - a->rank]);
         uint64_t gap = period ? (y->first % period + period - x->first % period) % period : 0;

@@ -8,6 +8,8 @@
 
 enum { TR_LOCAL_BYTES = 8 << 10 };
 
+/* It is malloc, in launch.c, since clang-tidy would not see that `cleanup` frees its result. */
+void *tr_new_local(size_t bytes);
 static inline void tr_free_local(void **memory) {
     if (*memory) free(*memory);
 }
@@ -17,7 +19,7 @@ static inline void tr_free_local(void **memory) {
     const size_t name##_bytes = (size_t)(count) * sizeof(type);                                    \
     type name##_near[TR_LOCAL_BYTES / sizeof(type)];                                               \
     __attribute__((cleanup(tr_free_local))) void *name##_far =                                     \
-        name##_bytes > sizeof name##_near ? malloc(name##_bytes) : NULL;                           \
+        name##_bytes > sizeof name##_near ? tr_new_local(name##_bytes) : NULL;                     \
     __typeof__(type) *const name = name##_bytes > sizeof name##_near ? name##_far : name##_near
 
 static inline tr_status tr_lacks_memory(tr_error *error) {
