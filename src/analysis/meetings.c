@@ -199,13 +199,35 @@ static bool has_data(const finder *f, const tr_sum *x) {
     return false;
 }
 
-static tr_formula have_one_element(finder *f, bool *depends_on_data) {
+/* That the iteration's index takes every value on this axis while the other's stays put, as in
+ * `x[i] /= x[pivot[None]]`. They then agree at some point, whatever the data. */
+static tr_formula sweeps_past(finder *f, int iteration, int axis) {
+    tr_iterations *it = &f->it;
+    const tr_node *pair[] = {f->first, f->second}, *loop = f->axes[it->level];
+    const tr_node *access = pair[iteration];
+    if (f->origins.of[pair[!iteration]->in[axis]->id].changes >= it->level) return TR_FALSE;
+    tr_linear offset = tr_linear_difference(access->in[axis], (tr_node *)loop);
+    if (!tr_is_known(&offset) || offset.count) return TR_FALSE;
+    tr_sum low = tr_sum_plus(tr_value_in(it, loop->in[0], 0), offset.constant);
+    tr_sum high = tr_sum_plus(tr_value_in(it, loop->in[1], 0), offset.constant);
+    if (has_data(f, &low) || has_data(f, &high)) return TR_FALSE;
+    tr_sum extent = tr_value_in(it, access->access.buffer->extents[axis], 0);
+    return tr_both(it->solver, tr_is_at_least(it->solver, tr_sum_constant(0), low),
+                   tr_is_at_least(it->solver, high, extent));
+}
+
+/* `whatever_data` is narrowed to when the indices that depend on data are sure to agree. */
+static tr_formula have_one_element(finder *f, bool *depends_on_data, tr_formula *whatever_data) {
+    tr_solver *s = f->it.solver;
     tr_formula all = TR_TRUE;
     for (int axis = 0; axis < f->first->access.buffer->rank; axis++) {
         tr_sum x = tr_value_in(&f->it, f->first->in[axis], 0);
         tr_sum y = tr_value_in(&f->it, f->second->in[axis], 1), gap = tr_sum_add(x, -1, y);
-        all = tr_both(f->it.solver, all, tr_are_equal(&f->it, x, y));
-        *depends_on_data |= has_data(f, &gap);
+        all = tr_both(s, all, tr_are_equal(&f->it, x, y));
+        if (!has_data(f, &gap)) continue;
+        *depends_on_data = true;
+        tr_formula sweeps = sweeps_past(f, 0, axis);
+        *whatever_data = tr_both(s, *whatever_data, tr_either(s, sweeps, sweeps_past(f, 1, axis)));
     }
     return all;
 }
@@ -237,15 +259,20 @@ static void test_pair(finder *f, int level) {
     tr_sum next = tr_sum_plus(tr_value_in(it, f->axes[level], 0), 1);
     tr_formula all = tr_is_at_least(s, tr_value_in(it, f->axes[level], 1), next);
     bool depends_on_data = is_under_data_test(f, level);
-    all = tr_both(s, all, have_one_element(f, &depends_on_data));
+    tr_formula whatever_data =
+        depends_on_data || tr_update_alike(f->first, f->second) ? TR_FALSE : TR_TRUE;
+    all = tr_both(s, all, have_one_element(f, &depends_on_data, &whatever_data));
     f->is_shown = !tr_update_alike(f->first, f->second) &&
                   (!depends_on_data || sees_shared_update(f, f->first, f->second) ||
                    sees_shared_update(f, f->second, f->first));
-    if (!f->is_shown && f->meeting->chance) return;
+    if (!f->is_shown && f->meeting->chance && whatever_data == TR_FALSE) return;
     tr_formula runs = tr_is_reached_in(it, f->first, 0);
     runs = tr_both(s, runs, tr_is_reached_in(it, f->second, 1));
     all = tr_both(s, tr_both(s, all, it->facts), tr_both(s, runs, tr_relate_products(it)));
     tr_solve(s, all, f->is_shown ? given_unknowns(f) : 0, note_solution, f);
+    if (f->is_shown || whatever_data == TR_FALSE || is_settled(f->meeting)) return;
+    f->is_shown = true;
+    tr_solve(s, tr_both(s, all, whatever_data), given_unknowns(f), note_solution, f);
 }
 
 /* ---- One array ---- */

@@ -71,6 +71,31 @@ def test_look_alike_stays_parallel(case, rng):
     assert "runs in order" not in run_both(LOOK_ALIKES[case], rng)
 
 
+PIVOTS = {
+    "for i in a: a[i] -= a[p[0]] + 1": True,
+    "c = p[0]\nfor i in range(20_000): a[i] -= a[c] + 1": True,
+    "for i in range(1, 20_001): a[i - 1] += a[p[0]]": True,
+    "for i in a: a[p[0]] = 3; a[i] += 1": True,
+    "for i, j in ti.ndrange(100, 200): g[i, j] -= g[i, p[1]] * g[p[1], j]": True,
+    "for i in a:\n  if i != p[0]: a[i] -= a[p[0]]": False,
+    "for i in range(5_000): a[i] -= a[p[0]]": False,
+    "for i in range(p[0]): a[i] -= a[p[0] + p[1]]": False,
+}
+
+
+@pytest.mark.parametrize("body", PIVOTS)
+def test_loop_over_a_whole_axis_meets_an_element_that_data_names(body, rng):
+    got = [rng.integers(1, 9, 20_000), rng.integers(1, 3, (100, 200)), np.array([12_000, 70])]
+    want = dict(zip("agp", (array.copy() for array in got), strict=True))
+    plain = body.replace("in a:", "in range(len(a)):")
+    exec(plain, want | {"ti": types.SimpleNamespace(ndrange=ndrange)})
+    kernel = kernel_of("a, g, p", body)
+    kernel(*got)
+    assert_array_equal(got[0], want["a"])
+    assert_array_equal(got[1], want["g"])
+    assert ("runs in order" in kernel.explain(*got)) == PIVOTS[body]
+
+
 def test_race_through_an_array_that_is_passed_twice_runs_in_order(rng):
     @ti.kernel
     def add_previous(source: ti.types.ndarray(), target: ti.types.ndarray()):
