@@ -9,7 +9,7 @@ from typing import Any
 from . import types
 from ._function import Func
 from ._pickling import Reduced, reduced, restores
-from ._portable import portable
+from ._portable import original_of, portable
 
 # By the id of their class and, for those that are only data, by their name and members.
 _made: "weakref.WeakValueDictionary[Any, Dataclass]" = weakref.WeakValueDictionary()
@@ -82,6 +82,7 @@ def _outline(kind: Any) -> Any:
 
 @restores("dataclass")
 def _of_class(cls: type, members: dict[str, Any]) -> Dataclass:
+    cls = original_of(cls)
     made = _made.get(id(cls)) or Dataclass(cls, members)
     if list(made.members) != list(members):
         raise TypeError(f"{made} was pickled with other members: {', '.join(members)}")

@@ -68,6 +68,8 @@ class _Reachable:
         if protocol < 4:  # Those would pickle each object on the path, and so never end.
             return reduced("name", self.value.__module__, self.path)
         self.value.__qualname__ = self.path
+        if isinstance(self.value, type):
+            _key_of(self.value)  # If it goes by value, it is then recognised when it comes back.
         return reduced("itself", self.value)
 
 
@@ -88,9 +90,6 @@ def portable(value: Any, text: _sources.Text | None = None) -> Any:
         return value
     if path := _path_to(value):
         return _Reachable(value, path)
-    # A class that cloudpickle brought here goes back the same way, to be recognised at home.
-    if value.__qualname__.endswith(".python_class"):
-        return value
     try:
         return _drafted(value, text if is_class or text else _text_of(value))
     except (CompileError, OSError):  # With no text, it is the pickler's to store or to refuse.
@@ -216,26 +215,25 @@ class _FunctionDraft:
 
 # A class has a key, so that all copies of it in a process are one class to `isinstance`.
 _NOT_COPIED = ("__dict__", "__weakref__", "__annotations__")
-_keys: "weakref.WeakKeyDictionary[type, str]" = weakref.WeakKeyDictionary()
 _classes: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
 
 
-def _give_key(cls: type, key: str) -> None:
-    _keys[cls], _classes[key] = key, cls
-
-
 def _key_of(cls: type) -> str:
-    if cls not in _keys:
-        _give_key(cls, os.urandom(16).hex())
-    return _keys[cls]
+    key: str = vars(cls).get("__struct_key__") or os.urandom(16).hex()
+    cls.__struct_key__, _classes[key] = key, cls  # type: ignore[attr-defined]
+    return key
+
+
+def original_of(cls: type) -> type:
+    """A pickler may have copied a class that this process has."""
+    return _classes.get(vars(cls).get("__struct_key__", ""), cls)
 
 
 @restores("class")
 class _ClassDraft:
     def __init__(self, key: str, name: str, bases: tuple[type, ...]) -> None:
         self._is_new = key not in _classes
-        self.made = _classes.get(key) or type(name, bases, {})
-        _give_key(self.made, key)
+        self.made = _classes.setdefault(key, _classes.get(key) or type(name, bases, {}))
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self._is_new:

@@ -100,6 +100,7 @@ def test_elements_of_unlike_types_can_be_swapped():
     assert (narrow[0].x, wide[0].x) == (np.float32(0.1), 5)
 
 
+@pytest.mark.cpu_only
 def test_values_leave_no_references_behind():
     kind = ti.types.struct(at=vec2, mass=float)
     x, v, number = kind.field(shape=2), vec2(1, 2), 1.25

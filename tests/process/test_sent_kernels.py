@@ -164,3 +164,13 @@ def test_data_opens_without_its_dataclass(tmp_path):
         print(pickle.dumps(cells).hex())
     """
     assert pickle.loads(bytes.fromhex(last_line_of(write_script(tmp_path, body))))[1].age == 7
+
+
+def test_a_dataclass_that_comes_back_is_the_one_that_was_sent(tmp_path):
+    echo = "import cloudpickle as c, sys; c.dump(c.load(sys.stdin.buffer), sys.stdout.buffer)"
+    trip = f"""
+import cloudpickle, subprocess
+back = subprocess.check_output([sys.executable, "-c", {echo!r}], input=cloudpickle.dumps(Prism))
+print(cloudpickle.loads(back) is Prism)
+"""
+    assert last_line_of(write_script(tmp_path, PROGRAM + trip)) == "True"
