@@ -178,6 +178,25 @@ static tr_node *without_choice(piece *p, const tr_node *n) {
     return n->in[truth ? 1 : 2];
 }
 
+/* Such a loop is cut for the tests that lower/strays.c makes. An outer one is not, since that would
+ * leave its rows as they were. */
+static bool may_stray(const tr_ir *ir, const tr_node *loop) {
+    return ir->options.bounds == TR_BOUNDS_ZERO && !tr_contains_any(&loop->body, TR_REPEATS);
+}
+
+static bool is_range_test(const tr_node *n) {
+    return (tr_is_op(n, TR_LT) || tr_is_op(n, TR_GE)) && n->in[0]->type == TR_U32 &&
+           tr_is_op(n->in[0], TR_CAST);
+}
+
+static tr_node *without_range_test(piece *p, const tr_node *n) {
+    span value = span_of(p, n->in[0]->in[0], 0);
+    if (!value.follows || tr_within(tr_original(n->in[1]), p->loop)) return NULL;
+    confine(p, value, wide(p, 0), tr_with_number(&p->b, TR_SUB, limit_of(p, n->in[1]), 1));
+    confine(p, value, NULL, NULL);
+    return tr_const(p->b.ir, TR_BOOL, n->op == TR_LT);
+}
+
 static tr_node *(*const rules[TR_OP_COUNT])(piece *p, const tr_node *n) = {
     [TR_MIN] = without_clamp,    [TR_MAX] = without_clamp,         [TR_ABS] = without_reflection,
     [TR_MOD] = without_division, [TR_FLOORDIV] = without_division, [TR_SELECT] = without_choice};
@@ -202,10 +221,11 @@ static bool straighten_indices(piece *p, bool all_axes) {
                 tr_layout_of(p->b.ir, n)->members)
                 mark_sources(p->loop, n->in[axis], 0);
     }
-    bool changed = false;
+    bool changed = false, strays = may_stray(p->b.ir, p->loop);
     TR_EACH_INSIDE (n, &p->loop->body) {
         bool has_rule = n->note == p->loop && n->type == TR_I32 && rules[n->op];
         tr_node *plain = has_rule ? rules[n->op](p, n) : NULL;
+        if (strays && is_range_test(n)) plain = without_range_test(p, n);
         if (plain) tr_replace(p->b.ir, n, plain);
         changed |= plain != NULL;
     }
@@ -252,14 +272,15 @@ static bool partition(tr_ir *ir, tr_node *loop) {
     return true;
 }
 
-static bool may_gain(const tr_node *loop) {
+static bool may_gain(const tr_ir *ir, const tr_node *loop) {
     if (loop->kind != TR_FOR || loop->type != TR_I32 || loop->loop.step != 1 ||
         tr_expected_trips(loop) < SHORTEST_PERIOD || tr_escapes(loop))
         return false;
-    bool bends = false;
+    bool bends = false, strays = may_stray(ir, loop);
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind == TR_FOR && n->loop.is_share) return false;
         bends |= n->kind == TR_OP && n->type == TR_I32 && rules[n->op];
+        bends |= strays && is_range_test(n);
     }
     return bends;
 }
@@ -267,7 +288,7 @@ static bool may_gain(const tr_node *loop) {
 static void partition_in_block(tr_ir *ir, tr_block *block) {
     for (tr_node *n = block->first, *next; n; n = next) {
         next = n->next;
-        if (may_gain(n) && partition(ir, n)) continue;
+        if (may_gain(ir, n) && partition(ir, n)) continue;
         partition_in_block(ir, &n->body);
         partition_in_block(ir, &n->other);
     }

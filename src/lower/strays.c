@@ -33,6 +33,7 @@ typedef struct {
     tr_ir *ir;
     check **buckets;
     int bucket_count;
+    const tr_node **declarations; /* Of the scratch arrays, by buffer. */
 } guarder;
 
 static check **bucket_of(const guarder *g, const tr_node *index) {
@@ -50,22 +51,24 @@ static void make_warning(guarder *g, tr_node *n) {
     tr_replace(g->ir, n, NULL);
 }
 
-/* A check has its extent in the type of its index. */
-static bool is_extent(const tr_node *checked, const tr_node *extent) {
-    if (tr_is_op(checked, TR_CAST)) checked = checked->in[0];
-    if (checked->kind != extent->kind) return false;
-    return checked->kind == TR_CONST
-               ? checked->bits == extent->bits
-               : checked->access.buffer->index == extent->access.buffer->index &&
-                     checked->access.axis == extent->access.axis;
+/* Those of a scratch array are values, which only its declaration keeps up to date. */
+static tr_node *extent_of(const guarder *g, const tr_buffer *buffer, int axis) {
+    return buffer->is_scratch ? g->declarations[buffer->index]->in[axis] : buffer->extents[axis];
+}
+
+/* A check has its extent in the type of its index. To err towards yes costs only a test. */
+static bool may_be_extent(const tr_node *checked, const tr_buffer *buffer, int axis) {
+    if (buffer->is_scratch) return true;
+    while (tr_is_op(checked, TR_CAST)) checked = checked->in[0];
+    if (checked->kind != TR_EXTENT) return tr_same(checked, buffer->extents[axis]);
+    return checked->access.buffer->index == buffer->index && checked->access.axis == axis;
 }
 
 /* The simplifier lets one check stand for all that follow with the same operands. */
 static bool is_unproved(const guarder *g, const tr_node *access, int axis) {
     const tr_node *index = access->in[axis];
     for (const check *c = *bucket_of(g, index); c; c = c->next)
-        if (tr_same(c->index, index) &&
-            is_extent(c->extent, access->access.buffer->extents[axis]) &&
+        if (tr_same(c->index, index) && may_be_extent(c->extent, access->access.buffer, axis) &&
             (!c->scope || tr_within(access, c->scope)))
             return true;
     return false;
@@ -79,7 +82,7 @@ static void guard(guarder *g, tr_node *n) {
     for (int axis = 0; axis < n->access.buffer->rank; axis++) {
         if (!is_unproved(g, n, axis)) continue;
         tr_node *index = n->in[axis];
-        tr_node *extent = tr_cast(&b, index->type, n->access.buffer->extents[axis]);
+        tr_node *extent = tr_cast(&b, index->type, extent_of(g, n->access.buffer, axis));
         tr_node *test = tr_binary(&b, TR_LT, tr_as_unsigned(&b, index), tr_as_unsigned(&b, extent));
         is_inside = is_inside ? tr_binary(&b, TR_AND, is_inside, test) : test;
     }
@@ -93,8 +96,10 @@ static void guard(guarder *g, tr_node *n) {
 
 void tr_guard_stray_accesses(tr_ir *ir) {
     if (ir->options.bounds != TR_BOUNDS_ZERO) return;
-    guarder g = {ir, TR_NEW(ir->cx, check *, ir->node_count + 1), ir->node_count + 1};
+    guarder g = {ir, TR_NEW(ir->cx, check *, ir->node_count + 1), ir->node_count + 1,
+                 TR_NEW(ir->cx, const tr_node *, ir->buffers.count)};
     TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind == TR_SCRATCH) g.declarations[n->access.buffer->index] = n;
         if (n->kind == TR_BOUNDS && tr_warns(ir, n)) make_warning(&g, n);
         if (tr_is_access(n)) guard(&g, n);
     }

@@ -102,6 +102,18 @@ def test_fields_structs_and_local_vectors(zero):
     ]
 
 
+def test_a_scratch_array(zero):
+    kernel = kernel_of(
+        "x, out",
+        "doubled = ti.scratch(float, x.shape[0] // 2 + 1)\n"
+        "for i in x: doubled[i] = 2 * x[i]\n"
+        "for i in x: out[i] = doubled[i - 1]",
+    )
+    x, out = np.arange(1, 41, dtype=np.float32), np.ones(40, np.float32)
+    assert len(warnings_of(kernel, x, out)) == 2
+    assert out.tolist() == [0, *range(2, 44, 2)] + [0] * 18
+
+
 def test_a_sum_into_one_stray_element(zero):
     kernel = kernel_of("x, at, total", "for i in x: total[at[0]] += x[i]")
     x, (total, whole) = np.ones(1000, np.float32), framed((2,))
