@@ -102,6 +102,7 @@ def test_too_many_triplets_and_bad_indices_are_errors(checks):
 
 
 @pytest.mark.parametrize("line", ["a[0, 0] = 1", "a[0, 0] *= 2", "x[0] = a[0, 0]", "a[0] += 1"])
+@pytest.mark.cpu_only
 def test_a_builder_takes_only_sums_and_differences(line):
     kernel = ti.kernel_from_source(f"def k(a: Builder, x: Array): {line}", globals())
     with pytest.raises(ti.CompileError):
@@ -195,6 +196,7 @@ def test_entries_text_and_files(tmp_path):
         ("linalg.SparseSolver(solver_type='QR')", ValueError),
     ],
 )
+@pytest.mark.cpu_only
 def test_misuse_is_refused(text, error):
     with pytest.raises(error):
         eval(text, globals(), {"a": sparse(np.ones((2, 3)))})
@@ -235,6 +237,7 @@ def test_direct_solutions(rng, method):
         ([[0.1, 0.3], [0.7, 2.1]], "LU", "singular"),
     ],
 )
+@pytest.mark.cpu_only
 def test_a_failure_gives_no_solution(dense, method, words):
     solver = solver_for(np.eye(2), method)
     solver.compute(sparse(dense))
@@ -245,6 +248,7 @@ def test_a_failure_gives_no_solution(dense, method, words):
 
 @pytest.mark.parametrize("method", ["LLT", "LDLT", "LU"])
 @pytest.mark.parametrize("scale", [1, 0.1])
+@pytest.mark.cpu_only
 def test_a_singular_system_is_solved_if_it_can_be(rng, method, scale):
     line = path_laplacian(6)
     a = scale * (np.kron(line, np.eye(6)) + np.kron(np.eye(6), line))
@@ -252,12 +256,14 @@ def test_a_singular_system_is_solved_if_it_can_be(rng, method, scale):
     assert np.allclose(a @ solver.solve(b), b, atol=1e-5)
 
 
+@pytest.mark.cpu_only
 def test_badly_scaled_rows_are_not_taken_for_singular():
     scales = np.array([1e-20, 1, 1e20])
     a = (path_laplacian(3) + np.eye(3)) * scales * scales[:, None]
     assert np.allclose(solver_for(a, "LLT").solve(a @ (1 / scales)) * scales, 1, rtol=1e-12)
 
 
+@pytest.mark.cpu_only
 def test_only_the_direct_solver_needs_scipy(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy", None)
     matrix = sparse(np.eye(2))
