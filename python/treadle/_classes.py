@@ -1,13 +1,17 @@
 """What a kernel needs to know of a Python class to make its objects."""
 
 import dataclasses
-import dis
 import functools
 import inspect
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
+from ._field import element_viewed
 from ._function import Func
+from ._guards import bytes_of
+from ._matrix import Matrix
+
+DEEPEST_STATE = 4  # An object may hold itself.
 
 # What Python writes for a dataclass or a named tuple has no text, so it is written again here.
 GENERATED = ("__init__", "__eq__", "__replace__", "_replace", "_asdict")
@@ -64,18 +68,15 @@ def attribute_names(instance: Any) -> tuple[str, ...]:
     return *getattr(instance, "__dict__", ()), *filter(functools.partial(hasattr, instance), slots)
 
 
-def has_mutators(kind: type) -> bool:
-    """Whether some method of an object assigns to something, once the object has been made."""
-    for base in kind.__mro__[:-1]:
-        for name, member in vars(base).items():
-            function = member.fset if isinstance(member, property) else member
-            function = inspect.unwrap(function) if callable(function) else function
-            if name in ("__init__", "__post_init__") or not isinstance(function, FunctionType):
-                continue
-            steps = dis.get_instructions(function)
-            if any(step.opname in ("STORE_ATTR", "STORE_SUBSCR") for step in steps):
-                return True
-    return False
+def state_of(value: Any, depth: int = 0) -> Any:
+    """Differs, by `are_same`, once Python code has changed the object or one that it holds."""
+    if isinstance(value, Matrix) and not element_viewed(value):
+        return bytes_of(value)
+    if depth < DEEPEST_STATE and isinstance(value, list | tuple):
+        return tuple(state_of(each, depth + 1) for each in value)
+    if depth < DEEPEST_STATE and is_plain(type(value)):
+        return tuple(state_of(getattr(value, name), depth + 1) for name in attribute_names(value))
+    return value
 
 
 def generated_method(kind: Any, name: str) -> Func | None:

@@ -17,6 +17,9 @@ from ._tables import Written
 
 Suspects = tuple[frozenset[Hashable], ...]
 
+# The suspect if the kernel has to change an object that Python made for it.
+OBJECTS: frozenset[Hashable] = frozenset(["objects"])
+
 _folder_of = functools.cache(_core.folder_of)  # A step is known by its function's identity.
 
 
@@ -31,11 +34,13 @@ class HidingHost(Host):
         self._history: History = kernel.history
         self._suspects = suspects or ()
         self._written = [x for keys in self._suspects for x in keys if isinstance(x, Written)]
+        self._gives_up_objects = OBJECTS in self._suspects
         self._watcher.stops_programs = bool(self._written)
         _templates.sweep_now_and_then()
 
     def more_suspects(self) -> Suspects | None:
-        return (*self._suspects, self._latest_sources) if self._latest_sources else None
+        more = self._latest_sources or (OBJECTS if self._kept_objects else None)
+        return (*self._suspects, more) if more else None
 
     def finish(self, hidden: list[Changing]) -> Recipe | None:
         """Ends a compilation that succeeded."""

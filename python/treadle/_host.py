@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ._classes import GeneratedFunc
+from ._classes import GeneratedFunc, state_of
 from ._field import element_viewed
 from ._function import Func, Function, Namespace
 from ._guards import is_constant, read_cell, read_global
@@ -190,6 +190,7 @@ class Host(ObjectReader):
             return super(*values)
         if _reads_callers_frame(callee, values):
             raise TypeError(f"{callee.__name__}() cannot see the names of a kernel")
+        self._state_before_call = state_of(self._kept_objects)
         try:
             if keywords:
                 result = self._read_call(_call_with, (keywords,), callee, values)

@@ -12,7 +12,7 @@ from ._builtins import Builtin
 from ._dataclass import python_class
 from ._field import Field, StructField
 from ._function import Func
-from ._guards import is_constant, read_global
+from ._guards import are_same, is_constant, read_global
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray
 from ._plain import PlainFunc
@@ -23,6 +23,8 @@ from ._values import Attributes, Binding, Getter, Items, as_python_sees
 
 HEAP_TYPE = 1 << 9  # The flag of a class that Python code has made, and may change.
 MOST_CHOSEN_ELEMENTS = 64  # Of a NumPy array that is an item of a list.
+
+_ACCESS = ("__call__", "__getitem__", "__setitem__")
 
 # What Python could have for each sort of run-time value.
 _CLASSES_OF: dict[str, tuple[type, ...]] = {
@@ -44,6 +46,9 @@ class ObjectReader(Reader):
         super().__init__()
         self._funcs: dict[Any, Func | None] = {}
         self._written: list[_tables.Written] = []
+        self._gives_up_objects = False
+        self._kept_objects: list[Any] = []  # Those that the kernel has made from constants.
+        self._state_before_call: Any = ()
         self._tables: dict[int, tuple[Any, Any]] = {}
 
     def iterate(self, owner: Any, limit: int) -> Any:
@@ -111,9 +116,11 @@ class ObjectReader(Reader):
         return member if isinstance(member, wanted) else NotImplemented
 
     def special_method(self, owner: Any, name: str, is_class: bool, _: None) -> Any:
-        if not is_class and name != "__call__" and hasattr(type(present(owner)), "__array__"):
-            return NotImplemented  # It stands for its numbers.
-        member = self._member_for(owner, name, is_class, Func | FunctionType)
+        # In arithmetic, an array of another library stands for its numbers.
+        is_array = (
+            not is_class and name not in _ACCESS and hasattr(type(present(owner)), "__array__")
+        )
+        member = self._member_for(owner, name, is_class, Func if is_array else Func | FunctionType)
         return member if member is NotImplemented else Binding(self.as_func(member), None)
 
     def setter(self, owner: Any, name: str, is_class: bool, _: None) -> Any:
@@ -211,9 +218,24 @@ class ObjectReader(Reader):
             return NotImplemented
         return self.parts_of(owner) if _classes.is_frozen(kind) else self.parts_of_result(owner)
 
-    def parts_if_mutable(self, owner: Any) -> Any:
-        is_mutable = isinstance(owner, Fresh) and _classes.has_mutators(type(owner.value))
-        return self.parts_if_new(owner) if is_mutable else NotImplemented
+    def parts_if_changed(self, owner: Any) -> Any:
+        """Python can do more with an object, so it keeps one unless a compilation has failed."""
+        if (
+            not isinstance(owner, Fresh)
+            or not owner.is_result
+            or not _classes.is_plain(type(owner.value))
+        ):
+            return NotImplemented
+        if self._gives_up_objects:
+            return self.parts_of(owner)
+        self._kept_objects.append(owner.value)
+        return NotImplemented
+
+    def refuse_change(self) -> Any:
+        """Follows a call that run-time conditions may skip or repeat, but that Python made once."""
+        if not are_same(self._state_before_call, _classes.state_of(self._kept_objects)):
+            raise RuntimeError("this call changes an object, so the kernel has to make it")
+        return NotImplemented
 
     def parts_of_member(self, owner: Any) -> Any:
         is_own = isinstance(owner, Fresh) and not isinstance(owner.value, np.ndarray)
@@ -253,9 +275,8 @@ class ObjectReader(Reader):
             self._guard(_tables.layout_of, owner)
             return _tables.table_of(owner)
         is_long = isinstance(value, list | tuple) and len(value) > _tables.LONGEST_CHOICE
-        if not (is_long and _tables.holds_only_numbers(value)) and not hasattr(
-            type(value), "__array__"
-        ):
+        is_list = is_long and not self._written and _tables.holds_only_numbers(value)
+        if not is_list and not hasattr(type(value), "__dlpack__"):
             return NotImplemented
         contents = self._read(_tables.contents_of, owner, is_pure=True)
         return _tables.table_of(_tables.array_with(*contents)) if contents else NotImplemented

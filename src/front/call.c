@@ -96,6 +96,7 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
     tr_bind_parameters(ev, def, args);
     if (!frame.is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     tr_run_body(ev, def);
+    tr_copy_back(ev);
     tr_return_objects(ev);
     if (!is_older(&frame.result, first_node)) frame.result = tr_read(ev, frame.result);
     ev->objects.count = objects;

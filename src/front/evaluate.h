@@ -37,6 +37,13 @@ typedef struct tr_local {
     const tr_value *own_items;     /* Of the last list that was made for it; see lists.c. */
 } tr_local;
 
+/* A vector or a list that a plain function was given, and may hand on to one that changes it. */
+typedef struct {
+    tr_value copy, place;
+    int first_id; /* The nodes that made the copy start with this id, and end with `last`. */
+    tr_node *last;
+} tr_copied_in;
+
 /* One call of a function. */
 typedef struct {
     void *function;
@@ -51,6 +58,7 @@ typedef struct {
     bool has_result;
     bool is_plain; /* The function has no decorator. */
     TR_LIST(tr_object *) borrowed;
+    TR_LIST(tr_copied_in) copies;
 } tr_frame;
 
 typedef struct {
@@ -280,6 +288,7 @@ void tr_read_arguments(tr_evaluator *ev, const tr_ast *call, const tr_value *cal
                        tr_arguments *args);
 void tr_check_arguments(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args);
 void tr_bind_parameters(tr_evaluator *ev, const tr_ast *def, const tr_arguments *args);
+void tr_copy_back(tr_evaluator *ev); /* As the present function ends. */
 
 typedef struct {
     int bindings;       /* As in `name = ...` and `name += ...`. */

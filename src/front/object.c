@@ -77,9 +77,9 @@ static tr_value with_its_parts(tr_evaluator *ev, tr_value v, const char *questio
     return parts;
 }
 
-tr_value tr_as_object(tr_evaluator *ev, tr_value v, bool only_if_mutable) {
+tr_value tr_as_object(tr_evaluator *ev, tr_value v, bool only_if_changed) {
     if (v.kind != VALUE_OBJECT || ev->frame->all_static) return v;
-    return with_its_parts(ev, v, only_if_mutable ? "parts_if_mutable" : "parts_if_new",
+    return with_its_parts(ev, v, only_if_changed ? "parts_if_changed" : "parts_if_new",
                           has_name(ev, &v));
 }
 
@@ -116,10 +116,30 @@ static void need_all_set(tr_evaluator *ev, const tr_value *self, const tr_node *
     }
 }
 
+/* Reads the attributes. After `self.count = 0`, the count is that literal, so that the variable which
+ * takes it can widen as a local would. */
+static tr_value with_literals(tr_evaluator *ev, tr_value self, int first_variable) {
+    tr_value *items = TR_NEW(ev->cx, tr_value, self.tuple.count);
+    for (int i = 0; i < self.tuple.count; i++) {
+        items[i] = tr_read(ev, self.tuple.items[i]);
+        const tr_node *n = items[i].kind == VALUE_RUNTIME ? items[i].node : NULL;
+        while (n && n->kind == TR_GET && n->target->id >= first_variable && !n->target->type &&
+               !n->target->var.typed_with) {
+            const tr_node *set = tr_sole_assignment(ev, n->target);
+            n = set ? set->in[0] : NULL;
+        }
+        if (n && n->kind == TR_LITERAL && !n->literal->is_hidden)
+            items[i] = (tr_value){VALUE_NUMBER, .number = *n->literal};
+    }
+    self.tuple.items = items;
+    return self;
+}
+
 bool tr_make_object(tr_evaluator *ev, const tr_value *class, const tr_arguments *given,
                     tr_value *out) {
     tr_value initializer;
     if (!tr_ask(ev, "initializer", class, 1, &initializer)) return false;
+    int first_variable = ev->ir->node_count;
     tr_object *object = new_object(ev, class);
     tr_value self = {VALUE_STRUCT, .tuple = {.type = &object->class}};
     object->so_far = &self;
@@ -129,7 +149,7 @@ bool tr_make_object(tr_evaluator *ev, const tr_value *class, const tr_arguments 
     need_all_set(ev, &self, object->label);
     tr_close_label(ev, object->label, TR_GOES_ON);
     object->so_far = NULL;
-    *out = tr_read(ev, self);
+    *out = with_literals(ev, self, first_variable);
     return true;
 }
 

@@ -16,7 +16,7 @@ void tr_need_unfrozen(tr_evaluator *ev, const tr_value *owner, const char *name)
 tr_value tr_adopt_object(tr_evaluator *ev, tr_value v, bool is_captured);
 
 /* Takes over what Python made of `Ray(0, 1)`, so that it can change. */
-tr_value tr_as_object(tr_evaluator *ev, tr_value v, bool only_if_mutable);
+tr_value tr_as_object(tr_evaluator *ev, tr_value v, bool only_if_changed);
 
 /* The type for a copy, which has the variables from this id on. */
 const tr_value *tr_new_copy(tr_evaluator *ev, const tr_value *like, int first_variable,

@@ -254,7 +254,7 @@ static tr_value contains(tr_evaluator *ev, tr_value container, tr_value item) {
 
 static bool are_identical(tr_evaluator *ev, tr_value x, tr_value y) {
     if (x.kind == VALUE_NONE || y.kind == VALUE_NONE) return x.kind == y.kind;
-    if (!tr_is_static(ev, &x) || !tr_is_static(ev, &y))
+    if (!tr_is_static(ev, &x) || !tr_is_static(ev, &y) || (tr_object_of(&x) && tr_object_of(&y)))
         TR_REFUSE(ev, "'is' cannot compare run-time values; use '=='");
     tr_value same;
     if (x.kind == VALUE_OBJECT && y.kind == VALUE_OBJECT &&

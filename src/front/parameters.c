@@ -179,11 +179,18 @@ static bool is_place(const tr_value *v) {
     return !tr_is_scalar(v);
 }
 
+static bool is_mutable_in_python(const tr_evaluator *ev, const tr_value *v) {
+    return ev->frame->is_plain &&
+           (v->kind == VALUE_MATRIX || (v->kind == VALUE_TUPLE && v->tuple.is_list));
+}
+
 /* Python copies no object that is passed, and to a plain function a struct is one. */
 static bool keeps_identity(tr_evaluator *ev, const char *name, const tr_value *place) {
     bool is_object = tr_object_of(place) || (ev->frame->is_plain && place->kind == VALUE_STRUCT &&
                                              !place->tuple.is_complex);
-    return is_object && is_place(place) && !tr_uses_of(ev, name).bindings;
+    if (!(is_object || is_mutable_in_python(ev, place)) || !is_place(place)) return false;
+    tr_name_uses uses = tr_uses_of(ev, name);
+    return !uses.bindings && (is_object || uses.changes_parts);
 }
 
 static void bind_reference(tr_evaluator *ev, const char *name, tr_value place) {
@@ -208,7 +215,30 @@ static void bind_parameter(tr_evaluator *ev, const tr_ast *parameter, tr_value v
         bind_reference(ev, name, place);
     } else {
         if (v.kind == VALUE_OBJECT && tr_uses_of(ev, name).bindings) v = tr_as_object(ev, v, false);
-        tr_bind(ev, name, tr_store_anew(ev, name, v, TR_ARGUMENT));
+        int first_id = ev->ir->node_count;
+        tr_value copy = tr_bind(ev, name, tr_store_anew(ev, name, v, TR_ARGUMENT))->value;
+        if (is_mutable_in_python(ev, &place) && is_place(&place) && first_id < ev->ir->node_count &&
+            !tr_uses_of(ev, name).bindings)
+            TR_PUSH(ev->cx, ev->frame->copies,
+                    (tr_copied_in){copy, place, first_id, ev->b.block->last});
+    }
+}
+
+static bool has_changed(tr_evaluator *ev, const tr_copied_in *copied) {
+    tr_nodes nodes = tr_nodes_in(ev->cx, (tr_stretch){copied->last->next});
+    tr_take_steps(ev, nodes.count / TR_ITEMS_PER_STEP);
+    for (int i = 0; i < nodes.count; i++) {
+        const tr_node *n = nodes.items[i];
+        if (tr_assigns(n) && n->target->id >= copied->first_id && n->target->id < copied->last->id)
+            return true;
+    }
+    return false;
+}
+
+void tr_copy_back(tr_evaluator *ev) {
+    for (int i = 0; i < ev->frame->copies.count; i++) {
+        const tr_copied_in *copied = &ev->frame->copies.items[i];
+        if (has_changed(ev, copied)) tr_store(ev, copied->place, tr_read(ev, copied->copy));
     }
 }
 

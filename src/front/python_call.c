@@ -102,6 +102,7 @@ tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *ar
     if (has_run_time_part(ev, &all)) return inline_plain(ev, callee, args);
     if (callee.kind == VALUE_PLAIN_FUNCTION) return tr_inline(ev, &callee, args, true);
     tr_arguments for_host = tr_arguments_for_host(ev, args);
-    if (runs_in_host(ev, callee, &for_host, &result)) return tr_hide(ev, result);
-    return inline_plain(ev, callee, args);
+    if (!runs_in_host(ev, callee, &for_host, &result)) return inline_plain(ev, callee, args);
+    if (ev->runtime_depth) tr_ask(ev, "refuse_change", NULL, 0, &(tr_value){0});
+    return tr_hide(ev, result);
 }

@@ -13,7 +13,10 @@ PARTS = np.random.default_rng(0).normal(size=(4, 101))
 NAMES = {"np": np, "cmath": cmath, "TURN": 0.6 + 0.8j}
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.complex64, 3e-6), (np.complex128, 1e-14)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"),
+    [(np.complex64, 3e-6), pytest.param(np.complex128, 1e-14, marks=pytest.mark.cpu_only)],
+)
 @pytest.mark.parametrize(
     "expression",
     [

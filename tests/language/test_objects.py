@@ -330,6 +330,53 @@ def widen(span, by):
     span.high += by
 
 
+@dataclasses.dataclass
+class Generator:
+    state: int
+
+
+def draw(generator):
+    generator.state = generator.state * 5 % 17
+    return generator.state
+
+
+@program
+def changed_by_a_call_on_constants(x, n):
+    generator = Generator(3)
+    while x < n:
+        x += draw(generator) / 8
+    return x + generator.state
+
+
+def clear_first(items):
+    items[0] = 0
+
+
+def clear_both(first, second):
+    clear_first(first)
+    clear_first(second)
+
+
+@program
+def vectors_and_lists_are_shared(x, n):
+    vector, items = ti.Vector([x, 1]), [x, 2]
+    clear_both(vector, items)
+    return vector.sum() + sum(items)
+
+
+@program
+def constants_keep_their_precision(x, n):
+    span = Span(x, 0.1)
+    return span.high * x
+
+
+@program
+def an_attribute_widens_like_a_local(x, n):
+    span = Span(0, x)
+    span.low += ti.i64(n) * 2**40
+    return span.low
+
+
 def widest(first, second):
     if first.width > second.width:
         return first

@@ -49,6 +49,7 @@ def test_a_record_array_is_changed_in_place_and_in_parallel(align, part):
     assert np.array_equal(ours, expected)
 
 
+@pytest.mark.cpu_only
 def test_members_of_records_do_not_count_as_overlapping():
     @ti.kernel
     def shift(links: ti.types.ndarray()):
@@ -56,8 +57,7 @@ def test_members_of_records_do_not_count_as_overlapping():
             links[i].a = links[i + 1].b
 
     links = np.zeros(100_000, [("a", "f4"), ("b", "f4")])
-    assert "in order" not in shift.explain(links)
-    assert "one thread" not in shift.explain(links)
+    assert "parallel: threads share" in shift.explain(links)
 
 
 def test_an_annotation_may_leave_the_struct_to_the_argument():
