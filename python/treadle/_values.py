@@ -77,8 +77,6 @@ def classify(value: Any) -> tuple[int, Any]:
     """A value's kind, and the details that host.c reads for that kind."""
     if value is None:
         return NONE, None
-    if type(value) in (Func, ModuleType):  # Each inlined call asks for these again.
-        return (FUNC, value) if type(value) is Func else _classify_ours(value)
     if isinstance(value, bool | np.bool_):
         return NUMBER, bool(value)
     if isinstance(value, int | np.integer) and abs(int(value)) < 2**126:

@@ -70,6 +70,7 @@ typedef struct {
     tr_file_host *library;
     void *at_def; /* As in tr_function_text, as is `is_plain`. */
     bool is_plain;
+    tr_names callees; /* Of a function: the globals found so far that are funcs or built in. */
 } tr_known_object;
 
 enum { TR_LIBRARY_FILES = 4 };

@@ -34,7 +34,17 @@ static _Noreturn void refuse_unknown_name(tr_evaluator *ev, const char *name) {
 
 static bool find_global(tr_evaluator *ev, const char *name, tr_value *out) {
     if (ev->frame->library) return tr_library_global(ev, ev->frame->library, name, out);
-    return tr_answered(ev, ev->host->look_up(ev->host, ev->frame->function, name, out));
+    /* Each inlined call names its funcs again, and the host is slow to answer. */
+    tr_known_object *function = (tr_known_object *)tr_find_known(ev, ev->frame->function);
+    const tr_value *known = function ? tr_find_name(&function->callees, name) : NULL;
+    if (known) {
+        *out = *known;
+        return true;
+    }
+    if (!tr_answered(ev, ev->host->look_up(ev->host, ev->frame->function, name, out))) return false;
+    if (function && (out->kind == VALUE_FUNC || out->kind == VALUE_BUILTIN))
+        tr_set_name(ev->cx, &function->callees, name, tr_copy(ev->cx, out, sizeof *out));
+    return true;
 }
 
 tr_value tr_look_up(tr_evaluator *ev, const char *name) {
