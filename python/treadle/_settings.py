@@ -4,6 +4,7 @@ import atexit
 import enum
 import functools
 import operator
+import os
 import sys
 import warnings
 import zlib
@@ -134,6 +135,7 @@ def init(
     profiler._restart(kernel_profiler)
     types.defaults.update({float: floats, int: integers})
     _core.seed_random(seed)
+    given["check_out_of_bound"] = os.environ.get("TREADLE_CHECK_OUT_OF_BOUND") or check_out_of_bound
     cfg._reset(**given, **without_effect)
 
 

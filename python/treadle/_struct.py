@@ -80,9 +80,14 @@ class Struct(_core.StructBase):
         return made
 
     @staticmethod
-    def field(members: Mapping[str, Any], *args: Any, **options: Any) -> "StructField":
+    def field(
+        members: Mapping[str, Any],
+        *args: Any,
+        methods: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> "StructField":
         """A field of structs. The other arguments are those of `ti.field`."""
-        return types.StructType(members).field(*args, **options)
+        return types.StructType(members, methods).field(*args, **options)
 
 
 def _forwarder(name: str) -> Any:

@@ -154,7 +154,7 @@ def test_the_environment_overrides_init(monkeypatch):
         monkeypatch.setenv("TREADLE_CHECK_OUT_OF_BOUND", name)
         ti.init(check_out_of_bound=True)
         warnings_of(kernel, x)
-        assert x[0] == wanted
+        assert x[0] == wanted and ti.cfg.check_out_of_bound == name
     monkeypatch.setenv("TREADLE_CHECK_OUT_OF_BOUND", "wrap")
     with pytest.raises(ValueError, match="must be zero or clamp, not 'wrap'"):
         ti.init()

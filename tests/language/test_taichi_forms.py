@@ -114,6 +114,7 @@ def test_small_members_of_taichis_classes():
     assert (box.bounds, box.dimensions) == ([(0, 2), (3, 5)], [2, 2])
     assert [index.to_list() for index in box.grouped()] == [[0, 3], [0, 4], [1, 3], [1, 4]]
     assert ti.ndarray(ti.math.mat2, 1).element_type.get_shape() == (2, 2)
+    assert ti.Struct.field({"a": int}, methods={"next": lambda s: s.a + 1}, shape=1)[0].next() == 1
     assert ti.types.struct(a=int).cast(ti.Struct(a=2.5)).a == 2
     with pytest.raises(NotImplementedError, match="conversions for Paddle"):
         ti.field(int, 1).to_paddle()
