@@ -27,8 +27,8 @@ test-cuda: $(VENV)/installed
 
 # The tests that need large downloads, which `make test` skips. Those go into a folder of their own.
 test-all: $(VENV)/installed build/large/installed
-	PYTHONPATH=build/large $(BIN)/python -c 'import torch'
-	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -l 'importorskip("torch")' tests/*/test_*.py)
+	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
+	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -lE 'importorskip\("(taichi|torch)"\)' tests/*/test_*.py)
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized
