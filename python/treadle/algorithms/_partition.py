@@ -144,3 +144,13 @@ def scatter(
             codes[place] = code
             if ti.static(tracking is not None):
                 order[place] = origins[i] if ti.static(tracking == "origins") else i
+
+
+@ti.kernel
+def fill(low: ti.u64, bucket_of: Column, segments: Table, codes: Column) -> None:
+    """Stands in for `scatter` if each bucket has one code, which is that of its last bin."""
+    last = bucket_of.shape[0] - 1
+    for b in bucket_of:
+        if b == last or bucket_of[min(b + 1, last)] != bucket_of[b]:
+            for i in range(segments[bucket_of[b], 0], segments[bucket_of[b], 1]):
+                codes[i] = low + ti.u64(b)

@@ -84,8 +84,11 @@ class Sorter:
         bucket_of, segments = workspace(ti.u16, bins), workspace(ti.i64, most, 2)
         _partition.count_bins(keys, *binning, counts)
         count = _partition.plan_buckets(counts, begin, size, bucket_of, cursors, segments)
-        targets = self.codes, self.order, tracking if self.tracks else None
-        _partition.scatter(keys, origins, *binning, bucket_of, cursors, *targets)
+        if is_last and not self.tracks:
+            _partition.fill(low, bucket_of, segments, self.codes)
+        else:
+            targets = self.codes, self.order, tracking if self.tracks else None
+            _partition.scatter(keys, origins, *binning, bucket_of, cursors, *targets)
         return segments, 0 if is_last else count, length
 
     def _sort_segments(self, segments: Any, count: int, length: int) -> list[Any]:
