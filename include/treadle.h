@@ -53,7 +53,8 @@ typedef enum {
     TR_MEMORY_ERROR,
     TR_DEVICE_ERROR,   /* There is no usable GPU, or its driver reported a failure. */
     TR_INTERNAL_ERROR, /* A fault in treadle itself. */
-    TR_SCHEDULE_ERROR  /* A schedule is faulty, or could change the result. */
+    TR_SCHEDULE_ERROR, /* A schedule is faulty, or could change the result. */
+    TR_RECURSION_ERROR /* A real function called itself too deeply. */
 } tr_status;
 
 typedef struct {

@@ -210,8 +210,8 @@ static tr_answer look_up(tr_host *host, void *function, const char *name, tr_val
 static tr_answer source(tr_host *host, void *function, tr_function_text *out) {
     tr_python_host *h = (tr_python_host *)host;
     PyObject *found = ASK(h, "source", "(O)", function);
-    return found && PyArg_ParseTuple(found, "yyizp", &out->path, &out->text, &out->first_line,
-                                     &out->class_name, &out->is_plain)
+    return found && PyArg_ParseTuple(found, "yyizpp", &out->path, &out->text, &out->first_line,
+                                     &out->class_name, &out->is_plain, &out->is_real)
                ? TR_FOUND
                : failed(h);
 }

@@ -23,6 +23,7 @@ PyObject *tr_raise(const tr_error *error) {
         [TR_MEMORY_ERROR] = PyExc_MemoryError,
         [TR_DEVICE_ERROR] = PyExc_RuntimeError,
         [TR_INTERNAL_ERROR] = PyExc_SystemError,
+        [TR_RECURSION_ERROR] = PyExc_RecursionError,
         [TR_SCHEDULE_ERROR] = tr_python.schedule_error,
     };
     return PyErr_Format(classes[error->status], "%s", error->message);

@@ -9,11 +9,12 @@ static void *to_xla(const tr_xla_api *api, const tr_error *error) {
     static const struct {
         const char *name;
         int code;
-    } kinds[TR_INTERNAL_ERROR + 1] = {
+    } kinds[TR_RECURSION_ERROR + 1] = {
         [TR_OVERFLOW_ERROR] = {"OverflowError: ", TR_XLA_OUT_OF_RANGE},
         [TR_INDEX_ERROR] = {"IndexError: ", TR_XLA_OUT_OF_RANGE},
         [TR_DIVISION_ERROR] = {"ZeroDivisionError: ", TR_XLA_OUT_OF_RANGE},
         [TR_ASSERTION_ERROR] = {"AssertionError: ", TR_XLA_FAILED_PRECONDITION},
+        [TR_RECURSION_ERROR] = {"RecursionError: ", TR_XLA_RESOURCE_EXHAUSTED},
         [TR_MEMORY_ERROR] = {"", TR_XLA_RESOURCE_EXHAUSTED},
     };
     const char *name = kinds[error->status].name;

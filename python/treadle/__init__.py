@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _core, ad, math, profiler, types, ui
+from . import _core, ad, experimental, math, profiler, simt, types, ui
 from . import _pickled_kernels as _pickled_kernels
 from . import _triplets as _triplets  # It gives ti.types the type of a matrix builder.
 from ._argpack import ArgPack
@@ -31,6 +31,7 @@ from ._builtins import (
     eig,
     exp,
     floor,
+    global_thread_idx,
     grouped,
     log,
     loop_config,
@@ -68,7 +69,7 @@ from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel, ScheduleError
 from ._dataclass import dataclass
 from ._field import Field, Layout, StructField, field
-from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc
+from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc, real_func
 from ._kinds import MatrixField, MatrixNdarray, ScalarField, ScalarNdarray, VectorNdarray
 from ._matrix import Matrix, Vector
 from ._ndarray import Ndarray, ndarray
@@ -107,7 +108,7 @@ from ._snode import (
 )
 from ._struct import Struct
 from ._unsupported import refuse_name
-from .types import argpack, sparse_matrix_builder, template
+from .types import argpack, ref, sparse_matrix_builder, template
 
 if TYPE_CHECKING:
     from . import algorithms as algorithms
@@ -258,6 +259,7 @@ __all__ = [
     "dx12",
     "eig",
     "exp",
+    "experimental",
     "f16",
     "f32",
     "f64",
@@ -268,6 +270,7 @@ __all__ = [
     "floor",
     "func",
     "gles",
+    "global_thread_idx",
     "gpu",
     "grouped",
     "hex_to_rgb",
@@ -319,6 +322,8 @@ __all__ = [
     "random",
     "raw_div",
     "raw_mod",
+    "real_func",
+    "ref",
     "reset",
     "restore",
     "rgb_to_hex",
@@ -328,6 +333,7 @@ __all__ = [
     "scratch",
     "select",
     "set_logging_level",
+    "simt",
     "sin",
     "solve",
     "sparse_matrix_builder",

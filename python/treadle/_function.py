@@ -119,6 +119,10 @@ class Func(Function, Bindable):
         )
 
 
+class RealFunc(Func):
+    """A function for kernels that may recurse, and whose loops are serial."""
+
+
 class PyFunc(Func):
     """A function that kernels inline, and that Python code can call too."""
 
@@ -187,6 +191,13 @@ def pyfunc(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 def func(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Marks a function for kernels to call."""
     return wrapping(Func(function), function)
+
+
+def real_func(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Marks a function for kernels to call, which has types and may call itself."""
+    made = RealFunc(function)
+    functools.update_wrapper(made, function, updated=())
+    return made
 
 
 def kernel(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:

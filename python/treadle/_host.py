@@ -15,7 +15,7 @@ import numpy as np
 
 from ._classes import GeneratedFunc, state_of
 from ._field import element_viewed
-from ._function import Func, Function, Namespace
+from ._function import Func, Function, Namespace, RealFunc
 from ._guards import is_constant, read_cell, read_global
 from ._matrix import Matrix
 from ._objects import ObjectReader
@@ -97,10 +97,11 @@ class Host(ObjectReader):
         names = source.function.__globals__
         return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
 
-    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None, bool]:
+    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None, bool, bool]:
         path = os.fsencode(source.function.__code__.co_filename)
         is_plain = isinstance(source, PlainFunc | GeneratedFunc)
-        return path, source.text.encode(), source.first_line, source.class_name(), is_plain
+        text, is_real = source.text.encode(), isinstance(source, RealFunc)
+        return path, text, source.first_line, source.class_name(), is_plain, is_real
 
     def annotation(self, source: Function, name: str) -> Any:
         return source.annotation(as_python_sees(name))

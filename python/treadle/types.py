@@ -344,7 +344,15 @@ class Template:
         """Taichi takes these, and does nothing with them."""
 
 
+class Reference(Template):
+    """The annotation of a parameter that stands for the caller's variable or element."""
+
+    def __init__(self, tp: Any) -> None:
+        self.dtype = tp
+
+
 ndarray = NdarrayType
+ref = Reference
 template = Template
 
 # Taichi spreads these names over submodules.

@@ -102,7 +102,8 @@ static tr_planner new_planner(tr_ir *ir, const tr_machine *machine) {
 }
 
 static void run_rules(tr_planner *p) {
-    if (p->ir->may_wrap || tr_nodes_in(p->ir->cx, tr_whole(&p->ir->body)).count > LARGEST_KERNEL)
+    if (p->ir->may_wrap || p->ir->has_simt ||
+        tr_nodes_in(p->ir->cx, tr_whole(&p->ir->body)).count > LARGEST_KERNEL)
         return;
     tr_inline_cheap_producers(p);
     tr_tile_products(p);

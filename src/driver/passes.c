@@ -50,12 +50,14 @@ static const struct pass {
     tr_level level; /* The one that it lowers the IR to, if any. */
 } passes[] = {
     {"checks", insert_checks, INSTANCE, TR_LOOP_LEVEL},
+    {"barriers", tr_split_at_barriers, INSTANCE},
     {"clamps", tr_drop_idle_clamps, INSTANCE},
     {"bounds", tr_check_loop_bounds, INSTANCE},
     {"sharing", tr_settle_sharing, INSTANCE},
     {"zeros", tr_find_needed_zeros, INSTANCE},
     {"schedule", schedule_for_isa, LLVM},
     {"schedule", schedule, C | CUDA},
+    {"regions", tr_give_regions_to_threads, CUDA},
     {"tables", tr_tabulate_gathers, CUDA},
     {"chunks", tr_cut_long_sums, CUDA},
     {"scratch", tr_place_scratch, VARIANTS, TR_TASK_LEVEL},
@@ -102,6 +104,7 @@ static void run_passes(tr_ir *ir, unsigned purpose, const char *last) {
 }
 
 void tr_run_instance_passes(tr_ir *ir) {
+    tr_remove_recursion(ir);
     /* Before the simplifier, so that the numbers depend on the text alone. */
     tr_lower_draws(ir);
     tr_number_names(ir);

@@ -17,6 +17,12 @@ extern const tr_builtin tr_builtins[]; /* The last has no name. */
 tr_builtin_code tr_call_operator, tr_call_isinstance;
 tr_builtin_code tr_call_random, tr_call_randn, tr_call_scratch;
 
+tr_builtin_code tr_call_ref;
+
+/* ---- simt.c ---- */
+tr_builtin_code tr_call_shared_array, tr_call_block_sync, tr_call_warp_sync, tr_call_grid_fence,
+    tr_call_thread_idx, tr_call_block_idx, tr_call_block_dim;
+
 /* ---- compound.c ---- */
 tr_builtin_code tr_call_matrix, tr_call_vector_type, tr_call_matrix_type, tr_call_struct,
     tr_call_struct_type;

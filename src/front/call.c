@@ -37,7 +37,7 @@ const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
     }
     TR_PUSH(ev->cx, ev->known,
             (tr_known_object){function, .def = text.def, .at_def = text.at_def,
-                              .is_plain = text.is_plain});
+                              .is_plain = text.is_plain, .is_real = text.is_real});
     return text.def;
 }
 
@@ -83,8 +83,8 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
     const tr_ast *def = tr_def_of(ev, callee->handle);
     if (++ev->inline_depth > TR_MAX_INLINE_DEPTH)
         TR_REFUSE(ev,
-                  "calls are nested more deeply than the limit of %d; every call is inlined, "
-                  "so recursion must end at compile time",
+                  "calls are nested more deeply than the limit of %d; unless a @ti.real_func "
+                  "calls itself with the same templates, recursion must end at compile time",
                   TR_MAX_INLINE_DEPTH);
     tr_check_arguments(ev, def, args);
     tr_frame frame = {callee->handle, ev->b.at, .all_static = callee->kind == VALUE_PLAIN_FUNCTION,
@@ -95,7 +95,7 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
     frame.is_plain = is_plain || tr_find_known(ev, callee->handle)->is_plain;
     tr_bind_parameters(ev, def, args);
     if (!frame.is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
-    tr_run_body(ev, def);
+    (tr_find_known(ev, callee->handle)->is_real ? tr_run_real_body : tr_run_body)(ev, def);
     tr_copy_back(ev);
     tr_return_objects(ev);
     if (!is_older(&frame.result, first_node)) frame.result = tr_read(ev, frame.result);

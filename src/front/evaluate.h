@@ -69,11 +69,11 @@ typedef struct {
     };
     tr_file_host *library;
     void *at_def; /* As in tr_function_text, as is `is_plain`. */
-    bool is_plain;
+    bool is_plain, is_real;
     tr_names callees; /* Of a function: the globals found so far that are funcs or built in. */
 } tr_known_object;
 
-enum { TR_LIBRARY_FILES = 4 };
+enum { TR_LIBRARY_FILES = 5 };
 
 typedef struct {
     tr_ctx *cx;
@@ -89,6 +89,7 @@ typedef struct {
     int runtime_depth;                       /* Run-time branches and loops around this point. */
     TR_LIST(tr_object *) objects;            /* The copies that names can still reach. */
     const tr_object *replaced_object;        /* The one that is being assigned as a whole. */
+    struct tr_real_call *real_call;          /* The innermost; see real_func.c. */
     int syntax_depth, inline_depth, steps;
 } tr_evaluator;
 
@@ -316,6 +317,9 @@ bool tr_declared(tr_evaluator *ev, void *function, const tr_ast *parameter, bool
                  tr_value *out);
 void tr_run_body(tr_evaluator *ev, const tr_ast *def);
 tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast);
+
+/* ---- real_func.c ---- */
+void tr_run_real_body(tr_evaluator *ev, const tr_ast *def); /* Its parameters are bound. */
 
 /* ---- python_call.c ---- */
 tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *args);

@@ -112,6 +112,7 @@ typedef struct {
     const char *class_name; /* For private names, if it is a method. */
     const struct tr_ast *def;
     int is_plain; /* It has no decorator. */
+    int is_real;  /* It is a @ti.real_func. */
     void *at_def; /* If not NULL, a handle that sees the globals as they were at the `def`. */
 } tr_function_text;
 

@@ -19,9 +19,13 @@ static const unsigned char complex_text[] = {
 #include "prelude/complex.py.inc"
 };
 
-enum { MATRIX, SHADING, DECOMPOSE, COMPLEX };
-static const unsigned char *const texts[TR_LIBRARY_FILES] = {matrix_text, shading_text,
-                                                             decompose_text, complex_text};
+static const unsigned char simt_text[] = {
+#include "prelude/simt.py.inc"
+};
+
+enum { MATRIX, SHADING, DECOMPOSE, COMPLEX, SIMT };
+static const unsigned char *const texts[TR_LIBRARY_FILES] = {
+    matrix_text, shading_text, decompose_text, complex_text, simt_text};
 
 /* A name that ends in a dot stands for all the names in the file. */
 static const struct {
@@ -40,6 +44,9 @@ static const struct {
     {"ti.zero", MATRIX, "_zero_like"},
     {"ti.one", MATRIX, "_one_like"},
     {"complex.", COMPLEX},
+    {"ti.simt.block.", SIMT},
+    {"ti.simt.warp.", SIMT},
+    {"ti.global_thread_idx", SIMT},
 };
 
 static tr_file_host *file_at(tr_evaluator *ev, int index) {

@@ -111,7 +111,9 @@ static void explain_if_serial(tr_evaluator *ev, const tr_node *loop) {
     if (loop->loop.ordered)
         tr_add_remark(ev->ir, loop, "serial and in order, as ti.loop_config asks");
     else if (!loop->loop.parallel && !tr_loop_around(loop))
-        tr_add_remark(ev->ir, loop, "serial: under an `if`, a loop is not at the top level");
+        tr_add_remark(ev->ir, loop, "%s",
+                      ev->real_call ? "serial: it is in a real function"
+                                    : "serial: under an `if`, a loop is not at the top level");
 }
 
 static void open_named_axes(tr_evaluator *ev, const tr_ast *target, const axis *axes, int count) {

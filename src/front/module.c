@@ -30,6 +30,7 @@ typedef struct {
     const tr_token *start, *end;
     const tr_ast *def;
     tr_value_kind kind; /* Of the function being read. */
+    bool is_real;
 } reader;
 
 /* What a function's handle points to. */
@@ -39,6 +40,7 @@ typedef struct function {
     const char *problem;     /* Why it could not be parsed. */
     struct function *at_def; /* The handle for its annotations and defaults. */
     const tr_token *before;  /* In that one: the statement from which on nothing counts. */
+    bool is_real;
 } function;
 
 /* ---- The host ---- */
@@ -73,6 +75,7 @@ static tr_answer source(tr_host *host, void *handle, tr_function_text *out) {
     const function *f = handle;
     out->def = f->def;
     out->at_def = f->at_def;
+    out->is_real = f->is_real;
     host->problem = f->problem;
     return f->def ? TR_FOUND : TR_FAILED;
 }
@@ -183,7 +186,8 @@ static void read_decorators(void *state) {
     for (; tr_accept(&r->parser, "@"); r->parser.token++) {
         tr_value v = tr_eval_static(&r->ev, tr_parse_expression(&r->parser));
         const char *name = v.kind == VALUE_BUILTIN ? v.text : "";
-        bool is_func = strcmp(name, "ti.func") == 0 || strcmp(name, "ti.pyfunc") == 0;
+        r->is_real = strcmp(name, "ti.real_func") == 0;
+        bool is_func = r->is_real || strcmp(name, "ti.func") == 0 || strcmp(name, "ti.pyfunc") == 0;
         if (strcmp(name, "ti.kernel") != 0 && !is_func) tr_bail(r->ev.cx);
         r->kind = is_func ? VALUE_FUNC : VALUE_KERNEL;
     }
@@ -215,6 +219,7 @@ static void read_function(reader *r, tr_error *error) {
     const char *name = r->parser.token[-1].text;
     function *f = TR_NEW(cx, function, 1);
     f->m = r->m;
+    f->is_real = r->is_real;
     f->at_def = tr_copy(cx, &(function){r->m, .before = r->start}, sizeof *f);
     if (attempt(r, read_def, error))
         f->def = r->def;

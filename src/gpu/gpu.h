@@ -7,7 +7,8 @@
 
 enum { TR_USUAL_BLOCK = 256 };
 
-void tr_tabulate_gathers(tr_ir *ir); /* Before scratch is placed. */
+void tr_give_regions_to_threads(tr_ir *ir); /* Of the loops that use ti.simt. */
+void tr_tabulate_gathers(tr_ir *ir);        /* Before scratch is placed. */
 
 /* The passes after outlining, in order. */
 void tr_map_to_threads(tr_ir *ir);

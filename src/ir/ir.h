@@ -44,6 +44,7 @@ typedef enum {
     X(EXTENT,    "extent",    "",      0)           /* access.buffer, access.axis */                  \
     X(LITERAL,   "literal",   "S",     0)           /* literal: a constant before typing */           \
     X(RANDOM,    "random",    "S",     TR_EFFECT)   /* a draw, until the first pass */                \
+    X(RECURSE,   "recurse",   "S",     TR_EFFECT)   /* target: runs that BLOCK again, as a call */    \
     X(OP,        "op",        "SLTVW", TR_PURE)     /* (operands) */                                  \
     X(COPY,      "copy",      "SLTVW", 0)           /* (value) or (): what a rewrite left behind */   \
     X(VAR,       "var",       "SLTVW", 0)           /* var: declares a variable, set to zero */       \
@@ -68,10 +69,10 @@ typedef enum {
     X(EXIT,      "exit",      "SLTVW", TR_EFFECT)   /* target: goes to the end of that BLOCK */       \
     X(POLL,      "poll",      "TV",    TR_EFFECT)   /* (work): now and then, stops if asked to */     \
     X(TASK,      "task",      "TVW",   TR_EFFECT)   /* index (count, captured values) body */         \
-    X(SHARE,     "share",     "TVW",   0)           /* index: a tr_share_field of this task */        \
+    X(SHARE,     "share",     "SLTVW", 0)           /* index: a tr_share_field of this task */        \
     X(PARTIAL,   "partial",   "TVW",   TR_EFFECT)   /* index (value) of one share's reduction */      \
     X(TOTAL,     "total",     "TVW",   0)           /* index, of the task just before */              \
-    X(BARRIER,   "barrier",   "W",     TR_EFFECT)   /* (mask) of a warp's lanes, or () a block */     \
+    X(BARRIER,   "barrier",   "SLW",   TR_EFFECT)   /* (mask) of a warp's lanes, or () a block */     \
     X(BALLOT,    "ballot",    "W",     TR_EFFECT)   /* (condition) of a warp's lanes, as a u32 */     \
     X(COMBINE,   "combine",   "W",     TR_EFFECT)   /* op (value, mask, size) over a warp's group */  \
     X(SPLAT,     "splat",     "VW",    TR_PURE)     /* (scalar) in each lane */                       \
@@ -99,6 +100,9 @@ typedef enum {
     TR_SHARE_STOPPED, /* Whether some thread has failed. */
 } tr_share_field;
 
+/* The index of a BARRIER from ti.simt. Such nodes, and its SHAREs, last until lower/simt.c. */
+typedef enum { TR_BLOCK_BARRIER, TR_WARP_BARRIER, TR_GRID_FENCE } tr_barrier;
+
 /* An array argument, a captured field, or a local that a parallel loop shares. */
 typedef struct {
     const char *name;
@@ -117,6 +121,7 @@ typedef struct {
     const tr_node *declared_at; /* Its SCRATCH, in the front end. */
     bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
     bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
+    bool is_call_stack; /* Of a recursive function. It needs no zeros and no range checks. */
     tr_node *extents[TR_MAX_RANK];
     const char *title;      /* Of a field: what messages call it. */
     const int64_t *offsets; /* Of a field, or NULL: what the front end took from each index. */
@@ -177,6 +182,7 @@ typedef struct {
     bool parallel;    /* Threads may share its iterations. */
     bool joined;      /* A further axis of the parallel loop whose only node it is. */
     bool is_share;    /* Its bounds are those of one thread's share of a task. */
+    bool is_simt;     /* It is over the blocks, or a block's threads, of a loop with ti.simt. */
     bool independent; /* Its iterations may run in any order. */
     bool may_meet;    /* It is in a parallel loop whose iterations some data could make meet. */
     bool waits;       /* An iteration may wait for another, so they cannot run in lockstep. */
@@ -290,7 +296,9 @@ typedef struct {
     const int *block_sizes; /* By task, or NULL: those chosen once registers were counted, or 0. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
     const struct tr_schedule *schedule; /* The user's, or NULL. */
-    bool may_wrap; /* An index or a bound may overflow unseen, so no steps are safe to take. */
+    bool may_wrap;    /* An index or a bound may overflow unseen, so no steps are safe to take. */
+    bool has_simt;    /* Some of its loops have been cut at barriers. */
+    bool awaits_cuts; /* They are yet to be, so each access must keep a check of its own. */
     bool awaits_schedule;        /* Its steps have yet to be taken. */
     const char *automatic_steps; /* Those that the automatic scheduler took, or NULL. */
     tr_scratch_plan scratch;
@@ -319,6 +327,10 @@ static inline bool tr_has_target(const tr_node *n) {
 }
 static inline bool tr_is_parallel(const tr_node *n) {
     return n->kind == TR_FOR && n->loop.parallel && !n->loop.joined;
+}
+/* For ti.simt. The default is Taichi's. */
+static inline int tr_threads_of_block(const tr_node *loop) {
+    return loop->loop.block_dim ? loop->loop.block_dim : 128;
 }
 static inline bool tr_is_below(const tr_node *loop, tr_measure measure, int limit) {
     return loop->loop.size.below[measure] && loop->loop.size.below[measure] <= limit;

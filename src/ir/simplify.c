@@ -237,7 +237,7 @@ static void simplify_node(simplifier *s, tr_node *n) {
     tr_node *folded = n->kind == TR_OP ? tr_fold(&b, n->op, n->type, n->in) : stored_value(s, n);
     if (folded)
         tr_replace(s->ir, n, folded);
-    else if (can_share(n))
+    else if (can_share(n) && !(n->kind == TR_BOUNDS && s->ir->awaits_cuts))
         share(s, n);
     else if (tr_has(n, TR_WRITES))
         pass_write(s, n);

@@ -26,7 +26,7 @@ double tr_scalar_cost(const tr_node *n) {
     case TR_SET: return tr_is_float(n->target->type) && n->target->block != n->block ? 4 : 0;
     /* These are free or rare, or come only after the costs are known. */
     /* clang-format off */
-    case TR_CONST: case TR_PARAM: case TR_EXTENT: case TR_LITERAL: case TR_RANDOM: case TR_COPY:
+    case TR_CONST: case TR_PARAM: case TR_EXTENT: case TR_LITERAL: case TR_RANDOM: case TR_RECURSE: case TR_COPY:
     case TR_VAR: case TR_SCRATCH: case TR_GET: case TR_UPDATE: case TR_ADDRESS: case TR_PREFETCH:
     case TR_LOOKUP: case TR_REPORT: case TR_RESULT: case TR_FOR: case TR_LOOP: case TR_BLOCK:
     case TR_EXIT: case TR_POLL: case TR_TASK: case TR_SHARE: case TR_PARTIAL: case TR_TOTAL:

@@ -29,7 +29,7 @@ static void check_index(tr_builder *b, tr_node *access, int axis) {
     tr_bounds bounds = buffer->boundary == TR_ALWAYS_CLAMP   ? TR_BOUNDS_CLAMP
                        : buffer->boundary == TR_ALWAYS_CHECK ? TR_BOUNDS_CHECK
                                                              : b->ir->options.bounds;
-    if (bounds == TR_BOUNDS_UNCHECKED) return;
+    if (buffer->is_call_stack || bounds == TR_BOUNDS_UNCHECKED) return;
     tr_node *index = access->in[axis], *extent = tr_cast(b, index->type, buffer->extents[axis]);
     if (bounds == TR_BOUNDS_CLAMP) { /* The check stays, for an array with no elements. */
         index = tr_binary(b, TR_MIN, index, tr_with_number(b, TR_SUB, extent, 1));

@@ -4,11 +4,13 @@
 
 #include "ir/build.h"
 
-void tr_lower_draws(tr_ir *ir);   /* Takes IR straight from the front end. */
-void tr_insert_checks(tr_ir *ir); /* Straight after that. */
+void tr_remove_recursion(tr_ir *ir); /* Takes IR straight from the front end, */
+void tr_lower_draws(tr_ir *ir);      /* as does this. */
+void tr_insert_checks(tr_ir *ir);    /* Straight after that. */
 void tr_number_warnings(tr_ir *ir);
 void tr_guard_stray_accesses(tr_ir *ir); /* Before anything moves an access or a check. */
 void tr_make_local_arrays(tr_ir *ir);    /* And this straight after the checks. */
+void tr_split_at_barriers(tr_ir *ir);
 void tr_drop_idle_clamps(tr_ir *ir);
 void tr_dissolve_local_arrays(tr_ir *ir); /* Those whose indices have all become constants. */
 void tr_check_loop_bounds(tr_ir *ir);

@@ -18,7 +18,8 @@ typedef enum { FOR_LAUNCH, FOR_BLOCK, FOR_THREAD } scope;
 void tr_find_needed_zeros(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_SCRATCH || n->access.buffer->per_iteration) continue;
-        n->access.needs_zeros = !tr_is_written_before_read(ir->cx, n);
+        n->access.needs_zeros =
+            !n->access.buffer->is_call_stack && !tr_is_written_before_read(ir->cx, n);
         /* These were for the range checks, and would not follow the IR's changes. */
         memset(ir->buffers.items[n->access.buffer->index]->extents, 0,
                sizeof n->access.buffer->extents);

@@ -286,7 +286,7 @@ def test_structs_as_arguments_results_and_constants():
         ("ti.is_active", "sparse SNodes"),
         ("ti.ui.Window()", "GGUI"),
         ("ti.aot.Module", "modules compiled ahead of time"),
-        ("ti.real_func", "functions that are not inlined"),
+        ("ti.simt.subgroup", "subgroups"),
         ("ti.types.texture(2)", "textures"),
     ],
 )
