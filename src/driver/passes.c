@@ -63,6 +63,7 @@ static const struct pass {
     {"scratch", tr_place_scratch, VARIANTS, TR_TASK_LEVEL},
     {"callback", tr_make_callback, CALLBACK},
     {"nests", tr_arrange_nests, KERNELS},
+    {"wavefronts", tr_skew_sweeps, LLVM},
     {"hoist", tr_hoist_accesses, KERNELS},
     {"outline", tr_outline_parallel_loops, KERNELS},
     {"accumulate", tr_accumulate_in_inner_loops, KERNELS},

@@ -59,6 +59,11 @@ bool tr_fails(const tr_ir *ir, const tr_node *n) {
     return n->kind == TR_REPORT && ir->sites.items[n->index].status != TR_OK;
 }
 
+bool tr_is_plain_failure(const tr_ir *ir, const tr_node *n) {
+    const tr_node *report = n->kind == TR_IF && !n->other.first ? n->body.first : NULL;
+    return report && tr_fails(ir, report) && !report->count;
+}
+
 bool tr_fails_assertion(const tr_ir *ir, const tr_node *n) {
     return n->kind == TR_REPORT && ir->sites.items[n->index].status == TR_ASSERTION_ERROR;
 }

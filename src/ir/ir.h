@@ -364,6 +364,7 @@ bool tr_fails(const tr_ir *ir, const tr_node *n);
 int tr_warns(const tr_ir *ir, const tr_node *n); /* The site's number, if so. A BOUNDS may too. */
 const char *tr_report_verb(const tr_ir *ir, const tr_node *n);
 bool tr_fails_assertion(const tr_ir *ir, const tr_node *n);
+bool tr_is_plain_failure(const tr_ir *ir, const tr_node *n); /* An IF around one with no values. */
 
 /* Whether `n` is `outer`, or lies somewhere in its blocks. */
 bool tr_within(const tr_node *n, const tr_node *outer);

@@ -17,6 +17,8 @@ typedef struct {
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);
 
+void tr_skew_sweeps(tr_ir *ir); /* For a CPU, before outlining. */
+
 /* These come after outlining, and are for a CPU. */
 void tr_unroll_short_loops(tr_ir *ir);
 void tr_carry_in_variables(tr_ir *ir);

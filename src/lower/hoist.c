@@ -53,12 +53,6 @@ static bool is_invariant(const tr_node *n, const tr_node *loop) {
     return true;
 }
 
-/* As for a divisor of zero. It moves with the checks, so that it is still reported before them. */
-static bool is_plain_failure(const tr_ir *ir, const tr_node *n) {
-    const tr_node *report = n->kind == TR_IF && !n->other.first ? n->body.first : NULL;
-    return report && tr_fails(ir, report) && !report->count;
-}
-
 static bool may_stop_or_speak(const tr_ir *ir, const tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body) {
         tr_status status = n->kind == TR_REPORT ? ir->sites.items[n->index].status : TR_INDEX_ERROR;
@@ -85,7 +79,8 @@ static void hoist_from(tr_ir *ir, tr_node *loop) {
     for (tr_node *n = tr_innermost_axis(loop)->body.first, *next; n; n = next) {
         next = n->next;
         bool is_steady_load = n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group];
-        bool is_check = n->kind == TR_BOUNDS || is_plain_failure(ir, n);
+        /* A divisor of zero moves with the checks, so that it is still reported before them. */
+        bool is_check = n->kind == TR_BOUNDS || tr_is_plain_failure(ir, n);
         if ((is_steady_load || is_check || tr_has(n, TR_PURE)) && is_invariant(n, loop)) {
             tr_builder b = before_loop(&h);
             tr_move(&b, n);
