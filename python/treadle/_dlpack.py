@@ -46,11 +46,11 @@ def _library_of(array_type: type) -> str:
 
 def _values_of_tensor(tensor: Any) -> Any:
     """Autograd does not see a kernel, so a tensor is taken only where no derivative is expected."""
-    torch = sys.modules["torch"]
     if tensor.is_neg():
         raise BufferError(
             "PyTorch has yet to negate it, which DLPack cannot say; call resolve_neg()"
         )
+    torch = sys.modules["torch"]
     has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
     if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
         raise BufferError(

@@ -75,7 +75,7 @@ def test_wrong_keywords():
 @pytest.mark.parametrize(
     "options",
     [
-        pytest.param({"arch": "cpu"}, marks=pytest.mark.cpu_only),
+        pytest.param({"arch": "abacus"}, marks=pytest.mark.cpu_only),
         {"default_fp": ti.i32},
         {"default_ip": ti.f32},
         {"cpu_max_num_threads": 0},
