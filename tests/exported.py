@@ -27,7 +27,10 @@ EXCEPTIONS = [
     AssertionError,
     KeyboardInterrupt,
     MemoryError,
+    RuntimeError,
     SystemError,
+    ti.ScheduleError,
+    RecursionError,
 ]
 
 

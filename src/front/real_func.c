@@ -2,7 +2,7 @@
  *     r = f(n)    =>    port = n; block f { n = port; ...; port = n - 1; recurse f; ...; result = x }
  * A call from inside the same function fills the ports again and leaves a RECURSE node, for which
  * lower/recursion.c makes a stack. If its templates or references are not those of any open call, it
- * is inlined once more. */
+ * is inlined once more. Functions that call each other are inlined once each, and not once for each path. */
 #include "front/builtin.h"
 
 /* How one scalar of an argument, or an argument that has no scalars, reaches the body. */
@@ -10,6 +10,7 @@ typedef enum {
     FIXED,   /* It is compiled in. */
     VALUE,   /* Through a variable. */
     COPIED,  /* A reference to a local of a real function: through a variable, and back again. */
+    ALIASED, /* The same local again. */
     INDEXED, /* A reference to an element: its indices go through variables. */
 } passing;
 
@@ -20,6 +21,7 @@ typedef struct {
     int count;      /* and their number. */
     tr_node **vars; /* Declared before the function's block. */
     tr_node **own;  /* Their copies, inside it. */
+    int back;       /* If ALIASED, how far before this port the local's first one is. */
 } port;
 
 typedef TR_LIST(port) ports;
@@ -31,6 +33,8 @@ struct tr_real_call {
     bool recurses;
     tr_value result; /* Its variables, once it recurses. */
     struct tr_real_call *outer;
+    bool is_in_cycle;                     /* It calls a function outside it, which calls it. */
+    TR_LIST(struct tr_real_call *) ended; /* Those inside it that are in a cycle. */
 };
 
 tr_value tr_call_ref(tr_evaluator *ev, tr_op op, tr_arguments *args) {
@@ -84,24 +88,6 @@ static tr_local *local_for(const tr_evaluator *ev, const tr_ast *parameter) {
     return tr_find_name(&ev->frame->locals, parameter->text);
 }
 
-/* Two copies of one variable would not see each other's changes. */
-static void fix_aliases(ports all) {
-    for (port *p = all.items; p < all.items + all.count; p++)
-        for (const port *q = all.items; p->how == COPIED && q < all.items + all.count; q++)
-            if (q != p && q->given.kind == VALUE_VARIABLE && q->given.node == p->given.node)
-                *p = (port){p->given};
-}
-
-static ports ports_of(tr_evaluator *ev, const tr_ast *def) {
-    ports all = {0};
-    for (int i = 0; i < tr_parameter_count(def); i++) {
-        const tr_local *local = local_for(ev, tr_parameter(def, i));
-        add_ports(ev, local, tr_parameter(def, i), local->value, &all);
-    }
-    fix_aliases(all);
-    return all;
-}
-
 static bool is_same_value(const tr_value *a, const tr_value *b) {
     if (a->kind != b->kind || !tr_same_shape(a->shape, b->shape)) return false;
     if (tr_is_compound(a)) return a->tuple.count == b->tuple.count && a->handle == b->handle;
@@ -124,9 +110,30 @@ static bool is_same_value(const tr_value *a, const tr_value *b) {
     }
 }
 
+/* Two copies of one variable would not see each other's changes. */
+static void find_aliases(ports all) {
+    for (port *p = all.items; p < all.items + all.count; p++) {
+        for (const port *q = all.items; p->how != VALUE && q < p; q++) {
+            if (q->given.kind != VALUE_VARIABLE || !is_same_value(&q->given, &p->given)) continue;
+            *p = (port){p->given, q->how == COPIED ? ALIASED : FIXED, .back = (int)(p - q)};
+            break;
+        }
+    }
+}
+
+static ports ports_of(tr_evaluator *ev, const tr_ast *def) {
+    ports all = {0};
+    for (int i = 0; i < tr_parameter_count(def); i++) {
+        const tr_local *local = local_for(ev, tr_parameter(def, i));
+        add_ports(ev, local, tr_parameter(def, i), local->value, &all);
+    }
+    find_aliases(all);
+    return all;
+}
+
 static bool fits(const port *given, const port *p) {
     if (p->how == FIXED) return is_same_value(&given->given, &p->given);
-    return given->how == p->how && given->type == p->type &&
+    return given->how == p->how && given->type == p->type && given->back == p->back &&
            (p->how != INDEXED || given->given.element.buffer == p->given.element.buffer);
 }
 
@@ -175,7 +182,7 @@ static tr_value received(tr_evaluator *ev, const port **next) {
         v.element.indices = TR_NEW(ev->cx, tr_node *, p->count);
         for (int k = 0; k < p->count; k++) v.element.indices[k] = tr_get(&ev->b, p->own[k]);
     } else if (p->how != FIXED) {
-        v.node = p->own[0];
+        v.node = (p - p->back)->own[0];
     }
     return v;
 }
@@ -205,14 +212,27 @@ static tr_value variables_for_result(tr_evaluator *ev, const tr_value *type) {
     return tr_tuple_value(VALUE_TUPLE, items, type->tuple.count);
 }
 
+/* Ports and results are outside all real functions, where every call sees them and none saves them. */
+static tr_builder outside(const tr_evaluator *ev) {
+    const struct tr_real_call *call = ev->real_call;
+    while (call && call->outer) call = call->outer;
+    return call ? tr_before(ev->ir, call->block) : ev->b;
+}
+
+static void make_callable(tr_evaluator *ev, struct tr_real_call *call) {
+    if (call->recurses) return;
+    const tr_builder here = ev->b;
+    ev->b = outside(ev);
+    call->result = variables_for_result(ev, &ev->frame->result_type);
+    call->recurses = true;
+    ev->b = here;
+}
+
 static void recurse(tr_evaluator *ev, struct tr_real_call *call, ports given) {
-    if (!call->recurses) {
-        const tr_builder here = ev->b;
-        ev->b = tr_before(ev->ir, call->block);
-        call->result = variables_for_result(ev, &ev->frame->result_type);
-        call->recurses = true;
-        ev->b = here;
-    }
+    make_callable(ev, call);
+    for (struct tr_real_call *open = ev->real_call; !tr_within(call->block, open->block);
+         open = open->outer)
+        open->is_in_cycle = true;
     send(ev, given, call->ports);
     tr_add(&ev->b, TR_RECURSE, TR_VOID, 0, NULL)->target = call->block;
     take_back(ev, given, call->ports);
@@ -250,36 +270,62 @@ static void end_recursive_body(tr_evaluator *ev, const struct tr_real_call *call
     call->block->uses++;
 }
 
+/* A call from elsewhere saves and restores all locals, so the body must not be tied to any. */
+static bool can_serve_again(const tr_evaluator *ev, ports all) {
+    for (const port *p = all.items; p < all.items + all.count; p++) {
+        tr_value_kind kind = p->given.kind;
+        bool is_tied = kind == VALUE_VARIABLE ? is_local_of_real_func(ev, p->given.node)
+                                              : kind == VALUE_ELEMENT || kind == VALUE_RUNTIME;
+        if (p->how == FIXED && is_tied) return false;
+    }
+    return true;
+}
+
 static void open_call(tr_evaluator *ev, const tr_ast *def, ports all) {
+    const tr_builder here = ev->b;
+    ev->b = outside(ev);
     for (int i = 0; i < all.count; i++) all.items[i].vars = declare_variables(ev, &all.items[i]);
+    ev->b = here;
     send(ev, all, all);
-    struct tr_real_call call = {ev->frame->function, tr_open_label(ev), all,
-                                .outer = ev->real_call};
+    struct tr_real_call *call = TR_NEW(ev->cx, struct tr_real_call, 1);
+    *call =
+        (struct tr_real_call){ev->frame->function, tr_open_label(ev), all, .outer = ev->real_call};
     tr_block *inside = tr_enter(ev, ev->b.block);
-    ev->real_call = &call;
+    ev->real_call = call;
     receive(ev, def, all);
     run_statements(ev, def);
     for (const port *p = all.items; p < all.items + all.count; p++)
         if (p->how == COPIED) tr_set(&ev->b, p->vars[0], tr_get(&ev->b, p->own[0]));
-    if (call.recurses) end_recursive_body(ev, &call);
-    ev->real_call = call.outer;
+    if (call->is_in_cycle) {
+        make_callable(ev, call);
+        if (can_serve_again(ev, all)) TR_PUSH(ev->cx, call->outer->ended, call);
+        for (int i = 0; i < call->ended.count; i++)
+            TR_PUSH(ev->cx, call->outer->ended, call->ended.items[i]);
+    }
+    if (call->recurses) end_recursive_body(ev, call);
+    ev->real_call = call->outer;
     tr_leave(ev, inside);
-    tr_close_label(ev, call.block, TR_GOES_ON);
+    tr_close_label(ev, call->block, TR_GOES_ON);
     take_back(ev, all, all);
+}
+
+static bool try_call(tr_evaluator *ev, struct tr_real_call *call, ports given) {
+    if (call->function != ev->frame->function || !all_fit(given, call->ports)) return false;
+    recurse(ev, call, given);
+    return true;
 }
 
 void tr_run_real_body(tr_evaluator *ev, const tr_ast *def) {
     ports given = ports_of(ev, def);
-    bool is_open = false;
+    bool may_recurse = false;
     for (struct tr_real_call *call = ev->real_call; call; call = call->outer) {
-        if (call->function != ev->frame->function) continue;
-        is_open = true;
-        if (!all_fit(given, call->ports)) continue;
-        recurse(ev, call, given);
-        return;
+        if (try_call(ev, call, given)) return;
+        for (int i = 0; i < call->ended.count; i++)
+            if (try_call(ev, call->ended.items[i], given)) return;
+        may_recurse |= call->function == ev->frame->function || call->ended.count;
     }
     /* Most functions never recurse, and are better off with their references compiled in. */
-    for (port *p = given.items; !is_open && p < given.items + given.count; p++)
+    for (port *p = given.items; !may_recurse && p < given.items + given.count; p++)
         if (p->how != VALUE) *p = (port){p->given};
     open_call(ev, def, given);
 }

@@ -165,12 +165,13 @@ static void find_lifetimes(lowering *l) {
 
 static tr_nodes frame_of(const lowering *l, tr_node *call) {
     const facts *callee = facts_of(l, call->target);
-    int here = facts_of(l, call)->first;
+    /* From outside its callee, a call may come back to any function around it. */
+    int start = tr_within(call, call->target) ? callee->first : 0, here = facts_of(l, call)->first;
     tr_nodes frame = {0};
     TR_PUSH(l->ir->cx, frame, callee->function->return_to);
     for (int i = 0; i < l->variables.count; i++) {
         const facts *f = facts_of(l, l->variables.items[i]);
-        if (f->first > callee->first && f->first < here && f->read_until >= here)
+        if (f->first > start && f->first < here && f->read_until >= here)
             TR_PUSH(l->ir->cx, frame, l->variables.items[i]);
     }
     return frame;

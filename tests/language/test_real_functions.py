@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from exported import export
 
 import treadle as ti
 
@@ -116,6 +117,20 @@ def test_mutual_recursion_from_loops_and_conditions():
     assert out.tolist() == [[plain["first"](n, m) for m in range(7)] for n in range(5)]
 
 
+def test_many_functions_that_all_call_each_other():
+    calls = " + ".join(f"f{k}(n - 1, x + {k})" for k in range(9))
+    text = "".join(
+        f"def f{k}(n: int, x: int) -> int:\n    return {calls} - x if n else x * {k}\n"
+        for k in range(9)
+    )
+    plain = {}
+    exec(text, plain)
+    run = ti.kernel_from_source(
+        text.replace("def ", "@ti.real_func\ndef ") + "def run(n: int) -> int:\n    return f0(n, 1)"
+    )
+    assert run(4) == plain["f0"](4, 1)
+
+
 def test_values_of_every_type_last_across_a_call():
     @ti.real_func
     def walk(n: ti.i32, m: Mixed) -> (Mixed, vec3):
@@ -174,6 +189,50 @@ def test_references():
     a = np.zeros(6, np.int32)
     assert run(a) == 100 * 3**4
     assert a.tolist() == list(range(6))
+
+
+def test_two_references_to_one_local():
+    @ti.real_func
+    def grow(n: ti.i32, a: ti.ref(ti.i32), b: ti.ref(ti.i32)):
+        if n > 0:
+            own = 1
+            grow(n - 1, own, own)
+            a += own
+            b *= 2
+
+    @ti.kernel
+    def run() -> (ti.i32, ti.i32):
+        a, b = 0, 1
+        grow(4, a, b)
+        return a, b
+
+    assert run() == (2 * (1 + 2 * (1 + 2 * (1 + 1))), 2)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("way", ["exported", "interpreted"])
+def test_other_back_ends(way, tmp_path):
+    text = """
+import treadle as ti
+@ti.real_func
+def total(n: int, calls: ti.ref(int)) -> int:
+    calls += 1
+    return n + total(n - 1, calls) if n else 0
+@ti.kernel
+def run(x: ti.types.ndarray(ti.i32, 1)):
+    ti.loop_config(block_dim=32)
+    for i in x:
+        calls = 0
+        value = total(x[i], calls)
+        x[i] = ti.simt.warp.shfl_xor_i32(-1, value + calls, 1)
+"""
+    ti.init(interpret=True)
+    run = export(text, tmp_path)["run"] if way == "exported" else ti.kernel_from_source(text)
+    x = np.arange(70, dtype=np.int32)
+    run(x)
+    assert x.tolist() == [sum(range(n + 1)) + n + 1 for n in np.arange(70) ^ 1]
+    with pytest.raises(RecursionError):
+        run(np.full(2, -1, np.int32))
 
 
 def test_methods_and_templates():

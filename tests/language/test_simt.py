@@ -207,6 +207,24 @@ def test_barriers_in_both_arms_need_the_block_to_agree():
         ti.sync()
 
 
+def test_stray_accesses_stay_harmless_on_both_sides_of_a_barrier():
+    ti.init(check_out_of_bound="zero")
+
+    @ti.kernel
+    def run(index: Array, x: Array):
+        for i in index:
+            k = index[i]
+            before = x[k]
+            block.sync()
+            x[k] = before + 1
+
+    x = np.ones(3, np.int32)
+    with pytest.warns(RuntimeWarning, match="out of range"):
+        run(np.array([0, 2**30, 2], np.int32), x)
+        ti.sync()
+    assert x.tolist() == [2, 1, 2]
+
+
 def test_a_thread_that_fails_stops_and_holds_up_no_other():
     @ti.kernel
     def run(index: Array, x: Array):
