@@ -125,11 +125,15 @@ static tr_value components_of(tr_evaluator *ev, const tr_value *array, const tr_
     int columns = TR_MAX(array->shape.columns, 1);
     tr_value *items = TR_NEW(ev->cx, tr_value, count);
     tr_take_steps(ev, count);
+    /* Shared, so that one component of a large matrix costs few nodes. */
+    int longest = TR_MAX(array->shape.rows, columns);
+    tr_node **positions = TR_NEW(ev->cx, tr_node *, longest);
+    for (int i = 0; i < longest; i++)
+        positions[i] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)i);
     for (int i = 0; i < count; i++) {
         tr_node **own = tr_copy(ev->cx, indices, (size_t)buffer->rank * sizeof(tr_node *));
-        own[rank] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)(i / columns));
-        if (array->shape.columns)
-            own[rank + 1] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)(i % columns));
+        own[rank] = positions[i / columns];
+        if (array->shape.columns) own[rank + 1] = positions[i % columns];
         items[i] = (tr_value){VALUE_ELEMENT, .element = {buffer, own}};
     }
     tr_value matrix = tr_matrix_value(array->shape, items);
