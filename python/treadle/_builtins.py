@@ -50,8 +50,14 @@ class Ndrange:
                 f"ti.ndrange takes up to {types.MAX_RANK} lengths or pairs (begin, end)"
             )
         self.axes = tuple(range(*types.as_sequence(axis)) for axis in axes)
-        self.bounds = [(axis.start, axis.stop) for axis in self.axes]
-        self.dimensions = [len(axis) for axis in self.axes]
+
+    @property
+    def bounds(self) -> list[tuple[int, int]]:
+        return [(axis.start, axis.stop) for axis in self.axes]
+
+    @property
+    def dimensions(self) -> list[int]:
+        return [len(axis) for axis in self.axes]
 
     def grouped(self) -> "Grouped":
         return Grouped(self)

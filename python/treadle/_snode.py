@@ -70,8 +70,10 @@ class SNode:
             self._above._note_placed(field)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("pointer", "bitmasked", "dynamic", "hash", "quant_array", "deactivate_all"):
+        if name in ("pointer", "bitmasked", "dynamic", "hash", "deactivate_all"):
             refuse(f".{name}()", "sparse SNodes")
+        if name == "quant_array":
+            refuse(f".{name}()", "quantised types")
         raise AttributeError(f"an SNode has no attribute '{name}'")
 
 

@@ -1,5 +1,6 @@
 """Structs as Python code sees them, and `@ti.dataclass`."""
 
+import warnings
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,17 @@ from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
     from ._field import StructField
+
+# Set by treadle.as_taichi. Taichi lets a program assign a member that a struct lacks.
+warns_of_unknown_members = False
+
+
+def _assign_unknown_member(name: str) -> None:
+    """Nothing is stored, so a program that needs the value stops where it reads it."""
+    message = f"the struct has no member '{name}'"
+    if not warns_of_unknown_members:
+        raise AttributeError(message)
+    warnings.warn(f"{message}, so this assignment does nothing", RuntimeWarning, 3)
 
 
 class Struct(_core.StructBase):
@@ -28,8 +40,8 @@ class Struct(_core.StructBase):
 
     def _set(self, name: str, value: Any) -> None:
         if name not in self._members:
-            raise AttributeError(f"the struct has no member '{name}'")
-        if self._type:
+            _assign_unknown_member(name)
+        elif self._type:
             self._members[name] = convert(self._type.members[name], value)
         else:
             self._members[name] = _as_value(value)

@@ -83,6 +83,10 @@ f16 = float16 = DataType("f16", np.float16)
 f32 = float32 = DataType("f32", np.float32)
 f64 = float64 = DataType("f64", np.float64)
 
+real_types = [f16, f32, f64, float]
+integer_types = [i8, i16, i32, i64, u1, u8, u16, u32, u64, int, bool]
+all_types = [*real_types, *integer_types]
+
 
 class Unsigned:
     """Stands for the unsigned type that is as wide as `int`."""

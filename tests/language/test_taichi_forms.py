@@ -1,5 +1,6 @@
 """Hints, annotations and names that programs for Taichi use, and that change no result."""
 
+import operator
 import pickle
 
 import numpy as np
@@ -118,3 +119,52 @@ def test_small_members_of_taichis_classes():
     assert ti.types.struct(a=int).cast(ti.Struct(a=2.5)).a == 2
     with pytest.raises(NotImplementedError, match="conversions for Paddle"):
         ti.field(int, 1).to_paddle()
+
+
+def test_each_component_of_a_large_matrix_in_a_field_is_read_in_a_static_loop():
+    n = 20
+    table = ti.Matrix.field(n, n + 1, ti.i32, shape=())
+    values = np.arange(n * (n + 1), dtype=np.int32).reshape(n, n + 1)
+    table.from_numpy(values)
+
+    @ti.kernel
+    def weighted() -> ti.i32:
+        total = 0
+        for row, column in ti.static(ti.ndrange(n, n + 1)):
+            total += table[None][row, column] * column
+        return total
+
+    assert weighted() == (values * np.arange(n + 1)).sum()
+
+
+def test_a_plain_function_gives_the_ndrange_of_a_loop():
+    def stencil():
+        return ti.ndrange((-1, 2), 2)
+
+    @ti.kernel
+    def squares() -> ti.i32:
+        total = 0
+        for offset in ti.static(ti.grouped(stencil())):
+            total += offset.dot(offset)
+        return total
+
+    assert squares() == sum(i * i + j * j for i, j in stencil()) == 7
+
+
+def test_the_operator_module_takes_run_time_values():
+    binary = "add sub mul floordiv mod pow and_ or_ xor lshift rshift lt le eq ne ge gt".split()
+    of_two = [getattr(operator, name) for name in binary]
+    of_one = [operator.neg, operator.pos, operator.invert, operator.not_, operator.abs]
+
+    @ti.kernel
+    def apply(a: int, b: int, out: ti.types.ndarray()):
+        for i, function in ti.static(enumerate(of_two)):
+            out[i] = function(a, b)
+        for i, function in ti.static(enumerate(of_one)):
+            out[len(of_two) + i] = function(a)
+        out[out.shape[0] - 1] = operator.matmul(ti.Vector([a, b]), ti.Vector([2, 3]))
+
+    out = np.zeros(len(of_two) + len(of_one) + 1, np.int32)
+    for a, b in (-7, 3), (3, 3), (5, 2):
+        apply(a, b, out)
+        assert out.tolist() == [*(f(a, b) for f in of_two), *(f(a) for f in of_one), 2 * a + 3 * b]

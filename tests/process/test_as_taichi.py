@@ -103,3 +103,74 @@ def test_workers_that_start_afresh(run, method):
 def test_it_is_too_late_once_taichi_is_imported(run):
     done = run("import taichi, treadle.as_taichi", command=())
     assert "ImportError: Taichi is imported already" in done.stderr
+
+
+def test_names_are_found_in_the_modules_that_taichi_imports_them_into(run):
+    done = run(
+        """
+        from taichi.lang.ast.ast_transformer import Matrix, VectorType
+        from taichi.ui.gui import GUI, taichi
+        from taichi.ui.utils import Vector
+        import taichi as ti, taichi.ui.ui
+
+        assert (Matrix, Vector, GUI, taichi) == (ti.Matrix, ti.Vector, ti.GUI, ti)
+        try:
+            from taichi.lang import no_such_thing
+        except ImportError as error:
+            print(error)
+        import taichi.lang.no_such_module
+        """
+    )
+    assert "cannot import name 'no_such_thing'" in done.stdout, done.stderr
+    assert done.stderr.endswith("No module named 'taichi.lang.no_such_module'\n")
+
+
+def test_the_classes_of_types_take_taichis_arguments(run):
+    done = run(
+        """
+        import taichi as ti
+        from taichi.lang.matrix import MatrixType, VectorType
+
+        @ti.func
+        def tall(n: ti.template()):
+            return MatrixType(n + 1, n, 2, ti.i8)
+
+        @ti.kernel
+        def product(x: int) -> VectorType(3, int):
+            return tall(2)((1, 0), (0, 1), (x, x)) @ VectorType(2, int)(3, 4)
+
+        types = ti.math.vec2, MatrixType(2, 1, 1, float), MatrixType(2, 1, 2, float), ti.f32
+        print(product(2).to_list())
+        print([isinstance(each, VectorType) + isinstance(each, MatrixType) for each in types])
+        """
+    )
+    assert done.stdout == "[3, 4, 14]\n[2, 2, 1, 0]\n", done.stderr
+
+
+def test_a_field_of_structs_is_a_field(run):
+    done = run(
+        """
+        import taichi as ti
+        from taichi.lang.field import Field
+
+        made = ti.field(int, 2), ti.Struct.field({"a": int}, 2), ti.ndarray(int, 2)
+        print([isinstance(each, ti.Field) for each in made], Field is ti.Field)
+        """
+    )
+    assert done.stdout == "[True, True, False] True\n", done.stderr
+
+
+def test_assigning_an_unknown_member_warns_and_reading_it_fails(run):
+    done = run(
+        """\
+        import taichi as ti
+
+        grains = ti.Struct.field({"mass": float}, 2)
+        grains[0].mas = 3
+        print(grains[0].mass)
+        grains[0].mas
+        """
+    )
+    assert done.stdout == "0.0\n"
+    assert "script.py:4: RuntimeWarning: the struct has no member 'mas'" in done.stderr
+    assert "AttributeError: the struct has no member 'mas'" in done.stderr

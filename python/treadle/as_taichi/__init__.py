@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from .. import _values
+from .. import _struct, _values
 from ._modules import PRIVATE_PATHS, make_module
 
 # A worker of multiprocessing or joblib that starts afresh inherits sys.path, but no finder. This
@@ -28,7 +28,7 @@ class _Importer:
             try:
                 module = importlib.import_module(f"treadle.{rest}")
             except ModuleNotFoundError as error:
-                if error.name != f"treadle.{rest}":
+                if not f"treadle.{rest}.".startswith(f"{error.name}."):
                     raise
                 return None
         return ModuleSpec(name, _Importer, loader_state=module)  # type: ignore[arg-type]
@@ -45,6 +45,9 @@ class _Importer:
         if hasattr(module, "__path__"):
             return
         # Python looks for no submodule of a plain module, such as taichi.tools.image.
+        for path in PRIVATE_PATHS:
+            if f"taichi.{path}".startswith(f"{name}."):
+                sys.modules[f"taichi.{path}"] = make_module(f"taichi.{path}")
         for key, value in vars(module).items():
             if isinstance(value, ModuleType) and value.__name__.startswith("treadle."):
                 sys.modules[f"{name}.{key}"] = value
@@ -57,6 +60,7 @@ def _install() -> None:
     sys.meta_path.insert(0, _Importer)
     sys.modules["taichi"] = _values.package = make_module("taichi")
     _values.OUR_MODULES["taichi"] = "ti"
+    _struct.warns_of_unknown_members = True
     if PATH not in sys.path:
         sys.path.insert(0, PATH)
 

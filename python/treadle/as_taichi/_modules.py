@@ -1,7 +1,10 @@
 """What code that says `import taichi` finds, beyond treadle's own names."""
 
 import importlib
+import importlib.util
+import operator
 import os
+import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -11,6 +14,7 @@ import numpy as np
 import treadle
 
 from .. import _core, _settings, types
+from ._classes import Field, MatrixType, VectorType
 
 VERSION = (1, 7, 4)
 
@@ -79,34 +83,35 @@ _CORE = {
     ),
 }
 
-# Each of these modules also has all of treadle's own names, as Taichi's are spread among them.
+_OPERATORS = {
+    **{name: getattr(operator, name) for name in "add sub mul truediv floordiv mod neg".split()},
+    "invert": operator.invert,
+    "logical_not": lambda x: x == 0,
+}
+
+_PLAIN_PATHS = """_funcs _lib _lib.utils _logging _snode _snode.fields_builder lang lang._ndarray
+    lang._ndrange lang.any_array lang.argpack lang.ast lang.ast.ast_transformer lang.enums lang.expr
+    lang.field lang.kernel_impl lang.matrix lang.runtime_ops lang.snode lang.struct ui.constants
+    ui.gui ui.ui ui.utils""".split()
+
+# Each of these modules also has all the public names, and those of `_ANYWHERE`. Taichi's modules
+# import them from one another, and editors complete an import with whichever they find first.
 PRIVATE_PATHS: dict[str, dict[str, Any]] = {
-    "_lib": {},
+    **{path: {} for path in _PLAIN_PATHS},
     "_lib.core": _CORE,
     "_lib.core.taichi_python": _CORE,
-    "_logging": {},
-    "_snode": {},
-    "_snode.fields_builder": {},
     "_snode.snode_tree": {"SNodeTree": treadle.FieldsBuilder},
-    "lang": {},
-    "lang._ndarray": {},
-    "lang.enums": {},
-    "lang.exception": {},
-    "lang.field": {},
+    "lang.exception": {"TaichiIndexError": IndexError},
     "lang.impl": {
         "current_cfg": lambda: treadle.cfg,
         "default_cfg": lambda: treadle.cfg,
         "get_runtime": lambda: _runtime,
     },
-    "lang.kernel_impl": {},
-    "lang.matrix": {"MatrixType": types.MatrixType},
     "lang.misc": {"is_arch_supported": _is_arch_supported},
-    "lang.ops": {},
-    "lang.runtime_ops": {},
-    "lang.snode": {},
-    "lang.struct": {"StructType": types.StructType},
+    "lang.ops": _OPERATORS,
     "lang.util": {
         "cook_dtype": types.resolve,
+        "has_pytorch": lambda: importlib.util.find_spec("torch") is not None,
         "to_numpy_type": lambda dtype: types.resolve(dtype).dtype.type,
         "to_pytorch_type": lambda dtype: getattr(
             importlib.import_module("torch"), types.resolve(dtype).dtype.name
@@ -118,6 +123,10 @@ PRIVATE_PATHS: dict[str, dict[str, Any]] = {
 }
 
 
+_ANYWHERE = {"MatrixType": MatrixType, "VectorType": VectorType, "StructType": types.StructType}
+_IN_PLACE_OF_OURS = {"init": init, "Field": Field}
+
+
 def make_module(name: str) -> ModuleType:
     """`taichi`, or one of its private submodules."""
     path = name.partition(".")[2]
@@ -127,17 +136,20 @@ def make_module(name: str) -> ModuleType:
             return importlib.import_module(f"{name}.{key}")
         if key.startswith("__"):
             raise AttributeError(f"module '{name}' has no attribute '{key}'")
+        if path and key in ("taichi", "ti"):
+            return sys.modules["taichi"]
         if path and not hasattr(treadle, key):
             raise AttributeError(f"{name}.{key} is private to Taichi, and treadle does not have it")
-        return init if key == "init" else getattr(treadle, key)
+        return _IN_PLACE_OF_OURS.get(key) or getattr(treadle, key)
 
     module = ModuleType(name, treadle.__doc__)
     names = vars(module)
     names.update(__spec__=ModuleSpec(name, None, is_package=True), __path__=[], __package__=name)
     names.update(__file__=treadle.__file__, __getattr__=missing)
     if path:
-        names.update(PRIVATE_PATHS[path], __all__=[*treadle.__all__, *PRIVATE_PATHS[path]])
+        own = {**_ANYWHERE, **PRIVATE_PATHS[path]}
+        names.update(own, __all__=[*treadle.__all__, *own])
     else:
         names.update({key: getattr(treadle, key) for key in treadle.__all__})
-        names.update(init=init, __version__=VERSION, __all__=treadle.__all__)
+        names.update(_IN_PLACE_OF_OURS, __version__=VERSION, __all__=treadle.__all__)
     return module
