@@ -85,6 +85,10 @@ class Schedule:
         """Puts nested loops in this order, outermost first, in the places that they had."""
         self._add("reorder", loops)
 
+    def widen(self, rows: str, columns: str) -> None:
+        """Makes a rectangle of two loops over a triangle, so that they can be tiled."""
+        self._add("widen", [rows, columns])
+
     def merge(self, first: str, second: str) -> None:
         """Makes one nest of two, down to these loops. The second's names remain."""
         self._add("merge", [first, second])

@@ -61,15 +61,15 @@ static void take_steady(tr_linear *x, int64_t sign, const tr_node *scope, tr_lin
     }
 }
 
-static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing how,
-                         inequality known) {
-    tr_linear first = tr_linear_of(first_index), second = tr_linear_of(second_index);
+/* Of first - second. It is empty if that can never be zero, for want of a common divisor. */
+static span gap_between(tr_linear first, tr_linear second, tr_passing how, inequality known) {
+    if (!tr_is_known(&first) || !tr_is_known(&second)) return (span){-UNLIMITED, UNLIMITED};
     tr_linear steady = tr_linear_constant(0);
     take_steady(&first, 1, how.loop, &steady);
     take_steady(&second, -1, how.loop, &steady);
-    if (!tr_is_known(&steady)) return true;
+    if (!tr_is_known(&steady)) return (span){-UNLIMITED, UNLIMITED};
     int64_t divisor = with_factors(with_factors(with_factors(0, &first), &second), &steady);
-    if (divisor && steady.constant % divisor) return false;
+    if (divisor && steady.constant % divisor) return (span){1, -1};
 
     span sum = {0};
     for (int i = first.count; i-- > 0;) {
@@ -81,8 +81,33 @@ static bool may_be_equal(tr_node *first_index, tr_node *second_index, tr_passing
         first.terms[i] = first.terms[--first.count];
         second = tr_linear_sum(second, -1, (tr_linear){0, 1, {term}});
     }
-    return sum.low - most_of(first, second, steady, -1) <= 0 &&
-           sum.high + most_of(first, second, steady, 1) >= 0;
+    return (span){sum.low - most_of(first, second, steady, -1),
+                  sum.high + most_of(first, second, steady, 1)};
+}
+
+static bool may_be_equal(tr_linear first, tr_linear second, tr_passing how, inequality known) {
+    span gap = gap_between(first, second, how, known);
+    return gap.low <= 0 && gap.high >= 0;
+}
+
+/* Whether the index of a triangle's inner loop stays on one side of the other index, as `k` in
+ * range(i + 1, n) is above any earlier `i`. The loop's bound stands in for its variable. */
+static bool stays_clear(tr_node *const *indices, tr_passing how, inequality known) {
+    for (int i = 0; how.loop && i < 2; i++) {
+        tr_node *inner = indices[i];
+        if (inner->kind != TR_FOR || inner == how.loop || !tr_within(inner, how.loop)) continue;
+        for (int side = 0; side < 2; side++) {
+            /* A bound that is further from the other index could wrap unseen. */
+            tr_linear offset = tr_linear_difference(inner->in[side], indices[!i]);
+            if (offset.count || offset.constant < 0 || offset.constant > 1) continue;
+            tr_linear x[2];
+            x[i] = tr_linear_plus(tr_linear_of(inner->in[side]), -side);
+            x[!i] = tr_linear_of(indices[!i]);
+            span gap = gap_between(x[0], x[1], how, known);
+            if (gap.low <= gap.high && (i == side ? gap.low > 0 : gap.high < 0)) return true;
+        }
+    }
+    return false;
 }
 
 /* ---- Pairs of accesses ---- */
@@ -93,9 +118,17 @@ static bool commute(const tr_node *a, const tr_node *b) {
 }
 
 static bool indices_differ(const tr_node *a, const tr_node *b, tr_passing how, inequality known) {
-    for (int axis = 0; axis < a->access.buffer->rank; axis++)
-        if (!may_be_equal(a->in[axis], b->in[axis], how, known)) return true;
-    return false;
+    tr_linear sums[2] = {0};
+    int rank = a->access.buffer->rank;
+    for (int axis = 0; axis < rank; axis++) {
+        tr_node *indices[] = {a->in[axis], b->in[axis]};
+        tr_linear x = tr_linear_of(indices[0]), y = tr_linear_of(indices[1]);
+        if (!may_be_equal(x, y, how, known) || stays_clear(indices, how, known)) return true;
+        sums[0] = tr_linear_sum(sums[0], 1, x);
+        sums[1] = tr_linear_sum(sums[1], 1, y);
+    }
+    /* The sums over all axes tell c[i, j] from its mirror image in another iteration. */
+    return rank > 1 && !may_be_equal(sums[0], sums[1], how, known);
 }
 
 static tr_node *find_division(const tr_node *loop, tr_op op, const tr_node *dividend,

@@ -20,5 +20,5 @@ typedef struct {
 /* With no loop in `how`, any two executions count. */
 tr_conflict tr_find_conflict(const tr_ir *ir, tr_stretch first, tr_stretch second, tr_passing how);
 
-/* A quick test of two accesses to one array, which looks at each axis alone and at no condition. */
+/* A quick test of two accesses to one array, which looks at no condition. */
 bool tr_indices_differ(const tr_node *first, const tr_node *second, tr_passing how);

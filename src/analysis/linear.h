@@ -17,6 +17,11 @@ typedef struct {
 } tr_linear;
 
 static inline bool tr_is_index_type(tr_type type) { return type == TR_I32 || type == TR_I64; }
+static inline bool tr_is_inequality(const tr_node *n) {
+    return (tr_is_op(n, TR_LT) || tr_is_op(n, TR_LE) || tr_is_op(n, TR_GT) || tr_is_op(n, TR_GE)) &&
+           tr_is_index_type(n->in[0]->type);
+}
+static inline int tr_greater_side(const tr_node *n) { return n->op == TR_LT || n->op == TR_LE; }
 static inline bool tr_is_known(const tr_linear *x) { return x->count <= TR_MAX_TERMS; }
 static inline tr_linear tr_linear_constant(int64_t value) { return (tr_linear){value}; }
 #define TR_UNKNOWN ((tr_linear){.count = TR_MAX_TERMS + 1})

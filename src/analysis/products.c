@@ -22,7 +22,12 @@ bool tr_has_plain_indices(const tr_node *access, const tr_node *loop) {
     return true;
 }
 
-/* The loops from the nest down to its deepest, if their bounds are the same each time. */
+static bool has_plain_bounds(const tr_node *loop, const tr_node *nest) {
+    return !comes_from(loop->in[0], NULL, nest, &(int){MAX_VISITS}) &&
+           !comes_from(loop->in[1], NULL, nest, &(int){MAX_VISITS});
+}
+
+/* The loops from the nest down to its deepest, if no data decides which iterations run. */
 static tr_nodes deepest_chain(tr_ctx *cx, tr_node *nest) {
     tr_node *deepest = nest;
     int most = 1;
@@ -36,10 +41,18 @@ static tr_nodes deepest_chain(tr_ctx *cx, tr_node *nest) {
     if (most < 3 || most > MOST_LOOPS) return (tr_nodes){0};
     tr_nodes chain = {TR_NEW(cx, tr_node *, most), most, most};
     for (tr_node *n = deepest; most; n = tr_parent(n)) {
-        if (n->kind != TR_FOR || !n->loop.number || tr_has_bound_in(n, nest)) return (tr_nodes){0};
+        if (n->kind == TR_IF && n == tr_only_branch(tr_parent(n)) && tr_is_inequality(n->in[0]) &&
+            !comes_from(n->in[0], NULL, nest, &(int){MAX_VISITS}))
+            n = tr_parent(n);
+        if (n->kind != TR_FOR || !n->loop.number || !has_plain_bounds(n, nest))
+            return (tr_nodes){0};
         chain.items[--most] = n;
     }
     return chain;
+}
+
+bool tr_is_ragged(const tr_node *loop, const tr_node *nest) {
+    return tr_has_bound_in(loop, nest) || tr_only_branch(loop);
 }
 
 static bool picks_element(const tr_node *update, const tr_node *loop) {
@@ -65,6 +78,7 @@ bool tr_find_product(tr_ctx *cx, tr_node *nest, tr_product *found) {
     for (int i = 0; i < chain.count; i++) {
         tr_nodes *kind = picks_element(update, chain.items[i]) ? &found->elements : &found->terms;
         TR_PUSH(cx, *kind, chain.items[i]);
+        found->is_ragged |= tr_is_ragged(chain.items[i], nest);
     }
     return found->elements.count >= 2 && found->terms.count;
 }

@@ -24,6 +24,10 @@ static bool is_shared_by_rows(const product *x, const tr_node *n) {
            tr_moves_with(n, x->form.terms.items[x->form.terms.count - 1]);
 }
 
+static bool is_written_in_nest(const product *x, const tr_node *load) {
+    return tr_writers(x->p->ir, x->form.nest)[tr_layout_of(x->p->ir, load)->group];
+}
+
 /* Only a matrix can be copied panel by panel. */
 static bool can_pack(const product *x, const tr_node *load) {
     const tr_node *terms = x->form.terms.items[0];
@@ -36,7 +40,7 @@ static bool can_pack(const product *x, const tr_node *load) {
     }
     return x->form.terms.count == 1 && found == 2 &&
            (tr_is_below(x->form.nest, TR_SUM_TERMS, DEEP_PRODUCT) || tr_has_blocks(x->p->ir)) &&
-           tr_is_constant_array(x->p->ir, load->access.buffer);
+           !load->access.buffer->is_scratch && !is_written_in_nest(x, load);
 }
 
 /* Such a sum is unrolled, and its records are shuffled into registers, which beats packing them. */
@@ -48,6 +52,22 @@ static bool sums_over_records(const product *x) {
     return false;
 }
 
+static bool has_triangle(const product *x) {
+    return tr_is_ragged(x->rows, x->form.nest) || tr_is_ragged(x->columns, x->form.nest);
+}
+
+/* Either the tile's sides make a triangle, or the terms start or end with its rows. */
+static bool suits_ragged_loops(const product *x) {
+    const tr_nodes *sides = &x->form.elements;
+    const tr_node *terms = x->form.terms.items[0], *last = sides->items[sides->count - 1];
+    TR_EACH_INSIDE (n, &last->body)
+        if (n->kind == TR_FOR && n != terms) return false;
+    if (x->form.terms.count > 1 || tr_only_branch(terms)) return false;
+    if (has_triangle(x)) return !tr_has_bound_in(terms, x->form.nest);
+    return tr_has_bound_in(terms, x->rows) && !tr_moves_with(terms->in[0], x->columns) &&
+           !tr_moves_with(terms->in[1], x->columns);
+}
+
 /* Of taking these two as the tile's sides; negative if they cannot be. */
 static int merit_of(const product *x) {
     const tr_ir *ir = x->p->ir;
@@ -55,9 +75,12 @@ static int merit_of(const product *x) {
     bool has_rows = false, has_columns = false;
     if (x->rows == x->columns || tr_has_few_trips(x->columns) || tr_most_trips(x->rows) < 2)
         return -1;
+    if (x->form.is_ragged && !suits_ragged_loops(x)) return -1;
     TR_EACH_INSIDE (n, &x->form.nest->body) {
         if (tr_has(n, TR_WRITES)) merit += 2 * tr_is_adjacent_along(ir, n, x->columns);
-        if (n->kind != TR_LOAD || n->access.buffer == x->form.output) continue;
+        if (n->kind != TR_LOAD) continue;
+        if (n->access.buffer == x->form.output && !(x->form.is_ragged && is_shared_by_rows(x, n)))
+            continue;
         if (is_shared_by_rows(x, n)) {
             bool is_adjacent = tr_is_adjacent_along(ir, n, x->columns);
             if (!is_adjacent &&
@@ -101,14 +124,30 @@ static bool has_costly_rows(const product *x) {
     return false;
 }
 
+/* Whether a factor, or the masks of a diagonal, would be in registers beside the sums. */
+static bool is_crowded(const product *x) {
+    TR_EACH (n, &x->form.innermost->body)
+        for (int i = 0; n->kind == TR_OP && tr_is_float(n->type) && i < n->count; i++)
+            if (tr_is_float(n->in[i]->type) && !tr_within(n->in[i], x->form.nest)) return true;
+    return x->form.output && has_triangle(x);
+}
+
+/* Of `few` below. With two rows, little of the work goes into scaling their operands. */
+static int way_for_few_registers(const product *x) {
+    int shared = 0;
+    TR_EACH (n, &x->form.innermost->body) shared += is_shared_by_rows(x, n);
+    return !is_crowded(x) ? 0 : shared == 1 && x->form.sums == 1 ? 4 : 1;
+}
+
 /* The sums must leave a register for each vector of a row, and some for the term. */
 static shape choose_shape(const product *x) {
     static const shape many[] = {{8, 2}, {6, 4}, {12, 2}, {4, 4}, {4, 2}};
     static const shape few[] = {{6, 2}, {4, 2}, {3, 4}, {8, 1}, {2, 4}};
     int way = tr_knob(x->p, TR_COUNT(many));
-    shape s = x->p->machine->vector_registers < 32 ? few[way]
-              : way < 2 && has_costly_rows(x)      ? many[!way]
-                                                   : many[way];
+    shape s = x->p->machine->vector_registers < 32
+                  ? few[(way + way_for_few_registers(x)) % TR_COUNT(few)]
+              : way < 2 && has_costly_rows(x) ? many[!way]
+                                              : many[way];
     if (tr_is_short(x->rows)) s = (shape){2, 4};
     s.rows = TR_MAX(s.rows / x->form.sums, 2);
     s.rows = (int)TR_MIN(s.rows, tr_most_trips(x->rows));
@@ -179,6 +218,25 @@ static void propose_threads(const product *x, const char *rows, const char *colu
     }
 }
 
+/* Its rows then keep their order, and so threads can only share its columns. */
+static bool works_in_place(const product *x) {
+    TR_EACH (n, &x->form.innermost->body)
+        if (is_shared_by_rows(x, n) && is_written_in_nest(x, n)) return true;
+    return false;
+}
+
+/* Either step leaves the product alone in its nest, so that threads can share both sides. */
+static void propose_rectangle(const product *x) {
+    const tr_node *sides[] = {x->rows, x->columns};
+    int inner = tr_within(x->columns, x->rows);
+    bool is_triangle = has_triangle(x);
+    if (!is_triangle && (x->form.elements.count > 2 || tr_only_inner_loop(sides[!inner]))) return;
+    tr_propose(x->p, is_triangle ? "widen" : "reorder");
+    propose_loop(x, sides[inner != is_triangle], "");
+    propose_loop(x, sides[inner == is_triangle], "");
+    tr_propose(x->p, "\n");
+}
+
 static void propose_tile(const product *x) {
     static const int blocks[] = {TILES_PER_BLOCK, TILES_PER_BLOCK / 4};
     tr_planner *p = x->p;
@@ -186,13 +244,16 @@ static void propose_tile(const product *x) {
     int width = s.vectors * lanes_of(x);
     tr_nodes packed = panels_to_pack(x);
     if (x->form.output) propose_local_sum(x);
+    propose_rectangle(x);
     tr_propose(p, "split %s %d\n", tr_loop_word(p, x->rows, ""), s.rows);
     if (packed.count)
         tr_propose(p, "split %s %d\n", tr_loop_word(p, x->rows, "_outer"), TR_CHOOSE(p, blocks));
     tr_propose(p, "split %s %d\nreorder", tr_loop_word(p, x->columns, ""), width);
     propose_others(x);
+    bool columns_first = works_in_place(x);
+    if (columns_first) propose_loop(x, x->columns, "_outer");
     propose_loop(x, x->rows, packed.count ? "_outer_outer" : "_outer");
-    propose_loop(x, x->columns, "_outer");
+    if (!columns_first) propose_loop(x, x->columns, "_outer");
     if (packed.count) propose_loop(x, x->rows, "_outer_inner");
     propose_loop(x, x->columns, "_inner");
     propose_terms(x);
@@ -241,8 +302,8 @@ static bool suits_target(const product *x) {
     if (!tr_has_blocks(x->p->ir))
         return !x->form.terms.items[0]->loop.parallel || is_broad ||
                tr_is_below(nest, TR_SUM_TERMS, DEEP_PRODUCT);
-    return is_broad && x->form.terms.count == 1 && !tr_has_few_trips(x->rows) &&
-           !nest->loop.block_dim;
+    return is_broad && !x->form.is_ragged && x->form.terms.count == 1 &&
+           !tr_has_few_trips(x->rows) && !nest->loop.block_dim;
 }
 
 static bool has_many_cheap_terms(const tr_product *form) {
@@ -261,7 +322,8 @@ static bool has_single_side(const tr_nodes *sides) {
 static void arrange_vector_product(const product *x) {
     const tr_node *terms = x->form.terms.items[0];
     tr_node **sides = x->form.elements.items;
-    if (!x->form.output || terms->loop.parallel || !tr_within(sides[1], terms) || tr_knob(x->p, 2))
+    if (!x->form.output || x->form.is_ragged || terms->loop.parallel ||
+        !tr_within(sides[1], terms) || tr_knob(x->p, 2))
         return;
     bool swaps =
         tr_is_below(sides[1], TR_TRIPS, SINGLE_LIMIT); /* Vectors run along the inner one. */

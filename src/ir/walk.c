@@ -36,13 +36,16 @@ tr_node *tr_find_inside(const tr_node *loop, bool (*is_wanted)(const tr_node *))
     return NULL;
 }
 
-tr_node *tr_only_inner_loop(const tr_node *loop) {
+static tr_node *only_statement(const tr_node *loop, tr_kind kind) {
     tr_node *inner = loop->body.last;
-    if (!inner || inner->kind != TR_FOR) return NULL;
+    if (!inner || inner->kind != kind || inner->other.first) return NULL;
     for (const tr_node *n = inner->previous; n; n = n->previous)
         if (!tr_has(n, TR_PURE)) return NULL;
     return inner;
 }
+
+tr_node *tr_only_inner_loop(const tr_node *loop) { return only_statement(loop, TR_FOR); }
+tr_node *tr_only_branch(const tr_node *loop) { return only_statement(loop, TR_IF); }
 
 bool tr_loads_from(const tr_node *loop, const tr_buffer *array) {
     TR_EACH_INSIDE (n, &loop->body)

@@ -27,6 +27,9 @@ tr_node *tr_outermost_for(tr_node *n);
 /* The loop that is all of this one's body but for pure nodes, or NULL. */
 tr_node *tr_only_inner_loop(const tr_node *loop);
 
+/* Likewise for an IF with no `else`. */
+tr_node *tr_only_branch(const tr_node *loop);
+
 /* The next axis of the same source loop, be it parallel or serial; or NULL. */
 tr_node *tr_next_axis(const tr_node *axis);
 

@@ -25,6 +25,9 @@ tr_node *tr_scannable_branch(const tr_ir *ir, const tr_node *loop) {
     if (tr_is_op(test, TR_LT) && inner && inner->kind == TR_FOR && test->in[1] == inner->in[1] &&
         inner->in[1]->kind == TR_OP && tr_follows(inner->in[1], loop, loop))
         return NULL;
+    /* A schedule's tiles are too few to search among. */
+    if (loop->loop.directions && tr_contains(&branch->body, TR_FOR) && loop->loop.most_trips)
+        return NULL;
     for (const tr_node *n = branch->previous; n; n = n->previous)
         if (!is_part_of_test(ir, n, writers)) return NULL;
     return branch;

@@ -42,9 +42,10 @@ static void take_step(const tr_rewriter *r) {
     case TR_DO_TILE: tile(r); break;
     case TR_DO_FUSE:
     case TR_DO_REORDER: fuse_or_reorder(r); break;
+    case TR_DO_WIDEN:
     case TR_DO_MERGE: {
-        tr_node *first = tr_named_loop(r, 0);
-        tr_merge_loops(r, first, tr_named_loop(r, 1));
+        tr_node *first = tr_named_loop(r, 0), *second = tr_named_loop(r, 1);
+        (step->verb == TR_DO_MERGE ? tr_merge_loops : tr_widen_triangle)(r, first, second);
         break;
     }
     case TR_DO_UNROLL: marked(r)->unrolled = step; break;

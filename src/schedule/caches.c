@@ -96,7 +96,9 @@ static tr_window *open_cache(const tr_rewriter *r, tr_node *scope, const tr_buff
 }
 
 static tr_node *uses_in_loop(const tr_rewriter *r, const tr_buffer *array) {
-    tr_node *loop = tr_named_loop(r, 1), *uses = tr_enclose_uses(r->ir, loop, array);
+    tr_node *loop = tr_named_loop(r, 1), *branch = tr_only_branch(loop);
+    bool goes_inside = branch && r->step->verb == TR_DO_CACHE_WRITE && !r->step->shared;
+    tr_node *uses = tr_enclose_uses(r->ir, goes_inside ? branch : loop, array);
     if (!uses)
         tr_refuse_step(r, "'%s' is not used in '%s'", tr_array_label(r->ir, array),
                        tr_loop_label(r->ir, loop));
@@ -138,7 +140,8 @@ static tr_nodes reading_nests(const tr_rewriter *r, const tr_buffer *array) {
 
 static void cache_whole_array(const tr_rewriter *r, const tr_buffer *array) {
     tr_nodes nests = reading_nests(r, array);
-    tr_node *last = nests.items[nests.count - 1], *first = tr_statement_beside(nests.items[0], last);
+    tr_node *last = nests.items[nests.count - 1],
+            *first = tr_statement_beside(nests.items[0], last);
     require_unchanged(r, array, (tr_stretch){first, tr_statement_in(first->block, last)->next},
                       nests.items[0]);
     const tr_window *w = open_cache(r, first, array, "read", false);
@@ -182,30 +185,70 @@ static void require_sole_view(const tr_rewriter *r, const tr_buffer *array, cons
             tr_array_label(r->ir, array));
 }
 
-/* The first access, if all are to one element that is in range whenever the loops around it run. */
-static tr_node *only_element(const tr_node *scope, const tr_buffer *array) {
-    tr_node *first = NULL;
-    TR_EACH_INSIDE (n, &scope->body) {
-        if (n->kind == TR_BOUNDS || n->kind == TR_REPORT || n->kind == TR_EXIT) return NULL;
-        if (!tr_touches(n, array)) continue;
-        if (!first) first = n;
-        if (!tr_same_indices(first, n) || !tr_has_invariant_indices(n, scope)) return NULL;
-        for (const tr_node *up = tr_parent(n); up != scope; up = tr_parent(up))
-            if (up->kind != TR_FOR || tr_has_bound_in(up, scope) || up->loop.directions->threaded)
-                return NULL;
+/* Whether a load is of another element than the access, in the same run of the loops around both. */
+static bool loads_other_element(const tr_node *n, const tr_node *access) {
+    for (int axis = 0; n->kind == TR_LOAD && axis < n->access.buffer->rank; axis++) {
+        tr_node *index = n->in[axis];
+        tr_linear gap = tr_linear_difference(index, access->in[axis]);
+        if (index->kind == TR_FOR && !tr_bounds_may_wrap(index) &&
+            (tr_lower_bound(gap) > 0 || tr_upper_bound(gap) < 0))
+            return true;
     }
-    return first;
+    return false;
 }
 
-static void cache_in_variable(tr_ir *ir, tr_node *scope, const tr_node *first) {
-    const tr_node element = *first;
-    const tr_buffer *array = element.access.buffer;
-    tr_builder b = tr_before(ir, scope);
-    b.at = element.at;
-    tr_node *var = tr_declare(&b, array->name, array->type), *is_used = tr_const(ir, TR_BOOL, 0);
+/* The accesses of one element, which is in range whenever the loops around them run. They end
+ * before the statement `end`, or with the scope if that is NULL. */
+typedef struct {
+    tr_nodes uses;
+    tr_node *end;
+    bool is_plain; /* It is always loaded or stored, so iterations that do not meet each own one. */
+} element;
+
+static bool runs_with_loops_alone(const tr_node *n, const tr_node *scope) {
+    for (const tr_node *up = tr_parent(n); up != scope; up = tr_parent(up))
+        if (up->kind != TR_FOR || tr_has_bound_in(up, scope) || up->loop.directions->threaded)
+            return false;
+    return true;
+}
+
+static tr_node *first_write(const tr_node *scope, const tr_buffer *array) {
+    tr_node *write = scope->body.first;
+    while (!tr_has(write, TR_WRITES) || write->access.buffer != array)
+        write = tr_following(write, &scope->body);
+    return write;
+}
+
+/* It has no uses unless it is the only element that the scope's loops can change. */
+static element only_element(tr_ctx *cx, const tr_node *scope, const tr_buffer *array) {
+    const tr_node *first = first_write(scope, array);
+    element e = {0};
     TR_EACH_INSIDE (n, &scope->body) {
+        if (n->kind == TR_BOUNDS || n->kind == TR_REPORT || n->kind == TR_EXIT) return (element){0};
         if (!tr_touches(n, array)) continue;
-        tr_node *runs = tr_const(ir, TR_BOOL, 1);
+        if (!e.end && tr_same_indices(first, n)) {
+            if (!tr_has_invariant_indices(n, scope) || !runs_with_loops_alone(n, scope))
+                return (element){0};
+            TR_PUSH(cx, e.uses, n);
+            e.is_plain |= n->kind != TR_ATOMIC && tr_parent(n) == scope;
+        } else if (e.uses.count && tr_parent(n) == scope && tr_contains(&scope->body, TR_FOR)) {
+            if (!e.end) e.end = n;
+        } else if (e.end || !loads_other_element(n, first)) {
+            return (element){0};
+        }
+    }
+    return e;
+}
+
+static void cache_in_variable(tr_ir *ir, tr_node *scope, element e) {
+    const tr_node first = *e.uses.items[0];
+    const tr_buffer *array = first.access.buffer;
+    bool starts_with_store = first.kind == TR_STORE && tr_parent(&first) == scope;
+    tr_builder b = tr_before(ir, scope);
+    b.at = first.at;
+    tr_node *var = tr_declare(&b, array->name, array->type), *is_used = tr_const(ir, TR_BOOL, 0);
+    for (int i = 0; i < e.uses.count; i++) {
+        tr_node *n = e.uses.items[i], *runs = tr_const(ir, TR_BOOL, 1);
         for (tr_node *loop = tr_parent(n); loop != scope; loop = tr_parent(loop)) {
             runs = tr_binary(&b, TR_AND, runs, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
             loop->loop.independent = false;
@@ -213,19 +256,17 @@ static void cache_in_variable(tr_ir *ir, tr_node *scope, const tr_node *first) {
         is_used = tr_binary(&b, TR_OR, is_used, runs);
         tr_use_variable(ir, n, var);
     }
+    b = tr_open_if(&b, starts_with_store ? tr_const(ir, TR_BOOL, 0) : is_used);
+    tr_set(&b, var, tr_access_at(&b, TR_LOAD, array, first.in, NULL));
+    b = e.end ? tr_before(ir, e.end) : tr_after(ir, scope);
+    b.at = first.at;
     b = tr_open_if(&b, is_used);
-    tr_set(&b, var, tr_access_at(&b, TR_LOAD, array, element.in, NULL));
-    b = tr_after(ir, scope);
-    b.at = element.at;
-    b = tr_open_if(&b, is_used);
-    tr_access_at(&b, TR_STORE, array, element.in, tr_get(&b, var));
+    tr_access_at(&b, TR_STORE, array, first.in, tr_get(&b, var));
 }
 
 static void cache_in_window(const tr_rewriter *r, tr_node *scope, const tr_buffer *array) {
     tr_ir *ir = r->ir;
-    tr_node *write = scope;
-    while (!tr_has(write, TR_WRITES) || write->access.buffer != array)
-        write = tr_following(write, scope->block);
+    const tr_node *write = first_write(scope, array);
     const tr_window *w = open_cache(r, scope, array, "write", true);
     const char *name = w->declaration->access.buffer->name;
     tr_use_window(ir, w, scope);
@@ -245,17 +286,17 @@ void tr_cache_write(const tr_rewriter *r) {
     tr_node *scope = r->step->at_loop ? uses_in_loop(r, array) : tr_producer_of(r, array);
     require_sole_view(r, array, scope);
     tr_adopt_nest(ir, scope);
-    const tr_node *element =
-        r->step->at_loop && !r->step->shared ? only_element(scope, array) : NULL;
-    if (element)
-        cache_in_variable(ir, scope, element);
+    element e =
+        r->step->at_loop && !r->step->shared ? only_element(ir->cx, scope, array) : (element){0};
+    if (e.uses.count)
+        cache_in_variable(ir, scope, e);
     else
         cache_in_window(r, scope, array);
     /* The box may hold elements that are not this iteration's to write. */
     for (tr_node *loop = tr_loop_around(scope); loop; loop = tr_loop_around(loop)) {
         tr_stretch body = tr_whole(&loop->body);
         tr_conflict conflict =
-            loop->loop.independent
+            loop->loop.independent && !(e.is_plain && tr_is_trusted(loop))
                 ? tr_find_conflict(ir, body, body, (tr_passing){loop, .only = array})
                 : (tr_conflict){0};
         if (conflict.first)

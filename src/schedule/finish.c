@@ -228,6 +228,7 @@ void tr_follow_directions(tr_ir *ir) {
     tr_simplify(ir);
     if (tr_has_blocks(ir)) tr_form_teams(ir);
     tr_simplify(ir);
+    tr_peel_ragged_ends(ir);
     tr_jam_unrolled_loops(ir);
     tr_turn_caches(ir);
     TR_EACH_INSIDE (n, &ir->body) {
@@ -237,6 +238,7 @@ void tr_follow_directions(tr_ir *ir) {
         if (n->kind == TR_FOR && n->loop.may_meet && !tr_has_blocks(ir))
             n->loop.independent = false;
     }
+    tr_skip_idle_tiles(ir);
     release_plain_nests(ir);
     tr_unroll_marked_loops(ir);
 }

@@ -5,7 +5,6 @@
  * A last, short piece is a shorter loop, and becomes a test only if the order requires it. */
 #include "schedule/rewrite.h"
 
-
 void tr_raise_pure_nodes(tr_ir *ir, tr_node *first) {
     bool *stays = TR_NEW(ir->cx, bool, ir->node_count);
     tr_builder b = tr_before(ir, first);
@@ -165,8 +164,10 @@ static void make_perfect(const tr_rewriter *r, tr_node *outer, tr_node *inner) {
                                                         "break, continue or return can cut it short"
                                                       : "'%s' is not directly inside '%s'",
                        tr_loop_label(r->ir, inner), tr_loop_label(r->ir, outer));
-    free_bounds(r, outer, inner);
+    /* Fission comes first, since the inner loop's own bounds may be what makes it legal. */
     tr_isolate_loop(r, outer, inner);
+    free_bounds(r, outer, inner);
+    tr_isolate_loop(r, outer, inner); /* From a test of the wider bounds. */
     tr_sink_into(r->ir, inner);
 }
 

@@ -92,6 +92,13 @@ void tr_reorder_loops(const tr_rewriter *r, tr_node *const *loops, int count);
  * before it can run again in each of its iterations. */
 void tr_isolate_loop(const tr_rewriter *r, tr_node *outer, tr_node *inner);
 
+/* ---- triangles.c ---- */
+void tr_widen_triangle(const tr_rewriter *r, tr_node *rows, tr_node *columns);
+
+/* ---- guards.c ---- */
+void tr_peel_ragged_ends(tr_ir *ir); /* Before unrolled loops are jammed. */
+void tr_skip_idle_tiles(tr_ir *ir);  /* After. */
+
 /* ---- merge.c ---- */
 
 /* Side 0 is where they begin, and 1 where they end. */

@@ -11,6 +11,7 @@
     X(FUSE,            "fuse",           2, 12, 0, 0,  "LOOP LOOP ...")                            \
     X(TILE,            "tile",           2, 2,  2, 2,  "LOOP LOOP FACTOR FACTOR")                  \
     X(REORDER,         "reorder",        2, 12, 0, 0,  "LOOP LOOP ...")                            \
+    X(WIDEN,           "widen",          2, 2,  0, 0,  "LOOP LOOP")                                \
     X(MERGE,           "merge",          2, 2,  0, 0,  "LOOP LOOP")                                \
     X(UNROLL,          "unroll",         1, 1,  0, 1,  "LOOP [FACTOR]")                            \
     X(PARALLEL,        "parallel",       1, 1,  0, 0,  "LOOP")                                     \

@@ -10,7 +10,11 @@ FACTORS = (1, 2, 2, 3, 4, 4, 5, 8, 8, 10, 16, 32, 100)
 AXES = [f"{kind}Idx.{axis}" for kind in ("block", "thread") for axis in "xyz"]
 
 STEPS = ("split", "fuse", "merge", "unroll", "parallel", "vectorize", "bind", "blocks")
-STEPS += ("compute_inline", "cache_read", "cache_write") + ("tile", "reorder", "compute_at") * 2
+STEPS += ("widen", "compute_inline", "cache_read", "cache_write") + (
+    "tile",
+    "reorder",
+    "compute_at",
+) * 2
 
 outcomes = collections.Counter()
 
@@ -50,6 +54,7 @@ def _add_step(s, name, rng, loops, arrays):
         "tile": lambda: s.tile(*near[:2], factor, rng.choice(FACTORS)),
         "reorder": lambda: s.reorder(*rng.choice([near[1::-1], rng.sample(near, 3)])),
         "merge": lambda: s.merge(near[0], rng.choice(loops[start + 1 :] or loops)),
+        "widen": lambda: s.widen(*near[:2]),
         "unroll": lambda: s.unroll(loop, rng.choice([None, 2, 3, 4])),
         "parallel": lambda: s.parallel(loop),
         "vectorize": lambda: s.vectorize(loop, rng.choice([None, factor])),
