@@ -112,6 +112,7 @@ static void run_rules(tr_planner *p) {
     tr_merge_neighbours(p, true);
     tr_tile_transposes(p);
     tr_jam_stencil_rows(p);
+    tr_jam_row_sums(p);
     if (p->is_listing) tr_vary_plain_nests(p);
 }
 

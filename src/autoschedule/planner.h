@@ -88,6 +88,7 @@ void tr_merge_neighbours(tr_planner *p, bool with_producers);
 void tr_tile_pipelines(tr_planner *p);
 void tr_tile_transposes(tr_planner *p);
 void tr_jam_stencil_rows(tr_planner *p);
+void tr_jam_row_sums(tr_planner *p);
 
 /* These do nothing by default, and only have knobs. The second adds to a proposal. */
 void tr_vary_plain_nests(tr_planner *p);

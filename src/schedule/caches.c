@@ -190,9 +190,9 @@ static bool loads_other_element(const tr_node *n, const tr_node *access) {
     for (int axis = 0; n->kind == TR_LOAD && axis < n->access.buffer->rank; axis++) {
         tr_node *index = n->in[axis];
         tr_linear gap = tr_linear_difference(index, access->in[axis]);
-        if (index->kind == TR_FOR && !tr_bounds_may_wrap(index) &&
-            (tr_lower_bound(gap) > 0 || tr_upper_bound(gap) < 0))
-            return true;
+        bool is_exact =
+            index->kind == TR_CONST || (index->kind == TR_FOR && !tr_bounds_may_wrap(index));
+        if (is_exact && (tr_lower_bound(gap) > 0 || tr_upper_bound(gap) < 0)) return true;
     }
     return false;
 }
