@@ -118,6 +118,11 @@ def _select(condition: Any, yes: Any, no: Any) -> Any:
     return yes if condition else no
 
 
+def _static_assert(condition: Any, message: str = "the static assertion failed") -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
 sqrt = Builtin("sqrt", np.sqrt)
 rsqrt = Builtin("rsqrt", lambda x: 1 / np.sqrt(x))
 exp = Builtin("exp", np.exp)
@@ -158,7 +163,7 @@ ndrange = Builtin("ndrange", Ndrange)
 loop_config = Builtin("loop_config")
 scratch = Builtin("scratch")
 global_thread_idx = Builtin("global_thread_idx")
-static_assert = Builtin("static_assert")
+static_assert = Builtin("static_assert", _static_assert)
 static_print = Builtin("static_print", print)
 grouped = Builtin("grouped", Grouped)
 svd = Builtin("svd")

@@ -121,6 +121,10 @@ void tr_run_body(tr_evaluator *ev, const tr_ast *def) {
 /* ---- Returns ---- */
 
 static tr_value as_annotated(tr_evaluator *ev, tr_value annotation, tr_value v) {
+    /* Taichi never reads a func's vector or matrix annotation, so programs have wrong ones. */
+    if (!ev->frame->kernel && annotation.kind == VALUE_MATRIX_TYPE && annotation.shape.rows &&
+        v.kind == VALUE_MATRIX && !tr_same_shape(annotation.shape, v.shape))
+        return v;
     if (tr_is_data_type(ev, &annotation)) return tr_as_type(ev, &annotation, v);
     if (annotation.kind != VALUE_TUPLE) return v;
     if (tr_is_named_tuple(&v)) v = tr_items(ev, v);

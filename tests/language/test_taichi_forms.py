@@ -168,3 +168,29 @@ def test_the_operator_module_takes_run_time_values():
     for a, b in (-7, 3), (3, 3), (5, 2):
         apply(a, b, out)
         assert out.tolist() == [*(f(a, b) for f in of_two), *(f(a) for f in of_one), 2 * a + 3 * b]
+
+
+def test_a_func_returns_its_matrix_though_its_annotation_has_another_shape():
+    @ti.func
+    def scaling(x) -> ti.math.vec2:
+        if x < 0:
+            return ti.Matrix.diag(2, 1.0)
+        return ti.Matrix.diag(2, x)
+
+    @ti.kernel
+    def scaled(x: float) -> ti.math.vec2:
+        return scaling(x) @ ti.math.vec2(1, 2)
+
+    @ti.kernel
+    def wrong(x: float) -> ti.math.vec4:
+        return scaling(x)
+
+    assert [scaled(x).to_list() for x in (-3, 3)] == [[1, 2], [3, 6]]
+    with pytest.raises(ti.CompileError, match="a vector of 4, but this is a 2 by 2 matrix"):
+        wrong(1)
+
+
+def test_static_assert_in_python_code():
+    ti.static_assert(4 % 2 == 0, "even")
+    with pytest.raises(AssertionError, match="a power of two"):
+        ti.static_assert(6 & 5 == 0, "a power of two")
