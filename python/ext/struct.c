@@ -85,7 +85,7 @@ static void free_struct(PyObject *self) {
 }
 
 static PyMemberDef members[] = {
-    {"_type", T_OBJECT, offsetof(tr_struct, type), READONLY, NULL},
+    {"_struct_type", T_OBJECT, offsetof(tr_struct, type), READONLY, NULL},
     {"_home", T_OBJECT, offsetof(tr_struct, home), READONLY, NULL},
     {NULL, 0, 0, 0, NULL},
 };

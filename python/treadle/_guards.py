@@ -87,7 +87,7 @@ def _members_of(value: Any) -> Any:
         cells = (read_cell(cell, "") for cell in value.__closure__ or ())
         return value.__code__, value.__defaults__, *(each for each in cells if each is not value)
     if isinstance(value, Struct):
-        return value._type, *value._members.items()
+        return value._struct_type, *value._members.items()
     if isinstance(value, _RECORDS):
         value = vars(value)
     if isinstance(value, dict):

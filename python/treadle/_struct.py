@@ -32,7 +32,9 @@ class Struct(_core.StructBase):
     __slots__ = ("__weakref__",)
 
     def __init__(self, members: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        for name, value in {**(members or {}), **named}.items():
+        given = {**(members or {}), **named}
+        types.check_member_names(given)
+        for name, value in given.items():
             self._members[name] = _as_value(value)
 
     def _get(self, name: str) -> Any:
@@ -41,23 +43,27 @@ class Struct(_core.StructBase):
     def _set(self, name: str, value: Any) -> None:
         if name not in self._members:
             _assign_unknown_member(name)
-        elif self._type:
-            self._members[name] = convert(self._type.members[name], value)
+        elif self._struct_type:
+            self._members[name] = convert(self._struct_type.members[name], value)
         else:
             self._members[name] = _as_value(value)
 
     def _method(self, name: str) -> Any:
         """Any attribute that is neither a member nor of this class."""
-        methods = self._type.methods if self._type else {}
+        methods = self._struct_type.methods if self._struct_type else {}
         if name in methods:
             binds = hasattr(methods[name], "__get__") and not isinstance(methods[name], classmethod)
-            return methods[name].__get__(self) if binds else getattr(self._type, name)
+            return methods[name].__get__(self) if binds else getattr(self._struct_type, name)
         if name in ("entries", "methods"):  # Read-only, as a change to an element's would be lost.
             return MappingProxyType(self._members if name == "entries" else methods)
         raise AttributeError(f"the struct has no member '{name}'")
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._members, *(self._type.methods if self._type else ())]
+        return [
+            *super().__dir__(),
+            *self._members,
+            *(self._struct_type.methods if self._struct_type else ()),
+        ]
 
     def __len__(self) -> int:
         return len(self._members)
@@ -72,7 +78,7 @@ class Struct(_core.StructBase):
 
     def __reduce__(self) -> Reduced:
         """A copy of a field's element has no tie to the field."""
-        return reduced("struct", self._type, _as_value(self)._members)
+        return reduced("struct", self._struct_type, _as_value(self)._members)
 
     @property
     def keys(self) -> list[str]:
@@ -86,7 +92,7 @@ class Struct(_core.StructBase):
         members = self._members.items()
         made = {name: _as_plain(value, include_methods, include_ndim) for name, value in members}
         if include_methods:
-            made["__struct_methods"] = dict(self._type.methods if self._type else {})
+            made["__struct_methods"] = dict(self._struct_type.methods if self._struct_type else {})
         if include_ndim:
             made["__matrix_ndim"] = {key: x.ndim for key, x in members if isinstance(x, Matrix)}
         return made
@@ -104,7 +110,7 @@ class Struct(_core.StructBase):
 
 def _forwarder(name: str) -> Any:
     def operate(self: Struct, *operands: Any) -> Any:
-        if self._type and name in self._type.methods:
+        if self._struct_type and name in self._struct_type.methods:
             return self._method(name)(*operands)
         if operands:
             return NotImplemented
@@ -126,7 +132,9 @@ for _name in (
 def _as_value(value: Any) -> Any:
     """A copy, as assigning it in a kernel would make."""
     if isinstance(value, Struct):
-        return typed(value._type, {name: _as_value(each) for name, each in value._members.items()})
+        return typed(
+            value._struct_type, {name: _as_value(each) for name, each in value._members.items()}
+        )
     if isinstance(value, Mapping):
         return Struct(value)
     return Matrix(value) if isinstance(value, list | tuple | Matrix) else value

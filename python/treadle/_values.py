@@ -141,7 +141,7 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
     if isinstance(value, types.MatrixType):
         return MATRIX_TYPE, (_code(value.dtype), _rows_and_columns(value.shape))
     if isinstance(value, Struct):
-        return STRUCT, (tuple(value._members), tuple(value._members.values()), value._type)
+        return STRUCT, (tuple(value._members), tuple(value._members.values()), value._struct_type)
     if isinstance(value, StructField | StructTable):
         return STRUCT_FIELD, (tuple(value._fields), tuple(value._fields.values()), value._type)
     if isinstance(value, types.StructType):

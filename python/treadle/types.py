@@ -3,7 +3,7 @@
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -224,6 +224,15 @@ def split(dtype: Any) -> tuple[DataType, tuple[int, ...]]:
     return resolve(dtype), ()
 
 
+# A member hides an attribute of the same name, and a struct cannot work without these.
+_OWN_ATTRIBUTES = frozenset(("_get", "_home", "_members", "_method", "_set", "_struct_type"))
+
+
+def check_member_names(names: Iterable[str]) -> None:
+    if taken := _OWN_ATTRIBUTES.intersection(names):
+        raise ValueError(f"a struct cannot have a member named '{min(taken)}'")
+
+
 @restores("struct type")
 class StructType:
     """The type of a struct. Calling it makes one."""
@@ -231,6 +240,7 @@ class StructType:
     def __init__(
         self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None, name: str = ""
     ) -> None:
+        check_member_names(members)
         for member in members.values():
             if not isinstance(member, StructType | quant.Quantised):
                 split(member)

@@ -194,3 +194,30 @@ def test_static_assert_in_python_code():
     ti.static_assert(4 % 2 == 0, "even")
     with pytest.raises(AssertionError, match="a power of two"):
         ti.static_assert(6 & 5 == 0, "a power of two")
+
+
+@pytest.mark.parametrize("tag", [-1, 0, 3])
+def test_a_member_may_be_named_type_with_an_underscore(tag):
+    Shape = ti.types.struct(_type=int, size=float)
+    ball, balls = Shape(tag, 2.5), Shape.field(shape=2)
+    balls[1] = ball
+
+    @ti.func
+    def code(shape):
+        return shape._type * 10 + shape.size
+
+    @ti.kernel
+    def total() -> float:
+        return code(ball) + code(balls[1])
+
+    assert total() == 20 * tag + 5
+    ball._type = balls[1]._type = 7.9
+    assert total() == 145
+    assert pickle.loads(pickle.dumps(ball)).to_dict() == {"_type": 7, "size": 2.5}
+
+
+@pytest.mark.parametrize("name", ["_get", "_home", "_members", "_method", "_set", "_struct_type"])
+def test_a_member_cannot_hide_what_a_struct_works_with(name):
+    for make, value in (ti.Struct, 1), (ti.types.struct, int):
+        with pytest.raises(ValueError, match=f"a member named '{name}'"):
+            make(**{name: value})
