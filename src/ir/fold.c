@@ -74,11 +74,23 @@ static tr_node *fold_float(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     return has_exact_inverse ? tr_with_number(b, TR_MUL, x, 1 / divisor) : NULL;
 }
 
+/* Overflow checks must tell `u - 1` from `u + 4294967295`, so the operator keeps the sign. */
+static tr_node *fold_unsigned_offsets(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
+    if ((!tr_is_op(x, TR_ADD) && !tr_is_op(x, TR_SUB)) || x->in[1]->kind != TR_CONST) return NULL;
+    tr_wide inner = x->in[1]->bits, outer = y->bits;
+    tr_wide offset = (x->op == TR_ADD ? inner : -inner) + (op == TR_ADD ? outer : -outer);
+    tr_wide size = offset < 0 ? -offset : offset;
+    if (size > (tr_wide)tr_type_max(y->type)) return NULL;
+    return tr_binary(b, offset < 0 ? TR_SUB : TR_ADD, x->in[0],
+                     tr_const(b->ir, y->type, (tr_bits)size));
+}
+
 static tr_node *fold_sum(tr_builder *b, tr_op op, tr_node *x, tr_node *y) {
     if (tr_is_int(y, 0)) return x;
     if (op == TR_SUB && x == y) return tr_number(b, x, 0);
     if (op == TR_SUB && tr_is_op(x, TR_ADD) && x->in[0] == y) return x->in[1];
     if (y->kind != TR_CONST) return NULL;
+    if (!tr_is_signed(y->type)) return fold_unsigned_offsets(b, op, x, y);
     if (op == TR_SUB) return tr_binary(b, TR_ADD, x, tr_unary(b, TR_NEG, y));
     if (!tr_is_op(x, TR_ADD) || x->in[1]->kind != TR_CONST) return NULL;
     return tr_binary(b, TR_ADD, x->in[0], tr_binary(b, TR_ADD, x->in[1], y));

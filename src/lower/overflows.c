@@ -62,6 +62,12 @@ static bool cannot_wrap(const tr_node *n) {
                                size_of(n, &(int){MAX_TERMS}) < (double)tr_type_max(n->type));
 }
 
+/* The literal in `u + -1` has become unsigned by now. One so near the top is seldom meant as it is. */
+static bool was_negative(const tr_node *n) {
+    tr_bits top = tr_type_max(n->type);
+    return n->kind == TR_CONST && !tr_is_signed(n->type) && n->bits > top - (top >> 8);
+}
+
 static void check(checker c, tr_node *n);
 
 /* The value of an operator in a wider type. A sum may wrap on the way and still end up right. */
@@ -74,9 +80,8 @@ static tr_node *widened(checker c, tr_node *n, tr_type wide, int *terms) {
             continue;
         }
         check(c, x);
-        /* The folder writes `u - 1` as a sum with the greatest unsigned value. */
-        bool is_offset = is_sum(n) && x->kind == TR_CONST;
-        if (is_offset) x = tr_cast(&c.b, tr_int_type(tr_types[x->type].bits, true), x);
+        if (is_sum(n) && was_negative(x))
+            x = tr_cast(&c.b, tr_int_type(tr_types[x->type].bits, true), x);
         in[i] = i && (n->op == TR_POWI || n->op == TR_SHL) ? x : tr_cast(&c.b, wide, x);
     }
     if (n->op != TR_SHL) return tr_operate(&c.b, n->op, wide, in);
