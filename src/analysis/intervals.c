@@ -140,11 +140,18 @@ tr_prover *tr_new_prover(const tr_ir *ir) {
     return tr_copy(ir->cx, &p, sizeof p);
 }
 
+/* `max(x, 0)` is informed, but only of how small it can be. */
+static bool has_upper_limit(tr_prover *p, const tr_node *n) {
+    if (tr_is_op(n, TR_CAST) && n->type >= TR_I32 && tr_is_integer(n->in[0]->type))
+        return has_upper_limit(p, n->in[0]);
+    bool has_floor = tr_is_op(n, TR_MAX) && n->in[1]->kind == TR_CONST;
+    return has_floor ? has_upper_limit(p, n->in[0]) : tr_range_of(p, n).informed;
+}
+
 tr_proof tr_bound_values(const tr_ir *ir, tr_node *const *values, int count, int *ops) {
     tr_prover *p = tr_new_prover(ir);
     for (int i = 0; i < count; i++) {
-        tr_range r = tr_range_of(p, values[i]);
-        ops[i] = r.informed ? r.op : -1;
+        ops[i] = has_upper_limit(p, values[i]) ? tr_range_of(p, values[i]).op : -1;
     }
     return (tr_proof){p->ops.items, p->ops.count, 0};
 }

@@ -15,11 +15,33 @@ enum { MAX_STACK_BYTES = 32 << 10, MAX_SCRATCH_ARRAYS = 256 };
 
 typedef enum { FOR_LAUNCH, FOR_BLOCK, FOR_THREAD } scope;
 
+static bool is_checked_before(const tr_ir *ir, const tr_node *value, const tr_node *place) {
+    for (const tr_node *n = place->block->first; n != place; n = n->next)
+        if (n->kind == TR_BOUNDS && n->in[0] == value &&
+            ir->sites.items[n->index].status == TR_VALUE_ERROR)
+            return true;
+    return false;
+}
+
+/* The launch bounds an extent without knowing of its check, so it would find that a negative i64 can
+ * narrow to any i32.     scratch t(i32(min(n, 9)))    =>    scratch t(i32(max(min(n, 9), 0))) */
+static void state_signs(tr_ir *ir, tr_node *declaration) {
+    tr_builder b = tr_before(ir, declaration);
+    for (int axis = 0; axis < declaration->count; axis++) {
+        tr_node *extent = declaration->in[axis];
+        if (tr_is_op(extent, TR_CAST) && extent->in[0]->type == TR_I64 &&
+            is_checked_before(ir, extent->in[0], declaration))
+            declaration->in[axis] =
+                tr_cast(&b, extent->type, tr_with_number(&b, TR_MAX, extent->in[0], 0));
+    }
+}
+
 void tr_find_needed_zeros(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_SCRATCH || n->access.buffer->per_iteration) continue;
         n->access.needs_zeros =
             !n->access.buffer->is_call_stack && !tr_is_written_before_read(ir->cx, n);
+        state_signs(ir, n);
         /* These were for the range checks, and would not follow the IR's changes. */
         memset(ir->buffers.items[n->access.buffer->index]->extents, 0,
                sizeof n->access.buffer->extents);

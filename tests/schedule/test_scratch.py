@@ -131,6 +131,8 @@ def test_errors_at_run_time():
         ("t = ti.scratch(3, 3)", "expected a type"),
         ("t = ti.scratch(ti.f32, (1,) * 12)", "at most 11 axes"),
         ("t = ti.scratch(ti.i32, a[0]); a[1] = t[a[2]]", "must have a limit"),
+        ("t = ti.scratch(ti.i32, ti.i64(a[0])); a[1] = t[a[2]]", "must have a limit"),
+        ("t = ti.scratch(ti.i32, max(0, a[0])); a[1] = t[a[2]]", "must have a limit"),
         ("t = escaping(a); a[0] = t[0]", "has ended"),
     ],
 )
@@ -179,3 +181,16 @@ def k(a: ti.types.ndarray(ti.i32, 1), n: ti.i32):
     want = ((a % 3 == 0) + a)[::-1]
     export(text, tmp_path, emit)["k"](a, 3)
     np.testing.assert_array_equal(a, want)
+
+
+@pytest.mark.parametrize("size", ["min(a[0], 9)", "min(a[0], limit)", "min(a[0], 8) + 1"])
+def test_a_limit_holds_for_a_wide_size(size):
+    """Without the limit, three such axes would be too large for any machine."""
+    text = f"""def k(a: ti.types.ndarray(), limit: int) -> int:
+    t = ti.scratch(ti.i32, ({size}, {size}, {size}))
+    t[a[1], 1, 1] = 4
+    return t[1, 1, 1]"""
+    k = ti.kernel_from_source(text, {})
+    assert k(np.int64([2**40, 1]), 9) == 4
+    with pytest.raises(ValueError, match="cannot have the extent"):
+        k(np.int64([5 - 2**32, 1]), 9)
