@@ -27,7 +27,7 @@ static bool region_at(PyObject *array, const tr_components *index, tr_region *ou
     return true;
 }
 
-static bool read_index(PyObject *key, tr_components *out) {
+bool tr_read_index(PyObject *key, tr_components *out) {
     out->count = 0;
     if (key == Py_None || (PyTuple_CheckExact(key) && !PyTuple_GET_SIZE(key))) return true;
     return !PyArray_Check(key) && tr_gather(key, out) && out->kind == TR_INTEGERS &&
@@ -36,7 +36,7 @@ static bool read_index(PyObject *key, tr_components *out) {
 
 bool tr_region_of_home(PyObject *home, tr_region *out) {
     tr_components index;
-    return tr_reading == TR_NOT_READING && read_index(PyTuple_GET_ITEM(home, 1), &index) &&
+    return tr_reading == TR_NOT_READING && tr_read_index(PyTuple_GET_ITEM(home, 1), &index) &&
            region_at(PyTuple_GET_ITEM(home, 0), &index, out);
 }
 
@@ -44,10 +44,9 @@ static Py_ssize_t length_of(PyObject *tuple) {
     return tuple && PyTuple_Check(tuple) ? PyTuple_GET_SIZE(tuple) : 0;
 }
 
-/* Leaves `index` counting from 0. */
-static bool find_element(PyObject *array, PyObject *key, tr_components *index, tr_region *out) {
+bool tr_find_element(PyObject *array, PyObject *key, tr_components *index, tr_region *out) {
     PyObject *offset = tr_own_attribute(array, tr_attribute._offset);
-    if (!read_index(key, index) || length_of(offset) > index->count) return false;
+    if (!tr_read_index(key, index) || length_of(offset) > index->count) return false;
     for (int axis = 0; axis < length_of(offset); axis++) {
         int overflow;
         int64_t first = PyLong_AsLongLongAndOverflow(PyTuple_GET_ITEM(offset, axis), &overflow);
@@ -58,7 +57,7 @@ static bool find_element(PyObject *array, PyObject *key, tr_components *index, t
            out->shape.rank == length_of(tr_own_attribute(array, tr_attribute.element_shape));
 }
 
-static PyObject *new_home(PyObject *array, const tr_components *index) {
+PyObject *tr_new_home(PyObject *array, const tr_components *index) {
     PyObject *numbers = PyTuple_New(index->count);
     for (int axis = 0; numbers && axis < index->count; axis++) {
         PyObject *number = PyLong_FromLongLong(index->at[axis].integer);
@@ -88,11 +87,11 @@ PyObject *tr_get_element(PyObject *array, PyObject *key) {
     PyObject *leaf = first_leaf(array);
     tr_components index;
     tr_region element;
-    if (!find_element(leaf, key, &index, &element))
+    if (!tr_find_element(leaf, key, &index, &element))
         return PyObject_CallMethod(array, "_get", "(O)", key);
     if (leaf != array) {
-        read_index(key, &index); /* Each member subtracts the offset for itself. */
-        PyObject *home = new_home(array, &index);
+        tr_read_index(key, &index); /* Each member subtracts the offset for itself. */
+        PyObject *home = tr_new_home(array, &index);
         PyObject *made =
             home ? tr_new_struct(tr_own_attribute(array, tr_attribute._type), NULL, home) : NULL;
         Py_XDECREF(home);
@@ -100,7 +99,7 @@ PyObject *tr_get_element(PyObject *array, PyObject *key) {
     }
     if (!element.shape.rank) return tr_number_at(element.data, element.type);
     tr_matrix *made = tr_new_matrix(element.shape, element.type);
-    if (made) made->home = new_home(array, &index);
+    if (made) made->home = tr_new_home(array, &index);
     if (made && !made->home) Py_CLEAR(made);
     return (PyObject *)made;
 }
@@ -131,7 +130,7 @@ int tr_store_element(PyObject *array, PyObject *key, PyObject *value) {
     if (fields) return store_struct(array, fields, key, value);
     tr_components index, given;
     tr_region element;
-    if (find_element(array, key, &index, &element) && tr_gather(value, &given) &&
+    if (tr_find_element(array, key, &index, &element) && tr_gather(value, &given) &&
         tr_scatter(&given, &element))
         return 0;
     return tr_set_by_method(array, "_store", key, value);
@@ -146,7 +145,8 @@ static bool note_access(PyObject *array) {
 
 static PyObject *get_item(PyObject *array, PyObject *key) {
     PyObject *element = note_access(array) ? tr_get_element(array, key) : NULL;
-    if (element && !PyFloat_CheckExact(element) && !PyLong_Check(element)) tr_end_swapping();
+    if (element && !PyFloat_CheckExact(element) && !PyLong_Check(element))
+        tr_note_view(array, element);
     return element;
 }
 

@@ -133,6 +133,14 @@ PyObject *tr_new_struct(PyObject *type, PyObject *members, PyObject *home);
 /* ---- elements.c ---- */
 extern PyTypeObject tr_indexed_type;
 
+bool tr_read_index(PyObject *key, tr_components *out);
+
+/* Leaves `index` counting from 0. */
+bool tr_find_element(PyObject *array, PyObject *key, tr_components *index, tr_region *out);
+
+/* The pair (array, index). */
+PyObject *tr_new_home(PyObject *array, const tr_components *index);
+
 /* The element that a live vector or matrix shows. */
 bool tr_region_of_home(PyObject *home, tr_region *out);
 
@@ -141,7 +149,9 @@ PyObject *tr_get_element(PyObject *array, PyObject *key);
 int tr_store_element(PyObject *array, PyObject *key, PyObject *value);
 
 /* ---- swaps.c ---- */
-void tr_end_swapping(void);
+
+/* Follows a subscript that has given a view. */
+void tr_note_view(PyObject *array, PyObject *view);
 
 /* Stores a vector, a matrix or a struct. */
 int tr_store_swapping(PyObject *array, PyObject *key, PyObject *value);

@@ -195,3 +195,25 @@ def test_destroying_a_tree_frees_what_is_not_lent():
     tree.destroy()
     assert (before - resident_pages()) * mmap.PAGESIZE > 30 << 20
     assert view.min() == 2
+
+
+def test_members_of_elements_can_be_swapped():
+    inner = ti.types.struct(v=vec2)
+    x = ti.types.struct(v=vec2, inner=inner).field(shape=3, offset=-1)
+    for i in (-1, 0, 1):
+        x[i].v, x[i].inner.v = i, 10 * i
+    x[-1].v, x[1].v = x[1].v, x[-1].v
+    x[0].inner, x[1].inner = x[1].inner, x[0].inner
+    x[-1].inner.v, x[0].v = x[0].v, x[-1].inner.v
+    assert x.v.to_numpy()[:, 0].tolist() == [1, -10, -1]
+    assert x.inner.v.to_numpy()[:, 0].tolist() == [0, 10, 0]
+
+
+@pytest.mark.parametrize("dtype", [ti.f16, ti.f32, ti.f64])
+def test_a_swap_keeps_values_that_are_not_finite(dtype):
+    x = ti.Vector.field(2, dtype, 2)
+    x.from_numpy(np.array([[np.inf, np.nan], [0.1, 2]]))
+    before = x.to_numpy()
+    for order in (-1, 1):
+        x[0], x[1] = x[1], x[0]
+        np.testing.assert_equal(x.to_numpy(), before[::order])
