@@ -14,7 +14,8 @@ from ._matrix import Matrix
 DEEPEST_STATE = 4  # An object may hold itself.
 
 # What Python writes for a dataclass or a named tuple has no text, so it is written again here.
-GENERATED = ("__init__", "__eq__", "__replace__", "_replace", "_asdict")
+_ORDERINGS = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
+GENERATED = ("__init__", "__eq__", "__replace__", "_replace", "_asdict", *_ORDERINGS)
 
 
 class Missing:
@@ -96,8 +97,8 @@ def generated_method(kind: Any, name: str) -> Func | None:
         return _replacer(kind, name, [each.name for each in fields if each.init])
     if not _is_generated(members.get(name)):
         return None
-    if name == "__eq__":
-        return _comparer(kind, [each.name for each in fields if each.compare])
+    if name == "__eq__" or name in _ORDERINGS:
+        return _comparer(kind, name, [each.name for each in fields if each.compare])
     return _dataclass_initializer(kind, fields) if name == "__init__" else None
 
 
@@ -145,8 +146,15 @@ def _replacer(kind: type, name: str, fields: Any) -> Func:
     return GeneratedFunc(kind, name, lines, {"_isinstance": isinstance})
 
 
-def _comparer(kind: type, fields: list[str]) -> Func:
-    tests = " and ".join(f"self.{each} in [other.{each}]" for each in fields) or "True"
+def _comparer(kind: type, name: str, fields: list[str]) -> Func:
+    """As for tuples, the first members that differ decide."""
+    tests = str(name not in ("__lt__", "__gt__"))
+    for each in reversed(fields):
+        equal = f"self.{each} in [other.{each}]"
+        if name in _ORDERINGS:
+            tests = f"({tests}) if {equal} else self.{each} {_ORDERINGS[name]} other.{each}"
+        else:
+            tests = f"{equal} and {tests}"
     is_alike = "isinstance(other, self.__class__) and other.__class__ is self.__class__"
-    lines = ["def __eq__(self, other):", f"return ({tests}) if {is_alike} else NotImplemented"]
-    return GeneratedFunc(kind, "__eq__", lines, {})
+    lines = [f"def {name}(self, other):", f"return ({tests}) if {is_alike} else NotImplemented"]
+    return GeneratedFunc(kind, name, lines, {})

@@ -685,3 +685,19 @@ def test_a_changed_method_is_followed(monkeypatch):
     assert run(2, 1) == 10
     monkeypatch.setattr(Span, "__call__", lambda self, t: self.low)
     assert run(2, 1) == 2
+
+
+def test_a_dataclass_with_an_order_compares_as_a_tuple():
+    @dataclasses.dataclass(order=True)
+    class Version:
+        major: int
+        note: int = dataclasses.field(compare=False)
+        minor: int
+
+    def compare(major: int, minor: int) -> int:
+        a, b = Version(major, 7, minor), Version(1, 0, 1)
+        return int(a < b) + 2 * int(a <= b) + 4 * int(a > b) + 8 * int(a >= b) + 16 * int(a == b)
+
+    kernel = ti.kernel(compare)
+    for pair in np.ndindex(3, 3):
+        assert kernel(*pair) == compare(*pair)
