@@ -1,7 +1,8 @@
 /* A call of a kernel. One that compiles nothing runs no Python code, unless it has hidden
- * arguments. */
+ * or compound arguments. */
 #include "hooks.h"
 #include "kernel.h"
+#include "values.h"
 
 #include "runtime/local.h"
 
@@ -56,6 +57,38 @@ static void end_call(const tr_call *c) {
 static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords);
 
+/* The types of the elements of those arguments that NumPy or a field of structs holds; None stands
+ * for any other. They decide which form of a kernel serves, unless another library's array does. */
+static PyObject *element_types(PyObject *const *args, Py_ssize_t count) {
+    PyObject *all = PyTuple_New(count);
+    for (Py_ssize_t i = 0; all && i < count; i++) {
+        PyObject *own = PyArray_Check(args[i]) ? (PyObject *)PyArray_DESCR((PyArrayObject *)args[i])
+                        : PyObject_TypeCheck(args[i], &tr_indexed_type)
+                            ? tr_own_attribute(args[i], tr_attribute._type)
+                            : NULL;
+        PyTuple_SET_ITEM(all, i, Py_NewRef(own ? own : Py_None));
+    }
+    return all;
+}
+
+/* The form that served for such arguments before, or else the kernel itself. It is borrowed. */
+static tr_kernel_object *recall_form(tr_kernel_object *self, PyObject *const *args,
+                                     Py_ssize_t count) {
+    PyObject *key = element_types(args, count);
+    PyObject *form = key ? PyDict_GetItemWithError(self->forms, key) : NULL;
+    Py_XDECREF(key);
+    PyErr_Clear(); /* It only saves time. */
+    return form ? (tr_kernel_object *)form : self;
+}
+
+static void remember_form(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
+                          tr_kernel_object *form) {
+    PyObject *key = element_types(args, count);
+    if (key) PyDict_SetItem(self->forms, key, (PyObject *)form);
+    Py_XDECREF(key);
+    PyErr_Clear();
+}
+
 /* An argument has been refused. It may be a 0-D array for a scalar, or an array with members. */
 static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *const *args,
                                Py_ssize_t count, PyObject *keywords) {
@@ -78,6 +111,8 @@ static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *con
         Py_XDECREF(adapted);
         return false;
     }
+    if (!keywords && PyTuple_GET_ITEM(adapted, 2) == Py_True)
+        remember_form(self, args, count, form);
     end_call(c);
     PyObject *values = PyTuple_GET_ITEM(adapted, 1);
     bool begun = begin_call(c, form, PySequence_Fast_ITEMS(values), PyTuple_GET_SIZE(values), NULL);
@@ -90,7 +125,9 @@ static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *con
 
 static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
                        PyObject *keywords) {
+    if (self->forms && !keywords) self = recall_form(self, args, count);
     c->declared = c->instances = c->kept = c->scalars = c->adapted = NULL;
+    c->kernel = (PyObject *)self;
     c->function = self->function;
     c->instance = NULL;
     c->args = c->few_args;

@@ -10,8 +10,9 @@
 typedef struct {
     PyObject ob_base;
     tr_instance *compiled;
-    PyObject *guards; /* A tuple. */
-    PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
+    PyObject *guards;  /* A tuple. */
+    PyObject *awaited; /* Borrowed from those: an object that has been replaced; or NULL. */
+    PyObject *recipe;  /* Gives the hidden arguments; None if there is nothing to work out. */
     tr_templates templates;
     PyObject *declared;
     PyObject *cached; /* The inline cache: a kept launch, or NULL. */
@@ -25,7 +26,7 @@ typedef struct {
     PyObject *declared;  /* A capsule that owns the declaration's arena. */
     PyObject *instances; /* Those last used come first. */
     PyObject *by_object; /* For a method, such a list for the address of each object. */
-    PyObject *forms;     /* By the types of struct arrays, the kernels that state them; or NULL. */
+    PyObject *forms; /* By the types of arrays' elements, the kernels that state them; or NULL. */
     const tr_declaration *declaration;
     unsigned long generation;
     PyObject *pinned;   /* Options that hold whatever ti.init says, or NULL; see `pin`. */
@@ -40,7 +41,7 @@ enum { TR_FEW_ARGS = 128 };
 
 /* One call's view of the kernel, which ti.init on another thread cannot change. */
 typedef struct {
-    PyObject *declared, *instances, *kept, *function;
+    PyObject *kernel, *declared, *instances, *kept, *function;
     PyObject *scalars; /* The arguments, if some had to be split up. */
     PyObject *adapted; /* Holds them, if they had to be adapted. */
     tr_instance_object *instance;

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack, _records, types
+from ._field import StructField
 from ._function import Function
 from ._signature import arguments_by_name
 from ._storage import Array
@@ -13,9 +14,11 @@ from ._storage import Array
 Elements = tuple[tuple[str, Any], ...]  # Array parameters, each with the type of its elements.
 
 
-def adapt(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Elements, Any] | None:
-    """The types that the annotations have yet to state, and the arguments by position; or None if
-    nothing can be adapted."""
+def adapt(
+    source: Function, args: tuple[Any, ...], keywords: Any
+) -> tuple[Elements, Any, bool] | None:
+    """The types that the annotations have yet to state, the arguments by position, and whether the
+    extension can see those types for itself next time; or None if nothing can be adapted."""
     given = arguments_by_name(source, args, keywords)
     values, elements = dict(given), []
     for name, value in given.items():
@@ -30,8 +33,10 @@ def adapt(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Eleme
             values[name] = _records.as_pairs(value)
         elif kind.dtype is None and not kind.element_shape:
             elements.append((name, element))
-    is_changed = any(values[name] is not given[name] for name in given)
-    return (tuple(elements), tuple(values.values())) if elements or is_changed else None
+    if not elements and all(values[name] is given[name] for name in given):
+        return None
+    are_visible = {isinstance(given[name], np.ndarray | StructField) for name, _ in elements}
+    return tuple(elements), tuple(values.values()), are_visible == {True}
 
 
 def _as_scalar(value: Any) -> Any:
@@ -49,7 +54,7 @@ def _as_scalar(value: Any) -> Any:
 def with_elements(source: Function, elements: Elements) -> Function:
     """The same kernel, with annotations that state these types."""
     made = copy.copy(source)
-    made.annotations, made.history = dict(source.annotations), None
+    made.annotations, made.history, made.splitters = dict(source.annotations), None, ()
     for name, element in elements:
         made.annotations[name] = annotation = copy.copy(source.annotation(name))
         annotation.dtype = element

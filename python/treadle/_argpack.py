@@ -97,7 +97,7 @@ class ArgPackType(types.StructType):
 def _as_annotation(kind: Any) -> Any:
     if kind is types.NdarrayType or kind is types.NDArray:
         return types.NdarrayType()
-    if not isinstance(kind, types.NdarrayType | types.StructType):
+    if not isinstance(kind, types.NdarrayType) and not types.has_members(kind):
         types.split(kind)
     return kind
 
@@ -117,7 +117,7 @@ def _as_member(kind: Any, name: str, value: Any) -> Any:
             return kind(**value)
         kind.members_in(value, f"the member '{name}'")
         return value
-    if isinstance(kind, types.StructType | types.MatrixType):
+    if types.has_members(kind) or isinstance(kind, types.MatrixType):
         return _struct.convert(kind, value)
     number = types.as_numbers(value)
     if isinstance(number, list):

@@ -23,6 +23,7 @@ class Function:
     """The source of a kernel or a func, as it was when it was decorated."""
 
     history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
+    splitters: tuple[Any, ...] = ()  # See _signature.py.
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):

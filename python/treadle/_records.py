@@ -2,13 +2,17 @@
 is a view of the same memory."""
 
 import functools
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import types
 from ._field import StructField
+
+Getter = Callable[[Any], Any]
 
 
 def element_type(array: Any) -> Any:
@@ -82,6 +86,44 @@ def scalar_arrays(kind: Any, array: Any, label: str) -> list[Any]:
     arrays = member_arrays(kind, array, label)
     parts = members_of(kind).items()
     return [x for name, each in parts for x in scalar_arrays(each, arrays[name], f"{label}.{name}")]
+
+
+def splitter(kind: Any, label: str) -> Callable[[Any], list[Any]]:
+    """As `scalar_arrays`, but it checks an array only if its elements are unlike the last one's."""
+    of_records, of_fields = _getters(kind, False), _getters(kind, True)
+    checked = None
+
+    def split(array: Any) -> list[Any]:
+        nonlocal checked
+        is_field = isinstance(array, StructField)
+        if not is_field and not isinstance(array, np.ndarray):
+            return scalar_arrays(kind, array, label)
+        own = array._type if is_field else array.dtype
+        if own is not checked and (type(own) is not type(checked) or own != checked):
+            scalar_arrays(kind, array, label)
+            checked = own
+        return [get(array) for get in (of_fields if is_field else of_records)]
+
+    return split
+
+
+def _getters(kind: Any, of_field: bool) -> list[Getter]:
+    """Each takes one of the scalar arrays from a NumPy array or a field."""
+    by_name: Any = (
+        operator.itemgetter if isinstance(kind, types.StructType) else operator.attrgetter
+    )
+    getters: list[Getter] = []
+    for name, member in members_of(kind).items():
+        get = operator.methodcaller("get_member_field", name) if of_field else by_name(name)
+        if types.has_members(member):
+            getters += (_chained(get, inner) for inner in _getters(member, of_field))
+        else:
+            getters.append(get)
+    return getters
+
+
+def _chained(first: Getter, second: Getter) -> Getter:
+    return lambda array: second(first(array))
 
 
 def as_pairs(array: Any) -> Any:

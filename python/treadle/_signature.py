@@ -1,7 +1,8 @@
 """Splits compound arguments into scalars and arrays, and joins results up again."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def scalars_of(kind: Any, value: Any, name: str) -> list[Any]:
     if isinstance(kind, types.NdarrayType):
         return _records.scalar_arrays(kind.dtype, value, name)
     if types.is_complex(kind):
-        if isinstance(value, str) or np.ndim(value):
+        is_number = hasattr(value, "__complex__") or hasattr(value, "__float__")
+        if not is_number or isinstance(value, str) or np.ndim(value):
             raise TypeError(f"{name} must be a complex number, but got {value!r}")
         return [complex(value).real, complex(value).imag]
     return [value]
@@ -48,11 +50,26 @@ def arguments_by_name(source: Function, args: tuple[Any, ...], keywords: Any) ->
 
 
 def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> tuple[Any, ...]:
-    scalars = []
-    for name, value in arguments_by_name(source, args, keywords).items():
-        label = f"{source.function.__code__.co_name}(): argument '{name}'"
-        scalars += scalars_of(source.annotations.get(name), value, label)
+    splitters = source.splitters = source.splitters or tuple(_splitters(source))
+    if keywords or len(args) != len(splitters):
+        args = tuple(arguments_by_name(source, args, keywords).values())
+    scalars: list[Any] = []
+    for i, split in enumerate(splitters):
+        scalars += split(args[i]) if split else (args[i],)
     return tuple(scalars)
+
+
+def _splitters(source: Function) -> Iterator[Callable[[Any], list[Any]] | None]:
+    """For each parameter, what takes its argument apart, or None if it goes as it is."""
+    code = source.function.__code__
+    for name in code.co_varnames[: code.co_argcount]:
+        kind, label = source.annotations.get(name), f"{code.co_name}(): argument '{name}'"
+        if isinstance(kind, types.NdarrayType):
+            yield _records.splitter(kind.dtype, label) if types.has_members(kind.dtype) else None
+        elif isinstance(kind, types.MatrixType) or types.has_members(kind):
+            yield functools.partial(scalars_of, kind, name=label)
+        else:
+            yield None
 
 
 def _joined(kind: Any, scalars: Iterator[Any]) -> Any:

@@ -13,7 +13,8 @@ def _pair(z):
 
 @ti.func
 def _combine(real, imag):
-    return complex(real.real - imag.imag, real.imag + imag.real)
+    """Subtracting 0 keeps the sign of a zero, which adding it would lose."""
+    return complex(real.real - imag.imag, real.imag - (0 - imag.real))
 
 
 @ti.func

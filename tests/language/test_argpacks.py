@@ -94,3 +94,17 @@ def test_misuse_is_refused(line, error, words):
 def test_an_array_in_a_pack_is_no_value(text):
     with pytest.raises(ti.CompileError):
         ti.kernel_from_source(text, globals())(new_job(), new_job())
+
+
+def test_a_pack_holds_complex_numbers():
+    Turn = ti.types.argpack(x=ti.types.ndarray(np.complex64), by=complex, plus=np.complex64)
+
+    @ti.kernel
+    def turn(pack: Turn):
+        pack.x[0] = pack.x[0] * pack.by + pack.plus
+
+    pack = Turn(x=np.complex64([2]), by=1j)
+    turn(pack)
+    pack.plus = 3
+    turn(pack)
+    assert pack.x[0] == 1

@@ -173,3 +173,17 @@ def test_no_part_is_lost_silently(statement, message):
     kernel = ti.kernel_from_source(f"def k(x: ti.types.ndarray(), z: complex): {statement}")
     with pytest.raises(ti.CompileError, match=message):
         kernel(np.zeros(1), 1j)
+
+
+def test_a_conversion_keeps_the_side_of_a_cut():
+    @ti.kernel
+    def root(imag: float) -> complex:
+        return cmath.sqrt(complex(-4, imag))
+
+    assert [root(0.0), root(-0.0)] == [2j, -2j]
+
+
+@pytest.mark.parametrize("value", [None, "2j", [1j]])
+def test_an_argument_that_is_no_number_is_named(value):
+    with pytest.raises(TypeError, match="argument 'z' must be a complex number"):
+        ti.kernel_from_source("def k(z: complex): pass", {})(value)

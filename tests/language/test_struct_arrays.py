@@ -135,3 +135,21 @@ def test_a_zero_dimensional_array_serves_as_a_number():
     for wrong in (np.array(1.5), np.array([1]), np.ma.masked, np.array("1"), np.array(1j)):
         with pytest.raises(TypeError, match="argument 'n' must be an integer"):
             scale(1, wrong)
+
+
+@pytest.mark.parametrize("annotation", [ti.types.ndarray(), ti.types.ndarray(Spring)])
+def test_arrays_of_several_layouts_take_turns(annotation):
+    @ti.kernel
+    def length(springs: annotation) -> ti.f64:
+        return springs[1].rest + springs[1].end
+
+    own = ti.ndarray(Spring, 2)
+    own[1] = Spring(0.5, 3)
+    arrays = [np.array([(0, 0), (1, 0.5)], SPRING), np.array([(0, 0), (0.5, 2)], SPRING[::-1]), own]
+    for _ in range(3):
+        assert [length(each) for each in arrays] == [1.5, 2.5, 3.5]
+        assert length(springs=arrays[0]) == 1.5
+        with pytest.raises((TypeError, ti.CompileError), match="rest"):
+            length(np.zeros(2, SPRING[:1]))
+        with pytest.raises(TypeError, match="masked"):
+            length(np.ma.array(arrays[0]))
