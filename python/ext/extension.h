@@ -50,9 +50,12 @@ extern PyMethodDef tr_number_functions[];
 /* ---- guards.c ---- */
 
 enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED };
-int tr_check_guards(PyObject *guards);
+
+/* If one of them is not met, `expected` borrows the value that it wanted. */
+int tr_check_guards(PyObject *guards, PyObject **expected);
 int tr_compare_captured(PyObject *old, PyObject *now);
 
+extern PyMethodDef tr_guard_functions[];
 extern PyTypeObject tr_bindable_type;
 
 /* ---- watching.c ---- */

@@ -1,5 +1,6 @@
 /* Checks, at each call, that what an instance read from Python is still the same. A guard is a
  * tuple (kind, owner, key, value), made by treadle._guards. */
+#include "values.h"
 #include "watching.h"
 
 enum { GLOBAL, CELL, ATTRIBUTE, PROBE };
@@ -9,6 +10,13 @@ static bool have_same_items(PyObject *old, PyObject *now) {
     return count == PyTuple_GET_SIZE(now) &&
            memcmp(PySequence_Fast_ITEMS(old), PySequence_Fast_ITEMS(now),
                   (size_t)count * sizeof(PyObject *)) == 0;
+}
+
+/* Double buffering meets this at each call, so it runs no Python code. */
+static bool are_other_arrays(PyObject *old, PyObject *now) {
+    if (!PyArray_Check(old) || !PyArray_Check(now))
+        return PyObject_TypeCheck(old, &tr_indexed_type);
+    return PyArray_DATA((PyArrayObject *)old) != PyArray_DATA((PyArrayObject *)now);
 }
 
 int tr_compare_captured(PyObject *old, PyObject *now) {
@@ -31,6 +39,7 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
         return TR_UNCHANGED;
     if (PyTuple_CheckExact(old) && PyTuple_CheckExact(now) && have_same_items(old, now))
         return TR_UNCHANGED;
+    if (are_other_arrays(old, now)) return TR_OBJECT_CHANGED;
     PyObject *verdict = tr_call_helper("are_same", "(OO)", old, now);
     if (!verdict) return TR_GUARD_ERROR;
     Py_DECREF(verdict);
@@ -72,12 +81,34 @@ static int check_guard(PyObject *guard) {
     return verdict;
 }
 
-int tr_check_guards(PyObject *guards) {
-    int verdict = TR_UNCHANGED;
-    for (Py_ssize_t i = 0; verdict == TR_UNCHANGED && i < PyTuple_GET_SIZE(guards); i++)
-        verdict = check_guard(PyTuple_GET_ITEM(guards, i));
-    return verdict;
+int tr_check_guards(PyObject *guards, PyObject **expected) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(guards); i++) {
+        int verdict = check_guard(PyTuple_GET_ITEM(guards, i));
+        if (verdict == TR_UNCHANGED) continue;
+        *expected = PyTuple_GET_ITEM(PyTuple_GET_ITEM(guards, i), 3);
+        return verdict;
+    }
+    return TR_UNCHANGED;
 }
+
+/* With its dtype, this is all that can change about a NumPy array but its elements. */
+static PyObject *layout_of(PyObject *module, PyObject *object) {
+    if (!PyArray_Check(object)) return PyErr_Format(PyExc_TypeError, "expected a NumPy array");
+    PyArrayObject *array = (PyArrayObject *)object;
+    npy_intp words[2 + 2 * NPY_MAXDIMS] = {(npy_intp)PyArray_DATA(array),
+                                           PyArray_ISWRITEABLE(array)};
+    int count = 2;
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
+        words[count++] = PyArray_DIM(array, axis);
+        words[count++] = PyArray_STRIDE(array, axis);
+    }
+    return PyBytes_FromStringAndSize((char *)words, count * (Py_ssize_t)sizeof *words);
+}
+
+PyMethodDef tr_guard_functions[] = {
+    {"layout_of", layout_of, METH_O, "An array's address, shape, strides and access, as bytes."},
+    {NULL, NULL, 0, NULL},
+};
 
 static PyObject *bind(PyObject *self, PyObject *object, PyObject *type) {
     return !object || object == Py_None ? Py_NewRef(self) : PyMethod_New(self, object);

@@ -58,7 +58,9 @@ static inline int match(const tr_instance_object *self, const tr_bound_launch *b
             if (same != 1) return same;
         }
     }
-    int verdict = PyTuple_GET_SIZE(self->guards) ? tr_check_guards(self->guards) : TR_UNCHANGED;
+    int verdict = PyTuple_GET_SIZE(self->guards)
+                      ? tr_check_guards(self->guards, &(PyObject *){NULL})
+                      : TR_UNCHANGED;
     if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? -1 : 0;
     if (count > params && tr_reading != TR_NOT_READING) return 0;
     for (int i = params; i < count; i++) {

@@ -4,6 +4,8 @@
 
 #include "runtime/local.h"
 
+#include <structmember.h>
+
 /* A kernel that is called with ever new template arguments or globals forgets the oldest. */
 enum { MAX_INSTANCES = 256 };
 
@@ -32,13 +34,11 @@ static void free_instance(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
-static PyObject *get_templates(PyObject *object, void *unused) {
-    return Py_NewRef(((tr_instance_object *)object)->templates.known);
-}
-
-static PyGetSetDef properties[] = {
-    {"templates", get_templates, NULL, NULL, NULL},
-    {NULL, NULL, NULL, NULL, NULL},
+static PyMemberDef members[] = {
+    {"templates", T_OBJECT, offsetof(tr_instance_object, templates.known), READONLY, NULL},
+    {"guards", T_OBJECT, offsetof(tr_instance_object, guards), READONLY, NULL},
+    {"awaited", T_OBJECT, offsetof(tr_instance_object, awaited), READONLY, NULL},
+    {NULL, 0, 0, 0, NULL},
 };
 
 static PyTypeObject instance_type = {
@@ -47,7 +47,7 @@ static PyTypeObject instance_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_traverse = traverse_instance,
     .tp_dealloc = free_instance,
-    .tp_getset = properties,
+    .tp_members = members,
 };
 
 /* Takes over `made`. */
@@ -98,7 +98,19 @@ static PyObject *make_instance(tr_call *c, PyObject *suspects) {
     return instance;
 }
 
-static int judge_instance(tr_call *c, const tr_instance_object *instance) {
+/* A replaced object may come back, as when two arrays are swapped at each step. So its instance
+ * stays until treadle._templates finds that the program has dropped the object. */
+static int await_object(const tr_call *c, tr_instance_object *instance, PyObject *object) {
+    if (instance->awaited == object) return TR_NUMBER_CHANGED;
+    PyObject *stays = tr_call_helper("may_come_back", "(OO)", c->kernel, object);
+    if (!stays) return TR_GUARD_ERROR;
+    Py_DECREF(stays);
+    if (stays != Py_True) return TR_OBJECT_CHANGED;
+    instance->awaited = object;
+    return TR_NUMBER_CHANGED;
+}
+
+static int judge_instance(tr_call *c, tr_instance_object *instance) {
     if (c->declaration->param_count && !tr_instance_fits(instance->compiled, c->args))
         return TR_NUMBER_CHANGED;
     for (int i = 0; i < c->declaration->param_count; i++) {
@@ -106,8 +118,9 @@ static int judge_instance(tr_call *c, const tr_instance_object *instance) {
         int match = tr_match_template(&instance->templates, c->declaration, c->objects, i);
         if (match != 1) return match < 0 ? TR_GUARD_ERROR : TR_NUMBER_CHANGED;
     }
-    int verdict =
-        PyTuple_GET_SIZE(instance->guards) ? tr_check_guards(instance->guards) : TR_UNCHANGED;
+    PyObject *expected = NULL;
+    int verdict = tr_check_guards(instance->guards, &expected);
+    if (verdict == TR_OBJECT_CHANGED) return await_object(c, instance, expected);
     if (verdict == TR_UNCHANGED && !tr_reserve_args(c, instance->compiled->arg_count))
         return TR_GUARD_ERROR;
     if (verdict != TR_UNCHANGED || instance->recipe == Py_None) return verdict;
@@ -126,7 +139,6 @@ static PyObject *find_or_make(tr_call *c) {
             PyList_SET_ITEM(list, i / 2, instance);
         }
         if (verdict == TR_UNCHANGED) return instance;
-        /* A number may come back, but a replaced field should not be kept alive. */
         if (verdict == TR_OBJECT_CHANGED && in_place && PySequence_DelItem(list, i--) < 0)
             verdict = TR_GUARD_ERROR;
         Py_DECREF(instance);

@@ -155,6 +155,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddObjectRef(module, "ScheduleError", tr_python.schedule_error) < 0 ||
         PyModule_AddFunctions(module, tr_schedule_functions) < 0 ||
         PyModule_AddFunctions(module, tr_number_functions) < 0 ||
+        PyModule_AddFunctions(module, tr_guard_functions) < 0 ||
         PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
         PyModule_AddObjectRef(module, "CompileError", tr_python.compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||

@@ -29,6 +29,7 @@ are_same, as_python_sees = _guards.are_same, _values.as_python_sees
 refuse_access = _watching.refuse_access
 current_stream = _dlpack.current_stream
 bind_kernel, watch_templates = _function.BoundKernel, _templates.watch
+may_come_back = _templates.may_come_back
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
 reduce_kernel = _pickled_kernels.reduce_kernel
 adapt, with_elements = _adapting.adapt, _adapting.with_elements

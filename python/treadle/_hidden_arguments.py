@@ -3,8 +3,9 @@
 src/front/hidden_arguments.c has the compiler's half.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class History:
         self.needed: set[Hashable] = set()  # At compile time.
         self._changed: set[Hashable] = set()
         self._prints: dict[Hashable, int] = {}
+        self._arrays: WeakValueDictionary[int, Any] = WeakValueDictionary()  # The fields so far.
 
     def has_changes(self) -> bool:
         return bool(self._changed)
@@ -37,16 +39,17 @@ class History:
             return key not in self.needed
         return False
 
-    def record(self, prints: Mapping[Hashable, int], arrays: Sequence[Hashable]) -> None:
-        """Takes a hash of each value that a compilation read; `arrays` are the keys of fields."""
+    def record(self, prints: Mapping[Hashable, int], arrays: Mapping[Hashable, Any]) -> None:
+        """Takes a hash of each value that a compilation read; `arrays` has the fields."""
         changed = {key for key, new in prints.items() if self._prints.get(key, new) != new}
-        # A size that changes along with its fields costs no compilation of its own.
-        if changed.isdisjoint(arrays):
-            self._changed |= changed
+        # A size that changes along with new fields costs no compilation of its own.
+        if all(id(arrays[key]) in self._arrays for key in changed.intersection(arrays)):
+            self._changed |= changed.difference(arrays)
         if len(self._prints) > MOST_REMEMBERED:
             self._prints.clear()
             self._changed.clear()
         self._prints.update(prints)
+        self._arrays.update({id(each): each for each in arrays.values()})
 
 
 def form_of(value: Any) -> object:

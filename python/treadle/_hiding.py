@@ -53,7 +53,7 @@ class HidingHost(Host):
         # Only the last suspect is sure to have been the cause.
         self._history.needed.update(*self._suspects[-1:])
         results = self._results.items()
-        arrays = [key for key, value in results if isinstance(value, Array | StructField)]
+        arrays = {key: value for key, value in results if isinstance(value, Array | StructField)}
         self._history.record({key: print_of(value) for key, value in results}, arrays)
         return self._recipe.finish(hidden)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _adapters, _classes, _tables, types
+from . import _adapters, _classes, _core, _tables, types
 from ._builtins import Builtin
 from ._dataclass import python_class
 from ._field import Field, StructField
@@ -272,10 +272,13 @@ class ObjectReader(Reader):
     def _new_table(self, owner: Any) -> Any:
         value = present(owner)
         if _tables.can_be_read_in_place(owner):
-            self._guard(_tables.layout_of, owner)
+            self._guard(getattr, owner, "dtype")
+            self._guard(_core.layout_of, owner)
             return _tables.table_of(owner)
         is_long = isinstance(value, list | tuple) and len(value) > _tables.LONGEST_CHOICE
         is_list = is_long and not self._written and _tables.holds_only_numbers(value)
+        if is_list and _tables.has_integer_column(value):
+            return NotImplemented
         if not is_list and not hasattr(type(value), "__dlpack__"):
             return NotImplemented
         contents = self._read(_tables.contents_of, owner, is_pure=True)

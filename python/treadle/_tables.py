@@ -76,14 +76,25 @@ def holds_only_numbers(value: Any) -> bool:
     return is_own or isinstance(value, int | float | complex | np.number | np.ndarray)
 
 
+def has_integer_column(rows: Any) -> bool:
+    """Beside floats, as in a list of weighted edges. One array would make floats of the indices."""
+    if not all(type(row) in (list, tuple) for row in rows):
+        return False
+    columns = [[x for row in rows for x in row[k : k + 1]] for k in range(len(rows[0]))]
+    return len({_are_integers(column) for column in columns}) > 1 or any(
+        map(has_integer_column, columns)
+    )
+
+
+def _are_integers(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(map(_are_integers, value))
+    return np.asarray(value).dtype.kind in "biu"
+
+
 def can_be_read_in_place(value: Any) -> bool:
     is_array = type(value) in (np.ndarray, np.memmap, np.recarray)
     return is_array and value.dtype.isnative
-
-
-def layout_of(array: NDArray[Any]) -> tuple[Any, ...]:
-    """All that can change about an array but its elements."""
-    return array.ctypes.data, array.shape, array.strides, array.dtype, array.flags.writeable
 
 
 def contents_of(table: Any) -> tuple[str, tuple[int, ...], bytes] | None:

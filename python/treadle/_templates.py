@@ -1,4 +1,4 @@
-"""Drops the instances whose template arguments the program has let go of.
+"""Drops the instances whose template arguments, or replaced captures, the program has let go of.
 
 An instance holds its arguments and much that they hold, which may in turn hold them. Weak
 references cannot express that, and lists and tuples take none. So this counts references, as
@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ._core import Kernel
+from ._core import Indexed, Kernel
 from ._matrix import Matrix
 from ._struct import Struct
 from .types import MatrixType
@@ -26,6 +26,7 @@ IDLE_SHARE = 0.1  # Of a program's time, the most that goes on sweeps which find
 
 _ATOMS = (int, float, complex, str, bytes, range, NoneType, np.generic)
 _VALUES = (*_ATOMS, Matrix, Struct, MatrixType, type)  # An equal one may be passed later.
+_ARRAYS = (Indexed, np.ndarray)
 _BORDERS = (*_ATOMS, type, ModuleType, CodeType, Kernel)  # The whole program lies behind these.
 
 _kernels: "weakref.WeakValueDictionary[int, Kernel]" = weakref.WeakValueDictionary()
@@ -33,10 +34,20 @@ _next_sweep = 0.0
 
 
 def watch(kernel: Kernel) -> None:
-    """Takes a kernel that has template parameters."""
+    """Takes a kernel that has template parameters, or that awaits an object."""
     _kernels[id(kernel)] = kernel
     if _before_collection not in gc.callbacks:
         gc.callbacks.append(_before_collection)
+
+
+def may_come_back(kernel: Kernel, captured: Any) -> bool:
+    """Whether to keep an instance now that another object has taken this one's place."""
+    global _next_sweep
+    if not any(_identities_in(captured)):
+        return False
+    watch(kernel)
+    _next_sweep = 0.0  # If it is garbage, it may be large.
+    return True
 
 
 def _before_collection(phase: str, details: dict[str, int]) -> None:
@@ -56,7 +67,7 @@ def _sweep() -> bool:
     """Returns whether it dropped anything."""
     tables = [kernel._instances for ref in _kernels.valuerefs() if (kernel := ref())]
     lists = [each for shared, by_object in tables for each in (shared, *by_object.values())]
-    needs = {each: set(_identities_in(each.templates)) for one in lists for each in one.copy()}
+    needs = {each: set(_identities_in(_needed_by(each))) for one in lists for each in one.copy()}
     dropped = _held_only_by([instance for instance, objects in needs.items() if objects])
     for each in lists:
         each[:] = [instance for instance in each if dropped.isdisjoint(needs.get(instance, ()))]
@@ -64,6 +75,13 @@ def _sweep() -> bool:
         for address in dropped & by_object.keys():
             by_object.pop(address, None)
     return any(not dropped.isdisjoint(objects) for objects in needs.values())
+
+
+def _needed_by(instance: Any) -> tuple[Any, ...]:
+    if instance.awaited is None:
+        return (instance.templates,)
+    arrays = (value for *_, value in instance.guards if issubclass(type(value), _ARRAYS))
+    return instance.templates, instance.awaited, *arrays
 
 
 def _identities_in(value: Any) -> Iterator[int]:

@@ -194,3 +194,51 @@ def test_cells_of_ipython(tmp_path):
     """
     last = last_line_of(write_script(tmp_path, body), IPYTHONDIR=str(tmp_path))
     assert last == "[0, 2, 4, 6, 8] -2"
+
+
+BUFFERS = {
+    "ndarray": lambda: ti.ndarray(ti.f64, 4),
+    "field": lambda: ti.field(ti.f64, 4),
+    "numpy": lambda: np.zeros(4),
+}
+
+
+class Buffers:
+    def __init__(self, make):
+        self.old, self.new, self.spare, self.time = make(), make(), make(), 0.0
+
+    @ti.kernel
+    def step(self):
+        for i in range(4):
+            self.new[i] = 2 * self.old[i] + self.time
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("tick", [0, 0.5])
+@pytest.mark.parametrize("kind", BUFFERS)
+def test_buffers_that_take_turns_stop_compiling(kind, tick, count, instances):
+    b, expected = Buffers(BUFFERS[kind]), 1
+    b.old[3] = 1
+    for step in range(16):
+        if step == 8:
+            instances.clear()
+            gc.collect()
+        b.step()
+        expected = 2 * expected + b.time
+        b.old, b.new = b.new, b.old
+        if count == 3:
+            b.new, b.spare = b.spare, b.new
+        b.time += tick
+    assert b.old[3] == expected and not instances
+
+
+@pytest.mark.parametrize("kind", BUFFERS)
+def test_a_buffer_that_is_dropped_after_its_turn_is_let_go(kind):
+    b = Buffers(BUFFERS[kind])
+    for _ in range(2):
+        b.step()
+        b.old, b.new = b.new, b.old
+    dropped, b.new = weakref.ref(b.new), b.spare
+    b.step()
+    gc.collect()
+    assert dropped() is None

@@ -270,3 +270,17 @@ def test_large_matrices_are_inverted_with_pivoting(n):
     np.testing.assert_allclose(rest[:, 0], np.linalg.det(matrices), rtol=1e-9)
     np.testing.assert_allclose(rest[:-1, 1], np.linalg.inv(matrices[:-1]).sum((1, 2)), rtol=1e-9)
     assert not np.isfinite(inverses[-1]).all()
+
+
+@pytest.mark.parametrize("count", [4, 40])
+def test_rows_keep_their_integers_beside_floats(count):
+    edges = [(k % 3, 2**53 + k, 0.5 * k) for k in range(count)]
+    nested = [[(k % 3, 0.25)] for k in range(count)]
+    values = np.float32([5, 6, 7])
+
+    @ti.kernel
+    def follow(k: int) -> float:
+        end, tag, weight = edges[k]
+        return values[end] * weight + int(tag % 2) + values[nested[k][0][0]]
+
+    assert [follow(2), follow(3)] == [7 + 0 + 7, 7.5 + 1 + 5]
