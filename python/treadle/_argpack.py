@@ -106,6 +106,8 @@ def _left_out(kind: Any) -> Any:
     """A call refuses the None of an array or a builder that has not been given since."""
     if type(kind) is ArgPackType:
         return kind()
+    if types.is_complex(kind):
+        return 0j
     return None if isinstance(kind, types.NdarrayType | ArgPackType) else _struct.convert(kind, 0)
 
 
@@ -117,7 +119,9 @@ def _as_member(kind: Any, name: str, value: Any) -> Any:
             return kind(**value)
         kind.members_in(value, f"the member '{name}'")
         return value
-    if types.has_members(kind) or isinstance(kind, types.MatrixType):
+    if types.is_complex(kind):
+        return value  # A call checks it.
+    if isinstance(kind, types.StructType | types.MatrixType):
         return _struct.convert(kind, value)
     number = types.as_numbers(value)
     if isinstance(number, list):
