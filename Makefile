@@ -80,6 +80,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/python -m bench.latency.run
 	$(BIN)/python -m bench.latency.compile_growth
 	$(BIN)/python -m bench.whole.run --json build/whole.json
+	$(BIN)/python -m bench.whole.publish build/whole.json
 	$(BIN)/python -m bench.single.run --groups '*' --json build/speed.json
 	$(BIN)/python -m bench.single.publish build/speed.json
 	$(BIN)/python -m bench.single.routes

@@ -4,35 +4,32 @@ The run is the file that `run.py --groups '*' --json FILE` saved.
 """
 
 import argparse
-import json
-import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from bench.harness import chart, report
+from bench.harness import chart, pages, report
 from bench.harness.case import SIZES
 from bench.harness.contender import PEERS
-from bench.harness.measure import Entry, Measurement
+from bench.harness.measure import Measurement
 from bench.single import fresh
 from bench.single.cases import CASES, KINDS
 
-DOCS = Path(__file__).parents[2] / "docs"
 SIZE_NAMES = ("Small", "In cache", "From memory")
 PEER_NAMES = {"numba": "", "numpy": " (NumPy)", "jax": " (JAX)", "taichi": " (Taichi)"}
 
 Run = dict[tuple[str, str], Measurement]
 
 
-def ratio(measurement: Measurement, others: Sequence[str] = PEERS) -> float:
-    value = report.over(measurement, others)
+def ratio(measurement: Measurement) -> float:
+    value = report.over(measurement, PEERS)
     if value is None:
         raise SystemExit(f"{measurement.case} has no ratio at size {measurement.size}")
     return value
 
 
-def mean(run: Run, names: Iterable[str], size: str, others: Sequence[str] = PEERS) -> float:
-    return statistics.geometric_mean(ratio(run[name, size], others) for name in names)
+def mean(run: Run, names: Iterable[str], size: str) -> float:
+    return statistics.geometric_mean(ratio(run[name, size]) for name in names)
 
 
 def by_kind(run: Run) -> dict[str, list[float]]:
@@ -47,7 +44,6 @@ def summary(run: Run) -> str:
         f"Over the best peer, {len(KINDS)} kinds": by_kind(run)["geometric mean"],
         f"Over the best peer, {len(names)} rows": [mean(run, names, size) for size in SIZES],
         "The worst row": [min(ratio(run[name, size]) for name in names) for size in SIZES],
-        "Over Taichi": [mean(run, names, size, ["taichi"]) for size in SIZES],
     }
     lines = [[label, *map(report.times, values)] for label, values in rows.items()]
     return report.table([["", *SIZE_NAMES], *lines])
@@ -97,18 +93,12 @@ def unseen(run: Run) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    record = json.loads(parser.parse_args().run.read_text())
-    run: Run = {}
-    for each in record["measurements"]:
-        each["entries"] = [Entry(**entry) for entry in each["entries"]]
-        run[each["case"], each["size"]] = Measurement(**each)
+    machine, measurements = pages.load_run(parser.parse_args().run)
+    run: Run = {(each.case, each.size): each for each in measurements}
     parts = {part.__name__: part(run) for part in (summary, kernels, bandwidth, losses, unseen)}
-    parts["machine"] = record["machine"]
-    page = DOCS / "performance.md"
-    marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-    page.write_text(marked.sub(lambda m: f"{m[1]}\n{parts[m[2]]}\n{m[3]}", page.read_text()))
+    pages.fill("performance.md", parts | {"machine": machine})
     title = "Speed over the fastest of Taichi, Numba, JAX and NumPy"
-    (DOCS / "images/speed.svg").write_text(chart.dot_chart(title, SIZE_NAMES, by_kind(run)))
+    (pages.DOCS / "images/speed.svg").write_text(chart.dot_chart(title, SIZE_NAMES, by_kind(run)))
     print(parts["summary"], parts["unseen"], parts["losses"], sep="\n")
 
 

@@ -4,13 +4,11 @@ Exits with 1 if treadle failed a case or gave a wrong result.
 """
 
 import argparse
-import dataclasses
-import json
 import subprocess
 import sys
 from pathlib import Path
 
-from bench.harness import machine, report
+from bench.harness import machine, pages, report
 from bench.harness.case import SIZES, Case, selection
 from bench.harness.contender import CONTENDERS, Contender, started
 from bench.harness.measure import Measurement, measure
@@ -77,8 +75,7 @@ def run_size(
 
 def main() -> int:
     options = parse_options()
-    description = machine.describe()
-    print(description, LEGEND, sep="\n")
+    print(machine.describe(), LEGEND, sep="\n")
     measurements: list[Measurement] = []
     with started("single", options.contenders) as contenders:
         if not contenders:
@@ -86,9 +83,7 @@ def main() -> int:
         for size in options.sizes:
             measurements += run_size(size, contenders, options)
     if options.json:
-        results = [dataclasses.asdict(measurement) for measurement in measurements]
-        record = {"machine": description, "measurements": results}
-        options.json.write_text(json.dumps(record, indent=1) + "\n")
+        pages.save_run(options.json, measurements)
     return int(any(measurement.failed("treadle") for measurement in measurements))
 
 

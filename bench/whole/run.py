@@ -4,14 +4,12 @@ Exits with 1 if treadle failed a program or gave a wrong result.
 """
 
 import argparse
-import dataclasses
-import json
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from bench.harness import machine, report
+from bench.harness import machine, pages, report
 from bench.harness.case import Case, selection
 from bench.harness.contender import started
 from bench.harness.inputs import Random
@@ -67,9 +65,7 @@ def main() -> int:
             print(f"## {group}\n\n{table}" * bool(rows), flush=True)
             measurements += rows
     if options.json:
-        results = [dataclasses.asdict(measurement) for measurement in measurements]
-        record = {"machine": machine.describe(), "measurements": results}
-        options.json.write_text(json.dumps(record, indent=1) + "\n")
+        pages.save_run(options.json, measurements)
     return int(any(measurement.failed("treadle") for measurement in measurements))
 
 
