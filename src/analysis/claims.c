@@ -201,6 +201,7 @@ static void assume(tr_ir *ir, const tr_claim *claim, int number) {
             n->loop.size.below[TR_SPACE] = claim->limit;
         break;
     case TR_MANY_RESULTS: n->loop.size.least_results = claim->limit; break;
+    case TR_CROWDED: n->access.crowded = true; break;
     case TR_WORTH_TABLE: n->access.worth_table = true; break;
     }
 }

@@ -16,6 +16,7 @@ typedef struct {
         TR_BELOW,        /* This measure of a loop is below the limit. */
         TR_MANY_RESULTS, /* The result of this product has `limit` elements or more. */
         TR_WORTH_TABLE,  /* This tested gather is made many times for each element. */
+        TR_CROWDED,      /* This scatter reaches each element of its array many times. */
     } kind;
     tr_node *node;
     const tr_buffer *buffer;

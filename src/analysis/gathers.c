@@ -23,6 +23,13 @@ static bool comes_from_data(const tr_node *n, int depth) {
     return tr_is_float(n->type) || depth == MAX_DEPTH;
 }
 
+bool tr_is_scatter(const tr_node *n) {
+    bool follows_data = false;
+    for (int axis = 0; n->kind == TR_ATOMIC && axis < n->access.buffer->rank; axis++)
+        follows_data |= comes_from_data(n->in[axis], 0);
+    return follows_data;
+}
+
 void tr_mark_tested_buffers(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_LOAD || n->access.buffer->rank != 1 || n->access.buffer->on_stack)

@@ -9,3 +9,6 @@ tr_node *tr_test_of_gather(tr_node *load);
 
 /* Sets `tested` and `gathered` on each buffer that they are true of. */
 void tr_mark_tested_buffers(tr_ir *ir);
+
+/* Whether it is an update with an index that comes from data. */
+bool tr_is_scatter(const tr_node *n);

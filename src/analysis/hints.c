@@ -21,11 +21,57 @@ static tr_range likely_trips_of(tr_finder *f, const tr_node *loop) {
     return tr_is_known(&trips) ? tr_range_of_sum(f, &trips) : trips_of(f, loop);
 }
 
-static void claim_small(tr_finder *f, tr_node *loop) {
+static tr_range space_of(tr_finder *f, const tr_node *loop) {
     tr_range space = tr_exactly(f, 1);
     for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
         space = tr_apply(f, TR_PROOF_MUL, space, trips_of(f, axis));
-    claim_below(f, loop, TR_SPACE, space, f->small_space);
+    return space;
+}
+
+/* How often a node runs in one iteration of a parallel loop. An inner loop of unknown length counts
+ * as one trip, and an arm as half a one. */
+static double runs_of(const tr_node *n, const tr_node *loop) {
+    double runs = 1;
+    for (tr_node *outer = tr_parent(n); outer != loop; outer = tr_parent(outer)) {
+        bool is_inner = outer->kind == TR_FOR && !outer->loop.joined;
+        int64_t trips = is_inner ? tr_most_trips(outer) : 1;
+        runs *= outer->kind == TR_IF ? 0.5 : trips <= USUAL_TRIPS ? (double)trips : 1;
+    }
+    return TR_MIN(runs, MOST_CROWDED);
+}
+
+static void claim_crowded(tr_finder *f, const tr_node *loop, tr_node *scatter, double updates) {
+    const tr_buffer *array = scatter->access.buffer;
+    tr_range elements = tr_exactly(f, UPDATES_PER_ELEMENT);
+    for (int axis = 0; axis < array->rank; axis++)
+        elements = tr_apply(f, TR_PROOF_MUL, elements, tr_range_of(f->p, array->extents[axis]));
+    tr_range all =
+        tr_apply(f, TR_PROOF_MUL, space_of(f, loop), tr_exactly(f, (int64_t)(updates + 0.5)));
+    all =
+        tr_apply(f, TR_PROOF_MIN, all, tr_exactly(f, (int64_t)UPDATES_PER_ELEMENT * MOST_CROWDED));
+    tr_add_claim(f, (tr_claim){TR_CROWDED, .node = scatter}, TR_CLAIM_INDEX, elements, all);
+}
+
+/* A lone update has no other to share a cell with. */
+static void claim_about_scatters(tr_finder *f, const tr_node *loop) {
+    struct {
+        tr_node *first;
+        double updates;
+    } arrays[TR_MAX_TARGETS] = {0};
+    double all = 0;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_commutes(n) || n->access.buffer->slot < 0 || !tr_is_scatter(n)) continue;
+        int k = 0;
+        while (k < TR_MAX_TARGETS && arrays[k].first &&
+               !tr_touches(arrays[k].first, n->access.buffer))
+            k++;
+        if (k == TR_MAX_TARGETS) continue;
+        if (!arrays[k].first) arrays[k].first = n;
+        arrays[k].updates += runs_of(n, loop);
+        all += TR_MAX(runs_of(n, loop), 1);
+    }
+    for (int k = 0; all > 1 && k < TR_MAX_TARGETS && arrays[k].first; k++)
+        claim_crowded(f, loop, arrays[k].first, arrays[k].updates);
 }
 
 /* The list of indices tells how many gathers there are, unless a branch skips some. */
@@ -82,7 +128,9 @@ void tr_claim_sizes(tr_finder *f, tr_node *n) {
     if (f->small_space && tr_test_of_gather(n)) claim_worth_table(f, n);
     if (n->kind != TR_FOR) return;
     if (tr_is_parallel(n)) claim_about_product(f, n);
-    if (tr_is_parallel(n) && f->small_space) claim_small(f, n);
+    if (tr_is_parallel(n) && f->small_space)
+        claim_below(f, n, TR_SPACE, space_of(f, n), f->small_space);
+    if (tr_is_parallel(n) && tr_has_vectors(f->ir)) claim_about_scatters(f, n);
     const tr_node *outer = tr_parent(n);
     bool in_parallel = outer && outer->kind == TR_FOR && outer->loop.parallel;
     if (in_parallel && outer->body.last == n) claim_about_row(f, n);

@@ -38,7 +38,13 @@ enum {
     MODEST_ROW = 10000,         /* A strip of longer ones would not stay in the cache. */
 };
 
-/* ---- The same, on a GPU ---- */
+/* ---- Scatters that get interleaved copies; see vector/cells.c ---- */
+enum {
+    UPDATES_PER_ELEMENT = 2, /* Each saves about what filling and merging an element costs. */
+    MOST_CROWDED = 1 << 24,  /* Elements. Their copy takes 64 MB or more, even on one thread. */
+};
+
+/* ---- Sizes that get code of their own on a GPU ---- */
 enum {
     LONG_SUM = 1024,         /* A thread adds up so many terms in the time of a few launches. */
     CACHED_ON_GPU = 1 << 15, /* Elements that a processor's own cache holds as they are. */
@@ -60,6 +66,7 @@ enum {
      * vectors only lengthen its tail, and a masked gather is slower than scalar code. */
     SIZE_PER_GATHER = 12,
     GATHER_LANES = 8,
+    MASKED_MOVE_BITS = 256, /* From AVX on, one instruction loads some of the words of a vector. */
     ACTIVE_SHARE = 10, /* One iteration in this many is taken to pass a test like `if spike[i]`. */
     MAX_LOCAL_ELEMENTS =
         512, /* For all lanes, they fill the first cache and 128 KB of stack at most. */

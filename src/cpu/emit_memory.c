@@ -1,6 +1,8 @@
 /* emit_memory.c: LLVM text for addresses, loads, stores and atomics. A bool is a byte in memory. */
 #include "cpu/emit.h"
 
+#include "analysis/thresholds.h"
+
 enum { LEAST_PAGE = 4096 };
 
 typedef struct {
@@ -22,12 +24,12 @@ static const char *origin(const access *a) {
                                           a->bytes * (int)a->buffer->extents[0]->bits);
         return *memory;
     }
-    if (a->buffer->slot < 0) {
+    int copy = a->n->access.copy;
+    if (a->buffer->slot < 0 && !copy) {
         const char *word =
             tr_compute(e, "getelementptr i64, i64* %%locals, i64 %d", a->buffer->index);
         return tr_compute(e, "bitcast i64* %s to i8*", word);
     }
-    int copy = a->n->access.copy;
     if (!copy && tr_has_many_slots(e))
         return tr_compute(e, "inttoptr i64 %s to i8*", tr_slot(e, a->buffer->slot));
     const char **name =
@@ -68,19 +70,42 @@ static const char *step_elements(const access *a, const char *address, const tr_
                       text);
 }
 
+static const char *bytes_along(const access *a, int axis, const tr_node *count) {
+    return tr_compute(a->e, "mul i64 %s, %s", extended(a->e, count, TR_I64).text,
+                      stride_of(a, axis));
+}
+
 static const char *step_along(const access *a, const char *address, int axis,
                               const tr_node *count) {
-    const char *offset =
-        tr_compute(a->e, "mul i64 %s, %s", extended(a->e, count, TR_I64).text, stride_of(a, axis));
-    return tr_compute(a->e, "getelementptr i8, i8* %s, i64 %s", address, offset);
+    return tr_compute(a->e, "getelementptr i8, i8* %s, i64 %s", address,
+                      bytes_along(a, axis, count));
+}
+
+/* The lanes of a gather or scatter share all of an address but one term, and so do the neighbours
+ * and components in one lane. That term comes last, so that the rest can leave the loop. */
+static const char *lane_address(const access *a) {
+    tr_emitter *e = a->e;
+    const char *address = origin(a), *own = "0";
+    for (int axis = 0; axis < a->buffer->rank; axis++) {
+        const tr_node *index = a->n->in[axis];
+        bool differs = a->n->access.lane_axes >> axis & 1, has_offset = has_small_offset(a, index);
+        if (!differs || has_offset)
+            address = step_along(a, address, axis, differs ? index->in[1] : index);
+        if (differs)
+            own = tr_compute(e, "add i64 %s, %s", own,
+                             bytes_along(a, axis, has_offset ? index->in[0] : index));
+    }
+    address = tr_compute(e, "getelementptr i8, i8* %s, i64 %s", address, own);
+    return tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
 }
 
 /* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
  * inner loop. */
 static const char *scalar_address(const access *a) {
     tr_emitter *e = a->e;
-    const char *address = origin(a);
     int unit = a->layout->unit_axis;
+    if (a->n->access.lane_axes & ~(unit < 0 ? 0 : 1U << unit)) return lane_address(a);
+    const char *address = origin(a);
     for (int axis = 0; axis < a->buffer->rank; axis++) {
         const tr_node *index = a->n->in[axis];
         if (axis == unit || index->lanes > 1) continue;
@@ -245,7 +270,7 @@ static const char *emit_masked(const access *a) {
     const tr_access *how = &a->n->access;
     const char *where = how->consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
     bool has_instruction =
-        how->consecutive && a->bytes >= 4 && machine->vector_bits >= 256; /* AVX */
+        how->consecutive && a->bytes >= 4 && machine->vector_bits >= MASKED_MOVE_BITS;
     if (machine->has_masks || !how->masked || has_instruction)
         return call_masked(a, how->consecutive, where, mask_of(a));
     return how->consecutive ? whole_if_possible(a, where) : in_every_lane(a, where);

@@ -170,8 +170,9 @@ static const char *emit_lane_bits(tr_emitter *e, tr_operand mask) {
 static int source_of(const tr_node *n, int lane) {
     if (n->kind == TR_SLIDE) return lane + n->index;
     if (n->kind == TR_UNZIP) return lane * n->count + n->index;
-    int place = n->index * n->lanes + lane;
-    return place % n->count * n->lanes + place / n->count;
+    int block = n->kind == TR_UNPACK ? TR_BLOCK_BITS / tr_types[n->type].bits : n->lanes;
+    int place = n->index * block + lane % block;
+    return place % n->count * n->lanes + lane - lane % block + place / n->count;
 }
 
 /* A shuffle has two sources, so each step brings in the lanes of one more operand. */
@@ -214,11 +215,14 @@ const char *tr_emit_value(tr_emitter *e, const tr_node *n) {
     case TR_IOTA: return tr_llvm_numbers(e, tr_llvm_type(e, n->type, 1), n->index, n->lanes);
     case TR_LANE_BITS: return emit_lane_bits(e, in[0]);
     case TR_REDUCE: return emit_reduce(e, n->op, in[0]);
-    case TR_PERMUTE: return emit_permute(e, in[0], in[1]);
+    case TR_PERMUTE:
+        if (n->in[1]->kind == TR_IOTA) return some_lanes(e, in[0], n->in[1]->index, n->lanes).text;
+        return emit_permute(e, in[0], in[1]);
     case TR_CONCAT:
         return tr_compute(e, "shufflevector %s, %s, <%d x i32> %s", tr_typed(e, in[0]),
                           tr_typed(e, in[1]), n->lanes, tr_llvm_numbers(e, "i32", 0, n->lanes));
     case TR_ZIP:
+    case TR_UNPACK:
     case TR_SLIDE:
     case TR_UNZIP: return emit_shuffle(e, n, in);
     case TR_LANE:

@@ -69,6 +69,10 @@ static void keep_tables(tr_variant *v, const tr_ir *ir, const tr_ir *original) {
         memcpy(&v->tasks[i], task, sizeof *task);
         v->tasks[i].reductions =
             tr_copy(&v->cx, task->reductions, (size_t)task->reduction_count * sizeof(tr_reduction));
+        for (tr_target *t = v->tasks[i].targets; t < v->tasks[i].targets + task->target_count; t++)
+            if (t->components)
+                t->components =
+                    tr_copy(&v->cx, t->components, (size_t)t->component_count * sizeof(tr_plane));
     }
     keep_scratch_plan(v, &ir->scratch);
     v->probes = tr_copy(&v->cx, ir->probes.items, (size_t)ir->probes.count * sizeof(tr_probe));

@@ -183,9 +183,14 @@ static tr_buffer *with_layout(tr_ir *ir, tr_buffer *buffer, tr_layout layout) {
     return buffer;
 }
 
-static tr_buffer *add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
-    return with_layout(ir, tr_add_buffer(ir, name, type, rank, false),
-                       (tr_layout){.unit_axis = (int8_t)(rank - 1), .c_order = true});
+tr_buffer *tr_add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank,
+                             tr_layout layout) {
+    return with_layout(ir, tr_add_buffer(ir, name, type, rank, false), layout);
+}
+
+static tr_buffer *add_dense_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
+    return tr_add_own_buffer(ir, name, type, rank,
+                             (tr_layout){.unit_axis = (int8_t)(rank - 1), .c_order = true});
 }
 
 tr_buffer *tr_add_placed_buffer(tr_ir *ir, const char *name, tr_type type, int rank,
@@ -194,17 +199,17 @@ tr_buffer *tr_add_placed_buffer(tr_ir *ir, const char *name, tr_type type, int r
 }
 
 tr_buffer *tr_add_scratch_buffer(tr_ir *ir, const char *name, tr_type type, int rank) {
-    tr_buffer *buffer = add_own_buffer(ir, name, type, rank);
+    tr_buffer *buffer = add_dense_buffer(ir, name, type, rank);
     buffer->is_scratch = true;
     return buffer;
 }
 
 tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type) {
-    return add_own_buffer(ir, name, type, 0);
+    return add_dense_buffer(ir, name, type, 0);
 }
 
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent) {
-    tr_buffer *buffer = add_own_buffer(ir, name, type, 1);
+    tr_buffer *buffer = add_dense_buffer(ir, name, type, 1);
     buffer->extents[0] = tr_const(ir, ir->index_type, (tr_bits)extent);
     buffer->on_stack = true;
     return buffer;

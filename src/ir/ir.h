@@ -82,11 +82,14 @@ typedef enum {
     X(WITH_LANE, "with_lane", "VW",    0)           /* (vector, lane, scalar) */                      \
     X(ZIP,       "zip",       "V",     TR_PURE)     /* index of a piece of (vectors), interleaved */  \
     X(UNZIP,     "unzip",     "V",     TR_PURE)     /* index: the operand of ZIP, from (pieces) */    \
+    X(UNPACK,    "unpack",    "V",     TR_PURE)     /* as ZIP of two, within each TR_BLOCK_BITS */    \
     X(PERMUTE,   "permute",   "V",     TR_PURE)     /* (vector, the lane of it for each lane) */      \
     X(SLIDE,     "slide",     "V",     TR_PURE)     /* (low, high) side by side, from lane index */   \
     X(CONCAT,    "concat",    "V",     TR_PURE)     /* (low lanes, high lanes) */                     \
     X(REDUCE,    "reduce",    "V",     TR_PURE)     /* op (vector), folding it in halves */
 /* clang-format on */
+
+enum { TR_BLOCK_BITS = 128 }; /* Shuffles are cheapest within each such part of a vector. */
 
 typedef enum { TR_KINDS(TR_AS_ENUM) } tr_kind;
 typedef enum {
@@ -131,16 +134,18 @@ static inline const char *tr_title_of(const tr_buffer *b) { return b->title ? b-
 
 typedef struct {
     const tr_buffer *buffer;
-    int axis;         /* Of an EXTENT. */
-    int copy;         /* 1 + the index of the task's target that it goes to, or 0. */
-    int offset;       /* Elements to go on by, in memory, from where the indices point. */
-    bool masked;      /* The last operand says which lanes take part. */
+    int axis;           /* Of an EXTENT. */
+    int copy;           /* 1 + the index of the task's target that it goes to, or 0. */
+    int offset;         /* Elements to go on by, in memory, from where the indices point. */
+    uint16_t lane_axes; /* It is one lane's: a bit for each axis on which other lanes differ. */
+    bool masked;        /* The last operand says which lanes take part. */
     bool consecutive; /* The indices are scalars, for lane 0; the lanes follow on the unit axis. */
     bool packed;      /* With that: the lanes that are off leave no gaps. */
     bool exclusive;   /* An ATOMIC that no other thread can meet. */
     bool watched;     /* Another thread may be writing it or, on a GPU, reading it. */
     bool streaming;   /* A STORE that had better bypass the cache. */
     bool worth_table; /* On a GPU, a tested gather that is made many times for each element. */
+    bool crowded;     /* On a CPU, a scatter that reaches each element of its array many times. */
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
 } tr_access;
 
@@ -401,6 +406,8 @@ bool tr_is_constant_array(const tr_ir *ir, const tr_buffer *buffer);
 
 tr_node *tr_add_param(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_buffer(tr_ir *ir, const char *name, tr_type type, int rank, bool is_argument);
+/* One that the launch does not describe. */
+tr_buffer *tr_add_own_buffer(tr_ir *ir, const char *name, tr_type type, int rank, tr_layout layout);
 tr_buffer *tr_add_shared_scalar(tr_ir *ir, const char *name, tr_type type);
 tr_buffer *tr_add_stack_buffer(tr_ir *ir, const char *name, tr_type type, int extent);
 tr_buffer *tr_add_scratch_buffer(tr_ir *ir, const char *name, tr_type type, int rank);

@@ -135,6 +135,7 @@ static void write_node(printer *p, const tr_node *n) {
     case TR_TOTAL:
     case TR_ZIP:
     case TR_UNZIP:
+    case TR_UNPACK:
     case TR_SLIDE:
     case TR_IOTA: write_call(p, tr_format(out->cx, "%s.%d", kind, n->index), n); break;
     default: write_call(p, kind, n); break;

@@ -77,8 +77,8 @@ static uint64_t detail_of(const tr_node *n) {
     if (n->kind == TR_LOAD || n->kind == TR_ADDRESS)
         return ((uint64_t)n->access.offset << 32) + 2 * (uint64_t)n->access.buffer->index +
                n->access.consecutive;
-    bool has_index =
-        n->kind == TR_IOTA || n->kind == TR_ZIP || n->kind == TR_UNZIP || n->kind == TR_SLIDE;
+    bool has_index = n->kind == TR_IOTA || n->kind == TR_ZIP || n->kind == TR_UNZIP ||
+                     n->kind == TR_UNPACK || n->kind == TR_SLIDE;
     return has_index ? (uint64_t)n->index : n->op;
 }
 

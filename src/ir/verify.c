@@ -59,7 +59,7 @@ static bool is_well_typed(const verifier *v, const tr_node *n) {
     case TR_UPDATE: case TR_LOOKUP: case TR_RESULT: case TR_POLL: case TR_PARTIAL:
     case TR_LANE_BITS: return n->count == 1;
     case TR_COMBINE: case TR_SPLAT: case TR_LANE: case TR_WITH_LANE: case TR_ZIP: case TR_UNZIP:
-    case TR_PERMUTE: case TR_REDUCE: return n->type == n->in[0]->type;
+    case TR_UNPACK: case TR_PERMUTE: case TR_REDUCE: return n->type == n->in[0]->type;
     case TR_CONST: case TR_PARAM: case TR_EXTENT: case TR_LITERAL: case TR_RANDOM: case TR_VAR:
     case TR_RECURSE:
     case TR_LOOP: case TR_BLOCK: case TR_SHARE: case TR_TOTAL: case TR_IOTA: return !n->count;

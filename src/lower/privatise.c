@@ -7,10 +7,10 @@
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
+#include "analysis/thresholds.h"
 
-/* With a range each, every thread runs every iteration. That beats atomics only while the threads
- * are few and an iteration is cheap beside its cache miss. */
-enum { MAX_RANGE_THREADS = 4, MAX_RANGE_OP_COST = 16 };
+/* With a range each, every thread runs every iteration, so one must be cheap beside its cache miss. */
+enum { MAX_RANGE_OP_COST = 16 };
 enum { SPARE_ELEMENTS = 256 }; /* Each range of an array too large for copies has far more. */
 
 typedef struct {
@@ -52,6 +52,39 @@ static bool uses_one_buffer(const planner *p) {
     return !p->ir->layouts[p->group].tangled;
 }
 
+static bool can_repeat_iterations(const planner *p) {
+    TR_EACH_INSIDE (n, &p->loop->body) {
+        bool is_ours = tr_in_group(p->ir, n, p->group);
+        if (is_ours ? !tr_commutes(n) : tr_has(n, TR_WRITES)) return false;
+        if (tr_prints(p->ir, n) || n->kind == TR_LOOP) return false;
+        if (n->kind == TR_OP && tr_ops[n->op].cost > MAX_RANGE_OP_COST) return false;
+    }
+    return !p->task->reduction_count && p->first->access.buffer->rank && uses_one_buffer(p) &&
+           !tr_has_blocks(p->ir);
+}
+
+/* What atomics would cost, less the cost of all else. */
+static double excess_of_atomics(const tr_block *block) {
+    double excess = 0;
+    TR_EACH (n, block) {
+        double inside = excess_of_atomics(&n->body) + excess_of_atomics(&n->other);
+        int64_t trips = tr_constant_trips(n);
+        excess += inside * (trips >= 0 ? (double)trips : tr_has(n, TR_REPEATS) ? USUAL_TRIPS : 1);
+        if (n->kind == TR_ATOMIC && !n->access.exclusive) excess += ATOMIC_COST;
+        excess -= n->kind == TR_OP ? tr_ops[n->op].cost : tr_is_access(n) ? LOAD_COST : 0;
+    }
+    return excess;
+}
+
+/* Few threads can have large copies. A loop that is mostly other work is better off with them all,
+ * and one with few updates for each element is better off with ranges. */
+static bool repays_large_copies(const planner *p) {
+    if (tr_has_blocks(p->ir)) return false;
+    EACH_UPDATE(n, p)
+    if (n->access.crowded) return true;
+    return !can_repeat_iterations(p) && excess_of_atomics(&p->loop->body) > 0;
+}
+
 static const char *why_no_copies(const planner *p) {
     const tr_layout *layout = tr_layout_of(p->ir, p->first);
     if (!tr_group_reducer(p->ir, p->group, p->loop))
@@ -59,7 +92,7 @@ static const char *why_no_copies(const planner *p) {
     if (p->loop->loop.gpu.takes_blocks) return "shared memory is left to the schedule";
     if (p->first->type == TR_F16) return "f16 arrays get no private copies";
     if (!uses_one_buffer(p)) return "its memory overlaps";
-    if (layout->oversized) return "it is too large for private copies";
+    if (layout->oversized && !repays_large_copies(p)) return "it is too large for private copies";
     int last = p->first->access.buffer->rank - 1;
     if (tr_has_blocks(p->ir) && (last < 0 || !layout->c_order || layout->unit_axis != last))
         return "it is not dense in C's order";
@@ -81,17 +114,6 @@ static void use_copies(const planner *p) {
     say(p, tr_format(p->ir->cx,
                      "a private copy per %s, merged at the end, because iterations may meet in it",
                      tr_has_blocks(p->ir) ? "block, in shared memory" : "thread"));
-}
-
-static bool can_repeat_iterations(const planner *p) {
-    TR_EACH_INSIDE (n, &p->loop->body) {
-        bool is_ours = tr_in_group(p->ir, n, p->group);
-        if (is_ours ? !tr_commutes(n) : tr_has(n, TR_WRITES)) return false;
-        if (tr_prints(p->ir, n) || n->kind == TR_LOOP) return false;
-        if (n->kind == TR_OP && tr_ops[n->op].cost > MAX_RANGE_OP_COST) return false;
-    }
-    return !p->task->reduction_count && p->first->access.buffer->rank && uses_one_buffer(p) &&
-           p->ir->options.threads <= MAX_RANGE_THREADS && !tr_has_blocks(p->ir);
 }
 
 /* The test is as good as random, and a mispredicted branch would stop cache misses from

@@ -31,8 +31,8 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are type names. */
 #define EACH(T, expression)                                                                        \
     for (int64_t i = 0; i < count; i++) {                                                          \
-        T a = ((T *)into)[i], b = ((const T *)from)[i];                                            \
-        ((T *)into)[i] = (T)(expression);                                                          \
+        T a = ((T *)into)[i * into_step], b = ((const T *)from)[i * from_step];                    \
+        ((T *)into)[i * into_step] = (T)(expression);                                              \
     }                                                                                              \
     return
 
@@ -60,8 +60,12 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void tr_combine(tr_reducer reducer, tr_type type, void *restrict into, const void *restrict from,
-                int64_t count) {
+/* So that steps of one give vector code. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static ALWAYS_INLINE void combine_each(tr_reducer reducer, tr_type type, void *restrict into,
+                                       int64_t into_step, const void *restrict from,
+                                       int64_t from_step, int64_t count) {
     switch (type) {
     case TR_I8: INTEGERS(int8_t, uint32_t)
     case TR_BOOL:
@@ -77,4 +81,13 @@ void tr_combine(tr_reducer reducer, tr_type type, void *restrict into, const voi
     case TR_F16: /* It is reduced in f32, and gets no private copies. */
     case TR_VOID: return;
     }
+}
+
+void tr_combine(tr_reducer reducer, tr_type type, void *into, const void *from, int64_t count) {
+    combine_each(reducer, type, into, 1, from, 1, count);
+}
+
+void tr_combine_spaced(tr_reducer reducer, tr_type type, void *into, int64_t into_step,
+                       const void *from, int64_t from_step, int64_t count) {
+    combine_each(reducer, type, into, into_step, from, from_step, count);
 }

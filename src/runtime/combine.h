@@ -21,3 +21,7 @@ void tr_fill_identity(tr_reducer reducer, tr_type type, void *to, int64_t count)
 /* into[i] = into[i] op from[i]. Both are aligned for the type, and `from` holds no NaN that stands
  * for a least or greatest value. */
 void tr_combine(tr_reducer reducer, tr_type type, void *into, const void *from, int64_t count);
+
+/* The same for elements that are so many elements apart. */
+void tr_combine_spaced(tr_reducer reducer, tr_type type, void *into, int64_t into_step,
+                       const void *from, int64_t from_step, int64_t count);

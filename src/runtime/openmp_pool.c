@@ -5,8 +5,6 @@
 #include "base/limits.h"
 #include "base/types.h"
 
-#include <stdlib.h>
-
 #ifdef _OPENMP
 #include <omp.h>
 #include <pthread.h>
@@ -18,10 +16,6 @@ __attribute__((constructor)) static void watch_for_fork(void) {
     pthread_atfork(NULL, NULL, note_fork);
 }
 #endif
-
-enum { POOL_ALIGN = 4096 };
-
-static _Thread_local void *pool_memory;
 
 /* OpenMP's own count can change between launches, so tr_claim_pool applies it. */
 int tr_usable_cores(void) { return TR_MAX_THREADS; }
@@ -35,10 +29,7 @@ int tr_claim_pool(int wanted) {
     return TR_MIN(wanted, available);
 }
 
-void tr_release_pool(void) {
-    free(pool_memory);
-    pool_memory = NULL;
-}
+void tr_release_pool(void) {}
 
 void tr_run_job(const tr_job *job, int members) {
 #ifdef _OPENMP
@@ -48,9 +39,4 @@ void tr_run_job(const tr_job *job, int members) {
 #else
     for (int64_t chunk = 0; chunk < job->chunks; chunk++) job->run(job, 0, chunk);
 #endif
-}
-
-void *tr_pool_memory(size_t bytes) {
-    pool_memory = aligned_alloc(POOL_ALIGN, (bytes + POOL_ALIGN - 1) / POOL_ALIGN * POOL_ALIGN);
-    return pool_memory;
 }

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "runtime/pool.h"
+#include "runtime/scratch.h"
 
 #include <stdlib.h>
 
@@ -20,7 +21,9 @@ enum {
     MAX_BLOCKS = 256, /* Of a reduction: a few for each core of a large machine. */
     MIN_IRREGULAR_BLOCKS = 16,
     PARTIALS_ON_STACK = 1024,
-    COPY_ALIGN = 128, /* No two threads' copies share a pair of cache lines. */
+    /* Each thread of a loop by owner runs every iteration, so more would only add to the work. */
+    MOST_OWNERS = 4,
+    THREADS_WITH_LARGE_COPIES = TR_MAX_COPIES_BYTES / TR_MAX_COPY_BYTES,
 };
 
 typedef struct {
@@ -32,49 +35,57 @@ typedef struct {
     int64_t count, chunk_size;
     int members;
     tr_bits *partials; /* [chunk][reduction] */
-    /* Per worker: a flag that says whether it has taken part, then a copy of each target. */
-    char *copies;
+    /* Per member with copies: a flag that says whether it has taken part, then each target's. */
+    tr_memory *copies;
     size_t copy_bytes;
+    int first_with_copies;
 } launch;
+
+static tr_kept_memory kept_copies;
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
-static char *target_data(const launch *l, int k) {
-    return (char *)(uintptr_t)l->run->slots[l->task->targets[k].slot];
-}
-
-static int64_t target_elements(const launch *l, int k) {
+static int64_t copy_elements(const launch *l, int k) {
     const tr_target *target = &l->task->targets[k];
-    int64_t elements = 1;
-    for (int axis = 0; axis < target->rank; axis++)
-        elements *= (int64_t)l->run->slots[target->slot + 1 + axis];
-    return elements;
+    /* Lanes that are off go to the first cell, even if the array is empty. */
+    return TR_MAX(tr_count_cells(target, l->run->slots), 1) * tr_cell_width(target);
 }
 
-/* Where target `k` starts in a worker's copies. */
+/* Where target `k` starts in a member's copies. */
 static size_t copy_offset(const launch *l, int k) {
-    size_t offset = COPY_ALIGN;
+    size_t offset = TR_LINE_PAIR;
     while (k-- > 0) {
-        int64_t bytes = target_elements(l, k) * tr_types[l->task->targets[k].reduction.type].bytes;
-        offset += (size_t)(bytes + COPY_ALIGN - 1) / COPY_ALIGN * COPY_ALIGN;
+        int64_t bytes = copy_elements(l, k) * tr_types[l->task->targets[k].reduction.type].bytes;
+        offset += (size_t)divide_up(bytes, TR_LINE_PAIR) * TR_LINE_PAIR;
     }
     return offset;
 }
 
 static char *copies_of(const launch *l, int member) {
-    return l->copies + (size_t)(member - 1) * l->copy_bytes;
+    return l->copies->bytes + (size_t)(member - l->first_with_copies) * l->copy_bytes;
 }
 
-/* The caller updates the arrays themselves. A worker fills its copies when it first takes part. */
+/* The caller updates the arrays themselves, unless a copy has another layout. */
+static bool uses_copy(const tr_target *target, int member) { return member || target->components; }
+
+static bool caller_needs_copies(const tr_task *task) {
+    for (int k = 0; k < task->target_count; k++)
+        if (uses_copy(&task->targets[k], 0)) return true;
+    return false;
+}
+
+/* A member fills its copies when it first takes part. */
 static void point_at_targets(const launch *l, int member, tr_share *share) {
-    char *copies = member ? copies_of(l, member) : NULL;
     for (int k = 0; k < l->task->target_count; k++) {
-        tr_reduction r = l->task->targets[k].reduction;
-        share->targets[k] = copies ? copies + copy_offset(l, k) : target_data(l, k);
-        if (copies && !copies[0])
-            tr_fill_identity(r.reducer, r.type, share->targets[k], target_elements(l, k));
+        const tr_target *target = &l->task->targets[k];
+        share->targets[k] = (char *)(uintptr_t)l->run->slots[target->slot];
+        if (!uses_copy(target, member)) continue;
+        share->targets[k] = copies_of(l, member) + copy_offset(l, k);
+        if (!copies_of(l, member)[0])
+            tr_fill_identity(target->reduction.reducer, target->reduction.type, share->targets[k],
+                             copy_elements(l, k));
     }
-    if (copies) copies[0] = true;
+    if (member >= l->first_with_copies) copies_of(l, member)[0] = true;
 }
 
 static void run_chunk(const tr_job *job, int member, int64_t chunk) {
@@ -98,21 +109,21 @@ static void merge_chunk(const tr_job *job, int member, int64_t chunk) {
     (void)member;
     const launch *l = (const launch *)job;
     for (int k = 0; k < l->task->target_count; k++) {
-        tr_reduction r = l->task->targets[k].reduction;
-        int64_t elements = target_elements(l, k), first = elements * chunk / job->chunks;
-        int64_t count = elements * (chunk + 1) / job->chunks - first;
-        int64_t skip = first * tr_types[r.type].bytes;
-        for (int worker = 1; worker < l->members; worker++) {
-            const char *copies = copies_of(l, worker);
-            if (!copies[0]) continue;
-            tr_combine(r.reducer, r.type, target_data(l, k) + skip,
-                       copies + copy_offset(l, k) + skip, count);
-        }
+        const tr_target *target = &l->task->targets[k];
+        int64_t cells = tr_count_cells(target, l->run->slots);
+        for (int owner = 0; owner < l->members; owner++)
+            if (uses_copy(target, owner) && copies_of(l, owner)[0])
+                tr_merge_copy(target, l->run->slots, copies_of(l, owner) + copy_offset(l, k),
+                              cells * chunk / job->chunks, cells * (chunk + 1) / job->chunks);
     }
 }
 
+static size_t all_copy_bytes(const launch *l) {
+    return (size_t)(l->members - l->first_with_copies) * l->copy_bytes;
+}
+
 static void merge_copies(launch *l) {
-    int64_t slices = (int64_t)l->copy_bytes * (l->members - 1) / MERGE_BYTES_PER_CHUNK;
+    int64_t slices = (int64_t)(all_copy_bytes(l) / MERGE_BYTES_PER_CHUNK);
     l->job.run = merge_chunk;
     l->job.chunks = TR_MAX(1, TR_MIN(slices, l->members));
     if (l->job.chunks == 1)
@@ -152,18 +163,24 @@ static void remember_work(tr_task *task, int64_t count, double work) {
     atomic_store_explicit(&task->measured, now, memory_order_relaxed);
 }
 
-static int threads_worth_using(launch *l, double work) {
+/* Large copies may pass the cap, on a machine with the cores, and so the memory, for them. */
+static size_t threads_with_room(const launch *l) {
+    size_t large = TR_MAX_COPIES_BYTES * (size_t)l->run->threads / l->copy_bytes;
+    return TR_MAX(1 + TR_MAX_COPIES_BYTES / l->copy_bytes,
+                  TR_MIN(1 + large, (size_t)THREADS_WITH_LARGE_COPIES));
+}
+
+static int threads_worth_using(const launch *l, double work) {
     const tr_task *task = l->task;
     if (work < 2 * WORK_PER_THREAD) return 1;
     double threads =
         task->max_threads ? TR_MIN(task->max_threads, l->run->threads) : l->run->threads;
     double overhead = WORK_PER_THREAD;
     if (task->target_count) {
-        l->copy_bytes = copy_offset(l, task->target_count);
         overhead += (double)l->copy_bytes / COPY_BYTES_PER_NANOSECOND;
-        size_t affordable = 1 + TR_MAX_COPIES_BYTES / l->copy_bytes;
-        threads = TR_MIN(threads, (double)affordable);
+        threads = TR_MIN(threads, (double)threads_with_room(l));
     }
+    if (task->by_owner) threads = TR_MIN(threads, TR_MIN(MOST_OWNERS, tr_cores_last_counted()));
     threads = TR_MIN(threads, (double)divide_up(l->count, task->granule));
     /* Threads that share a core take turns, and in a short loop most would never get one. */
     threads = TR_MIN(threads, TR_MAX(tr_cores_last_counted(), work / LONG_WORK));
@@ -172,16 +189,25 @@ static int threads_worth_using(launch *l, double work) {
     return count;
 }
 
-static void gather_members(launch *l, double work) {
+/* Returns whether the members have the copies that they need. */
+static bool take_copies(launch *l) {
+    if (!l->task->target_count || l->members == l->first_with_copies) return true;
+    l->copies = tr_take_memory(&kept_copies, all_copy_bytes(l));
+    for (int member = l->first_with_copies; l->copies && member < l->members; member++)
+        copies_of(l, member)[0] = false;
+    return l->copies;
+}
+
+/* Returns false if there is no memory even for the caller to run the loop alone. */
+static bool gather_members(launch *l, double work) {
+    l->copy_bytes = copy_offset(l, l->task->target_count);
+    l->first_with_copies = !caller_needs_copies(l->task);
     int wanted = threads_worth_using(l, work);
     l->members = wanted > 1 ? tr_claim_pool(wanted) : 1;
-    if (l->members == 1 || !l->task->target_count) return;
-    l->copies = tr_pool_memory((size_t)(l->members - 1) * l->copy_bytes);
-    if (!l->copies) {
-        tr_release_pool();
-        l->members = 1;
-    }
-    for (int worker = 1; worker < l->members; worker++) copies_of(l, worker)[0] = false;
+    if (take_copies(l)) return true;
+    if (l->members > 1) tr_release_pool();
+    l->members = 1;
+    return take_copies(l);
 }
 
 /* The blocks of a reduction depend on nothing but the code and the iteration count. That is what
@@ -239,12 +265,12 @@ __attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, t
     double work = expected_work(task, count);
     if (work > LONG_WORK && tr_poll(run)) return 1;
     int64_t start = task->irregular ? tr_nanoseconds() : 0;
-    gather_members(&l, work);
+    bool has_copies = gather_members(&l, work);
     cut_into_chunks(&l, work);
 
     int64_t chunks = l.job.chunks, partials = chunks * task->reduction_count;
     if (partials > PARTIALS_ON_STACK) l.partials = malloc((size_t)partials * sizeof(tr_bits));
-    if (l.partials)
+    if (l.partials && has_copies)
         run_chunks(&l);
     else
         tr_stop_run(run, TR_MEMORY_ERROR, NULL, "out of memory for a loop's partial results");
@@ -252,6 +278,7 @@ __attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, t
 
     bool stopped = atomic_load_explicit(&run->stopped, memory_order_relaxed);
     if (!stopped && l.copies) merge_copies(&l);
+    if (l.copies) tr_keep_memory(&kept_copies, l.copies);
     if (l.members > 1) tr_release_pool();
     if (!stopped && l.partials) total_partials(&l, chunks, totals);
     if (l.partials != on_stack) free(l.partials);
@@ -261,6 +288,7 @@ __attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, t
 /* Whether run_in_chunks would make one chunk of it, and need not time it. */
 static bool is_tiny(tr_task *task, int64_t count) {
     if (count <= 0 || expected_work(task, count) >= 2 * WORK_PER_THREAD) return false;
+    if (caller_needs_copies(task)) return false;
     if (!task->irregular) return true;
     int untimed = atomic_load_explicit(&task->untimed, memory_order_relaxed);
     atomic_store_explicit(&task->untimed, untimed < UNTIMED_LAUNCHES ? untimed + 1 : 0,

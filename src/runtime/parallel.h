@@ -2,29 +2,18 @@
  * its reductions and private copies. */
 #pragma once
 
-#include "runtime/combine.h"
+#include "runtime/copies.h"
 #include "runtime/launch.h"
 
 enum {
     TR_MAX_REDUCTIONS = 1024,      /* Per loop. Any further ones are atomic updates. */
     TR_MAX_TARGETS = 8,            /* Arrays with private copies, per loop. */
-    TR_MAX_COPY_BYTES = 8 << 20,   /* A larger array gets no private copies. */
-    TR_MAX_COPIES_BYTES = 64 << 20 /* All copies together. Fewer threads run, to stay below it. */
+    TR_MAX_COPY_BYTES = 8 << 20,   /* A larger array gets copies only where atomics cost more. */
+    TR_MAX_COPIES_BYTES = 64 << 20 /* All copies together, unless they are of larger arrays. */
 };
 
 /* On a GPU the copies are in a block's shared memory, of which any kernel may have 48 KB. */
 enum { TR_MAX_BLOCK_COPIES = 4, TR_MAX_BLOCK_COPY_BYTES = 8 << 10 };
-
-typedef struct {
-    tr_reducer reducer;
-    tr_type type;
-} tr_reduction;
-
-/* A dense array that the loop only updates, and where its description starts among the slots. */
-typedef struct {
-    tr_reduction reduction;
-    int slot, rank;
-} tr_target;
 
 /* export/tables.c prints each field that the compiler sets. */
 typedef struct tr_task {

@@ -14,7 +14,6 @@
 
 enum {
     LINE = 128, /* Two cache lines, because the hardware fetches them in pairs. */
-    PAGE = 4096,
     SPINS_PER_CHECK = 256,
     /* Waking a thread takes some 50 us. Spinning for a few times that keeps workers ready between
      * the calls of a time-stepping loop. */
@@ -47,8 +46,6 @@ static struct {
     atomic_bool claimed;
     int workers;
     bool knows_of_fork;
-    void *memory;
-    size_t memory_bytes;
 } pool;
 
 /* Workers take the caller's rounding and flush-to-zero modes, or else a result would depend on
@@ -150,10 +147,6 @@ static void *work(void *argument) {
 
 /* The child of a fork has none of the workers, and perhaps not the thread that held the pool. */
 static void forget_workers(void) {
-    if (atomic_load(&pool.claimed)) {
-        pool.memory = NULL;
-        pool.memory_bytes = 0;
-    }
     pool.workers = 0;
     atomic_store(&pool.claimed, false);
 }
@@ -229,16 +222,6 @@ void tr_run_job(const tr_job *job, int members) {
     wake_workers(members);
     take_chunks(job, 0, members);
     for (int i = 1; i < members; i++) wait_for(&pool.members[i], job);
-}
-
-void *tr_pool_memory(size_t bytes) {
-    if (bytes > pool.memory_bytes) {
-        free(pool.memory);
-        bytes = (bytes + PAGE - 1) / PAGE * PAGE;
-        pool.memory = aligned_alloc(PAGE, bytes);
-        pool.memory_bytes = pool.memory ? bytes : 0;
-    }
-    return pool.memory;
 }
 
 static atomic_int own_cores = TR_MAX_THREADS, processes_in_quota = 1, last_counted;

@@ -24,10 +24,6 @@ void tr_release_pool(void);
  * launch to the next so that it finds them in its cache, and then helps the others. */
 void tr_run_job(const tr_job *job, int members);
 
-/* Memory, aligned to a page, that the pool's holder may use and that is kept for the next holder.
- * NULL if it cannot be had. */
-void *tr_pool_memory(size_t bytes);
-
 /* The cores that CPU affinity and the cgroup's quota allow this process. */
 int tr_usable_cores(void);
 int tr_cores_last_counted(void); /* The same, cheaply: counting reads files. */

@@ -57,18 +57,11 @@ void tr_move_scratch(const tr_scratch_plan *plan, tr_bits *slots, uint64_t addre
     for (int i = 0; i < plan->count; i++) slots[plan->arrays[i].slot] += address;
 }
 
-typedef struct {
-    size_t size;
-    _Alignas(SCRATCH_ALIGNMENT) char bytes[];
-} scratch_block;
-
-static scratch_block *_Atomic kept_scratch;
-
-static scratch_block *take_scratch(size_t size) {
-    scratch_block *block = atomic_exchange(&kept_scratch, NULL);
+tr_memory *tr_take_memory(tr_kept_memory *kept, size_t size) {
+    tr_memory *block = atomic_exchange(kept, NULL);
     if (block && block->size >= size) return block;
     free(block);
-    size_t unit = size < SCRATCH_HUGE_PAGE ? SCRATCH_ALIGNMENT : SCRATCH_HUGE_PAGE;
+    size_t unit = size < SCRATCH_HUGE_PAGE ? _Alignof(tr_memory) : SCRATCH_HUGE_PAGE;
     size_t whole = scratch_rounded_up(sizeof *block + size, unit);
     block = aligned_alloc(unit, whole);
     if (!block) return NULL;
@@ -76,6 +69,12 @@ static scratch_block *take_scratch(size_t size) {
     block->size = size;
     return block;
 }
+
+void tr_keep_memory(tr_kept_memory *kept, tr_memory *block) {
+    free(block->size > MAX_KEPT_SCRATCH ? block : atomic_exchange(kept, block));
+}
+
+static tr_kept_memory kept_scratch;
 
 void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run), tr_run *run) {
     const tr_bits *arguments = run->slots;
@@ -87,7 +86,7 @@ void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run)
         run->stopped = true;
         return;
     }
-    scratch_block *block = take_scratch(size);
+    tr_memory *block = tr_take_memory(&kept_scratch, size);
     if (!block) {
         tr_stop_run(run, TR_MEMORY_ERROR, NULL, "out of memory for the kernel's scratch arrays");
         return;
@@ -96,5 +95,5 @@ void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run)
     run->slots = slots;
     entry(run);
     run->slots = arguments;
-    free(block->size > MAX_KEPT_SCRATCH ? block : atomic_exchange(&kept_scratch, block));
+    tr_keep_memory(&kept_scratch, block);
 }

@@ -24,5 +24,17 @@ tr_status tr_lay_out_scratch(const tr_scratch_plan *plan, tr_bits *slots, int th
                              size_t *bytes, tr_error *error);
 void tr_move_scratch(const tr_scratch_plan *plan, tr_bits *slots, uint64_t address);
 
+enum { TR_LINE_PAIR = 128 }; /* The hardware fetches cache lines in pairs. */
+
+typedef struct {
+    size_t size;
+    _Alignas(TR_LINE_PAIR) char bytes[];
+} tr_memory;
+typedef tr_memory *_Atomic tr_kept_memory;
+
+/* Takes the block that an earlier launch kept, or a new one; NULL if none can be had. */
+tr_memory *tr_take_memory(tr_kept_memory *kept, size_t size);
+void tr_keep_memory(tr_kept_memory *kept, tr_memory *block);
+
 /* Runs a kernel on the CPU, with its scratch arrays in the slots after its arguments. */
 void tr_run_with_scratch(const tr_scratch_plan *plan, void (*entry)(tr_run *run), tr_run *run);

@@ -26,12 +26,31 @@ static bool has_plain_address(const tr_vectoriser *v, const tr_node *load) {
     return is_linear || tr_pattern_in(v, load) == TR_CONSECUTIVE;
 }
 
+uint16_t tr_lane_axes(const tr_vectoriser *v, const tr_node *access) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < access->access.buffer->rank; axis++)
+        axes |= (unsigned)(tr_variation_in(v, access->in[axis])->shape == TR_VARYING) << axis;
+    return (uint16_t)axes;
+}
+
+tr_node *tr_index_in_lane(const tr_vectoriser *v, tr_builder *b, tr_node *index, int part,
+                          tr_node *lane) {
+    tr_offset_index sum = tr_find_offset(index);
+    if (!sum.offset || tr_variation_in(v, index)->shape != TR_VARYING)
+        return tr_lane_of(v, b, index, part, lane);
+    return tr_binary(b, TR_ADD, tr_lane_of(v, b, sum.base, part, lane), index->in[1]);
+}
+
 /* A scalar copy of the node, for one lane. */
 static tr_node *for_lane(const tr_vectoriser *v, tr_builder *b, const tr_node *n, int part,
                          tr_node *lane) {
     tr_node **in = TR_NEW(v->ir->cx, tr_node *, n->count);
-    for (int i = 0; i < n->count; i++) in[i] = tr_lane_of(v, b, n->in[i], part, lane);
-    return tr_clone_node(b, n, n->count, in);
+    int rank = tr_is_access(n) ? n->access.buffer->rank : 0;
+    for (int i = 0; i < n->count; i++)
+        in[i] = (i < rank ? tr_index_in_lane : tr_lane_of)(v, b, n->in[i], part, lane);
+    tr_node *copy = tr_clone_node(b, n, n->count, in);
+    if (rank) copy->access.lane_axes = tr_lane_axes(v, n);
+    return copy;
 }
 
 tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane) {

@@ -163,6 +163,23 @@ static tr_node *zip(tr_builder *b, int piece, int count, tr_node *const *members
     return shuffle(b, TR_ZIP, piece % factor, factor, streams);
 }
 
+void tr_transpose_blocks(tr_builder *b, tr_node **vectors, int count) {
+    for (int round = 1; round < count; round *= 2) {
+        tr_node **before = tr_copy(b->ir->cx, vectors, (size_t)count * sizeof(tr_node *));
+        for (int k = 0; k < count; k++)
+            vectors[k] = shuffle(b, TR_UNPACK, k % 2, 2,
+                                 (tr_node *[]){before[k / 2], before[(k + count) / 2]});
+    }
+}
+
+tr_node *tr_some_lanes(tr_builder *b, tr_node *vector, int first, int count) {
+    tr_node *which = count == 1 ? tr_const(b->ir, TR_I32, (tr_bits)first)
+                                : tr_lane_numbers(b, TR_I32, first, count);
+    tr_node *some = TR_ADD_NODE(b, count == 1 ? TR_LANE : TR_PERMUTE, vector->type, vector, which);
+    some->lanes = count;
+    return some;
+}
+
 tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int stride) {
     if (tr_is_int(vector, 1)) return vector;
     tr_node *from = tr_with_number(b, TR_MUL, tr_lane_numbers(b, TR_I32, 0, vector->lanes), stride);

@@ -31,8 +31,9 @@ typedef struct tr_loop_strategy {
 /* The first row that matches is taken. */
 /* clang-format off */
 #define TR_ACCESS_STRATEGIES(X)                                                                    \
-    X(local_array) X(combined) X(bit_table) X(transposed) X(interleaved) X(register_table)         \
-    X(repeated) X(neighbouring) X(counter) X(packed) X(consecutive) X(gather) X(scatter)
+    X(whole_cells) X(local_array) X(combined) X(bit_table) X(transposed) X(interleaved)            \
+    X(register_table) X(repeated) X(neighbouring) X(counter) X(packed) X(consecutive) X(gather)    \
+    X(scatter)
 #define TR_LOOP_STRATEGIES(X)                                                                      \
     X(scanned) X(buffered_scatter) X(plain) X(column_tiles) X(stencil_sweep) X(peeled)             \
     X(sparse_rows) X(deferred_check)

@@ -7,6 +7,9 @@
 void tr_choose_vector_loops(tr_ir *ir, const tr_machine *machine);
 bool tr_runs_in_lockstep(const tr_node *loop);
 
+/* Gives arrays that are updated cell by cell one private copy between them. */
+void tr_interleave_copies(tr_ir *ir);
+
 /* These come before the plans are made. The second brings the checks of neighbouring indices
  * forward, so that they come before the first load. */
 void tr_find_counters(tr_ir *ir);

@@ -113,6 +113,14 @@ double tr_access_cost(const tr_vectoriser *v, const tr_node *n);
 bool tr_needs_gather(const tr_vectoriser *v, const tr_node *n);
 tr_node *tr_widen_access(const tr_part *a);
 
+/* An index, as a small constant and the rest. */
+typedef struct {
+    tr_node *base; /* NULL if it is only a constant. */
+    int64_t offset;
+} tr_offset_index;
+
+tr_offset_index tr_find_offset(tr_node *index);
+
 /* The index on the unit axis, if all others are the same for all lanes; else NULL. */
 tr_node *tr_index_in_one_row(const tr_vectoriser *v, const tr_node *n);
 bool tr_in_same_row(const tr_node *load, const tr_node *n, int unit_axis);
@@ -136,8 +144,20 @@ tr_node *tr_as_words(tr_builder *b, tr_node *vector);
 /* The value of a node of the scalar loop in one lane. */
 tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part, tr_node *lane);
 
+/* The same for an index. Its constant stays apart, so that neighbours share the rest. */
+tr_node *tr_index_in_lane(const tr_vectoriser *v, tr_builder *b, tr_node *index, int part,
+                          tr_node *lane);
+uint16_t tr_lane_axes(const tr_vectoriser *v, const tr_node *access); /* See tr_access. */
+
 /* Every `count`th lane of so many vectors, from lane `member` on. */
 tr_node *tr_unzip(tr_builder *b, int member, int count, tr_node *const *pieces);
+
+/* Interleaves 2 or 4 vectors in place, within each TR_BLOCK_BITS. If that is the number of lanes in
+ * a block, it transposes each square of them. */
+void tr_transpose_blocks(tr_builder *b, tr_node **vectors, int count);
+
+/* `count` lanes from `first` on; a scalar, if that is one. */
+tr_node *tr_some_lanes(tr_builder *b, tr_node *vector, int first, int count);
 
 /* Lane k of the result is lane `first + k * stride`, counted round the vector. */
 tr_node *tr_turned(tr_builder *b, tr_node *vector, int first, int stride);

@@ -3,6 +3,7 @@
  * kernel. */
 #include "check.h"
 
+#include "base/limits.h"
 #include "runtime/parallel.h"
 
 #include <time.h>
@@ -50,6 +51,45 @@ static void *call_tasks(void *task) {
     return NULL;
 }
 
+/* What the threads of one launch did, between them. */
+static struct {
+    _Atomic int64_t iterations;
+    char *_Atomic copies[TR_MAX_THREADS];
+} counted;
+
+static void counting_code(tr_run *run, const tr_bits *captured, const tr_share *share) {
+    counted.iterations += share->end - share->begin;
+    if (!run->tasks->target_count) return;
+    counted.copies[share->part] = share->targets[0];
+    ((int32_t *)share->targets[0])[share->begin % BINS] += (int32_t)(share->end - share->begin);
+}
+
+/* More threads never make a large scatter repeat more iterations, or fill more copies, than a few. */
+static void count_work_of_large_scatters(void) {
+    enum { ELEMENTS = 2200 * 1000, ITERATIONS = 1000 * 1000, MOST_OWNERS = 4, MOST_THREADS = 8 };
+    static int32_t bins[ELEMENTS];
+    tr_bits slots[] = {(uintptr_t)bins, ELEMENTS, sizeof *bins};
+    tr_task tasks[] = {
+        {.cost = 100, .granule = 1, .by_owner = true},
+        {.cost = 100, .granule = 1, .target_count = 1, .targets = {{{TR_SUM, TR_I32}, 0, 1}}}};
+    for (int threads = 2; threads <= 64; threads += threads < 6 ? 1 : 29) {
+        tr_error error;
+        for (tr_task *task = tasks; task < tasks + TR_COUNT(tasks); task++) {
+            tr_run run = {.slots = slots, .tasks = task, .threads = threads, .error = &error};
+            counted.iterations = 0;
+            tr_begin_run(&run);
+            tr_run_parallel(&run, 0, counting_code, NULL, ITERATIONS, NULL);
+            CHECK(tr_end_run(&run) == TR_OK);
+            CHECK(counted.iterations <= (int64_t)ITERATIONS * (task->by_owner ? MOST_OWNERS : 1));
+        }
+        int64_t total = 0;
+        for (int i = 0; i < BINS; bins[i++] = 0) total += bins[i];
+        CHECK(total == ITERATIONS);
+    }
+    for (int member = MOST_THREADS; member < TR_MAX_THREADS; member++)
+        CHECK(!counted.copies[member]);
+}
+
 static void *call_kernel(void *kernel) {
     static _Thread_local int32_t data[COUNT];
     for (int i = 0; i < COUNT; i++) data[i] = 2;
@@ -94,6 +134,7 @@ static void launches_on_one_array_take_turns(void) {
 }
 
 int main(void) {
+    count_work_of_large_scatters();
     launches_on_one_array_take_turns();
     tr_task task = {.cost = 50,
                     .granule = 16,

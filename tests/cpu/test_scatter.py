@@ -25,11 +25,7 @@ def misaligned(count):
         (lambda: np.zeros(50, np.float32), 4, "a private copy per thread"),
         (lambda: np.zeros(30_000, np.float32), 4, "a private copy per thread"),
         (lambda: np.zeros(3_000_000, np.float32), 3, "its own range"),
-        (
-            lambda: np.zeros(3_000_000, np.float32),
-            8,
-            "atomic instructions, because it is too large",
-        ),
+        (lambda: np.zeros(3_000_000, np.float32), 8, "its own range"),
         (lambda: np.zeros(100, np.float32)[::2], 4, "atomic instructions, because it has gaps"),
         (lambda: misaligned(50), 4, "misaligned"),
     ],
@@ -51,6 +47,41 @@ def test_each_strategy_with_duplicates(isa, make_out, threads, strategy, rng, sa
     where[BIG // 2] = len(out)
     with pytest.raises(IndexError, match=f"index {len(out)} is out of range"):
         scatter(where, x, out)
+
+
+LARGE_SCATTERS = {
+    "its own range": "out[where[i]] += x[i]",
+    "a private copy per thread": "out[where[i]] += x[i]\n    seen[i] = 1",
+}
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("threads", [2, 3, 4, 5, 8, 17, 64])
+@pytest.mark.parametrize("strategy", LARGE_SCATTERS)
+def test_a_large_scatter_has_no_atomics_on_any_number_of_threads(strategy, threads, rng):
+    ti.init(cpu_max_num_threads=threads)
+    kernel = kernel_of("where, x, out, seen", f"for i in where:\n    {LARGE_SCATTERS[strategy]}")
+    where, out = rng.integers(0, 2_200_000, BIG, np.int32), np.zeros(2_200_000, np.float32)
+    arguments = where, np.ones(BIG, np.float32), out, np.zeros(BIG, np.int8)
+    kernel(*arguments)
+    assert_array_equal(out, np.bincount(where, minlength=len(out)))
+    assert strategy in kernel.explain(*arguments)
+    code = kernel.inspect(*arguments, stage="llvm")
+    assert code.count("atomicrmw") + code.count("cmpxchg") == 0
+
+
+def test_a_large_scatter_that_is_mostly_other_work_keeps_all_threads(rng, says):
+    body = """
+for i in where:
+    t = 0
+    for k in range(where[i] % 50):
+        t += k
+    out[where[i]] += t"""
+    kernel = kernel_of("where, out", body)
+    where, out = rng.integers(0, 2_200_000, BIG, np.int32), np.zeros(2_200_000, np.int32)
+    kernel(where, out)
+    assert_array_equal(out, np.bincount(where, where % 50 * (where % 50 - 1) // 2, len(out)))
+    says(kernel.explain(where, out), "atomic instructions, because it is too large")
 
 
 def test_one_owner_needs_no_atomics_unless_arguments_overlap():
