@@ -116,6 +116,13 @@ void tr_clone_block(tr_builder *b, const tr_block *block, const tr_node *from, t
     clone_nodes(b, block, &(cloning){block, from, to});
 }
 
+tr_node *tr_clone_loop(tr_builder *b, const tr_node *loop) {
+    tr_node *copy = tr_clone_node(b, loop, 2, loop->in);
+    tr_builder inside = tr_at_end(b->ir, &copy->body);
+    tr_clone_block(&inside, &loop->body, loop, copy);
+    return copy;
+}
+
 void tr_clone_iterations(tr_builder *b, const tr_node *loop, int64_t trips) {
     for (int64_t i = 0; i < trips; i++)
         tr_clone_block(b, &loop->body, loop, tr_with_number(b, TR_ADD, loop->in[0], (double)i));

@@ -38,6 +38,8 @@ tr_node *tr_original(tr_node *n);
  * stay as they are, except that `from` becomes `to`. */
 void tr_clone_block(tr_builder *b, const tr_block *block, const tr_node *from, tr_node *to);
 
+tr_node *tr_clone_loop(tr_builder *b, const tr_node *loop); /* A FOR, with its body. */
+
 /* Copies the body of a FOR for each of its first `trips` iterations. */
 void tr_clone_iterations(tr_builder *b, const tr_node *loop, int64_t trips);
 

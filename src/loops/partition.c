@@ -11,6 +11,7 @@
 #include "analysis/thresholds.h"
 
 enum { MAX_DEPTH = 8, MAX_ARM = 6 };
+enum { SHORTEST_TILE = 4 }; /* A period that repays a piece if its iterations have loops inside. */
 
 /* A value that lies between `low` and `high`, plus the loop's variable if it `follows`. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     tr_builder b;
     tr_node *first;      /* The first iteration that has not run. */
     tr_node *from, *end; /* The piece. */
+    int shortest_period;
 } piece;
 
 /* ---- Branches that choose an index ---- */
@@ -129,7 +131,7 @@ static tr_node *without_division(piece *p, const tr_node *n) {
     if (following_side(p, n, &value) != 0) return NULL;
     tr_builder *b = &p->b, there = tr_before(b->ir, (tr_node *)n);
     tr_node *period = limit_of(p, n->in[1]);
-    tr_node *is_long = tr_with_number(b, TR_GE, period, SHORTEST_PERIOD);
+    tr_node *is_long = tr_with_number(b, TR_GE, period, p->shortest_period);
     if (tr_is_int(is_long, 0)) return NULL;
     tr_node *top = tr_cast(b, TR_I32, tr_binary(b, TR_ADD, p->first, value.high));
     tr_node *quotient = tr_binary(b, TR_FLOORDIV, top, tr_original(n->in[1]));
@@ -137,6 +139,8 @@ static tr_node *without_division(piece *p, const tr_node *n) {
     confine(p, value, start, tr_with_number(b, TR_SUB, tr_binary(b, TR_ADD, start, period), 1));
     confine(p, value, NULL, NULL);
     p->end = tr_select(b, is_long, p->end, p->first);
+    if (period->kind == TR_CONST && (double)period->bits < tr_expected_trips(p->loop))
+        p->loop->loop.most_trips = (int)period->bits;
     if (n->op == TR_FLOORDIV) return quotient;
     return tr_binary(&there, TR_SUB, tr_original(n->in[0]), tr_cast(b, TR_I32, start));
 }
@@ -232,21 +236,16 @@ static bool straighten_indices(piece *p, bool all_axes) {
     return changed;
 }
 
-static tr_node *copy_of(tr_builder *b, const tr_node *loop) {
-    tr_node *copy = tr_clone_node(b, loop, 2, loop->in);
-    tr_builder inside = tr_at_end(b->ir, &copy->body);
-    tr_clone_block(&inside, &loop->body, loop, copy);
-    return copy;
-}
-
 static bool partition(tr_ir *ir, tr_node *loop) {
     tr_builder outside = tr_before(ir, loop), all = tr_open(&outside, TR_BLOCK);
     tr_node *whole = all.block->owner, *end = tr_cast(&all, TR_I64, loop->in[1]);
     tr_node *next = tr_variable(&all, "next", tr_cast(&all, TR_I64, loop->in[0]));
     tr_builder turn = tr_open(&all, TR_LOOP);
     turn.block->owner->loop.most_trips = 2;
-    tr_node *first = tr_get(&turn, next), *inner = copy_of(&turn, loop);
-    piece p = {inner, tr_before(ir, inner), first, first, end};
+    tr_node *first = tr_get(&turn, next), *inner = tr_clone_loop(&turn, loop);
+    piece p = {inner, tr_before(ir, inner),
+               first, first,
+               end,   tr_contains_any(&loop->body, TR_REPEATS) ? SHORTEST_TILE : SHORTEST_PERIOD};
     if (!straighten_indices(&p, false)) {
         tr_unlink(whole);
         return false;
