@@ -51,11 +51,12 @@ def exp_of_reduced(x: ti.f32) -> tuple[ti.f32, ti.i32]:
 @ti.kernel
 def exp(x: ti.f32) -> ti.f32:
     limited = 89.0 if x > 89.0 else x
-    m, n = exp_of_reduced(-104.0 if limited < -104.0 else limited)
+    # An underflow is slow. With n = -253 there is none, since the second factor below is zero.
+    m, n = exp_of_reduced(-175.2 if limited < -104.0 else limited)
     # In two halves, so that the result can overflow or be subnormal while each factor is normal.
     half = n >> 1
-    scaled = ti.bit_cast(ti.bit_cast(m, ti.i32) + (half << 23), ti.f32)
-    return x if x != x else scaled * ti.bit_cast((n - half + 127) << 23, ti.f32)
+    scaled = ti.bit_cast(ti.bit_cast(m, ti.i32) + ((n - half) << 23), ti.f32)
+    return x if x != x else scaled * ti.bit_cast((half + 127) << 23, ti.f32)
 
 
 @ti.kernel
