@@ -95,6 +95,7 @@ static tr_survey survey_body(const tr_vectoriser *v) {
 
 bool tr_is_segment(const tr_node *loop) {
     const tr_node *end = tr_is_op(loop->in[1], TR_CAST) ? loop->in[1]->in[0] : loop->in[1];
+    if (end->kind == TR_GET && loop->in[0]->kind == TR_GET) return true; /* See loops/ranges.c. */
     return end->kind == TR_LOAD && end->access.buffer->rank && end->in[0]->block;
 }
 
@@ -115,9 +116,25 @@ static int parts_for(const tr_vectoriser *v) {
     return parts;
 }
 
+/* A short row whose lanes are masked anyway wherever they are scattered, as in a cell list. Masks on
+ * its other loads cost less than a second copy of the loop, whose end would be mispredicted too. */
+static bool is_filtered_row(const tr_vectoriser *v) {
+    if (!tr_is_segment(v->loop) || v->machine->vector_bits < 256 || v->survey.has_loops)
+        return false;
+    bool filters = false;
+    TR_EACH (n, &v->loop->body) {
+        if (tr_is_access(n) &&
+            (n->kind != TR_LOAD || tr_needs_gather(v, n) || tr_types[n->type].bits < 32))
+            return false;
+        filters |= tr_variation_in(v, n)->divergent;
+    }
+    return filters;
+}
+
 static tr_tail tail_for(const tr_vectoriser *v, bool is_narrow) {
     const tr_node *loop = v->loop;
     const tr_survey *s = &v->survey;
+    if (is_filtered_row(v)) return TR_ALL_MASKED;
     /* Scalar code is the cheapest tail, unless it has a branch to mispredict. */
     bool overlaps = tr_contains(&loop->body, TR_IF) && !tr_contains_any(&loop->body, TR_WRITES);
     if (is_narrow) return overlaps ? TR_OVERLAPPING_TAIL : TR_SCALAR_TAIL;

@@ -73,12 +73,21 @@ static bool is_worth_skipping(const tr_node *branch) {
     return false;
 }
 
+/* As `p < q` and `p != q` are, which choose among pairs of particles. */
+static bool is_likely(const tr_node *test) {
+    return test->kind == TR_OP && tr_op_has(test->op, TR_COMPARES) && test->op != TR_EQ &&
+           (test->in[0]->kind == TR_FOR || test->in[1]->kind == TR_FOR) && test->in[0]->block &&
+           test->in[1]->block;
+}
+
 static bool skips_work(const tr_vectoriser *v) {
     const tr_node *loop = v->loop;
-    if (!v->machine->vector_bits || tr_expected_trips(loop) < MIN_LONG_TRIPS) return false;
+    if (!v->machine->vector_bits || tr_expected_trips(loop) < MIN_LONG_TRIPS || tr_is_segment(loop))
+        return false;
     const tr_node *branch = tr_scannable_branch(v->ir, loop);
-    return branch && (is_worth_skipping(branch) ||
-                      (loop->loop.may_meet && tr_memory_dependence(v->ir, loop)));
+    return branch && !is_likely(branch->in[0]) &&
+           (is_worth_skipping(branch) ||
+            (loop->loop.may_meet && tr_memory_dependence(v->ir, loop)));
 }
 
 static double cost(tr_vectoriser v, tr_vector_plan *plan, double best) {
