@@ -91,6 +91,53 @@ void tr_fetch_along_band(const tr_part *a, tr_node *const *indices) {
         BYTES_AHEAD_IN_BAND / tr_types[load->type].bytes;
 }
 
+/* ---- Short rows, one for each lane ----
+ *     for j by 4: for k: a[j ..., k]    =>    for j by 4: for k: prefetch a[j + 4, 4 * k]; ...
+ * The hardware cannot follow so many streams, each of which soon ends. But the next gang's rows lie
+ * end to end, so one prefetch in each iteration covers them all. */
+
+enum { LONGEST_ROW_BYTES = 4096 };
+
+static bool walks_own_row(const tr_vectoriser *v, const tr_node *n) {
+    const tr_node *along = tr_loop_around(n);
+    int rank = tr_is_access(n) ? n->access.buffer->rank : 0;
+    if (rank < 2 || along == v->loop || along->kind != TR_FOR || n->in[rank - 2] != v->loop)
+        return false;
+    for (int axis = 0; axis < rank - 2; axis++)
+        if (tr_within(n->in[axis], v->loop)) return false;
+    const tr_layout *layout = tr_layout_of(v->ir, n);
+    return layout->c_order && layout->distant && !tr_has_bound_in(along, v->loop) &&
+           tr_follows(n->in[rank - 1], along, v->loop) && !tr_variation_in(v, n)->tile;
+}
+
+static bool is_first_in_row(const tr_vectoriser *v, const tr_node *access) {
+    int last = access->access.buffer->rank - 1;
+    TR_EACH_INSIDE (n, &v->loop->body) {
+        bool is_same = tr_touches(n, access->access.buffer);
+        for (int axis = 0; is_same && axis < last; axis++)
+            is_same = tr_same(n->in[axis], access->in[axis]);
+        if (is_same && walks_own_row(v, n)) return n == access;
+    }
+    return false;
+}
+
+void tr_fetch_next_rows(const tr_part *a) {
+    const tr_vectoriser *v = a->v;
+    if (!walks_own_row(v, a->n) || !is_first_in_row(v, a->n)) return;
+    const tr_buffer *array = a->n->access.buffer;
+    tr_builder *b = a->b;
+    tr_node *indices[TR_MAX_RANK];
+    int last = array->rank - 1;
+    for (int axis = 0; axis <= last; axis++) indices[axis] = tr_scalar_of(v, a->n->in[axis]);
+    tr_node *is_short = tr_with_number(b, TR_LE, array->extents[last],
+                                       (double)LONGEST_ROW_BYTES / tr_types[array->type].bytes);
+    tr_node *row = tr_with_number(b, TR_ADD, indices[last - 1], (v->parts + a->part) * v->lanes);
+    indices[last - 1] = tr_select(b, is_short, row, indices[last - 1]);
+    tr_node *column = tr_with_number(b, TR_MUL, indices[last], v->lanes);
+    indices[last] = tr_select(b, is_short, column, indices[last]);
+    tr_access_at(b, TR_PREFETCH, array, indices, NULL);
+}
+
 /* ---- Beside gathers and scatters ----
  * Prefetch the arrays that a loop runs along while it gathers or scatters.
  *     for j by 8: ... w[j ...] * x[k[j]]    =>    for j by 8: prefetch w[j + 512], k[j + 512]; ...

@@ -31,6 +31,9 @@ tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop);
 /* Whether two loads differ only by constants that they add to variables. */
 bool tr_pass_over_same(const tr_node *a, const tr_node *b);
 
+/* Prefetches for the next gang, if each lane of this access walks along a row of its own. */
+void tr_fetch_next_rows(const tr_part *a);
+
 /* ---- stencil_blocking.c ---- */
 
 void tr_cut_into_bands(tr_ir *ir, tr_node *loop);

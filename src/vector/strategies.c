@@ -1,6 +1,8 @@
 /* Strategy selection: choose from the tables of strategies, and tell `explain` what was chosen. */
 #include "vector/strategies.h"
 
+#include "vector/stencil.h"
+
 #define ADDRESS_OF(name) &tr_##name,
 static const tr_access_strategy *const accesses[] = {TR_ACCESS_STRATEGIES(ADDRESS_OF)};
 static const tr_loop_strategy *const loops[] = {TR_LOOP_STRATEGIES(ADDRESS_OF)};
@@ -38,6 +40,7 @@ static void note_use(const tr_vectoriser *v, const tr_node *n, tr_text *names) {
 tr_node *tr_widen_access(const tr_part *a) {
     uint64_t rows = classify(a->v, a->n); /* The last row matches everything, and always emits. */
     tr_node *value;
+    if (tr_needs_gather(a->v, a->n)) tr_fetch_next_rows(a);
     while (!(value = accesses[__builtin_ctzll(rows)]->emit(a))) rows &= rows - 1;
     note_use(a->v, a->n, &a->v->users[__builtin_ctzll(rows)]);
     return value;

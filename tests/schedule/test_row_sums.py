@@ -67,3 +67,22 @@ def test_rows_that_need_the_columns_totals_wait_for_them(rng):
     a, z, y = whole(rng, 1501, 1403), np.zeros(1403), np.zeros(1501)
     kernel(a, z, y)
     assert_array_equal(y, a @ (2 * a.sum(axis=0)))
+
+
+def test_lanes_that_walk_short_rows_fetch_the_next_ones(rng):
+    text = """
+for i, j in ti.ndrange(x.shape[0], x.shape[1]):
+    t = 0.0
+    for k in range(x.shape[2]):
+        if k > 0:
+            t += x[i, j, k - 1]
+        y[i, j, k] = t
+"""
+    x = rng.integers(0, 4, (90, 131, 70)).astype(np.float32)
+    y, kernel = np.zeros_like(x), kernel_of("x, y", text)
+    schedule = kernel.schedule()
+    schedule.vectorize("j")
+    kernel = schedule.build()
+    kernel(x, y)
+    assert_array_equal(y, x.cumsum(axis=2) - x)
+    assert "prefetch x" in kernel.inspect(x, y, stage="after:vectorise")
