@@ -126,7 +126,7 @@ void tr_fetch_next_rows(const tr_part *a) {
     if (!walks_own_row(v, a->n) || !is_first_in_row(v, a->n)) return;
     const tr_buffer *array = a->n->access.buffer;
     tr_builder *b = a->b;
-    tr_node *indices[TR_MAX_RANK];
+    tr_node *indices[TR_MAX_RANK] = {0};
     int last = array->rank - 1;
     for (int axis = 0; axis <= last; axis++) indices[axis] = tr_scalar_of(v, a->n->in[axis]);
     tr_node *is_short = tr_with_number(b, TR_LE, array->extents[last],

@@ -78,7 +78,7 @@ for i, j in ti.ndrange(x.shape[0], x.shape[1]):
             t += x[i, j, k - 1]
         y[i, j, k] = t
 """
-    x = rng.integers(0, 4, (90, 131, 70)).astype(np.float32)
+    x = rng.integers(0, 4, (150, 131, 70)).astype(np.float32)
     y, kernel = np.zeros_like(x), kernel_of("x, y", text)
     schedule = kernel.schedule()
     schedule.vectorize("j")
