@@ -17,6 +17,8 @@ enum {
     LONGEST_CHUNK = 10 * 1000 * 1000, /* Errors and interrupts are noticed between chunks. */
     CHUNKS_PER_THREAD = 16,           /* Enough to even out threads that run at unlike speeds. */
     COPY_BYTES_PER_NANOSECOND = 6,    /* Filling a private copy and merging it from another core. */
+    /* If the caller has a copy anyway, others are filled and merged meanwhile, as memory allows. */
+    COPIES_AT_ONCE = 4,
     MERGE_BYTES_PER_CHUNK = 32 * 1024,
     MAX_BLOCKS = 256, /* Of a reduction: a few for each core of a large machine. */
     MIN_IRREGULAR_BLOCKS = 16,
@@ -177,7 +179,8 @@ static int threads_worth_using(const launch *l, double work) {
         task->max_threads ? TR_MIN(task->max_threads, l->run->threads) : l->run->threads;
     double overhead = WORK_PER_THREAD;
     if (task->target_count) {
-        overhead += (double)l->copy_bytes / COPY_BYTES_PER_NANOSECOND;
+        double copying = (double)l->copy_bytes / COPY_BYTES_PER_NANOSECOND;
+        overhead += l->first_with_copies ? copying : copying / COPIES_AT_ONCE;
         threads = TR_MIN(threads, (double)threads_with_room(l));
     }
     if (task->by_owner) threads = TR_MIN(threads, TR_MIN(MOST_OWNERS, tr_cores_last_counted()));
