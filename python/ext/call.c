@@ -64,7 +64,7 @@ static PyObject *element_types(PyObject *const *args, Py_ssize_t count) {
     for (Py_ssize_t i = 0; all && i < count; i++) {
         PyObject *own = PyArray_Check(args[i]) ? (PyObject *)PyArray_DESCR((PyArrayObject *)args[i])
                         : PyObject_TypeCheck(args[i], &tr_indexed_type)
-                            ? tr_own_attribute(args[i], tr_attribute._type)
+                            ? tr_own_attribute(args[i], tr_attribute._struct_type)
                             : NULL;
         PyTuple_SET_ITEM(all, i, Py_NewRef(own ? own : Py_None));
     }

@@ -93,7 +93,8 @@ PyObject *tr_get_element(PyObject *array, PyObject *key) {
         tr_read_index(key, &index); /* Each member subtracts the offset for itself. */
         PyObject *home = tr_new_home(array, &index);
         PyObject *made =
-            home ? tr_new_struct(tr_own_attribute(array, tr_attribute._type), NULL, home) : NULL;
+            home ? tr_new_struct(tr_own_attribute(array, tr_attribute._struct_type), NULL, home)
+                 : NULL;
         Py_XDECREF(home);
         return made;
     }
@@ -160,8 +161,9 @@ static int set_item(PyObject *array, PyObject *key, PyObject *value) {
 
 PyTypeObject tr_indexed_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.Indexed",
-    .tp_doc = "A subclass has _storage, _offset and element_shape, or else _type and _fields; and "
-              "the methods _get, _store and _note_access.",
+    .tp_doc =
+        "A subclass has _storage, _offset and element_shape, or else _struct_type and _fields; and "
+        "the methods _get, _store and _note_access.",
     .tp_basicsize = sizeof(PyObject),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = PyType_GenericNew,

@@ -46,8 +46,8 @@ static PyMethodDef functions[] = {
 
 bool tr_add_values(PyObject *module) {
     return INTERN(_storage) && INTERN(_offset) && INTERN(element_shape) && INTERN(_fields) &&
-           INTERN(_type) && INTERN(members) && INTERN(shape) && INTERN(dtype) && tr_find_ufuncs() &&
-           PyModule_AddType(module, &tr_matrix_type) == 0 &&
+           INTERN(_struct_type) && INTERN(members) && INTERN(shape) && INTERN(dtype) &&
+           tr_find_ufuncs() && PyModule_AddType(module, &tr_matrix_type) == 0 &&
            PyModule_AddType(module, &tr_struct_type) == 0 &&
            PyModule_AddType(module, &tr_indexed_type) == 0 &&
            PyModule_AddFunctions(module, functions) == 0 &&

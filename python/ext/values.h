@@ -16,7 +16,7 @@ typedef struct {
 } tr_classes;
 
 typedef struct {
-    PyObject *_storage, *_offset, *element_shape, *_fields, *_type, *members, *shape, *dtype;
+    PyObject *_storage, *_offset, *element_shape, *_fields, *_struct_type, *members, *shape, *dtype;
 } tr_attribute_names;
 
 extern tr_classes tr_class;

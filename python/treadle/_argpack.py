@@ -12,11 +12,11 @@ from ._pickling import Reduced, reduced, restores
 class ArgPack:
     """The arguments in a pack, read and assigned as `pack.a` or `pack["a"]`."""
 
-    _type: "ArgPackType"
+    _struct_type: "ArgPackType"
     _members: dict[str, Any]
 
     def __init__(self, kind: "ArgPackType", members: dict[str, Any]) -> None:
-        vars(self).update(_type=kind, _members=members)
+        vars(self).update(_struct_type=kind, _members=members)
 
     def __getitem__(self, name: str) -> Any:
         return self._members[name]
@@ -28,7 +28,7 @@ class ArgPack:
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.__getattr__(name)
-        self._members[name] = _as_member(self._type.members[name], name, value)
+        self._members[name] = _as_member(self._struct_type.members[name], name, value)
 
     __setattr__ = __setitem__
 
@@ -39,7 +39,7 @@ class ArgPack:
         return str(self.to_dict())
 
     def __reduce__(self) -> Reduced:
-        return reduced("argument pack", self._type, dict(self._members))
+        return reduced("argument pack", self._struct_type, dict(self._members))
 
     @property
     def keys(self) -> list[str]:
@@ -74,7 +74,7 @@ class ArgPackType(types.StructType):
         return reduced("argument pack type", self.members)
 
     def __instancecheck__(self, value: Any) -> bool:
-        return isinstance(value, ArgPack) and value._type.members == self.members
+        return isinstance(value, ArgPack) and value._struct_type.members == self.members
 
     def __call__(self, *args: Any, **named: Any) -> ArgPack:
         given = dict(zip(self.members, args, strict=False)) | named

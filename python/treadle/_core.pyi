@@ -77,7 +77,7 @@ class MatrixBase(NDArrayOperatorsMixin):  # It has the same operators, though no
     def __setattr__(self, name: str, value: Any, /) -> None: ...
 
 class StructBase:
-    _type: Any
+    _struct_type: Any
     _home: Any
     @property
     def _members(self) -> dict[str, Any]: ...

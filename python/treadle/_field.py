@@ -213,7 +213,7 @@ class StructField(_core.Indexed):
     def __init__(self, kind: types.StructType) -> None:
         if not kind.members:
             raise TypeError("a field of structs needs a struct with members")
-        self._type = kind
+        self._struct_type = kind
         self._fields = {name: field(member) for name, member in kind.members.items()}
 
     def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
@@ -225,14 +225,16 @@ class StructField(_core.Indexed):
             return self._fields[name]
         if name in DERIVATIVES:
             members = {key: getattr(member, name) for key, member in self._fields.items()}
-            return vars(self).setdefault(name, _of_members(self._type, members))
+            return vars(self).setdefault(name, _of_members(self._struct_type, members))
         # Members come first, as programs call them `parent` and the like.
         if name in ("snode", "parent"):
             return getattr(next(iter(self._fields.values())), name)
         if name in ("field_dict", "struct_methods"):
-            return MappingProxyType(self._fields if name == "field_dict" else self._type.methods)
+            return MappingProxyType(
+                self._fields if name == "field_dict" else self._struct_type.methods
+            )
         if name == "dtype":
-            return self._type
+            return self._struct_type
         refuse_member(name, f"the field's structs have no member '{name}'")
 
     def __dir__(self) -> list[str]:
@@ -256,7 +258,7 @@ class StructField(_core.Indexed):
     def _get(self, key: Any) -> Any:
         if is_slicing(key):
             return {name: member._get(key) for name, member in self._fields.items()}
-        return _core.struct_at(self._type, (self, self._checked(key)))
+        return _core.struct_at(self._struct_type, (self, self._checked(key)))
 
     def _checked(self, key: Any) -> Shape:
         """The key as plain integers, which cannot change later."""
@@ -267,7 +269,7 @@ class StructField(_core.Indexed):
         return tuple(map(operator.add, index, first._offset)) if first._offset else index
 
     def _store(self, key: Any, value: Any) -> None:
-        for name, part in _struct.members_of(self._type, value).items():
+        for name, part in _struct.members_of(self._struct_type, value).items():
             self._fields[name]._store(key, part)
 
     def _destroy(self) -> None:
@@ -284,14 +286,19 @@ class StructField(_core.Indexed):
         __iter__ = None
 
     def __reduce__(self) -> Reduced:
-        others = other_attributes(self, ("_type", "_fields"))
-        return *reduced("struct field", self._type, self._fields), others
+        others = other_attributes(self, ("_struct_type", "_fields"))
+        return *reduced("struct field", self._struct_type, self._fields), others
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if "_fields" in attributes:  # A pickle with no version.
+            self._struct_type = vars(self).pop("_type")
 
     def __repr__(self) -> str:
         return f"<ti.field of structs with {', '.join(self._fields)}>"
 
     def fill(self, value: Any) -> None:
-        for name, part in _struct.members_of(self._type, value).items():
+        for name, part in _struct.members_of(self._struct_type, value).items():
             self._fields[name].fill(part)
 
     def to_numpy(self) -> dict[str, Any]:
@@ -317,7 +324,7 @@ class ComplexField(StructField):
 
     def __init__(self, kind: Any) -> None:
         part = types.resolve(types.COMPLEX_PARTS[kind])
-        self._type: Any = np.complex64 if part is types.f32 else np.complex128
+        self._struct_type: Any = np.complex64 if part is types.f32 else np.complex128
         self._fields = {"real": field(part), "imag": field(part)}
 
     def __getitem__(self, key: Any) -> Any:
@@ -334,7 +341,7 @@ class ComplexField(StructField):
         return array
 
     def __repr__(self) -> str:
-        return f"<ti.field of {self._type.__name__}>"
+        return f"<ti.field of {self._struct_type.__name__}>"
 
     def fill(self, value: Any) -> None:
         self.real.fill(np.real(value))

@@ -18,7 +18,7 @@ Getter = Callable[[Any], Any]
 def element_type(array: Any) -> Any:
     """The type of the elements, if they are structs or complex numbers; else None."""
     if isinstance(array, StructField):
-        return array._type
+        return array._struct_type
     dtype = getattr(array, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.names:
         return _struct_type(dtype)
@@ -98,7 +98,7 @@ def splitter(kind: Any, label: str) -> Callable[[Any], list[Any]]:
         is_field = isinstance(array, StructField)
         if not is_field and not isinstance(array, np.ndarray):
             return scalar_arrays(kind, array, label)
-        own = array._type if is_field else array.dtype
+        own = array._struct_type if is_field else array.dtype
         if own is not checked and (type(own) is not type(checked) or own != checked):
             scalar_arrays(kind, array, label)
             checked = own

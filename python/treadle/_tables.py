@@ -38,7 +38,7 @@ class StructTable:
             name: each.shape if isinstance(each, types.MatrixType) else ()
             for name, each in members.items()
         }
-        self._type = kind
+        self._struct_type = kind
         self._fields = {name: table_of(arrays[name], shapes[name]) for name in members}
 
 

@@ -143,7 +143,11 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
     if isinstance(value, Struct):
         return STRUCT, (tuple(value._members), tuple(value._members.values()), value._struct_type)
     if isinstance(value, StructField | StructTable):
-        return STRUCT_FIELD, (tuple(value._fields), tuple(value._fields.values()), value._type)
+        return STRUCT_FIELD, (
+            tuple(value._fields),
+            tuple(value._fields.values()),
+            value._struct_type,
+        )
     if isinstance(value, types.StructType):
         members = (
             each

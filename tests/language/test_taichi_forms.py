@@ -110,12 +110,20 @@ def test_gradient_fields_are_plain_fields_while_no_gradient_is_taken():
         fill.grad()
 
 
+def test_a_window_can_be_named_in_an_annotation():
+    def draw(window: ti.ui.Window, camera: ti.ui.Camera | None = None):
+        pass
+
+    assert draw.__annotations__["window"].__name__ == "Window"
+
+
 def test_small_members_of_taichis_classes():
     box = ti.ndrange(2, (3, 5))
     assert (box.bounds, box.dimensions) == ([(0, 2), (3, 5)], [2, 2])
     assert [index.to_list() for index in box.grouped()] == [[0, 3], [0, 4], [1, 3], [1, 4]]
     assert ti.ndarray(ti.math.mat2, 1).element_type.get_shape() == (2, 2)
     assert ti.Struct.field({"a": int}, methods={"next": lambda s: s.a + 1}, shape=1)[0].next() == 1
+    assert ti.types.struct(a=int, __struct_methods={"next": lambda s: s.a + 1})(4).next() == 5
     assert ti.types.struct(a=int).cast(ti.Struct(a=2.5)).a == 2
     with pytest.raises(NotImplementedError, match="conversions for Paddle"):
         ti.field(int, 1).to_paddle()
@@ -212,7 +220,7 @@ def test_a_member_may_be_named_type_with_an_underscore(tag):
 
     assert total() == 20 * tag + 5
     ball._type = balls[1]._type = 7.9
-    assert total() == 145
+    assert total() == 145 and balls._type.to_numpy().tolist() == [0, 7]
     assert pickle.loads(pickle.dumps(ball)).to_dict() == {"_type": 7, "size": 2.5}
 
 
