@@ -56,12 +56,31 @@ static bool has_triangle(const product *x) {
     return tr_is_ragged(x->rows, x->form.nest) || tr_is_ragged(x->columns, x->form.nest);
 }
 
+static tr_node *last_side(const product *x) {
+    return x->form.elements.items[x->form.elements.count - 1];
+}
+
+/* Another loop of terms beside the first, as for the two halves of a symmetric matrix. */
+static bool is_further_sum(const product *x, const tr_node *loop) {
+    if (loop->kind != TR_FOR || !loop->loop.number || x->form.output || x->form.terms.count > 1 ||
+        loop == x->form.innermost || loop->block != x->form.innermost->block ||
+        tr_moves_with(loop->in[0], x->columns) || tr_moves_with(loop->in[1], x->columns))
+        return false;
+    TR_EACH (n, &loop->body) {
+        bool is_dense =
+            n->kind == TR_LOAD && tr_has_plain_indices(n, x->form.nest) &&
+            (!tr_moves_with(n, x->columns) || tr_is_adjacent_along(x->p->ir, n, x->columns));
+        if (!is_dense && !tr_has(n, TR_PURE) && !tr_uses_variable(n)) return false;
+    }
+    return true;
+}
+
 /* Either the tile's sides make a triangle, or the terms start or end with its rows. */
 static bool suits_ragged_loops(const product *x) {
-    const tr_nodes *sides = &x->form.elements;
-    const tr_node *terms = x->form.terms.items[0], *last = sides->items[sides->count - 1];
-    TR_EACH_INSIDE (n, &last->body)
-        if (n->kind == TR_FOR && n != terms) return false;
+    const tr_node *terms = x->form.terms.items[0];
+    TR_EACH_INSIDE (n, &last_side(x)->body)
+        if (n->kind == TR_FOR && n != terms && (has_triangle(x) || !is_further_sum(x, n)))
+            return false;
     if (x->form.terms.count > 1 || tr_only_branch(terms)) return false;
     if (has_triangle(x)) return !tr_has_bound_in(terms, x->form.nest);
     return tr_has_bound_in(terms, x->rows) && !tr_moves_with(terms->in[0], x->columns) &&
@@ -194,7 +213,7 @@ static void propose_terms(const product *x) {
 /* Afterwards the sum is in a variable, as if it had been written so. */
 static void propose_local_sum(const product *x) {
     tr_planner *p = x->p;
-    tr_node *last = x->form.elements.items[x->form.elements.count - 1];
+    tr_node *last = last_side(x);
     if (tr_within(last, x->form.terms.items[0])) {
         tr_propose(p, "reorder");
         for (int i = 0; i < x->form.elements.count; i++)
@@ -259,6 +278,10 @@ static void propose_tile(const product *x) {
     propose_terms(x);
     propose_loop(x, x->rows, "_inner");
     tr_propose(p, "\n");
+    TR_EACH (n, &last_side(x)->body)
+        if (is_further_sum(x, n))
+            tr_propose(p, "reorder %s %s\n", tr_loop_word(p, n, ""),
+                       tr_loop_word(p, x->rows, "_inner"));
     for (int i = 0; i < packed.count; i++)
         tr_propose(p, "cache_read %s local at %s\n",
                    tr_array_word(p, packed.items[i]->access.buffer),

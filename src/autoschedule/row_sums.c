@@ -10,7 +10,8 @@
 enum {
     MOST_ROW_WORK = 12, /* A costlier term keeps the processor busy whatever it loads. */
     SUMS_AT_ONCE = 8,   /* In vectors. So many hide the latency of adding, and fit in registers. */
-    NEAREST_NESTS = 2,  /* One between them may clear the columns' totals. */
+    MOST_SUMS = 2,
+    NEAREST_NESTS = 2, /* One between them may clear the columns' totals. */
 };
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     tr_node *nest, *rows, *terms;
     const tr_node *matrix,
         *update; /* A load along a row; and an ATOMIC that keeps the sum, if any. */
+    int sums;
 } row_sum;
 
 static tr_node *only_loop_inside(const tr_node *rows) {
@@ -31,7 +33,6 @@ static tr_node *only_loop_inside(const tr_node *rows) {
 
 /* Sums of narrow elements, or of converted ones, have their own ways to run in vectors. */
 static bool is_dot_product(row_sum *s) {
-    int sums = 0;
     bool shares = false;
     TR_EACH (n, &s->terms->body) {
         if ((tr_has(n, TR_PURE) && !tr_is_op(n, TR_CAST)) || n->kind == TR_GET) continue;
@@ -43,15 +44,16 @@ static bool is_dot_product(row_sum *s) {
             if (tr_moves_with(n, s->rows)) s->matrix = n;
             shares |= s->matrix != n;
         } else if (n->kind == TR_SET && tr_within(n->target, s->rows)) {
-            sums++;
+            s->sums++;
         } else if (tr_commutes(n) && !tr_moves_with(n, s->terms) && tr_moves_with(n, s->rows)) {
             s->update = n;
-            sums++;
+            s->sums++;
         } else {
             return false;
         }
     }
-    return sums == 1 && s->matrix && shares && tr_work_in(&s->terms->body) <= MOST_ROW_WORK;
+    return s->sums && s->sums <= (s->update ? 1 : MOST_SUMS) && s->matrix && shares &&
+           tr_work_in(&s->terms->body) <= MOST_ROW_WORK * s->sums;
 }
 
 static bool find_row_sum(row_sum *s) {
@@ -99,7 +101,7 @@ static void propose_jam(const row_sum *s, int height) {
     propose_groups(p, s->rows, s->terms, height);
     int lanes = p->machine->vector_bits / tr_types[s->matrix->type].bits;
     tr_propose(p, "unroll %s\nvectorize %s %d\n", tr_loop_word(p, s->rows, "_inner"),
-               tr_loop_word(p, s->terms, ""), lanes * SUMS_AT_ONCE / height);
+               tr_loop_word(p, s->terms, ""), lanes * TR_MAX(SUMS_AT_ONCE / (height * s->sums), 1));
 }
 
 static bool try_with_columns(const row_sum *s, tr_node *other, int height) {
@@ -124,6 +126,7 @@ void tr_jam_row_sums(tr_planner *p) {
         if (!tr_is_open_nest(p, s.nest) || !find_row_sum(&s)) continue;
         int height = TR_CHOOSE(p, heights), last = TR_MIN(i + NEAREST_NESTS, nests.count - 1);
         if (height == 1) continue;
+        height = TR_MIN(height, SUMS_AT_ONCE / s.sums);
         bool may_merge = s.rows == s.nest && tr_layout_of(p->ir, s.matrix)->distant, merged = false;
         for (int k = TR_MAX(i - NEAREST_NESTS, 0); may_merge && !merged && k <= last; k++)
             merged = try_with_columns(&s, nests.items[k], height);

@@ -12,9 +12,19 @@ static void tile(const tr_rewriter *r) {
     tr_reorder_loops(r, pieces, TR_COUNT(pieces));
 }
 
+/* Of the pieces that fission made of a loop, the one around another of these; or else the loop. */
+static tr_node *piece_around(tr_node *loop, tr_node *const *loops, int count) {
+    for (int i = 0; i < count; i++)
+        for (tr_node *n = loops[i]; (n = tr_loop_around(n));)
+            if (tr_directions_of(n) == loop->loop.directions) return n;
+    return loop;
+}
+
 static void fuse_or_reorder(const tr_rewriter *r) {
     tr_node *loops[TR_MAX_STEP_NAMES] = {0};
     for (int i = 0; i < r->step->name_count; i++) loops[i] = tr_named_loop(r, i);
+    for (int i = 0; r->step->verb == TR_DO_REORDER && i < r->step->name_count; i++)
+        loops[i] = piece_around(loops[i], loops, r->step->name_count);
     if (r->step->verb == TR_DO_REORDER) tr_reorder_loops(r, loops, r->step->name_count);
     for (int i = 1; r->step->verb == TR_DO_FUSE && i < r->step->name_count; i++) {
         loops[i] = tr_fuse_loops(r, loops[i - 1], loops[i]);

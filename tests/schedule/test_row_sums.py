@@ -16,6 +16,14 @@ for i in y:
         s += a[i, k] * x[k]
     y[i] = s
 """
+TWO_SUMS = """
+for i in y:
+    s, t = y[i], y[i]
+    for k in range(a.shape[1]):
+        s += a[i, k] * (x[k] + 1)
+        t += a[i, k]
+    y[i] += s - t
+"""
 UPDATE = "for i in y:\n    for k in range(a.shape[1]):\n        y[i] += a[i, k] * x[k]\n"
 COLUMNS = "for r, c in a:\n    z[c] += a[r, c] * {}\n"
 CLEAR = "for c in z:\n    z[c] = 0\n"
@@ -26,7 +34,7 @@ def whole(rng, *shape, dtype=np.float64):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("text", [LOCAL, UPDATE])
+@pytest.mark.parametrize("text", [LOCAL, UPDATE, TWO_SUMS])
 def test_rows_share_their_loads(rng, text, dtype):
     kernel = kernel_of("a, x, y", text)
     for m, n in (33, 24), (40, 25), (47, 31), (301, 530):

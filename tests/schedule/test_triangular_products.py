@@ -79,6 +79,15 @@ for i in range(M):
             s += a[j, k] * b[i, k] + b[j, k] * a[i, k]
         c[i, j] = s + old
 """,
+        "two halves": """
+for i, j in ti.ndrange(M, N):
+    s = 0.0
+    for k in range(i):
+        s += a[i, k] * b[k, j]
+    for k in range(i, K):
+        s += a[k, i] * b[k, j]
+    c[i, j] += s
+""",
         "in place": """
 for j in range(N):
     for i in range(M):
