@@ -281,7 +281,7 @@ class Statements(Expressions):
         def maybe_arrive(inner):
             lines = [f"if {self.condition(inner)}:", *indented(arrive(inner.inner()))]
             if self.chance(0.5):
-                other = self.pick(f"{name} // 2", f"{name} % 1001", self.value(inner, whole))
+                other = self.pick(f"{name} // 2", f"{name} % 101", self.value(inner, whole))
                 lines += ["else:", f"    {name} = {other}"]
             return lines
 
