@@ -24,7 +24,8 @@ static double own_vector_cost(const tr_vectoriser *v, const tr_node *n) {
     if (n->op == TR_RAW_DIV && !tr_is_float(n->type) && n->in[1]->kind != TR_CONST)
         bits = 64 * v->lanes * 2; /* It goes by way of f64, whose division is half as fast again. */
     int registers = (bits + v->machine->vector_bits - 1) / v->machine->vector_bits;
-    if (is_emulated(v, n)) registers *= 3;
+    /* If one register holds them, so wide are the loop's elements, and memory sets the pace. */
+    if (registers > 1 && is_emulated(v, n)) registers *= 3;
     return tr_scalar_cost(n) * (variation->running ? 1 : registers);
 }
 
