@@ -121,8 +121,9 @@ static const char *scalar_address(const access *a) {
     return step_elements(a, step_elements(a, address, index->in[0]), index->in[1]);
 }
 
-/* A vector of addresses. Offsets of 32 bits, in elements, suit the gather instructions best. */
-static const char *lane_addresses(const access *a) {
+/* From scalar_address to each lane's element: in elements, or in bytes if they are misaligned.
+ * Offsets of 32 bits suit the gather instructions best. */
+static tr_operand lane_offsets(const access *a) {
     tr_emitter *e = a->e;
     int lanes = a->n->lanes, shift = a->layout->misaligned ? 0 : __builtin_ctz((unsigned)a->bytes);
     tr_type type = a->layout->wide || a->layout->misaligned ? TR_I64 : TR_I32;
@@ -138,6 +139,13 @@ static const char *lane_addresses(const access *a) {
         }
         offsets.text = tr_compute(e, "add %s, %s", tr_typed(e, term), offsets.text);
     }
+    return offsets;
+}
+
+static const char *lane_addresses(const access *a) {
+    tr_emitter *e = a->e;
+    int lanes = a->n->lanes;
+    tr_operand offsets = lane_offsets(a);
     const char *unit = a->layout->misaligned ? "i8" : a->element, *base = scalar_address(a);
     base = tr_compute(e, "bitcast %s* %s to %s*", a->element, base, unit);
     const char *addresses =
@@ -220,6 +228,29 @@ static const char *in_every_lane(const access *a, const char *addresses) {
     return call_masked(a, false, addresses, tr_llvm_constant(e, TR_BOOL, lanes, 1));
 }
 
+/* Idle lanes load the element at offset zero instead, which is there if any lane is on. Arrays that
+ * are gathered at one index then share the work of taking it out of its vector. */
+static const char *gather_in_every_lane(const access *a) {
+    tr_emitter *e = a->e;
+    const char *type = a->element, *mask = tr_typed(e, mask_of(a)), *all = "undef";
+    tr_operand offsets = lane_offsets(a);
+    offsets.text = tr_compute(e, "select %s, %s, %s zeroinitializer", mask, tr_typed(e, offsets),
+                              tr_llvm_type(e, offsets.type, offsets.lanes));
+    const char *base = scalar_address(a);
+    base = tr_compute(e, "select i1 %s, %s* %s, %s* %s", mask_is(a, 0), type, spare(a, type), type,
+                      base);
+    for (int lane = 0; lane < offsets.lanes; lane++) {
+        tr_operand offset = {
+            offsets.type, 1,
+            tr_compute(e, "extractelement %s, i32 %d", tr_typed(e, offsets), lane)};
+        const char *place =
+            tr_compute(e, "getelementptr %s, %s* %s, %s", type, type, base, tr_typed(e, offset));
+        const char *one = tr_compute(e, "load %s, %s* %s, align %d", type, type, place, a->align);
+        all = tr_compute(e, "insertelement %s %s, %s %s, i32 %d", a->whole, all, type, one, lane);
+    }
+    return tr_compute(e, "select %s, %s %s, %s zeroinitializer", mask, a->whole, all, a->whole);
+}
+
 /* A load cannot fault if it stays on the page of a lane that is on. It may pass the array's end, which
  * LLVM leaves undefined. That is harmless only while LLVM cannot tell an array's size, so add no
  * attribute or pass that would tell it. */
@@ -245,7 +276,15 @@ static const char *access_whole(const access *a, const char *pointer) {
                       type);
 }
 
-static const char *whole_if_possible(const access *a, const char *pointer) {
+static const char *access_each(const access *a, const char *pointer) {
+    tr_emitter *e = a->e;
+    const char *first = tr_compute(e, "bitcast %s* %s to %s*", a->whole, pointer, a->element);
+    const char *steps = tr_llvm_numbers(e, "i32", 0, a->n->lanes);
+    return in_every_lane(a, tr_compute(e, "getelementptr %s, %s* %s, <%d x i32> %s", a->element,
+                                       a->element, first, a->n->lanes, steps));
+}
+
+static const char *whole_if_possible(const access *a, const char *pointer, bool has_instruction) {
     tr_emitter *e = a->e;
     const char *fast = tr_new_label(e), *slow = tr_new_label(e), *after = tr_new_label(e);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", can_access_whole(a, pointer), fast, slow);
@@ -253,11 +292,8 @@ static const char *whole_if_possible(const access *a, const char *pointer) {
     const char *whole = access_whole(a, pointer);
     tr_line(e, "br label %%%s", after);
     tr_line(e, "%s:", slow);
-    const char *first = tr_compute(e, "bitcast %s* %s to %s*", a->whole, pointer, a->element);
-    const char *steps = tr_llvm_numbers(e, "i32", 0, a->n->lanes);
     const char *each =
-        in_every_lane(a, tr_compute(e, "getelementptr %s, %s* %s, <%d x i32> %s", a->element,
-                                    a->element, first, a->n->lanes, steps));
+        has_instruction ? call_masked(a, true, pointer, mask_of(a)) : access_each(a, pointer);
     tr_line(e, "br label %%%s", after);
     tr_line(e, "%s:", after);
     return whole ? tr_compute(e, "phi %s [%s, %%%s], [%s, %%%s]", a->whole, whole, fast, each, slow)
@@ -268,12 +304,17 @@ static const char *whole_if_possible(const access *a, const char *pointer) {
 static const char *emit_masked(const access *a) {
     const tr_machine *machine = &a->e->isa->machine;
     const tr_access *how = &a->n->access;
+    bool loads = a->n->kind == TR_LOAD, is_native = machine->has_masks || !how->masked;
+    if (loads && !is_native && !how->consecutive && !a->layout->misaligned)
+        return gather_in_every_lane(a);
     const char *where = how->consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
     bool has_instruction =
         how->consecutive && a->bytes >= 4 && machine->vector_bits >= MASKED_MOVE_BITS;
-    if (machine->has_masks || !how->masked || has_instruction)
+    /* AMD's processors take ten times as long over AVX's masked store as over a plain one. */
+    if (is_native || (has_instruction && loads))
         return call_masked(a, how->consecutive, where, mask_of(a));
-    return how->consecutive ? whole_if_possible(a, where) : in_every_lane(a, where);
+    return how->consecutive ? whole_if_possible(a, where, has_instruction)
+                            : in_every_lane(a, where);
 }
 
 /* ---- Other loads and stores ---- */

@@ -62,7 +62,8 @@ tr_node *tr_lane_of(const tr_vectoriser *v, tr_builder *b, tr_node *n, int part,
         return tr_binary(b, TR_ADD, tr_scalar_of(v, n), offset);
     }
     if (tr_bundle_of(n)->starts[part] && tr_is_int(lane, 0)) return tr_bundle_of(n)->starts[part];
-    if (tr_is_op(n, TR_SHR) && n->in[0] == v->loop) return for_lane(v, b, n, part, lane);
+    if (tr_is_op(n, TR_SHR) && tr_follows(n->in[0], v->loop, v->loop))
+        return for_lane(v, b, n, part, lane);
     /* Loading an element again is cheaper than taking it out of a vector. */
     if (n->kind == TR_LOAD && has_plain_address(v, n) && !v->writers[tr_layout_of(v->ir, n)->group])
         return for_lane(v, b, n, part, lane);
@@ -135,7 +136,15 @@ static tr_node *access_local(const tr_part *a, bool stores, tr_node *old) {
         same ? tr_number(a->b, index, first) : tr_lane_numbers(a->b, TR_I32, first, v->lanes);
     index = tr_binary(a->b, TR_ADD, tr_with_number(a->b, TR_MUL, index, width), lane);
     tr_node *value = stores ? new_value(a, old) : NULL;
-    return tr_access_lanes(v, a->b, &(tr_node){.access = {*all}}, &index, value, a->mask, same);
+    const tr_node place = {.access = {*all}};
+    if (!same || v->machine->has_masks)
+        return tr_access_lanes(v, a->b, &place, &index, value, a->mask, same);
+    /* No other thread has this memory, so a blend can stand in for a slow masked store. */
+    tr_node *every = tr_number(a->b, a->mask, 1),
+            *kept = tr_access_lanes(v, a->b, &place, &index, NULL, every, true);
+    return stores ? tr_access_lanes(v, a->b, &place, &index, tr_select(a->b, a->mask, value, kept),
+                                    every, true)
+                  : kept;
 }
 
 /* A vector LOAD, or a STORE, at the elements of the access. An update gives their `old` values. */

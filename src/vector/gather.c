@@ -170,9 +170,9 @@ tr_node *tr_index_in_one_row(const tr_vectoriser *v, const tr_node *n) {
 
 static bool repeats(const tr_vectoriser *v, const tr_node *n) {
     const tr_node *index = n->kind == TR_LOAD ? tr_index_in_one_row(v, n) : NULL;
-    return index && v->machine->has_masks && tr_types[n->type].bits >= 32 &&
-           tr_is_op(index, TR_SHR) && index->type == TR_I32 && index->in[0] == v->loop &&
-           index->in[1]->kind == TR_CONST;
+    return index && v->machine->vector_bits >= MASKED_MOVE_BITS && tr_types[n->type].bits >= 32 &&
+           tr_is_op(index, TR_SHR) && index->type == TR_I32 &&
+           tr_follows(index->in[0], v->loop, v->loop) && index->in[1]->kind == TR_CONST;
 }
 
 static tr_node *spread(const tr_part *a) {

@@ -119,7 +119,8 @@ static int parts_for(const tr_vectoriser *v) {
 /* A short row whose lanes are masked anyway wherever they are scattered, as in a cell list. Masks on
  * its other loads cost less than a second copy of the loop, whose end would be mispredicted too. */
 static bool is_filtered_row(const tr_vectoriser *v) {
-    if (!tr_is_segment(v->loop) || v->machine->vector_bits < 256 || v->survey.has_loops)
+    if (!tr_is_segment(v->loop) || v->machine->vector_bits < MASKED_MOVE_BITS ||
+        v->survey.has_loops)
         return false;
     bool filters = false;
     TR_EACH (n, &v->loop->body) {

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.cpu_only
 
 SEEDS = range(*map(int, os.environ.get("TREADLE_TEST_SEEDS", "0:15").split(":")))
 ROWS = ("i", "i", "n - 1 - i", "max(i - 1, 0)", "(i + 2) % n", "i // 2", "keys[i]", "i + 1")
-FLAT = ("2 * i", "2 * i + 1", "3 * i + 2", "keys[i]", "keys[i] + 1", "keys[i] + 2", "i // 4")
+FLAT = ("2 * i", "2 * i + 1", "3 * i + 2", "keys[i]", "keys[i] + 1", "keys[i] + 2", "(i + 3) // 4")
 
 
 def statement(rng, width, indent, column):
