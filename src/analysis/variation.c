@@ -39,6 +39,7 @@ bool tr_is_per_lane(const tr_lockstep *l, const tr_node *n) {
 
 static tr_variation shape_of(const tr_lockstep *l, const tr_node *n) {
     if (tr_is_per_lane(l, n)) return (tr_variation){TR_VARYING};
+    if (n->kind == TR_REDUCE) return (tr_variation){TR_UNIFORM};
     if (n->kind == TR_FOR) return *tr_variation_of(l, n->in[0]);
     if (n->kind == TR_GET && (tr_within(n->target, l->loop) || n->target->note))
         return (tr_variation){own(n->target)->shape};

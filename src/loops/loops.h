@@ -14,6 +14,8 @@ typedef struct {
     bool fuses; /* It multiplies and adds with one rounding. */
 } tr_machine;
 
+void tr_make_sorted_copies(tr_ir *ir); /* For a CPU, before scratch is placed. */
+
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);
 
@@ -22,6 +24,8 @@ void tr_skew_sweeps(tr_ir *ir); /* For a CPU, before outlining. */
 /* These come after outlining, and are for a CPU. */
 void tr_unroll_short_loops(tr_ir *ir);
 void tr_carry_in_variables(tr_ir *ir);
+void tr_join_ranges(tr_ir *ir);
+void tr_step_over_residues(tr_ir *ir);
 void tr_partition_loops(tr_ir *ir);
 void tr_guard_ordered_loops(tr_ir *ir);
 

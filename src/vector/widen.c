@@ -89,6 +89,18 @@ static void widen_op(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     }
 }
 
+/* In a scalar loop, a REDUCE asks for the result over all the lanes that are on. */
+static void widen_reduction(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
+    tr_node *identity = tr_const(v->ir, n->type, tr_identity(tr_op_reducer(n->op), n->type));
+    tr_node *all = NULL;
+    TR_EACH_PART(p, v) {
+        tr_node *terms = tr_select(&r->b, r->mask.parts[p], tr_vector_of(v, &r->b, n->in[0], p),
+                                   tr_splat(&r->b, identity, v->lanes));
+        all = all ? tr_binary(&r->b, n->op, all, terms) : terms;
+    }
+    tr_bundle_of(n)->scalar = tr_reduce_lanes(&r->b, n->op, all);
+}
+
 static void widen_declaration(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
     tr_bundle *out = tr_bundle_of(n);
     if (tr_variation_in(v, n)->shape == TR_UNIFORM) {
@@ -178,12 +190,19 @@ static tr_region narrower(const tr_region *r, tr_builder b, const tr_bundle *mas
     return inner;
 }
 
+/* Such an access may go without its mask, and the index need not be in range if no lane is on. */
+static bool has_common_local_index(const tr_vectoriser *v, const tr_node *n) {
+    return tr_is_per_lane(&v->lockstep, n) && tr_pattern_in(v, n) == TR_CONSECUTIVE &&
+           n->in[0]->kind != TR_CONST;
+}
+
 static bool needs_a_lane(const tr_vectoriser *v, const tr_block *arm) {
     if (tr_vector_cost(v, arm) > CHEAP_ARM) return true;
     TR_EACH_INSIDE (n, arm) {
         bool is_scalar_effect = n->kind == TR_BOUNDS
                                     ? tr_variation_in(v, n)->shape == TR_UNIFORM
-                                    : tr_is_access(n) && tr_pattern_in(v, n) == TR_ONE_PLACE;
+                                    : tr_is_access(n) && (tr_pattern_in(v, n) == TR_ONE_PLACE ||
+                                                          has_common_local_index(v, n));
         bool is_call = n->kind == TR_OP && tr_calls_library(n->op);
         if (is_scalar_effect || is_call || tr_has(n, TR_REPEATS)) return true;
     }
@@ -280,6 +299,7 @@ void tr_widen_node(const tr_vectoriser *v, tr_region *r, tr_node *n) {
     r->b.at = n->at;
     switch (n->kind) {
     case TR_OP: widen_op(v, r, n); break;
+    case TR_REDUCE: widen_reduction(v, r, n); break;
     case TR_VAR: widen_declaration(v, r, n); break;
     case TR_GET: widen_get(v, r, n); break;
     case TR_SET: widen_set(v, r, n); break;
