@@ -83,6 +83,7 @@ static const struct pass {
     {"expand", expand, C | CUDA | CALLBACK},
     {"counters", tr_find_counters, LLVM},
     {"guards", tr_guard_ordered_loops, LLVM},
+    {"cells", tr_interleave_copies, LLVM},
     {"plan", plan_vectors, LLVM},
     {"costs", estimate_costs, C},
     {"prepare", prepare_vector_loops, LLVM, TR_VECTOR_LEVEL},

@@ -75,8 +75,6 @@ static tr_node *earlier_neighbour(const tr_node *check) {
 }
 
 void tr_check_neighbours_together(tr_ir *ir) {
-    tr_interleave_copies(ir);
-    tr_simplify(ir);
     for (tr_node *n = ir->body.first, *next; n; n = next) {
         next = tr_following(n, &ir->body);
         tr_node *earlier = n->kind == TR_BOUNDS && tr_loop_around(n) ? earlier_neighbour(n) : NULL;
