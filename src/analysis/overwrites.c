@@ -183,13 +183,14 @@ static bool sweep(const search *s, box *b, const tr_node *loop) {
     int64_t first, end;
     if (!as_number(s, loop->in[0], &first) || !as_number(s, loop->in[1], &end) || first >= end)
         return false;
-    int64_t last = first + (end - 1 - first) / loop->loop.step * loop->loop.step;
+    int64_t last = first + (end - 1 - first) / loop->loop.increment * loop->loop.increment;
     for (side *x = b->sides; x < b->sides + s->buffer->rank; x++) {
         int64_t factor = factor_of(x, loop);
         if (!factor) continue;
         tr_wide from = (tr_wide)factor * first, to = (tr_wide)factor * last;
         tr_wide low = x->low + TR_MIN(from, to), high = x->high + TR_MAX(from, to);
-        bool has_gaps = first < last && x->high - x->low < (tr_wide)llabs(factor) * loop->loop.step;
+        bool has_gaps =
+            first < last && x->high - x->low < (tr_wide)llabs(factor) * loop->loop.increment;
         if (has_gaps || !is_small(low) || !is_small(high)) return false;
         x->low = (int64_t)low;
         x->high = (int64_t)high;

@@ -260,13 +260,13 @@ static void emit_for(tr_emitter *e, const tr_node *n) {
     e->values[n->id] = tr_emit_cast(e, n->type, (tr_operand){TR_I64, 1, counter}).text;
     emit_block(e, &n->body);
     start_label(e, latch);
-    tr_line(e, "%%%s.next = add i64 %s, %d", top, counter, n->loop.step);
+    tr_line(e, "%%%s.next = add i64 %s, %d", top, counter, n->loop.increment);
     /* A step that could overflow is compared with what is left instead. */
     const char *more =
-        n->loop.step == 1 || n->type == TR_I32
+        n->loop.increment == 1 || n->type == TR_I32
             ? tr_compute(e, "icmp slt i64 %%%s.next, %s", top, end)
             : tr_compute(e, "icmp ugt i64 %s, %d", tr_compute(e, "sub i64 %s, %s", end, counter),
-                         n->loop.step);
+                         n->loop.increment);
     tr_line(e, "br i1 %s, label %%%s, label %%%s", more, top, after);
     tr_line(e, "%s:", after);
 }

@@ -178,7 +178,7 @@ static void print_if(tr_printer *p, const tr_node *n) {
 
 static void print_for(tr_printer *p, const tr_node *n) {
     const char *begin = tr_text_of(p, n->in[0]), *end = tr_operand_text(p, n->in[1]);
-    int locals = p->locals.count, increment = n->loop.step;
+    int locals = p->locals.count, increment = n->loop.increment;
     const char *i = tr_new_name(p, n->loop.name ? n->loop.name : "i");
     tr_name_value(p, n, i);
     /* A longer increment could overflow, so it is compared with what is left. */

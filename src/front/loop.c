@@ -102,7 +102,7 @@ static tr_loop configure(tr_evaluator *ev) {
     tr_loop info = ev->next_loop;
     ev->next_loop = (tr_loop){0};
     info.id = new_loop_id(ev);
-    info.step = 1;
+    info.increment = 1;
     info.parallel = ev->runtime_depth == 0 && !info.ordered;
     return info;
 }

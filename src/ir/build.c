@@ -271,7 +271,7 @@ tr_builder tr_open_else(const tr_builder *then) {
 tr_builder tr_open_for(tr_builder *b, const char *name, tr_node *begin, tr_node *end,
                        int increment) {
     tr_node *loop = TR_ADD_NODE(b, TR_FOR, begin->type, begin, end);
-    loop->loop = (tr_loop){name, .step = increment};
+    loop->loop = (tr_loop){name, .increment = increment};
     return tr_at_end(b->ir, &loop->body);
 }
 

@@ -21,8 +21,8 @@ static bool is_empty_range(const tr_node *loop) {
 /* As a vectorised loop may be. A loop as it was written stays, so that a schedule can name it. */
 static bool has_one_trip(const tr_node *loop) {
     const tr_node *begin = loop->in[0], *end = loop->in[1];
-    return loop->loop.step > 1 && begin->kind == TR_CONST && end->kind == TR_CONST &&
-           !is_empty_range(loop) && end->bits - begin->bits <= (tr_bits)loop->loop.step;
+    return loop->loop.increment > 1 && begin->kind == TR_CONST && end->kind == TR_CONST &&
+           !is_empty_range(loop) && end->bits - begin->bits <= (tr_bits)loop->loop.increment;
 }
 
 /* An empty loop stays if a schedule may name it, since the same one serves for an empty field. */

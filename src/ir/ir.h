@@ -181,7 +181,7 @@ typedef struct {
     /* What it means. */
     const char *name; /* Of its variable. */
     int id;           /* Of the source loop, in order of appearance; 0 for a loop of ours. */
-    int step;         /* Positive. */
+    int increment;    /* Positive. */
     int number;       /* Among the loops with its name; 0 if a schedule cannot name it. */
     int max_threads, block_dim;
     bool parallel;    /* Threads may share its iterations. */

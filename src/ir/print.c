@@ -85,7 +85,7 @@ static void write_access(printer *p, const tr_node *n) {
 static void write_for(printer *p, const tr_node *n) {
     tr_write(&p->out, "for %s in range(", name_of(p, n));
     write_operands(p, n, 0, 2);
-    if (n->loop.step != 1) tr_write(&p->out, ", %d", n->loop.step);
+    if (n->loop.increment != 1) tr_write(&p->out, ", %d", n->loop.increment);
     tr_write(&p->out, ")%s%s:", n->loop.parallel ? " parallel" : "",
              n->loop.ordered ? " ordered" : "");
 }

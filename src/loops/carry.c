@@ -211,7 +211,7 @@ void tr_carry_in_variables(tr_ir *ir) {
     TR_EACH_INSIDE (load, &ir->body) {
         tr_node *loop = tr_parent(load);
         if (load->kind != TR_LOAD || load->access.watched || !load->access.buffer->written ||
-            !loop || loop->kind != TR_FOR || loop->loop.step != 1 || loop->loop.independent)
+            !loop || loop->kind != TR_FOR || loop->loop.increment != 1 || loop->loop.independent)
             continue;
         tr_node *write = only_write_after(ir, load, loop);
         if (write && trails(load, write, loop)) carry(ir, loop, load, write);

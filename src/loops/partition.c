@@ -272,7 +272,7 @@ static bool partition(tr_ir *ir, tr_node *loop) {
 }
 
 static bool may_gain(const tr_ir *ir, const tr_node *loop) {
-    if (loop->kind != TR_FOR || loop->type != TR_I32 || loop->loop.step != 1 ||
+    if (loop->kind != TR_FOR || loop->type != TR_I32 || loop->loop.increment != 1 ||
         tr_expected_trips(loop) < SHORTEST_PERIOD || tr_escapes(loop))
         return false;
     bool bends = false, strays = may_stray(ir, loop);

@@ -86,10 +86,12 @@ static bool can_join(nest *t) {
 
 /* The loop around `inner`, if it chooses ranges from data. */
 static tr_node *loop_over_ranges(const tr_node *inner) {
-    tr_node *outer = inner->kind == TR_FOR && inner->loop.step == 1 ? tr_loop_around(inner) : NULL;
-    bool fits = outer && outer->kind == TR_FOR && outer->loop.step == 1 && !outer->loop.is_share &&
-                !outer->loop.directions && inner->in[0]->kind == TR_LOAD && tr_is_guarded(inner) &&
-                tr_within(inner->in[0], outer) && tr_within(inner->in[1], outer);
+    tr_node *outer =
+        inner->kind == TR_FOR && inner->loop.increment == 1 ? tr_loop_around(inner) : NULL;
+    bool fits = outer && outer->kind == TR_FOR && outer->loop.increment == 1 &&
+                !outer->loop.is_share && !outer->loop.directions && inner->in[0]->kind == TR_LOAD &&
+                tr_is_guarded(inner) && tr_within(inner->in[0], outer) &&
+                tr_within(inner->in[1], outer);
     return fits ? outer : NULL;
 }
 

@@ -90,7 +90,7 @@ void tr_step_over_residues(tr_ir *ir) {
     tr_nodes all = tr_nodes_in(ir->cx, tr_whole(&ir->body));
     for (int i = 0; i < all.count; i++) {
         tr_node *loop = all.items[i];
-        if (loop->kind != TR_FOR || loop->type != TR_I32 || loop->loop.step != 1 ||
+        if (loop->kind != TR_FOR || loop->type != TR_I32 || loop->loop.increment != 1 ||
             loop->loop.directions || tr_contains_any(&loop->body, TR_REPEATS))
             continue;
         residue r = residue_of(&loop->body, loop);

@@ -39,7 +39,7 @@ static bool could_fill_vectors(const tr_ir *ir, const tr_node *loop) {
 
 static bool is_worth_unrolling(const tr_ir *ir, const tr_node *loop) {
     int64_t trips = tr_constant_trips(loop);
-    if (trips < 0 || trips > TR_MAX_MEMBERS || loop->loop.is_share || loop->loop.step != 1 ||
+    if (trips < 0 || trips > TR_MAX_MEMBERS || loop->loop.is_share || loop->loop.increment != 1 ||
         !tr_loop_around(loop))
         return false;
     bool indexes = tr_contains_any(&loop->body, TR_READS | TR_WRITES);

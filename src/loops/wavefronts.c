@@ -233,7 +233,7 @@ static void skew(sweep s) {
 
 static bool is_long_and_serial(const tr_node *loop) {
     return loop && loop->kind == TR_FOR && !loop->loop.parallel && !loop->loop.directions &&
-           loop->loop.step == 1 && tr_expected_trips(loop) >= BAND_ROWS;
+           loop->loop.increment == 1 && tr_expected_trips(loop) >= BAND_ROWS;
 }
 
 /* A range with a step is tested for overflow before each row, with one outcome. */

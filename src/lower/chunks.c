@@ -22,7 +22,7 @@ enum {
 
 static bool is_long(const tr_node *n, const tr_node *nest) {
     if (n->kind != TR_FOR || tr_is_below(n, TR_TRIPS, LONG_SUM) || n->loop.ordered ||
-        n->loop.step != 1)
+        n->loop.increment != 1)
         return false;
     for (int i = 0; i < 2; i++)
         if (tr_within(n->in[i], nest) || !tr_is_known_on_host(n->in[i])) return false;

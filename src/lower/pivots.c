@@ -72,7 +72,7 @@ static void split_loop(tr_ir *ir, tr_node *loop) {
 
 void tr_split_at_pivots(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
-        if (n->kind == TR_FOR && n->loop.step == 1 && !n->loop.independent &&
+        if (n->kind == TR_FOR && n->loop.increment == 1 && !n->loop.independent &&
             !tr_contains_any(&n->body, TR_REPEATS) && !tr_escapes(n))
             split_loop(ir, n);
 }

@@ -12,7 +12,7 @@ tr_builder tr_wrap_loop(tr_ir *ir, tr_node *loop, const char *name, tr_node *beg
 
 tr_node *tr_end_of_strip(tr_builder *b, tr_node *strip) {
     tr_node *left = tr_as_unsigned(b, tr_binary(b, TR_SUB, strip->in[1], strip));
-    left = tr_cast(b, strip->type, tr_with_number(b, TR_MIN, left, strip->loop.step));
+    left = tr_cast(b, strip->type, tr_with_number(b, TR_MIN, left, strip->loop.increment));
     return tr_binary(b, TR_ADD, strip, left);
 }
 

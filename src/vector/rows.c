@@ -15,7 +15,7 @@ enum { LONGEST_PITCH = 1 << 15 };
 
 tr_node *tr_bare_loop_around(const tr_node *loop) {
     tr_node *outer = tr_parent(loop);
-    if (loop->next || outer->kind != TR_FOR || outer->loop.step != 1) return NULL;
+    if (loop->next || outer->kind != TR_FOR || outer->loop.increment != 1) return NULL;
     for (const tr_node *n = loop->previous; n; n = n->previous)
         if (n->kind != TR_OP && n->kind != TR_POLL) return NULL;
     return outer;

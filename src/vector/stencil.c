@@ -22,7 +22,7 @@ static int fewest_for_inner_gangs(const tr_vector_plan *plan) {
 static bool walks_a_grid(const tr_vectoriser *v) {
     const tr_node *loop = v->loop;
     const tr_vector_plan *plan = loop->loop.plan;
-    if (!v->machine->has_masks || loop->loop.step != 1 ||
+    if (!v->machine->has_masks || loop->loop.increment != 1 ||
         (plan->tail != TR_MASKED_TAIL && plan->tail != TR_ALL_MASKED))
         return false;
     int size = 0;

@@ -77,7 +77,7 @@ static void transpose_all(const tr_vectoriser *v, tr_region *r, tr_node *loop, t
 static bool walks_rows(const tr_vectoriser *v, const tr_node *n) {
     const tr_node *loop = tr_parent(n);
     if ((n->kind != TR_LOAD && n->kind != TR_STORE) || !v->machine->has_masks || loop == v->loop ||
-        loop->kind != TR_FOR || loop->loop.step != 1 || tr_variation_in(v, loop)->divergent ||
+        loop->kind != TR_FOR || loop->loop.increment != 1 || tr_variation_in(v, loop)->divergent ||
         tr_expected_trips(loop) < SHORTEST_TILED_ROW || tr_pattern_in(v, n) < TR_SPREAD)
         return false;
     const tr_layout *layout = tr_layout_of(v->ir, n);

@@ -40,7 +40,7 @@ static tr_bundle first_lanes(const tr_vectoriser *v, tr_builder *b, tr_node *cou
 /* Returns the place inside a new loop over the gangs from `begin` to `end`. */
 tr_builder tr_open_gangs(const tr_vectoriser *v, tr_builder *b, tr_node *begin, tr_node *end) {
     tr_node *gangs = tr_clone_node(b, v->loop, 2, (tr_node *[]){begin, end});
-    gangs->loop.step = v->lanes * v->parts;
+    gangs->loop.increment = v->lanes * v->parts;
     gangs->loop.plan = NULL;
     return tr_at_end(v->ir, &gangs->body);
 }
