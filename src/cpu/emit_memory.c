@@ -310,8 +310,11 @@ static const char *emit_masked(const access *a) {
     const char *where = how->consecutive ? pointer_to(a, a->whole) : lane_addresses(a);
     bool has_instruction =
         how->consecutive && a->bytes >= 4 && machine->vector_bits >= MASKED_MOVE_BITS;
-    /* AMD's processors take ten times as long over AVX's masked store as over a plain one. */
-    if (is_native || (has_instruction && loads))
+    /* AMD's processors take ten times as long over AVX's masked store as over a plain one. But the
+     * first lanes alone, as in a loop's tail, are seldom all of them. */
+    const tr_node *mask = a->n->in[a->n->count - 1];
+    bool is_tail = tr_is_op(mask, TR_LT) && mask->in[0]->kind == TR_IOTA;
+    if (is_native || (has_instruction && (loads || is_tail)))
         return call_masked(a, how->consecutive, where, mask_of(a));
     return how->consecutive ? whole_if_possible(a, where, has_instruction)
                             : in_every_lane(a, where);
