@@ -18,9 +18,9 @@ static const struct {
 
 static void check_step(tr_proof_op_kind kind, tr_op op, tr_interval a, tr_interval b) {
     const tr_proof_op steps[] = {{TR_PROOF_RANGE, .range = a},
-                             {TR_PROOF_RANGE, .range = b},
-                             {kind, 0, 1, {INT8_MIN, INT8_MAX}},
-                             {TR_CLAIM_INDEX, 0, .b = 1}};
+                                 {TR_PROOF_RANGE, .range = b},
+                                 {kind, 0, 1, {INT8_MIN, INT8_MAX}},
+                                 {TR_CLAIM_INDEX, 0, .b = 1}};
     tr_interval work[TR_COUNT(steps)];
     uint8_t holds;
     tr_prove(&(tr_proof){steps, TR_COUNT(steps), 1}, NULL, work, &holds);
