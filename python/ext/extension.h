@@ -53,6 +53,8 @@ enum { TR_GUARD_ERROR = -2, TR_OBJECT_CHANGED, TR_NUMBER_CHANGED, TR_UNCHANGED }
 
 /* If one of them is not met, `expected` borrows the value that it wanted. */
 int tr_check_guards(PyObject *guards, PyObject **expected);
+/* Likewise, but quicker for guards on one module's globals alone. `version` starts as 0. */
+int tr_recheck_guards(PyObject *guards, uint64_t *version);
 int tr_compare_captured(PyObject *old, PyObject *now);
 
 extern PyMethodDef tr_guard_functions[];

@@ -50,6 +50,7 @@ int tr_compare_captured(PyObject *old, PyObject *now) {
 
 /* A new reference; NULL, perhaps with an exception set, if there is no such value any more. */
 static PyObject *read_again(long kind, PyObject *owner, PyObject *key) {
+    if (kind == GLOBAL) return Py_XNewRef(PyDict_GetItemWithError(owner, key));
     if (kind == CELL) return Py_XNewRef(PyCell_GET(owner));
     tr_reading_state outer = tr_begin_reading();
     PyObject *value = kind == PROBE ? PyObject_Vectorcall(owner, &PyTuple_GET_ITEM(key, 0),
@@ -59,18 +60,19 @@ static PyObject *read_again(long kind, PyObject *owner, PyObject *key) {
     return value;
 }
 
+static long kind_of(PyObject *guard) { return PyLong_AsLong(PyTuple_GET_ITEM(guard, 0)); }
+
+/* For a global. NotImplemented stands for a name that is not there. */
+static bool is_in_place(PyObject *guard) {
+    PyObject *now = PyDict_GetItemWithError(PyTuple_GET_ITEM(guard, 1), PyTuple_GET_ITEM(guard, 2));
+    return (now ? now : Py_NotImplemented) == PyTuple_GET_ITEM(guard, 3);
+}
+
 static int check_guard(PyObject *guard) {
-    long kind = PyLong_AsLong(PyTuple_GET_ITEM(guard, 0));
+    long kind = kind_of(guard);
+    if (kind == GLOBAL && is_in_place(guard)) return TR_UNCHANGED;
     PyObject *owner = PyTuple_GET_ITEM(guard, 1), *key = PyTuple_GET_ITEM(guard, 2);
-    PyObject *old = PyTuple_GET_ITEM(guard, 3), *now;
-    if (kind == GLOBAL) {
-        /* NotImplemented stands for a name that is not there. */
-        now = PyDict_GetItemWithError(owner, key);
-        if (now ? now == old : old == Py_NotImplemented) return TR_UNCHANGED;
-        Py_XINCREF(now);
-    } else {
-        now = read_again(kind, owner, key);
-    }
+    PyObject *old = PyTuple_GET_ITEM(guard, 3), *now = read_again(kind, owner, key);
     if (!now) {
         if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return TR_GUARD_ERROR;
         PyErr_Clear(); /* Compiling again will report it, with the line. */
@@ -81,14 +83,42 @@ static int check_guard(PyObject *guard) {
     return verdict;
 }
 
-int tr_check_guards(PyObject *guards, PyObject **expected) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(guards); i++) {
+static int check_from(PyObject *guards, Py_ssize_t first, PyObject **expected) {
+    for (Py_ssize_t i = first; i < PyTuple_GET_SIZE(guards); i++) {
         int verdict = check_guard(PyTuple_GET_ITEM(guards, i));
         if (verdict == TR_UNCHANGED) continue;
         *expected = PyTuple_GET_ITEM(PyTuple_GET_ITEM(guards, i), 3);
         return verdict;
     }
     return TR_UNCHANGED;
+}
+
+int tr_check_guards(PyObject *guards, PyObject **expected) {
+    return check_from(guards, 0, expected);
+}
+
+/* Nearly every kernel has such a guard, that no global hides `range`, and a lookup would add a fifth
+ * to a short call. Before Python 3.12 a dict has a version, which any change to it replaces. */
+inline int tr_recheck_guards(PyObject *guards, uint64_t *version) {
+    if (!PyTuple_GET_SIZE(guards)) return TR_UNCHANGED;
+#if PY_VERSION_HEX < 0x030C0000
+    PyObject *globals = PyTuple_GET_ITEM(PyTuple_GET_ITEM(guards, 0), 1);
+    if (*version && *version == ((PyDictObject *)globals)->ma_version_tag) return TR_UNCHANGED;
+    Py_ssize_t held = 0;
+    for (; held < PyTuple_GET_SIZE(guards); held++) {
+        PyObject *guard = PyTuple_GET_ITEM(guards, held);
+        if (PyTuple_GET_ITEM(guard, 1) != globals || kind_of(guard) != GLOBAL ||
+            !is_in_place(guard))
+            break;
+    }
+    if (held == PyTuple_GET_SIZE(guards)) {
+        *version = ((PyDictObject *)globals)->ma_version_tag;
+        return TR_UNCHANGED;
+    }
+    return check_from(guards, held, &(PyObject *){NULL});
+#else
+    return check_from(guards, 0, &(PyObject *){NULL});
+#endif
 }
 
 /* With its dtype, this is all that can change about a NumPy array but its elements. */

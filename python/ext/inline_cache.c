@@ -38,7 +38,7 @@ static inline bool read_bits(const tr_place *p, PyObject *object, tr_bits *bits)
     return true;
 }
 
-static inline int match(const tr_instance_object *self, const tr_bound_launch *b,
+static inline int match(tr_instance_object *self, const tr_bound_launch *b,
                         PyObject *const *objects, tr_bits *slots) {
     const tr_instance *instance = b->instance;
     const tr_place *places = instance->places;
@@ -58,9 +58,7 @@ static inline int match(const tr_instance_object *self, const tr_bound_launch *b
             if (same != 1) return same;
         }
     }
-    int verdict = PyTuple_GET_SIZE(self->guards)
-                      ? tr_check_guards(self->guards, &(PyObject *){NULL})
-                      : TR_UNCHANGED;
+    int verdict = tr_recheck_guards(self->guards, &self->globals_version);
     if (verdict != TR_UNCHANGED) return verdict == TR_GUARD_ERROR ? -1 : 0;
     if (count > params && tr_reading != TR_NOT_READING) return 0;
     for (int i = params; i < count; i++) {

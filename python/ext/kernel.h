@@ -10,9 +10,10 @@
 typedef struct {
     PyObject ob_base;
     tr_instance *compiled;
-    PyObject *guards;  /* A tuple. */
-    PyObject *awaited; /* Borrowed from those: an object that has been replaced; or NULL. */
-    PyObject *recipe;  /* Gives the hidden arguments; None if there is nothing to work out. */
+    PyObject *guards;         /* A tuple. */
+    uint64_t globals_version; /* For tr_recheck_guards. */
+    PyObject *awaited;        /* Borrowed from those: an object that has been replaced; or NULL. */
+    PyObject *recipe; /* Gives the hidden arguments; None if there is nothing to work out. */
     tr_templates templates;
     PyObject *declared;
     PyObject *cached; /* The inline cache: a kept launch, or NULL. */
