@@ -23,7 +23,7 @@ Text = tuple[str, int]  # With the number of its first line.
 # Python may hold another text under these names, as every piece of code with no file has one.
 SHARED_NAMES = ("<string>", "<stdin>")
 
-_typed: list[bytes] = []  # The statements of this session at the prompt.
+_typed: list[bytes] = []  # The statements typed at the prompt so far.
 CONSOLES = ("IPython.core.magics.execution", "code")  # Modules that run what a user has typed.
 
 

@@ -62,6 +62,8 @@ tr_sum tr_sum_plus(tr_sum x, tr_wide constant) {
     return tr_sum_add(x, 1, tr_sum_constant(constant));
 }
 
+tr_sum tr_sum_times(tr_wide factor, tr_sum x) { return tr_sum_add(tr_sum_constant(0), factor, x); }
+
 /* Of the factors; 0 if it is a constant. */
 static int64_t common_divisor(const tr_sum *x, int width) {
     int64_t divisor = 0;
@@ -101,6 +103,14 @@ tr_formula tr_is_at_least(tr_solver *s, tr_sum x, tr_sum y) {
 
 tr_formula tr_is_exactly(tr_solver *s, tr_sum x, tr_sum y) {
     return constrain(s, (tr_constraint){tr_sum_add(x, -1, y), TR_ZERO});
+}
+
+tr_formula tr_is_less(tr_solver *s, tr_sum x, tr_sum y) {
+    return tr_is_at_least(s, y, tr_sum_plus(x, 1));
+}
+
+tr_formula tr_is_number(tr_solver *s, tr_sum x, int value) {
+    return tr_is_exactly(s, x, tr_sum_constant(value));
 }
 
 tr_formula tr_both(tr_solver *s, tr_formula a, tr_formula b) {

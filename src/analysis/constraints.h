@@ -18,6 +18,7 @@ tr_sum tr_sum_constant(tr_wide value);
 tr_sum tr_sum_unknown(int unknown);                    /* Lost if there is no such unknown. */
 tr_sum tr_sum_add(tr_sum x, tr_wide factor, tr_sum y); /* x + factor * y */
 tr_sum tr_sum_plus(tr_sum x, tr_wide constant);
+tr_sum tr_sum_times(tr_wide factor, tr_sum x);
 
 typedef struct {
     tr_sum sum;
@@ -38,6 +39,8 @@ void tr_forget_formulas(tr_solver *s);
 
 tr_formula tr_is_at_least(tr_solver *s, tr_sum x, tr_sum y);
 tr_formula tr_is_exactly(tr_solver *s, tr_sum x, tr_sum y);
+tr_formula tr_is_less(tr_solver *s, tr_sum x, tr_sum y);
+tr_formula tr_is_number(tr_solver *s, tr_sum x, int value);
 tr_formula tr_both(tr_solver *s, tr_formula a, tr_formula b);
 tr_formula tr_either(tr_solver *s, tr_formula a, tr_formula b);
 

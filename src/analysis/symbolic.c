@@ -6,7 +6,6 @@ enum {
     MAX_DEPTH = 40,
     MAX_FACTOR = 1 << 20, /* A larger one could wrap without passing through a range check. */
     SMALL_FACTOR = 64,    /* With a larger one, a hash such as `i * 7919 % n` may really wrap. */
-    MAX_NESTED_PRODUCTS = 3,
 };
 
 static const tr_sum ZERO, LOST = {.is_lost = true};
@@ -29,18 +28,9 @@ static bool is_spent(tr_iterations *it) {
 
 static tr_wide constant_of(const tr_node *n) { return tr_bits_int(n->type, n->bits); }
 
-static tr_sum times(tr_wide factor, tr_sum x) { return tr_sum_add(ZERO, factor, x); }
-
-static tr_formula is_below(tr_iterations *it, tr_sum x, tr_sum y) {
-    return tr_is_at_least(it->solver, y, tr_sum_plus(x, 1));
-}
-
 static tr_formula is_between(tr_iterations *it, tr_sum begin, tr_sum x, tr_sum end) {
-    return tr_both(it->solver, tr_is_at_least(it->solver, x, begin), is_below(it, x, end));
-}
-
-static tr_formula is_number(tr_iterations *it, tr_sum x, int value) {
-    return tr_is_exactly(it->solver, x, tr_sum_constant(value));
+    return tr_both(it->solver, tr_is_at_least(it->solver, x, begin),
+                   tr_is_less(it->solver, x, end));
 }
 
 static void state(tr_iterations *it, tr_formula fact) {
@@ -100,11 +90,11 @@ static int unknown_for(tr_iterations *it, const tr_node *n, int iteration) {
 
 static tr_sum product(tr_iterations *it, tr_sum x, const tr_node *shared) {
     if (x.is_lost) return x;
-    if (shared->kind == TR_CONST) return times(constant_of(shared), x);
+    if (shared->kind == TR_CONST) return tr_sum_times(constant_of(shared), x);
     if (tr_is_op(shared, TR_MUL) && shared->in[1]->kind == TR_CONST && shared->type >= TR_I32)
-        return times(constant_of(shared->in[1]), product(it, x, shared->in[0]));
+        return tr_sum_times(constant_of(shared->in[1]), product(it, x, shared->in[0]));
     int multiplier = unknown_for(it, shared, 0);
-    tr_sum sum = times(x.of[0], tr_sum_unknown(multiplier));
+    tr_sum sum = tr_sum_times(x.of[0], tr_sum_unknown(multiplier));
     for (int u = 1; u < TR_MAX_UNKNOWNS; u++) {
         tr_symbol part = {TR_PRODUCT_OF, .unknown = u, .multiplier = multiplier};
         if (x.of[u])
@@ -136,13 +126,13 @@ static void divide(tr_iterations *it, const tr_node *dividend, const tr_node *di
     tr_symbol symbol = {TR_QUOTIENT_OF, dividend, constant ? NULL : divisor, iteration,
                         .multiplier = (int)constant};
     *quotient = tr_sum_unknown(find_unknown(it, symbol, &is_new));
-    *remainder =
-        tr_sum_add(x, -1, constant ? times(constant, *quotient) : product(it, *quotient, divisor));
+    *remainder = tr_sum_add(
+        x, -1, constant ? tr_sum_times(constant, *quotient) : product(it, *quotient, divisor));
     if (!is_new) return;
     tr_sum size = constant ? tr_sum_constant(constant) : tr_value_in(it, divisor, 0);
     /* Parity decides most colourings, and elimination alone would blur it. */
-    tr_formula fits = constant == 2 ? tr_either(it->solver, is_number(it, *remainder, 0),
-                                                is_number(it, *remainder, 1))
+    tr_formula fits = constant == 2 ? tr_either(it->solver, tr_is_number(it->solver, *remainder, 0),
+                                                tr_is_number(it->solver, *remainder, 1))
                                     : is_between(it, ZERO, *remainder, size);
     state(it, tr_either(it->solver, fits, tr_is_at_least(it->solver, ZERO, size)));
 }
@@ -175,11 +165,11 @@ static tr_sum exact_value(tr_iterations *it, const tr_node *n, int iteration) {
         tr_sum left = tr_value_in(it, x, iteration);
         return tr_sum_add(left, n->op == TR_ADD ? 1 : -1, tr_value_in(it, y, iteration));
     }
-    case TR_NEG: return times(-1, tr_value_in(it, x, iteration));
+    case TR_NEG: return tr_sum_times(-1, tr_value_in(it, x, iteration));
     case TR_CAST: return tr_value_in(it, x, iteration);
     case TR_SHL:
         if (y->kind != TR_CONST || y->bits > 30) return LOST;
-        return times(1 << y->bits, tr_value_in(it, x, iteration));
+        return tr_sum_times(1 << y->bits, tr_value_in(it, x, iteration));
     case TR_MUL:
         if (y->kind != TR_CONST && is_shared(it, x) == is_shared(it, y)) return LOST;
         return is_shared(it, y) ? product(it, tr_value_in(it, x, iteration), y)
@@ -225,7 +215,9 @@ tr_sum tr_value_in(tr_iterations *it, const tr_node *n, int iteration) {
 static tr_formula equals(tr_iterations *it, tr_sum value, const tr_node *n, int iteration) {
     if (n->type != TR_BOOL) return tr_is_exactly(it->solver, value, tr_value_in(it, n, iteration));
     tr_formula tests[] = {holds(it, n, false, iteration), holds(it, n, true, iteration)};
-    return choice(it, tests, (tr_formula[]){is_number(it, value, 0), is_number(it, value, 1)});
+    return choice(
+        it, tests,
+        (tr_formula[]){tr_is_number(it->solver, value, 0), tr_is_number(it->solver, value, 1)});
 }
 
 /* A variable holds what the last assignment that ran gave it, unless a loop repeats one. */
@@ -233,7 +225,7 @@ static tr_formula is_last_assigned(tr_iterations *it, const tr_node *get, tr_sum
                                    int iteration) {
     const tr_node *var = get->target;
     const tr_nodes *sets = &origin_of(it, var)->sets;
-    tr_formula so_far = is_number(it, value, 0);
+    tr_formula so_far = tr_is_number(it->solver, value, 0);
     if (!tr_within(var, it->origins->loop)) return TR_TRUE;
     for (int i = 0; i < sets->count; i++) {
         const tr_node *set = sets->items[i];
@@ -249,7 +241,7 @@ static tr_formula is_last_assigned(tr_iterations *it, const tr_node *get, tr_sum
 
 static tr_formula is_extreme(tr_iterations *it, tr_op op, tr_sum value, tr_sum x, tr_sum y) {
     tr_solver *s = it->solver;
-    tr_formula tests[] = {tr_is_at_least(s, x, y), is_below(it, x, y)};
+    tr_formula tests[] = {tr_is_at_least(s, x, y), tr_is_less(it->solver, x, y)};
     return choice(it, tests,
                   (tr_formula[]){tr_is_exactly(s, value, op == TR_MAX ? x : y),
                                  tr_is_exactly(s, value, op == TR_MAX ? y : x)});
@@ -272,7 +264,8 @@ static tr_formula is_partner(tr_iterations *it, const tr_node *n, tr_sum value, 
         for (int side = 0; side < 2; side++) {
             tr_sum ours = side ? value : own, theirs = others[k != side];
             same[side] = tr_is_exactly(s, ours, theirs);
-            differs[side] = tr_either(s, is_below(it, ours, theirs), is_below(it, theirs, ours));
+            differs[side] = tr_either(s, tr_is_less(it->solver, ours, theirs),
+                                      tr_is_less(it->solver, theirs, ours));
         }
         known =
             tr_both(s, known,
@@ -294,13 +287,13 @@ static tr_formula is_result(tr_iterations *it, const tr_node *n, tr_sum value, i
     case TR_MAX:
     case TR_ABS: {
         tr_sum left = tr_value_in(it, x, iteration);
-        if (n->op == TR_ABS) return is_extreme(it, TR_MAX, value, left, times(-1, left));
+        if (n->op == TR_ABS) return is_extreme(it, TR_MAX, value, left, tr_sum_times(-1, left));
         return is_extreme(it, n->op, value, left, tr_value_in(it, y, iteration));
     }
     case TR_XOR: return is_partner(it, n, value, iteration);
     case TR_RAW_DIV:
     case TR_RAW_MOD: {
-        tr_formula is_negative = is_below(it, tr_value_in(it, x, iteration), ZERO);
+        tr_formula is_negative = tr_is_less(it->solver, tr_value_in(it, x, iteration), ZERO);
         return tr_either(s, tr_is_exactly(s, value, value_of_division(it, n, iteration)),
                          is_negative);
     }
@@ -309,8 +302,9 @@ static tr_formula is_result(tr_iterations *it, const tr_node *n, tr_sum value, i
     tr_sum exact = exact_value(it, n, iteration);
     tr_sum least = tr_sum_constant(tr_type_min(n->type)),
            most = tr_sum_constant(tr_type_max(n->type));
-    tr_formula is_outside = tr_either(s, least.is_lost ? TR_FALSE : is_below(it, exact, least),
-                                      most.is_lost ? TR_FALSE : is_below(it, most, exact));
+    tr_formula is_outside =
+        tr_either(s, least.is_lost ? TR_FALSE : tr_is_less(it->solver, exact, least),
+                  most.is_lost ? TR_FALSE : tr_is_less(it->solver, most, exact));
     return tr_either(s, tr_is_exactly(s, value, exact), is_division(n) ? TR_FALSE : is_outside);
 }
 
@@ -329,9 +323,9 @@ static void define(tr_iterations *it, const tr_node *n, tr_sum value, int iterat
 
 static tr_formula compares(tr_iterations *it, tr_op op, bool truth, tr_sum x, tr_sum y) {
     if (op == TR_EQ || op == TR_NE)
-        return truth == (op == TR_EQ)
-                   ? tr_are_equal(it, x, y)
-                   : tr_either(it->solver, is_below(it, x, y), is_below(it, y, x));
+        return truth == (op == TR_EQ) ? tr_are_equal(it, x, y)
+                                      : tr_either(it->solver, tr_is_less(it->solver, x, y),
+                                                  tr_is_less(it->solver, y, x));
     bool is_strict = (op == TR_LT || op == TR_GT) == truth;
     bool is_less = (op == TR_LT || op == TR_LE) == truth;
     return tr_is_at_least(it->solver, is_less ? y : x, tr_sum_plus(is_less ? x : y, is_strict));
@@ -342,7 +336,8 @@ static tr_formula holds(tr_iterations *it, const tr_node *n, bool truth, int ite
     bool is_logic = tr_is_op(n, TR_NOT) || tr_is_op(n, TR_AND) || tr_is_op(n, TR_OR);
     bool compares_integers = n->kind == TR_OP && !tr_is_float(n->in[0]->type) &&
                              (tr_ops[n->op].flags & TR_COMPARES || n->op == TR_CAST);
-    if (!is_logic && !compares_integers) return is_number(it, tr_value_in(it, n, iteration), truth);
+    if (!is_logic && !compares_integers)
+        return tr_is_number(it->solver, tr_value_in(it, n, iteration), truth);
     tr_formula result;
     it->depth++;
     if (is_logic) {
@@ -407,73 +402,4 @@ static tr_formula is_reached(tr_iterations *it, const tr_node *n, const tr_block
 
 tr_formula tr_is_reached_in(tr_iterations *it, const tr_node *n, int iteration) {
     return is_reached(it, n, it->origins->loop->block, true, iteration);
-}
-
-/* ---- Equations with products (delinearisation) ---- */
-
-static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth);
-
-static int outermost_multiplier(const tr_iterations *it, const tr_sum *x) {
-    for (int u = it->last_symbol; u > 0 && !x->is_lost; u--)
-        if (x->of[u] && it->symbols[u].role == TR_PRODUCT_OF) return it->symbols[u].multiplier;
-    return 0;
-}
-
-/* Each way that `whole` can be `count * size`, as linear constraints. */
-static tr_formula is_product(tr_iterations *it, tr_sum whole, tr_sum count, tr_sum size,
-                             int depth) {
-    tr_solver *s = it->solver;
-    tr_formula ways = is_below(it, size, ZERO);
-    for (int k = -1; k <= 1; k++) {
-        tr_formula is_k = is_zero(it, tr_sum_plus(count, -k), depth + 1);
-        ways = tr_either(s, ways, tr_both(s, is_k, tr_is_exactly(s, whole, times(k, size))));
-        if (!k) continue;
-        tr_formula is_beyond = tr_is_at_least(s, times(k, count), tr_sum_constant(2));
-        ways = tr_either(s, ways,
-                         tr_both(s, is_beyond, tr_is_at_least(s, times(k, whole), times(2, size))));
-    }
-    return ways;
-}
-
-/* The terms with one multiplier are, between them, one product. */
-static tr_formula is_zero(tr_iterations *it, tr_sum x, int depth) {
-    tr_formula all = is_number(it, x, 0);
-    for (int m; depth < MAX_NESTED_PRODUCTS && (m = outermost_multiplier(it, &x));) {
-        tr_sum size = tr_sum_unknown(m), count = tr_sum_constant(x.of[m]);
-        tr_sum whole = times(x.of[m], size);
-        for (int u = 1; u <= it->last_symbol; u++) {
-            if (it->symbols[u].role != TR_PRODUCT_OF || it->symbols[u].multiplier != m) continue;
-            count = tr_sum_add(count, x.of[u], tr_sum_unknown(it->symbols[u].unknown));
-            whole = tr_sum_add(whole, x.of[u], tr_sum_unknown(u));
-        }
-        all = tr_both(it->solver, all, is_product(it, whole, count, size, depth));
-        x = tr_sum_add(x, -1, whole);
-    }
-    return all;
-}
-
-/* Whether these products are one expression, in the two iterations. */
-static bool are_twins(const tr_iterations *it, const tr_symbol *a, const tr_symbol *b) {
-    const tr_symbol *x = &it->symbols[a->unknown], *y = &it->symbols[b->unknown];
-    return a->role == TR_PRODUCT_OF && b->role == TR_PRODUCT_OF && a->multiplier == b->multiplier &&
-           x->node && x->node == y->node && x->role == y->role && x->iteration < y->iteration;
-}
-
-tr_formula tr_relate_products(tr_iterations *it) {
-    tr_formula all = TR_TRUE;
-    for (int u = 1; u <= it->last_symbol; u++) {
-        for (int v = 1; v <= it->last_symbol; v++) {
-            const tr_symbol *a = &it->symbols[u], *b = &it->symbols[v];
-            if (!are_twins(it, a, b)) continue;
-            tr_sum whole = tr_sum_add(tr_sum_unknown(u), -1, tr_sum_unknown(v));
-            tr_sum count = tr_sum_add(tr_sum_unknown(a->unknown), -1, tr_sum_unknown(b->unknown));
-            all = tr_both(it->solver, all,
-                          is_product(it, whole, count, tr_sum_unknown(a->multiplier), 0));
-        }
-    }
-    return all;
-}
-
-tr_formula tr_are_equal(tr_iterations *it, tr_sum x, tr_sum y) {
-    return is_zero(it, tr_sum_add(x, -1, y), 0);
 }
