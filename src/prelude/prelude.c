@@ -9,13 +9,18 @@ static const unsigned char maths_text[] = {
 #include "prelude/maths.py.inc"
 };
 
+/* LLVM's time grows as the square of a loop's branches, so further calls go to the library. */
+enum { MOST_INLINED_BRANCHES = 128 };
+
 typedef struct {
     tr_ctx *cx;
     tr_file_host *module;
     tr_ir *bodies[TR_OP_COUNT];
 } library;
 
-static const tr_ir *body_of(library *l, tr_op op) {
+static const tr_ir *body_of(library *l, const tr_node *call) {
+    tr_op op = call->op;
+    if (call->kind != TR_OP || call->type != TR_F32 || !tr_calls_library(op)) return NULL;
     tr_options options = {.default_float = TR_F32, .default_int = TR_I32};
     if (!l->module)
         l->module = tr_read_module(l->cx, "maths.py", (const char *)maths_text, &options);
@@ -32,10 +37,15 @@ static const tr_ir *body_of(library *l, tr_op op) {
 
 void tr_inline_prelude(tr_ir *ir) {
     library l = {.cx = ir->cx};
+    int *branches =
+        TR_NEW(ir->cx, int, ir->node_count + 1); /* By the id of the loop around, + 1. */
     TR_EACH_INSIDE (n, &ir->body) {
-        bool calls_library = n->kind == TR_OP && n->type == TR_F32 && tr_calls_library(n->op);
-        const tr_ir *body = calls_library ? body_of(&l, n->op) : NULL;
+        const tr_ir *body = body_of(&l, n);
         if (!body) continue;
+        const tr_node *loop = tr_loop_around(n);
+        if (tr_contains(&body->body, TR_IF) &&
+            ++branches[loop ? loop->id + 1 : 0] > MOST_INLINED_BRANCHES)
+            continue;
         tr_builder b = tr_before(ir, n);
         tr_clone_block(&b, &body->body, body->params.items[0], n->in[0]);
         tr_node *result = n->previous;

@@ -101,3 +101,21 @@ def test_an_element_has_the_same_bits_wherever_it_falls_in_a_vector(rng):
     for start in range(0, 1000, 5):
         gathered_exp(x, index[start : start + 5], pieces[start : start + 5])
     assert whole.tobytes() == pieces.tobytes()
+
+
+@pytest.mark.cpu_only
+def test_many_unrolled_sines_are_right_and_make_little_code():
+    @ti.kernel
+    def synthesise(signal: ti.types.ndarray(), terms: ti.template()):
+        for i in signal:
+            total = 0.0
+            for k in ti.static(range(terms)):
+                total += ti.sin(0.25 * i + k)
+            signal[i] = total
+
+    signal = np.zeros(37, np.float32)
+    synthesise(signal, 140)
+    exact = np.sin(0.25 * np.arange(37)[:, None] + np.arange(140)).sum(axis=1)
+    assert np.abs(signal - exact).max() < 1e-5
+    few, many = (synthesise.inspect(signal, n, stage="llvm").count("\n") for n in (128, 512))
+    assert many < 2 * few
