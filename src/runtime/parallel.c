@@ -47,7 +47,7 @@ static tr_kept_memory kept_copies;
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
-static int64_t copy_elements(const launch *l, int k) {
+static int64_t elements_in_copy(const launch *l, int k) {
     const tr_target *target = &l->task->targets[k];
     /* Lanes that are off go to the first cell, even if the array is empty. */
     return TR_MAX(tr_count_cells(target, l->run->slots), 1) * tr_cell_width(target);
@@ -57,7 +57,7 @@ static int64_t copy_elements(const launch *l, int k) {
 static size_t copy_offset(const launch *l, int k) {
     size_t offset = TR_LINE_PAIR;
     while (k-- > 0) {
-        int64_t bytes = copy_elements(l, k) * tr_types[l->task->targets[k].reduction.type].bytes;
+        int64_t bytes = elements_in_copy(l, k) * tr_types[l->task->targets[k].reduction.type].bytes;
         offset += (size_t)divide_up(bytes, TR_LINE_PAIR) * TR_LINE_PAIR;
     }
     return offset;
@@ -85,7 +85,7 @@ static void point_at_targets(const launch *l, int member, tr_share *share) {
         share->targets[k] = copies_of(l, member) + copy_offset(l, k);
         if (!copies_of(l, member)[0])
             tr_fill_identity(target->reduction.reducer, target->reduction.type, share->targets[k],
-                             copy_elements(l, k));
+                             elements_in_copy(l, k));
     }
     if (member >= l->first_with_copies) copies_of(l, member)[0] = true;
 }
