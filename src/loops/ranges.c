@@ -84,6 +84,12 @@ static bool can_join(nest *t) {
     return true;
 }
 
+/* A long loop that picks a few rows, as of the neurons that fired, gains more from a scan. */
+static bool picks_rows(const tr_ir *ir, const tr_node *outer, const tr_node *inner) {
+    const tr_node *branch = tr_scannable_branch(ir, outer);
+    return branch && branch != tr_parent(inner) && !tr_loop_around(outer);
+}
+
 /* The loop around `inner`, if it chooses ranges from data. */
 static tr_node *loop_over_ranges(const tr_node *inner) {
     tr_node *outer =
@@ -155,6 +161,6 @@ void tr_join_ranges(tr_ir *ir) {
     for (int i = 0; i < all.count; i++) {
         tr_node *inner = all.items[i];
         nest t = {ir, loop_over_ranges(inner), inner, tr_parent(inner)};
-        if (t.outer && can_join(&t)) join(&t);
+        if (t.outer && !picks_rows(ir, t.outer, inner) && can_join(&t)) join(&t);
     }
 }
