@@ -187,7 +187,8 @@ def ndrange(*axes):
 @pytest.mark.parametrize("case", PROVED_APART)
 def test_iterations_that_are_proved_apart_keep_their_threads_and_lanes(case, rng):
     report = run_on_grid(*PROVED_APART[case], rng)
-    assert "in order" not in report and "serially inside, because an" not in report
+    # On a GPU, a loop inside the parallel one is said to run "in order in each thread".
+    assert not re.search("in order(?! in each thread)|serially inside, because an", report)
 
 
 @pytest.mark.parametrize(
