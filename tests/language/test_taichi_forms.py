@@ -130,7 +130,8 @@ def test_small_members_of_taichis_classes():
 
 
 def test_each_component_of_a_large_matrix_in_a_field_is_read_in_a_static_loop():
-    n = 20
+    # NVRTC loads all components first, and more than about 300 spill from a thread's registers.
+    n = 16 if ti.cfg.arch == ti.cuda else 20
     table = ti.Matrix.field(n, n + 1, ti.i32, shape=())
     values = np.arange(n * (n + 1), dtype=np.int32).reshape(n, n + 1)
     table.from_numpy(values)
