@@ -323,6 +323,11 @@ static inline bool tr_has(const tr_node *n, unsigned flags) {
     return tr_kinds[n->kind].flags & flags;
 }
 static inline bool tr_is_access(const tr_node *n) { return tr_has(n, TR_READS | TR_WRITES); }
+
+/* A store, or an update that no other thread shares and whose old value nothing uses. */
+static inline bool tr_acts_as_store(const tr_node *n) {
+    return n->kind == TR_STORE || (n->kind == TR_ATOMIC && n->access.exclusive && !n->uses);
+}
 static inline bool tr_is_op(const tr_node *n, tr_op op) { return n->kind == TR_OP && n->op == op; }
 static inline bool tr_assigns(const tr_node *n) {
     return n->kind == TR_SET || n->kind == TR_UPDATE;

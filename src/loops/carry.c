@@ -174,10 +174,7 @@ static tr_node *only_write_after(const tr_ir *ir, const tr_node *load, const tr_
         if (write || !passed || n->block != load->block) return NULL;
         write = n;
     }
-    bool is_plain = write &&
-                    (write->kind == TR_STORE ||
-                     (write->kind == TR_ATOMIC && write->access.exclusive && !write->uses)) &&
-                    write->access.buffer == load->access.buffer;
+    bool is_plain = write && tr_acts_as_store(write) && write->access.buffer == load->access.buffer;
     return is_plain && !tr_layout_of(ir, load)->tangled ? write : NULL;
 }
 

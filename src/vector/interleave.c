@@ -75,10 +75,6 @@ static int member_in(const tr_vectoriser *v, const tr_node *access, const record
     return other.members == record->members ? other.member : -1;
 }
 
-static bool is_plain_write(const tr_node *n) {
-    return n->kind == TR_STORE || (n->kind == TR_ATOMIC && n->access.exclusive && !n->uses);
-}
-
 /* Lists the row of writes that this is in, if nothing between them could tell that they wait. */
 static bool list_writes(const tr_vectoriser *v, const tr_node *write, records *r) {
     int group = tr_layout_of(v->ir, write)->group, count = 0;
@@ -91,7 +87,7 @@ static bool list_writes(const tr_vectoriser *v, const tr_node *write, records *r
         int member = member_in(v, write, r, n);
         if (member < count) return false;
         if (n->kind == TR_LOAD) continue;
-        if (!is_plain_write(n) || member != count) return false;
+        if (!tr_acts_as_store(n) || member != count) return false;
         r->writes[count++] = n;
     }
     return count == r->members;
@@ -116,7 +112,7 @@ static bool has_both_ends(const tr_vectoriser *v, const tr_node *load, const rec
 static records records_of(const tr_vectoriser *v, const tr_node *access) {
     records r = walk_of(v, access);
     bool loads = access->kind == TR_LOAD;
-    if (!r.members || (!loads && !is_plain_write(access))) return (records){0};
+    if (!r.members || (!loads && !tr_acts_as_store(access))) return (records){0};
     if (loads && !r.whole && r.members > 0) r.whole = has_both_ends(v, access, &r);
     if (!loads) r.whole = r.members > 0 && list_writes(v, access, &r);
     bool pays = r.whole || r.members < 0 ||
