@@ -16,19 +16,20 @@ test: test-python test-cuda test-c test-threads
 
 # Nearly all the time goes on compiling kernels, so two folders run side by side.
 TEST_FOLDERS := $(addprefix tests/,fronts cpu process language schedule)
-PYTEST_EACH := xargs -P 2 -n 1 $(BIN)/python -m pytest -q
+# $(1) chooses the tests by their marks. A folder may have none, for which pytest's status is 5.
+pytest_each = xargs -P 2 -n 1 sh -c '$(BIN)/python -m pytest -q -m "$(1)" "$$@" || [ $$? = 5 ]' sh
 
 test-python: $(VENV)/installed | mpi
-	echo tests/cuda $(TEST_FOLDERS) | $(PYTEST_EACH)
+	echo tests/cuda $(TEST_FOLDERS) | $(call pytest_each,not slow)
 
 # The same tests on the CUDA emulator. Those in tests/cuda use it in any case.
 test-cuda: $(VENV)/installed
-	echo $(TEST_FOLDERS) | $(PYTEST_EACH) -rs --arch=cuda
+	echo $(TEST_FOLDERS) | $(call pytest_each,not slow) -rs --arch=cuda
 
-# The tests that need large downloads, which `make test` skips. Those go into a folder of their own.
+# The tests marked `slow`, which `make test` leaves out. Large downloads go into a folder of their own.
 test-all: $(VENV)/installed build/large/installed
 	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
-	PYTHONPATH=build/large $(BIN)/python -m pytest -q -rs $$(grep -lE 'importorskip\("(taichi|torch)"\)' tests/*/test_*.py)
+	echo tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized

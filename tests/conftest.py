@@ -25,6 +25,7 @@ def pytest_configure(config):
         "markers", "cpu_only: is about the CPU back end, or too long to emulate"
     )
     config.addinivalue_line("markers", "through_xla: JAX runs it, so the emulator cannot")
+    config.addinivalue_line("markers", "slow: takes long or needs a large download")
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For shard_map.
 
 

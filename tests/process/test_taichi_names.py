@@ -11,6 +11,7 @@ import treadle
 
 with warnings.catch_warnings(action="ignore"):
     taichi = pytest.importorskip("taichi")
+pytestmark = pytest.mark.slow
 
 pytestmark = pytest.mark.cpu_only
 
