@@ -10,8 +10,7 @@ from treadle import tensor as te
 from treadle.math import vec2
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.slow
-pytestmark = pytest.mark.cpu_only
+pytestmark = [pytest.mark.cpu_only, pytest.mark.slow]
 
 
 @ti.kernel

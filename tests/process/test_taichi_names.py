@@ -11,9 +11,8 @@ import treadle
 
 with warnings.catch_warnings(action="ignore"):
     taichi = pytest.importorskip("taichi")
-pytestmark = pytest.mark.slow
 
-pytestmark = pytest.mark.cpu_only
+pytestmark = [pytest.mark.cpu_only, pytest.mark.slow]
 
 OWNERS = """
     ti ti.ad ti.algorithms ti.graph ti.linalg ti.math ti.profiler ti.simt ti.tools ti.types ti.ui
