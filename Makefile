@@ -8,6 +8,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: fuzz random-kernels
 .PHONY: demo test test-all test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
+.PHONY: vulkan chromium
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -27,7 +28,7 @@ test-cuda: $(VENV)/installed
 	echo $(TEST_FOLDERS) | $(call pytest_each,not slow) -rs --arch=cuda
 
 # The tests marked `slow`, which `make test` leaves out. Large downloads go into a folder of their own.
-test-all: $(VENV)/installed build/large/installed
+test-all: $(VENV)/installed build/large/installed | vulkan chromium
 	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
 	echo tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
 
@@ -142,6 +143,19 @@ mpi:
 	@command -v mpiexec > /dev/null || \
 	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(MPI_PACKAGES); } || \
 	{ echo "The tests of treadle.mpi need MPI. Run: sudo apt-get install $(MPI_PACKAGES)"; exit 1; }
+
+VULKAN_PACKAGES := mesa-vulkan-drivers libvulkan1
+
+# Its driver for the CPU, lavapipe, stands in for a GPU.
+vulkan:
+	@ls /usr/share/vulkan/icd.d/lvp_icd*.json > /dev/null 2>&1 || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(VULKAN_PACKAGES); } || \
+	{ echo "The tests of WebGPU need a Vulkan driver. Run: sudo apt-get install $(VULKAN_PACKAGES)"; exit 1; }
+
+chromium:
+	@command -v chromium > /dev/null || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends chromium; } || \
+	{ echo "The tests of exports for a browser need one. Run: sudo apt-get install chromium"; exit 1; }
 
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user pkg-config
 
