@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import itertools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -12,7 +13,7 @@ import numpy as np
 from . import _core, _struct, types
 from ._matrix import Matrix
 from ._pickling import Reduced, other_attributes, reduced, restores
-from ._snode import SNode, root
+from ._snode import SNode, all_fields, root
 from ._storage import Array, Shape, Storage, as_offset, as_shape, zeros
 from ._subscripts import checked_index, is_slicing
 from ._unsupported import refuse_member
@@ -36,11 +37,14 @@ class Layout(enum.Enum):
 class Field(Array):
     """An array of scalars, vectors or matrices with a fixed shape, which starts at zero."""
 
+    needs_grad = needs_dual = False
+
     _is_destroyed = False
     _note_access = staticmethod(_core.note_access)
 
     def __init__(self, dtype: types.DataType, element_shape: Shape = ()) -> None:
         self._dtype, self.element_shape = dtype, element_shape
+        all_fields.add(self)
 
     def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
         if "_storage" in vars(self) or self._is_destroyed:
@@ -67,8 +71,26 @@ class Field(Array):
         if name == "_storage":
             raise RuntimeError("this field has no shape yet; give it one, or place it in ti.root")
         if name in DERIVATIVES:
-            return vars(self).setdefault(name, Derivative(self))
+            return vars(self).setdefault(name, Derivative(self, name))
         refuse_member(name, f"a field has no attribute '{name}'")
+
+    def _want(self, name: str) -> None:
+        """Gives it a `grad` or a `dual`."""
+        setattr(self, f"needs_{name}", True)
+        self._share_derivatives()
+
+    def _share_derivatives(self) -> None:
+        for index, component in vars(self).get("_components", {}).items():
+            for name in DERIVATIVES:
+                if not isinstance(component, Component) and (whole := self._derivative(name)):
+                    setattr(component, name, whole._component(index))
+
+    def _derivative(self, name: str) -> "Field | None":
+        """Its `grad` or `dual`, or None if it counts as a constant."""
+        own = vars(self).get(name)
+        is_placed = isinstance(own, Component) or (own is not None and "_storage" in vars(own))
+        has_one = self._dtype.dtype.kind == "f" and (is_placed or getattr(self, f"needs_{name}"))
+        return getattr(self, name) if has_one else None
 
     @property
     def dtype(self) -> types.DataType:
@@ -97,6 +119,7 @@ class Field(Array):
         elif index not in known:
             known[index] = Field(self._dtype)
             known[index]._view_component(self, index)
+            self._share_derivatives()
         return known[index]
 
     def _view_component(self, whole: "Field", index: Shape) -> None:
@@ -166,27 +189,52 @@ class Component(Field):
         if name == "_storage" and "_whole" in vars(self):
             self._view_component(self._whole, self._index)
             return self._storage
+        if name in DERIVATIVES and "_whole" in vars(self):
+            return getattr(self._whole, name)._component(self._index)
         return super().__getattr__(name)
+
+    def _want(self, name: str) -> None:
+        self._whole._want(name)
+
+    def _derivative(self, name: str) -> Field | None:
+        return getattr(self, name) if self._whole._derivative(name) else None
 
 
 class Derivative(Field):
-    """`x.grad` or `x.dual`. If it is not placed, it takes the shape of `x` at its first use."""
+    """`x.grad` or `x.dual`. If it is not placed, it takes the layout of `x` at its first use."""
 
-    def __init__(self, whole: Field) -> None:
+    def __init__(self, whole: Field, name: str) -> None:
         super().__init__(whole.dtype, whole.element_shape)
-        self._whole = whole
+        self._whole, self._name = whole, name
+
+    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
+        super()._place(shape, offset, order, together)
+        del self._whole, self._name  # Or neither would be freed until the garbage collector ran.
+
+    def _want(self, name: str) -> None:
+        """It has no derivative of its own."""
 
     def __reduce__(self) -> Reduced:
-        if "_whole" in vars(self) and "_storage" in vars(self._whole):
-            _ = self._storage
+        if "_whole" in vars(self):
+            return reduced("derivative", self._whole, self._name)
         return super().__reduce__()
 
     def __getattr__(self, name: str) -> Any:
-        if name == "_storage" and "_whole" in vars(self) and not self._is_destroyed:
-            self._place(self._whole.shape, self._whole._offset, None, False)
-            del self._whole  # Or neither would be freed until the garbage collector ran.
-            return self._storage
-        return super().__getattr__(name)
+        if name != "_storage" or "_whole" not in vars(self) or self._is_destroyed:
+            return super().__getattr__(name)
+        if not getattr(self._whole, f"needs_{self._name}"):
+            raise RuntimeError(
+                f"this field has no {self._name}; make it with needs_{self._name}=True, or call "
+                f"ti.root.lazy_{self._name}() once it is placed"
+            )
+        self._offset, self._storage = self._whole._offset, self._whole._storage.zeros_like()
+        del self._whole, self._name
+        return self._storage
+
+
+@restores("derivative")
+def _unused_derivative(whole: Field, name: str) -> Any:
+    return getattr(whole, name) if name in DERIVATIVES else None
 
 
 class Element(_struct.Struct):
@@ -271,6 +319,10 @@ class StructField(_core.Indexed):
     def _store(self, key: Any, value: Any) -> None:
         for name, part in _struct.members_of(self._struct_type, value).items():
             self._fields[name]._store(key, part)
+
+    def _want(self, name: str) -> None:
+        for member in self._fields.values():
+            member._want(name)
 
     def _destroy(self) -> None:
         for member in self._fields.values():
@@ -407,6 +459,8 @@ def field(
 ) -> Any:
     """Makes a field; `shape=()` gives one element, `x[None]`. With no shape, it awaits `place`."""
     made = _unplaced(dtype)
+    for derivative in itertools.compress(DERIVATIVES, (needs_grad, needs_dual)):
+        made._want(derivative)
     if shape is not None:
         extents = as_shape(shape)
         axes = None if order is None else _axes_in(order, len(extents))

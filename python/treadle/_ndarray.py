@@ -22,6 +22,10 @@ class Ndarray(Array, _core.View):
         # Being a view itself, it reaches a kernel without any Python code being run.
         _core.View.__init__(self, *storage.description, len(element_shape))
 
+    def _derivative(self, name: str) -> "Ndarray | None":
+        """As for a field."""
+        return vars(self).get(name) if self.dtype.dtype.kind == "f" else None
+
     def __reduce__(self) -> Reduced:
         others = other_attributes(self, ("_storage", "element_shape", "_likeness"))
         return *reduced("ndarray", self._storage, self.element_shape), others
@@ -33,7 +37,7 @@ class Ndarray(Array, _core.View):
 def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Any:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
     if types.has_members(dtype):
-        return field(dtype, shape)
+        return field(dtype, shape, needs_grad=needs_grad)
     scalar, element_shape = types.split(dtype)
     made = Ndarray(zeros(scalar, shape, element_shape), element_shape)
     if needs_grad:

@@ -13,6 +13,8 @@ from ._storage import Shape, as_offset, as_shape
 from ._unsupported import refuse
 from .types import MAX_RANK
 
+all_fields: "weakref.WeakSet[Any]" = weakref.WeakSet()
+
 
 @restores("snode")
 class SNode:
@@ -61,9 +63,19 @@ class SNode:
         return self
 
     def lazy_grad(self) -> None:
-        """A field's `grad` and `dual` get memory when they are first used, so this has no work."""
+        """Gives a `grad` to each field that has been placed below this level."""
+        self._give_all("grad")
 
-    lazy_dual = lazy_grad
+    def lazy_dual(self) -> None:
+        self._give_all("dual")
+
+    def _give_all(self, derivative: str) -> None:
+        for each in list(all_fields):
+            if "_storage" in vars(each) and self._is_above(vars(each).get("snode", root)):
+                each._want(derivative)
+
+    def _is_above(self, level: "SNode | None") -> bool:
+        return level is self or (level is not None and self._is_above(level._above))
 
     def _note_placed(self, field: Any) -> None:
         if self._above:

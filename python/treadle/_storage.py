@@ -79,6 +79,11 @@ class Storage(_core.View):
         """Other elements of the same memory. `offset` counts from this view's first."""
         return Storage(self.memory, self.dtype, tuple(shape), tuple(strides), self.offset + offset)
 
+    def zeros_like(self) -> "Storage":
+        """Fresh memory in the same place, with the same strides."""
+        memory = Memory(self._span, self.memory.on_device)
+        return Storage(memory, self.dtype, self.shape, self.strides)
+
     def withdraw(self) -> None:
         """A compiled kernel that holds this view raises an error from now on."""
         super().__init__(0, *self.description[1:])

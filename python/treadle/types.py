@@ -280,8 +280,8 @@ class StructType:
         made: StructField = _Makers.field(self, *args, **options)
         return made
 
-    def ndarray(self, shape: Any) -> Any:
-        return _Makers.ndarray(self, shape)
+    def ndarray(self, shape: Any, needs_grad: bool = False) -> Any:
+        return _Makers.ndarray(self, shape, needs_grad)
 
 
 def struct(**members: Any) -> StructType:

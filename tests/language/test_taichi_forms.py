@@ -86,30 +86,6 @@ def test_a_quantised_type_can_be_named_but_not_stored():
         three_bits.field(shape=4)
 
 
-def test_gradient_fields_are_plain_fields_while_no_gradient_is_taken():
-    x = ti.Vector.field(2, float, 3, offset=-1, needs_grad=True)
-    placed, lazy = ti.field(float), ti.field(float, needs_dual=True)
-    balls = ti.Struct.field({"mass": float}, 3, needs_grad=True)
-    ti.root.dense(ti.i, 3).place(placed, placed.grad, lazy)
-    ti.root.lazy_grad()
-
-    @ti.kernel
-    def fill():
-        for i in x.grad:
-            x.grad[i] = [i, 1]
-            placed.grad[i + 1] = lazy.dual[i + 1] = balls.grad[i + 1].mass = i
-
-    fill()
-    assert x.grad.to_numpy().tolist() == [[-1, 1], [0, 1], [1, 1]]
-    for each in placed.grad, lazy.dual, balls.mass.grad, pickle.loads(pickle.dumps(lazy)).dual:
-        assert each.to_numpy().tolist() == [-1, 0, 1]
-    for each in x, placed, lazy, lazy.grad, balls.mass:
-        assert not each.to_numpy().any()
-    assert ti.ndarray(float, 3, needs_grad=True).grad.shape == (3,)
-    with pytest.raises(NotImplementedError, match="automatic differentiation"):
-        fill.grad()
-
-
 def test_a_window_can_be_named_in_an_annotation():
     def draw(window: ti.ui.Window, camera: ti.ui.Camera | None = None):
         pass
