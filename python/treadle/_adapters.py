@@ -84,12 +84,15 @@ _OURS: list[tuple[Any, Callable[..., Any]]] = [
     (np.imag, lambda z: z.imag),
     (np.abs, ti.abs),
     (math.atan2, ti.atan2),
+    (math.erf, ti.erf),
+    (math.atan, ti.atan),
+    (np.arctan, ti.atan),
     (math.asin, ti.asin),
     (math.acos, ti.acos),
     *(
         (getattr(module, name), getattr(ti, name))
         for module in (math, np)
-        for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh")
+        for name in "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh".split()
     ),
 ]
 STAND_INS = {id(original): ours for original, ours in _OURS}

@@ -112,6 +112,11 @@ def _round_matrix(x: Any) -> Any:
     return wrap(whole + np.trunc(2 * fraction))
 
 
+def _erf(x: Any) -> Any:
+    values = np.vectorize(math.erf, otypes=[float])(np.asarray(x))
+    return wrap(values) if isinstance(x, Matrix) else values[()]
+
+
 def _select(condition: Any, yes: Any, no: Any) -> Any:
     if isinstance(condition, Matrix):
         return wrap(np.where(np.asarray(condition), yes, no))
@@ -134,6 +139,12 @@ asin = Builtin("asin", np.arcsin)
 acos = Builtin("acos", np.arccos)
 atan2 = Builtin("atan2", np.arctan2)
 tanh = Builtin("tanh", np.tanh)
+atan = Builtin("math.atan", np.arctan)
+sinh = Builtin("math.sinh", np.sinh)
+cosh = Builtin("math.cosh", np.cosh)
+expm1 = Builtin("math.expm1", np.expm1)
+log1p = Builtin("math.log1p", np.log1p)
+erf = Builtin("math.erf", _erf)
 floor = Builtin("floor", _rounding(math.floor, np.floor), np.floor)
 ceil = Builtin("ceil", _rounding(math.ceil, np.ceil), np.ceil)
 round = Builtin("round", _rounding(_round_number, _round_matrix))
@@ -159,6 +170,7 @@ atomic_or = Builtin("atomic_or")
 atomic_xor = Builtin("atomic_xor")
 random = Builtin("random")
 randn = Builtin("randn")
+poisson = Builtin("poisson")
 ndrange = Builtin("ndrange", Ndrange)
 loop_config = Builtin("loop_config")
 scratch = Builtin("scratch")

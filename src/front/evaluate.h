@@ -73,7 +73,7 @@ typedef struct {
     tr_names callees; /* Of a function: the globals found so far that are funcs or built in. */
 } tr_known_object;
 
-enum { TR_LIBRARY_FILES = 5 };
+enum { TR_LIBRARY_FILES = 7 };
 
 typedef struct {
     tr_ctx *cx;

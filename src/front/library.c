@@ -23,11 +23,19 @@ static const unsigned char simt_text[] = {
 #include "prelude/simt.py.inc"
 };
 
-enum { MATRIX, SHADING, DECOMPOSE, COMPLEX, SIMT };
-static const unsigned char *const texts[TR_LIBRARY_FILES] = {
-    matrix_text, shading_text, decompose_text, complex_text, simt_text};
+static const unsigned char special_text[] = {
+#include "prelude/special.py.inc"
+};
 
-/* A name that ends in a dot stands for all the names in the file. */
+static const unsigned char poisson_text[] = {
+#include "prelude/poisson.py.inc"
+};
+
+enum { MATRIX, SHADING, DECOMPOSE, COMPLEX, SIMT, SPECIAL, POISSON };
+static const unsigned char *const texts[TR_LIBRARY_FILES] = {
+    matrix_text, shading_text, decompose_text, complex_text, simt_text, special_text, poisson_text};
+
+/* A name that ends in a dot stands for all the names in the file. The first match counts. */
 static const struct {
     const char *name;
     int file;
@@ -35,7 +43,14 @@ static const struct {
 } homes[] = {
     {"ti.Matrix.", MATRIX},
     {"ti.Vector.", MATRIX},
+    {"ti.math.atan", SPECIAL},
+    {"ti.math.cosh", SPECIAL},
+    {"ti.math.erf", SPECIAL},
+    {"ti.math.expm1", SPECIAL},
+    {"ti.math.log1p", SPECIAL},
+    {"ti.math.sinh", SPECIAL},
     {"ti.math.", SHADING},
+    {"ti.poisson", POISSON},
     {"ti.svd", DECOMPOSE},
     {"ti.sym_eig", DECOMPOSE},
     {"ti.polar_decompose", DECOMPOSE},
@@ -82,9 +97,14 @@ bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out) {
 }
 
 void tr_suggest_from_library(tr_evaluator *ev, const char *prefix, tr_speller *speller) {
-    for (int i = 0; i < TR_COUNT(homes); i++)
-        if (strcmp(prefix, homes[i].name) == 0 && *speller->wrong != '_')
+    for (int i = 0; i < TR_COUNT(homes) && *speller->wrong != '_'; i++) {
+        const char *bare = tr_after_prefix(homes[i].name, prefix);
+        if (!bare || strchr(bare, '.')) continue;
+        if (*bare)
+            tr_consider_name(speller, bare);
+        else
             tr_suggest_globals(file_at(ev, homes[i].file), speller);
+    }
 }
 
 tr_value tr_call_library(tr_evaluator *ev, const char *name, const tr_value *values, int count) {

@@ -89,6 +89,7 @@ static tr_value inline_plain(tr_evaluator *ev, tr_value callee, const tr_argumen
     if (func.kind == VALUE_BUILTIN) {
         tr_arguments own = {.callee = args->callee};
         tr_add_arguments(ev, &own, args);
+        tr_find_in_library(ev, func.text, &func);
         return tr_call_value(ev, func, &own);
     }
     bool is_method = func.kind == VALUE_METHOD;

@@ -115,18 +115,12 @@ def _pow(a, b):
 
 
 @ti.func
-def _sinh_and_cosh(x):
-    cosh = 0.5 * (ti.exp(x) + ti.exp(-x))
-    return ti.tanh(x) * cosh, cosh
-
-
-@ti.func
 def _sin(z):
-    sinh, cosh = _sinh_and_cosh(z.imag)
+    sinh, cosh = ti.math.sinh(z.imag), ti.math.cosh(z.imag)
     return complex(ti.sin(z.real) * cosh, ti.cos(z.real) * sinh)
 
 
 @ti.func
 def _cos(z):
-    sinh, cosh = _sinh_and_cosh(z.imag)
+    sinh, cosh = ti.math.sinh(z.imag), ti.math.cosh(z.imag)
     return complex(ti.cos(z.real) * cosh, -ti.sin(z.real) * sinh)

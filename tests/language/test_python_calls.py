@@ -152,7 +152,7 @@ def test_function_that_catches_exceptions_is_not_misled():
         kernel_of("careful()", {"careful": careful})()
 
 
-@pytest.mark.parametrize("expression", ["t.total()", "short()", "np.sinh(x)"])
+@pytest.mark.parametrize("expression", ["t.total()", "short()", "np.arcsinh(x)"])
 def test_code_that_cannot_be_compiled_is_a_located_error(expression):
     t = Tally()
     env = {"t": t, "short": lambda: {t.n[None]}.pop(), "np": np}

@@ -15,7 +15,7 @@ from .._names import Names
 from ._assignments import listed
 from ._config import CreateKernelConfig, Target
 from ._field import Field
-from ._printer import RESERVED, Printer
+from ._printer import Printer
 from ._rules import KernelConstraintsError, survey
 from ._space import axes_of, symbols_in_slices
 from ._symbols import COUNTERS, DynamicType, create_type, index_t, numeric_t
@@ -72,7 +72,7 @@ class Kernel:
             not (config.skip_independence_check and is_parallel) and found.cells_interact()
         )
         self.parameters = (*found.fields, *found.reduced, *found.scalars)
-        names = Names(RESERVED)
+        names = Names()
         for each in (*self.parameters, *COUNTERS):  # These have first pick.
             names[each]
         self._printer = Printer(names, dynamic_types(config))

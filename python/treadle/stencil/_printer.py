@@ -16,19 +16,17 @@ from ._field import Extent, Field
 from ._rules import KernelConstraintsError
 from ._symbols import COUNTERS, DynamicType, TypedSymbol, numeric_t, tcast
 
-RESERVED = ("cosh", "sinh")
 LONGEST_CHAIN = 7  # A longer sum is bracketed in pieces, which can be added up side by side.
 
 CALLS = {
     **{name: f"ti.{name}" for name in "exp log sin cos tan asin acos atan2 tanh floor".split()},
     **{"Abs": "ti.abs", "ceiling": "ti.ceil", "Min": "ti.min", "Max": "ti.max"},
-    **{"cosh": "cosh", "sinh": "sinh"},
+    **{name: f"ti.math.{name}" for name in ("atan", "cosh", "erf", "sinh")},
 }
 # The functions that keep integers whole.
 EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Min, sp.Max, sp.Mod, sp.sign, FloorQuotient)
 # Those that can be said in terms of others, with no loss of accuracy.
 REWRITTEN: dict[Any, Callable[..., Any]] = {
-    sp.atan: lambda x: sp.atan2(x, 1, evaluate=False),
     sp.cot: lambda x: 1 / sp.tan(x),
     sp.sec: lambda x: 1 / sp.cos(x),
     sp.csc: lambda x: 1 / sp.sin(x),

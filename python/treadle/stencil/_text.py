@@ -1,6 +1,5 @@
 """The text of a kernel: its parameters, the checks of their shapes, the loops and their body."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,19 +16,6 @@ from ._symbols import COUNTERS, TypedSymbol
 from .sympyextensions.reduction import ReductionAssignment, ReductionOp
 
 INDENT = "    "
-
-# The kernel language lacks these. exp(x) would overflow a little before cosh(x) does, and a
-# difference of exponentials would cancel near zero.
-HYPERBOLIC = """\
-@ti.func
-def cosh(x):
-    root = ti.exp(0.5 * ti.abs(x))
-    return 0.5 * root * root + 0.5 / (root * root)
-
-@ti.func
-def sinh(x):
-    return ti.tanh(x) * cosh(x)
-"""
 
 
 def parameter_list(found: Survey, printer: Printer) -> list[str]:
@@ -190,6 +176,4 @@ def kernel_text(
     for run in runs_of(assignments):
         body.add_run(run)
     nest += [INDENT * (len(nest) + 1) + line for line in body.lines]
-    if any(re.search(r"\b(cosh|sinh)\(", line) for line in nest):
-        head.insert(0, HYPERBOLIC)
     return "\n".join([*head, ""]), "\n".join([*nest, ""])
