@@ -92,11 +92,13 @@ static PyObject *wrapped_in_array(const tr_declaration *kernel, int index, PyObj
     bool is_view = PyObject_TypeCheck(object, &tr_view_type);
     if (is_view && !((tr_view *)object)->capsule) return object;
     if (!*kept) *kept = PyList_New(0);
+    if (!*kept) return NULL;
     /* One that was borrowed beforehand has a stream to follow, like one that is borrowed here. */
-    if (is_view) return *kept && PyList_Append(*kept, object) == 0 ? object : NULL;
-    PyObject *array = *kept ? tr_call_helper("as_argument", "(Oss)", object, kernel->name,
-                                             kernel->params[index].name)
-                            : NULL;
+    if (is_view) return PyList_Append(*kept, object) == 0 ? object : NULL;
+    PyObject *array = tr_borrow_tensor(object);
+    if (!array)
+        array = tr_call_helper("as_argument", "(Oss)", object, kernel->name,
+                               kernel->params[index].name);
     int failed = array ? PyList_Append(*kept, array) : -1;
     Py_XDECREF(array);
     return failed ? NULL : array;

@@ -115,6 +115,76 @@ static PyObject *borrow(PyObject *module, PyObject *args) {
     return (PyObject *)view;
 }
 
+/* ---- Borrowing a PyTorch tensor without its __dlpack__, which takes microseconds ---- */
+
+/* The table in a type's __dlpack_c_exchange_api__. */
+typedef struct {
+    uint32_t major, minor;
+    void *older, *allocate, *export_managed, *import_managed;
+    int (*export_unmanaged)(PyObject *object, tensor *out); /* May be NULL. */
+} exchange_table;
+
+static struct {
+    const exchange_table *table;
+    PyObject *types; /* A tuple. A subclass may stand for anything, so they must match exactly. */
+    PyObject *forward_ad, *is_grad_enabled, *increment_version;
+    PyObject *level, *requires_grad, *is_neg; /* Names. */
+} torch;
+
+static PyObject *admit_tensors(PyObject *module, PyObject *args) {
+    PyObject *capsule, *types, *forward_ad, *is_grad_enabled, *increment_version;
+    if (!PyArg_ParseTuple(args, "OO!OOO", &capsule, &PyTuple_Type, &types, &forward_ad,
+                          &is_grad_enabled, &increment_version))
+        return NULL;
+    if (torch.table || !PyCapsule_IsValid(capsule, "dlpack_exchange_api")) Py_RETURN_NONE;
+    const exchange_table *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
+    if (table->major != 1 || !table->export_unmanaged) Py_RETURN_NONE;
+    torch.level = PyUnicode_InternFromString("_current_level");
+    torch.requires_grad = PyUnicode_InternFromString("requires_grad");
+    torch.is_neg = PyUnicode_InternFromString("is_neg");
+    if (PyErr_Occurred()) return NULL;
+    torch.types = Py_NewRef(types);
+    torch.forward_ad = Py_NewRef(forward_ad);
+    torch.is_grad_enabled = Py_NewRef(is_grad_enabled);
+    torch.increment_version = Py_NewRef(increment_version);
+    torch.table = table;
+    Py_RETURN_NONE;
+}
+
+static bool is_false(PyObject *taken) {
+    Py_XDECREF(taken);
+    return taken == Py_False;
+}
+
+static bool is_plain_tensor(PyObject *object) {
+    bool is_known = false;
+    for (Py_ssize_t i = 0; torch.table && i < PyTuple_GET_SIZE(torch.types); i++)
+        is_known |= (PyObject *)Py_TYPE(object) == PyTuple_GET_ITEM(torch.types, i);
+    PyObject *level = is_known ? PyObject_GetAttr(torch.forward_ad, torch.level) : NULL;
+    bool has_no_tangent = level && PyLong_AsLong(level) < 0;
+    Py_XDECREF(level);
+    return has_no_tangent && !PyErr_Occurred() &&
+           is_false(PyObject_CallMethodNoArgs(object, torch.is_neg)) &&
+           (is_false(PyObject_GetAttr(object, torch.requires_grad)) ||
+            (!PyErr_Occurred() && is_false(PyObject_CallNoArgs(torch.is_grad_enabled))));
+}
+
+PyObject *tr_borrow_tensor(PyObject *object) {
+    tensor t;
+    bool is_plain = is_plain_tensor(object) && torch.table->export_unmanaged(object, &t) == 0 &&
+                    t.device_type == HOST && t.data;
+    tr_view *view = is_plain ? (tr_view *)PyType_GenericAlloc(&tr_view_type, 0) : NULL;
+    if (view && describe(&t, false, view)) {
+        view->capsule = PyTuple_Pack(1, object);
+        if (view->capsule) view->on_write = PyMethod_New(torch.increment_version, view->capsule);
+    }
+    if (view && !view->on_write) Py_CLEAR(view);
+    if (!view) PyErr_Clear();
+    return (PyObject *)view;
+}
+
+/* ---- Telling the lender of a write ---- */
+
 static bool is_written(const tr_view *view, const tr_instance *instance, const tr_bits *slots) {
     for (int i = 0; i < instance->ir->buffers.count; i++) {
         const tr_buffer_use *use = &instance->uses[i];
@@ -202,6 +272,9 @@ PyMethodDef tr_dlpack_functions[] = {
     {"borrow", borrow, METH_VARARGS,
      "borrow(capsule, read_only, legacy_is_writable, stream, takes_complex, on_write) returns a "
      "view, in which a complex number is a vector of 2."},
+    {"admit_tensors", admit_tensors, METH_VARARGS,
+     "admit_tensors(exchange_table, types, forward_ad, is_grad_enabled, increment_version) lets "
+     "calls read PyTorch's tensors directly."},
     {"lend", lend, METH_VARARGS, "lend(view, versioned, is_copy) returns a capsule."},
     {NULL, NULL, 0, NULL},
 };

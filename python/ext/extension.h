@@ -114,6 +114,10 @@ extern PyMethodDef tr_device_functions[];
 /* ---- dlpack.c ---- */
 extern PyMethodDef tr_dlpack_functions[];
 
+/* A view of a PyTorch tensor on the host that expects no derivative. For anything else it returns
+ * NULL and sets no exception, and treadle._dlpack has the rules. */
+PyObject *tr_borrow_tensor(PyObject *object);
+
 /* Calls `on_write` for each view in the list or tuple that the launch writes. */
 bool tr_announce_writes(PyObject *arrays, const tr_instance *instance, const tr_bits *slots);
 

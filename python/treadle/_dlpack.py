@@ -41,7 +41,21 @@ READ_ONLY = ("jax", "jaxlib")  # Whatever their capsules say.
 @functools.lru_cache
 def _library_of(array_type: type) -> str:
     packages = (base.__module__.partition(".")[0] for base in array_type.__mro__)
-    return next((name for name in packages if name in STREAMS or name in READ_ONLY), "")
+    library = next((name for name in packages if name in STREAMS or name in READ_ONLY), "")
+    if library == "torch":
+        _admit_tensors(sys.modules["torch"])
+    return library
+
+
+def _admit_tensors(torch: Any) -> None:
+    """From now on a call reads plain tensors in C, if this PyTorch has DLPack's table for that."""
+    _core.admit_tensors(
+        getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+        (torch.Tensor, torch.nn.Parameter),
+        torch.autograd.forward_ad,
+        torch.is_grad_enabled,
+        torch._C._increment_version,  # Its public wrapper would add a tenth to a call.
+    )
 
 
 def _values_of_tensor(tensor: Any) -> Any:

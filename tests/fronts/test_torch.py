@@ -62,6 +62,20 @@ def test_a_tensor_is_refused_where_its_derivative_would_be_lost():
         triple(torch.autograd.forward_ad.make_dual(plain, plain), torch.ones(2))
 
 
+def test_a_tensor_is_read_as_it_is_now():
+    x, out = torch.arange(12.0), torch.zeros(3)
+    for view in (x[:3], x[5::3], x[7].expand(3), x.double()[1:4], x.reshape(3, 4)[:, 2]):
+        triple(view, out)
+        assert out.tolist() == [3 * each for each in view.tolist()]
+    triple(x.resize_(2), out.zero_())
+    assert out.tolist() == [0, 3, 0]
+    triple(x[:0], out[:0])
+    negated = torch.ones(3, dtype=torch.complex64).conj().imag
+    for unreadable in (negated, out.to_sparse(), out.bfloat16()):
+        with pytest.raises(BufferError, match="argument 'x' cannot be used"):
+            triple(unreadable, out)
+
+
 class Triple(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
