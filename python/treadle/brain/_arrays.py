@@ -32,11 +32,38 @@ def join(numbers: Sequence[Any], dtype: Any) -> Array:
     return jax.numpy.array(numbers, jax.dtypes.canonicalize_dtype(dtype))
 
 
+class HasUnitsError(TypeError):
+    """An argument is a quantity, where plain numbers are needed."""
+
+
+def class_name(value: Any) -> str:
+    return f"{type(value).__module__.partition('.')[0]} {type(value).__name__}"
+
+
+def _check_plain(value: Any, name: str) -> None:
+    """NumPy would drop some libraries' units, and read brainevent's events one by one."""
+    holder = value if isinstance(value, ndarray) else type(value)
+    if any(hasattr(holder, each) for each in ("unit", "units", "dimensions")):
+        raise HasUnitsError(
+            f"{name} is a {class_name(value)}, but must be plain numbers; only weights, operands "
+            "and what they add to may have units, and only those of brainunit"
+        )
+    if type(value).__module__.startswith("brainevent"):
+        raise TypeError(
+            f"{name} must be an array, not a {class_name(value)}; of brainevent's events only a "
+            "BinaryArray of bools is taken, so pass the array inside it"
+        )
+
+
 def as_array(value: Any, name: str) -> Array:
     if type(value) is ndarray or is_jax(value) or isinstance(value, ti.Ndarray):
         return value
     if hasattr(value, "__jax_array__"):
-        return value.__jax_array__()
+        return as_array(value.__jax_array__(), name)
+    if type(value).__name__ == "BinaryArray" and is_bool(value.dtype):
+        return as_array(value.value, name)
+    if type(value) not in (int, float):
+        _check_plain(value, name)
     array = np.asanyarray(value)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must be an array of numbers, not {type(value).__name__}")

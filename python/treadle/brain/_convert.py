@@ -9,9 +9,10 @@ from . import _indexing
 from ._arrays import Array, DType, as_indices, as_shape, launch, result_type
 from ._forms import fitted, form_of
 from ._loops import COLUMNS, ROWS
-from ._matrices import Matrix, as_weights, coo, csr, from_parts, parts_of_scipy
+from ._matrices import Matrix, as_weights, coo, csr
+from ._objects import from_structure, parts_of
 from ._products import Pair
-from ._shortcuts import Done, Job, operator
+from ._shortcuts import Job, operator
 
 
 def _index_type(largest: int, beside: Array) -> DType:
@@ -57,17 +58,17 @@ def to_dense(matrix: Matrix, data: Any) -> Job:
 
 
 @operator
-def _parts_to_dense(data: Any, *parts: Any) -> Job:
-    return to_dense(from_parts(*parts), data)
+def _parts_to_dense(data: Any, layout: int, first: Array, second: Array, shape: Pair) -> Job:
+    return to_dense(from_structure(layout, first, second, shape), data)
 
 
 @operator
 def csr_to_dense(
     data: Any, indices: Any = None, indptr: Any = None, *, shape: Pair | None = None
-) -> Job | Done:
-    """Duplicate entries add up. A SciPy matrix may stand for the three arrays."""
+) -> Job | Array:
+    """Duplicate entries add up. A matrix object may stand for the three arrays."""
     if indptr is not None:
         return to_dense(csr(indices, indptr, shape), data)
-    weights, is_transpose, *parts = parts_of_scipy(data, shape)
-    full = _parts_to_dense(weights, *parts)
-    return Done(full.T if is_transpose else full)
+    parts = parts_of(data, shape)
+    full = _parts_to_dense(parts.data, *parts.structure())
+    return full.T if parts.is_transpose else full

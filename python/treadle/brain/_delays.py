@@ -20,9 +20,10 @@ from ._arrays import (
     result_type,
 )
 from ._forms import form_of
-from ._layouts import DELAYED
+from ._layouts import CSR, DELAYED
 from ._loops import COLUMNS, ROWS
 from ._matrices import as_weights, csr
+from ._objects import stored_as
 from ._products import Pair
 
 
@@ -37,6 +38,7 @@ def _as_ring(pending: Any, columns: int) -> Array:
     return pending
 
 
+@stored_as(CSR)
 def delayed_event_csrmv(
     data: Any,
     indices: Any,
@@ -68,7 +70,9 @@ def delayed_event_csrmv(
     form = form_of(DELAYED, COLUMNS, ROWS)
     pending = evaluate(form, inputs, pending.shape, pending.dtype, pending)
     if is_jax(pending):
-        return pending[now], pending.at[now].set(0)
+        from ._in_place import take_row
+
+        return take_row(pending, now)
     arrived = pending[now].copy()
     pending[now] = 0
     return arrived, pending

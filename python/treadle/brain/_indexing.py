@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Kernels that check index arrays, and convert them from one format to another."""
+"""Kernels that are no forms: they convert index arrays, or help to update an array in place."""
 
 import treadle as ti
 
@@ -36,3 +36,14 @@ def list_rows(indices: Checked, indptr: Checked, row: Checked):
     for i in range(indptr.shape[0] - 1):
         for j in range(indptr[i], indptr[i + 1]):
             row[j] = i
+
+
+@ti.kernel
+def take_row(ring: Checked, row: ti.i32, taken: Checked):
+    for column in taken:
+        taken[column], ring[row, column] = ring[row, column], 0
+
+
+@ti.kernel
+def wait_for(array: Checked, result: Checked):
+    """It does nothing, but a caller must have `result` first."""

@@ -18,6 +18,7 @@ import treadle as ti
 from ..jax import XLACustomOp
 from ..jax._batches import apply_to_batch
 from ._forms import Form, fitted, form_of
+from ._in_place import after_reads, note_reads
 from ._loops import COLUMNS, DATA, ROWS
 from ._types import Array, DType, Shape
 
@@ -46,7 +47,11 @@ def launch(
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
     _check_narrowing(inputs)
     dtype = _differentiable(dtype, inputs[1].dtype) if base is None else base.dtype
-    return _evaluate(form, shape, jax.dtypes.canonicalize_dtype(dtype), base, *inputs)
+    result = _evaluate(
+        form, shape, jax.dtypes.canonicalize_dtype(dtype), after_reads(base), *inputs
+    )
+    note_reads(inputs[:2], result)
+    return result
 
 
 def _is_float(dtype: DType) -> bool:

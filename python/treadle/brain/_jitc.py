@@ -27,6 +27,7 @@ from ._generated import HOMOGENEOUS, NORMAL, UNIFORM
 from ._matrices import Matrix, as_weights, multiply
 from ._products import Pair
 from ._shortcuts import Job, operator
+from ._units import with_units
 
 MAX_EXTENT, SEEDS = 2**31 - 1, 2**32
 
@@ -138,6 +139,7 @@ def jitc_event_mm_prob_homo(
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), matrix, 2, True, **options)
 
 
+@with_units
 def get_homo_weight_matrix(
     weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -197,6 +199,7 @@ def jitc_event_mm_prob_uniform(
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), matrix, 2, True, **options)
 
 
+@with_units
 def get_uniform_weight_matrix(
     w_low: Any, w_high: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -256,6 +259,7 @@ def jitc_event_mm_prob_normal(
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), matrix, 2, True, **options)
 
 
+@with_units
 def get_normal_weight_matrix(
     w_mu: Any, w_sigma: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]
 ) -> Array:

@@ -17,17 +17,23 @@ def element(array, place):
 
 
 @ti.func
-def check_indptr(indptr, count):
+def check_order(indptr):
     """One pass over the rows. It lets the walks trust that no two rows overlap."""
     rows = indptr.shape[0] - 1
-    assert indptr[0] == 0, f"indptr starts at {indptr[0]}, and not at 0"
-    assert indptr[rows] == count, f"indptr ends at {indptr[rows]}, but there are {count} indices"
     falls = 0
     for row in range(rows):
         falls |= ti.i32(indptr[row + 1] < indptr[row])
     if falls:
         for row in range(rows):
             assert indptr[row] <= indptr[row + 1], f"indptr decreases after position {row}"
+
+
+@ti.func
+def check_indptr(indptr, count):
+    last = indptr[indptr.shape[0] - 1]
+    assert indptr[0] == 0, f"indptr starts at {indptr[0]}, and not at 0"
+    assert last == count, f"indptr ends at {last}, but there are {count} indices"
+    check_order(indptr)
 
 
 class Layout:
@@ -38,6 +44,7 @@ class Layout:
     name = ""
     index_names = ()
     is_dense = False
+    skips_zeros = False  # Whether a row that is multiplied by 0 is left out, as a silent one is.
 
     @ti.func
     def prepare(self, index):

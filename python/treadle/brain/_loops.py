@@ -21,7 +21,8 @@ COLUMNS_TOGETHER = 256  # Threads that took an item each would write to the same
 
 @ti.func
 def counts(form: ti.template(), side: ti.template(), x):
-    return x != 0 if ti.static(form.events == side) else True
+    is_tested = ti.static(form.events == side or (side == ROWS and form.layout.skips_zeros))
+    return x != 0 if is_tested else True
 
 
 @ti.func

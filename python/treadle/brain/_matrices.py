@@ -68,24 +68,6 @@ def dense(data: Array, transposed: bool) -> Matrix:
     return Matrix(_layouts.DENSE, (), data.shape, rows, columns)
 
 
-def parts_of_scipy(matrix: Any, shape: Any) -> tuple[Any, ...]:
-    """The weights, whether the rest describes the transpose, and arguments for `from_parts`."""
-    if not hasattr(matrix, "tocsr"):
-        raise TypeError("give the matrix's three arrays and an operand, or a SciPy matrix and one")
-    if shape is not None and as_shape(shape) != matrix.shape:
-        raise ValueError(f"shape is {shape}, but the matrix has shape {matrix.shape}")
-    if matrix.format == "coo":
-        return matrix.data, False, True, matrix.row, matrix.col, matrix.shape
-    if matrix.format == "csc":
-        return matrix.data, True, False, matrix.indices, matrix.indptr, matrix.shape[::-1]
-    matrix = matrix.tocsr()
-    return matrix.data, False, False, matrix.indices, matrix.indptr, matrix.shape
-
-
-def from_parts(is_coo: bool, first: Array, second: Array, shape: Any) -> Matrix:
-    return (coo if is_coo else csr)(first, second, shape)
-
-
 def as_weights(data: Any, shape: Shape, beside: Array) -> Array:
     """A Python number takes the type of an array of floats beside it."""
     is_float = not (is_bool(beside.dtype) or is_integer(beside.dtype))

@@ -22,9 +22,10 @@ from ._arrays import (
     result_type,
 )
 from ._forms import form_of
-from ._layouts import CSC
+from ._layouts import CSC, CSR, FCN
 from ._loops import COLUMNS, DATA, ROWS
 from ._matrices import Matrix, csr, dense, fcn
+from ._objects import stored_as
 from ._products import Pair
 from ._shortcuts import Job, operator
 
@@ -75,6 +76,7 @@ def _learn(
 
 
 @operator
+@stored_as(CSR)
 def csr_on_pre(
     data: Any,
     indices: Any,
@@ -93,6 +95,7 @@ def csr_on_pre(
 
 
 @operator
+@stored_as(CSR)
 def csr_on_post(
     data: Any,
     indices: Any,
@@ -122,6 +125,7 @@ def csr_on_post(
 
 
 @operator
+@stored_as(FCN)
 def fcn_on_pre(
     data: Any,
     indices: Any,
@@ -138,6 +142,7 @@ def fcn_on_pre(
 
 
 @operator
+@stored_as(FCN)
 def fcn_on_post(
     data: Any,
     indices: Any,

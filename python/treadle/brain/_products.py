@@ -2,19 +2,33 @@
 
 from typing import Any
 
-from ._arrays import as_array
-from ._matrices import coo, csr, dense, fcn, from_parts, multiply, parts_of_scipy
-from ._shortcuts import Done, Job, operator
+from ._arrays import Array, as_array
+from ._layouts import FCN
+from ._matrices import coo, csr, dense, fcn, multiply
+from ._objects import from_structure, parts_of, stored_as
+from ._shortcuts import Job, operator
 
 Pair = tuple[int, int]
 
 
 @operator
-def _product_of_parts(*arguments: Any) -> Job:
-    return multiply(from_parts(*arguments[:4]), *arguments[4:])
+def _product_of_parts(
+    layout: int,
+    first: Array,
+    second: Array,
+    shape: Pair,
+    data: Any,
+    vector: Any,
+    ndim: int,
+    of_events: bool,
+    transpose: bool,
+    add_to: Any,
+) -> Job:
+    matrix = from_structure(layout, first, second, shape)
+    return multiply(matrix, data, vector, ndim, of_events, transpose, add_to)
 
 
-def _scipy_product(
+def _product_of_object(
     matrix: Any,
     operands: tuple[Any, Any],
     shape: Any,
@@ -22,11 +36,11 @@ def _scipy_product(
     events: bool,
     transpose: bool,
     add_to: Any,
-) -> Done:
+) -> Array:
     """The operand came second, or else by its name. Only a call with arrays can be repeated."""
-    data, is_transpose, *parts = parts_of_scipy(matrix, shape)
-    x, transpose = operands[operands[0] is None], bool(transpose) != is_transpose
-    return Done(_product_of_parts(*parts, data, x, ndim, events, transpose, add_to))
+    parts = parts_of(matrix, shape)
+    x, transpose = operands[operands[0] is None], bool(transpose) != parts.is_transpose
+    return _product_of_parts(*parts.structure(), parts.data, x, ndim, events, transpose, add_to)
 
 
 @operator
@@ -39,10 +53,10 @@ def csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job | Done:
-    """`W @ vector`, or `W.T @ vector`. A SciPy matrix may stand for the first three arguments."""
+) -> Job | Array:
+    """`W @ vector`, or `W.T @ vector`. A matrix object may stand for the first three arguments."""
     if indptr is None:
-        return _scipy_product(data, (indices, vector), shape, 1, False, transpose, add_to)
+        return _product_of_object(data, (indices, vector), shape, 1, False, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, vector, 1, False, transpose, add_to)
 
 
@@ -56,10 +70,10 @@ def csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job | Done:
+) -> Job | Array:
     """As `csrmv`, for each column of `matrix`."""
     if indptr is None:
-        return _scipy_product(data, (indices, matrix), shape, 2, False, transpose, add_to)
+        return _product_of_object(data, (indices, matrix), shape, 2, False, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, matrix, 2, False, transpose, add_to)
 
 
@@ -73,10 +87,10 @@ def event_csrmv(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job | Done:
+) -> Job | Array:
     """As `csrmv`, but whatever is not zero counts as 1. `transpose` skips silent rows."""
     if indptr is None:
-        return _scipy_product(data, (indices, events), shape, 1, True, transpose, add_to)
+        return _product_of_object(data, (indices, events), shape, 1, True, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, events, 1, True, transpose, add_to)
 
 
@@ -90,10 +104,10 @@ def event_csrmm(
     shape: Pair | None = None,
     transpose: bool = False,
     add_to: Any = None,
-) -> Job | Done:
+) -> Job | Array:
     """As `event_csrmv`, for each column of `matrix`."""
     if indptr is None:
-        return _scipy_product(data, (indices, matrix), shape, 2, True, transpose, add_to)
+        return _product_of_object(data, (indices, matrix), shape, 2, True, transpose, add_to)
     return multiply(csr(indices, indptr, shape), data, matrix, 2, True, transpose, add_to)
 
 
@@ -110,14 +124,15 @@ def coomv(
     transpose: bool = False,
     method: str = "cusparse",
     add_to: Any = None,
-) -> Job | Done:
+) -> Job | Array:
     """As `csrmv`, for entries in any order. `method` and the `_sorted` hints have no effect."""
     if col is None:
-        return _scipy_product(data, (row, vector), shape, 1, False, transpose, add_to)
+        return _product_of_object(data, (row, vector), shape, 1, False, transpose, add_to)
     return multiply(coo(row, col, shape), data, vector, 1, False, transpose, add_to)
 
 
 @operator
+@stored_as(FCN)
 def fcnmv(
     data: Any,
     indices: Any,
@@ -132,6 +147,7 @@ def fcnmv(
 
 
 @operator
+@stored_as(FCN)
 def fcnmm(
     data: Any,
     indices: Any,
@@ -146,6 +162,7 @@ def fcnmm(
 
 
 @operator
+@stored_as(FCN)
 def event_fcnmv(
     data: Any,
     indices: Any,
@@ -160,6 +177,7 @@ def event_fcnmv(
 
 
 @operator
+@stored_as(FCN)
 def event_fcnmm(
     data: Any,
     indices: Any,

@@ -11,6 +11,7 @@ from .._core import Shortcut
 from .._shortcut import Recipe, pack_pairs
 from ._arrays import Array, DType, Shape, evaluate, reword
 from ._forms import Form
+from ._units import with_units
 
 TINY = 2  # The values of arrays this small are part of what makes arguments alike.
 Parameters = ParamSpec("Parameters")
@@ -29,13 +30,6 @@ class Job(NamedTuple):
 
     def run(self) -> Array:
         return evaluate(*self[:5])
-
-
-class Done:
-    """Stands for a job that another operator has run."""
-
-    def __init__(self, result: Array) -> None:
-        self.result = result
 
 
 def _place_of(array: Array, arguments: tuple[Any, ...]) -> int | None:
@@ -63,7 +57,7 @@ class Operator(Shortcut):
 
     __qualname__: str
 
-    def __init__(self, describe: Callable[..., Job | Done]) -> None:
+    def __init__(self, describe: Callable[..., Job | Array]) -> None:
         self._describe = describe
         functools.update_wrapper(self, describe)
 
@@ -77,8 +71,8 @@ class Operator(Shortcut):
         self, is_plain: bool, /, *args: Any, **named: Any
     ) -> tuple[Array, Recipe | None]:
         job = self._describe(*args, **named)
-        if isinstance(job, Done):
-            return job.result, None
+        if not isinstance(job, Job):  # Another operator has done the work.
+            return job, None
         recipe = _recipe(job, (*args, *named.values())) if is_plain and job.is_repeatable else None
         return job.run(), recipe
 
@@ -86,5 +80,5 @@ class Operator(Shortcut):
         reword(error)
 
 
-def operator(describe: Callable[Parameters, Job | Done]) -> Callable[Parameters, Array]:
-    return Operator(describe)
+def operator(describe: Callable[Parameters, Job | Array]) -> Callable[Parameters, Array]:
+    return Operator(with_units(describe))
