@@ -65,7 +65,7 @@ typedef struct {
 /* With TR_BOUNDS_ZERO a read gives 0, a write is dropped, and each line warns once on stderr. */
 typedef enum { TR_BOUNDS_CHECK, TR_BOUNDS_CLAMP, TR_BOUNDS_UNCHECKED, TR_BOUNDS_ZERO } tr_bounds;
 
-typedef enum { TR_CPU, TR_CUDA } tr_arch;
+typedef enum { TR_CPU, TR_CUDA, TR_WEBGPU } tr_arch;
 
 /* All zeros gives the defaults. */
 typedef struct {
@@ -93,7 +93,7 @@ typedef struct {
     tr_type type;
     bool is_array;
     bool read_only; /* A kernel that would write the array is refused. */
-    bool on_device; /* `data` is in the GPU's memory. For TR_CUDA, other arrays are copied. */
+    bool on_device; /* `data` is in the GPU's memory. A GPU gets copies of other arrays. */
     int rank;
     int element_rank; /* 1 or 2 if the last axes hold vectors or matrices that no annotation states. */
     tr_scalar scalar;
@@ -148,9 +148,9 @@ tr_status tr_sync(tr_error *error);
 /* Restarts the numbers that ti.random gives, in all modules. Until then the seed is 0. */
 void tr_seed_random(uint64_t seed);
 
-/* Text that shows the kernel at a `stage`: "ir", "nests", "loops", "llvm", "asm", "c", "cuda" or "ptx". With
- * `args` NULL the annotations must state each array's dtype and ndim; the arrays are then taken to
- * be separate, in C order and of one size. The caller frees the text with free(). */
+/* Text that shows the kernel at a `stage`: "ir", "nests", "loops", "llvm", "asm", "c", "cuda", "ptx" or
+ * "wgsl". With `args` NULL the annotations must state each array's dtype and ndim; the arrays are then
+ * taken to be separate, in C order and of one size. The caller frees the text with free(). */
 char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *stage,
                  tr_error *error);
 
@@ -158,9 +158,9 @@ char *tr_inspect(tr_kernel *kernel, const tr_arg *args, int count, const char *s
 char *tr_explain(tr_kernel *kernel, const tr_arg *args, int count, tr_error *error);
 
 /* Writes a header and code for all the module's kernels into `folder`, for a program that does not
- * use this library. `emit` is "c", "object" or "cuda". The annotations must state each array's
- * dtype and ndim. The files and functions are named after the module's path. On failure nothing is
- * written. */
+ * use this library. `emit` is "c", "object", "cuda" or, for a JavaScript module, "webgpu". The
+ * annotations must state each array's dtype and ndim. The files and functions are named after the
+ * module's path. On failure nothing is written. */
 tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_error *error);
 
 #ifdef __cplusplus

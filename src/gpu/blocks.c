@@ -68,6 +68,7 @@ static void place_barriers(tr_ir *ir, const tr_block *block, touched pending) {
 
 /* Each warp adds up its lanes, and then every thread the warps, so the order is always the same. */
 static tr_node *total_of_block(const tr_mapping *m, tr_builder *b, tr_op op, tr_node *part) {
+    if (!tr_target_of(m->ir)->has_warps) return tr_reduce_in_tree(b, op, part, m->task->block_size);
     int width = tr_target_of(m->ir)->warp, warps = m->task->block_size / width;
     tr_node *total =
         TR_ADD_NODE(b, TR_COMBINE, part->type, part, tr_const(m->ir, TR_U32, UINT32_MAX),

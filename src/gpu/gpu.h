@@ -15,6 +15,9 @@ void tr_map_to_threads(tr_ir *ir);
 void tr_split_into_launches(tr_ir *ir);
 void tr_contain_failures(tr_ir *ir); /* The last pass: simplifying would undo it. */
 
+/* Combines the values of all the threads of a block, and gives each the result. */
+tr_node *tr_reduce_in_tree(tr_builder *b, tr_op op, tr_node *part, int threads);
+
 /* For a callback, these two stand in for the first two. */
 void tr_make_callback(tr_ir *ir);
 void tr_make_one_launch(tr_ir *ir);

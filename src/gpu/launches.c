@@ -257,9 +257,10 @@ void tr_split_into_launches(tr_ir *ir) {
     tr_block launches = {0};
     add_launch(&s, &launches, -1, 0);
     for (int k = 0; k < tasks.count; k++) {
-        bool reduces = ir->tasks.items[tasks.items[k]->index]->reduction_count > 0;
-        add_launch(&s, &launches, k, reduces ? k + 1 : -1);
-        if (!reduces) add_launch(&s, &launches, -1, k + 1);
+        bool finishes = ir->tasks.items[tasks.items[k]->index]->reduction_count > 0 &&
+                        tr_target_of(ir)->has_fences;
+        add_launch(&s, &launches, k, finishes ? k + 1 : -1);
+        if (!finishes) add_launch(&s, &launches, -1, k + 1);
     }
     ir->body = (tr_block){0};
     tr_builder b = tr_at_end(ir, &ir->body);

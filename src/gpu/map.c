@@ -188,7 +188,8 @@ static void map_task(tr_ir *ir, tr_node *task_node) {
     watch_meetings(&m);
     for (int k = 0; k < m.task->target_count; k++) use_block_copy(&m, k);
     if (tr_map_to_blocks(&m)) return;
-    if (m.loop->loop.has_scratch || (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)))
+    if (m.loop->loop.has_scratch || !tr_target_of(ir)->has_warps ||
+        (!tr_map_to_groups(&m) && !tr_map_to_packs(&m)))
         map_to_single_threads(&m);
 
     if (m.task->target_count) tr_divide_threads(&m, ITEMS_PER_COPY);

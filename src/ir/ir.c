@@ -6,14 +6,29 @@
 const struct tr_kind_info tr_kinds[] = {TR_KINDS(AS_ROW)};
 
 const tr_target_info tr_targets[] = {
-    [TR_CPU] = {.has_vectors = true, .atomic_bits = 8, .most_copies = TR_MAX_TARGETS},
+    [TR_CPU] = {.has_vectors = true,
+                .atomic_bits = 8,
+                .has_float_atomics = true,
+                .has_fences = true,
+                .most_copies = TR_MAX_TARGETS},
     [TR_CUDA] = {.has_blocks = true,
                  .atomic_bits = 32,
+                 .has_float_atomics = true,
+                 .has_fences = true,
                  .most_copies = TR_MAX_BLOCK_COPIES,
+                 .has_warps = true,
                  .warp = TR_WARP,
                  .largest_block = 1024,
                  .shared_bytes = 46 << 10,
                  .most_slots = TR_MAX_PARAM_WORDS - TR_SLOT_PARAMS},
+    /* What every adapter has. Of its 16 KB of shared memory, some is left for reductions. */
+    [TR_WEBGPU] = {.has_blocks = true,
+                   .atomic_bits = 32,
+                   .most_copies = 1,
+                   .warp = TR_WARP,
+                   .largest_block = 256,
+                   .shared_bytes = 12 << 10,
+                   .most_slots = 8000},
 };
 
 int tr_whole_warps(const tr_ir *ir, int64_t threads) {

@@ -75,6 +75,7 @@ typedef enum {
     X(BARRIER,   "barrier",   "SLW",   TR_EFFECT)   /* (mask) of a warp's lanes, or () a block */     \
     X(BALLOT,    "ballot",    "W",     TR_EFFECT)   /* (condition) of a warp's lanes, as a u32 */     \
     X(COMBINE,   "combine",   "W",     TR_EFFECT)   /* op (value, mask, size) over a warp's group */  \
+    X(BROADCAST, "broadcast", "W",     TR_EFFECT)   /* (condition) as a block's first thread has it */\
     X(SPLAT,     "splat",     "VW",    TR_PURE)     /* (scalar) in each lane */                       \
     X(IOTA,      "iota",      "V",     TR_PURE)     /* index, index + 1, ... */                       \
     X(LANE_BITS, "lane_bits", "V",     TR_PURE)     /* (mask) as a u64, lane 0 lowest */              \
@@ -299,6 +300,7 @@ typedef struct {
     const tr_node *
         *task_threads;      /* On a GPU, how many each could keep busy, if the host can tell. */
     const int *block_sizes; /* By task, or NULL: those chosen once registers were counted, or 0. */
+    struct tr_shader_goal *shader; /* For WebGPU; see shader/shader.h. */
     const tr_layout *layouts; /* By buffer. NULL until the kernel is specialised for a launch. */
     const struct tr_schedule *schedule; /* The user's, or NULL. */
     bool may_wrap;    /* An index or a bound may overflow unseen, so no steps are safe to take. */

@@ -9,8 +9,13 @@ typedef struct {
     /* Threads come in blocks with shared memory, and each parallel loop is a launch of its own. */
     bool has_blocks;
     int atomic_bits; /* Of the narrowest type that has atomic instructions. */
+    bool has_float_atomics;
+    /* Writes can be ordered, so that threads can wait for each other, and the last block of a launch
+     * can finish its reductions. */
+    bool has_fences;
     int most_copies; /* Arrays that one loop may privatise. */
     /* The rest are for blocks. */
+    bool has_warps;          /* Code may rely on a warp's width, and move 16 bytes at once. */
     int warp, largest_block; /* Threads. */
     int shared_bytes;        /* For a block's scratch arrays. */
     int most_slots;          /* Words of arguments that a launch can pass. */

@@ -51,6 +51,7 @@ static bool is_well_typed(const verifier *v, const tr_node *n) {
     case TR_LOAD: case TR_STORE: case TR_ATOMIC: case TR_SWAP: return is_well_typed_access(n);
     case TR_GET: return alike(n, n->target);
     case TR_SET: return alike(n->in[0], n->target);
+    case TR_BROADCAST:
     case TR_IF: case TR_BALLOT: return n->in[0]->type == TR_BOOL && n->in[0]->lanes == 1;
     case TR_FOR: return alike(n, n->in[0]) && alike(n, n->in[1]) && n->lanes == 1;
     case TR_BOUNDS: case TR_CONCAT: case TR_SLIDE: return alike(n->in[0], n->in[1]);

@@ -17,7 +17,7 @@ void tr_lower_update(tr_ir *ir, tr_node *update) {
     tr_replace(ir, update, old);
 }
 
-static void retry_until_swapped(tr_ir *ir, tr_node *update) {
+void tr_retry_until_swapped(tr_ir *ir, tr_node *update) {
     tr_builder b = tr_before(ir, update);
     tr_node *result = tr_declare(&b, "old", update->type);
     tr_builder done = tr_open(&b, TR_BLOCK), attempt = tr_open(&done, TR_LOOP);
@@ -43,6 +43,7 @@ static void retry_until_swapped(tr_ir *ir, tr_node *update) {
 
 static bool has_instruction(const tr_ir *ir, const tr_node *n) {
     if (8 * tr_types[n->type].bytes < tr_target_of(ir)->atomic_bits) return false;
+    if (tr_is_float(n->type) && !tr_target_of(ir)->has_float_atomics) return false;
     return n->op == TR_ADD || n->op == TR_SUB || (tr_is_integer(n->type) && n->op != TR_MUL);
 }
 
@@ -55,7 +56,7 @@ void tr_lower_rare_atomics(tr_ir *ir) {
         if (n->access.exclusive && !common)
             tr_lower_update(ir, n);
         else if (!n->access.exclusive && !(common && has_instruction(ir, n)))
-            retry_until_swapped(ir, n);
+            tr_retry_until_swapped(ir, n);
     }
 }
 

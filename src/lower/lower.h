@@ -32,6 +32,7 @@ void tr_narrow_integers(tr_ir *ir);
 void tr_lower_halves(tr_ir *ir, bool can_convert);
 void tr_charge_bounded_loops(tr_ir *ir, bool is_vectorised(const tr_node *));
 void tr_lower_update(tr_ir *ir, tr_node *update); /* To a plain load and store. */
+void tr_retry_until_swapped(tr_ir *ir, tr_node *update);
 void tr_lower_updates(tr_ir *ir);
 void tr_lower_outer_updates(tr_ir *ir); /* Only those that are in no inner loop of a task. */
 void tr_insert_polls(tr_ir *ir);
@@ -61,6 +62,9 @@ void tr_deposit(tr_builder *b, const tr_accumulator *a, tr_node *total, bool exc
 
 /* Both of those, for a serial loop. */
 void tr_accumulate_around(tr_ir *ir, tr_node *loop, int limit);
+
+/* Whether a `while` in a parallel loop reads what another iteration may write. */
+bool tr_may_wait(tr_ir *ir, tr_node *loop);
 
 /* Decides how each update in a parallel loop is kept from racing. `b` is at the start of its
  * task. */

@@ -134,6 +134,8 @@ static void outline_in_block(tr_ir *ir, tr_block *block) {
             tr_serialise(ir, n,
                          tr_format(ir->cx, "'%s' is misaligned, so it can have no atomics",
                                    update->access.buffer->name));
+        if (tr_is_parallel(n) && !tr_target_of(ir)->has_fences && tr_may_wait(ir, n))
+            tr_serialise(ir, n, "an iteration may wait for another, which these threads cannot");
         if (tr_is_parallel(n)) {
             outline(ir, n);
             continue;

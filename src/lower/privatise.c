@@ -37,13 +37,22 @@ static bool is_owned(const planner *p, unsigned flags) {
 /* Marks what a `while` reads that another iteration may write. Returns whether there is any. */
 static bool watch_reads(const planner *p) {
     bool any = false;
-    if (p->ir->buffers.items[p->group]->on_stack) return false;
+    const tr_buffer *buffer = p->ir->buffers.items[p->group];
+    if (buffer->on_stack || buffer->is_private) return false;
     if (!tr_contains(&p->loop->body, TR_LOOP) || is_owned(p, TR_READS | TR_WRITES)) return false;
     TR_EACH_INSIDE (n, &p->loop->body) {
         if (!tr_in_group(p->ir, n, p->group) || !n->uses || !tr_is_in_while(n, p->loop)) continue;
         n->access.watched = any = true;
     }
     return any;
+}
+
+bool tr_may_wait(tr_ir *ir, tr_node *loop) {
+    tr_node **writers = tr_writers(ir, loop);
+    for (int group = 0; group < ir->buffers.count; group++)
+        if (writers[group] && watch_reads(&(planner){ir, .loop = loop, .group = group}))
+            return true;
+    return false;
 }
 
 static bool uses_one_buffer(const planner *p) {
@@ -197,7 +206,7 @@ void tr_privatise_updates(tr_builder *b, tr_node *loop, tr_task *task) {
     for (int group = 0; group < b->ir->buffers.count; group++) {
         planner p = {b->ir, b, loop, task, group, NULL};
         if (!writers[group]) continue;
-        bool watched = !b->ir->buffers.items[group]->is_private && watch_reads(&p);
+        bool watched = watch_reads(&p);
         tr_innermost_axis(loop)->loop.waits |= watched;
         EACH_UPDATE(n, &p)
         if (!p.first) p.first = n;
