@@ -134,6 +134,9 @@ tr_node *tr_fold(tr_builder *b, tr_op op, tr_type type, tr_node *const *in) {
     if (op == TR_NOT) return fold_not(b, x);
     if (tr_ops[op].arity != 2 || op == TR_POWI) return NULL;
     bool constant_first = (x->kind == TR_SPLAT ? x->in[0] : x)->kind == TR_CONST;
-    if (constant_first && tr_op_has(op, TR_COMMUTES)) return tr_binary(b, op, in[1], x);
+    /* In a tie, a derivative follows the second operand. */
+    bool keeps_order =
+        (op == TR_MIN || op == TR_MAX) && tr_is_float(type) && b->ir->level < TR_TASK_LEVEL;
+    if (constant_first && tr_op_has(op, TR_COMMUTES) && !keeps_order) return tr_binary(b, op, in[1], x);
     return tr_is_float(x->type) ? fold_float(b, op, x, in[1]) : fold_integer(b, op, x, in[1]);
 }

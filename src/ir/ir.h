@@ -45,6 +45,7 @@ typedef enum {
     X(LITERAL,   "literal",   "S",     0)           /* literal: a constant before typing */           \
     X(RANDOM,    "random",    "S",     TR_EFFECT)   /* a draw, until the first pass */                \
     X(RECURSE,   "recurse",   "S",     TR_EFFECT)   /* target: runs that BLOCK again, as a call */    \
+    X(MARK,      "mark",      "SL",    0)           /* mark (value, ...): that, with another slope */ \
     X(OP,        "op",        "SLTVW", TR_PURE)     /* (operands) */                                  \
     X(COPY,      "copy",      "SLTVW", 0)           /* (value) or (): what a rewrite left behind */   \
     X(VAR,       "var",       "SLTVW", 0)           /* var: declares a variable, set to zero */       \
@@ -125,7 +126,7 @@ typedef struct {
     const tr_node *declared_at; /* Its SCRATCH, in the front end. */
     bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
     bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
-    bool is_call_stack; /* Of a recursive function. It needs no zeros and no range checks. */
+    bool is_trusted;    /* A pass made it, as a call stack, say. It needs no zeros or range checks. */
     tr_node *extents[TR_MAX_RANK];
     const char *title;      /* Of a field: what messages call it. */
     const int64_t *offsets; /* Of a field, or NULL: what the front end took from each index. */
@@ -226,6 +227,17 @@ typedef struct {
     bool is_hidden; /* It is the start of a tr_hidden. */
 } tr_literal;
 
+/* What a MARK tells a derivative. No instance has one; see autodiff/marks.c. */
+typedef enum {
+    TR_STOPS_ARRAY,   /* (): each load of the buffer in this block is a constant. */
+    TR_NO_SLOPE,      /* (value) */
+    TR_HELD,          /* (value): a constant for the present derivative only. */
+    TR_SEEDED,        /* (parameter): its slope is in the buffer. */
+    TR_TANGENT,       /* (value): zero, with the slope of that value. A rule takes it. */
+    TR_RULED,         /* (value, what a rule gives): the first, with the slope of the second. */
+    TR_UNKNOWN_SLOPE, /* (value, what it depends on) */
+} tr_mark;
+
 struct tr_node {
     tr_kind kind;
     tr_op op;
@@ -250,6 +262,10 @@ struct tr_node {
         tr_access access;
         tr_loop loop;
         const tr_literal *literal;
+        struct {
+            tr_mark is;
+            const tr_buffer *buffer;
+        } mark;
         struct {
             const char *name;
             int slot;
@@ -305,6 +321,7 @@ typedef struct {
     const struct tr_schedule *schedule; /* The user's, or NULL. */
     bool may_wrap;    /* An index or a bound may overflow unseen, so no steps are safe to take. */
     bool has_simt;    /* Some of its loops have been cut at barriers. */
+    bool is_derived;  /* It was made from the IR of another instance. */
     bool awaits_cuts; /* They are yet to be, so each access must keep a check of its own. */
     bool awaits_schedule;        /* Its steps have yet to be taken. */
     const char *automatic_steps; /* Those that the automatic scheduler took, or NULL. */

@@ -32,7 +32,7 @@ double tr_scalar_cost(const tr_node *n) {
     case TR_EXIT: case TR_POLL: case TR_TASK: case TR_SHARE: case TR_PARTIAL: case TR_TOTAL:
     case TR_BARRIER: case TR_BALLOT: case TR_BROADCAST: case TR_COMBINE: case TR_SPLAT: case TR_IOTA:
     case TR_LANE_BITS: case TR_LANE: case TR_WITH_LANE: case TR_ZIP: case TR_UNZIP: case TR_PERMUTE:
-    case TR_UNPACK: case TR_SLIDE: case TR_CONCAT: case TR_REDUCE: break;
+    case TR_UNPACK: case TR_SLIDE: case TR_CONCAT: case TR_REDUCE: case TR_MARK: break;
         /* clang-format on */
     }
     return 0;

@@ -29,9 +29,10 @@ static void check_index(tr_builder *b, tr_node *access, int axis) {
     tr_bounds bounds = buffer->boundary == TR_ALWAYS_CLAMP   ? TR_BOUNDS_CLAMP
                        : buffer->boundary == TR_ALWAYS_CHECK ? TR_BOUNDS_CHECK
                                                              : b->ir->options.bounds;
-    if (buffer->is_call_stack || bounds == TR_BOUNDS_UNCHECKED) return;
+    if (buffer->is_trusted || bounds == TR_BOUNDS_UNCHECKED) return;
     tr_node *index = access->in[axis], *extent = tr_cast(b, index->type, buffer->extents[axis]);
-    if (bounds == TR_BOUNDS_CLAMP) { /* The check stays, for an array with no elements. */
+    /* The check stays, for an array with no elements. A derived index is clamped already. */
+    if (bounds == TR_BOUNDS_CLAMP && !b->ir->is_derived) {
         index = tr_binary(b, TR_MIN, index, tr_with_number(b, TR_SUB, extent, 1));
         access->in[axis] = index = tr_with_number(b, TR_MAX, index, 0);
     }
@@ -59,7 +60,7 @@ void tr_insert_checks(tr_ir *ir) {
             buffer->read |= tr_has(n, TR_READS);
             for (int axis = 0; axis < buffer->rank; axis++) check_index(&b, n, axis);
         }
-        if (n->kind == TR_OP || n->kind == TR_UPDATE || n->kind == TR_ATOMIC)
+        if (!ir->is_derived && (n->kind == TR_OP || n->kind == TR_UPDATE || n->kind == TR_ATOMIC))
             check_operator(&b, n, n->in[n->count - 1]);
     }
     tr_number_warnings(ir);

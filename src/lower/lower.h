@@ -42,6 +42,8 @@ void tr_capture_values(tr_ir *ir); /* The last pass: it leaves nothing to simpli
 
 void tr_split_at_pivots(tr_ir *ir);
 
+void tr_take_arrays_as_apart(tr_ir *ir); /* Gives it layouts that say no more than that. */
+
 /* Makes a parallel loop run in order on one thread, and says why. */
 void tr_serialise(tr_ir *ir, tr_node *loop, const char *reason);
 

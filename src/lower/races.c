@@ -48,10 +48,14 @@ static void settle_meetings(tr_ir *ir, tr_node *loop, bool is_for_one_call) {
     if (chance) keep_each_share_in_order(ir, loop, chance);
 }
 
-void tr_find_races(tr_ir *ir) {
+void tr_take_arrays_as_apart(tr_ir *ir) {
     tr_layout *apart = TR_NEW(ir->cx, tr_layout, ir->buffers.count);
     for (int i = 0; i < ir->buffers.count; i++) apart[i].group = (int16_t)i;
     ir->layouts = apart;
+}
+
+void tr_find_races(tr_ir *ir) {
+    tr_take_arrays_as_apart(ir);
     TR_EACH_INSIDE (n, &ir->body)
         if (tr_is_parallel(n)) settle_meetings(ir, n, false);
     ir->layouts = NULL;

@@ -258,7 +258,7 @@ static void mark_variables_of_pieces(const lowering *l) {
 static void declare_stack(const lowering *l, tr_builder *b) {
     l->stack->extents[0] = tr_const(l->ir, l->ir->index_type, TR_MAX_RECURSION_DEPTH);
     l->stack->extents[1] = tr_const(l->ir, l->ir->index_type, (tr_bits)l->frame_words);
-    l->stack->is_call_stack = true;
+    l->stack->is_trusted = true;
     tr_declare_scratch(b, l->stack, l->stack->extents);
 }
 

@@ -40,7 +40,7 @@ void tr_find_needed_zeros(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_SCRATCH || n->access.buffer->per_iteration) continue;
         n->access.needs_zeros =
-            !n->access.buffer->is_call_stack && !tr_is_written_before_read(ir->cx, n);
+            !n->access.buffer->is_trusted && !tr_is_written_before_read(ir->cx, n);
         state_signs(ir, n);
         /* These were for the range checks, and would not follow the IR's changes. */
         memset(ir->buffers.items[n->access.buffer->index]->extents, 0,

@@ -321,7 +321,7 @@ static void settle_loop(tr_ir *ir, tr_node *loop) {
     if (has_one_iteration(loop)) tr_serialise(ir, loop, "it has one iteration");
     int axes = tr_trace_sources(ir, loop);
     TR_EACH_INSIDE (n, &loop->body)
-        if (n->kind == TR_STORE && loop->loop.parallel) settle_element(ir, loop, n, axes);
+        if (n->kind == TR_STORE && loop->loop.parallel && !ir->is_derived) settle_element(ir, loop, n, axes);
     TR_EACH_INSIDE (n, &loop->body) {
         if (!tr_assigns(n) || tr_within(n->target, loop) || !loop->loop.parallel) continue;
         place p = gather(ir, loop, n);

@@ -60,8 +60,7 @@ static tr_node *extent_of(const guarder *g, const tr_buffer *buffer, int axis) {
 static bool may_be_extent(const tr_node *checked, const tr_buffer *buffer, int axis) {
     if (buffer->is_scratch) return true;
     while (tr_is_op(checked, TR_CAST)) checked = checked->in[0];
-    if (checked->kind != TR_EXTENT) return tr_same(checked, buffer->extents[axis]);
-    return checked->access.buffer->index == buffer->index && checked->access.axis == axis;
+    return tr_same(checked, buffer->extents[axis]);
 }
 
 /* The simplifier lets one check stand for all that follow with the same operands. */
