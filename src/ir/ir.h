@@ -126,10 +126,11 @@ typedef struct {
     const tr_node *declared_at; /* Its SCRATCH, in the front end. */
     bool per_block;     /* As well as that: the threads of a GPU's block have one between them. */
     bool per_iteration; /* Or: it is a local vector, which no two parallel iterations share. */
-    bool is_trusted;    /* A pass made it, as a call stack, say. It needs no zeros or range checks. */
+    bool is_trusted; /* A pass made it, as a call stack, say. It needs no zeros or range checks. */
     tr_node *extents[TR_MAX_RANK];
     const char *title;      /* Of a field: what messages call it. */
     const int64_t *offsets; /* Of a field, or NULL: what the front end took from each index. */
+    const struct tr_placement *placement; /* If it is part of a sparse tree; see ir/tree.h. */
 } tr_buffer;
 
 static inline const char *tr_title_of(const tr_buffer *b) { return b->title ? b->title : b->name; }
@@ -253,6 +254,7 @@ struct tr_node {
     union {
         tr_bits bits;
         int index;
+        bool is_rare; /* Of an IF: its body seldom runs. */
         struct {
             tr_node *target;
             /* Until the first pass, an i32 may choose among so many variables from `target` on. */

@@ -6,6 +6,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/meetings.h"
+#include "ir/tree.h"
 
 static void add_probe(tr_builder b, tr_probe probe, int count, tr_node *const *values) {
     tr_ir *ir = b.ir;
@@ -31,7 +32,8 @@ static void probe_access(tr_ir *ir, tr_node *n) {
 static bool could_race(const tr_ir *ir, const tr_node *n, const tr_node *loop,
                        tr_node *const *writers) {
     if (!tr_is_access(n) || !writers[tr_layout_of(ir, n)->group]) return false;
-    return tr_is_shared_among_iterations(n, loop);
+    const tr_placement *p = n->access.buffer->placement;
+    return (!p || p->meaning == TR_VALUES) && tr_is_shared_among_iterations(n, loop);
 }
 
 static void probe_loop(tr_ir *ir, tr_node *loop) {
@@ -43,7 +45,8 @@ static void probe_loop(tr_ir *ir, tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body)
         if (could_race(ir, n, loop, writers)) probe_access(ir, n);
     add_probe(tr_before(ir, loop), (tr_probe){TR_PROBE_LOOP, loop->at}, 0, NULL);
-    add_probe(tr_at_start(ir, &tr_innermost_axis(loop)->body),
+    tr_node *guard = tr_find_inside(loop, tr_skips_inactive);
+    add_probe(tr_at_start(ir, &(guard ? guard : tr_innermost_axis(loop))->body),
               (tr_probe){TR_PROBE_ITERATION, loop->at}, 0, NULL);
     tr_serialise(ir, loop, "debug=True looks for races in it");
     ir->schedule = NULL; /* Its steps were not written for such a loop. */

@@ -172,7 +172,8 @@ static void make_updates(const place *p, bool is_shared) {
 static void drop_idle_writes(tr_ir *ir) {
     bool any = false;
     TR_EACH_INSIDE (n, &ir->body) {
-        if (!is_plain_write(n)) continue;
+        /* A write to a sparse field activates its cell, whatever the value. */
+        if (!is_plain_write(n) || (n->kind == TR_STORE && n->access.buffer->placement)) continue;
         const place p = {.sample = *n};
         const tr_node *value = tr_operand_value(n);
         if (!is_plain_read(value) || !touches(&p, value) || !is_still_current(&p, value, n))
@@ -321,7 +322,8 @@ static void settle_loop(tr_ir *ir, tr_node *loop) {
     if (has_one_iteration(loop)) tr_serialise(ir, loop, "it has one iteration");
     int axes = tr_trace_sources(ir, loop);
     TR_EACH_INSIDE (n, &loop->body)
-        if (n->kind == TR_STORE && loop->loop.parallel && !ir->is_derived) settle_element(ir, loop, n, axes);
+        if (n->kind == TR_STORE && loop->loop.parallel && !ir->is_derived)
+            settle_element(ir, loop, n, axes);
     TR_EACH_INSIDE (n, &loop->body) {
         if (!tr_assigns(n) || tr_within(n->target, loop) || !loop->loop.parallel) continue;
         place p = gather(ir, loop, n);
