@@ -86,6 +86,15 @@ static bool has_mask(PyObject *array) {
     return !PyArray_CheckExact(array) && PyObject_HasAttrString(array, "_mask");
 }
 
+bool tr_needs_keeping(PyObject *object) {
+    return PyObject_TypeCheck(object, &tr_view_type) ? ((tr_view *)object)->capsule != NULL
+                                                     : !PyArray_Check(object);
+}
+
+bool tr_read_kept_array(PyObject *array, tr_arg *out) {
+    return PyArray_Check(array) ? read_numpy(array, out) : tr_read_plain_array(array, out);
+}
+
 /* Returns a borrowed array, None if the object has no memory to show, or NULL. */
 static PyObject *wrapped_in_array(const tr_declaration *kernel, int index, PyObject *object,
                                   PyObject **kept) {

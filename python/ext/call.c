@@ -1,7 +1,7 @@
 /* A call of a kernel. One that compiles nothing runs no Python code, unless it has hidden
  * or compound arguments. */
 #include "hooks.h"
-#include "kernel.h"
+#include "launch.h"
 #include "values.h"
 
 #include "runtime/local.h"
@@ -202,7 +202,7 @@ static inline bool succeeded(tr_python_hooks *hooks, tr_status status, const tr_
 
 static inline bool launch_in_turn(const tr_kernel_object *self, const tr_instance *instance,
                                   const tr_variant *variant, const tr_arg *args, tr_bits *slots,
-                                  tr_bits *results, tr_python_hooks *hooks) {
+                                  tr_bits *results, tr_python_hooks *hooks, bool has_key) {
     tr_turn turn;
     turn.uses = instance->uses;
     turn.slots = slots;
@@ -215,20 +215,26 @@ static inline bool launch_in_turn(const tr_kernel_object *self, const tr_instanc
     if (!self->shares_turn) hooks->turn = &turn;
     tr_error error;
     tr_status status =
-        tr_run_variant(instance, variant, args, slots, results, &hooks->hooks, &error);
+        has_key ? tr_launch_variant(instance, variant, args, slots, results, &hooks->hooks, &error)
+                : tr_run_variant(instance, variant, args, slots, results, &hooks->hooks, &error);
     if (turn.state != TR_UNLISTED) tr_end_turn(&turn);
     hooks->turn = NULL;
     return succeeded(hooks, status, &error);
 }
 
-static PyObject *run(const tr_kernel_object *self, const tr_call *c, void *stream,
-                     tr_timing *timing) {
+static void print_nothing(tr_hooks *hooks, const char *text, size_t length) {}
+
+/* `how` is NULL for a plain call. */
+static PyObject *run(const tr_kernel_object *self, const tr_call *c, const tr_repetition *how,
+                     void *stream, tr_timing *timing) {
     tr_python_hooks hooks = tr_new_hooks();
     hooks.hooks.stream = stream;
     hooks.hooks.timing = timing;
-    tr_instance *instance = c->instance->compiled;
+    if (how && how->is_quiet) hooks.hooks.print = print_nothing;
+    tr_instance *instance = how ? how->instance : c->instance->compiled;
     TR_LOCAL(tr_bits, slots, instance->ir->slot_count + instance->kernel->result_count);
     if (!slots) return PyErr_NoMemory();
+    if (how && instance->ir->random_key) slots[instance->ir->random_key->param.slot] = how->key;
     tr_bits *results = slots + instance->ir->slot_count;
     const tr_variant *variant = NULL;
     tr_error error;
@@ -236,10 +242,11 @@ static PyObject *run(const tr_kernel_object *self, const tr_call *c, void *strea
     if (!status) status = tr_choose_variant(instance, slots, &hooks.hooks, &variant, &error);
     if (!succeeded(&hooks, status, &error) ||
         (c->kept && !tr_announce_writes(c->kept, instance, slots)) ||
-        !launch_in_turn(self, instance, variant, c->args, slots, results, &hooks))
+        !launch_in_turn(self, instance, variant, c->args, slots, results, &hooks, how != NULL))
         return NULL;
-    tr_note_miss(c, variant, slots);
-    return outcome(c->function, c->declaration, results);
+    if (!how) tr_note_miss(c, variant, slots);
+    return how && !how->has_results ? Py_NewRef(Py_None)
+                                    : outcome(c->function, c->declaration, results);
 }
 
 static bool record(const tr_call *c, const tr_timing *timing) {
@@ -252,23 +259,48 @@ static bool record(const tr_call *c, const tr_timing *timing) {
     return done != NULL;
 }
 
-static PyObject *run_and_record(const tr_kernel_object *self, const tr_call *c) {
+static PyObject *run_and_record(const tr_kernel_object *self, const tr_call *c,
+                                const tr_repetition *how) {
     bool on_gpu = c->declaration->options.arch == TR_CUDA, timed = tr_python.recorder != NULL;
     void *stream = NULL;
     tr_timing timing;
     if (on_gpu && !tr_choose_stream(c->kept, &stream)) return NULL;
-    PyObject *result = run(self, c, stream, timed ? &timing : NULL);
+    PyObject *result = run(self, c, how, stream, timed ? &timing : NULL);
     if (result && on_gpu && !tr_follow_launch(c->kept, stream)) Py_CLEAR(result);
     if (result && timed && !record(c, &timing)) Py_CLEAR(result);
+    return result;
+}
+
+PyObject *tr_repeat_call(const tr_call *c, const tr_repetition *how) {
+    return run_and_record((tr_kernel_object *)c->kernel, c, how);
+}
+
+PyObject *tr_settle_call(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                         PyObject *keywords) {
+    tr_call c;
+    bool began = begin_call(&c, (tr_kernel_object *)self, args, count, keywords);
+    PyObject *launch = began ? tr_launch_of_call(&c) : NULL;
+    end_call(&c);
+    return launch;
+}
+
+static PyObject *hand_over(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                           PyObject *keywords) {
+    PyObject *interceptor = Py_NewRef(tr_python.interceptor);
+    PyObject *launch = tr_settle_call(self, args, count, keywords);
+    PyObject *result = launch ? PyObject_CallOneArg(interceptor, launch) : NULL;
+    Py_XDECREF(launch);
+    Py_DECREF(interceptor);
     return result;
 }
 
 /* Out of line, so that a hit in the inline cache does not set up its large frame. */
 __attribute__((noinline)) static PyObject *
 call_afresh(tr_kernel_object *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    if (tr_python.interceptor) return hand_over((PyObject *)self, args, count, keywords);
     tr_call c;
     PyObject *result =
-        begin_call(&c, self, args, count, keywords) ? run_and_record(self, &c) : NULL;
+        begin_call(&c, self, args, count, keywords) ? run_and_record(self, &c, NULL) : NULL;
     end_call(&c);
     return result;
 }
@@ -281,7 +313,7 @@ static bool call_cached(const tr_kernel_object *self, tr_instance_object *instan
     int hit = tr_try_cache(instance, args, slots, &variant);
     if (hit != 1) return hit;
     tr_python_hooks hooks = tr_new_hooks();
-    if (launch_in_turn(self, instance->compiled, variant, NULL, slots, results, &hooks))
+    if (launch_in_turn(self, instance->compiled, variant, NULL, slots, results, &hooks, false))
         *result = outcome(self->function, instance->compiled->kernel, results);
     return true;
 }
@@ -290,7 +322,7 @@ PyObject *tr_call_kernel(PyObject *object, PyObject *const *args, size_t flags,
                          PyObject *keywords) {
     tr_kernel_object *self = (tr_kernel_object *)object;
     Py_ssize_t count = PyVectorcall_NARGS(flags);
-    if (keywords || tr_python.recorder || !self->declared ||
+    if (keywords || tr_python.recorder || tr_python.interceptor || !self->declared ||
         self->generation != tr_python.generation || count != self->declaration->param_count)
         return call_afresh(self, args, count, keywords);
     PyObject *list =
@@ -307,6 +339,15 @@ PyObject *tr_call_kernel(PyObject *object, PyObject *const *args, size_t flags,
 
 /* ---- Other uses of a call's arguments ---- */
 
+PyObject *tr_text_of_stage(tr_instance *instance, const tr_arg *args, const char *stage) {
+    tr_error error;
+    char *text = tr_show_instance(instance, args, stage, &error);
+    PyObject *result =
+        text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : tr_raise(&error);
+    free(text);
+    return result;
+}
+
 /* _show(stage, *args, **keywords), where a stage of None explains. */
 PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                          PyObject *keywords) {
@@ -315,13 +356,8 @@ PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count
     if (args[0] != Py_None && !PyArg_Parse(args[0], "s", &stage)) return NULL;
     tr_call c;
     PyObject *result = NULL;
-    if (begin_call(&c, (tr_kernel_object *)self, args + 1, count - 1, keywords)) {
-        tr_error error;
-        char *text = tr_show_instance(c.instance->compiled, c.args, stage, &error);
-        result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
-                      : tr_raise(&error);
-        free(text);
-    }
+    if (begin_call(&c, (tr_kernel_object *)self, args + 1, count - 1, keywords))
+        result = tr_text_of_stage(c.instance->compiled, c.args, stage);
     end_call(&c);
     return result;
 }
@@ -341,32 +377,39 @@ bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyO
     return done;
 }
 
-PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_bits *slots) {
-    tr_instance *instance = c->instance->compiled;
+static PyObject *keep(tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                      const tr_bits *slots) {
     PyObject *kept = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)tr_bound_bytes(instance));
-    if (kept) tr_bind_launch(tr_launch_in(kept), instance, variant, c->args, slots);
+    if (kept) tr_bind_launch(tr_launch_in(kept), instance, variant, args, slots);
     return kept;
 }
 
-static PyObject *bind(const tr_call *c, tr_bound_launch **bound) {
-    const tr_instance *instance = c->instance->compiled;
+PyObject *tr_keep_launch(const tr_call *c, const tr_variant *variant, const tr_bits *slots) {
+    return keep(c->instance->compiled, variant, c->args, slots);
+}
+
+PyObject *tr_bind_instance(PyObject *keeper, tr_instance *instance, const tr_arg *args,
+                           tr_bound_launch **bound) {
     TR_LOCAL(tr_bits, slots, instance->ir->slot_count);
     if (!slots) return PyErr_NoMemory();
     memset(slots, 0, (size_t)instance->ir->slot_count * sizeof *slots);
     tr_error error;
-    if (tr_fill_slots(instance, c->args, slots, &error)) return tr_raise(&error);
-    PyObject *kept = tr_keep_launch(c, NULL, slots);
+    if (tr_fill_slots(instance, args, slots, &error)) return tr_raise(&error);
+    PyObject *kept = keep(instance, NULL, args, slots);
     if (kept) *bound = tr_launch_in(kept);
-    PyObject *owner = kept ? PyTuple_Pack(2, c->instance, kept) : NULL;
+    PyObject *owner = kept ? PyTuple_Pack(2, keeper, kept) : NULL;
     Py_XDECREF(kept);
     return owner;
 }
 
 PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_bound_launch **bound) {
+    if (!arguments) return tr_bind_launch_object((tr_launch_object *)kernel, bound);
     tr_call c;
     bool began = begin_call(&c, (tr_kernel_object *)kernel, PySequence_Fast_ITEMS(arguments),
                             PyTuple_GET_SIZE(arguments), NULL);
-    PyObject *owner = began ? bind(&c, bound) : NULL;
+    PyObject *owner =
+        began ? tr_bind_instance((PyObject *)c.instance, c.instance->compiled, c.args, bound)
+              : NULL;
     end_call(&c);
     return owner;
 }

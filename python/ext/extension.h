@@ -11,6 +11,7 @@ typedef struct {
     unsigned long generation; /* Counts calls of ti.init; 0 before the first. */
     PyObject *helpers;        /* The module treadle._helpers, once a kernel needs it. */
     PyObject *recorder;       /* If not NULL, is given each call's name, seconds and bytes. */
+    PyObject *interceptor; /* If not NULL, is given each call's Launch, in place of its running. */
     PyObject *compile_error, *schedule_error;
 } tr_python_state;
 
@@ -87,6 +88,7 @@ int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObj
 PyObject *tr_instances_in(PyObject *object, PyObject *kernel);
 
 /* `source` is an item of `fields`. */
+PyObject *tr_view_of_field(PyObject *source, PyObject *const *objects);
 bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out);
 
 /* ---- prompt.c ---- */
@@ -147,15 +149,18 @@ bool tr_read_plain_array(PyObject *object, tr_arg *out);
 bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object, tr_arg *out,
                       PyObject **kept);
 
+bool tr_needs_keeping(PyObject *object);               /* Whether it adds one for this array. */
+bool tr_read_kept_array(PyObject *array, tr_arg *out); /* That, or else the object itself. */
+
 /* Puts arguments given by position and by keyword in the order of the parameters. */
 bool tr_order_arguments(const tr_declaration *kernel, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords, PyObject **ordered);
 
 /* ---- kernel.c, call.c and shortcut.c ---- */
-extern PyTypeObject tr_kernel_type, tr_shortcut_type;
+extern PyTypeObject tr_kernel_type, tr_launch_type, tr_shortcut_type;
 
 /* Does all of a call but choose the variant and launch it. Returns what keeps `*bound` and its
- * instance alive. `arguments` is a tuple. */
+ * instance alive. `arguments` is a tuple, or NULL if `kernel` is a Launch. */
 PyObject *tr_bind_kernel(PyObject *kernel, PyObject *arguments, tr_bound_launch **bound);
 
 /* Does `work` in place of a call's launch. The hooks may release the interpreter's lock. */

@@ -169,6 +169,7 @@ static PyMethodDef methods[] = {
     {"__deepcopy__", copy_kernel, METH_O, NULL},
     {"_pin", pin, METH_VARARGS, NULL},
     {"_retarget", retarget_kernel, METH_VARARGS, NULL},
+    {"_launch", METHOD(tr_settle_call), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"_show", METHOD(tr_show_kernel), METH_FASTCALL | METH_KEYWORDS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -95,6 +95,23 @@ static inline tr_bound_launch *tr_launch_in(PyObject *kept) {
     return (tr_bound_launch *)PyBytes_AS_STRING(kept);
 }
 
+/* As tr_bind_kernel. `keeper` is what keeps the instance alive. */
+PyObject *tr_bind_instance(PyObject *keeper, tr_instance *instance, const tr_arg *args,
+                           tr_bound_launch **bound);
+PyObject *tr_text_of_stage(tr_instance *instance, const tr_arg *args, const char *stage);
+
+/* How a Launch runs, where that differs from a call. */
+typedef struct {
+    tr_instance *instance;
+    uint64_t key;
+    bool is_quiet, has_results;
+} tr_repetition;
+
+PyObject *tr_repeat_call(const tr_call *c, const tr_repetition *how);
+
+/* Gives the call as a Launch. */
+PyObject *tr_settle_call(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                         PyObject *keywords);
 PyObject *tr_call_kernel(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords);
 PyObject *tr_show_kernel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                          PyObject *keywords);

@@ -88,6 +88,11 @@ static PyObject *set_recorder(PyObject *module, PyObject *recorder) {
     Py_RETURN_NONE;
 }
 
+static PyObject *intercept(PyObject *module, PyObject *function) {
+    Py_XSETREF(tr_python.interceptor, function == Py_None ? NULL : Py_NewRef(function));
+    Py_RETURN_NONE;
+}
+
 static PyObject *seed_random(PyObject *module, PyObject *seed) {
     if (seed == Py_None) {
         tr_rewind_keys();
@@ -132,6 +137,7 @@ static PyMethodDef functions[] = {
     {"share_cores", share_cores, METH_VARARGS,
      "share_cores(cores, processes) lowers the default number of threads."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
+    {"intercept", intercept, METH_O, "Sets what each call's Launch is handed to, or None."},
     {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},
     {"branch_random", branch_random, METH_VARARGS, "Gives this process numbers of its own."},
     {"command", command, METH_VARARGS, "Runs the treadle command on these bytes objects."},
@@ -159,6 +165,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddStringConstant(module, "schedule_heading", TR_SCHEDULE_HEADING) < 0 ||
         PyModule_AddObjectRef(module, "CompileError", tr_python.compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
+        PyModule_AddType(module, &tr_launch_type) < 0 ||
         PyModule_AddType(module, &tr_shortcut_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 || !tr_add_values(module) ||
         PyModule_AddType(module, &tr_bindable_type) < 0 ||

@@ -100,11 +100,15 @@ int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObj
     return verdict == TR_GUARD_ERROR ? -1 : verdict == TR_UNCHANGED;
 }
 
-bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out) {
+inline PyObject *tr_view_of_field(PyObject *source, PyObject *const *objects) {
     static PyObject *name;
-    PyObject *view = PyLong_CheckExact(source)
-                         ? attribute_of(objects[PyLong_AsLong(source)], "_storage", &name)
-                         : Py_NewRef(source);
+    return PyLong_CheckExact(source)
+               ? attribute_of(objects[PyLong_AsLong(source)], "_storage", &name)
+               : Py_NewRef(source);
+}
+
+bool tr_read_field(PyObject *source, PyObject *const *objects, tr_arg *out) {
+    PyObject *view = tr_view_of_field(source, objects);
     if (!view) return false;
     *out = ((tr_view *)view)->arg;
     Py_DECREF(view); /* The field has it too, and outlives the call. */

@@ -95,13 +95,15 @@ static const char *describe(const finder *f) {
                      line_of(write));
 }
 
+bool tr_are_same_conditions(const tr_condition *a, const tr_condition *b) {
+    tr_linear gap = tr_linear_sum(a->sum, -1, b->sum);
+    return a->relation == b->relation && !gap.count && !gap.constant && a->modulus == b->modulus;
+}
+
 static bool are_same_cases(const tr_case *a, const tr_case *b) {
     bool same = a->count == b->count;
-    for (int i = 0; same && i < a->count; i++) {
-        tr_linear gap = tr_linear_sum(a->items[i].sum, -1, b->items[i].sum);
-        same = a->items[i].relation == b->items[i].relation && !gap.count && !gap.constant &&
-               a->items[i].modulus == b->items[i].modulus;
-    }
+    for (int i = 0; same && i < a->count; i++)
+        same = tr_are_same_conditions(&a->items[i], &b->items[i]);
     return same;
 }
 

@@ -11,6 +11,8 @@ typedef struct {
     int64_t modulus;
 } tr_condition;
 
+bool tr_are_same_conditions(const tr_condition *a, const tr_condition *b);
+
 typedef TR_LIST(tr_condition) tr_case; /* All of them hold. */
 
 /* Of iterations that differ on one axis, and agree on those outside it. */

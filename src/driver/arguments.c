@@ -91,6 +91,24 @@ bool tr_instance_fits(const tr_instance *instance, const tr_arg *args) {
     return large == instance->for_large_calls;
 }
 
+static int64_t expected_extent(const tr_instance *instance, const tr_arg *args,
+                               const tr_node *extent) {
+    if (extent->kind == TR_CONST) return (int64_t)extent->bits;
+    int i = 0;
+    while (instance->places[i].buffer != extent->access.buffer) i++;
+    return args[i].shape[extent->access.axis];
+}
+
+bool tr_fits_place(const tr_instance *instance, const tr_arg *args, int index) {
+    const tr_buffer *buffer = instance->places[index].buffer;
+    const tr_arg *arg = &args[index];
+    bool fits = arg->type == buffer->type && arg->rank == buffer->rank &&
+                (instance->for_large_calls || !tr_is_large(arg));
+    for (int axis = 0; fits && axis < arg->rank; axis++)
+        fits = arg->shape[axis] == expected_extent(instance, args, buffer->extents[axis]);
+    return fits;
+}
+
 tr_status tr_fill_scalar(const tr_declaration *kernel, int index, const tr_arg *arg, tr_bits *slot,
                          tr_error *error) {
     tr_type type = kernel->params[index].type;

@@ -67,7 +67,7 @@ enum { TR_MANY_ARRAYS = 256 };
 
 enum { TR_MEMOS = 4 }; /* A program often gives one kernel a few shapes in turn. */
 
-typedef struct {
+typedef struct tr_instance {
     tr_ctx cx;
     const tr_declaration *kernel; /* It must outlive the instance. */
     const tr_ir *ir;
@@ -83,7 +83,13 @@ typedef struct {
     TR_LIST(int) deciding; /* The slots of extents and strides, and those that the proof reads. */
     tr_memo memos[TR_MEMOS];
     atomic_uint next_memo;
-    tr_races *races; /* Those that have been warned of. */
+    tr_races *races;              /* Those that have been warned of. */
+    _Atomic uint64_t *latest_key; /* Of ti.random. */
+    /* For derivatives; see derivative.h. */
+    const tr_ir *marked; /* Or NULL: the IR with its marks, which has been through no pass. */
+    struct tr_derivative *_Atomic derivatives;
+    struct tr_instance *_Atomic repeatable;
+    const struct tr_regions *_Atomic regions;
 } tr_instance;
 
 /* ---- instance.c. `args` has an entry for every parameter, that of a template being ignored. To
@@ -96,12 +102,15 @@ tr_instance *tr_new_instance(tr_host *host, const tr_declaration *kernel, const 
 
 /* Makes an instance from a copy of another's IR, which `rewrite` changes. It may add arrays to the
  * arguments, with tr_add_buffer. What it adds gets range checks and alias analysis like the rest. The
- * parent shares its buffers with the result, and must outlive it. */
+ * parent must outlive the result. */
 typedef void tr_rewrite(tr_ir *ir, void *state);
 tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, void *state,
                                 tr_error *error);
 void tr_free_instance(tr_instance *instance);
 bool tr_instance_fits(const tr_instance *instance, const tr_arg *args);
+
+/* Whether an array has the type and rank of its place and, if it is a partner, the shape. */
+bool tr_fits_place(const tr_instance *instance, const tr_arg *args, int index);
 void tr_find_long_loops(tr_instance *instance);
 
 /* ---- variant.c ---- */
@@ -153,6 +162,7 @@ void tr_run_finding_races(tr_run *run, const tr_variant *variant, tr_races *know
 void tr_free_races(tr_race *first);
 
 /* ---- passes.c ---- */
+void tr_lower_to_loops(tr_ir *ir); /* From the front end's IR, or from what a rewrite has made. */
 void tr_run_instance_passes(tr_ir *ir);
 
 /* No pass runs for TR_TO_READ. A callback is one iteration, for cuFFT; see gpu/callback.c. */

@@ -1,5 +1,5 @@
 /* Makes instances: from a kernel's text, or from the IR of another instance. */
-#include "driver/driver.h"
+#include "driver/derivative.h"
 
 #include <stdlib.h>
 
@@ -80,6 +80,7 @@ static void list_places(tr_instance *instance, const bool *decides) {
 static void finish(tr_instance *instance) {
     const tr_ir *ir = instance->ir;
     instance->uses = uses_of(ir);
+    instance->latest_key = TR_NEW(ir->cx, _Atomic uint64_t, 1);
     instance->races = TR_NEW(ir->cx, tr_races, 1);
     const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(ir->cx->error) : NULL;
     /* A smaller loop would leave processors idle, with blocks of the usual size. */
@@ -87,10 +88,23 @@ static void finish(tr_instance *instance) {
     list_places(instance, list_deciding_slots(instance));
 }
 
-static void make_ir(tr_instance *instance, tr_host *host) {
-    tr_ir *ir = tr_translate_kernel(&instance->cx, host, instance->kernel, &instance->binding);
+static tr_ir *own_copy(tr_instance *instance, const tr_ir *ir) {
+    tr_ir *copy = tr_clone_ir(&instance->cx, ir);
+    tr_unshare_tables(copy);
+    return copy;
+}
+
+static void take_ir(tr_instance *instance, tr_ir *ir) {
+    tr_lower_to_loops(ir);
+    instance->marked = tr_contains(&ir->body, TR_MARK) ? own_copy(instance, ir) : NULL;
+    tr_remove_marks(ir);
     tr_run_instance_passes(ir);
     instance->ir = ir;
+}
+
+static void make_ir(tr_instance *instance, tr_host *host) {
+    take_ir(instance,
+            tr_translate_kernel(&instance->cx, host, instance->kernel, &instance->binding));
 }
 
 static void translate(void *state) {
@@ -119,10 +133,12 @@ static void translate(void *state) {
 
 static void derive(void *state) {
     const making *m = state;
-    tr_ir *ir = tr_clone_ir(&m->instance->cx, m->parent->ir);
+    tr_ir *ir = own_copy(m->instance, m->parent->marked ? m->parent->marked : m->parent->ir);
+    if (m->parent->marked) tr_run_instance_passes(ir);
+    tr_begin_deriving(ir);
     m->rewrite(ir, m->state);
-    tr_run_instance_passes(ir);
-    m->instance->ir = ir;
+    tr_end_deriving(ir);
+    take_ir(m->instance, ir);
     finish(m->instance);
 }
 
@@ -164,6 +180,12 @@ tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, 
 }
 
 void tr_free_instance(tr_instance *instance) {
+    for (tr_derivative *d = instance->derivatives, *next; d; d = next) {
+        next = d->next;
+        tr_free_instance(d->instance);
+    }
+    if (instance->repeatable && instance->repeatable != instance)
+        tr_free_instance(instance->repeatable);
     if (instance->variants) tr_free_variants(instance->variants);
     if (instance->races) tr_free_races(*instance->races);
     tr_free_arena(&instance->cx);

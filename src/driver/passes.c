@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 
 #include "analysis/gathers.h"
+#include "autodiff/autodiff.h"
 #include "autoschedule/autoschedule.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
@@ -12,9 +13,8 @@ static void schedule_for_isa(tr_ir *ir) { tr_schedule_kernel(ir, &isa_of(ir)->ma
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, &isa_of(ir)->machine); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, &isa_of(ir)->machine); }
 
-static void insert_checks(tr_ir *ir) {
-    tr_insert_checks(ir);
-    tr_make_local_arrays(ir);
+static void check_loop_bounds(tr_ir *ir) {
+    if (!ir->is_derived) tr_check_loop_bounds(ir);
 }
 
 static void expand(tr_ir *ir) {
@@ -49,10 +49,9 @@ static const struct pass {
     unsigned runs_for;
     tr_level level; /* The one that it lowers the IR to, if any. */
 } passes[] = {
-    {"checks", insert_checks, INSTANCE, TR_LOOP_LEVEL},
     {"barriers", tr_split_at_barriers, INSTANCE},
     {"clamps", tr_drop_idle_clamps, INSTANCE},
-    {"bounds", tr_check_loop_bounds, INSTANCE},
+    {"bounds", check_loop_bounds, INSTANCE},
     {"sharing", tr_settle_sharing, INSTANCE},
     {"zeros", tr_find_needed_zeros, INSTANCE},
     {"schedule", schedule_for_isa, LLVM},
@@ -108,11 +107,20 @@ static void run_passes(tr_ir *ir, unsigned purpose, const char *last) {
     }
 }
 
-void tr_run_instance_passes(tr_ir *ir) {
+void tr_lower_to_loops(tr_ir *ir) {
+    tr_spread_stops(ir);
     tr_remove_recursion(ir);
     /* Before the simplifier, so that the numbers depend on the text alone. */
     tr_lower_draws(ir);
     tr_number_names(ir);
+    tr_insert_checks(ir);
+    tr_make_local_arrays(ir);
+    ir->level = TR_LOOP_LEVEL;
+}
+
+void tr_run_instance_passes(tr_ir *ir) {
+    tr_simplify(ir);
+    tr_verify(ir, "checks");
     run_passes(ir, INSTANCE, NULL);
     tr_find_races(ir);
     tr_mark_tested_buffers(ir);

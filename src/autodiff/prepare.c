@@ -1,0 +1,171 @@
+/* Brings the primal to the form that both modes take.
+ *   - Each array has one buffer, and those that are paired have partners.
+ *   - A loop is parallel only if its iterations cannot meet.
+ *   - An atomic update of an active array is a sum, and nothing uses the old value of any. */
+#include "autodiff/derivative.h"
+
+#include "analysis/dependence.h"
+#include "lower/lower.h"
+
+static const char *suffix_of(const tr_differentiator *d) {
+    return d->request->mode == TR_FORWARD ? ".dual" : ".grad";
+}
+
+/* ---- Partners ---- */
+
+static bool is_itself(void *wanted, const tr_node *n) { return n == wanted; }
+
+static void pair_scalar(tr_differentiator *d, tr_node *param) {
+    tr_ir *ir = d->ir;
+    tr_buffer *partner =
+        tr_add_partner(ir, &(tr_buffer){param->param.name, param->type}, suffix_of(d));
+    tr_mark_values(ir, TR_SEEDED, is_itself, param);
+    tr_node *first = ir->body.first;
+    if (first && first->kind == TR_MARK && first->in[0] == param && first->mark.is == TR_SEEDED)
+        first->mark.buffer = partner;
+}
+
+static void add_partners(tr_differentiator *d) {
+    tr_ir *ir = d->ir;
+    int count = ir->buffers.count;
+    for (int k = 0; k < d->request->pair_count; k++) {
+        int slot = d->request->paired[k];
+        for (int i = 0; i < ir->params.count; i++)
+            if (ir->params.items[i]->param.slot == slot) pair_scalar(d, ir->params.items[i]);
+        for (int i = 0; i < count; i++) {
+            const tr_buffer *array = ir->buffers.items[i];
+            if (array->slot == slot)
+                tr_about_array(d, array)->partner = tr_add_partner(ir, array, suffix_of(d));
+        }
+    }
+}
+
+static const tr_buffer *first_name_of(const tr_differentiator *d, const tr_buffer *array) {
+    return array->slot < 0 ? array : d->ir->buffers.items[d->request->same_as[array->index]];
+}
+
+/* No slope may get through a constant array, even once a stored value takes the place of its load. */
+static bool is_held(void *state, const tr_node *n) {
+    tr_differentiator *d = state;
+    const tr_buffer *array = tr_is_access(n) ? n->access.buffer : NULL;
+    return array && array->slot >= 0 && tr_is_float(array->type) &&
+           !tr_about_array(d, array)->partner;
+}
+
+static void merge_names(tr_differentiator *d) {
+    tr_mark_values(d->ir, TR_HELD, is_held, d);
+    TR_EACH_INSIDE (n, &d->ir->body) {
+        if (!tr_is_access(n)) continue;
+        const tr_buffer *partner = tr_about_array(d, n->access.buffer)->partner;
+        n->access.buffer = first_name_of(d, n->access.buffer);
+        if (partner) tr_about_array(d, n->access.buffer)->partner = partner;
+    }
+}
+
+/* The locals that parallel loops share are then like any other scratch. */
+static void declare_shared_locals(tr_ir *ir) {
+    tr_builder start = tr_at_start(ir, &ir->body);
+    for (int i = 0; i < ir->buffers.count; i++) {
+        tr_buffer *array = ir->buffers.items[i];
+        if (array->slot >= 0 || array->is_scratch) continue;
+        array->is_scratch = true;
+        tr_declare_scratch(&start, array, array->extents);
+    }
+}
+
+/* ---- Loops ---- */
+
+static bool cannot_meet(tr_differentiator *d, const tr_meeting *meeting) {
+    for (int i = 0; i < meeting->cases.count; i++) {
+        const tr_case *conditions = &meeting->cases.items[i];
+        int k = 0;
+        while (k < conditions->count && !tr_is_ruled_out(d, &conditions->items[k])) k++;
+        if (k == conditions->count) return false;
+    }
+    return true;
+}
+
+static void settle_meetings(tr_differentiator *d) {
+    tr_make_repeatable(d->ir);
+    TR_EACH_INSIDE (n, &d->ir->body)
+        if (n->kind == TR_FOR && n->loop.parallel && n->loop.meeting &&
+            !cannot_meet(d, n->loop.meeting))
+            tr_serialise(d->ir, n, n->loop.meeting->reason);
+}
+
+/* ---- Atomic updates ---- */
+
+/* The loop around it that the text leaves to threads, if their updates may reach one element. */
+static tr_node *sharing_loop(const tr_ir *ir, tr_node *update) {
+    tr_node *loop = tr_outermost_for(update);
+    if (!loop || !tr_is_shared_among_iterations(update, loop)) return NULL;
+    bool is_owned = true;
+    for (tr_node *axis = loop; axis; axis = tr_next_axis(axis))
+        is_owned &= tr_constant_trips(axis) == 1 ||
+                    tr_is_owned(ir, update->access.buffer->index, TR_WRITES, axis, loop);
+    return is_owned ? NULL : loop;
+}
+
+/* Whether it is parallel in the text, and runs in order only because its iterations meet. */
+static bool was_serialised(const tr_node *loop) {
+    const tr_node *outer = tr_parent(loop);
+    return !loop->loop.parallel && !loop->loop.ordered && (!outer || outer->kind == TR_BLOCK);
+}
+
+static void refuse_shared_old_values(tr_differentiator *d) {
+    TR_EACH_INSIDE (n, &d->ir->body) {
+        for (int k = 0; k < n->count; k++) {
+            tr_node *old = n->in[k];
+            if (old->kind != TR_ATOMIC || !tr_is_active(d, n) || !tr_takes_slope_from(d, n, k))
+                continue;
+            const tr_node *loop = sharing_loop(d->ir, old);
+            if (loop && was_serialised(loop))
+                tr_fail(d->ir->cx, old->at,
+                        "the old value of this update depends on the order of parallel iterations, "
+                        "so it cannot be differentiated; put ti.loop_config(serialize=True) before "
+                        "the loop");
+        }
+    }
+}
+
+static bool is_sum(const tr_node *update) {
+    return tr_op_reducer(update->op) == TR_SUM && tr_operand_value(update)->type == update->type;
+}
+
+/*     a[i] *= x    =>    a[i] = a[i] * x
+ * If the old value is used and the loop is still parallel, no two iterations meet there. */
+static void spell_out_updates(tr_differentiator *d) {
+    TR_EACH_INSIDE (n, &d->ir->body) {
+        if (n->kind != TR_ATOMIC || (!n->uses && (is_sum(n) || !tr_is_active(d, n)))) continue;
+        tr_node *loop = n->uses ? NULL : sharing_loop(d->ir, n);
+        if (loop)
+            tr_serialise(d->ir, loop, "the derivative of an update other than a sum needs that");
+        tr_builder b = tr_before(d->ir, n);
+        tr_node *old = tr_access_at(&b, TR_LOAD, n->access.buffer, n->in, NULL);
+        tr_access_at(&b, TR_STORE, n->access.buffer, n->in,
+                     tr_updated(&b, n->op, old, tr_operand_value(n)));
+        tr_replace(d->ir, n, old);
+    }
+}
+
+static void prepare_primal(tr_differentiator *d) {
+    tr_ir *ir = d->ir;
+    settle_meetings(d);
+    add_partners(d);
+    merge_names(d);
+    declare_shared_locals(ir);
+    tr_take_arrays_as_apart(ir);
+    tr_simplify(ir);
+    tr_find_activity(d);
+    refuse_shared_old_values(d);
+    spell_out_updates(d);
+    tr_simplify(ir);
+    ir->layouts = NULL;
+}
+
+void tr_differentiate(tr_ir *ir, tr_derivation *derivation) {
+    tr_differentiator d = {ir, derivation};
+    derivation->wants_before = TR_NEW(ir->cx, bool, ir->buffers.count);
+    prepare_primal(&d);
+    (derivation->mode == TR_FORWARD ? tr_add_tangents : tr_make_adjoint)(&d);
+}
