@@ -44,7 +44,7 @@ endforeach()
 include(cmake/embed.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(cli/main|cpu/jit|cpu/no_jit|runtime/openmp_pool)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli/main|cpu/jit|cpu/jit_masks|cpu/no_jit|runtime/openmp_pool)\\.c$")
 add_library(treadle SHARED ${sources})
 target_include_directories(treadle
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>

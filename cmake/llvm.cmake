@@ -17,7 +17,7 @@ endfunction()
 ask_llvm(llvm_version --version)
 ask_llvm(llvm_headers --includedir)
 message(STATUS "Using LLVM ${llvm_version}")
-target_sources(treadle PRIVATE src/cpu/jit.c)
+target_sources(treadle PRIVATE src/cpu/jit.c src/cpu/jit_masks.c)
 target_include_directories(treadle SYSTEM PRIVATE ${llvm_headers})
 
 set(components orcjit passes irreader x86codegen aarch64codegen)

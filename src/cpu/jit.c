@@ -2,6 +2,8 @@
  * alive when we fail, so nothing leaks. */
 #include "cpu/cpu.h"
 
+#include "cpu/jit_masks.h"
+
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
@@ -31,7 +33,8 @@
 #define CODE_MODEL (LLVM_VERSION_MAJOR < 19 ? LLVMCodeModelLarge : LLVMCodeModelSmall)
 
 const char *const tr_llvm_identity =
-    "LLVM " LLVM_VERSION_STRING " " PASSES " " NO_REDUCTION " " NO_SINKING " " NO_ZERO_REGISTER;
+    "LLVM " LLVM_VERSION_STRING " " PASSES " wide-masks " NO_REDUCTION " " NO_SINKING
+    " " NO_ZERO_REGISTER;
 
 /* LLVM ends the process if an allocation fails, so it runs only if this much can be had. That is
  * about twice the most that it was seen to take. */
@@ -94,13 +97,16 @@ static LLVMTargetMachineRef machine_for(const tr_isa *isa, tr_llvm_output kind, 
     return machine;
 }
 
-static bool optimise(tr_error *error, LLVMModuleRef module, LLVMTargetMachineRef machine) {
+static bool optimise(tr_error *error, LLVMModuleRef module, LLVMTargetMachineRef machine,
+                     const tr_machine *vectors) {
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
     LLVMSetModuleDataLayout(module, layout);
     LLVMDisposeTargetData(layout);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     bool done = succeeded(error, LLVMRunPasses(module, PASSES, machine, options));
     LLVMDisposePassBuilderOptions(options);
+    if (done && !vectors->has_masks && vectors->vector_bits > TR_BLOCK_BITS)
+        tr_keep_masks_wide(module, vectors->vector_bits);
     return done;
 }
 
@@ -138,7 +144,7 @@ static LLVMMemoryBufferRef translate(tr_error *error, const char *text, const tr
         LLVMDisposeMessage(message);
         message = NULL;
     }
-    if (failed || (optimise(error, module, machine) &&
+    if (failed || (optimise(error, module, machine, &isa->machine) &&
                    LLVMTargetMachineEmitToMemoryBuffer(machine, module, file, &message, &output)))
         heard.failed = !report(error, message); /* LLVM gives a buffer even if it fails. */
     LLVMDisposeMessage(message);
