@@ -1,6 +1,7 @@
 """Memory of our own, on the host or on the GPU, and strided views of it."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,17 @@ Shape = tuple[int, ...]
 # slowed a stencil on 19 components up to three times. So many planes get gaps between them. A few
 # do not, as it gains nothing and a scatter gets private copies only of an array without gaps.
 PAGE_BYTES, GAP_BYTES, FEW_PLANES = 4096, 320, 4
+LINE_BYTES = 64
+_places_in_page = itertools.count(0, GAP_BYTES)
+
+
+def _aligned_zeros(size: int) -> NDArray[np.uint8]:
+    """They start on a cache line, so that no vector of a row is split. Large arrays would all start
+    at one place in a page, and compete for the cache as planes do."""
+    period = PAGE_BYTES if size >= 8 * PAGE_BYTES else LINE_BYTES
+    padded = np.zeros(size + period, np.uint8)
+    start = (next(_places_in_page) - padded.ctypes.data) % period
+    return padded[start : start + size]
 
 
 class Memory:
@@ -31,7 +43,7 @@ class Memory:
         if self.on_device:
             self.owner, self.address = _core.allocate(size)
         else:
-            self.owner = np.zeros(size, np.uint8)
+            self.owner = _aligned_zeros(size)
             self.address = self.owner.ctypes.data
 
     def discard(self) -> None:
