@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+enum { MOST_HALVES = 5 }; /* In an exponent. More would round too often. */
+
 static tr_node *is(tr_builder *b, tr_node *x, tr_op op, double y) {
     return tr_with_number(b, op, x, y);
 }
@@ -180,11 +182,17 @@ static tr_node *integer_power(tr_builder *b, tr_node *base, tr_node *exponent) {
                      tr_binary(b, TR_DIV, tr_number(b, base, 1), power), power);
 }
 
-/* x ** 0.5 differs from sqrt(x) only at -0.0 and at minus infinity. */
-static tr_node *half_power(tr_builder *b, tr_node *x, const tr_node *exponent) {
-    if (exponent->kind != TR_CONST || tr_bits_float(exponent->bits) != 0.5) return NULL;
-    return choose(b, is(b, x, TR_EQ, -INFINITY), INFINITY,
-                  tr_unary(b, TR_ABS, tr_unary(b, TR_SQRT, x)));
+/* A small odd number of halves, as in r2 ** -1.5. The root differs from sqrt(x) only at -0.0 and at
+ * minus infinity. */
+static tr_node *power_of_root(tr_builder *b, tr_node *x, const tr_node *exponent) {
+    double halves = exponent->kind == TR_CONST ? 2 * tr_bits_float(exponent->bits) : 0;
+    if (fabs(halves) > MOST_HALVES || fabs(fmod(halves, 2)) != 1) return NULL;
+    if (x->type == TR_F16 && halves != 1) return NULL; /* It has no digits or range to spare. */
+    tr_node *root = choose(b, is(b, x, TR_EQ, -INFINITY), INFINITY,
+                           tr_unary(b, TR_ABS, tr_unary(b, TR_SQRT, x)));
+    tr_node *whole = constant_power(b, tr_unary(b, TR_ABS, x), (uint64_t)fabs(halves) / 2);
+    tr_node *power = tr_binary(b, TR_MUL, whole, root);
+    return halves < 0 ? tr_binary(b, TR_DIV, tr_number(b, x, 1), power) : power;
 }
 
 static tr_node *expansion(tr_builder *b, const tr_node *n, bool has_fma) {
@@ -202,7 +210,7 @@ static tr_node *expansion(tr_builder *b, const tr_node *n, bool has_fma) {
     case TR_BIT_SHR: return shift(b, n->op, x, y);
     case TR_CAST: return real && !tr_is_float(n->type) ? saturate(b, n->type, x) : NULL;
     case TR_POWI: return integer_power(b, x, y);
-    case TR_POW: return half_power(b, x, y);
+    case TR_POW: return power_of_root(b, x, y);
     case TR_RSQRT: return tr_binary(b, TR_DIV, tr_number(b, x, 1), tr_unary(b, TR_SQRT, x));
     default: return NULL;
     }
