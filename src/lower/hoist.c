@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
+#include "analysis/linear.h"
 
 typedef struct {
     tr_ir *ir;
@@ -35,16 +36,39 @@ static tr_node *passes_extent(tr_builder *b, const tr_node *check, const tr_node
     return tr_binary(b, TR_GT, trips, tr_as_unsigned(b, tr_binary(b, TR_SUB, check->in[1], first)));
 }
 
-/* The index rises by one each iteration, so the first to fail is the first, or else the extent. */
-static void check_ends(hoister *h, tr_node *check, tr_node *axis) {
-    tr_add_remark(h->ir, check, "its range is checked once, before the loop");
-    tr_builder b = before_loop(h);
-    tr_node *first = tr_index_at(&b, check->in[0], axis, axis->in[0]), *extent = check->in[1];
-    tr_clone_node(&b, check, 2, (tr_node *[]){first, extent})->note = check;
-    tr_builder overruns = tr_open_if(&b, passes_extent(&b, check, axis, first));
-    overruns.at = check->at;
-    tr_report_at(&overruns, check->index, 2, (tr_node *[]){extent, extent});
+static void check_first(tr_builder *b, tr_node *check, tr_node *first) {
+    tr_add_remark(b->ir, check, "its range is checked once, before the loop");
+    tr_clone_node(b, check, 2, (tr_node *[]){first, check->in[1]})->note = check;
     tr_unlink(check);
+}
+
+static void fail_if(tr_builder *b, const tr_node *check, tr_node *overruns, tr_node *index) {
+    tr_builder fails = tr_open_if(b, overruns);
+    fails.at = check->at;
+    tr_report_at(&fails, check->index, 2, (tr_node *[]){index, check->in[1]});
+}
+
+/* If the index rises or falls by one with this axis, the first to fail is the first, or else the
+ * one just outside the array. Returns whether it does. */
+static bool hoist_moving_check(hoister *h, tr_node *check, tr_node *axis) {
+    if (tr_follows(check->in[0], axis, h->loop)) {
+        tr_builder b = before_loop(h);
+        tr_node *first = tr_index_at(&b, check->in[0], axis, axis->in[0]);
+        check_first(&b, check, first);
+        fail_if(&b, check, passes_extent(&b, check, axis, first), check->in[1]);
+        return true;
+    }
+    tr_linear sum = tr_linear_sum(tr_linear_of(check->in[0]), 1, tr_linear_of(axis));
+    if (check->in[0]->type != TR_I32 || axis->type != TR_I32 || !tr_is_steady(&sum, h->loop))
+        return false;
+    tr_builder b = before_loop(h);
+    tr_node *first = tr_binary(&b, TR_SUB, tr_build_linear(&b, sum, TR_I32), axis->in[0]);
+    check_first(&b, check, first);
+    tr_node *steps = tr_with_number(&b, TR_SUB, tr_binary(&b, TR_SUB, axis->in[1], axis->in[0]), 1);
+    steps = tr_as_unsigned(&b, steps);
+    fail_if(&b, check, tr_binary(&b, TR_GT, steps, tr_as_unsigned(&b, first)),
+            tr_number(&b, first, -1));
+    return true;
 }
 
 static bool is_invariant(const tr_node *n, const tr_node *loop) {
@@ -87,8 +111,7 @@ static void hoist_from(tr_ir *ir, tr_node *loop) {
             continue;
         }
         tr_node *axis = n->kind == TR_BOUNDS && !tr_within(n->in[1], loop) ? loop : NULL;
-        while (axis && !tr_follows(n->in[0], axis, loop)) axis = tr_joined_loop(axis);
-        if (axis) check_ends(&h, n, axis);
+        while (axis && !hoist_moving_check(&h, n, axis)) axis = tr_joined_loop(axis);
     }
 }
 
@@ -120,7 +143,7 @@ void tr_hoist_accesses(tr_ir *ir) {
 
 /* ---- One test for the ends of all the arrays that a loop runs along ---- */
 
-/* For a check that check_ends made of a loop's own index: the branch on the loop's end. */
+/* For a check that hoist_moving_check made of a loop's own index: the branch on the loop's end. */
 static tr_node *test_of_end(const tr_ir *ir, const tr_node *check, const tr_node *runs) {
     if (!check || check->kind != TR_BOUNDS || check->in[0] != runs->in[0] ||
         check->in[1]->kind != TR_EXTENT)
