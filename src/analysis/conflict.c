@@ -110,6 +110,14 @@ static bool stays_clear(tr_node *const *indices, tr_passing how, inequality know
     return false;
 }
 
+/* Whether the two are variables of loops, and the first's range ends before the second's begins. */
+static bool runs_out_first(const tr_node *x, const tr_node *y, const tr_node *scope) {
+    if (!scope || x->kind != TR_FOR || y->kind != TR_FOR || tr_has_bound_in(x, scope) ||
+        tr_has_bound_in(y, scope))
+        return false;
+    return tr_same(x->in[1], y->in[0]);
+}
+
 /* ---- Pairs of accesses ---- */
 
 static bool commute(const tr_node *a, const tr_node *b) {
@@ -123,7 +131,10 @@ static bool indices_differ(const tr_node *a, const tr_node *b, tr_passing how, i
     for (int axis = 0; axis < rank; axis++) {
         tr_node *indices[] = {a->in[axis], b->in[axis]};
         tr_linear x = tr_linear_of(indices[0]), y = tr_linear_of(indices[1]);
-        if (!may_be_equal(x, y, how, known) || stays_clear(indices, how, known)) return true;
+        if (!may_be_equal(x, y, how, known) || stays_clear(indices, how, known) ||
+            runs_out_first(indices[0], indices[1], how.loop) ||
+            runs_out_first(indices[1], indices[0], how.loop))
+            return true;
         sums[0] = tr_linear_sum(sums[0], 1, x);
         sums[1] = tr_linear_sum(sums[1], 1, y);
     }
@@ -156,6 +167,16 @@ static bool parts_tell_apart(const tr_node *a, const tr_node *b, tr_passing how,
 
 bool tr_indices_differ(const tr_node *a, const tr_node *b, tr_passing how) {
     return indices_differ(a, b, how, (inequality){how.loop, -1});
+}
+
+bool tr_differ_at_once(const tr_ir *ir, const tr_node *a, const tr_node *b) {
+    if (tr_are_apart(ir, a, b)) return true;
+    for (int axis = 0; !tr_layout_of(ir, a)->tangled && axis < a->access.buffer->rank; axis++) {
+        tr_linear gap = tr_linear_difference(a->in[axis], b->in[axis]);
+        if (gap.count && ir->may_wrap) continue;
+        if (tr_upper_bound(gap) < 0 || tr_lower_bound(gap) > 0) return true;
+    }
+    return false;
 }
 
 static bool may_meet(const tr_ir *ir, const tr_node *a, const tr_node *b, tr_passing how) {

@@ -22,3 +22,6 @@ tr_conflict tr_find_conflict(const tr_ir *ir, tr_stretch first, tr_stretch secon
 
 /* A quick test of two accesses to one array, which looks at no condition. */
 bool tr_indices_differ(const tr_node *first, const tr_node *second, tr_passing how);
+
+/* Whether two accesses reach different elements, if the loops around both are at one iteration. */
+bool tr_differ_at_once(const tr_ir *ir, const tr_node *a, const tr_node *b);

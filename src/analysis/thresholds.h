@@ -78,7 +78,8 @@ enum {
 enum {
     TERMS_PER_LANE = 16,    /* As many as NumPy's pairwise sum adds in a row. */
     MIN_PEELED_VECTORS = 8, /* Below this, the extra masked gang costs more than split lines do. */
-    ROWS_TOGETHER = 8,      /* The hardware prefetcher follows this many rows at once. */
+    MIN_PEELED_BY_SLOW_MASKS = 64, /* Before AVX-512, such a gang takes some 25 cycles. */
+    ROWS_TOGETHER = 8,             /* The hardware prefetcher follows this many rows at once. */
     STRIP_COLUMNS = 4096,   /* Runs of several pages, whose totals stay in the first cache. */
     MAX_SAVED = 4,          /* Variables that a strip keeps on the stack, each of up to 32 KB. */
     FEW_TRIPS = 5,          /* They would leave most lanes of even a narrow vector idle. */

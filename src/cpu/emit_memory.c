@@ -292,6 +292,11 @@ static const char *whole_if_possible(const access *a, const char *pointer, bool 
     const char *whole = access_whole(a, pointer);
     tr_line(e, "br label %%%s", after);
     tr_line(e, "%s:", slow);
+    if (a->n->kind == TR_STORE) {
+        const char *some = tr_new_label(e);
+        tr_line(e, "br i1 %s, label %%%s, label %%%s", mask_is(a, 0), after, some);
+        tr_line(e, "%s:", some);
+    }
     const char *each =
         has_instruction ? call_masked(a, true, pointer, mask_of(a)) : access_each(a, pointer);
     tr_line(e, "br label %%%s", after);

@@ -11,6 +11,7 @@
 static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
 static void schedule_for_isa(tr_ir *ir) { tr_schedule_kernel(ir, &isa_of(ir)->machine); }
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, &isa_of(ir)->machine); }
+static void find_edges(tr_ir *ir) { tr_find_edges(ir, &isa_of(ir)->machine); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, &isa_of(ir)->machine); }
 
 static void check_loop_bounds(tr_ir *ir) {
@@ -57,12 +58,13 @@ static const struct pass {
     {"schedule", schedule_for_isa, LLVM},
     {"schedule", schedule, C | CUDA},
     {"regions", tr_give_regions_to_threads, CUDA},
-    {"sorted-copies", tr_make_sorted_copies, LLVM},
+    {"copies", tr_copy_for_gathers, LLVM},
     {"tables", tr_tabulate_gathers, CUDA},
     {"chunks", tr_cut_long_sums, CUDA},
     {"scratch", tr_place_scratch, VARIANTS, TR_TASK_LEVEL},
     {"callback", tr_make_callback, CALLBACK},
     {"nests", tr_arrange_nests, KERNELS},
+    {"edges", find_edges, LLVM},
     {"wavefronts", tr_skew_sweeps, LLVM},
     {"hoist", tr_hoist_accesses, KERNELS},
     {"outline", tr_outline_parallel_loops, KERNELS},
@@ -70,8 +72,8 @@ static const struct pass {
     {"unroll", tr_unroll_short_loops, LLVM},
     {"local-arrays", tr_dissolve_local_arrays, LLVM},
     {"ranges", tr_join_ranges, LLVM},
-    {"residues", tr_step_over_residues, LLVM},
     {"partition", tr_partition_loops, LLVM},
+    {"residues", tr_step_over_residues, LLVM},
     {"hoist-again", tr_hoist_again, LLVM},
     {"carry", tr_carry_in_variables, LLVM},
     {"outer-updates", tr_lower_outer_updates, CUDA},

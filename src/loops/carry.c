@@ -1,11 +1,13 @@
 /* Scalar replacement: hand an element on in a variable, not through memory.
  *     a[j] = x; if c: a[j] += y        =>    t = x; if c: t += y; a[j] = t
  *     for j: a[j] = a[j - 1] + x[j]    =>    t = a[begin - 1]; for j: t = t + x[j]; a[j] = t
+ *     for k: a[j] -= a[k] * x[k]       =>    t = a[j]; for k: t -= a[k] * x[k]; a[j] = t, if k < j
  * One whole store is far cheaper than several masked or interleaved ones. */
 #include "loops/loops.h"
 
+#include "analysis/conflict.h"
 #include "analysis/dependence.h"
-#include "analysis/linear.h"
+#include "analysis/thresholds.h"
 
 #include <stdlib.h>
 
@@ -21,11 +23,14 @@ typedef struct {
 
 typedef TR_LIST(element) elements;
 
+static bool is_unshared(const tr_node *n) {
+    return !n->access.watched && !n->access.copy && n->kind != TR_SWAP &&
+           (n->kind != TR_ATOMIC || n->access.exclusive);
+}
+
 /* False unless it is known which element the access reaches, and that no other thread does. */
 static bool add_use(const tr_ir *ir, elements *all, tr_node *n) {
-    if (n->access.watched || n->access.copy || n->kind == TR_SWAP ||
-        (n->kind == TR_ATOMIC && !n->access.exclusive))
-        return false;
+    if (!is_unshared(n)) return false;
     element *own = NULL;
     for (element *e = all->items; e < all->items + all->count; e++) {
         if (tr_same_indices(e->uses.items[0], n))
@@ -53,23 +58,18 @@ static bool always_writes(tr_stretch stretch, const tr_node *access) {
 }
 
 /* Lanes may share an element that they update, but not one that they load and store. */
-static bool is_owned_by_iterations(const tr_ir *ir, const tr_node *n, int group) {
-    const tr_node *nearest = tr_loop_around(n);
-    for (const tr_node *loop = nearest; loop; loop = tr_loop_around(loop))
+static bool is_owned_by_iterations(const tr_ir *ir, const tr_node *n, int group, unsigned flags) {
+    const tr_node *nearest = flags & TR_READS ? tr_loop_around(n) : NULL;
+    for (const tr_node *loop = tr_loop_around(n); loop; loop = tr_loop_around(loop))
         if ((loop == nearest || loop->loop.independent || loop->loop.is_share) &&
-            !tr_is_owned(ir, group, TR_READS | TR_WRITES, loop, loop))
+            !tr_is_owned(ir, group, flags, loop, loop))
             return false;
     return true;
 }
 
-static void keep_in_variable(tr_ir *ir, tr_stretch stretch, const element *e, tr_builder end) {
+static void use_variable(tr_ir *ir, const element *e, tr_builder b, tr_builder end) {
     const tr_node first = *e->uses.items[0];
     const tr_buffer *array = first.access.buffer;
-    tr_node *start = tr_statement_in(end.block, e->uses.items[0]);
-    for (int axis = 0; axis < array->rank; axis++)
-        if (tr_within(first.in[axis], start)) return;
-    if (!always_writes((tr_stretch){start, stretch.end}, &first)) return;
-    tr_builder b = tr_before(ir, start);
     b.at = end.at = first.at;
     tr_node *var = tr_declare(&b, array->name, array->type);
     if (e->is_read) tr_set(&b, var, tr_access_at(&b, TR_LOAD, array, first.in, NULL));
@@ -82,6 +82,15 @@ static void keep_in_variable(tr_ir *ir, tr_stretch stretch, const element *e, tr
         if (n->kind == TR_ATOMIC) tr_set(&b, var, tr_updated(&b, n->op, old, tr_operand_value(n)));
         tr_replace(ir, n, n->kind == TR_STORE ? NULL : old);
     }
+}
+
+static void keep_in_variable(tr_ir *ir, tr_stretch stretch, const element *e, tr_builder end) {
+    const tr_node *first = e->uses.items[0];
+    tr_node *start = tr_statement_in(end.block, first);
+    for (int axis = 0; axis < first->access.buffer->rank; axis++)
+        if (tr_within(first->in[axis], start)) return;
+    if (always_writes((tr_stretch){start, stretch.end}, first))
+        use_variable(ir, e, tr_before(ir, start), end);
 }
 
 /* The members of a record are stored in order, so that vectors can store it whole. */
@@ -112,7 +121,8 @@ static void store_once(tr_ir *ir, tr_stretch stretch) {
         elements own = groups[group];
         bool rewrites = false;
         for (int i = 0; i < own.count; i++) rewrites |= own.items[i].writes > 1;
-        if (!rewrites || is_unclear[group] || !is_owned_by_iterations(ir, stretch.first, group))
+        if (!rewrites || is_unclear[group] ||
+            !is_owned_by_iterations(ir, stretch.first, group, TR_READS | TR_WRITES))
             continue;
         qsort(own.items, (size_t)own.count, sizeof(element), compare_places);
         for (int i = 0; i < own.count; i++)
@@ -201,9 +211,50 @@ static void carry(tr_ir *ir, tr_node *loop, tr_node *load, tr_node *write) {
     tr_replace(ir, load, tr_get(&b, var));
 }
 
+/* ---- Through a whole loop ---- */
+
+/* Whether nothing but the loop's own accesses to that very element can see it while it runs. */
+static bool is_alone_in(const tr_ir *ir, const tr_node *write, const tr_node *loop) {
+    int size = 0;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (++size > LARGE_BODY) return false;
+        if (!tr_is_access(n)) {
+            if (tr_has(n, TR_EFFECT) && (n->kind != TR_BOUNDS || !tr_within(n->in[0], loop)))
+                return false;
+        } else if (tr_same_indices(n, write) ? !is_unshared(n) : !tr_differ_at_once(ir, n, write)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void keep_through_loop(tr_ir *ir, tr_node *loop, const tr_node *write) {
+    element e = {.is_read = true};
+    TR_EACH_INSIDE (n, &loop->body)
+        if (tr_is_access(n) && tr_same_indices(n, write)) TR_PUSH(ir->cx, e.uses, n);
+    /* The sum would seem to be a local one, which may be regrouped. */
+    loop->loop.ordered |= tr_keeps_order(loop, NULL) || !tr_commutes(write);
+    tr_builder b = tr_before(ir, loop);
+    b = tr_open_if(&b, tr_binary(&b, TR_LT, loop->in[0], loop->in[1]));
+    tr_move(&b, loop);
+    use_variable(ir, &e, tr_before(ir, loop), b);
+}
+
+static void keep_through_loops(tr_ir *ir) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        tr_node *loop = tr_parent(n);
+        if (tr_has(n, TR_WRITES) && loop && loop->kind == TR_FOR && !loop->loop.is_share &&
+            !loop->loop.may_meet && !loop->loop.directions && tr_has_invariant_indices(n, loop) &&
+            is_alone_in(ir, n, loop) &&
+            is_owned_by_iterations(ir, loop, tr_layout_of(ir, n)->group, TR_WRITES))
+            keep_through_loop(ir, loop, n);
+    }
+}
+
 void tr_carry_in_variables(tr_ir *ir) {
     int known = ir->node_count;
     store_once_in(ir, &ir->body);
+    keep_through_loops(ir);
     if (ir->node_count != known) tr_simplify(ir);
     TR_EACH_INSIDE (load, &ir->body) {
         tr_node *loop = tr_parent(load);

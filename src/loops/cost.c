@@ -9,6 +9,7 @@ double tr_expected_trips(const tr_node *loop) {
     if (trips >= 0) return (double)trips;
     if (loop->loop.most_trips) return loop->loop.most_trips;
     if (loop->kind == TR_LOOP) return WHILE_TRIPS;
+    if (tr_is_below(loop, TR_TRIPS, SINGLE_LIMIT)) return 1;
     if (tr_is_short(loop)) return SHORT_TRIPS;
     return tr_is_below(loop, TR_TRIPS, BRIEF_LIMIT) ? BRIEF_TRIPS : USUAL_TRIPS;
 }

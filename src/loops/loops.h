@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/variation.h"
+#include "ir/build.h"
 #include "schedule/schedule.h"
 
 /* What the cost model needs to know of a machine. */
@@ -14,12 +15,26 @@ typedef struct {
     bool fuses; /* It multiplies and adds with one rounding. */
 } tr_machine;
 
-void tr_make_sorted_copies(tr_ir *ir); /* For a CPU, before scratch is placed. */
+/* ---- Copies that make gathers cheaper. They are for a CPU, before scratch is placed. ---- */
+
+void tr_copy_for_gathers(tr_ir *ir);
+void tr_make_packed_copy(tr_ir *ir, tr_node *nest);
+
+/* Whether this is `x[a loaded index, constants]`, from an argument that none of `writers` changes. */
+bool tr_reads_column(const tr_ir *ir, const tr_node *n, tr_node *const *writers);
+bool tr_in_same_column(const tr_node *x, const tr_node *y);
+
+/* Opens a parallel loop, on the threads of `nest`, to fill a copy. */
+tr_builder tr_open_loop_before(tr_ir *ir, tr_node *nest, tr_node *length);
+
+/* ---- Loops ---- */
 
 /* Joins, reorders, collapses and splits off the axes of parallel loops. */
 void tr_arrange_nests(tr_ir *ir);
 
-void tr_skew_sweeps(tr_ir *ir); /* For a CPU, before outlining. */
+/* These come before outlining, and are for a CPU. */
+void tr_skew_sweeps(tr_ir *ir);
+void tr_find_edges(tr_ir *ir, const tr_machine *machine); /* For tr_partition_loops. */
 
 /* These come after outlining, and are for a CPU. */
 void tr_unroll_short_loops(tr_ir *ir);

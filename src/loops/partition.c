@@ -8,9 +8,11 @@
 #include "loops/loops.h"
 
 #include "analysis/dependence.h"
+#include "analysis/linear.h"
 #include "analysis/thresholds.h"
 
 enum { MAX_DEPTH = 8, MAX_ARM = 6 };
+enum { WIDEST_EDGE = 3, SHORTEST_ROW = 64 }; /* Edges run as scalar code. */
 enum { SHORTEST_TILE = 4 }; /* A period that repays a piece if its iterations have loops inside. */
 
 /* A value that lies between `low` and `high`, plus the loop's variable if it `follows`. */
@@ -131,6 +133,10 @@ static tr_node *without_division(piece *p, const tr_node *n) {
     if (following_side(p, n, &value) != 0) return NULL;
     tr_builder *b = &p->b, there = tr_before(b->ir, (tr_node *)n);
     tr_node *period = limit_of(p, n->in[1]);
+    if (n->op == TR_MOD && n->index) { /* See tr_find_edges. */
+        confine(p, value, wide(p, 0), tr_with_number(b, TR_SUB, period, 1));
+        return n->in[0];
+    }
     tr_node *is_long = tr_with_number(b, TR_GE, period, p->shortest_period);
     if (tr_is_int(is_long, 0)) return NULL;
     tr_node *top = tr_cast(b, TR_I32, tr_binary(b, TR_ADD, p->first, value.high));
@@ -182,6 +188,52 @@ static tr_node *without_choice(piece *p, const tr_node *n) {
     return n->in[truth ? 1 : 2];
 }
 
+/* ---- Tests for the edges of a grid ---- */
+
+/* Whether the sum has the variable of a long innermost loop in it. */
+static bool goes_along_row(const tr_linear *x) {
+    for (int i = 0; tr_is_known(x) && i < x->count; i++) {
+        tr_node *loop = x->terms[i].atom;
+        if (loop->kind == TR_FOR && tr_most_trips(loop) >= SHORTEST_ROW && !tr_is_short(loop) &&
+            !tr_is_below(loop, TR_TRIPS, SLIM_TRIPS + 1))
+            return true;
+    }
+    return false;
+}
+
+static int usual_sign(const tr_linear *gap) {
+    return (tr_lower_bound(*gap) >= -WIDEST_EDGE) - (tr_upper_bound(*gap) <= WIDEST_EDGE);
+}
+
+/* A comparison's `index` becomes the sign that its left less its right has, away from the edges. A
+ * remainder's says that it wraps only at the edges. Only the loops as written show that; a thread's
+ * share may end anywhere. With masks of their own, vectors take the tests for next to nothing. */
+void tr_find_edges(tr_ir *ir, const tr_machine *machine) {
+    TR_EACH_INSIDE (n, &ir->body) {
+        if (n->kind != TR_OP || n->count != 2 || n->in[0]->type != TR_I32) continue;
+        bool is_test = tr_op_has(n->op, TR_COMPARES) && !machine->has_masks;
+        if (!is_test && n->op != TR_MOD) continue;
+        tr_linear left = tr_linear_of(n->in[0]), gap = tr_linear_difference(n->in[0], n->in[1]);
+        if (!is_test)
+            n->index = usual_sign(&left) > 0 && usual_sign(&gap) < 0;
+        else if (goes_along_row(&gap))
+            n->index = usual_sign(&gap);
+    }
+}
+
+static bool is_edge_test(const tr_node *n, const tr_node *loop) {
+    return n->kind == TR_OP && tr_op_has(n->op, TR_COMPARES) && n->index &&
+           !tr_contains_any(&loop->body, TR_REPEATS);
+}
+
+static tr_node *without_edge_test(piece *p, const tr_node *n) {
+    tr_node test = *n;
+    if (n->op == TR_EQ || n->op == TR_NE) test.op = n->index > 0 ? TR_GT : TR_LT;
+    bool holds = (test.op == TR_GT || test.op == TR_GE) == (n->index > 0);
+    if (!assume(p, &test, holds, 0)) return NULL;
+    return tr_const(p->b.ir, TR_BOOL, test.op == n->op ? holds : n->op == TR_NE);
+}
+
 /* Such a loop is cut for the tests that lower/strays.c makes. An outer one is not, since that would
  * leave its rows as they were. */
 static bool may_stray(const tr_ir *ir, const tr_node *loop) {
@@ -230,6 +282,7 @@ static bool straighten_indices(piece *p, bool all_axes) {
         bool has_rule = n->note == p->loop && n->type == TR_I32 && rules[n->op];
         tr_node *plain = has_rule ? rules[n->op](p, n) : NULL;
         if (strays && is_range_test(n)) plain = without_range_test(p, n);
+        if (is_edge_test(n, p->loop)) plain = without_edge_test(p, n);
         if (plain) tr_replace(p->b.ir, n, plain);
         changed |= plain != NULL;
     }
@@ -264,7 +317,7 @@ static bool partition(tr_ir *ir, tr_node *loop) {
     tr_add_remark(ir, inner,
                   "its edges run apart, so that between them no index is clamped or wraps");
     loop->loop.is_share = false;
-    loop->loop.size.below[TR_TRIPS] = TR_SHORT_LIMIT;
+    loop->loop.size.below[TR_TRIPS] = SINGLE_LIMIT;
     loop->loop.id = 0;
     TR_EACH_INSIDE (n, &loop->body)
         if (tr_has(n, TR_REPEATS)) n->loop.id = 0;
@@ -279,7 +332,7 @@ static bool may_gain(const tr_ir *ir, const tr_node *loop) {
     TR_EACH_INSIDE (n, &loop->body) {
         if (n->kind == TR_FOR && n->loop.is_share) return false;
         bends |= n->kind == TR_OP && n->type == TR_I32 && rules[n->op];
-        bends |= strays && is_range_test(n);
+        bends |= (strays && is_range_test(n)) || is_edge_test(n, loop);
     }
     return bends;
 }

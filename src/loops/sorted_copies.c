@@ -35,12 +35,24 @@ static bool may_recur(const tr_node *n, const tr_node *nest, int *budget) {
     return false;
 }
 
+bool tr_reads_column(const tr_ir *ir, const tr_node *n, tr_node *const *writers) {
+    if (!is_unchanged(ir, n, writers) || n->in[0]->kind != TR_LOAD) return false;
+    for (int axis = 1; axis < n->count; axis++)
+        if (n->in[axis]->kind != TR_CONST) return false;
+    return true;
+}
+
+bool tr_in_same_column(const tr_node *x, const tr_node *y) {
+    if (x->access.buffer != y->access.buffer) return false;
+    for (int axis = 1; axis < x->count; axis++)
+        if (!tr_same(x->in[axis], y->in[axis])) return false;
+    return true;
+}
+
 /* The loop along the list, if the load is `x[order[k], constants]` in a range that may recur. */
 static tr_node *walk_of(const tr_ir *ir, const tr_node *n, const tr_node *nest,
                         tr_node *const *writers) {
-    if (!is_unchanged(ir, n, writers) || !is_unchanged(ir, n->in[0], writers)) return NULL;
-    for (int axis = 1; axis < n->count; axis++)
-        if (n->in[axis]->kind != TR_CONST) return NULL;
+    if (!tr_reads_column(ir, n, writers) || !is_unchanged(ir, n->in[0], writers)) return NULL;
     tr_node *walk = n->in[0]->in[0];
     if (n->in[0]->count != 1 || walk->kind != TR_FOR || walk->loop.parallel ||
         walk->in[0]->kind != TR_LOAD)
@@ -51,13 +63,6 @@ static tr_node *walk_of(const tr_ir *ir, const tr_node *n, const tr_node *nest,
 }
 
 static const tr_buffer *list_of(const tr_node *gather) { return gather->in[0]->access.buffer; }
-
-static bool is_alike(const tr_node *x, const tr_node *y) {
-    if (x->access.buffer != y->access.buffer || list_of(x) != list_of(y)) return false;
-    for (int axis = 1; axis < x->count; axis++)
-        if (!tr_same(x->in[axis], y->in[axis])) return false;
-    return true;
-}
 
 /* Whether the array has any element that the gather could name. */
 static tr_node *has_elements(tr_builder *b, const tr_node *gather) {
@@ -109,6 +114,14 @@ static void run_only_if(tr_builder *b, tr_node *condition, tr_node *nest) {
         if (tr_has(n, TR_REPEATS)) n->loop.id = 0;
 }
 
+tr_builder tr_open_loop_before(tr_ir *ir, tr_node *nest, tr_node *length) {
+    tr_builder b = tr_before(ir, nest);
+    tr_builder each = tr_open_for(&b, "place", tr_number(&b, length, 0), length, 1);
+    each.block->owner->loop.parallel = each.block->owner->loop.independent = true;
+    each.block->owner->loop.max_threads = nest->loop.max_threads;
+    return each;
+}
+
 static void sort_for(tr_ir *ir, tr_node *nest) {
     tr_node **writers = tr_writers(ir, nest);
     tr_nodes gathers = {0};
@@ -116,7 +129,7 @@ static void sort_for(tr_ir *ir, tr_node *nest) {
         if (walk_of(ir, n, nest, writers) &&
             (!gathers.count || list_of(n) == list_of(gathers.items[0])))
             TR_PUSH(ir->cx, gathers, n);
-    if (!gathers.count || ir->buffers.count > MAX_BUFFERS) return;
+    if (!gathers.count) return;
     tr_builder b = tr_before(ir, nest);
     tr_node *pays = repays(&b, nest, gathers.items[0]),
             *length = list_of(gathers.items[0])->extents[0];
@@ -125,16 +138,13 @@ static void sort_for(tr_ir *ir, tr_node *nest) {
     if (tr_is_int(pays, 0) || (!tr_is_int(pays, 1) && tr_contains(&nest->body, TR_SCRATCH))) return;
     if (!tr_is_int(pays, 1)) run_only_if(&b, pays, nest);
 
-    b = tr_before(ir, nest);
-    tr_builder each = tr_open_for(&b, "place", tr_number(&b, length, 0), length, 1);
-    each.block->owner->loop.parallel = each.block->owner->loop.independent = true;
-    each.block->owner->loop.max_threads = nest->loop.max_threads;
+    tr_builder each = tr_open_loop_before(ir, nest, length);
     copy copies[MAX_COPIES];
     int count = 0;
     for (int i = 0; i < gathers.count; i++) {
         tr_node *n = gathers.items[i];
         int k = 0;
-        while (k < count && !is_alike(copies[k].gather, n)) k++;
+        while (k < count && !tr_in_same_column(copies[k].gather, n)) k++;
         if (k == MAX_COPIES) continue;
         if (k == count) copies[count++] = (copy){tr_copy(ir->cx, n, sizeof *n), fill(&each, n)};
         tr_add_remark(ir, n, "read from a copy in the order of '%s'", list_of(n)->name);
@@ -143,10 +153,12 @@ static void sort_for(tr_ir *ir, tr_node *nest) {
     }
 }
 
-void tr_make_sorted_copies(tr_ir *ir) {
+void tr_copy_for_gathers(tr_ir *ir) {
     tr_nodes all = tr_nodes_in(ir->cx, tr_whole(&ir->body));
-    for (int i = 0; i < all.count; i++)
-        if (tr_is_parallel(all.items[i]) && !all.items[i]->loop.directions &&
-            !tr_loop_around(all.items[i]))
-            sort_for(ir, all.items[i]);
+    for (int i = 0; i < all.count && ir->buffers.count <= MAX_BUFFERS; i++) {
+        tr_node *nest = all.items[i];
+        if (!tr_is_parallel(nest) || nest->loop.directions || tr_loop_around(nest)) continue;
+        sort_for(ir, nest);
+        tr_make_packed_copy(ir, nest);
+    }
 }

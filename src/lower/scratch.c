@@ -131,6 +131,14 @@ static tr_node *number_of(tr_builder *b, scope owner) {
                      part);
 }
 
+/* See tr_layout.members. */
+static uint8_t members_of(const tr_node *declaration) {
+    const tr_node *last = declaration->count > 1 ? declaration->in[declaration->count - 1] : NULL;
+    bool is_short =
+        last && last->kind == TR_CONST && last->bits > 1 && last->bits <= TR_MAX_MEMBERS;
+    return is_short ? (uint8_t)last->bits : 0;
+}
+
 static void put_in_launch(placer *p, tr_node *declaration, scope owner) {
     bool per_thread = owner != FOR_LAUNCH;
     tr_ir *ir = p->ir;
@@ -141,11 +149,13 @@ static void put_in_launch(placer *p, tr_node *declaration, scope owner) {
     int rank = array->rank + per_thread;
     bool is_large = ir->index_type == TR_I64;
     /* Its size is not known yet, and a GPU's private copies have a fixed one. */
-    tr_buffer *placed = tr_add_placed_buffer(ir, array->name, array->type, rank,
-                                             (tr_layout){.unit_axis = (int8_t)(rank - 1),
-                                                         .c_order = !per_thread,
-                                                         .wide = is_large || per_thread,
-                                                         .oversized = tr_has_blocks(ir)});
+    tr_buffer *placed =
+        tr_add_placed_buffer(ir, array->name, array->type, rank,
+                             (tr_layout){.unit_axis = (int8_t)(rank - 1),
+                                         .c_order = !per_thread,
+                                         .members = per_thread ? 0 : members_of(declaration),
+                                         .wide = is_large || per_thread,
+                                         .oversized = tr_has_blocks(ir)});
     placed->is_private = owner == FOR_THREAD;
     placed->per_block = owner == FOR_BLOCK;
     if (placed->per_block)

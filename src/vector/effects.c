@@ -2,6 +2,8 @@
  * scalarised: done for each lane that is on, in lane order. */
 #include "vector/strategies.h"
 
+enum { FARTHEST_LOAD = 256 }; /* Nodes before a write. */
+
 static bool is_all_on(const tr_node *mask) { return tr_is_int(mask, 1); }
 
 static tr_node *to_scalar(tr_node *n) {
@@ -82,9 +84,31 @@ static void run_in_lane(const tr_part *a, tr_builder *b, tr_node *lane, tr_node 
            TR_ADD_NODE(b, TR_WITH_LANE, results->type, tr_get(b, results), lane, result));
 }
 
+/* The note on the BLOCK of a loop over the lanes that are on. */
+typedef struct {
+    tr_node *mask, *lane;
+    tr_builder turn;
+} lane_loop;
+
+/* The end of such a loop is seldom predicted, so neighbouring accesses under one mask share it. */
+static const lane_loop *loop_over_lanes(const tr_part *a) {
+    tr_node *earlier = a->b->before ? a->b->before->previous : a->b->block->last;
+    while (earlier && tr_has(earlier, TR_PURE)) earlier = earlier->previous;
+    lane_loop *loop = earlier && earlier->kind == TR_BLOCK ? earlier->note : NULL;
+    if (loop && loop->mask == a->mask) {
+        tr_move(a->b, earlier);
+        return loop;
+    }
+    loop = TR_NEW(a->v->ir->cx, lane_loop, 1);
+    loop->mask = a->mask;
+    loop->turn = tr_open_each_bit(a->b, tr_lane_bits(a->b, a->mask), &loop->lane);
+    tr_parent(loop->turn.block->owner)->note = loop;
+    return loop;
+}
+
 static tr_node *run_lane_by_lane(const tr_part *a) {
     const tr_node *n = a->n;
-    tr_node *results = NULL, *lane;
+    tr_node *results = NULL;
     if (n->uses) {
         /* Putting one bit into a mask takes several instructions, each waiting for the last. */
         results = tr_declare(a->b, "results", n->type == TR_BOOL ? TR_U8 : n->type);
@@ -94,8 +118,8 @@ static tr_node *run_lane_by_lane(const tr_part *a) {
         for (int i = 0; i < a->v->lanes; i++)
             run_in_lane(a, a->b, tr_const(a->v->ir, TR_I32, (tr_bits)i), results);
     } else {
-        tr_builder turn = tr_open_each_bit(a->b, tr_lane_bits(a->b, a->mask), &lane);
-        run_in_lane(a, &turn, lane, results);
+        lane_loop loop = *loop_over_lanes(a);
+        run_in_lane(a, &loop.turn, loop.lane, results);
     }
     return results ? tr_cast(a->b, n->type, tr_get(a->b, results)) : a->mask;
 }
@@ -123,6 +147,16 @@ static tr_node *new_value(const tr_part *a, tr_node *old) {
     return old ? tr_binary(a->b, a->n->op, old, value) : value;
 }
 
+/* Goes without a mask, which makes a store slow. The lanes that are off keep what they held. */
+static tr_node *access_by_blending(const tr_part *a, const tr_node *place, tr_node *const *indices,
+                                   tr_node *value) {
+    tr_node *every = tr_number(a->b, a->mask, 1),
+            *kept = tr_access_lanes(a->v, a->b, place, indices, NULL, every, true);
+    if (!value) return kept;
+    value = tr_select(a->b, a->mask, value, kept);
+    return tr_access_lanes(a->v, a->b, place, indices, value, every, true);
+}
+
 /* The lanes' arrays are interleaved, so that one index gives a whole vector. */
 static tr_node *access_local(const tr_part *a, bool stores, tr_node *old) {
     const tr_vectoriser *v = a->v;
@@ -139,12 +173,26 @@ static tr_node *access_local(const tr_part *a, bool stores, tr_node *old) {
     const tr_node place = {.access = {*all}};
     if (!same || v->machine->has_masks)
         return tr_access_lanes(v, a->b, &place, &index, value, a->mask, same);
-    /* No other thread has this memory, so a blend can stand in for a slow masked store. */
-    tr_node *every = tr_number(a->b, a->mask, 1),
-            *kept = tr_access_lanes(v, a->b, &place, &index, NULL, every, true);
-    return stores ? tr_access_lanes(v, a->b, &place, &index, tr_select(a->b, a->mask, value, kept),
-                                    every, true)
-                  : kept;
+    return access_by_blending(a, &place, &index, value); /* No other thread has this memory. */
+}
+
+/* Whether every lane has loaded the element of this write, on the way here. No other thread then
+ * writes it, so it is harmless to store the old value in the lanes that are off. */
+static bool is_loaded_in_all_lanes(const tr_part *a) {
+    const tr_node *n = a->n;
+    for (int i = 0; i < FARTHEST_LOAD && n != a->v->loop; i++) {
+        n = n->previous ? n->previous : tr_parent(n);
+        if (n->kind != TR_LOAD || !tr_same_indices(n, a->n) || n->access.watched) continue;
+        const tr_node *vector = tr_bundle_of(n)->parts[a->part];
+        if (vector->kind == TR_LOAD && !vector->access.masked) return !a->v->loop->loop.may_meet;
+    }
+    return false;
+}
+
+/* Beyond the cache, writing back lines that did not change would cost more than a masked store. */
+static bool had_better_blend(const tr_part *a) {
+    return !a->v->machine->has_masks && !is_all_on(a->mask) &&
+           !tr_layout_of(a->v->ir, a->n)->distant && is_loaded_in_all_lanes(a);
 }
 
 /* A vector LOAD, or a STORE, at the elements of the access. An update gives their `old` values. */
@@ -158,6 +206,7 @@ static tr_node *access_vector(const tr_part *a, bool stores, tr_node *old) {
         indices[axis] = scalar ? tr_lane_in(a, index, 0) : tr_vector_in(a, index);
     }
     if (consecutive && a->n->kind == TR_LOAD) tr_fetch_along_band(a, indices);
+    if (consecutive && had_better_blend(a)) return access_by_blending(a, a->n, indices, value);
     return tr_access_lanes(a->v, a->b, a->n, indices, value, a->mask, consecutive);
 }
 

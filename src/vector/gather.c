@@ -62,6 +62,8 @@ static neighbours neighbours_of(const tr_vectoriser *v, const tr_node *load) {
     neighbours n = {tr_find_offset(load->in[layout->unit_axis]), .member = before % MOST_TOGETHER};
     n.first.offset -= n.member;
     n.count = TR_MIN(n.member + 1 + after, MOST_TOGETHER);
+    bool has_room = !n.first.base && n.first.offset + MOST_TOGETHER <= layout->members;
+    if (n.count == 3 && has_room) n.count = MOST_TOGETHER; /* That saves a mask. */
     return n.count > 1 ? n : (neighbours){0};
 }
 
@@ -166,11 +168,15 @@ tr_node *tr_index_in_one_row(const tr_vectoriser *v, const tr_node *n) {
     return unit < 0 || tr_is_per_lane(&v->lockstep, n) ? NULL : n->in[unit];
 }
 
+bool tr_is_shifted_position(const tr_vectoriser *v, const tr_node *index) {
+    return tr_is_op(index, TR_SHR) && index->type == TR_I32 &&
+           tr_follows(index->in[0], v->loop, v->loop) && index->in[1]->kind == TR_CONST;
+}
+
 static bool repeats(const tr_vectoriser *v, const tr_node *n) {
     const tr_node *index = n->kind == TR_LOAD ? tr_index_in_one_row(v, n) : NULL;
     return index && v->machine->vector_bits >= MASKED_MOVE_BITS && tr_types[n->type].bits >= 32 &&
-           tr_is_op(index, TR_SHR) && index->type == TR_I32 &&
-           tr_follows(index->in[0], v->loop, v->loop) && index->in[1]->kind == TR_CONST;
+           tr_is_shifted_position(v, index);
 }
 
 static tr_node *spread(const tr_part *a) {

@@ -2,6 +2,8 @@
  * compares running in lockstep against staying scalar around the best plans of its inner loops. */
 #include "vector/strategies.h"
 
+#include "analysis/conflict.h"
+
 #include <math.h>
 
 typedef struct {
@@ -16,7 +18,14 @@ static bool is_asked_for(const tr_node *loop) {
     return loop->loop.asked_lanes && loop->loop.asked_lanes != 1;
 }
 
-static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
+/* A closer look than tr_memory_dependence takes, as for the triangles of a factorisation. */
+static bool are_iterations_apart(const tr_ir *ir, tr_node *loop) {
+    tr_stretch body = tr_whole(&loop->body);
+    return !ir->may_wrap && tr_nodes_in(ir->cx, body).count <= LARGE_BODY &&
+           !tr_find_conflict(ir, body, body, (tr_passing){loop}).first;
+}
+
+static const char *obstacle_to_lockstep(const chooser *c, tr_node *loop) {
     int locals = 0;
     if (!c->machine->vector_bits) return "TREADLE_ISA asks for scalar code";
     if (loop->loop.waits) return "a while loop in it may wait for another iteration";
@@ -34,7 +43,8 @@ static const char *obstacle_to_lockstep(const chooser *c, const tr_node *loop) {
         locals += buffer->per_iteration ? (int)buffer->extents[0]->bits : 0;
     }
     if (locals > MAX_LOCAL_ELEMENTS) return "its local vectors are too long to keep for each lane";
-    return loop->loop.independent ? NULL : tr_memory_dependence(c->ir, loop);
+    const char *dependence = loop->loop.independent ? NULL : tr_memory_dependence(c->ir, loop);
+    return dependence && !are_iterations_apart(c->ir, loop) ? dependence : NULL;
 }
 
 /* Anything else would take two registers for each vector, or is only done well for fewer lanes. */
@@ -144,6 +154,23 @@ static tr_tail tail_for(const tr_vectoriser *v, bool is_narrow) {
                                                                            : TR_MASKED_TAIL;
 }
 
+static bool may_read_own_write(const tr_vectoriser *v, const tr_node *read) {
+    TR_EACH_INSIDE (n, &v->loop->body)
+        if (tr_has(n, TR_WRITES) && !tr_differ_at_once(v->ir, n, read)) return true;
+    return false;
+}
+
+/* Whether running an iteration again changes nothing. */
+static bool is_idempotent(const tr_vectoriser *v) {
+    tr_node **writers = tr_writers(v->ir, v->loop);
+    bool can_look = v->loop->loop.independent && v->survey.size <= HUGE_BODY;
+    TR_EACH_INSIDE (n, &v->loop->body)
+        if (tr_has(n, TR_READS) && writers[tr_layout_of(v->ir, n)->group] &&
+            (!can_look || may_read_own_write(v, n)))
+            return false;
+    return !v->lockstep.accumulators.count;
+}
+
 static void take_over_nest(chooser *c, const tr_node *outer) {
     const tr_vector_plan *plan = outer->loop.plan;
     const char *parts = tr_format(c->ir->cx, ", %d vectors at a time", plan->parts);
@@ -181,6 +208,8 @@ double tr_plan_lockstep(tr_vectoriser v, tr_vector_plan *plan, double best) {
     plan->parts = is_asked_for(loop) ? parts_asked_for(loop, v.lanes) : 0;
     if (!plan->parts) plan->parts = parts_for(&v);
     plan->tail = tail_for(&v, is_narrow);
+    plan->may_repeat =
+        !v.machine->has_masks && plan->parts == 1 && !s->has_loops && is_idempotent(&v);
     double each = tr_vector_cost(&v, &loop->body) + LOOP_COST;
     return ceil(tr_expected_trips(loop) / v.lanes) * each +
            (loop->loop.is_share ? 0 : VECTOR_SETUP);

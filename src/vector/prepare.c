@@ -72,7 +72,8 @@ const tr_node *tr_access_to_align(const tr_vectoriser *v) {
     const tr_node *best = NULL;
     TR_EACH_INSIDE (n, &v->loop->body) {
         /* How terms are grouped must not depend on where an array lies. */
-        if (n->kind == TR_ATOMIC && tr_is_float(n->type) && tr_pattern_in(v, n) == TR_ONE_PLACE)
+        if (n->kind == TR_ATOMIC && tr_is_float(n->type) &&
+            (tr_pattern_in(v, n) == TR_ONE_PLACE || tr_folded.matches(v, n)))
             return NULL;
         bool better = !best || (tr_has(n, TR_WRITES) && !tr_has(best, TR_WRITES));
         if (better && can_align(v, n)) best = n;
@@ -102,15 +103,17 @@ tr_node *tr_first_element(tr_builder *b, const tr_node *access, const tr_node *l
 }
 
 /* After the head, up to a whole gang is left over for the slower tail. */
-static int fewest_to_peel(const tr_node *loop) {
-    return MIN_PEELED_VECTORS * loop->loop.plan->lanes * loop->loop.plan->parts;
+static int fewest_to_peel(const tr_vectoriser *v) {
+    const tr_vector_plan *plan = v->loop->loop.plan;
+    bool is_cheap = v->machine->has_masks || plan->may_repeat;
+    return (is_cheap ? MIN_PEELED_VECTORS : MIN_PEELED_BY_SLOW_MASKS) * plan->lanes * plan->parts;
 }
 
 static bool is_worth_peeling(const tr_vectoriser *v) {
     const tr_node *loop = v->loop;
     const tr_lockstep *l = &v->lockstep;
     int64_t trips = loop->loop.most_trips ? loop->loop.most_trips : tr_constant_trips(loop);
-    bool may_be_long = trips < 0 ? !tr_is_short(loop) : trips >= fewest_to_peel(loop);
+    bool may_be_long = trips < 0 ? !tr_is_short(loop) : trips >= fewest_to_peel(v);
     if (!may_be_long || loop->loop.plan->tail != TR_MASKED_TAIL || has_long_sum(l) ||
         tr_contains_any(&loop->body, TR_REPEATS))
         return false;
@@ -124,10 +127,12 @@ static void peel(tr_vectoriser *v) {
     tr_node *loop = v->loop, *begin = loop->in[0], *end = loop->in[1];
     tr_node *head = tr_unary(&b, TR_NEG, tr_first_element(&b, tr_access_to_align(v), loop));
     head = tr_with_number(&b, TR_AND, head, loop->loop.plan->lanes - 1);
-    tr_node *is_long =
-        tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end), fewest_to_peel(loop));
+    tr_node *is_long = tr_with_number(&b, TR_GE, tr_trip_count(&b, begin, end), fewest_to_peel(v));
     head = tr_select(&b, is_long, head, tr_number(&b, head, 0));
     tr_node *middle = tr_binary(&b, TR_ADD, begin, head);
+    tr_node *head_end = loop->loop.plan->may_repeat
+                            ? tr_with_number(&b, TR_ADD, begin, loop->loop.plan->lanes)
+                            : middle;
 
     /* Going round twice keeps to one copy of the loop. */
     tr_node *first = tr_cast(&b, TR_I32, tr_with_number(&b, TR_EQ, head, 0));
@@ -135,7 +140,7 @@ static void peel(tr_vectoriser *v) {
     b.block->owner->loop.bounded = true;
     tr_node *in_head = tr_with_number(&b, TR_EQ, b.block->owner, 0);
     loop->in[0] = tr_select(&b, in_head, begin, middle);
-    loop->in[1] = tr_select(&b, in_head, middle, end);
+    loop->in[1] = tr_select(&b, in_head, head_end, end);
 }
 
 const tr_loop_strategy tr_peeled = {"peeled", TR_AT_RESHAPING, is_worth_peeling, .reshape = peel,

@@ -32,7 +32,7 @@ typedef struct tr_loop_strategy {
 /* clang-format off */
 #define TR_ACCESS_STRATEGIES(X)                                                                    \
     X(whole_cells) X(local_array) X(combined) X(bit_table) X(transposed) X(interleaved)            \
-    X(register_table) X(repeated) X(neighbouring) X(counter) X(packed) X(consecutive) X(gather)    \
+    X(register_table) X(repeated) X(folded) X(neighbouring) X(counter) X(packed) X(consecutive) X(gather)    \
     X(scatter)
 #define TR_LOOP_STRATEGIES(X)                                                                      \
     X(scanned) X(packets) X(buffered_scatter) X(plain) X(column_tiles) X(stencil_sweep) X(peeled)             \

@@ -16,6 +16,7 @@ typedef struct tr_vector_plan {
     const struct tr_loop_strategy *strategy;
     int lanes, parts; /* A gang is `parts` vectors of `lanes` iterations, which run together. */
     tr_tail tail;
+    bool may_repeat; /* Its first and last gangs had better overlap the others than have masks. */
     const tr_node *scatter; /* The update that buffering has taken out of the loop, or NULL. */
 } tr_vector_plan;
 
@@ -79,6 +80,7 @@ tr_node *tr_lane_bits(tr_builder *b, tr_node *mask);
 tr_node *tr_any_lane(tr_builder *b, tr_node *mask);
 
 tr_node *tr_reduce_lanes(tr_builder *b, tr_op op, tr_node *vector);
+tr_node *tr_combine_pairs(tr_builder *b, tr_op op, tr_node *vector); /* Of neighbouring lanes. */
 
 /* Starts a copy of the body for the iterations from `first`, all lanes on. */
 tr_region tr_begin_gang(const tr_vectoriser *v, tr_builder b, tr_node *first);
@@ -123,6 +125,7 @@ tr_offset_index tr_find_offset(tr_node *index);
 
 /* The index on the unit axis, if all others are the same for all lanes; else NULL. */
 tr_node *tr_index_in_one_row(const tr_vectoriser *v, const tr_node *n);
+bool tr_is_shifted_position(const tr_vectoriser *v, const tr_node *index); /* As in (i + 1) >> 2. */
 bool tr_in_same_row(const tr_node *load, const tr_node *n, int unit_axis);
 
 /* Whether whatever reaches the node also gets past it, but for failing a check. */

@@ -54,16 +54,9 @@ static bool can_add_in_pairs(const tr_vectoriser *v, const tr_region *r, const t
 
 /* The sums of neighbouring lanes, and then zeros. LLVM folds the products before into this. */
 static tr_node *added_in_pairs(tr_builder *b, tr_node *terms) {
-    int half = terms->lanes / 2;
-    tr_node *evens = tr_with_number(b, TR_MUL, tr_lane_numbers(b, TR_I32, 0, half), 2), *sides[2];
-    for (int i = 0; i < 2; i++) {
-        sides[i] =
-            TR_ADD_NODE(b, TR_PERMUTE, terms->type, terms, tr_with_number(b, TR_ADD, evens, i));
-        sides[i]->lanes = half;
-    }
-    tr_node *sums = tr_binary(b, TR_ADD, sides[0], sides[1]);
-    tr_node *whole = TR_ADD_NODE(b, TR_CONCAT, terms->type, sums, tr_number(b, sums, 0));
-    whole->lanes = terms->lanes;
+    tr_node *sums = tr_combine_pairs(b, TR_ADD, terms);
+    tr_node *whole = TR_ADD_NODE(b, TR_CONCAT, sums->type, sums, tr_number(b, sums, 0));
+    whole->lanes = 2 * sums->lanes;
     return whole;
 }
 

@@ -191,3 +191,51 @@ def test_packing_in_parallel_loses_nothing(isa, rng):
 def test_recurrences_through_memory(rng, loop):
     body = f"m = a.shape[1]\nfor i in range(n):\n    {loop}"
     check(body, *pairs(rng, (21, 45), (21, 45)))
+
+
+@pytest.mark.parametrize(("start", "wrong"), [(40, 40), (25, -1)])
+def test_a_falling_index_fails_where_python_would_leave_the_array(start, wrong):
+    @ti.kernel
+    def backwards(a: Arr1, out: Arr1, starts: Arr1):
+        for row in starts:
+            first = starts[row]
+            for i in range(out.shape[0]):
+                out[i] += a[first - i]
+
+    a, out = np.arange(40, dtype="i4"), np.zeros(30, "i4")
+    backwards(a, out, np.array([29], "i4"))
+    assert_array_equal(out, a[29::-1])
+    with pytest.raises(IndexError, match=f"index {wrong} "):
+        backwards(a, out, np.array([start], "i4"))
+
+
+def test_rows_around_a_pivot_run_on_threads(rng):
+    @ti.kernel
+    def relax(path: ti.types.ndarray(), k: int):
+        for i, j in path:
+            path[i, j] = min(path[i, j], path[i, k] + path[k, j])
+
+    path = rng.integers(1, 1000, (300, 300), np.int32)
+    want = path.copy()
+    for k in range(0, 300, 23):
+        relax(path, k)
+        want = np.minimum(want, want[:, k, None] + want[k])
+    assert_array_equal(path, want)
+    assert "threads share its iterations" in relax.explain(path, 5)
+
+
+def test_a_serial_sum_into_an_element_keeps_its_order(rng):
+    @ti.kernel
+    def add_earlier(a: Arr1):
+        ti.loop_config(serialize=True)
+        for i in a:
+            for k in range(i):
+                a[i] += a[k]
+
+    a = rng.normal(size=90).astype("f4")
+    want = a.copy()
+    for i in range(len(a)):
+        for k in range(i):
+            want[i] += want[k]
+    add_earlier(a)
+    assert_array_equal(a, want)
