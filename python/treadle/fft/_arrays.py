@@ -1,5 +1,6 @@
 """Arrays and other arguments as kernels take them, in which a complex number is a vector of 2."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._ndarray import Ndarray
 from .._storage import Shape, zeros
 
 COMPLEX = {types.f32: np.complex64, types.f64: np.complex128}
+EXTRAS = "load_args", "store_args"
 SCALARS = frozenset(each.dtype for each in types.ALL)
 
 
@@ -19,6 +21,15 @@ class Operand(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]  # Of its scalars.
     is_complex: bool
+
+
+class TracedError(TypeError):
+    """An array has no values yet, since JAX is tracing it."""
+
+
+def is_traced(value: Any) -> bool:
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(value, jax.core.Tracer)
 
 
 def as_pairs(array: NDArray[Any]) -> NDArray[Any]:
@@ -37,6 +48,10 @@ def operand(array: Any, name: str) -> Operand:
             raise ValueError(f"{name} cannot be a field with an offset")
         array = Ndarray(array._storage, array.element_shape)
     elif not isinstance(array, Ndarray):
+        if is_traced(array):
+            raise TracedError(
+                f"{name} is being traced by JAX, so only the transform itself takes it"
+            )
         if not hasattr(array, "__dlpack__"):
             raise TypeError(f"{name} must be an array, but got a {type(array).__name__}")
         array = _dlpack.borrow(array, takes_complex=True)
@@ -70,7 +85,7 @@ def extra(value: Any) -> tuple[str, Any]:
         return "Pair", (value.real, value.imag)
     if isinstance(value, Ndarray):
         return "Array", value
-    if isinstance(value, Field) or not hasattr(value, "__dlpack__"):
+    if isinstance(value, Field) or not (hasattr(value, "__dlpack__") or is_traced(value)):
         return "Constant", value
     array = operand(value, "an argument of a callback")
     return "Pairs" if array.is_complex else "Array", array.argument

@@ -36,7 +36,7 @@ class End(NamedTuple):
     )
 
 
-def _extra_names(end: End) -> list[str]:
+def extra_names(end: End) -> list[str]:
     """The callback's own names for its arguments, so that errors use them."""
     if not end.extras:
         return []
@@ -48,9 +48,7 @@ def _extra_names(end: End) -> list[str]:
 
 
 def _compile(end: End, name: str, parameters: list[str], body: list[str]) -> Kernel:
-    parameters += [
-        f"{own}: {kind}" for own, kind in zip(_extra_names(end), end.extras, strict=True)
-    ]
+    parameters += [f"{own}: {kind}" for own, kind in zip(extra_names(end), end.extras, strict=True)]
     names = {
         "callback": end.callback,
         "Real": end.precision,
@@ -70,7 +68,7 @@ def _compile(end: End, name: str, parameters: list[str], body: list[str]) -> Ker
 
 def _call(end: End) -> list[str]:
     """Leaves `value`, and `parts`: 0 for nothing, 1 for a number and 2 for a complex one."""
-    arguments = "".join(f", {name}" for name in _extra_names(end))
+    arguments = "".join(f", {name}" for name in extra_names(end))
     return [
         f"value = callback(given, row, i{arguments})" if end.callback else "value = given",
         "parts = ti.static(0 if ti.static(value is None) else ti.Matrix([value]).m)",

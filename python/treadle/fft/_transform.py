@@ -17,7 +17,7 @@ from ._cuda import clear_cache
 from ._job import Job
 from ._kernels import End
 
-__all__ = ["Transform", "clear_cache"]
+__all__ = ["Options", "Transform", "check_callback", "clear_cache"]
 
 LONGEST = 2**31 - 1
 # The power of the length that scales the forward transform. The inverse gets the rest of -1.
@@ -34,18 +34,22 @@ class Options(TypedDict, total=False):
     precision: Any
 
 
-def _extras(
-    callback: Any, values: Sequence[Any], name: str
-) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+def check_callback(callback: Any, values: Sequence[Any], name: str) -> None:
     function = callback.__func__ if isinstance(callback, MethodType) else callback
     if not (function is None or isinstance(function, Func)):
         raise TypeError(f"{name} must be a @ti.func, but got {callback!r}")
     if not isinstance(values, (tuple, list)):
         raise TypeError(f"{name}_args must be a tuple, but got a {type(values).__name__}")
+    if values and callback is None:
+        raise TypeError(f"{name}_args is given, but {name} is not")
+
+
+def _extras(
+    callback: Any, values: Sequence[Any], name: str
+) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+    check_callback(callback, values, name)
     if not values:
         return (), ()
-    if callback is None:
-        raise TypeError(f"{name}_args is given, but {name} is not")
     kinds, arguments = zip(*map(_arrays.extra, values), strict=True)
     return kinds, arguments
 
@@ -94,7 +98,12 @@ class Transform:
         **options: Unpack[Options],
     ) -> Any:
         """Returns `out`, or a new array; or None if `store` returns nothing."""
-        job, out = self._prepare(x, n, axis, norm, **options)
+        try:
+            job, out = self._prepare(x, n, axis, norm, **options)
+        except _arrays.TracedError:
+            from . import _jax
+
+            return _jax.run(self, x, n, axis, norm, dict(options))
         if job.rows:
             _back_end(_core.on_gpu()).run(job)
         return out
