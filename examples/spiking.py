@@ -1,4 +1,4 @@
-"""What coba.py and cuba.py share: the network of Vogels and Abbott, and a way to watch it.
+"""The network of Vogels and Abbott, for coba.py and cuba.py, and a way to watch any network.
 
 Four in five neurons excite, and the rest inhibit. Times are in ms, and potentials in mV.
 """
@@ -14,7 +14,7 @@ import treadle.brain as bti
 
 DT, TAU, TAU_EXCITATION, TAU_INHIBITION = 0.1, 20.0, 5.0, 10.0
 THRESHOLD, RESET, REFRACTORY_STEPS, FAN_OUT = -50.0, -60.0, 50, 80
-SHOWN = 400  # Neurons in the raster plot.
+PLOT_SIZE = 900, 400
 
 Floats = ti.types.ndarray(ti.f32, ndim=1)
 Array = ti.types.ndarray()
@@ -51,6 +51,7 @@ class Network:
         ge, gi = np.zeros(size, np.float32), np.zeros(size, np.float32)
         self.count, self.spikes = np.zeros((), np.int32), np.zeros(size, bool)
         self.state = np.float32(potentials), ge, gi, np.zeros(size, np.int8), self.count
+        self.inhibits = np.arange(size) >= split
         self.projections = [
             (weight, *connect(len(spikes), size, rng), spikes, (len(spikes), size), g)
             for weight, spikes, g in zip(
@@ -75,9 +76,9 @@ def show_progress(share, rate):
     print(f"\r[{bar:40}] {share:4.0%} {rate:5.1f} Hz", end=end, file=sys.stderr, flush=True)
 
 
-def record(network, steps):
+def record(network, steps, spacing):
     """The spikes of some evenly spaced neurons, by step."""
-    shown = network.spikes[:: -(-network.size // SHOWN)]
+    shown = network.spikes[::spacing]
     raster = np.empty((steps, len(shown)), bool)
     for step in range(steps):
         network.step()
@@ -87,15 +88,16 @@ def record(network, steps):
     return raster
 
 
-def draw(gui, raster):
-    """Time runs to the right. The inhibitory neurons are at the top, in red."""
-    points = np.argwhere(raster) / raster.shape
-    gui.circles(points, radius=1, color=np.where(points[:, 1] < 0.8, 0x203040, 0xC03020))
+def draw(gui, raster, inhibits):
+    """Time runs to the right. The inhibitory neurons are in red."""
+    points = np.argwhere(raster)
+    colors = np.where(inhibits[points[:, 1]], 0xC03020, 0x203040)
+    gui.circles(points / raster.shape, radius=1, color=colors)
 
 
-def main(title, make_network):
+def main(title, make_network, neurons=4000, shown=400):
     parser = argparse.ArgumentParser(description=title)
-    parser.add_argument("--neurons", type=int, default=4000)
+    parser.add_argument("--neurons", type=int, default=neurons)
     parser.add_argument("--seconds", type=float, default=1.0, help="of the network's own time")
     parser.add_argument("--save", metavar="FILE", help="write the raster plot, and open no window")
     options = parser.parse_args()
@@ -104,11 +106,12 @@ def main(title, make_network):
         parser.error("there must be a neuron and a step")
 
     network, start = make_network(options.neurons), time.perf_counter()
-    raster = record(network, steps)
+    spacing = -(-network.size // shown)
+    raster = record(network, steps, spacing)
     print(f"{network.rate():.1f} Hz, simulated in {time.perf_counter() - start:.2f} s")
-    gui = ti.GUI(title, (900, SHOWN), background_color=0xFFFFFF, show_gui=not options.save)
+    gui = ti.GUI(title, PLOT_SIZE, background_color=0xFFFFFF, show_gui=not options.save)
     while gui.running and not gui.get_event(gui.ESCAPE):
-        draw(gui, raster)
+        draw(gui, raster, network.inhibits[::spacing])
         gui.show(options.save)
         if options.save:
             break

@@ -25,13 +25,25 @@ def project(sources, neurons, targets, effect):
     return synapses
 
 
-def main(path, steps, threads, folder):
-    saved, steps = dict(np.load(path)), int(steps)
+def set_up(threads):
     b.set_device("cpp_standalone", build_on_run=False)
     b.prefs.core.default_float_dtype = np.float32
     b.prefs.devices.cpp_standalone.openmp_threads = int(threads)
     b.defaultclock.dt = 0.1 * b.ms
 
+
+def build_and_time(folder):
+    b.device.build(directory=folder, run=False)
+    times = []
+    for _ in range(ROUNDS):
+        b.device.run(with_output=False)
+        times.append(b.device._last_run_time)  # Of the loop over steps alone.
+    return min(times)
+
+
+def main(path, steps, threads, folder):
+    saved, steps = dict(np.load(path)), int(steps)
+    set_up(threads)
     size, split = len(saved["v"]), len(saved["excitatory"])
     neurons = b.NeuronGroup(
         size, EQUATIONS, threshold="v > -50", reset="v = -60", refractory=5 * b.ms, method="euler"
@@ -42,12 +54,8 @@ def main(path, steps, threads, folder):
     inhibition = project(neurons[split:], neurons, saved["inhibitory"], "gi += 6.7")
     duration = steps * b.defaultclock.dt
     b.Network(neurons, monitor, excitation, inhibition).run(duration)
-    b.device.build(directory=folder, run=False)
-    times = []
-    for _ in range(ROUNDS):
-        b.device.run(with_output=False)
-        times.append(b.device._last_run_time)  # Of the loop over steps alone.
-    print(json.dumps([min(times) / steps, float(monitor.num_spikes / (size * duration))]))
+    seconds = build_and_time(folder)
+    print(json.dumps([seconds / steps, float(monitor.num_spikes / (size * duration))]))
 
 
 if __name__ == "__main__":

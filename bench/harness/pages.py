@@ -27,5 +27,6 @@ def load_run(path: Path) -> tuple[str, list[Measurement]]:
 
 def fill(name: str, parts: dict[str, str]) -> None:
     """Replaces what stands between `<!-- part -->` and `<!-- end -->` in a page."""
-    page, marked = DOCS / name, re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    page = DOCS / name
+    marked = re.compile(rf"(<!-- ({'|'.join(parts)}) -->\n).*?(<!-- end -->)", re.DOTALL)
     page.write_text(marked.sub(lambda m: f"{m[1]}\n{parts[m[2]]}\n{m[3]}", page.read_text()))

@@ -8,6 +8,7 @@ from math import pi
 import treadle as ti
 
 _LEAST_FOR_REJECTION = 10.0
+_STEPS_WITHOUT_BRANCH = 4  # A small mean seldom needs more, so the loop after them is foreseen.
 _GREATEST_MEAN = 2e9  # A draw then fits in i32.
 
 
@@ -28,6 +29,10 @@ def _by_inversion(mean):
     """
     draw, term, some = _fine_uniform(mean), ti.exp(-mean), -ti.math.expm1(-mean)
     count, more = 0, some
+    for k in ti.static(range(1, _STEPS_WITHOUT_BRANCH + 1)):
+        count += (draw < more) & (some + term > some)
+        term *= mean * (1 / k)
+        more -= term
     while (draw < more) & (some + term > some):
         count += 1
         term *= mean / count
@@ -74,4 +79,6 @@ def poisson(mean):
     real = mean * 1.0
     wide = real * ti.f32(1)  # f16 has too few digits.
     assert 0 <= wide <= _GREATEST_MEAN, f"ti.poisson needs a mean from 0 to 2e9, not {wide}"
-    return _by_rejection(wide) if wide >= _LEAST_FOR_REJECTION else _by_inversion(wide)
+    # Outside a branch, what depends only on the mean can move out of the caller's loop.
+    count = _by_inversion(ti.select(wide < _LEAST_FOR_REJECTION, wide, 0))
+    return _by_rejection(wide) if wide >= _LEAST_FOR_REJECTION else count

@@ -30,6 +30,18 @@ def test_rates(name, low, high, example, tmp_path, monkeypatch, capsys):
     assert 0.005 < (ti.tools.imread(picture)[..., :3] < 200).mean() < 0.2
 
 
+@pytest.mark.slow
+def test_the_microcircuit_fires_as_in_brian(example):
+    """Brian2 gave these rates, in Hz, for the same synapses."""
+    network = example("microcircuit").Network(7717)
+    for _ in range(5000):
+        network.step()
+    rates = 2 * np.add.reduceat(network.counts, network.starts[:-1]) / np.diff(network.starts)
+    np.testing.assert_allclose(
+        rates, [0.42, 2.02, 3.89, 4.87, 6.76, 7.54, 0.91, 6.95], rtol=0.15, atol=0.1
+    )
+
+
 def test_surrogate_gradients_lower_the_loss(example):
     pytest.importorskip("jax")
     losses, accuracies = np.transpose(list(example("surrogate").train(40)))

@@ -11,9 +11,9 @@ from ._arrays import (
     as_array,
     as_indices,
     as_integer,
+    as_shape,
     check_holds,
     check_shape,
-    evaluate,
     is_jax,
     join,
     per_synapse,
@@ -25,6 +25,7 @@ from ._loops import COLUMNS, ROWS
 from ._matrices import as_weights, csr
 from ._objects import stored_as
 from ._products import Pair
+from ._shortcuts import Job, operator
 
 
 def _as_ring(pending: Any, columns: int) -> Array:
@@ -36,6 +37,29 @@ def _as_ring(pending: Any, columns: int) -> Array:
             f"pending must have shape (longest delay + 1, {columns}), not {pending.shape}"
         )
     return pending
+
+
+@operator
+def _send(
+    data: Any,
+    indices: Any,
+    indptr: Any,
+    delays: Any,
+    events: Any,
+    pending: Any,
+    now: Any,
+    shape: Any,
+) -> Job:
+    """`now` is a row of the ring, so the calls repeat with each turn of it."""
+    _, index, data_shape, rows, _ = csr(indices, indptr, shape)
+    delays = per_synapse(as_array(delays, "delays"), data_shape, "delays")
+    delays = as_indices(delays, "delays", len(delays.shape))
+    events = as_array(events, "events")
+    check_shape(events, (rows,), "events")
+    data = as_weights(data, data_shape, pending)
+    check_holds(pending.dtype, result_type(data.dtype), "pending")
+    inputs = data, events, *index, delays, join((now, len(pending)), np.int32)
+    return Job(form_of(DELAYED, COLUMNS, ROWS), inputs, pending.shape, pending.dtype, pending)
 
 
 @stored_as(CSR)
@@ -56,19 +80,9 @@ def delayed_event_csrmv(
     `(longest delay + 1, columns)`. Returns what arrives now, and the `pending` for the next call,
     which for NumPy is the same array.
     """
-    _, index, data_shape, rows, columns = csr(indices, indptr, shape)
-    delays = per_synapse(as_array(delays, "delays"), data_shape, "delays")
-    delays = as_indices(delays, "delays", len(delays.shape))
-    events, pending = as_array(events, "events"), _as_ring(pending, columns)
-    check_shape(events, (rows,), "events")
-    data = as_weights(data, data_shape, pending)
-    check_holds(pending.dtype, result_type(data.dtype), "pending")
-
+    pending = _as_ring(pending, as_shape(shape)[1])
     now = as_integer(step, "step") % len(pending)
-    clock = join((now, len(pending)), np.int32)
-    inputs = data, events, *index, delays, clock
-    form = form_of(DELAYED, COLUMNS, ROWS)
-    pending = evaluate(form, inputs, pending.shape, pending.dtype, pending)
+    pending = _send(data, indices, indptr, delays, events, pending, now, shape)
     if is_jax(pending):
         from ._in_place import take_row
 
