@@ -97,6 +97,9 @@ bench: $(VENV)/installed | mpi
 	$(PYTHON) -m venv build/brian
 	build/brian/bin/pip install -q -r bench/requirements-brian.txt
 	$(BIN)/python -m bench.brain.network --brian build/brian/bin/python
+	$(BIN)/python -m bench.brain.microcircuit --brian build/brian/bin/python --publish
+	$(BIN)/python -m bench.brain.behind_brainpy --publish
+	$(BIN)/python -m bench.brain.behind_operators --publish
 	$(BIN)/python -m bench.schedule.run
 
 # For a machine with a GPU, which may be offline and have no LLVM. See docs/gpu.md.

@@ -25,9 +25,19 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES)
+def large_imports(page):
+    """The packages that only `make test-all` installs."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(r"^import (torch|brainevent)$", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, marks=[pytest.mark.slow] * bool(large_imports(p))) for p in PAGES]
+)
 def test_examples(page, tmp_path, monkeypatch, capsys, emulated):
     """A page's blocks make one script, in which each line keeps its number."""
+    for name in large_imports(page):
+        pytest.importorskip(name)
     monkeypatch.chdir(tmp_path)
     text, code = (ROOT / page).read_text(encoding="utf-8"), ""
     blocks = list(PYTHON.finditer(text))

@@ -17,8 +17,8 @@ LOOP_NAMES = {DATA: "correlate", ROWS: "gather", COLUMNS: "scatter"}
 # not help, and a processor learns where each one's scalar loop ends.
 FEW_ROWS, FEW_ENTRIES = 8192, 5
 # The usual loop walks a row once for each vector of numbers, and between many walks the parts of
-# the result that it reaches leave the cache. Beyond one vector of events, it walks for each event.
-NARROW_BATCH, NARROW_BATCH_OF_EVENTS = 128, 16
+# the result that it reaches leave the cache. For events it masks each store, which is slow on AVX2.
+NARROW_BATCH, NARROW_BATCH_OF_EVENTS = 128, 1
 
 # A malformed matrix must be an error, whatever the program's own kernels have opted for.
 Checked = ti.types.ndarray(boundary="check")

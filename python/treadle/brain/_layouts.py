@@ -44,7 +44,6 @@ class Layout:
     name = ""
     index_names = ()
     is_dense = False
-    skips_zeros = False  # Whether a row that is multiplied by 0 is left out, as a silent one is.
 
     @ti.func
     def prepare(self, index):

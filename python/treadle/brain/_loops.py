@@ -21,8 +21,7 @@ COLUMNS_TOGETHER = 256  # Threads that took an item each would write to the same
 
 @ti.func
 def counts(form: ti.template(), side: ti.template(), x):
-    is_tested = ti.static(form.events == side or (side == ROWS and form.layout.skips_zeros))
-    return x != 0 if is_tested else True
+    return x != 0 if ti.static(form.events == side) else True
 
 
 @ti.func
@@ -91,8 +90,10 @@ def scatter_wide_batch(form: ti.template(), data, rows, given, columns):
             arguments = form, data, rows, columns, row
             form.layout.walk(index, run, columns.shape[0], push_batch, arguments)
         elif active:
-            for item in range(batch):
+            item = 0
+            while item < batch:  # Vectors across so few events would be nearly empty.
                 scatter_run(form, index, run, (item,), data, rows, columns)
+                item += 1
 
 
 @ti.func
