@@ -69,7 +69,12 @@ if(TREADLE_PYTHON)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN" C_VISIBILITY_PRESET hidden)
   # A name of its own, so that a process can also load the C library.
   set_target_properties(treadle PROPERTIES OUTPUT_NAME treadle_python)
-  install(TARGETS _core treadle DESTINATION treadle)
+  file(GLOB raster_sources CONFIGURE_DEPENDS python/raster/*.c)
+  Python_add_library(_raster MODULE WITH_SOABI ${raster_sources})
+  target_link_libraries(_raster PRIVATE m Python::NumPy)
+  target_compile_options(_raster PRIVATE -O3 -fno-math-errno) # Its loops must be vectorised.
+  set_target_properties(_raster PROPERTIES C_VISIBILITY_PRESET hidden)
+  install(TARGETS _core _raster treadle DESTINATION treadle)
 else()
   add_executable(command src/cli/main.c)
   target_include_directories(command PRIVATE src)

@@ -25,17 +25,13 @@ def refused_class(name: str) -> type:
 
 _MISSING_MEMBERS = {
     **dict.fromkeys(("from_paddle", "to_paddle"), "conversions for Paddle; use DLPack or NumPy"),
-    **dict.fromkeys(("arrow_field", "contour", "point_field", "vector_field"), "plots of fields"),
-    **dict.fromkeys(("get_key_event", "has_key_event"), "queue of keys; use get_events()"),
-    "img": "buffer of pixels; use get_image()",
-    "key_pressed": "set of keys; use is_pressed()",
     "name": "names for fields",
     "ndim": "one meaning for it; use len(x.shape) or len(x.element_shape)",
 }
 
 
 def refuse_member(name: str, otherwise: str) -> NoReturn:
-    """For an attribute that a field or a window lacks."""
+    """For an attribute that a field lacks."""
     if name in _MISSING_MEMBERS:
         refuse(f".{name}", _MISSING_MEMBERS[name])
     raise AttributeError(otherwise)

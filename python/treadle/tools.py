@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._gui.gui import GUI
-from ._gui.images import as_array, from_image, read_image, to_image
+from ._gui.images import as_png, from_image, read_image, to_image
+from ._gui.notebook import Inline, in_notebook
+from ._gui.pixels import as_array
 from ._gui.ply import PLYWriter
 from ._gui.video import VideoManager
 from ._unsupported import refuse_name
@@ -40,7 +42,10 @@ def imresize(img: Any, w: int, h: int | None = None) -> NDArray[Any]:
 
 
 def imshow(img: Any, title: str = "imshow") -> None:
-    """Shows an image until Escape is pressed or its window is closed."""
+    """Shows an image in a notebook, or else until Escape is pressed or its window is closed."""
+    if in_notebook():
+        Inline().show(as_png(to_image(img)))
+        return
     array = as_array(img)
     with GUI(title, array.shape[:2]) as gui:
         while gui._window and not gui.get_event(gui.ESCAPE, gui.EXIT):

@@ -54,7 +54,7 @@ def test_the_python_modules_depend_one_way():
         name = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts)
         tree = ast.parse(path.read_text(encoding="utf-8"))
         imports[name.removesuffix(".__init__")] = list(imports_in(tree, name.rpartition(".")[0]))
-    modules = {*imports, "treadle._core"}
+    modules = {*imports, "treadle._core", "treadle._raster"}
     graph = {
         name: {
             f"{module}.{item}" if f"{module}.{item}" in modules else module for module, item in its

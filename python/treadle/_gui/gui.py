@@ -1,24 +1,27 @@
-"""`ti.GUI`: a canvas, shown frame by frame in a window or in files."""
+"""`ti.GUI`: a canvas, shown frame by frame in a window, in a notebook or in files."""
 
-import operator
 import os
-import sys
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
+from numpy.typing import NDArray
 
-from .._unsupported import refuse_member
 from . import events
 from .canvas import Canvas
 from .events import Event, EventType, Inputs, WidgetValue
+from .frames import Frames, as_resolution, report_no_window
+from .images import as_png, upright
+from .notebook import Inline, in_notebook
+from .pixels import Packed, as_floats
 
 if TYPE_CHECKING:
     from .window import Window
 
 # A program that tests `running` only now and then may show this many frames after the close.
 FRAMES_AFTER_CLOSING = 5
+
+POLL_SECONDS = 0.005
 
 
 def _open_window(name: str, res: tuple[int, int], full: bool, inputs: Inputs) -> "Window | None":
@@ -27,12 +30,12 @@ def _open_window(name: str, res: tuple[int, int], full: bool, inputs: Inputs) ->
 
         return Window(name, res, full, inputs)
     except (ImportError, OSError) as error:
-        print(f"treadle: ti.GUI has no window, because: {error}", file=sys.stderr)
+        report_no_window("ti.GUI", error)
         return None
 
 
 class GUI(Canvas):
-    """docs/pictures.md describes it. `fast_gui` has no effect: an image alone is always fast."""
+    """docs/pictures.md describes it. `fast_gui` only changes the form of `img`."""
 
     MOTION, PRESS, RELEASE = EventType.MOTION, EventType.PRESS, EventType.RELEASE
     SHIFT, CTRL, ALT = events.MODIFIERS
@@ -51,25 +54,28 @@ class GUI(Canvas):
         fullscreen: bool = False,
         fast_gui: bool = False,
     ) -> None:
-        width, height = map(operator.index, res if np.ndim(res) else (res, res))
-        if min(width, height) < 1:
-            raise ValueError(f"res must be positive, not {res}")
-        super().__init__((width, height), background_color)
-        self.name = name
+        super().__init__(as_resolution(res), background_color)
+        self.name, self.fast_gui = name, fast_gui
         self.frame = 0
         self.fps_limit: float | None = 60
         self.event: Event | None = None
         self._inputs = Inputs()
-        self._last_frame = int(os.environ.get("TREADLE_GUI_FRAMES") or 0)
+        self._frames = Frames(self._inputs)
         self._frames_since_closing = 0
-        self._shown_at = 0.0
+        self._last_shown = self._columns.copy()
+        self._inline = Inline() if show_gui and in_notebook() else None
         self._window = _open_window(name, self.res, fullscreen, self._inputs) if show_gui else None
 
-    if not TYPE_CHECKING:  # It would hide misspelt names from a type checker.
+    if not TYPE_CHECKING:  # They would hide the classes from this one's annotations.
         Event, WidgetValue = events.Event, events.WidgetValue
 
-        def __getattr__(self, name: str) -> Any:
-            refuse_member(name, f"a GUI has no attribute '{name}'")
+    @property
+    def img(self) -> NDArray[Any]:
+        """What `set_image` was last given, or `get_image` returned. A change would be lost."""
+        words = self._last_image
+        array = (words.T[::-1].byteswap() >> 8).ravel() if self.fast_gui else as_floats(words)
+        array.flags.writeable = False
+        return array
 
     @property
     def running(self) -> bool:
@@ -86,21 +92,29 @@ class GUI(Canvas):
             raise RuntimeError(
                 "the window was closed; loop with `while gui.running` to end quietly"
             )
-        image = self._finished()
-        if file:
-            image.save(file)
-        if self._window:
-            self._keep_pace()
-            self._window.show(image)
+        if file or self._window or self._inline:
+            self._deliver(self._pixels, file)
         self.frame += 1
-        if self.frame == self._last_frame:
-            self._inputs.close()
+        self._frames.count()
+        self._columns, self._last_shown = self._last_shown, self._columns
         self.clear()
 
-    def _keep_pace(self) -> None:
-        if self.fps_limit:
-            time.sleep(max(0, self._shown_at + 1 / self.fps_limit - time.monotonic()))
-        self._shown_at = time.monotonic()
+    def _deliver(self, pixels: Packed, file: str | os.PathLike[str] | None) -> None:
+        image = upright(pixels)
+        if file:
+            image.save(file)
+        if self._window or self._inline:
+            self._frames.keep_pace(self.fps_limit)
+        if self._window:
+            self._window.show(image)
+        if self._inline:
+            self._inline.show(as_png(image))
+
+    def _repr_png_(self) -> bytes:
+        """The frame being drawn or, if that is still blank, the last one."""
+        is_blank = (self._pixels == self._pixels[0, 0]).all()
+        columns = self._last_shown if is_blank and self.frame else self._columns
+        return as_png(upright(columns[:, : self.res[1]]))
 
     def close(self) -> None:
         if self._window:
@@ -127,6 +141,22 @@ class GUI(Canvas):
             self.event = event
             return True
         return False
+
+    def has_key_event(self) -> bool:
+        return bool(self._inputs.waiting)
+
+    def get_key_event(self) -> Event:
+        """Takes the next event of any kind, and waits if there is none."""
+        while not self._inputs.waiting:
+            if not self._window:
+                raise RuntimeError("get_key_event would wait for ever, since there is no window")
+            time.sleep(POLL_SECONDS)
+            self._window.handle_events()
+        return self._inputs.waiting.popleft()
+
+    @property
+    def key_pressed(self) -> set[str]:
+        return self._inputs.held
 
     def is_pressed(self, *keys: str) -> bool:
         return any(map(self._inputs.is_held, keys))

@@ -1,43 +1,39 @@
 """Between Pillow's images and arrays, which are indexed [x, y, channel] with y upwards."""
 
+import io
 import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+
+from .. import _raster
+from .pillow import Image
+from .pixels import Packed, as_image, packed
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
-def as_array(value: Any) -> NDArray[Any]:
-    return np.asarray(value.to_numpy() if hasattr(value, "to_numpy") else value)
-
-
-def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    if array.dtype.kind == "u":
-        return np.asarray(array >> 8 * (array.itemsize - 1), np.uint8)
-    if array.dtype.kind not in "fb":
-        raise ValueError(f"an image needs floats or unsigned integers, not {array.dtype}")
-    levels = np.fmax(array, 0, dtype=np.float32)  # Unlike clip, this makes NaN black.
-    np.minimum(levels, 1, out=levels)
-    levels *= 255
-    levels += 0.5
-    return np.asarray(levels, np.uint8)
+def upright(words: Packed, mode: str = "RGB") -> Image.Image:
+    """Pillow's image of a packed one."""
+    rows = np.empty(words.shape[::-1], np.uint32)
+    _raster.transpose_pixels(rows[::-1], words, False)
+    if mode == "L":
+        return Image.fromarray(rows.astype(np.uint8))
+    return Image.frombytes(mode, words.shape, rows.data, "raw", mode.ljust(4, "X"))
 
 
 def to_image(value: Any) -> Image.Image:
-    """One channel is grey; two are red and green; a fourth is opacity."""
-    array = as_array(value)
-    if array.ndim == 2:
-        array = array[..., None]
-    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
-        raise ValueError(f"an image has shape (w, h) or (w, h, 1 to 4), not {array.shape}")
-    pixels = _as_bytes(array)
-    if pixels.shape[2] == 2:
-        pixels = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return image.transpose(Image.Transpose.ROTATE_90)
+    array = as_image(value)
+    channels = array.shape[2]
+    return upright(packed(array, keeps_opacity=True), MODES[3 if channels == 2 else channels])
+
+
+def as_png(image: Image.Image) -> bytes:
+    """For a notebook, where speed counts for more than size."""
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def from_image(image: Image.Image) -> NDArray[np.uint8]:

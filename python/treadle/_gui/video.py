@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from .images import to_image
+from .pillow import Image
 
 
 class VideoManager:

@@ -1,10 +1,10 @@
-"""A Tk window. Its events are handled only while a frame is being shown."""
+"""A Tk window. Its events are handled only when a frame is shown, or an event is awaited."""
 
 import tkinter as tk
 from collections.abc import Callable
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageTk
 
 from .events import MOVE, WHEEL, EventType, Inputs, WidgetValue
 
@@ -25,7 +25,7 @@ class Window:
         self._root.resizable(fullscreen, fullscreen)
         self._root.attributes("-fullscreen", fullscreen)
         self._root.protocol("WM_DELETE_WINDOW", inputs.close)
-        self._photo = tk.PhotoImage(master=self._root, width=res[0], height=res[1])
+        self._photo = ImageTk.PhotoImage("RGB", res, master=self._root)
         picture = tk.Label(self._root, image=self._photo, borderwidth=0, padx=0, pady=0)
         picture.pack(side="left", expand=True)
         self._panel = tk.Frame(self._root)
@@ -91,7 +91,10 @@ class Window:
         self._add(tk.Button(self._panel, text=text, command=click, takefocus=False))
 
     def show(self, image: Image.Image) -> None:
-        self._photo.configure(data=b"P6 %d %d 255\n" % image.size + image.tobytes())
+        self._photo.paste(image)
+        self.handle_events()
+
+    def handle_events(self) -> None:
         self._root.update()
         for refresh in self._refreshers:
             refresh()
