@@ -2,13 +2,13 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-C_FILES = $(wildcard include/*.h src/*/*.[ch] python/ext/*.[ch] tests/c/*.[ch] tests/fuzz/*.[ch] examples/*.c bench/*/*.c)
-SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
+C_FILES = $(wildcard include/*.h src/*/*.[ch] python/*/*.[ch] tests/c/*.[ch] tests/fuzz/*.[ch] examples/*.c bench/*/*.c)
+SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/raster/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*.wgsl python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: fuzz random-kernels
 .PHONY: demo test test-all test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
-.PHONY: vulkan chromium
+.PHONY: vulkan chromium xvfb
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -28,7 +28,7 @@ test-cuda: $(VENV)/installed
 	echo $(TEST_FOLDERS) | $(call pytest_each,not slow) -rs --arch=cuda
 
 # The tests marked `slow`, which `make test` leaves out. Large downloads go into a folder of their own.
-test-all: $(VENV)/installed build/large/installed | vulkan chromium
+test-all: $(VENV)/installed build/large/installed | vulkan chromium xvfb
 	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
 	echo tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
 
@@ -77,7 +77,7 @@ format: $(VENV)/linters
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(C_FILES)
 
-bench: $(VENV)/installed | mpi
+bench: $(VENV)/installed | mpi vulkan xvfb
 	$(BIN)/pip install -q -r bench/requirements.txt
 	$(BIN)/python -m bench.latency.run
 	$(BIN)/python -m bench.latency.compile_growth
@@ -91,6 +91,7 @@ bench: $(VENV)/installed | mpi
 	$(BIN)/python -m bench.latency.jax_calls
 	$(BIN)/python -m bench.fft.spectrum
 	$(BIN)/python -m bench.libraries.sort
+	xvfb-run -a -s "-screen 0 1280x1024x24" $(BIN)/python -m bench.pictures.run --publish
 	sh tests/local-mpiexec.sh -n 2 $(BIN)/python -m bench.mpi.exchange
 	$(BIN)/python -m bench.stencil.run
 	$(BIN)/python -m bench.brain.operators
@@ -159,6 +160,13 @@ chromium:
 	@command -v chromium > /dev/null || \
 	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends chromium; } || \
 	{ echo "The tests of exports for a browser need one. Run: sudo apt-get install chromium"; exit 1; }
+
+X_PACKAGES := xvfb xauth xdotool libxcursor1 libxi6 libxinerama1 libxrandr2
+
+xvfb:
+	@which Xvfb xauth xdotool > /dev/null || \
+	{ [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y --no-install-recommends $(X_PACKAGES); } || \
+	{ echo "The tests of windows need a display. Run: sudo apt-get install $(X_PACKAGES)"; exit 1; }
 
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user pkg-config
 

@@ -11,7 +11,7 @@ static const struct {
     {"automatic differentiation", " ad "},
     {"sparse SNodes", " activate deactivate deactivate_all_snodes is_active append length "
                       "rescale_index sparse "},
-    {"GGUI; ti.GUI draws in two dimensions", " ui "},
+    {"buffers to fill by hand; a canvas takes fields", " ui.staging_buffer "},
     {"modules compiled ahead of time; see treadle build", " aot "},
     {"textures", " Texture Format types.texture types.rw_texture types.texture_type "},
     {"subgroups of Vulkan; ti.simt.warp has shuffles and votes", " simt.subgroup "},

@@ -284,7 +284,6 @@ def test_structs_as_arguments_results_and_constants():
         ("ti.ad.Tape()", "automatic differentiation"),
         ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
         ("ti.is_active", "sparse SNodes"),
-        ("ti.ui.Window()", "GGUI"),
         ("ti.aot.Module", "modules compiled ahead of time"),
         ("ti.simt.subgroup", "subgroups"),
         ("ti.types.texture(2)", "textures"),

@@ -28,7 +28,8 @@ PAGES = [
 def large_imports(page):
     """The packages that only `make test-all` installs."""
     text = (ROOT / page).read_text(encoding="utf-8")
-    return re.findall(r"^import (torch|brainevent)$", text, re.MULTILINE)
+    imported = re.findall(r"^import (torch|brainevent)$", text, re.MULTILINE)
+    return imported + ["wgpu"] * ("= ti.ui.Window(" in text)
 
 
 @pytest.mark.parametrize(

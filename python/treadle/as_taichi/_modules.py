@@ -13,7 +13,7 @@ import numpy as np
 
 import treadle
 
-from .. import _core, _settings, types
+from .. import _core, _settings, types, ui
 from ._classes import Field, MatrixType, VectorType
 
 VERSION = (1, 7, 4)
@@ -71,6 +71,7 @@ _runtime = _Runtime()
 _CORE = {
     "Arch": _settings.Arch,
     "DataType": types.DataType,
+    "GGUI_AVAILABLE": importlib.util.find_spec("wgpu") is not None,
     "arch_from_name": _settings.Arch.named,
     "arch_name": lambda arch: arch.name,
     "data_type_size": lambda dtype: types.resolve(dtype).dtype.itemsize,
@@ -91,13 +92,15 @@ _OPERATORS = {
 
 _PLAIN_PATHS = """_funcs _lib _lib.utils _logging _snode _snode.fields_builder lang lang._ndarray
     lang._ndrange lang.any_array lang.argpack lang.ast lang.ast.ast_transformer lang.enums lang.expr
-    lang.field lang.kernel_impl lang.matrix lang.runtime_ops lang.snode lang.struct ui.constants
-    ui.gui ui.ui ui.utils""".split()
+    lang.field lang.kernel_impl lang.matrix lang.runtime_ops lang.snode lang.struct""".split()
+
+_UI = {name: getattr(ui, name) for name in ui._NAMES}
 
 # Each of these modules also has all the public names, and those of `_ANYWHERE`. Taichi's modules
 # import them from one another, and editors complete an import with whichever they find first.
 PRIVATE_PATHS: dict[str, dict[str, Any]] = {
     **{path: {} for path in _PLAIN_PATHS},
+    **{f"ui.{name}": _UI for name in ui._SUBMODULES},
     "_lib.core": _CORE,
     "_lib.core.taichi_python": _CORE,
     "_snode.snode_tree": {"SNodeTree": treadle.FieldsBuilder},

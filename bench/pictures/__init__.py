@@ -1,0 +1,1 @@
+"""Frames of ti.GUI and ti.ui, against Taichi's."""
