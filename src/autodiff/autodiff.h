@@ -31,6 +31,14 @@ typedef struct {
 void tr_differentiate(tr_ir *ir, tr_derivation *derivation);
 bool tr_meets_assumptions(const tr_derivation *derivation, const tr_bits *slots);
 
+/* ---- promises.c ---- */
+
+/* What a caller may promise of an array, if none that is written overlaps another. */
+enum { TR_UNWANTED = 1 /* Nothing reads it after the launch. */, TR_STARTS_AT_ZERO = 2 };
+
+/* Takes a byte of those for each buffer. It also drops what is printed. */
+void tr_use_promises(tr_ir *ir, const uint8_t *promises);
+
 /* ---- repeatable.c ---- */
 
 /* Whether the order in which threads happen to run could show in the results. */

@@ -129,4 +129,4 @@ void tr_add_tangents(tr_differentiator *d);
 void tr_make_adjoint(tr_differentiator *d);
 
 /* ---- prune.c: removes all that no write to an argument needs ---- */
-void tr_prune(tr_ir *ir, tr_block *body);
+void tr_prune(tr_ir *ir, tr_block *body, const uint8_t *promises); /* Those may be NULL. */

@@ -30,13 +30,17 @@ static void sweep(tr_block *block) {
     }
 }
 
-void tr_prune(tr_ir *ir, tr_block *body) {
+static bool is_wanted(const tr_buffer *array, const uint8_t *promises) {
+    return array->slot >= 0 && !(promises && promises[array->index] & TR_UNWANTED);
+}
+
+void tr_prune(tr_ir *ir, tr_block *body, const uint8_t *promises) {
     marker m = {ir->cx, TR_NEW(ir->cx, tr_nodes, ir->node_count),
                 TR_NEW(ir->cx, tr_nodes, ir->buffers.count)};
     TR_EACH_INSIDE (n, body) {
         n->uses = 0;
         if (tr_assigns(n) || n->kind == TR_EXIT) TR_PUSH(ir->cx, m.followers[n->target->id], n);
-        if (tr_has(n, TR_WRITES) && n->access.buffer->slot >= 0)
+        if (tr_has(n, TR_WRITES) && is_wanted(n->access.buffer, promises))
             need(&m, n);
         else if (tr_has(n, TR_WRITES) || n->kind == TR_SCRATCH)
             TR_PUSH(ir->cx, m.writers[n->access.buffer->index], n);
@@ -46,7 +50,7 @@ void tr_prune(tr_ir *ir, tr_block *body) {
         need(&m, tr_parent(n));
         need_all(&m, &m.followers[n->id]);
         if (tr_has_target(n)) need(&m, n->target);
-        if (n->kind == TR_LOAD) need_all(&m, &m.writers[n->access.buffer->index]);
+        if (tr_has(n, TR_READS)) need_all(&m, &m.writers[n->access.buffer->index]);
         for (int i = 0; i < n->count; i++) need(&m, n->in[i]);
     }
     sweep(body);

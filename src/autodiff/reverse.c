@@ -103,7 +103,7 @@ void tr_make_adjoint(tr_differentiator *d) {
         adjoint = TR_NEW(ir->cx, tr_block, 1);
         tr_builder b = tr_at_end(ir, adjoint);
         tr_reverse_block(&r, &b, &ir->body);
-        tr_prune(ir, adjoint);
+        tr_prune(ir, adjoint, NULL);
         int all_buffers = ir->buffers.count;
         ir->buffers.count = own_buffers;
         again = learn_from_trial(&r);

@@ -103,16 +103,20 @@ static void differentiate(tr_ir *ir, void *state) {
     own->slots = NULL;
 }
 
+static void keep(tr_instance *parent, tr_derivative *entry, tr_instance *made) {
+    entry->instance = made;
+    entry->next = parent->derivatives;
+    while (!atomic_compare_exchange_weak(&parent->derivatives, &entry->next, entry)) continue;
+}
+
 static const tr_derivative *find_or_make(tr_instance *primal, const tr_derivation *wanted,
                                          tr_error *error) {
     for (const tr_derivative *known = primal->derivatives; known; known = known->next)
-        if (serves(known, wanted, primal->ir)) return known;
+        if (!known->promises && serves(known, wanted, primal->ir)) return known;
     request r = {wanted, primal->ir->buffers.count};
     tr_instance *instance = tr_derive_instance(primal, differentiate, &r, error);
     if (!instance) return NULL;
-    r.made->instance = instance;
-    r.made->next = primal->derivatives;
-    while (!atomic_compare_exchange_weak(&primal->derivatives, &r.made->next, r.made)) continue;
+    keep(primal, r.made, instance);
     return r.made;
 }
 
@@ -156,6 +160,35 @@ tr_instance *tr_repeatable(tr_instance *instance, tr_error *error) {
     if (!made || atomic_compare_exchange_strong(&instance->repeatable, &known, made)) return made;
     if (made != instance) tr_free_instance(made);
     return known;
+}
+
+typedef struct {
+    const tr_instance *parent;
+    const uint8_t *promises;
+    tr_derivative *made;
+} promising;
+
+static void use_promises(tr_ir *ir, void *state) {
+    promising *p = state;
+    p->made = TR_NEW(ir->cx, tr_derivative, 1);
+    p->made->promises = tr_copy(ir->cx, p->promises, (size_t)p->parent->arg_count);
+    uint8_t *by_buffer = TR_NEW(ir->cx, uint8_t, ir->buffers.count);
+    for (int i = 0; i < p->parent->arg_count; i++)
+        for (int k = 0; k < ir->buffers.count; k++)
+            if (p->parent->places[i].buffer &&
+                ir->buffers.items[k]->slot == p->parent->places[i].slot)
+                by_buffer[k] = p->promises[i];
+    tr_use_promises(ir, by_buffer);
+}
+
+tr_instance *tr_with_promises(tr_instance *instance, const uint8_t *promises, tr_error *error) {
+    for (const tr_derivative *known = instance->derivatives; known; known = known->next)
+        if (known->promises && memcmp(known->promises, promises, (size_t)instance->arg_count) == 0)
+            return known->instance;
+    promising p = {instance, promises};
+    tr_instance *made = tr_derive_instance(instance, use_promises, &p, error);
+    if (made) keep(instance, p.made, made);
+    return made;
 }
 
 static void find_regions(void *state) {

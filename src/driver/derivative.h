@@ -10,7 +10,8 @@ typedef struct tr_derivative {
     struct tr_derivative *next;
     tr_instance *instance;
     tr_derivation derivation;
-    bool is_general; /* It assumes nothing of a launch's integers. */
+    bool is_general;         /* It assumes nothing of a launch's integers. */
+    const uint8_t *promises; /* If not NULL, it is no derivative, but from tr_with_promises. */
 } tr_derivative;
 
 typedef struct {
@@ -30,6 +31,9 @@ bool tr_wants_before(const tr_derivative *derivative, const tr_place *place_in_p
 
 /* The instance itself, or one like it whose results do not depend on the timing of threads. */
 tr_instance *tr_repeatable(tr_instance *instance, tr_error *error);
+
+/* One that does less, for a caller who promises so much of each argument; see tr_use_promises. */
+tr_instance *tr_with_promises(tr_instance *instance, const uint8_t *promises, tr_error *error);
 
 const tr_regions *tr_regions_of(tr_instance *instance, tr_error *error);
 
