@@ -175,6 +175,9 @@ PyObject *tr_try_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t coun
 PyObject *tr_remember_for_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,
                                  PyObject *keywords);
 
+/* ---- operators.c ---- */
+extern PyMethodDef tr_operator_functions[];
+
 /* ---- xla_plan.c ---- */
 extern PyTypeObject tr_plan_type;
 

@@ -174,6 +174,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddFunctions(module, tr_device_functions) < 0 ||
         PyModule_AddType(module, &tr_plan_type) < 0 ||
         PyModule_AddFunctions(module, tr_xla_functions) < 0 ||
+        PyModule_AddFunctions(module, tr_operator_functions) < 0 ||
         PyModule_AddFunctions(module, tr_dlpack_functions) < 0 ||
         PyModule_AddFunctions(module, tr_transform_functions) < 0 ||
         PyModule_AddIntConstant(module, "max_source_bytes", TR_MAX_SOURCE_BYTES) < 0 ||

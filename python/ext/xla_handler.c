@@ -87,9 +87,8 @@ static bool find_buffer(const tr_plan *plan, const batch *b, const tr_link *link
         [TR_I16] = TR_XLA_S16,   [TR_U16] = TR_XLA_U16, [TR_I32] = TR_XLA_S32,
         [TR_U32] = TR_XLA_U32,   [TR_I64] = TR_XLA_S64, [TR_U64] = TR_XLA_U64,
         [TR_F16] = TR_XLA_F16,   [TR_F32] = TR_XLA_F32, [TR_F64] = TR_XLA_F64};
-    const tr_arg *arg = &plan->bound->args[link->param];
-    /* A scalar may come in any shape of one element. */
-    bool has_shape = arg->is_array && !plan->bound->instance->kernel->params[link->param].boxed;
+    const tr_arg *arg = &plan->bound->args[link->place];
+    bool has_shape = !link->is_scalar;
     const tr_xla_list *list = link->result >= 0 ? &b->frame->rets : &b->frame->args;
     int index = link->result >= 0 ? link->result : link->operand;
     const tr_xla_buffer *buffer = list->args[index];
@@ -123,9 +122,9 @@ static tr_status take_item(const tr_plan *plan, cursor *cursors, tr_bits *slots,
         const char *address = cursors[i].address;
         cursors[i].address += cursors[i].stride;
         slots[link->slot] = (uintptr_t)address;
-        if (plan->bound->args[link->param].is_array) continue;
+        if (plan->bound->args[link->place].is_array) continue;
         tr_arg scalar = {link->type, .scalar.u = tr_read_element(link->type, address)};
-        if (tr_fill_scalar(plan->bound->instance->kernel, link->param, &scalar, &slots[link->slot],
+        if (tr_fill_scalar(plan->bound->instance->kernel, link->place, &scalar, &slots[link->slot],
                            error))
             return error->status;
     }

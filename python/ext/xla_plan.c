@@ -68,21 +68,17 @@ static PyObject *publish(PyObject *self, PyObject *wanted) {
 static bool add_link(tr_plan *plan, PyObject *tuple) {
     const tr_instance *instance = plan->bound->instance;
     tr_link link = {0};
-    int type;
-    if (!PyArg_ParseTuple(tuple, "iiii", &link.param, &link.operand, &link.result, &type))
+    int type, is_scalar;
+    if (!PyArg_ParseTuple(tuple, "iiiip", &link.place, &link.operand, &link.result, &type,
+                          &is_scalar))
         return false;
-    const tr_place *place = &instance->places[link.param];
-    if (place->written && link.result < 0)
-        return PyErr_Format(
-            PyExc_ValueError,
-            "%s() writes its input '%s', but JAX's arrays cannot change; make it an output, "
-            "or pair it with one in input_output_aliases",
-            instance->kernel->name, place->buffer->name);
+    const tr_place *place = &instance->places[link.place];
+    link.is_scalar = is_scalar;
     link.type = (tr_type)type;
     link.slot = place->slot;
     link.bytes = (size_t)tr_types[type].bytes;
     for (int axis = 0; axis < place->rank; axis++)
-        link.bytes *= (size_t)plan->bound->args[link.param].shape[axis];
+        link.bytes *= (size_t)plan->bound->args[link.place].shape[axis];
     plan->operand_count += link.operand >= 0;
     plan->result_count += link.result >= 0;
     plan->varies |= place->decides;
@@ -99,7 +95,7 @@ static bool study_effects(tr_plan *plan) {
     if (ir->random_key) unknown[ir->random_key->param.slot] = true;
     for (tr_link *link = plan->links; link < plan->links + plan->link_count; link++)
         link->cleared = link->operand < 0 && link->bytes &&
-                        !tr_overwrites(ir, plan->bound->instance->places[link->param].buffer,
+                        !tr_overwrites(ir, plan->bound->instance->places[link->place].buffer,
                                        plan->bound->slots, unknown);
     PyMem_Free(unknown);
     return true;
@@ -109,22 +105,19 @@ static bool is_pure_enough(const tr_instance *instance) {
     const char *fault = NULL;
     if (instance->kernel->result_count) fault = "returns a value; store it in an output instead";
     if (instance->binding.fields.count)
-        fault = "uses a field, which JAX could not see change; pass its values as an input instead";
+        fault = "uses a field, whose changes the framework could not see; pass its values as an "
+                "input instead";
     if (fault) PyErr_Format(PyExc_TypeError, "%s() %s", instance->kernel->name, fault);
     return !fault;
 }
 
 static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    PyObject *kernel, *arguments, *links;
-    if (!PyArg_ParseTuple(args, "O!O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &arguments,
-                          &PyTuple_Type, &links))
-        return NULL;
+    PyObject *launch, *links;
+    if (!PyArg_ParseTuple(args, "OO!", &launch, &PyTuple_Type, &links)) return NULL;
     tr_plan *plan = (tr_plan *)type->tp_alloc(type, 0);
     if (!plan) return NULL;
-    plan->kernel = Py_NewRef(kernel);
-    plan->arguments = Py_NewRef(arguments);
     plan->links = PyMem_New(tr_link, (size_t)PyTuple_GET_SIZE(links));
-    plan->owner = plan->links ? tr_bind_kernel(kernel, arguments, &plan->bound) : PyErr_NoMemory();
+    plan->owner = plan->links ? tr_bind_kernel(launch, NULL, &plan->bound) : PyErr_NoMemory();
     bool made = plan->owner && is_pure_enough(plan->bound->instance);
     for (Py_ssize_t i = 0; made && i < PyTuple_GET_SIZE(links); i++)
         made = add_link(plan, PyTuple_GET_ITEM(links, i));
@@ -134,8 +127,6 @@ static PyObject *new_plan(PyTypeObject *type, PyObject *args, PyObject *keywords
 
 static int traverse_plan(PyObject *self, visitproc visit, void *arg) {
     tr_plan *plan = (tr_plan *)self;
-    Py_VISIT(plan->kernel);
-    Py_VISIT(plan->arguments);
     Py_VISIT(plan->owner);
     return 0;
 }
@@ -147,17 +138,18 @@ static void free_plan(PyObject *self) {
     if (plan->key) withdraw(plan);
     PyMem_Free(plan->links);
     Py_XDECREF(plan->owner);
-    Py_XDECREF(plan->arguments);
-    Py_XDECREF(plan->kernel);
     Py_TYPE(self)->tp_free(self);
 }
 
 /* ---- Questions ---- */
 
-static PyObject *is_current(PyObject *self, PyObject *unused) {
+static PyObject *serves(PyObject *self, PyObject *args) {
     const tr_plan *plan = (tr_plan *)self;
+    PyObject *kernel, *arguments;
+    if (!PyArg_ParseTuple(args, "O!O!", &tr_kernel_type, &kernel, &PyTuple_Type, &arguments))
+        return NULL;
     tr_bound_launch *now;
-    PyObject *owner = tr_bind_kernel(plan->kernel, plan->arguments, &now);
+    PyObject *owner = tr_bind_kernel(kernel, arguments, &now);
     if (!owner) return NULL;
     bool same = now->instance == plan->bound->instance;
     for (int i = now->instance->kernel->param_count; same && i < now->instance->arg_count; i++)
@@ -188,6 +180,14 @@ static PyObject *get_draws(PyObject *self, void *unused) {
     return PyBool_FromLong(((tr_plan *)self)->bound->instance->ir->random_key != NULL);
 }
 
+static PyObject *get_cleared(PyObject *self, void *unused) {
+    const tr_plan *plan = (tr_plan *)self;
+    PyObject *all = PyTuple_New(plan->link_count);
+    for (int i = 0; all && i < plan->link_count; i++)
+        PyTuple_SET_ITEM(all, i, PyBool_FromLong(plan->links[i].cleared));
+    return all;
+}
+
 static PyObject *explain(PyObject *self, PyObject *unused) {
     const tr_plan *plan = (tr_plan *)self;
     tr_error error;
@@ -201,14 +201,15 @@ static PyObject *explain(PyObject *self, PyObject *unused) {
                                                : "is overwritten, so it is not cleared";
         Py_SETREF(text, PyUnicode_FromFormat(
                             "%Uoutput '%s' %s\n", text,
-                            plan->bound->instance->kernel->params[link->param].name, start));
+                            plan->bound->instance->places[link->place].buffer->name, start));
     }
     return text;
 }
 
 static PyMethodDef methods[] = {
     {"explain", explain, METH_NOARGS, "What is done with each loop, and how each result starts."},
-    {"is_current", is_current, METH_NOARGS, "Whether all that the kernel captured is unchanged."},
+    {"serves", serves, METH_VARARGS,
+     "serves(kernel, arguments) tells whether that call would now capture what this one did."},
     {"describe", describe, METH_NOARGS, "What it computes, in a form that any process would give."},
     {"publish", publish, METH_O,
      "Compiles it, and returns the key by which XLA finds it: the first free one from this on."},
@@ -218,13 +219,14 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"prints", get_prints, NULL, NULL, NULL},
     {"draws", get_draws, NULL, "Whether it calls ti.random.", NULL},
+    {"cleared", get_cleared, NULL, "By link, whether its array must be set to zero first.", NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };
 
 PyTypeObject tr_plan_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.Plan",
-    .tp_doc = "Plan(kernel, arguments, links). The arrays among the arguments are views that lie "
-              "apart. A link is (parameter, operand, result, type).",
+    .tp_doc = "Plan(launch, links). The launch's arrays are views that lie apart. A link is "
+              "(place, operand, result, type, is_scalar).",
     .tp_basicsize = sizeof(tr_plan),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_weaklistoffset = offsetof(tr_plan, weak_references),

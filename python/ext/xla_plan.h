@@ -4,19 +4,20 @@
 
 #include "extension.h"
 
-/* One parameter, and the operand or the result that it is given. */
+/* One place of a launch, and the operand or the result that it is given. */
 typedef struct {
-    int param;
+    int place;
     int operand, result; /* -1 for none. An array that is updated in place has both. */
     tr_type type;        /* Of the operand. */
     int slot;
     size_t bytes;
+    bool is_scalar; /* It may come in any shape of one element. */
     bool cleared;
 } tr_link;
 
 typedef struct tr_plan {
     PyObject ob_base;
-    PyObject *kernel, *arguments, *owner; /* See tr_bind_kernel. */
+    PyObject *owner; /* See tr_bind_kernel. */
     tr_bound_launch *bound;
     tr_link *links;
     int link_count, operand_count, result_count;

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core, ad, experimental, math, profiler, simt, types, ui
 from . import _pickled_kernels as _pickled_kernels
+from . import _traced as _traced  # It shows kernels to torch.compile.
 from . import _triplets as _triplets  # It gives ti.types the type of a matrix builder.
 from ._argpack import ArgPack
 from ._builtins import (

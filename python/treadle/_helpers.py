@@ -15,6 +15,7 @@ from . import (
     _pickled_kernels,
     _signature,
     _templates,
+    _traced,
     _values,
     _watching,
 )
@@ -45,7 +46,7 @@ def as_array(value: Any) -> View | np.ndarray[Any, Any] | None:
     if isinstance(value, np.generic):
         return None
     if hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__"):
-        return _dlpack.borrow(value)
+        return _traced.untraced(_dlpack.borrow, value)
     try:
         return np.asarray(memoryview(value))
     except TypeError:

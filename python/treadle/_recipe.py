@@ -69,6 +69,10 @@ class Recipe:
         self._outputs = [each.index for each in outputs]
         return self if self._steps else None
 
+    def readings(self) -> list[tuple[Callable[..., Any], tuple[Any, ...]]]:
+        """Each step's function and arguments, with None for the result of an earlier step."""
+        return [(step[1], tuple(self._values[i] for i in step[2])) for step in self._steps]
+
     def __call__(self) -> list[Any] | bool:
         """The arguments; or, if the instance does not serve, whether it is likely to again."""
         values = self._values.copy()

@@ -1,5 +1,6 @@
 """Arrays with no memory, for compiling a kernel before the real ones exist."""
 
+import copy
 import math
 
 from ._core import View
@@ -13,6 +14,10 @@ class StandIns:
 
     def __init__(self, on_device: bool = False) -> None:
         self._address, self._on_device = PAGE, on_device
+
+    def continued(self) -> "StandIns":
+        """Makes arrays that lie apart from all those made so far."""
+        return copy.copy(self)
 
     def new(self, dtype: DataType, shape: tuple[int, ...]) -> View:
         item = dtype.dtype.itemsize

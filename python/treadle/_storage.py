@@ -343,7 +343,7 @@ class Array(_core.Indexed):
 
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
         """A copy of the elements as a PyTorch tensor, on the host unless `device` is given."""
-        import torch  # type: ignore[import-not-found, unused-ignore]
+        import torch
 
         return torch.as_tensor(self.to_numpy(keep_dims=keep_dims), device=device or "cpu")
 

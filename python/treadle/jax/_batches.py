@@ -14,8 +14,9 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, mlir
 
+from .._callee import signature_of
 from ._effects import guard_draws
-from ._lowering import Kernels, evaluate, signature_of
+from ._lowering import Runnable, call_handler, evaluate
 from ._rules import one_by_one, register_general_batching
 from ._sharding import reshaped
 
@@ -25,7 +26,7 @@ class Batch:
     """An operator over the first axis of its outputs, and of each input whose axis is 0."""
 
     primitive: Primitive
-    kernels: Kernels = dataclasses.field(repr=False)
+    kernels: Runnable = dataclasses.field(repr=False)
     axes: tuple[int | None, ...]
     params: dict[str, Any] = dataclasses.field(compare=False)
     exact_params: Hashable = dataclasses.field(repr=False)
@@ -37,7 +38,7 @@ class Batch:
 
 def apply_to_batch(
     primitive: Primitive,
-    kernels: Kernels,
+    kernels: Runnable,
     ins: Sequence[Any],
     axes: Sequence[int | None],
     /,
@@ -67,8 +68,8 @@ def _abstract(*ins: Any, batch: Batch) -> Any:
 
 def _lower(platform: str, ctx: Any, *operands: Any, batch: Batch) -> Any:
     outs = [reshaped(aval, aval.shape[1:]) for aval in ctx.avals_out]
-    plan = batch.kernels.plan_for_use(platform, batch.items_of(ctx.avals_in), outs, batch.params)
-    return batch.kernels.call_handler(platform, plan, ctx, operands, mapped=True)
+    call = batch.kernels.call_for(platform, batch.items_of(ctx.avals_in), outs, batch.params)
+    return call_handler(call, ctx, operands, mapped=True)
 
 
 def _is_real(value: Any) -> bool:

@@ -2,50 +2,32 @@
 
 import contextlib
 import functools
-import operator
+import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
 from jax.extend.core import Primitive
 
 from .. import _core
+from .._callee import MOST_USES, Callee, Opaque, as_aliases, operands_of, signature_of
+from .._pure_call import PureCall
 from .._settings import CPU, CUDA
 from ._lifetime import keeper
-from ._plans import Callee, operands_of
+from ._sharding import reshaped
 
 TARGET = "treadle_kernel"
-MOST_USES = 256  # Combinations of shapes and parameters that are remembered for eager calls.
 
 jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="cpu")
 jax.ffi.register_ffi_target(TARGET, _core.xla_handler(), platform="CUDA")
 
 
-def signature_of(ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]) -> Hashable:
-    """All that a plan depends on, apart from what its kernel captures."""
-    return (
-        tuple([(each.shape, each.dtype) for each in ins]),
-        tuple([(tuple(each.shape), each.dtype) for each in outs]),
-        tuple([(name, _exactly(value)) for name, value in params.items()]) if params else (),
-    )
-
-
-def _exactly(value: Any) -> Any:
-    """To Python 1, 1.0 and True are equal, and so are 0.0 and -0.0; to a kernel they are not."""
-    if isinstance(value, tuple) and not isinstance(value, Use):
-        return type(value), *map(_exactly, value)
-    return type(value), repr(value) if isinstance(value, float | np.floating) else value
-
-
 class Kernels:
     """What an operator runs on each platform."""
 
-    def __init__(self, cpu_kernel: Any, gpu_kernel: Any, aliases: Mapping[int, int]) -> None:
-        self.aliases = {operator.index(i): operator.index(j) for i, j in aliases.items()}
-        places = [*self.aliases, *self.aliases.values()]
-        if min(places, default=0) < 0 or len(set(self.aliases.values())) < len(self.aliases):
-            raise ValueError(f"each input needs an output of its own, counted from 0: {aliases}")
+    def __init__(self, cpu_kernel: Any, gpu_kernel: Any, aliases: Mapping[int, int] | None) -> None:
+        self.aliases = as_aliases(aliases)
         self.callees: dict[str, Callee] = {}
         if cpu_kernel or gpu_kernel:
             self.callees["cpu"] = Callee(cpu_kernel or gpu_kernel, CPU)
@@ -53,63 +35,104 @@ class Kernels:
         self.name = self.callees["cpu"].name if self.callees else "custom_op"
         self.are_replaced = not self.callees  # By a lowering or types of the user's own.
 
-    def plan(
+    def bind(
         self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
-    ) -> _core.Plan:
-        return self.callees[platform].plan(operands_of(ins, outs, self.aliases), params)
+    ) -> PureCall:
+        return self.callees[platform].bind(operands_of(ins, outs, self.aliases), params)
 
-    def plan_for_use(
+    def call_for(
         self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
-    ) -> _core.Plan:
-        """The plan made while tracing, unless a rule has since bound the primitive to others."""
+    ) -> PureCall:
+        """The call bound while tracing, unless a rule has since given it other arrays."""
         use = (params := dict(params)).pop("outs", None)
-        fits = isinstance(use, Use) and use.kernels is self
-        fits = fits and use.signature == signature_of(ins, outs, params)
-        plans: dict[str, _core.Plan] = use.plans if fits else {}
-        if platform not in plans:
-            plans[platform] = self.plan(platform, ins, outs, params)
-        return plans[platform]
+        fits = self._fits(use, ins, outs, params)
+        calls: dict[str, PureCall] = use.calls if fits else {}
+        if platform not in calls:
+            calls[platform] = self.bind(platform, ins, outs, params)
+        return calls[platform] if fits and use.is_differentiated else calls[platform].fastest
 
-    def call_handler(
-        self,
-        platform: str,
-        plan: _core.Plan,
-        ctx: Any,
-        operands: Sequence[Any],
-        mapped: bool = False,
-    ) -> Any:
-        """If `mapped`, the results and some operands have a first axis of items."""
-        key = plan.publish(self.callees[platform].key_for(plan, self.aliases))
-        ctx.module_context.add_keepalive(keeper.keep(key, plan))
-        rule = jax.ffi.ffi_lowering(
-            TARGET, operand_output_aliases=self.aliases, has_side_effect=plan.prints or plan.draws
-        )
-        more = {"mapped": np.int64(1)} if mapped else {}
-        return rule(ctx, *operands, key=np.int64(key), **more)
+    def to_differentiate(self, ins: Sequence[Any], outs: Sequence[Any], params: Any) -> Any:
+        """The parameters for a call that its derivative must be able to repeat."""
+        use = (params := dict(params)).pop("outs", None)
+        if not self._fits(use, ins, outs, params):
+            use = new_use(self, ins, outs, params)
+        return params | {"outs": use.differentiated}
 
-    def lower(self, platform: str, ctx: Any, /, *operands: Any, **params: Any) -> Any:
-        plan = self.plan_for_use(platform, ctx.avals_in, ctx.avals_out, params)
-        return self.call_handler(platform, plan, ctx, operands)
+    def _fits(self, use: Any, ins: Sequence[Any], outs: Sequence[Any], params: Any) -> bool:
+        is_ours = isinstance(use, Use) and use.kernels is self
+        return is_ours and use.signature == signature_of(ins, outs, params)
 
 
-class Use(tuple[Any, ...]):
-    """The `outs` of one use of an operator, which carry its plans from tracing to lowering.
+class Runnable(Protocol):
+    """What a primitive runs: an operator's kernels, or a derivative of them."""
+
+    @property
+    def aliases(self) -> Mapping[int, int]: ...
+
+    @property
+    def are_replaced(self) -> bool: ...
+
+    def call_for(
+        self, platform: str, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
+    ) -> PureCall: ...
+
+    def to_differentiate(self, ins: Sequence[Any], outs: Sequence[Any], params: Any) -> Any: ...
+
+
+def _key_for(call: PureCall) -> int:
+    """The same in every process, so that JAX finds its programs in its cache on disk."""
+    links = [link[:3] for link in call.active]
+    content = repr((call.origin.kernel._source.text, call.plan.describe(), links))
+    return int.from_bytes(hashlib.sha256(content.encode()).digest()[:8]) >> 1
+
+
+def call_handler(call: PureCall, ctx: Any, operands: Sequence[Any], mapped: bool = False) -> Any:
+    """If `mapped`, the results and some operands have a first axis of items."""
+    plan, first = call.plan, ctx.avals_out[0]
+    key = plan.publish(_key_for(call))
+    ctx.module_context.add_keepalive(keeper.keep(key, plan))
+    rule = jax.ffi.ffi_lowering(
+        TARGET,
+        operand_output_aliases={call.needed.index(i): j for i, j in call.aliases.items()},
+        has_side_effect=plan.prints or plan.draws,
+    )
+    temporaries = [
+        reshaped(first, (*first.shape[:mapped], *link.shape)).update(dtype=link.dtype.dtype)
+        for link in call.outputs[call.output_count :]
+    ]
+    ctx = ctx.replace(
+        avals_in=[ctx.avals_in[i] for i in call.needed], avals_out=[*ctx.avals_out, *temporaries]
+    )
+    more = {"mapped": np.int64(1)} if mapped else {}
+    results = rule(ctx, *(operands[i] for i in call.needed), key=np.int64(key), **more)
+    return list(results)[: call.output_count]
+
+
+def lower(runnable: Runnable, platform: str, ctx: Any, /, *operands: Any, **params: Any) -> Any:
+    call = runnable.call_for(platform, ctx.avals_in, ctx.avals_out, params)
+    return call_handler(call, ctx, operands)
+
+
+class Use(Opaque):
+    """The `outs` of one use of an operator, which carry its calls from tracing to lowering.
 
     A kernel's captured values are thus those at the time of tracing, as with any function. Rules
-    take only the parameters that their author knows of, so the plans cannot be another.
+    take only the parameters that their author knows of, so the calls cannot be another.
     """
 
     kernels: Kernels
     signature: Hashable
-    plans: dict[str, _core.Plan]
+    calls: dict[str, PureCall]
+    is_differentiated = False
 
-    __hash__ = object.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return self is other if isinstance(other, Use) else super().__eq__(other)
+    @functools.cached_property
+    def differentiated(self) -> "Use":
+        use = Use(self)
+        vars(use).update(vars(self), is_differentiated=True, differentiated=use)
+        return use
 
     def is_current(self) -> bool:
-        return all(map(_core.Plan.is_current, tuple(self.plans.values())))
+        return all(map(PureCall.is_current, tuple(self.calls.values())))
 
 
 def types_of(outs: Sequence[Any]) -> list[Any]:
@@ -121,13 +144,11 @@ def new_use(
     kernels: Kernels, ins: Sequence[Any], outs: Sequence[Any], params: Mapping[str, Any]
 ) -> Use:
     use = Use(types_of(outs))
-    if not use:
-        raise ValueError("an operator needs at least one output")
-    use.kernels, use.signature, use.plans = kernels, signature_of(ins, use, params), {}
+    use.kernels, use.signature, use.calls = kernels, signature_of(ins, use, params), {}
     for platform in likely_platforms():
         # A rule may replace this use, or it may run elsewhere. If not, lowering meets the fault.
         with contextlib.suppress(Exception):
-            use.plans[platform] = kernels.plan(platform, list(map(jax.typeof, ins)), use, params)
+            use.calls[platform] = kernels.bind(platform, ins, use, params)
     return use
 
 

@@ -9,20 +9,20 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from . import _lowering
+from .._callee import MOST_USES, OUTS_WANTED, check_arguments, signature_of
+from . import _derivatives, _lowering
 from ._batches import apply_to_batch
 from ._effects import effects_of, guard_draws
 from ._lowering import Kernels, Use
 from ._rules import Rule, defjvp
 from ._sharding import alike, result_types
 
-OUTS_WANTED = "outs must be a list of objects with a shape and a dtype"
-
 
 class XLACustomOp:
     """An operator that runs a kernel. With only one kernel given, both platforms use that.
 
-    The kernel takes the inputs, and then the outputs that are not aliased to an input.
+    The kernel takes the inputs, and then the outputs that are not aliased to an input. The
+    compiler derives whichever rules are not given.
     """
 
     def __init__(
@@ -37,22 +37,25 @@ class XLACustomOp:
         input_output_aliases: Mapping[int, int] | None = None,
     ) -> None:
         self.cpu_kernel, self.gpu_kernel = cpu_kernel, gpu_kernel
-        self._kernels = kernels = Kernels(cpu_kernel, gpu_kernel, input_output_aliases or {})
+        self._kernels = kernels = Kernels(cpu_kernel, gpu_kernel, input_output_aliases)
         self._uses: dict[Hashable, tuple[Use, Callable[..., Any]]] = {}
         self.primitive = primitive = Primitive(name or kernels.name)
         primitive.multiple_results = True
         primitive.def_impl(functools.partial(_lowering.evaluate, primitive))
         primitive.def_effectful_abstract_eval(functools.partial(_abstract, result_types))
         for platform in kernels.callees:
-            mlir.register_lowering(primitive, functools.partial(kernels.lower, platform), platform)
+            lower = functools.partial(_lowering.lower, kernels, platform)
+            mlir.register_lowering(primitive, lower, platform)
         guard_draws(primitive, lambda params: params.get("outs"))
         self.def_batching_rule(
             batching_translation or functools.partial(apply_to_batch, primitive, kernels)
         )
-        if jvp_translation:
-            self.def_jvp_rule(jvp_translation)
-        if transpose_translation:
-            self.def_transpose_rule(transpose_translation)
+        self.def_jvp_rule(
+            jvp_translation or functools.partial(_derivatives.jvp, primitive, kernels)
+        )
+        self.def_transpose_rule(
+            transpose_translation or functools.partial(_derivatives.transpose, primitive, kernels)
+        )
 
     def __call__(self, /, *ins: Any, outs: Sequence[Any], **params: Any) -> list[jax.Array]:
         """Each of `outs` has a shape and a dtype. `params` go to the rules and, by name, to the
@@ -62,15 +65,16 @@ class XLACustomOp:
         arrays = [each if isinstance(each, jax.Array) else jnp.asarray(each) for each in ins]
         try:
             signature = (
-                _lowering.signature_of(arrays, outs, params),
+                signature_of(arrays, outs, params),
                 jax.dtypes.canonicalize_dtype(float),
             )
             known = self._uses.get(signature)
         except (AttributeError, TypeError):
-            _find_fault(outs, params)
+            check_arguments(outs, params)
             raise
         if known is None or not known[0].is_current():
-            if len(self._uses) >= _lowering.MOST_USES:
+            check_arguments(outs, params)
+            if len(self._uses) >= MOST_USES:
                 self._uses.clear()
             use = _lowering.new_use(self._kernels, arrays, outs, params)
             known = self._uses[signature] = (
@@ -86,9 +90,9 @@ class XLACustomOp:
         """The kernel's report on such a call, and how each output starts."""
         ins = jax.eval_shape(lambda *arrays: arrays, *ins)
         avals = [jax.core.ShapedArray(each.shape, each.dtype) for each in ins]
-        return self._kernels.plan(
+        return self._kernels.bind(
             _lowering.likely_platforms()[-1], avals, _lowering.types_of(outs), params
-        ).explain()
+        ).fastest.plan.explain()
 
     def def_abstract_eval(self, fun: Rule) -> None:
         """`fun(*inputs, outs, **params)` gives the types of the outputs, in place of `outs`."""
@@ -117,18 +121,6 @@ class XLACustomOp:
         mlir.register_lowering(self.primitive, fun, platform)
 
     def_xla_translation = def_mlir_lowering
-
-
-def _find_fault(outs: Any, params: Mapping[str, Any]) -> None:
-    if not all(hasattr(each, "shape") and hasattr(each, "dtype") for each in outs):
-        raise TypeError(OUTS_WANTED) from None
-    for name, value in params.items():
-        try:
-            hash(value)
-        except TypeError:
-            raise TypeError(
-                f"the keyword '{name}' must be hashable; pass an array as an input"
-            ) from None
 
 
 def _abstract(types: Rule, /, *ins: Any, **params: Any) -> Any:
