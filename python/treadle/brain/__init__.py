@@ -1,4 +1,4 @@
-"""Operators for spiking networks, on NumPy and JAX arrays. docs/brain.md describes them."""
+"""Operators for spiking networks, in NumPy, JAX and PyTorch. docs/brain.md describes them."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

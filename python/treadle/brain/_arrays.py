@@ -1,6 +1,7 @@
-"""Takes arrays from NumPy, JAX or treadle, and runs kernels on whichever they turn out to be."""
+"""Takes arrays from NumPy, JAX, PyTorch or treadle, and runs kernels on whichever they are."""
 
 import functools
+import importlib
 import operator
 import sys
 from collections.abc import Sequence
@@ -24,8 +25,48 @@ def is_jax(value: object) -> bool:
     return type(value) is not ndarray and jax is not None and isinstance(value, jax.Array)
 
 
+def is_tensor(value: object) -> bool:
+    torch = None if type(value) is ndarray else sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+@functools.cache
+def _for_tensors() -> Any:
+    return importlib.import_module("._torch", __package__)
+
+
+def is_deferred(value: object) -> bool:
+    """Whether its elements may not be known yet, or must not leave their library."""
+    return is_jax(value) or (is_tensor(value) and not _for_tensors().are_plain([value]))
+
+
+@functools.cache
+def as_dtype(dtype: Any) -> DType:
+    """NumPy has no bf16, so that of a tensor counts as the f32 in which it is computed."""
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.").replace("bfloat16", "float32")
+    known: DType = np.dtype(dtype)
+    return known
+
+
+def converted(array: Array, dtype: Any) -> Array:
+    return array.to(_for_tensors().torch_type(dtype)) if is_tensor(array) else array.astype(dtype)
+
+
+def copy_of(array: Array) -> Array:
+    """One that can be updated, and leave the original as it is."""
+    if isinstance(array, ti.Ndarray):
+        copy = ti.ndarray(array.dtype, array.shape)
+        copy.copy_from(array)
+        return copy
+    return array if is_jax(array) else array.clone() if is_tensor(array) else array.copy()
+
+
 def join(numbers: Sequence[Any], dtype: Any) -> Array:
     """A few numbers as one array. Any of them may be traced."""
+    dtype = as_dtype(dtype)
+    if any(map(is_tensor, numbers)):
+        return _for_tensors().join(numbers, dtype)
     if not any(map(is_jax, numbers)):
         return np.array(numbers, dtype)
     jax = sys.modules["jax"]
@@ -56,7 +97,7 @@ def _check_plain(value: Any, name: str) -> None:
 
 
 def as_array(value: Any, name: str) -> Array:
-    if type(value) is ndarray or is_jax(value) or isinstance(value, ti.Ndarray):
+    if type(value) is ndarray or is_jax(value) or isinstance(value, ti.Ndarray) or is_tensor(value):
         return value
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), name)
@@ -102,13 +143,13 @@ def as_scalar(value: Any, name: str) -> Array:
 
 
 def as_integer(value: Any, name: str) -> Any:
-    """A Python integer, unless it comes from JAX."""
+    """A Python integer, unless it is deferred."""
     if type(value) is int:
         return value
     array = as_scalar(value, name)
     if not is_integer(array.dtype):
         raise TypeError(f"{name} must be an integer, not {array.dtype}")
-    return array if is_jax(array) else int(array[()])
+    return array if is_deferred(array) else int(array[()])
 
 
 def per_synapse(array: Array, shape: Shape, name: str) -> Array:
@@ -127,18 +168,18 @@ def check_shape(array: Array, shape: Shape, name: str) -> None:
 
 @functools.cache
 def is_integer(dtype: Any) -> bool:
-    return np.dtype(dtype).kind in "iu"
+    return as_dtype(dtype).kind in "iu"
 
 
 @functools.cache
 def is_bool(dtype: Any) -> bool:
-    return bool(np.dtype(dtype).kind == "b")
+    return bool(as_dtype(dtype).kind == "b")
 
 
 @functools.cache
 def result_type(*dtypes: Any) -> DType:
     """A float prevails over an integer of any size, as in JAX and in kernels."""
-    known = [np.dtype(dtype) for dtype in dtypes]
+    known = [as_dtype(dtype) for dtype in dtypes]
     if any(dtype.kind == "c" for dtype in known):
         raise TypeError("complex numbers are not supported")
     floats = [dtype for dtype in known if dtype.kind not in "biu"]
@@ -189,6 +230,8 @@ def launch(kernel: ti.Kernel, inputs: Sequence[Array], *outs: tuple[Shape, Any])
         from . import _jax
 
         return _jax.launch(kernel, inputs, outs)
+    if any(map(is_tensor, inputs)):
+        return list(_for_tensors().launch(kernel, inputs, outs))
     results = [zeros_beside(inputs, shape, np.dtype(dtype)) for shape, dtype in outs]
     call(kernel, (*inputs, *results))
     return results
@@ -208,12 +251,25 @@ def _in_single_precision(
     return base
 
 
+def _on_tensors(
+    form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array
+) -> Array:
+    """NumPy's way is quicker, and updates `base` with no copy."""
+    tensors = _for_tensors()
+    if not tensors.are_plain((base, *inputs)):
+        return tensors.evaluate(form, inputs, shape, dtype, base)
+    result = evaluate(form, list(map(tensors.viewed, inputs)), shape, dtype, tensors.viewed(base))
+    return tensors.from_view(result) if base is None else base
+
+
 def evaluate(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
     """Adds a form's result to `base`, or else to zeros. Only JAX leaves `base` as it was."""
     if any(map(is_jax, (base, *inputs))):
         from . import _jax
 
         return _jax.evaluate(form, inputs, shape, dtype, base)
+    if any(map(is_tensor, (base, *inputs))):
+        return _on_tensors(form, inputs, shape, dtype, base)
     is_given = base is not None
     if is_given:
         note_write(base)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._core import on_gpu
+from .._traced import as_one_node
 from . import _indexing
-from ._arrays import Array, DType, as_indices, as_shape, launch, result_type
+from ._arrays import Array, DType, as_dtype, as_indices, as_shape, launch, result_type
 from ._forms import fitted, form_of
 from ._loops import COLUMNS, ROWS
 from ._matrices import Matrix, as_weights, coo, csr
@@ -16,7 +17,7 @@ from ._shortcuts import Job, operator
 
 
 def _index_type(largest: int, beside: Array) -> DType:
-    is_wide = largest >= 2**31 or np.dtype(beside.dtype).itemsize == 8
+    is_wide = largest >= 2**31 or as_dtype(beside.dtype).itemsize == 8
     return np.dtype(np.int64 if is_wide else np.int32)
 
 
@@ -27,6 +28,7 @@ def _sort(keys: Array, values: Array, limit: int) -> list[Array]:
     return launch(_indexing.sort_by_key, (keys, values), *outs)
 
 
+@as_one_node
 def coo_to_csr(
     pre_ids: Any, post_ids: Any, *, num_row: int, return_order: bool = False
 ) -> tuple[Array, ...]:
@@ -35,6 +37,7 @@ def coo_to_csr(
     return tuple(_sort(row, col, rows)[: 3 if return_order else 2])
 
 
+@as_one_node
 def csr_to_coo(indices: Any, indptr: Any) -> tuple[Array, Array]:
     """Gives `(row, col)`."""
     indices, indptr = as_indices(indices, "indices"), as_indices(indptr, "indptr")
@@ -42,6 +45,7 @@ def csr_to_coo(indices: Any, indptr: Any) -> tuple[Array, Array]:
     return launch(_indexing.list_rows, (indices, indptr), out)[0], indices
 
 
+@as_one_node
 def csr_to_csc(indices: Any, indptr: Any, *, shape: Pair) -> tuple[Array, ...]:
     """Gives the transpose's `(indices, indptr, order)`. Its weights are `data[order]`."""
     row, col = csr_to_coo(*csr(indices, indptr, shape).index_arrays)

@@ -6,6 +6,7 @@ import numpy as np
 
 import treadle as ti
 
+from .._traced import as_one_node
 from ._arrays import (
     Array,
     as_array,
@@ -15,6 +16,7 @@ from ._arrays import (
     check_holds,
     check_shape,
     is_jax,
+    is_tensor,
     join,
     per_synapse,
     result_type,
@@ -30,7 +32,7 @@ from ._shortcuts import Job, operator
 
 def _as_ring(pending: Any, columns: int) -> Array:
     if isinstance(pending, ti.Ndarray):
-        raise TypeError("pending must be a NumPy or JAX array")
+        raise TypeError("pending must be a NumPy or JAX array, or a tensor")
     pending = as_array(pending, "pending")
     if pending.shape[1:] != (columns,) or not pending.shape[0]:
         raise ValueError(
@@ -62,6 +64,7 @@ def _send(
     return Job(form_of(DELAYED, COLUMNS, ROWS), inputs, pending.shape, pending.dtype, pending)
 
 
+@as_one_node
 @stored_as(CSR)
 def delayed_event_csrmv(
     data: Any,
@@ -78,7 +81,7 @@ def delayed_event_csrmv(
 
     Call it once for each `step`. `pending` holds what is on its way, and starts as zeros of shape
     `(longest delay + 1, columns)`. Returns what arrives now, and the `pending` for the next call,
-    which for NumPy is the same array.
+    which for NumPy and PyTorch is the same array.
     """
     pending = _as_ring(pending, as_shape(shape)[1])
     now = as_integer(step, "step") % len(pending)
@@ -87,6 +90,10 @@ def delayed_event_csrmv(
         from ._in_place import take_row
 
         return take_row(pending, now)
+    if is_tensor(pending):
+        row = now.reshape(1) if is_tensor(now) else slice(now, now + 1)  # It may be traced.
+        arrived, pending[row] = pending[row][0].clone(), 0
+        return arrived, pending
     arrived = pending[now].copy()
     pending[now] = 0
     return arrived, pending

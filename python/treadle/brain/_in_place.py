@@ -11,7 +11,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend.core import get_opaque_trace_state
-from jax.interpreters import ad
 
 from ..jax import XLACustomOp
 from . import _indexing
@@ -60,12 +59,3 @@ def take_row(ring: Array, row: Any) -> tuple[Array, Array]:
     outs = wide, jax.ShapeDtypeStruct(wide.shape[1:], wide.dtype)
     rest, taken = _take(wide, row, outs=outs)
     return taken.astype(ring.dtype), rest.astype(ring.dtype)
-
-
-def _transpose_take(cotangents: Sequence[Any], ring: Any, row: Array, *, outs: Any) -> Any:
-    rest, taken = map(ad.instantiate_zeros, cotangents)
-    return [rest.at[row].set(taken), None]
-
-
-_take.defjvp(lambda tangent, _, row, outs: _take(tangent, row, outs=outs), None)
-_take.def_transpose_rule(_transpose_take)

@@ -1,8 +1,4 @@
-"""Forms as JAX operators.
-
-Each is linear in either operand, so its derivatives and transposes are other forms of the same
-matrix. Events are treated as linear too, which is what a surrogate gradient needs.
-"""
+"""Forms as JAX operators."""
 
 import functools
 from collections.abc import Sequence
@@ -17,9 +13,10 @@ import treadle as ti
 
 from ..jax import XLACustomOp
 from ..jax._batches import apply_to_batch
-from ._forms import Form, fitted, form_of
+from . import _rules
+from ._forms import Form, fitted
 from ._in_place import after_reads, note_reads
-from ._loops import COLUMNS, DATA, ROWS
+from ._loops import COLUMNS
 from ._types import Array, DType, Shape
 
 
@@ -87,24 +84,22 @@ def _evaluate(form: Form, shape: Shape, dtype: DType, base: Array, *inputs: Arra
     base, *wide = (x if x is None else x.astype(widened(x.dtype)) for x in (base, *inputs))
     if _is_float(inputs[1].dtype) and not _is_float(dtype):
         wide[1] = _without_derivative(wide[1])
-    return _apply(form, wide, jax.ShapeDtypeStruct(shape, widened(dtype)), base).astype(dtype)
+    return _apply(form, wide, shape, widened(dtype), base).astype(dtype)
 
 
-def _apply(form: Form, inputs: Sequence[Array], out: Any, base: Array) -> Array:
-    if form.layout.is_dense and not _kernel_is_better(form, inputs[1].ndim == 2):
-        product = _dense_product(form, inputs, out.dtype)
+def _apply(form: Form, inputs: Sequence[Array], shape: Shape, dtype: DType, base: Array) -> Array:
+    on_cpu = jax.default_backend() == "cpu"
+    if _rules.is_matrix_product(form, inputs, on_cpu):
+        product = _dense_product(form, inputs, dtype)
         return product if base is None else base + product
     if form.spread and form.result == COLUMNS and base is None:
-        base = jnp.zeros(out.shape, out.dtype)  # It is most of the work, and XLA uses threads.
-    form = fitted(form, inputs, jax.default_backend() == "cpu")
-    operator = _operator(form, len(inputs), base is not None)
-    return operator(*inputs, *[] if base is None else [base], outs=[out])[0]
+        base = jnp.zeros(shape, dtype)  # It is most of the work, and XLA uses threads.
+    operator = _operator(fitted(form, inputs, on_cpu), len(inputs), base is not None)
+    outs = [jax.ShapeDtypeStruct(shape, dtype)]
+    return operator(*inputs, *[] if base is None else [base], outs=outs)[0]
 
 
-def _kernel_is_better(form: Form, is_batch: bool) -> bool:
-    """For a dense matrix. The kernels for a batch list its events serially, which suits no GPU."""
-    lists_events = form.result == COLUMNS and jax.default_backend() == "cpu"
-    return form.events is not None and (not is_batch or lists_events)
+JAX = _rules.Library(_apply, jnp)
 
 
 @jax.custom_jvp
@@ -117,15 +112,11 @@ _as_events.defjvps(lambda tangent, *_: tangent)
 
 
 def _dense_product(form: Form, inputs: Sequence[Array], dtype: DType) -> Array:
-    """With nothing to skip, it is an ordinary matrix product, and XLA has the best of those."""
-    batch = "b" * (inputs[1].ndim - 1)
-    axes = {DATA: "cr" if form.layout.transposed else "rc", ROWS: f"r{batch}", COLUMNS: f"c{batch}"}
-    first, second = (axes[side] for side in form.operands)
     operands = [
         (_as_events(x) if side == form.events else x).astype(dtype)
         for side, x in zip(form.operands, inputs, strict=True)
     ]
-    return jnp.einsum(f"{first},{second}->{axes[form.result]}", *operands, precision="highest")
+    return jnp.einsum(_rules.subscripts_of(form, inputs), *operands, precision="highest")
 
 
 @functools.cache
@@ -151,10 +142,6 @@ class Rules:
     def _split(self, arguments: Sequence[Any]) -> tuple[list[Any], Any]:
         return list(arguments[: self.count]), arguments[-1] if arguments[self.count :] else None
 
-    def _linear_in(self, side: int | None, result: int) -> Form:
-        events = None if self.form.events == side else self.form.events
-        return form_of(self.form.layout, result, events, self.form.spread, False)
-
     def differentiate(self, arguments: Sequence[Any], tangents: Sequence[Any], *, outs: Any) -> Any:
         form = self.form
         (result,) = self.operator(*arguments, outs=outs)
@@ -162,19 +149,14 @@ class Rules:
         zero = ad.Zero(jax.typeof(result).to_tangent_aval())
         if not _is_float(result.dtype):
             return [result], [zero]
-        tangent = None if _is_zero(tangent) else tangent
-        inputs = inputs[:-1] if form.bounded else inputs
-        for i, side in enumerate(form.operands):
-            if not _is_zero(changes[i]):
-                changed = [*inputs[:i], changes[i], *inputs[i + 1 :]]
-                tangent = _apply(self._linear_in(side, form.result), changed, outs[0], tangent)
+        tangent, *changes = (None if _is_zero(each) else each for each in (tangent, *changes))
+        linear = inputs[:-1] if form.bounded else inputs
+        tangent = _rules.add_tangents(JAX, form, linear, changes, outs[0], tangent)
         if form.bounded:
-            unbounded = _apply(self._linear_in(None, DATA), inputs, outs[0], base)
-            low, high = (0, 0) if _is_zero(changes[-1]) else changes[-1]
+            unbounded = _rules.without_bounds(JAX, form, inputs, base)
+            bounds = (0, 0) if changes[-1] is None else changes[-1]
             tangent = jnp.zeros_like(result) if tangent is None else tangent
-            tangent = jnp.where(
-                unbounded < result, low, jnp.where(unbounded > result, high, tangent)
-            )
+            tangent = _rules.where_clipped(JAX, unbounded, result, bounds, tangent)
         return [result], [zero if tangent is None else tangent]
 
     def transpose(self, cotangents: Sequence[Any], *arguments: Any, outs: Any) -> list[Any]:
@@ -184,35 +166,17 @@ class Rules:
             return results
         if ad.is_undefined_primal(base):
             results[-1] = cotangent
-        sides = dict(zip(self.form.operands, inputs, strict=False)) | {self.form.result: cotangent}
-        for i, side in enumerate(self.form.operands):
-            if ad.is_undefined_primal(inputs[i]):
-                form = self._linear_in(side, side)
-                operands = [sides[each] for each in form.operands]
-                results[i] = _apply(form, operands + inputs[2:], inputs[i].aval, None)
+        for i, x in enumerate(inputs[:2]):
+            if ad.is_undefined_primal(x):
+                results[i] = _rules.cotangent_of(JAX, self.form, inputs, i, x.aval, cotangent)
         return results
 
     def batch(self, arguments: Sequence[Any], axes: Sequence[Any], *, outs: Any) -> Any:
-        """A batch of operands for one matrix becomes an operand with a last axis."""
         form, (out,) = self.form, outs
         (inputs, base), (input_axes, base_axis) = self._split(arguments), self._split(axes)
-        batched = [i for i, axis in enumerate(input_axes) if axis is not None]
-        if batched != [1] or form.result == DATA or form.spread:
+        if not _rules.can_widen(form, input_axes):
             return apply_to_batch(
                 self.operator.primitive, self.operator._kernels, arguments, axes, outs=outs
             )
-        x = jnp.moveaxis(inputs[1], input_axes[1], -1)
-        shape = (*out.shape, x.shape[-1])
-        if base is not None:
-            base = base[..., None] if base_axis is None else jnp.moveaxis(base, base_axis, -1)
-            base = jnp.broadcast_to(base, shape)
-        merged = shape
-        if (x.ndim if form.result == COLUMNS else len(shape)) == 3:  # It had a batch axis already.
-            merged = (*shape[:-2], shape[-2] * shape[-1])
-            x, base = (
-                x.reshape(*x.shape[:-2], merged[-1]),
-                None if base is None else base.reshape(merged),
-            )
-        inputs[1] = x
-        result = _apply(form, inputs, jax.ShapeDtypeStruct(merged, out.dtype), base)
-        return [result.reshape(shape)], [len(shape) - 1]
+        result = _rules.widened(JAX, form, inputs, input_axes[1], out, base, base_axis)
+        return [result], [len(out.shape)]

@@ -11,14 +11,16 @@ from typing import Any, NotRequired, TypedDict, Unpack
 
 import numpy as np
 
+from .._traced import as_one_node, is_compiling
 from ._arrays import (
     Array,
     as_array,
     as_integer,
     as_scalar,
     as_shape,
+    converted,
+    is_deferred,
     is_integer,
-    is_jax,
     join,
     result_type,
 )
@@ -44,9 +46,11 @@ class ProductOptions(Options):
 
 
 def _as_seed(seed: Any) -> Array:
+    if seed is None and is_compiling():  # The tracer takes this as a reason to break the graph.
+        raise NotImplementedError("a graph would repeat one seed; draw it outside, and pass it")
     seed = as_integer(np.random.randint(SEEDS) if seed is None else seed, "seed")
-    if is_jax(seed):
-        return seed.astype(np.uint32)
+    if is_deferred(seed):
+        return converted(seed, np.uint32)
     if not 0 <= seed < SEEDS:
         raise ValueError(f"seed must be from 0 to {SEEDS - 1}, not {seed}")
     return np.array(seed, np.uint32)
@@ -57,7 +61,7 @@ def _matrix(layout: Any, conn_prob: Any, seed: Any, shape: Any, by_columns: bool
     if rows > MAX_EXTENT or columns > MAX_EXTENT:
         raise ValueError(f"a generated matrix has at most {MAX_EXTENT} rows and columns")
     # As an f32, the probability is the same whether or not it has passed through JAX.
-    index = as_scalar(conn_prob, "conn_prob").astype(np.float32), _as_seed(seed)
+    index = converted(as_scalar(conn_prob, "conn_prob"), np.float32), _as_seed(seed)
     return Matrix(layout, index, () if layout is HOMOGENEOUS else (2,), rows, columns)
 
 
@@ -139,6 +143,7 @@ def jitc_event_mm_prob_homo(
     return _product(HOMOGENEOUS, conn_prob, seed, (weight,), matrix, 2, True, **options)
 
 
+@as_one_node
 @with_units
 def get_homo_weight_matrix(
     weight: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]
@@ -199,6 +204,7 @@ def jitc_event_mm_prob_uniform(
     return _product(UNIFORM, conn_prob, seed, (w_low, w_high), matrix, 2, True, **options)
 
 
+@as_one_node
 @with_units
 def get_uniform_weight_matrix(
     w_low: Any, w_high: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]
@@ -259,6 +265,7 @@ def jitc_event_mm_prob_normal(
     return _product(NORMAL, conn_prob, seed, (w_mu, w_sigma), matrix, 2, True, **options)
 
 
+@as_one_node
 @with_units
 def get_normal_weight_matrix(
     w_mu: Any, w_sigma: Any, conn_prob: Any, seed: Any = None, **options: Unpack[Options]

@@ -14,6 +14,7 @@ from ._arrays import (
     Array,
     Shape,
     as_array,
+    as_dtype,
     as_indices,
     as_shape,
     check_holds,
@@ -72,7 +73,7 @@ def as_weights(data: Any, shape: Shape, beside: Array) -> Array:
     """A Python number takes the type of an array of floats beside it."""
     is_float = not (is_bool(beside.dtype) or is_integer(beside.dtype))
     if type(data) is float or type(data) is int:
-        return np.array(data, beside.dtype if is_float else None)
+        return np.array(data, as_dtype(beside.dtype) if is_float else None)
     if is_float and getattr(data, "weak_type", False) and is_integer(data.dtype):
         data = data * 1.0  # It was a Python integer before `jit`. Integers have no gradient.
     return per_synapse(as_array(data, "data"), shape, "data")

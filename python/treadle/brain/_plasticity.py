@@ -6,8 +6,6 @@ Rows are presynaptic neurons. Only the weights that a spike reaches are changed,
 import math
 from typing import Any
 
-import treadle as ti
-
 from ._arrays import (
     Array,
     as_array,
@@ -15,9 +13,10 @@ from ._arrays import (
     as_scalar,
     check_shape,
     check_updatable,
+    copy_of,
     is_bool,
+    is_deferred,
     is_integer,
-    is_jax,
     join,
     result_type,
 )
@@ -33,17 +32,9 @@ from ._shortcuts import Job, operator
 def _bounds(w_min: Any, w_max: Any, dtype: Any) -> Array:
     low = as_scalar(-math.inf if w_min is None else w_min, "w_min")
     high = as_scalar(math.inf if w_max is None else w_max, "w_max")
-    if not (is_jax(low) or is_jax(high)) and not low <= high:
+    if not (is_deferred(low) or is_deferred(high)) and not float(low) <= float(high):
         raise ValueError(f"w_min is {low}, which is not at most w_max, {high}")
     return join((low, high), dtype)
-
-
-def _copy(data: Array) -> Array:
-    if isinstance(data, ti.Ndarray):
-        copy = ti.ndarray(data.dtype, data.shape)
-        copy.copy_from(data)
-        return copy
-    return data if is_jax(data) else data.copy()
 
 
 def _learn(
@@ -72,7 +63,7 @@ def _learn(
         check_updatable(data, inputs, "the weights")
     form = form_of(layout, DATA, side, False, bounded)
     dtype = result_type(data.dtype)
-    return Job(form, inputs, data_shape, dtype, data if in_place else _copy(data))
+    return Job(form, inputs, data_shape, dtype, data if in_place else copy_of(data))
 
 
 @operator

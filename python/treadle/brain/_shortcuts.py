@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, NoReturn, ParamSpec
 
 import numpy as np
 
-from .._core import Shortcut
+from .._core import Shortcut, show_method
 from .._shortcut import Recipe, pack_pairs
+from .._traced import call_as_one_node
 from ._arrays import Array, DType, Shape, evaluate, reword
 from ._forms import Form
 from ._units import with_units
@@ -78,6 +79,9 @@ class Operator(Shortcut):
 
     def _reword(self, error: BaseException) -> NoReturn:
         reword(error)
+
+
+show_method(Operator, "__call__", call_as_one_node)
 
 
 def operator(describe: Callable[Parameters, Job | Array]) -> Callable[Parameters, Array]:

@@ -4,6 +4,6 @@ from typing import Any
 
 import numpy as np
 
-Array = Any  # A NumPy array, a JAX array or a ti.ndarray.
+Array = Any  # A NumPy array, a JAX array, a tensor or a ti.ndarray.
 Shape = tuple[int, ...]
 DType = np.dtype[Any]
