@@ -1,7 +1,7 @@
 # What an export writes out: the runtime's sources, compiled in as a table of paths and bytes.
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      include/treadle.h src/runtime/*.[ch] src/base/types.[ch] src/base/diagnostic.[ch]
-     src/base/limits.h)
+     src/base/limits.h src/export/*.js src/export/*.ts)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
 set(table "")
 foreach(path IN LISTS embedded)

@@ -1,7 +1,8 @@
 """The fixtures that all tests share.
 
 With --arch=cuda every kernel runs on CUDA, except in the tests marked `cpu_only`, which are left
-out. CUDA means the emulator, unless --real-gpu is given too.
+out. CUDA means the emulator, unless --real-gpu is given too. --arch=webgpu does the same with
+whatever adapter there is, and also leaves out the tests marked `not_on_webgpu`.
 """
 
 import os
@@ -14,7 +15,7 @@ import treadle as ti
 
 
 def pytest_addoption(parser):
-    parser.addoption("--arch", choices=["cpu", "cuda"], default="cpu")
+    parser.addoption("--arch", choices=["cpu", "cuda", "webgpu"], default="cpu")
     parser.addoption(
         "--real-gpu", action="store_true", help="use the CUDA driver, not the emulator"
     )
@@ -25,14 +26,29 @@ def pytest_configure(config):
         "markers", "cpu_only: is about the CPU back end, or too long to emulate"
     )
     config.addinivalue_line("markers", "through_xla: JAX runs it, so the emulator cannot")
+    config.addinivalue_line("markers", "not_on_webgpu: is past a limit that docs/webgpu.md states")
     config.addinivalue_line("markers", "slow: takes long or needs a large download")
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For shard_map.
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("arch") == "cuda":
-        unfit = ["cpu_only"] if config.getoption("real_gpu") else ["cpu_only", "through_xla"]
-        items[:] = [item for item in items if not any(map(item.get_closest_marker, unfit))]
+    unfit = {
+        "cpu": [],
+        "cuda": ["cpu_only"] if config.getoption("real_gpu") else ["cpu_only", "through_xla"],
+        "webgpu": ["cpu_only", "through_xla", "not_on_webgpu"],
+    }[config.getoption("arch")]
+    items[:] = [item for item in items if not any(map(item.get_closest_marker, unfit))]
+
+
+def force_arch(monkeypatch, forced):
+    init = ti.init
+
+    def init_on_gpu(arch=None, *args, **options):
+        arch = ti.cpu if options.get("interpret") else forced
+        init(arch, *args, **options | {"enable_fallback": False})
+
+    monkeypatch.setattr(ti, "init", init_on_gpu)
+    ti.init()
 
 
 @pytest.fixture(scope="session")
@@ -51,14 +67,7 @@ def cuda(emulated, monkeypatch):
 
     Only the real NVRTC knows of spills; test_cuda_toolkit.py skips a test to show if it is missing.
     """
-    init = ti.init
-
-    def init_on_cuda(arch=None, *args, **options):
-        arch = ti.cpu if options.get("interpret") else ti.cuda
-        init(arch, *args, **options | {"enable_fallback": False})
-
-    monkeypatch.setattr(ti, "init", init_on_cuda)
-    ti.init()
+    force_arch(monkeypatch, ti.cuda)
     if emulated:
         emulator.reset_statistics()
     yield
@@ -71,12 +80,21 @@ def cuda(emulated, monkeypatch):
     ti.sync()
 
 
+@pytest.fixture
+def webgpu(monkeypatch):
+    """Makes every call of ti.init choose WebGPU."""
+    pytest.importorskip("wgpu")
+    force_arch(monkeypatch, ti.webgpu)
+    yield
+    ti.sync()
+
+
 @pytest.fixture(autouse=True)
 def fresh_runtime(request, tmp_path, monkeypatch):
     monkeypatch.setenv("TREADLE_CACHE_DIR", str(tmp_path / "cache"))
     ti.init(arch=ti.cpu, cpu_max_num_threads=4)
-    if request.config.getoption("arch") == "cuda":
-        request.getfixturevalue("cuda")
+    if request.config.getoption("arch") != "cpu":
+        request.getfixturevalue(request.config.getoption("arch"))
 
 
 @pytest.fixture
@@ -86,10 +104,10 @@ def rng():
 
 @pytest.fixture
 def says(request):
-    """Checks that a report of `explain` has some words, or on CUDA those of `on_gpu`."""
+    """Checks that a report of `explain` has some words, or on a GPU those of `on_gpu`."""
 
     def check(report, words, expected=True, on_gpu="parallel on the GPU"):
-        if request.config.getoption("arch") == "cuda":
+        if request.config.getoption("arch") != "cpu":
             words, expected = on_gpu, True
         assert (words in report) == expected, report
 

@@ -1,6 +1,6 @@
 /* The GPU's memory and its queue of work, for treadle._storage. Each of these may wait for the
  * device, so each lets other threads run meanwhile. */
-#include "extension.h"
+#include "export.h"
 
 #include "runtime/os.h"
 
@@ -10,13 +10,13 @@ static PyObject *none_or_raise(PyThreadState *released, tr_status status, const 
 }
 
 static PyObject *on_gpu(PyObject *module, PyObject *unused) {
-    return PyBool_FromLong(tr_python.options.arch == TR_CUDA);
+    return PyBool_FromLong(tr_python.options.arch != TR_CPU);
 }
 
 static void free_memory(PyObject *capsule) {
     void *memory = PyCapsule_GetPointer(capsule, NULL);
     PyThreadState *released = PyEval_SaveThread();
-    tr_device_free(memory);
+    tr_gpu_free(memory);
     PyEval_RestoreThread(released);
 }
 
@@ -26,11 +26,11 @@ static PyObject *allocate(PyObject *module, PyObject *size) {
     void *memory;
     tr_error error;
     PyThreadState *released = PyEval_SaveThread();
-    tr_status status = tr_device_allocate(&memory, bytes, &error);
+    tr_status status = tr_gpu_allocate(tr_python.options.arch, &memory, bytes, &error);
     PyEval_RestoreThread(released);
     if (status) return tr_raise(&error);
     PyObject *owner = PyCapsule_New(memory, NULL, free_memory);
-    if (!owner) tr_device_free(memory);
+    if (!owner) tr_gpu_free(memory);
     return owner ? Py_BuildValue("NN", owner, PyLong_FromVoidPtr(memory)) : NULL;
 }
 
@@ -44,12 +44,10 @@ static PyObject *copy_with(tr_status copy(void *, const void *, size_t, tr_error
     return none_or_raise(released, status, &error);
 }
 
-static PyObject *to_host(PyObject *module, PyObject *args) {
-    return copy_with(tr_device_read, args);
-}
+static PyObject *to_host(PyObject *module, PyObject *args) { return copy_with(tr_gpu_read, args); }
 
 static PyObject *to_device(PyObject *module, PyObject *args) {
-    return copy_with(tr_device_write, args);
+    return copy_with(tr_gpu_write, args);
 }
 
 static PyObject *clear(PyObject *module, PyObject *args) {
@@ -57,7 +55,7 @@ static PyObject *clear(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
     tr_error error;
     PyThreadState *released = PyEval_SaveThread();
-    tr_status status = tr_device_clear((void *)(uintptr_t)address, bytes, NULL, &error);
+    tr_status status = tr_gpu_clear((void *)(uintptr_t)address, bytes, &error);
     return none_or_raise(released, status, &error);
 }
 
@@ -76,7 +74,20 @@ static PyObject *discard(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *open_adapter(PyObject *module, PyObject *args) {
+    const char *library;
+    if (!PyArg_ParseTuple(args, "y", &library)) return NULL;
+    if (*library) tr_suggest_wgpu(library);
+    tr_error error;
+    const tr_adapter *adapter = tr_open_adapter(&error);
+    return adapter ? Py_BuildValue("yN", adapter->name, PyBool_FromLong(adapter->is_software))
+                   : tr_raise(&error);
+}
+
 PyMethodDef tr_device_functions[] = {
+    {"open_adapter", open_adapter, METH_VARARGS,
+     "Given where wgpu-native is, returns the WebGPU adapter's name and whether it is software."},
+    {"export_webgpu", tr_export_from_python, METH_VARARGS, "See treadle._export."},
     {"discard", discard, METH_VARARGS, "discard(address, bytes) gives back the host's pages."},
     {"on_gpu", on_gpu, METH_NOARGS, "Whether kernels run on the GPU."},
     {"allocate", allocate, METH_O, "Returns the owner and the address of so many zero bytes."},

@@ -70,6 +70,7 @@ from ._builtins import (
 from ._colors import hex_to_rgb, rgb_to_hex
 from ._core import CompileError, Kernel, ScheduleError
 from ._dataclass import dataclass
+from ._export import export_webgpu
 from ._field import Field, Layout, StructField, field
 from ._function import data_oriented, func, kernel, kernel_from_source, pyfunc, real_func
 from ._kinds import MatrixField, MatrixNdarray, ScalarField, ScalarNdarray, VectorNdarray
@@ -178,6 +179,7 @@ cpu = x64 = x86_64 = arm64 = Arch.cpu
 gpu = Arch.gpu
 cuda = Arch.cuda
 vulkan = Arch.vulkan
+webgpu = Arch.webgpu
 metal = Arch.metal
 opengl = Arch.opengl
 gles = Arch.gles
@@ -261,6 +263,7 @@ __all__ = [
     "dx12",
     "eig",
     "exp",
+    "export_webgpu",
     "experimental",
     "f16",
     "f32",
@@ -364,6 +367,7 @@ __all__ = [
     "uint32",
     "uint64",
     "vulkan",
+    "webgpu",
     "x64",
     "x86_64",
     "zero",

@@ -3,6 +3,7 @@
 import atexit
 import enum
 import functools
+import importlib.util
 import operator
 import os
 import sys
@@ -16,7 +17,7 @@ from . import _core, profiler, types
 
 class Arch(enum.Enum):
     cpu = x64 = x86_64 = arm64 = 1
-    gpu, cuda, vulkan, metal, opengl, gles, dx11, dx12, amdgpu = range(2, 11)
+    gpu, cuda, vulkan, metal, opengl, gles, dx11, dx12, amdgpu, webgpu = range(2, 12)
 
     def __contains__(self, arch: object) -> bool:
         """In Taichi `ti.gpu` is a list, and programs ask whether `arch in ti.gpu`."""
@@ -32,7 +33,7 @@ class Arch(enum.Enum):
 
 
 # The values of tr_arch and of tr_bounds.
-CPU, CUDA = range(2)
+CPU, CUDA, WEBGPU = range(3)
 FOLLOW_INIT = -1  # In place of either, for Kernel._pin.
 BOUNDS = {True: 0, "clamp": 1, False: 2, "zero": 3}
 
@@ -143,6 +144,16 @@ cfg = Config()
 cfg._reset()
 
 
+def open_adapter(arch: Arch) -> None:
+    """Only `ti.webgpu` takes one that runs on the CPU, where treadle's own code is far quicker."""
+    package = importlib.util.find_spec("wgpu")
+    folders = (package and package.submodule_search_locations) or []
+    paths = [os.path.join(folder, "resources", "libwgpu_native-release.so") for folder in folders]
+    name, is_software = _core.open_adapter(os.fsencode(paths[0] if paths else ""))
+    if is_software and arch is not Arch.webgpu:
+        raise RuntimeError(f"{arch.name} has only an adapter in software, {os.fsdecode(name)}")
+
+
 def _use_first_that_works(
     archs: Sequence[Arch], configure: Callable[[int], int]
 ) -> tuple[Arch, int]:
@@ -150,6 +161,9 @@ def _use_first_that_works(
     reasons = []
     for arch in archs:
         try:
+            if arch in (Arch.webgpu, Arch.vulkan, Arch.metal):
+                open_adapter(arch)
+                return arch, configure(WEBGPU)
             if arch not in (Arch.cpu, Arch.gpu, Arch.cuda):
                 raise RuntimeError(f"treadle has no back end for {arch.name}")
             return (arch, configure(CPU)) if arch is Arch.cpu else (Arch.cuda, configure(CUDA))

@@ -59,6 +59,12 @@ def split_arguments(source: Function, args: tuple[Any, ...], keywords: Any) -> t
     return tuple(scalars)
 
 
+def count_parts(source: Function, first: tuple[Any, ...]) -> int:
+    """How many scalars and arrays these first arguments are split into."""
+    pairs = zip(_splitters(source), first, strict=False)
+    return sum(len(split(value)) if split else 1 for split, value in pairs)
+
+
 def _splitters(source: Function) -> Iterator[Callable[[Any], list[Any]] | None]:
     """For each parameter, what takes its argument apart, or None if it goes as it is."""
     code = source.function.__code__

@@ -173,7 +173,7 @@ tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *re
     tr_bits bits[kernel->declaration->result_count + 1];
     tr_instance *instance = instance_for(kernel, args, count, error);
     if (!instance || tr_run_instance(instance, args, bits, NULL, error)) return error->status;
-    if (kernel->module->options.arch == TR_CUDA && tr_sync(error)) return error->status;
+    if (kernel->module->options.arch != TR_CPU && tr_sync(error)) return error->status;
     for (int i = 0; results && i < kernel->declaration->result_count; i++)
         results[i] = (tr_arg){.type = kernel->declaration->results[i], .scalar.u = bits[i]};
     return TR_OK;
@@ -190,7 +190,9 @@ tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void
     return instance ? tr_run_instance(instance, args, no_results, &hooks, error) : error->status;
 }
 
-tr_status tr_sync(tr_error *error) { return tr_device_is_open() ? tr_device_sync(error) : TR_OK; }
+tr_status tr_sync(tr_error *error) {
+    return tr_device_is_open() && tr_device_sync(error) ? error->status : tr_adapter_sync(error);
+}
 
 typedef int64_t sample_shape[TR_MAX_RANK];
 
@@ -264,7 +266,7 @@ static void instantiate_kernels(void *state) {
         tr_instance *instance =
             instance_for(kernel, samples, kernel->declaration->param_count, error);
         if (!instance) tr_bail(&e->cx);
-        TR_PUSH(&e->cx, e->instances, (tr_export_instances){instance});
+        TR_PUSH(&e->cx, e->instances, (tr_export_instances){instance, samples});
         e->instances.items[e->instances.count - 1].large = large_instance(e, instance, samples);
     }
     if (!e->instances.count)

@@ -13,9 +13,10 @@ enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
 static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
     "       treadle show FILE KERNEL [--stage S]  print ir (default), nests, loops, llvm,\n"
-    "                                             asm, c, cuda, ptx or after:PASS\n"
+    "                                             asm, c, cuda, ptx, wgsl or after:PASS\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
-    "       treadle build FILE -o DIR [--emit E]  export as c (default), object or cuda\n"
+    "       treadle build FILE -o DIR [--emit E]  export as c (default), object, cuda\n"
+    "                                             or webgpu\n"
     "       treadle run SCRIPT [ARGS]             run it, with `import taichi` meaning treadle\n"
     "       treadle --version\n"
     "The first four take --schedule FILE, a saved schedule for one or more of the kernels.\n"

@@ -126,6 +126,10 @@ static tr_status fill_array(const tr_ir *ir, const tr_buffer *buffer, const tr_a
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "%s(): '%s' is in the GPU's memory, but the kernel runs on the CPU",
                          ir->name, buffer->name);
+    if (arg->on_device && tr_is_on_adapter(arg->data) != (ir->options.arch == TR_WEBGPU))
+        return tr_report(error, TR_VALUE_ERROR, NULL,
+                         "%s(): '%s' is in %s's memory, but the kernel does not run on that",
+                         ir->name, buffer->name, tr_is_on_adapter(arg->data) ? "WebGPU" : "CUDA");
     if (buffer->written && arg->read_only)
         return tr_report(error, TR_VALUE_ERROR, NULL,
                          "%s(): the kernel writes '%s', but got a read-only array", ir->name,

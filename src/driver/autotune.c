@@ -66,13 +66,13 @@ static void find_regions(const tester *t) {
 static char *fetch(const tester *t, const region *r, char *from) {
     if (!r->on_device) return from;
     char *bytes = tr_alloc(t->cx, r->end - r->first);
-    require(t, tr_device_read(bytes, from, r->end - r->first, t->cx->error));
+    require(t, tr_gpu_read(bytes, from, r->end - r->first, t->cx->error));
     return bytes;
 }
 
 static void restore(const tester *t, const region *r) {
     if (r->on_device)
-        require(t, tr_device_write(r->copy, r->initial, r->end - r->first, t->cx->error));
+        require(t, tr_gpu_write(r->copy, r->initial, r->end - r->first, t->cx->error));
     else
         memcpy(r->copy, r->initial, r->end - r->first);
 }
@@ -82,7 +82,9 @@ static void make_copies(const tester *t) {
         if (!r->is_written) continue;
         size_t size = r->end - r->first + PAGE;
         r->initial = fetch(t, r, (char *)(uintptr_t)r->first);
-        if (r->on_device) require(t, tr_device_allocate(&r->device_memory, size, t->cx->error));
+        if (r->on_device)
+            require(t, tr_gpu_allocate(t->instance->ir->options.arch, &r->device_memory, size,
+                                       t->cx->error));
         char *memory = r->on_device ? r->device_memory : tr_alloc(t->cx, size);
         r->copy = memory + (r->first - (uintptr_t)memory) % PAGE;
         restore(t, r);
@@ -160,7 +162,7 @@ tr_trial tr_run_trial(tr_ctx *cx, tr_instance *instance, const tr_arg *args, dou
     hooks->timing = TR_NEW(cx, tr_timing, 1);
     bool done = tr_attempt(cx, cx->error, launch_repeatedly, &t);
     for (int i = 0; i < t.array_count; i++)
-        if (t.regions[i].device_memory) tr_device_free(t.regions[i].device_memory);
+        if (t.regions[i].device_memory) tr_gpu_free(t.regions[i].device_memory);
     if (!done) tr_bail(cx);
     return t.trial;
 }
@@ -175,10 +177,10 @@ static void write_size(tr_text *key, int64_t size) {
 static const char *key_for(tr_ctx *cx, tr_instance *instance, const tr_arg *args) {
     const tr_ir *ir = instance->ir;
     const tester t = describe_call(cx, instance, args);
-    const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(cx->error) : NULL;
+    const char *device = tr_gpu_name(ir);
     tr_text key = {.cx = cx};
     tr_write(&key, "a schedule for treadle " TR_VERSION " on %s, %d threads, fast_math %d\n",
-             device ? device->name : ir->options.isa, device ? 0 : ir->options.threads,
+             device ? device : ir->options.isa, device ? 0 : ir->options.threads,
              ir->options.fast_math);
     for (int i = 0; i < t.array_count; i++) {
         tr_write(&key, "array %d %d", t.layouts[i].group, t.layouts[i].unit_axis);

@@ -11,16 +11,20 @@
 #include "front/front.h"
 #include "gpu/gpu.h"
 #include "runtime/long_loop.h"
+#include "webgpu/webgpu.h"
 
-static inline bool tr_for_gpu(const tr_ir *ir) { return ir->options.arch == TR_CUDA; }
+static inline bool tr_for_gpu(const tr_ir *ir) { return ir->options.arch != TR_CPU; }
 
 /* Fills in each default, from the environment where it says. Afterwards `isa` is a static
  * string. */
 tr_status tr_resolve_options(tr_options *options, tr_error *error);
 
+typedef struct tr_bound_shader tr_bound_shader;
+
 typedef struct {
     const tr_ir *ir;
     tr_device_program program;
+    tr_bound_shader *_Atomic shaders; /* For WebGPU, instead of those. */
 } tr_gpu_code;
 
 typedef struct tr_variant {
@@ -166,12 +170,24 @@ void tr_lower_to_loops(tr_ir *ir); /* From the front end's IR, or from what a re
 void tr_run_instance_passes(tr_ir *ir);
 
 /* No pass runs for TR_TO_READ. A callback is one iteration, for cuFFT; see gpu/callback.c. */
-typedef enum { TR_TO_READ, TR_TO_LLVM, TR_TO_C, TR_TO_CUDA = 4, TR_TO_CALLBACK = 8 } tr_back_end;
+typedef enum {
+    TR_TO_READ,
+    TR_TO_LLVM,
+    TR_TO_C,
+    TR_TO_CUDA = 4,
+    TR_TO_WGSL = 8,
+    TR_TO_CALLBACK = 16
+} tr_back_end;
+
+static inline tr_arch tr_arch_of(tr_back_end back_end) {
+    return back_end == TR_TO_WGSL ? TR_WEBGPU : back_end >= TR_TO_CUDA ? TR_CUDA : TR_CPU;
+}
 
 typedef struct {
     tr_back_end back_end;
     const int *block_sizes; /* As in the IR. */
     const char *last_pass;  /* NULL for all of them. */
+    struct tr_shader_goal *shader;
 } tr_goal;
 
 /* A lowered copy of the instance's IR. The caller holds the compiler's lock. */
@@ -187,12 +203,28 @@ tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred
 typedef struct {
     tr_layout *layouts;
     uint8_t *holds;
+    const tr_bits *slots;
 } tr_launch_facts;
 
 tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_arg *args,
                               tr_arch arch);
 
 /* ---- gpu.c ---- */
+
+/* A parallel loop with fewer iterations leaves part of the GPU idle. It is 0 for the CPU. */
+int tr_small_space(const tr_ir *ir);
+const char *tr_gpu_name(const tr_ir *ir);
+
+/* Enough for a launch's threads, if the host can tell how many those are; but no more than `most`. */
+int64_t tr_blocks_wanted(const tr_ir *ir, const tr_node *launch, const tr_bits *slots,
+                         int64_t most);
+bool tr_takes_any_blocks(const tr_ir *ir, const tr_node *launch);
+
+/* All but its blocks. `on_host` has room for each buffer. */
+tr_device_call tr_describe_call(const tr_instance *instance, const tr_ir *ir,
+                                const tr_device_program *program, const tr_arg *args,
+                                const tr_hooks *hooks, tr_host_array *on_host);
+
 const char *tr_cuda_text(const tr_ir *ir);
 tr_device_program tr_describe_program(const tr_instance *instance,
                                       const tr_ir *ir); /* Not loaded. */
@@ -202,6 +234,25 @@ void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *
                       const uint8_t *holds, tr_gpu_code *code);
 void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const tr_arg *args,
                      tr_run *run);
+
+/* ---- webgpu.c ---- */
+
+/* Gives each buffer of the instance one of `most` bindings, or 0. Fails only for lack of memory. */
+bool tr_choose_bindings(const tr_instance *instance, const tr_bits *slots, int most, int *bindings);
+tr_shader tr_describe_shader(const tr_instance *instance, const tr_ir *ir); /* Not loaded. */
+static inline bool tr_is_single(const tr_node *n) { return n->type == TR_F32 || n->type == TR_F16; }
+int tr_most_groups(const tr_ir *ir, const tr_node *launch);
+
+void tr_run_on_adapter(const tr_instance *instance, const tr_variant *variant, const tr_arg *args,
+                       tr_run *run);
+void tr_free_shaders(tr_bound_shader *first);
+
+/* ---- memory.c. These are like the functions of runtime/device.h. ---- */
+tr_status tr_gpu_allocate(tr_arch arch, void **memory, size_t bytes, tr_error *error);
+void tr_gpu_free(void *memory);
+tr_status tr_gpu_clear(void *memory, size_t bytes, tr_error *error);
+tr_status tr_gpu_write(void *to, const void *from, size_t bytes, tr_error *error);
+tr_status tr_gpu_read(void *to, const void *from, size_t bytes, tr_error *error);
 
 /* ---- cache.c. Failures only cost a compile, so none is reported. ---- */
 tr_blob tr_cache_load(tr_ctx *cx, const char *key);

@@ -4,6 +4,21 @@
 #include "emit/cuda.h"
 #include "runtime/local.h"
 
+enum { USUAL_ADAPTER_GROUPS = 16 }; /* WebGPU does not say how many run at once. */
+
+int tr_small_space(const tr_ir *ir) {
+    if (ir->options.arch == TR_WEBGPU) return USUAL_ADAPTER_GROUPS * TR_USUAL_BLOCK;
+    const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(ir->cx->error) : NULL;
+    return device ? device->processors * TR_USUAL_BLOCK : 0;
+}
+
+const char *tr_gpu_name(const tr_ir *ir) {
+    tr_error ignored;
+    const tr_adapter *adapter = ir->options.arch == TR_WEBGPU ? tr_open_adapter(&ignored) : NULL;
+    const tr_device_limits *device = ir->options.arch == TR_CUDA ? tr_open_device(&ignored) : NULL;
+    return adapter ? adapter->name : device ? device->name : NULL;
+}
+
 const char *tr_cuda_text(const tr_ir *ir) {
     tr_printer *p = tr_new_cuda_printer(ir->cx);
     const char *launches = tr_print_cuda(p, ir, "");
@@ -85,18 +100,21 @@ void tr_make_gpu_code(tr_ctx *cx, const tr_instance *instance, const tr_layout *
 
 /* ---- Launching ---- */
 
-/* A block has a fixed cost if it takes part in a reduction or merges a copy, so then there are only
- * as many as the device holds at once. That number is also what fixes the order of a reduction. */
-static int64_t blocks_for(const tr_ir *ir, const tr_node *launch, const tr_device_launch *loaded,
-                          const tr_device_limits *device, const tr_bits *slots) {
+int64_t tr_blocks_wanted(const tr_ir *ir, const tr_node *launch, const tr_bits *slots,
+                         int64_t most) {
     const tr_task *task = task_in(ir, launch);
     if (!task) return 1;
-    int64_t most = tr_blocks_to_fill(device, loaded);
     const tr_node *threads = ir->task_threads[launch->index];
     if (!threads) return most;
-    int64_t wanted = ((int64_t)tr_evaluate_on_host(threads, slots) - 1) / loaded->block_size + 1;
-    if (!task->reduction_count && !task->target_count) most = INT32_MAX;
+    int64_t wanted = ((int64_t)tr_evaluate_on_host(threads, slots) - 1) / task->block_size + 1;
     return TR_MAX(1, TR_MIN(wanted, most));
+}
+
+/* A block has a fixed cost if it takes part in a reduction or merges a copy, so then there are only
+ * as many as the device holds at once. That number is also what fixes the order of a reduction. */
+bool tr_takes_any_blocks(const tr_ir *ir, const tr_node *launch) {
+    const tr_task *task = task_in(ir, launch);
+    return task && ir->task_threads[launch->index] && !task->reduction_count && !task->target_count;
 }
 
 static int list_host_arrays(const tr_instance *instance, const tr_ir *ir, const tr_arg *args,
@@ -112,6 +130,17 @@ static int list_host_arrays(const tr_instance *instance, const tr_ir *ir, const 
     return count;
 }
 
+tr_device_call tr_describe_call(const tr_instance *instance, const tr_ir *ir,
+                                const tr_device_program *program, const tr_arg *args,
+                                const tr_hooks *hooks, tr_host_array *on_host) {
+    return (tr_device_call){program,
+                            .arrays = on_host,
+                            list_host_arrays(instance, ir, args, on_host),
+                            hooks ? hooks->stream : NULL,
+                            hooks && hooks->timing ? &hooks->timing->seconds : NULL,
+                            hooks && hooks->awaits_errors && program->may_fail};
+}
+
 void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const tr_arg *args,
                      tr_run *run) {
     const tr_ir *ir = code->ir;
@@ -124,13 +153,13 @@ void tr_run_gpu_code(const tr_instance *instance, const tr_gpu_code *code, const
     }
     int64_t blocks[code->program.launch_count + 1];
     int count = 0;
-    for (const tr_node *launch = ir->body.first; launch; launch = launch->next, count++)
-        blocks[count] = blocks_for(ir, launch, &code->program.launches[count], device, run->slots);
-
-    count = list_host_arrays(instance, ir, args, on_host);
-    double *seconds = run->hooks && run->hooks->timing ? &run->hooks->timing->seconds : NULL;
-    void *stream = run->hooks ? run->hooks->stream : NULL;
-    bool waits = run->hooks && run->hooks->awaits_errors && code->program.may_fail;
-    tr_call_on_device(
-        &(tr_device_call){&code->program, blocks, on_host, count, stream, seconds, waits}, run);
+    for (const tr_node *launch = ir->body.first; launch; launch = launch->next, count++) {
+        int64_t most = tr_takes_any_blocks(ir, launch)
+                           ? INT32_MAX
+                           : tr_blocks_to_fill(device, &code->program.launches[count]);
+        blocks[count] = tr_blocks_wanted(ir, launch, run->slots, most);
+    }
+    tr_device_call call = tr_describe_call(instance, ir, &code->program, args, run->hooks, on_host);
+    call.blocks = blocks;
+    tr_call_on_device(&call, run);
 }

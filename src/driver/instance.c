@@ -82,9 +82,7 @@ static void finish(tr_instance *instance) {
     instance->uses = uses_of(ir);
     instance->latest_key = TR_NEW(ir->cx, _Atomic uint64_t, 1);
     instance->races = TR_NEW(ir->cx, tr_races, 1);
-    const tr_device_limits *device = tr_for_gpu(ir) ? tr_open_device(ir->cx->error) : NULL;
-    /* A smaller loop would leave processors idle, with blocks of the usual size. */
-    instance->claims = tr_find_claims(ir, device ? device->processors * TR_USUAL_BLOCK : 0);
+    instance->claims = tr_find_claims(ir, tr_small_space(ir));
     list_places(instance, list_deciding_slots(instance));
 }
 

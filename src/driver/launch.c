@@ -25,6 +25,8 @@ static void run_variant(const tr_instance *instance, const tr_variant *variant, 
         tr_run_finding_races(run, variant, instance->races);
     else if (variant->code.entry)
         tr_run_machine_code(variant, run);
+    else if (instance->ir->options.arch == TR_WEBGPU)
+        tr_run_on_adapter(instance, variant, args, run);
     else
         tr_run_gpu_code(instance, &variant->gpu, args, run);
 }

@@ -30,9 +30,11 @@ static tr_status resolve_bounds(tr_options *options, tr_error *error) {
 }
 
 static tr_status resolve_gpu(const tr_options *options, tr_error *error) {
-    if (options->arch != TR_CUDA || options->interpret)
-        return tr_report(error, TR_VALUE_ERROR, NULL,
-                         "the arch must be the CPU or, unless kernels are interpreted, CUDA");
+    if ((unsigned)options->arch > TR_WEBGPU || options->interpret)
+        return tr_report(
+            error, TR_VALUE_ERROR, NULL,
+            "the arch must be the CPU or, unless kernels are interpreted, CUDA or WebGPU");
+    if (options->arch == TR_WEBGPU) return tr_open_adapter(error) ? TR_OK : error->status;
     const tr_device_limits *device = tr_open_device(error);
     if (!device) return error->status;
     tr_lock_compiler();

@@ -6,6 +6,7 @@
 #include "autoschedule/autoschedule.h"
 #include "lower/lower.h"
 #include "prelude/prelude.h"
+#include "shader/shader.h"
 #include "vector/vector.h"
 
 static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
@@ -20,6 +21,12 @@ static void check_loop_bounds(tr_ir *ir) {
 
 static void expand(tr_ir *ir) {
     tr_expand_operators(ir, true);
+    tr_lower_halves(ir, false);
+}
+
+/* WGSL's fma may round twice. */
+static void expand_for_shader(tr_ir *ir) {
+    tr_expand_operators(ir, false);
     tr_lower_halves(ir, false);
 }
 
@@ -40,8 +47,9 @@ static const tr_machine any_machine = {128, 16};
 static void schedule(tr_ir *ir) { tr_schedule_kernel(ir, &any_machine); }
 static void estimate_costs(tr_ir *ir) { tr_choose_vector_loops(ir, &any_machine); }
 
-enum { LLVM = TR_TO_LLVM, C = TR_TO_C, CUDA = TR_TO_CUDA, CALLBACK = TR_TO_CALLBACK };
-enum { KERNELS = LLVM | C | CUDA, VARIANTS = KERNELS | CALLBACK, INSTANCE = VARIANTS + 1 };
+enum { LLVM = TR_TO_LLVM, C = TR_TO_C, CUDA = TR_TO_CUDA, WGSL = TR_TO_WGSL };
+enum { CALLBACK = TR_TO_CALLBACK, GPU = CUDA | WGSL };
+enum { KERNELS = LLVM | C | GPU, VARIANTS = KERNELS | CALLBACK, INSTANCE = VARIANTS + 1 };
 
 /* An instance's passes need only the types. The rest know the layouts, and which claims hold. */
 static const struct pass {
@@ -56,11 +64,12 @@ static const struct pass {
     {"sharing", tr_settle_sharing, INSTANCE},
     {"zeros", tr_find_needed_zeros, INSTANCE},
     {"schedule", schedule_for_isa, LLVM},
-    {"schedule", schedule, C | CUDA},
-    {"regions", tr_give_regions_to_threads, CUDA},
+    {"schedule", schedule, C | GPU},
+    {"types", tr_refuse_missing_types, WGSL},
+    {"regions", tr_give_regions_to_threads, GPU},
     {"copies", tr_copy_for_gathers, LLVM},
-    {"tables", tr_tabulate_gathers, CUDA},
-    {"chunks", tr_cut_long_sums, CUDA},
+    {"tables", tr_tabulate_gathers, GPU},
+    {"chunks", tr_cut_long_sums, GPU},
     {"scratch", tr_place_scratch, VARIANTS, TR_TASK_LEVEL},
     {"callback", tr_make_callback, CALLBACK},
     {"nests", tr_arrange_nests, KERNELS},
@@ -76,11 +85,12 @@ static const struct pass {
     {"residues", tr_step_over_residues, LLVM},
     {"hoist-again", tr_hoist_again, LLVM},
     {"carry", tr_carry_in_variables, LLVM},
-    {"outer-updates", tr_lower_outer_updates, CUDA},
-    {"threads", tr_map_to_threads, CUDA, TR_WARP_LEVEL},
+    {"outer-updates", tr_lower_outer_updates, GPU},
+    {"threads", tr_map_to_threads, GPU, TR_WARP_LEVEL},
     {"rare-atomics", tr_lower_rare_atomics, VARIANTS},
-    {"prelude", tr_inline_prelude, LLVM},
+    {"prelude", tr_inline_prelude, LLVM | WGSL},
     {"expand", expand_for_isa, LLVM},
+    {"expand", expand_for_shader, WGSL},
     {"expand", expand, C | CUDA | CALLBACK},
     {"counters", tr_find_counters, LLVM},
     {"guards", tr_guard_ordered_loops, LLVM},
@@ -93,8 +103,13 @@ static const struct pass {
     {"registers", tr_keep_scratch_in_registers, LLVM},
     {"ends", tr_merge_hoisted_checks, LLVM},
     {"polls", tr_insert_polls, LLVM},
-    {"launches", tr_split_into_launches, CUDA},
+    {"launches", tr_split_into_launches, GPU},
     {"one-launch", tr_make_one_launch, CALLBACK},
+    {"frames", tr_frame_launches, WGSL},
+    {"emulate", tr_emulate_operators, WGSL},
+    {"words", tr_lower_to_words, WGSL},
+    {"promote", tr_promote_integers, WGSL},
+    {"pairs", tr_split_into_pairs, WGSL},
 };
 
 /* They stop after the one called `last`, unless that is NULL. */
@@ -148,11 +163,11 @@ tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred
 
 tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *layouts,
                      const uint8_t *holds, tr_goal goal) {
-    bool to_cuda = goal.back_end & (CUDA | CALLBACK);
     tr_ir *ir = tr_clone_assuming(cx, instance->ir, &instance->claims, holds);
     ir->layouts = layouts;
     ir->block_sizes = goal.block_sizes;
-    if (goal.back_end != TR_TO_READ) ir->options.arch = to_cuda ? TR_CUDA : TR_CPU;
+    ir->shader = goal.shader;
+    if (goal.back_end != TR_TO_READ) ir->options.arch = tr_arch_of(goal.back_end);
     tr_guard_stray_accesses(ir);
     tr_simplify(ir);
     tr_verify(ir, "claims");
@@ -161,7 +176,10 @@ tr_ir *tr_specialise(tr_ctx *cx, const tr_instance *instance, const tr_layout *l
     run_passes(ir, goal.back_end, goal.last_pass);
     if (goal.last_pass || goal.back_end == TR_TO_READ) return ir;
     /* Simplifying would undo these. */
-    (to_cuda ? tr_contain_failures : tr_capture_values)(ir);
-    if (to_cuda) tr_verify(ir, "failures");
+    static void (*const last_passes[])(tr_ir *) = {[TR_CPU] = tr_capture_values,
+                                                   [TR_CUDA] = tr_contain_failures,
+                                                   [TR_WEBGPU] = tr_structure_control};
+    last_passes[ir->options.arch](ir);
+    if (tr_for_gpu(ir)) tr_verify(ir, "the last pass");
     return ir;
 }

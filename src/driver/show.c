@@ -4,7 +4,9 @@
 #include "autoschedule/autoschedule.h"
 #include "base/names.h"
 #include "emit/c.h"
+#include "emit/wgsl.h"
 #include "listing/nest_text.h"
+#include "shader/shader.h"
 
 #include <stdlib.h>
 
@@ -72,40 +74,52 @@ tr_launch_facts tr_find_facts(tr_ctx *cx, const tr_instance *instance, const tr_
     tr_bits *slots = TR_NEW(cx, tr_bits, instance->ir->slot_count);
     if (tr_fill_slots(instance, args, slots, cx->error)) tr_bail(cx);
     tr_buffer_use *uses = tr_copy(cx, instance->uses, (size_t)buffers * sizeof *uses);
-    for (int i = 0; i < buffers; i++) uses[i].for_gpu = arch == TR_CUDA;
+    for (int i = 0; i < buffers; i++) uses[i].for_gpu = arch != TR_CPU;
     tr_launch_facts facts = {TR_NEW(cx, tr_layout, buffers),
-                             TR_NEW(cx, uint8_t, proof->claim_count)};
+                             TR_NEW(cx, uint8_t, proof->claim_count), slots};
     if (tr_find_layouts(uses, buffers, slots, facts.layouts, cx->error)) tr_bail(cx);
     tr_prove(proof, slots, TR_NEW(cx, tr_interval, proof->op_count), facts.holds);
     return facts;
 }
 
+static tr_arch own_arch(const showing *s) { return s->instance->ir->options.arch; }
+
+/* A kernel that does not run on an adapter shows what a browser would get. */
+static tr_shader_goal *shader_goal(showing *s, const tr_bits *slots) {
+    const tr_adapter portable = {.bindings = TR_PORTABLE_BINDINGS};
+    const tr_adapter *adapter = own_arch(s) == TR_WEBGPU ? tr_open_adapter(s->cx.error) : &portable;
+    if (!adapter) tr_bail(&s->cx);
+    int *bindings = TR_NEW(&s->cx, int, s->instance->ir->buffers.count);
+    if (!tr_choose_bindings(s->instance, slots, adapter->bindings, bindings))
+        tr_fail_with(&s->cx, TR_MEMORY_ERROR, "out of memory");
+    return tr_copy(&s->cx, &(tr_shader_goal){adapter->features, bindings}, sizeof(tr_shader_goal));
+}
+
 static tr_ir *lowered(showing *s, tr_back_end back_end, const char *last_pass) {
-    tr_arch arch = back_end == TR_TO_READ   ? s->instance->ir->options.arch
-                   : back_end == TR_TO_CUDA ? TR_CUDA
-                                            : TR_CPU;
+    tr_arch arch = back_end == TR_TO_READ ? own_arch(s) : tr_arch_of(back_end);
     tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, arch);
+    tr_shader_goal *shader = back_end == TR_TO_WGSL ? shader_goal(s, facts.slots) : NULL;
     return tr_specialise(&s->cx, s->instance, facts.layouts, facts.holds,
-                         (tr_goal){back_end, .last_pass = last_pass});
+                         (tr_goal){back_end, .last_pass = last_pass, shader});
 }
 
 /* Without a GPU there are no register counts, so the blocks have their usual size. */
-static const tr_ir *for_gpu(showing *s) {
-    if (!tr_for_gpu(s->instance->ir)) return lowered(s, TR_TO_CUDA, NULL);
+static const tr_ir *for_cuda(showing *s) {
+    if (own_arch(s) != TR_CUDA) return lowered(s, TR_TO_CUDA, NULL);
     tr_launch_facts facts = tr_find_facts(&s->cx, s->instance, s->args, TR_CUDA);
     tr_make_gpu_code(&s->cx, s->instance, facts.layouts, facts.holds, &s->gpu);
     return s->gpu.ir;
 }
 
 static const char *ptx_text(showing *s) {
-    const char *text = tr_cuda_text(for_gpu(s));
+    const char *text = tr_cuda_text(for_cuda(s));
     int capability =
-        tr_for_gpu(s->instance->ir) ? tr_open_device(s->cx.error)->capability : USUAL_CAPABILITY;
+        own_arch(s) == TR_CUDA ? tr_open_device(s->cx.error)->capability : USUAL_CAPABILITY;
     return tr_compile_cuda(&s->cx, text, capability, true).bytes;
 }
 
-static const char *explain_for_gpu(showing *s) {
-    const tr_ir *ir = for_gpu(s);
+static const char *explain_for_cuda(showing *s) {
+    const tr_ir *ir = for_cuda(s);
     const tr_device_limits *device = tr_open_device(s->cx.error);
     tr_text out = {.cx = &s->cx};
     tr_write(&out, "kernel %s, for CUDA on %s (sm_%d)\n%s", ir->name, device->name,
@@ -122,6 +136,21 @@ static const char *explain_for_gpu(showing *s) {
                      "occupancy %d%%\n",
                      i + 1, stage->block_size, stage->registers, stage->shared_bytes,
                      100 * blocks * stage->block_size / device->threads);
+    }
+    return out.bytes;
+}
+
+static const char *explain_for_webgpu(showing *s) {
+    const tr_ir *ir = lowered(s, TR_TO_WGSL, NULL);
+    tr_device_program program = tr_describe_program(s->instance, ir);
+    tr_text out = {.cx = &s->cx};
+    tr_write(&out, "kernel %s, for WebGPU on %s\n%s", ir->name, tr_gpu_name(ir),
+             explain_loops(&s->cx, ir));
+    for (int i = 0; i < program.launch_count; i++) {
+        int threads = program.launches[i].block_size;
+        tr_write(&out,
+                 threads == 1 ? "launch %d: one thread\n" : "launch %d: blocks of %d threads\n",
+                 i + 1, threads);
     }
     return out.bytes;
 }
@@ -144,17 +173,18 @@ static bool is_stage(const showing *s, const char *name) { return strcmp(s->stag
 static const char *text_of_stage(showing *s) {
     tr_ctx *cx = &s->cx;
     const tr_isa *isa = tr_find_isa(s->instance->ir->options.isa);
-    bool on_gpu = tr_for_gpu(s->instance->ir);
-    if (!s->stage) return on_gpu ? explain_for_gpu(s) : explain_for_cpu(s);
+    tr_back_end own = (tr_back_end[]){TR_TO_LLVM, TR_TO_CUDA, TR_TO_WGSL}[own_arch(s)];
+    if (!s->stage && own == TR_TO_WGSL) return explain_for_webgpu(s);
+    if (!s->stage) return own == TR_TO_CUDA ? explain_for_cuda(s) : explain_for_cpu(s);
     if (is_stage(s, "ir")) return tr_print_ir(cx, s->instance->ir);
     if (is_stage(s, "nests")) return tr_print_nests(lowered(s, TR_TO_READ, NULL));
     if (is_stage(s, "choices"))
         return tr_list_schedules(lowered(s, TR_TO_READ, NULL), &isa->machine);
     if (is_stage(s, "loops"))
-        return tr_print_ir(cx, on_gpu ? for_gpu(s) : lowered(s, TR_TO_LLVM, NULL));
+        return tr_print_ir(cx, own == TR_TO_CUDA ? for_cuda(s) : lowered(s, own, NULL));
     if (strncmp(s->stage, "after:", strlen("after:")) == 0) {
         const char *pass = s->stage + strlen("after:");
-        tr_back_end back_end = tr_back_end_with(cx, pass, on_gpu ? TR_TO_CUDA : TR_TO_LLVM);
+        tr_back_end back_end = tr_back_end_with(cx, pass, own);
         return tr_print_ir(cx, lowered(s, back_end, pass));
     }
     if (is_stage(s, "llvm")) return tr_emit_llvm(lowered(s, TR_TO_LLVM, NULL), isa);
@@ -163,11 +193,12 @@ static const char *text_of_stage(showing *s) {
                                TR_ASSEMBLY_TEXT)
             .bytes;
     if (is_stage(s, "c")) return c_text(cx, lowered(s, TR_TO_C, NULL));
-    if (is_stage(s, "cuda")) return tr_cuda_text(for_gpu(s));
+    if (is_stage(s, "cuda")) return tr_cuda_text(for_cuda(s));
     if (is_stage(s, "ptx")) return ptx_text(s);
+    if (is_stage(s, "wgsl")) return tr_wgsl_text(lowered(s, TR_TO_WGSL, NULL));
     tr_fail_with(cx, TR_VALUE_ERROR,
                  "there is no stage '%.40s'; the stages are ir, nests, loops, llvm, asm, c, cuda, "
-                 "ptx and after:PASS",
+                 "ptx, wgsl and after:PASS",
                  s->stage);
 }
 

@@ -97,6 +97,7 @@ static void fill_variant(void *state) {
     for (int i = 0; i < original->buffers.count; i++)
         v->lies_plainly &= v->layouts[i].group == i && !v->layouts[i].misaligned;
     v->holds = tr_copy(&v->cx, r->holds, (size_t)r->instance->claims.claims.count);
+    if (original->options.arch == TR_WEBGPU) return; /* A launch makes the shader that it needs. */
     if (tr_for_gpu(original)) { /* Launches need its IR, to size their grids. */
         tr_make_gpu_code(&v->cx, r->instance, v->layouts, v->holds, &v->gpu);
         v->sites = v->gpu.ir->sites.items;
@@ -122,6 +123,7 @@ static tr_variant *find_variant(const request *r, int *count) {
 static void free_variant(tr_variant *variant) {
     tr_unload(variant->code);
     tr_unload_program(&variant->gpu.program);
+    tr_free_shaders(variant->gpu.shaders);
     tr_free_arena(&variant->cx);
     free(variant);
 }

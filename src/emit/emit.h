@@ -1,6 +1,6 @@
 /* One printer of source text, for IR that has been through "expand", "updates" and
  * tr_capture_values. What it prints is valid and fully defined in both C11 and CUDA C++. A dialect
- * adds what differs: functions, tasks, atomics and errors.
+ * adds what differs: functions, tasks, atomics and errors and, for WGSL, the syntax.
  *
  *     tr_printer *p = tr_new_printer(cx, &dialect, state);      one for each file
  *     tr_begin_kernel(p, ir);
@@ -13,11 +13,31 @@
 
 typedef struct tr_printer tr_printer;
 
+/* How loosely an expression binds. Whatever compilers want brackets around is TR_LOOSE. */
+typedef enum { TR_TIGHT, TR_PREFIX, TR_FACTORS, TR_TERMS, TR_RELATION, TR_LOOSE } tr_binding_power;
+
 typedef struct {
-    const char *typedefs;  /* Of u1 and i8 to f64. NULL gives some that need no header. */
-    const char *qualifier; /* Of a helper function, such as "static inline". */
-    bool narrows_offsets;  /* Strides have 32 bits where that is enough. */
-    const char *reserved;  /* More names that no variable may take, each between spaces. */
+    const char *text;
+    tr_binding_power power;
+} tr_expression;
+
+typedef struct {
+    const char *name_ending; /* Of a name that gets no number. */
+    const char *endless_loop;
+    const char *discard, *discard_effect; /* Formats for a statement that drops a value. */
+    bool braces_every_branch;
+    const char *(*declaration)(tr_printer *p, tr_type type, const char *name, bool is_constant);
+    const char *(*zero)(tr_type type); /* What a variable starts as. */
+    const char *(*constant)(tr_printer *p, tr_type type, tr_bits bits);
+    tr_expression (*operation)(tr_printer *p, const tr_node *n);
+} tr_syntax;
+
+typedef struct {
+    const tr_syntax *syntax; /* NULL for that of C. */
+    const char *typedefs;    /* Of u1 and i8 to f64. NULL gives some that need no header. */
+    const char *qualifier;   /* Of a helper function, such as "static inline". */
+    bool narrows_offsets;    /* Strides have 32 bits where that is enough. */
+    const char *reserved;    /* More names that no variable may take, each between spaces. */
     /* Sees each node first, in order, and returns whether it has dealt with it. It must take
      * ATOMIC, SWAP, RESULT, the nodes of tasks, watched loads and whatever has lanes. */
     bool (*take)(tr_printer *p, const tr_node *n);
@@ -49,6 +69,7 @@ typedef struct {
 struct tr_printer {
     tr_ctx *cx;
     const tr_dialect *dialect;
+    const tr_syntax *syntax;
     void *state; /* The dialect's own. */
     const tr_ir *ir;
     /* The rest is private. */

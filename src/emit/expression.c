@@ -35,7 +35,7 @@ const char *tr_add_helper(tr_printer *p, const char *result, const char *stem, t
     tr_set_name(p->cx, &p->helpers, name, p);
     va_list args;
     va_start(args, format);
-    tr_write(&p->prelude, "%s %s %s", p->dialect->qualifier, result, name);
+    tr_write(&p->prelude, "%s %s%s%s", p->dialect->qualifier, result, *result ? " " : "", name);
     tr_vwrite(&p->prelude, format, args);
     tr_write(&p->prelude, "\n");
     va_end(args);
@@ -76,9 +76,8 @@ static const char *special_float(tr_printer *p, tr_type type, tr_bits bits) {
     return tr_format(p->cx, "%s%s()", value < 0 ? "-" : "", helper);
 }
 
-static const char *float_text(tr_printer *p, tr_type type, tr_bits bits) {
+const char *tr_float_digits(tr_ctx *cx, tr_type type, tr_bits bits) {
     double value = tr_bits_float(bits);
-    if (!isfinite(value)) return special_float(p, type, bits);
     char digits[TR_NUMBER_BYTES];
     tr_format_number(digits, type, bits);
     locale_t before = tr_use_c_locale();
@@ -86,7 +85,12 @@ static const char *float_text(tr_printer *p, tr_type type, tr_bits bits) {
     if (type == TR_F32 && strtof(digits, NULL) != value)
         snprintf(digits, sizeof digits, "%.8e", value);
     uselocale(before);
-    return tr_format(p->cx, "%s%s", digits, type == TR_F32 ? "f" : "");
+    return tr_format(cx, "%s", digits);
+}
+
+static const char *float_text(tr_printer *p, tr_type type, tr_bits bits) {
+    if (!isfinite(tr_bits_float(bits))) return special_float(p, type, bits);
+    return tr_format(p->cx, "%s%s", tr_float_digits(p->cx, type, bits), type == TR_F32 ? "f" : "");
 }
 
 const char *tr_constant_text(tr_printer *p, tr_type type, tr_bits bits) {
@@ -105,7 +109,7 @@ const char *tr_constant_text(tr_printer *p, tr_type type, tr_bits bits) {
 tr_expression tr_expression_of(tr_printer *p, const tr_node *n) {
     if (n->kind == TR_PARAM || n->kind == TR_EXTENT) return (tr_expression){tr_input_name(p, n)};
     if (n->kind != TR_CONST) return tr_printed(p, n)->value;
-    const char *text = tr_constant_text(p, n->type, n->bits);
+    const char *text = p->syntax->constant(p, n->type, n->bits);
     return (tr_expression){text, text[0] == '-' ? TR_PREFIX : TR_TIGHT};
 }
 
@@ -228,7 +232,7 @@ static tr_expression from_table(tr_printer *p, const tr_node *n) {
     return n->count == 1 ? prefix(p, spelling, n->in[0]) : infix(p, spelling, n);
 }
 
-tr_expression tr_operator_expression(tr_printer *p, const tr_node *n) {
+static tr_expression operation(tr_printer *p, const tr_node *n) {
     const tr_node *x = n->in[0];
     if (tr_printed(p, n)->folded && tr_is_offset_index(p, n)) return offset_index(p, n);
     bool logical = n->type == TR_BOOL;
@@ -244,3 +248,18 @@ tr_expression tr_operator_expression(tr_printer *p, const tr_node *n) {
     default: return from_table(p, n);
     }
 }
+
+static const char *declaration(tr_printer *p, tr_type type, const char *name, bool is_constant) {
+    return tr_format(p->cx, "%s%s %s", is_constant ? "const " : "", tr_type_name(type), name);
+}
+
+static const char *zero(tr_type type) { return "0"; }
+
+const tr_syntax tr_c_syntax = {.name_ending = "",
+                               .endless_loop = "for (;;)",
+                               .discard = "(void)(%s);",
+                               .discard_effect = "%s;",
+                               .declaration = declaration,
+                               .zero = zero,
+                               .constant = tr_constant_text,
+                               .operation = operation};

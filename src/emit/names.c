@@ -83,7 +83,8 @@ const char *tr_safe_name(tr_ctx *cx, const char *wanted) {
 }
 
 const char *tr_lasting_name(tr_printer *p, const char *wanted) {
-    const char *stem = wanted ? tr_safe_name(p->cx, wanted) : NULL, *name = stem;
+    const char *stem = wanted ? tr_safe_name(p->cx, wanted) : NULL;
+    const char *name = stem ? tr_format(p->cx, "%s%s", stem, p->syntax->name_ending) : NULL;
     for (int copy = 2;
          !name || tr_find_name(&p->taken, name) || is_listed(p->cx, p->dialect->reserved, name);
          copy++) {

@@ -3,14 +3,6 @@
 
 #include "emit/emit.h"
 
-/* How loosely an expression binds. Whatever compilers want brackets around is TR_LOOSE. */
-typedef enum { TR_TIGHT, TR_PREFIX, TR_FACTORS, TR_TERMS, TR_RELATION, TR_LOOSE } tr_binding_power;
-
-typedef struct {
-    const char *text;
-    tr_binding_power power;
-} tr_expression;
-
 typedef struct tr_printed_node {
     tr_expression value; /* For a BLOCK, its label once a goto needs one. */
     int position, end;   /* In program order: of itself, and just past all that is inside it. */
@@ -41,7 +33,8 @@ bool tr_is_offset_index(const tr_printer *p, const tr_node *n);
 /* ---- expression.c ---- */
 tr_expression tr_expression_of(tr_printer *p, const tr_node *n);
 const char *tr_bound_within(tr_printer *p, const tr_node *n, tr_binding_power loosest);
-tr_expression tr_operator_expression(tr_printer *p, const tr_node *n);
+extern const tr_syntax tr_c_syntax;
+const char *tr_float_digits(tr_ctx *cx, tr_type type, tr_bits bits); /* Of a finite one. */
 
 /* ---- memory.c ---- */
 const char *tr_input_name(tr_printer *p, const tr_node *param_or_extent);

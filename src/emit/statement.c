@@ -80,10 +80,12 @@ static void define(tr_printer *p, const tr_node *n, tr_expression value) {
     if (tr_printed(p, n)->folded) {
         tr_printed(p, n)->value = value;
     } else if (!tr_printed(p, n)->uses) {
-        tr_print_line(p, tr_has(n, TR_EFFECT) ? "%s;" : "(void)(%s);", value.text);
+        tr_print_line(p, tr_has(n, TR_EFFECT) ? p->syntax->discard_effect : p->syntax->discard,
+                      value.text);
     } else {
         tr_name_value(p, n, tr_new_name(p, NULL));
-        tr_print_line(p, "const %s %s = %s;", tr_type_name(n->type), tr_text_of(p, n), value.text);
+        tr_print_line(p, "%s = %s;", p->syntax->declaration(p, n->type, tr_text_of(p, n), true),
+                      value.text);
     }
 }
 
@@ -93,7 +95,8 @@ void tr_define_value(tr_printer *p, const tr_node *n, const char *expression) {
 
 static void assign(tr_printer *p, const tr_node *var, const char *value) {
     if (tr_printed(p, var)->undeclared)
-        tr_print_line(p, "%s %s = %s;", tr_type_name(var->type), tr_text_of(p, var), value);
+        tr_print_line(p, "%s = %s;",
+                      p->syntax->declaration(p, var->type, tr_text_of(p, var), false), value);
     else
         tr_print_line(p, "%s = %s;", tr_text_of(p, var), value);
     tr_printed(p, var)->undeclared = false;
@@ -111,7 +114,7 @@ static bool is_set_before_use(const tr_node *var) {
 static void print_variable(tr_printer *p, const tr_node *var) {
     tr_name_value(p, var, tr_new_name(p, var->var.name));
     tr_printed(p, var)->undeclared = true;
-    if (!is_set_before_use(var)) assign(p, var, "0");
+    if (!is_set_before_use(var)) assign(p, var, p->syntax->zero(var->type));
 }
 
 /* ---- Control ---- */
@@ -163,7 +166,8 @@ static bool only_exits(const tr_node *n) {
 static void print_if(tr_printer *p, const tr_node *n) {
     const char *condition = tr_text_of(p, n->in[0]);
     if (only_exits(n)) {
-        tr_print_line(p, "if (%s) %s", condition, jump_text(p, n->body.first));
+        tr_print_line(p, p->syntax->braces_every_branch ? "if (%s) { %s }" : "if (%s) %s",
+                      condition, jump_text(p, n->body.first));
         return;
     }
     tr_open_brace(p, "if (%s)", condition);
@@ -186,8 +190,8 @@ static void print_for(tr_printer *p, const tr_node *n) {
                            ? tr_format(p->cx, "%s++", i)
                            : tr_format(p->cx, "%s = (u64)%s - (u64)%s > %d ? %s + %d : %s", i, end,
                                        i, increment, i, increment, end);
-    tr_open_brace(p, "for (%s %s = %s; %s < %s; %s)", tr_type_name(n->type), i, begin, i, end,
-                  next);
+    tr_open_brace(p, "for (%s = %s; %s < %s; %s)", p->syntax->declaration(p, n->type, i, false),
+                  begin, i, end, next);
     tr_print_nodes(p, &n->body);
     tr_close_brace(p);
     free_names(p, locals);
@@ -211,7 +215,8 @@ static void print_while(tr_printer *p, const tr_node *loop) {
     }
     leave_scope(p);
     const char *body = resume(p, before);
-    tr_open_brace(p, "%s", condition ? tr_format(p->cx, "while (%s)", condition) : "for (;;)");
+    tr_open_brace(p, "%s",
+                  condition ? tr_format(p->cx, "while (%s)", condition) : p->syntax->endless_loop);
     tr_append(&p->function->text, body, strlen(body));
     tr_close_brace(p);
 }
@@ -246,7 +251,7 @@ static bool is_taken(tr_printer *p, const tr_node *n) {
 static void print_node(tr_printer *p, const tr_node *n) {
     if (is_taken(p, n)) return;
     switch (n->kind) {
-    case TR_OP: define(p, n, tr_operator_expression(p, n)); break;
+    case TR_OP: define(p, n, p->syntax->operation(p, n)); break;
     case TR_VAR: print_variable(p, n); break;
     case TR_GET: define(p, n, tr_expression_of(p, n->target)); break;
     case TR_SET: assign(p, n->target, tr_text_of(p, n->in[0])); break;
@@ -293,5 +298,7 @@ void tr_begin_kernel(tr_printer *p, const tr_ir *ir) {
 }
 
 tr_printer *tr_new_printer(tr_ctx *cx, const tr_dialect *dialect, void *state) {
-    return tr_copy(cx, &(tr_printer){cx, dialect, state, .prelude.cx = cx}, sizeof(tr_printer));
+    const tr_syntax *syntax = dialect->syntax ? dialect->syntax : &tr_c_syntax;
+    return tr_copy(cx, &(tr_printer){cx, dialect, syntax, state, .prelude.cx = cx},
+                   sizeof(tr_printer));
 }

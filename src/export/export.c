@@ -3,11 +3,13 @@
  *     NAME.c                 those functions, the kernels' tables and, for "c", the kernels
  *     NAME.runtime.h         included by NAME.c alone
  *     NAME.kernels.o         for "object": the kernels
- *     NAME.kernels.cu        for "cuda": the kernels */
+ *     NAME.kernels.cu        for "cuda": the kernels
+ * browser.c writes those for "webgpu". */
 #include "export/export.h"
 
 #include "emit/c.h"
 #include "emit/cuda.h"
+#include "export/browser.h"
 
 typedef struct {
     tr_ctx *cx;
@@ -74,10 +76,14 @@ static void add_text(exporter *e, const char *name, const char *text) {
 
 /* ---- Names ---- */
 
-static const char *name_for_file(tr_ctx *cx, const char *path) {
+static const char *stem_of(tr_ctx *cx, const char *path) {
     const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
     const char *dot = strrchr(base, '.');
-    const char *name = tr_identifier(cx, dot ? tr_copy_text(cx, base, (size_t)(dot - base)) : base);
+    return dot ? tr_copy_text(cx, base, (size_t)(dot - base)) : base;
+}
+
+static const char *name_for_file(tr_ctx *cx, const char *path) {
+    const char *name = tr_identifier(cx, stem_of(cx, path));
     bool clashes = strstr(system_headers, tr_format(cx, " %s ", name)) ||
                    strncmp(name, "tr_", strlen("tr_")) == 0;
     return clashes ? tr_format(cx, "ti_%s", name) : name;
@@ -213,6 +219,7 @@ static const struct {
     [TR_EXPORT_C] = {"c", kernels_as_c},
     [TR_EXPORT_OBJECT] = {"object", kernels_as_object},
     [TR_EXPORT_CUDA] = {"cuda", kernels_as_cuda},
+    [TR_EXPORT_WEBGPU] = {"webgpu"},
 };
 
 static tr_export_kind kind_named(tr_ctx *cx, const char *emit) {
@@ -226,6 +233,15 @@ static tr_export_kind kind_named(tr_ctx *cx, const char *emit) {
 
 void tr_export_kernels(tr_ctx *cx, const char *path, const tr_export_instances *instances,
                        int count, const char *emit, const char *folder) {
+    if (kind_named(cx, emit) == TR_EXPORT_WEBGPU) {
+        tr_web_kernel *kernels = TR_NEW(cx, tr_web_kernel, count);
+        for (int k = 0; k < count; k++)
+            kernels[k] = (tr_web_kernel){instances[k].usual->kernel->name, instances[k].usual,
+                                         instances[k].samples};
+        tr_export_for_browser(cx, stem_of(cx, path),
+                              &(tr_web_export){kernels, .kernel_count = count}, folder);
+        return;
+    }
     exporter e = {
         cx,    kind_named(cx, emit), name_for_file(cx, path), TR_NEW(cx, tr_export_kernel, count),
         count, tr_new_c_printer(cx)};

@@ -7,6 +7,7 @@
 
 typedef struct {
     const tr_instance *usual;
+    const tr_arg *samples;
     tr_instance *large; /* NULL if `usual` serves for large calls, or none can. */
 } tr_export_instances;
 
@@ -17,7 +18,7 @@ void tr_export_kernels(tr_ctx *cx, const char *path, const tr_export_instances *
 
 /* ---- For the export's own files ---- */
 
-typedef enum { TR_EXPORT_C, TR_EXPORT_OBJECT, TR_EXPORT_CUDA } tr_export_kind;
+typedef enum { TR_EXPORT_C, TR_EXPORT_OBJECT, TR_EXPORT_CUDA, TR_EXPORT_WEBGPU } tr_export_kind;
 
 typedef struct tr_export_kernel {
     tr_export_kind kind;
@@ -32,6 +33,12 @@ typedef struct tr_export_kernel {
 
 /* ---- variants.c: fills in `assumed` and the variants' IR. ---- */
 void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel);
+
+/* Gives `assumed`. `fixed` is NULL, or has the values of the slots that no call can change. */
+const uint8_t *tr_provable_claims(tr_ctx *cx, const tr_instance *instance, bool may_guess,
+                                  const tr_bits *fixed, const bool *is_fixed);
+const uint8_t *tr_assumed_claims(tr_ctx *cx, const tr_instance *instance, const uint8_t *assumed,
+                                 tr_assumption assumption);
 
 /* ---- launches.c ---- */
 

@@ -5,12 +5,15 @@
 
 enum { SAMPLE_EXTENT = 64, LONG_SAMPLE_EXTENT = 1 << 24 };
 
-/* Every integer and extent is the same, except for the extents of buffer `longer`. */
-static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer *longer) {
+/* Every integer and extent is the same, except for the extents of buffer `longer`, and fixed ones. */
+static const tr_bits *sample_slots(tr_ctx *cx, const tr_ir *ir, const tr_buffer *longer,
+                                   const tr_bits *fixed, const bool *is_fixed) {
     tr_bits *slots = TR_NEW(cx, tr_bits, ir->slot_count);
     for (int i = 0; i < ir->slot_count; i++) slots[i] = SAMPLE_EXTENT;
     for (int axis = 0; longer && longer->slot >= 0 && axis < longer->rank; axis++)
         slots[longer->slot + 1 + axis] = LONG_SAMPLE_EXTENT;
+    for (int i = 0; fixed && i < ir->slot_count; i++)
+        if (is_fixed[i]) slots[i] = fixed[i];
     return slots;
 }
 
@@ -27,14 +30,16 @@ static uint8_t reliance_on(const tr_claim *claim, bool may_guess) {
 
 /* One claim that no launch can prove would keep the usual variant from ever running. So a range
  * claim is assumed only if it holds for arrays of one size, or when one of them is far longer. */
-static const uint8_t *provable_claims(tr_ctx *cx, const tr_instance *instance, bool may_guess) {
+const uint8_t *tr_provable_claims(tr_ctx *cx, const tr_instance *instance, bool may_guess,
+                                  const tr_bits *fixed, const bool *is_fixed) {
     const tr_ir *ir = instance->ir;
     const tr_proof *proof = &instance->claims.proof;
     uint8_t *assumed = TR_NEW(cx, uint8_t, proof->claim_count);
     uint8_t *holds = TR_NEW(cx, uint8_t, proof->claim_count);
     tr_interval *work = TR_NEW(cx, tr_interval, proof->op_count);
     for (int i = -1; i < ir->buffers.count; i++) {
-        tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i]), work, holds);
+        tr_prove(proof, sample_slots(cx, ir, i < 0 ? NULL : ir->buffers.items[i], fixed, is_fixed),
+                 work, holds);
         for (int k = 0; k < proof->claim_count; k++) {
             const tr_claim *claim = &instance->claims.claims.items[k];
             if (holds[k] || claim->kind == TR_APART) assumed[k] = reliance_on(claim, may_guess);
@@ -112,11 +117,11 @@ static const tr_layout *assumed_layouts(tr_ctx *cx, const tr_export_kernel *kern
     return layouts;
 }
 
-static const uint8_t *assumed_claims(tr_ctx *cx, const tr_export_kernel *kernel,
-                                     tr_assumption assumption) {
-    int count = kernel->instance->claims.claims.count;
+const uint8_t *tr_assumed_claims(tr_ctx *cx, const tr_instance *instance, const uint8_t *assumed,
+                                 tr_assumption assumption) {
+    int count = instance->claims.claims.count;
     uint8_t *holds = TR_NEW(cx, uint8_t, count);
-    for (int k = 0; k < count; k++) holds[k] = assumption < kernel->assumed[k];
+    for (int k = 0; k < count; k++) holds[k] = assumption < assumed[k];
     return holds;
 }
 
@@ -126,13 +131,13 @@ void tr_make_variants(tr_ctx *cx, tr_export_kernel *kernel) {
                            : kernel->kind == TR_EXPORT_OBJECT ? TR_TO_LLVM
                                                               : TR_TO_C;
     bool may_guess = kernel->first == TR_LIKELY && kernel->kind == TR_EXPORT_OBJECT;
-    kernel->assumed = provable_claims(cx, instance, may_guess);
+    kernel->assumed = tr_provable_claims(cx, instance, may_guess, NULL, NULL);
     if (may_guess) kernel->guesses = guess_layouts(cx, instance->ir);
     if (!kernel->guesses && !memchr(kernel->assumed, 1, (size_t)instance->claims.claims.count))
         kernel->first = TR_MAX(kernel->first, TR_USUAL);
     for (tr_assumption i = kernel->first; i < TR_ASSUMPTIONS; i++) {
         const tr_layout *layouts = assumed_layouts(cx, kernel, i);
-        const uint8_t *holds = assumed_claims(cx, kernel, i);
+        const uint8_t *holds = tr_assumed_claims(cx, instance, kernel->assumed, i);
         kernel->variants[i].ir = tr_specialise(cx, instance, layouts, holds, (tr_goal){back_end});
     }
 }

@@ -26,9 +26,10 @@ tr_builder tr_open_offsets(tr_builder *b, tr_node *begin, tr_node *end, tr_node 
 tr_builder tr_open_turns(tr_mapping *m, tr_node *tile, tr_node *within, tr_node *end,
                          tr_node **offset) {
     tr_builder *b = &m->b;
-    tr_node *first =
-        tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PART), tile), within);
-    tr_node *stride = tr_binary(b, TR_MUL, tr_share_value(b, TR_SHARE_PARTS), tile);
+    tr_node *part = tr_cast(b, tile->type, tr_share_value(b, TR_SHARE_PART));
+    tr_node *first = tr_binary(b, TR_ADD, tr_binary(b, TR_MUL, part, tile), within);
+    tr_node *stride =
+        tr_binary(b, TR_MUL, tr_cast(b, tile->type, tr_share_value(b, TR_SHARE_PARTS)), tile);
     return tr_open_offsets(b, first, end, stride, offset);
 }
 
@@ -68,15 +69,24 @@ tr_node *tr_restart_accumulator(tr_ir *ir, tr_node *inner, tr_node *var) {
     return start;
 }
 
+/* A user's schedule may have added any number of iterations that do nothing. */
+static tr_type offset_type(const tr_mapping *m) {
+    bool fits =
+        tr_types[m->loop->type].bits <= 32 || (m->loop->loop.is_counted && !m->ir->schedule);
+    return fits && tr_target_of(m->ir)->has_only_words ? TR_U32 : TR_I64;
+}
+
 static void map_to_single_threads(tr_mapping *m) {
     /* A small loop needs its threads more. */
     int items = tr_leaves_gpu_idle(m->loop) || m->loop->loop.has_scratch
                     ? 1
                     : tr_batch_size(m->ir, m->loop);
-    tr_node *block = tr_const(m->ir, TR_I64, (tr_bits)m->task->block_size), *offset;
-    tr_node *count = m->task_node->in[0];
+    tr_type type = offset_type(m);
+    tr_node *block = tr_const(m->ir, type, (tr_bits)m->task->block_size), *offset;
+    tr_node *count = tr_cast(&m->b, type, m->task_node->in[0]),
+            *thread = tr_cast(&m->b, type, m->thread);
     tr_builder b =
-        tr_open_turns(m, tr_with_number(&m->b, TR_MUL, block, items), m->thread, count, &offset);
+        tr_open_turns(m, tr_with_number(&m->b, TR_MUL, block, items), thread, count, &offset);
     tr_add_remark(m->ir, m->loop,
                   "one iteration to a thread, neighbours together, so that accesses coalesce");
     tr_run_batch(&b, m->loop, items, offset, block, count);

@@ -25,6 +25,7 @@ const tr_target_info tr_targets[] = {
     [TR_WEBGPU] = {.has_blocks = true,
                    .atomic_bits = 32,
                    .most_copies = 1,
+                   .has_only_words = true,
                    .warp = TR_WARP,
                    .largest_block = 256,
                    .shared_bytes = 12 << 10,

@@ -16,6 +16,7 @@ typedef struct {
     int most_copies; /* Arrays that one loop may privatise. */
     /* The rest are for blocks. */
     bool has_warps;          /* Code may rely on a warp's width, and move 16 bytes at once. */
+    bool has_only_words;     /* Integers of 64 bits may be emulated, and slow. */
     int warp, largest_block; /* Threads. */
     int shared_bytes;        /* For a block's scratch arrays. */
     int most_slots;          /* Words of arguments that a launch can pass. */

@@ -52,8 +52,10 @@ static void narrow(tr_ir *ir, tr_node *axis, tr_node *begin, tr_node *end) {
 static void flatten(tr_ir *ir, tr_node *loop, tr_node *count) {
     tr_node *last = tr_innermost_axis(loop), *axes[TR_MAX_RANK];
     tr_loop info = last->loop;
-    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis))
+    for (const tr_node *axis = loop; axis; axis = tr_joined_loop(axis)) {
         if (!axis->loop.size.below[TR_SPACE]) info.size.below[TR_SPACE] = 0;
+        info.is_counted &= axis->loop.is_counted;
+    }
     info.parallel = info.joined = false;
     info.is_share = true;
     info.independent = !info.has_scratch;

@@ -17,8 +17,7 @@ static _Thread_local bool holds_lock;
 static bool is_forked;
 
 bool tr_device_did(int result, const char *what, tr_error *error) {
-    if (result) tr_device.fail(result, what, error);
-    return !result;
+    return tr_table_did(&tr_device, result, what, error);
 }
 
 static void note_fork(void) { is_forked = true; }

@@ -63,6 +63,9 @@ enum {
     TR_FRAME_WORDS = TR_LOG_WORDS + TR_LOG_LENGTH + 1 + TR_MAX_SITE_VALUES,
 };
 
+#define TR_LOST_OUTPUT                                                                             \
+    "the kernel printed more than the %d values that one launch on the GPU can; the rest are lost"
+
 /* The reply is in the host's memory, since a copy from the device would double the cost of a wait. */
 enum {
     TR_ERROR_WORDS, /* The address of the table of sites, or 0; then the site, and its values. */
@@ -119,7 +122,12 @@ typedef struct {
     bool waits;      /* Even if only an error could come of it. */
 } tr_device_call;
 
-/* Returns at once, unless there are results, output, arrays to copy back or a time to wait for. */
+static inline bool tr_is_awaited(const tr_device_call *c) {
+    return c->waits || c->program->result_count || c->program->prints || c->array_count ||
+           c->seconds;
+}
+
+/* Returns at once, unless the call is awaited. */
 void tr_call_on_device(const tr_device_call *call, tr_run *run);
 
 /* For code that another library launches. The caller of each has entered the device. The first
@@ -150,18 +158,3 @@ int tr_best_block_size(const tr_device_limits *limits, int usual, int registers,
 
 /* How many blocks of a launch the whole device holds at once; at least one for each processor. */
 int64_t tr_blocks_to_fill(const tr_device_limits *limits, const tr_device_launch *launch);
-
-/* ---- mirrors.c. The caller has entered the device. ---- */
-
-typedef struct {
-    uint64_t first, end; /* In the host's memory. */
-    uint64_t memory;     /* On the device. Arrays that overlap share the first one's. */
-    uint64_t shift;      /* From the host's addresses to the device's. */
-} tr_mirror;
-
-/* Copies the arrays in, and points the slots at the copies. `mirrors` starts as zeros. */
-bool tr_send_arrays(const tr_device_call *call, tr_bits *slots, tr_mirror *mirrors,
-                    tr_error *error);
-bool tr_fetch_arrays(const tr_device_call *call, const tr_bits *host_slots,
-                     const tr_mirror *mirrors, tr_error *error);
-void tr_free_mirrors(const tr_device_call *call, const tr_mirror *mirrors);

@@ -1,5 +1,6 @@
-/* What the runtime asks of a kind of device. Only cuda.c fills this in today. A result of 0 is
- * success. All but `enter` and `fail` are called between `enter` and `leave`, by one thread at a time. */
+/* What the runtime asks of a kind of device. cuda.c fills it in, and webgpu/memory.c the part
+ * that mirrors use. A result of 0 is success.
+ * All but `enter` and `fail` are called between `enter` and `leave`, by one thread at a time. */
 #pragma once
 
 #include "runtime/device.h"
@@ -37,3 +38,22 @@ bool tr_open_cuda(tr_device_table *table, tr_device_limits *limits, tr_error *er
 
 /* Whether a call succeeded; if not, reports what the device says. */
 bool tr_device_did(int result, const char *what, tr_error *error);
+
+/* ---- mirrors.c. The caller has entered the device. ---- */
+
+typedef struct {
+    uint64_t first, end; /* In the host's memory. */
+    uint64_t memory;     /* On the device. Arrays that overlap share the first one's. */
+    uint64_t shift;      /* From the host's addresses to the device's. */
+} tr_mirror;
+
+/* As tr_device_did, for any device. */
+bool tr_table_did(const tr_device_table *device, int result, const char *what, tr_error *error);
+
+/* Copies the arrays in, and points the slots at the copies. `mirrors` starts as zeros. */
+bool tr_send_arrays(const tr_device_table *device, const tr_device_call *call, tr_bits *slots,
+                    tr_mirror *mirrors, tr_error *error);
+bool tr_fetch_arrays(const tr_device_table *device, const tr_device_call *call,
+                     const tr_bits *host_slots, const tr_mirror *mirrors, tr_error *error);
+void tr_free_mirrors(const tr_device_table *device, const tr_device_call *call,
+                     const tr_mirror *mirrors);

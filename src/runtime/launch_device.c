@@ -207,10 +207,7 @@ static bool pass_on_output(const tr_device_call *c, tr_run *run, tr_error *error
         tr_report_site(run, (int)log[next], log + next + 1);
     free(log);
     if (!fine || next == asked) return fine;
-    return !tr_report(error, TR_MEMORY_ERROR, NULL,
-                      "the kernel printed more than the %d values that one launch on the GPU can; "
-                      "the rest are lost",
-                      TR_LOG_LENGTH);
+    return !tr_report(error, TR_MEMORY_ERROR, NULL, TR_LOST_OUTPUT, TR_LOG_LENGTH);
 }
 
 static bool collect(const tr_device_call *c, tr_run *run, tr_error *error) {
@@ -288,20 +285,19 @@ void tr_call_on_device(const tr_device_call *c, tr_run *run) {
     int64_t threads = INT64_MAX;
     memset(mirrors, 0, (size_t)c->array_count * sizeof *mirrors);
 
-    bool waits =
-        c->waits || program->result_count || program->prints || c->array_count || c->seconds;
+    bool waits = tr_is_awaited(c);
     if (waits && run->hooks) run->hooks->will_take_long(run->hooks);
     tr_error error;
     bool entered = tr_enter_device(c->stream, &error);
     bool fine = entered && reserve_work(c, &error) &&
                 allocate_scratch(c, params + TR_SLOT_PARAMS, &threads, &error) &&
-                tr_send_arrays(c, params + TR_SLOT_PARAMS, mirrors, &error) &&
+                tr_send_arrays(&tr_device, c, params + TR_SLOT_PARAMS, mirrors, &error) &&
                 enqueue(c, params, threads, &error) &&
-                tr_fetch_arrays(c, run->slots, mirrors, &error) &&
+                tr_fetch_arrays(&tr_device, c, run->slots, mirrors, &error) &&
                 (!waits || collect(c, run, &error));
     /* The caller may free its arrays, so no copy of one may be left in the queue. */
     if (entered && !fine && c->array_count) tr_device.synchronise(c->stream);
-    if (entered) tr_free_mirrors(c, mirrors);
+    if (entered) tr_free_mirrors(&tr_device, c, mirrors);
     if (entered) drop_large_scratch(c->stream);
     tr_leave_device();
     if (!fine) tr_stop_run(run, error.status, NULL, error.message);

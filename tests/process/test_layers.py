@@ -11,7 +11,7 @@ from support import ROOT
 # Each may include only those before it.
 ORDER = """
     base runtime ir front prelude analysis lower autodiff schedule listing loops autoschedule
-    vector cpu cuda gpu emit driver export api cli
+    vector cpu cuda webgpu gpu shader emit driver export api cli
 """.split()
 STAGES = {"front", "lower", "vector", "cpu", "gpu", "emit"}
 

@@ -114,11 +114,21 @@ def check_back_end(program, calls, isa, threads):
     return kernel
 
 
-def check_on_gpu(program, calls):
-    kernel = start(program, arch=ti.cuda, enable_fallback=False)
+def check_on_gpu(program, calls, arch=ti.cuda):
+    kernel = start(program, arch=arch, enable_fallback=False)
     for call in calls:
-        check_call(kernel, call, "CUDA")
+        check_call(kernel, call, arch.name)
     return kernel
+
+
+def check_in_browser(browser, program, calls):
+    """It may have no fields, and no arrays that overlap in part."""
+    kernel = start(program)
+    ti.export_webgpu(browser.folder / "random.js", {"k": kernel})
+    browser.load("random.js")
+    names = [parameter.partition(":")[0] for parameter in program.parameters()]
+    for call in calls:
+        check_call(lambda **given: browser.call("k", *map(given.get, names)), call, "Chromium")
 
 
 def check_exported(cases, folder, emit, flags):
