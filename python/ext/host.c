@@ -210,10 +210,12 @@ static tr_answer look_up(tr_host *host, void *function, const char *name, tr_val
 static tr_answer source(tr_host *host, void *function, tr_function_text *out) {
     tr_python_host *h = (tr_python_host *)host;
     PyObject *found = ASK(h, "source", "(O)", function);
-    return found && PyArg_ParseTuple(found, "yyizpp", &out->path, &out->text, &out->first_line,
-                                     &out->class_name, &out->is_plain, &out->is_real)
-               ? TR_FOUND
-               : failed(h);
+    PyObject *rule;
+    if (!found || !PyArg_ParseTuple(found, "yyizppO", &out->path, &out->text, &out->first_line,
+                                    &out->class_name, &out->is_plain, &out->is_real, &rule))
+        return failed(h);
+    out->rule = rule == Py_None ? NULL : rule;
+    return TR_FOUND;
 }
 
 static void suggest(tr_host *host, void *function, const tr_value *object, tr_speller *speller) {

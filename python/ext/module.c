@@ -88,6 +88,11 @@ static PyObject *set_recorder(PyObject *module, PyObject *recorder) {
     Py_RETURN_NONE;
 }
 
+static PyObject *forget_instances(PyObject *module, PyObject *nothing) {
+    tr_python.generation++;
+    Py_RETURN_NONE;
+}
+
 static PyObject *intercept(PyObject *module, PyObject *function) {
     Py_XSETREF(tr_python.interceptor, function == Py_None ? NULL : Py_NewRef(function));
     Py_RETURN_NONE;
@@ -137,6 +142,7 @@ static PyMethodDef functions[] = {
     {"share_cores", share_cores, METH_VARARGS,
      "share_cores(cores, processes) lowers the default number of threads."},
     {"set_recorder", set_recorder, METH_O, "Sets what is told of each call, or None."},
+    {"forget_instances", forget_instances, METH_NOARGS, "Makes every kernel compile anew."},
     {"intercept", intercept, METH_O, "Sets what each call's Launch is handed to, or None."},
     {"seed_random", seed_random, METH_O, "Restarts the numbers that ti.random gives."},
     {"branch_random", branch_random, METH_VARARGS, "Gives this process numbers of its own."},

@@ -24,6 +24,8 @@ class Function:
 
     history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
     splitters: tuple[Any, ...] = ()  # See _signature.py.
+    rule: "Function | None" = None  # From ti.ad.jvp_for.
+    was_compiled = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):

@@ -97,11 +97,12 @@ class Host(ObjectReader):
         names = source.function.__globals__
         return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
 
-    def source(self, source: Function) -> tuple[bytes, bytes, int, str | None, bool, bool]:
+    def source(self, source: Function) -> tuple[Any, ...]:
+        source.was_compiled = True
         path = os.fsencode(source.function.__code__.co_filename)
         is_plain = isinstance(source, PlainFunc | GeneratedFunc)
         text, is_real = source.text.encode(), isinstance(source, RealFunc)
-        return path, text, source.first_line, source.class_name(), is_plain, is_real
+        return path, text, source.first_line, source.class_name(), is_plain, is_real, source.rule
 
     def annotation(self, source: Function, name: str) -> Any:
         return source.annotation(as_python_sees(name))

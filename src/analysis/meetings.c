@@ -213,7 +213,7 @@ static tr_formula sweeps_past(finder *f, int iteration, int axis) {
     tr_sum low = tr_sum_plus(tr_value_in(it, loop->in[0], 0), offset.constant);
     tr_sum high = tr_sum_plus(tr_value_in(it, loop->in[1], 0), offset.constant);
     if (has_data(f, &low) || has_data(f, &high)) return TR_FALSE;
-    tr_sum extent = tr_value_in(it, access->access.buffer->extents[axis], 0);
+    tr_sum extent = tr_value_in(it, tr_extent_for(access, axis), 0);
     return tr_both(it->solver, tr_is_at_least(it->solver, tr_sum_constant(0), low),
                    tr_is_at_least(it->solver, high, extent));
 }

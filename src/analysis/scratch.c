@@ -11,6 +11,11 @@ tr_node *tr_declaration_of(const tr_buffer *buffer, const tr_node *n) {
     return NULL;
 }
 
+tr_node *tr_extent_for(const tr_node *access, int axis) {
+    const tr_node *declaration = tr_declaration_of(access->access.buffer, access);
+    return declaration ? declaration->in[axis] : access->access.buffer->extents[axis];
+}
+
 tr_nodes tr_accesses_of(tr_ctx *cx, const tr_node *declaration) {
     tr_nodes all = {0};
     for (tr_node *n = declaration->next; n; n = tr_following(n, declaration->block)) {

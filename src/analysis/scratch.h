@@ -5,6 +5,7 @@
 
 /* The SCRATCH node of a buffer, in the block of `n` or in one around it; or NULL. */
 tr_node *tr_declaration_of(const tr_buffer *buffer, const tr_node *n);
+tr_node *tr_extent_for(const tr_node *access, int axis); /* Of an argument or of scratch. */
 
 /* Unrolling repeats a declaration, and each repeat has the accesses up to the next. */
 tr_nodes tr_accesses_of(tr_ctx *cx, const tr_node *declaration);

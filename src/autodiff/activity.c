@@ -5,6 +5,8 @@
  * them, so only the operands that depend on a tangent pass a slope on. */
 #include "autodiff/derivative.h"
 
+enum { MAX_ZERO_DEPTH = 6 };
+
 tr_array_facts *tr_about_array(tr_differentiator *d, const tr_buffer *buffer) {
     while (d->arrays.count <= buffer->index)
         TR_PUSH(d->ir->cx, d->arrays, TR_NEW(d->ir->cx, tr_array_facts, 1));
@@ -104,17 +106,25 @@ static void spread_usefulness(tr_differentiator *d, tr_nodes all) {
 
 /* ---- What has no derivative ---- */
 
-static bool is_zero(const tr_node *n) { return n->kind == TR_CONST && !tr_bits_float(n->bits); }
+/* As a product of matrices leaves them, since floats do not fold. */
+static bool is_zero(const tr_node *n, int depth) {
+    if (n->kind == TR_CONST) return !tr_bits_float(n->bits);
+    if (n->kind != TR_OP || !depth) return false;
+    bool first = is_zero(n->in[0], depth - 1), last = is_zero(n->in[n->count - 1], depth - 1);
+    if (n->op == TR_MUL) return first || last;
+    return first &&
+           (n->op == TR_DIV || n->op == TR_NEG || (last && tr_op_reducer(n->op) == TR_SUM));
+}
 
 static bool is_linear(tr_differentiator *d, const tr_node *n) {
+    if (n->kind == TR_MARK) return !has(d, n->in[0], TR_TANGENTIAL);
+    if (!has(d, n, TR_TANGENTIAL) || n->kind == TR_GET || n->kind == TR_LOAD) return true;
     int tangents = 0, others = 0;
     for (int k = 0; k < n->count; k++) {
         bool is_tangent = has(d, n->in[k], TR_TANGENTIAL);
         tangents += is_tangent;
-        others += is_input(n, k) && !is_tangent && !is_zero(n->in[k]);
+        others += is_input(n, k) && !is_tangent && !is_zero(n->in[k], MAX_ZERO_DEPTH);
     }
-    if (n->kind == TR_MARK) return !has(d, n->in[0], TR_TANGENTIAL);
-    if (!has(d, n, TR_TANGENTIAL) || n->kind == TR_GET || n->kind == TR_LOAD) return true;
     if (n->kind != TR_OP) return !others || n->kind == TR_SCRATCH;
     if (n->op == TR_MUL) return tangents == 1;
     if (n->op == TR_DIV) return !has(d, n->in[1], TR_TANGENTIAL);

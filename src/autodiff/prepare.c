@@ -52,14 +52,19 @@ static bool is_held(void *state, const tr_node *n) {
            !tr_about_array(d, array)->partner;
 }
 
-static void merge_names(tr_differentiator *d) {
+/* Returns whether any array had two. */
+static bool merge_names(tr_differentiator *d) {
+    bool any = false;
     tr_mark_values(d->ir, TR_HELD, is_held, d);
     TR_EACH_INSIDE (n, &d->ir->body) {
         if (!tr_is_access(n)) continue;
         const tr_buffer *partner = tr_about_array(d, n->access.buffer)->partner;
-        n->access.buffer = first_name_of(d, n->access.buffer);
-        if (partner) tr_about_array(d, n->access.buffer)->partner = partner;
+        const tr_buffer *first = first_name_of(d, n->access.buffer);
+        any |= first != n->access.buffer;
+        n->access.buffer = first;
+        if (partner) tr_about_array(d, first)->partner = partner;
     }
+    return any;
 }
 
 /* The locals that parallel loops share are then like any other scratch. */
@@ -150,9 +155,12 @@ static void spell_out_updates(tr_differentiator *d) {
 
 static void prepare_primal(tr_differentiator *d) {
     tr_ir *ir = d->ir;
-    settle_meetings(d);
     add_partners(d);
-    merge_names(d);
+    if (merge_names(d)) {
+        tr_simplify(ir);
+        tr_find_races(ir);
+    }
+    settle_meetings(d);
     declare_shared_locals(ir);
     tr_take_arrays_as_apart(ir);
     tr_simplify(ir);

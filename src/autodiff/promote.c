@@ -28,11 +28,10 @@ static tr_nodes elements_of(tr_ir *ir, const tr_node *loop, const tr_buffer *arr
 /* The loop may never reach the element, whose indices may then be out of range. */
 static tr_node *is_in_range(tr_builder *b, const tr_node *access) {
     const tr_buffer *array = access->access.buffer;
-    const tr_node *declaration = tr_declaration_of(array, access);
     tr_node *all = tr_const(b->ir, TR_BOOL, 1);
     for (int axis = 0; axis < array->rank; axis++) {
         tr_node *index = access->in[axis];
-        tr_node *extent = declaration ? declaration->in[axis] : array->extents[axis];
+        tr_node *extent = tr_extent_for(access, axis);
         all = tr_binary(b, TR_AND, all, tr_with_number(b, TR_GE, index, 0));
         all =
             tr_binary(b, TR_AND, all, tr_binary(b, TR_LT, index, tr_cast(b, index->type, extent)));

@@ -359,7 +359,7 @@ const tr_builtin tr_builtins[] = {
     {"ti.cache_read_only", call_hint},
     {"ti.loop_unique", call_value_hint},
     {"ti.no_activate", call_hint},
-    {"ti.stop_grad", call_hint},
+    {"ti.stop_grad", tr_call_stop_grad},
     {"ti.simt"},
     {"ti.simt.block"},
     {"ti.simt.warp"},

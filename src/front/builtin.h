@@ -15,7 +15,7 @@ typedef struct {
 extern const tr_builtin tr_builtins[]; /* The last has no name. */
 
 tr_builtin_code tr_call_operator, tr_call_isinstance;
-tr_builtin_code tr_call_random, tr_call_randn, tr_call_scratch;
+tr_builtin_code tr_call_random, tr_call_randn, tr_call_scratch, tr_call_stop_grad;
 
 tr_builtin_code tr_call_ref;
 

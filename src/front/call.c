@@ -36,7 +36,7 @@ const tr_ast *tr_def_of(tr_evaluator *ev, void *function) {
         text.def = tr_parse_def(&(tr_parser){ev->cx, .token = tokens});
     }
     TR_PUSH(ev->cx, ev->known,
-            (tr_known_object){function, .def = text.def, .at_def = text.at_def,
+            (tr_known_object){function, .def = text.def, .at_def = text.at_def, .rule = text.rule,
                               .is_plain = text.is_plain, .is_real = text.is_real});
     return text.def;
 }
@@ -94,6 +94,8 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
     int objects = ev->objects.count, first_node = ev->ir->node_count;
     frame.is_plain = is_plain || tr_find_known(ev, callee->handle)->is_plain;
     tr_bind_parameters(ev, def, args);
+    bool has_rule = tr_find_known(ev, callee->handle)->rule && ev->binding;
+    tr_arguments for_rule = has_rule ? tr_arguments_for_rule(ev, def) : (tr_arguments){0};
     if (!frame.is_plain) tr_declared(ev, callee->handle, NULL, true, &frame.result_type);
     (tr_find_known(ev, callee->handle)->is_real ? tr_run_real_body : tr_run_body)(ev, def);
     tr_copy_back(ev);
@@ -102,7 +104,7 @@ tr_value tr_inline(tr_evaluator *ev, const tr_value *callee, const tr_arguments 
     ev->objects.count = objects;
     ev->frame = caller;
     ev->inline_depth--;
-    return frame.result;
+    return has_rule ? tr_apply_rule(ev, callee->handle, &for_rule, frame.result) : frame.result;
 }
 
 void tr_run_body(tr_evaluator *ev, const tr_ast *def) {

@@ -176,6 +176,9 @@ static void convert_node(const tr_solver *s, tr_node *n) {
     case TR_ATOMIC:
         convert_right(s, &b, n, &n->in[n->count - 1], (tr_type)(intptr_t)n->note);
         break;
+    case TR_MARK:
+        if (n->count && n->mark.is != TR_TANGENT) convert(&b, &n->in[0], n->type);
+        break;
     case TR_IF: convert(&b, &n->in[0], TR_BOOL); break;
     case TR_BOUNDS: convert_check(s, &b, n); break;
     case TR_REPORT: convert_report(s, &b, n); break;

@@ -68,7 +68,7 @@ typedef struct {
         const tr_buffer *buffer;
     };
     tr_file_host *library;
-    void *at_def; /* As in tr_function_text, as is `is_plain`. */
+    void *at_def, *rule; /* As in tr_function_text, as is `is_plain`. */
     bool is_plain, is_real;
     tr_names callees; /* Of a function: the globals found so far that are funcs or built in. */
 } tr_known_object;
@@ -90,6 +90,7 @@ typedef struct {
     TR_LIST(tr_object *) objects;            /* The copies that names can still reach. */
     const tr_object *replaced_object;        /* The one that is being assigned as a whole. */
     struct tr_real_call *real_call;          /* The innermost; see real_func.c. */
+    const struct tr_open_rule *open_rule;    /* The innermost; see slope_rules.c. */
     int syntax_depth, inline_depth, steps;
 } tr_evaluator;
 
@@ -199,6 +200,7 @@ bool tr_find_in_library(tr_evaluator *ev, const char *name, tr_value *out);
 void tr_suggest_from_library(tr_evaluator *ev, const char *prefix, tr_speller *speller);
 tr_value tr_call_library(tr_evaluator *ev, const char *name, const tr_value *values, int count);
 tr_file_host *tr_library_of(const tr_evaluator *ev, const void *function); /* Or NULL. */
+void tr_note_library_func(tr_evaluator *ev, tr_file_host *file, void *function);
 bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, tr_value *out);
 
 /* ---- operate.c ---- */
@@ -320,6 +322,10 @@ tr_flow tr_run_return(tr_evaluator *ev, const tr_ast *ast);
 
 /* ---- real_func.c ---- */
 void tr_run_real_body(tr_evaluator *ev, const tr_ast *def); /* Its parameters are bound. */
+
+/* ---- slope_rules.c ---- */
+tr_arguments tr_arguments_for_rule(tr_evaluator *ev, const tr_ast *def); /* Once they are bound. */
+tr_value tr_apply_rule(tr_evaluator *ev, void *function, tr_arguments *args, tr_value result);
 
 /* ---- python_call.c ---- */
 tr_value tr_call_plain(tr_evaluator *ev, tr_value callee, const tr_arguments *args);

@@ -114,6 +114,7 @@ typedef struct {
     int is_plain; /* It has no decorator. */
     int is_real;  /* It is a @ti.real_func. */
     void *at_def; /* If not NULL, a handle that sees the globals as they were at the `def`. */
+    void *rule;   /* If not NULL, the func that ti.ad.jvp_for has given it. */
 } tr_function_text;
 
 /* No callback fails by unwinding. What one gives stays valid until the compilation ends. The

@@ -76,13 +76,18 @@ tr_file_host *tr_library_of(const tr_evaluator *ev, const void *function) {
     return known ? known->library : NULL;
 }
 
+void tr_note_library_func(tr_evaluator *ev, tr_file_host *file, void *function) {
+    if (tr_library_of(ev, function)) return;
+    tr_function_text text = {0};
+    if (file->host.source(&file->host, function, &text) != TR_FOUND)
+        tr_fail_with(ev->cx, TR_INTERNAL_ERROR, "%s", file->host.problem);
+    TR_PUSH(ev->cx, ev->known,
+            (tr_known_object){function, .def = text.def, .library = file, .rule = text.rule});
+}
+
 bool tr_library_global(tr_evaluator *ev, tr_file_host *file, const char *name, tr_value *out) {
     if (!tr_find_global(file, name, out)) return false;
-    if (out->kind != VALUE_FUNC || tr_library_of(ev, out->handle)) return true;
-    tr_function_text text = {0};
-    if (file->host.source(&file->host, out->handle, &text) != TR_FOUND)
-        tr_fail_with(ev->cx, TR_INTERNAL_ERROR, "%s", file->host.problem);
-    TR_PUSH(ev->cx, ev->known, (tr_known_object){out->handle, .def = text.def, .library = file});
+    if (out->kind == VALUE_FUNC) tr_note_library_func(ev, file, out->handle);
     return true;
 }
 

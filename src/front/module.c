@@ -31,6 +31,7 @@ typedef struct {
     const tr_ast *def;
     tr_value_kind kind; /* Of the function being read. */
     bool is_real;
+    struct function *ruled; /* The func that it is the rule for, or NULL. */
 } reader;
 
 /* What a function's handle points to. */
@@ -41,6 +42,7 @@ typedef struct function {
     struct function *at_def; /* The handle for its annotations and defaults. */
     const tr_token *before;  /* In that one: the statement from which on nothing counts. */
     bool is_real;
+    struct function *rule;
 } function;
 
 /* ---- The host ---- */
@@ -76,6 +78,7 @@ static tr_answer source(tr_host *host, void *handle, tr_function_text *out) {
     out->def = f->def;
     out->at_def = f->at_def;
     out->is_real = f->is_real;
+    out->rule = f->rule;
     host->problem = f->problem;
     return f->def ? TR_FOUND : TR_FAILED;
 }
@@ -180,11 +183,25 @@ static void read_statement(void *state) {
         define(r, r->ev.frame->scope.items[i]->name, r->ev.frame->scope.items[i]->value, NULL);
 }
 
+/* @ti.ad.jvp_for(func) */
+static bool read_rule_decorator(reader *r, const tr_ast *ast) {
+    const char *name = ast->kind == AST_CALL ? tr_child(ast, 0)->text : NULL;
+    if (!name || strcmp(name, "jvp_for") != 0 || ast->children.count != 2) return false;
+    tr_value func = tr_eval_static(&r->ev, tr_child(ast, 1));
+    if (func.kind != VALUE_FUNC) tr_bail(r->ev.cx);
+    r->ruled = func.handle;
+    r->kind = VALUE_FUNC;
+    return true;
+}
+
 static void read_decorators(void *state) {
     reader *r = state;
     r->kind = VALUE_PLAIN_FUNCTION;
+    r->ruled = NULL;
     for (; tr_accept(&r->parser, "@"); r->parser.token++) {
-        tr_value v = tr_eval_static(&r->ev, tr_parse_expression(&r->parser));
+        const tr_ast *decorator = tr_parse_expression(&r->parser);
+        if (read_rule_decorator(r, decorator)) continue;
+        tr_value v = tr_eval_static(&r->ev, decorator);
         const char *name = v.kind == VALUE_BUILTIN ? v.text : "";
         r->is_real = strcmp(name, "ti.real_func") == 0;
         bool is_func = r->is_real || strcmp(name, "ti.func") == 0 || strcmp(name, "ti.pyfunc") == 0;
@@ -219,7 +236,8 @@ static void read_function(reader *r, tr_error *error) {
     const char *name = r->parser.token[-1].text;
     function *f = TR_NEW(cx, function, 1);
     f->m = r->m;
-    f->is_real = r->is_real;
+    f->is_real = r->is_real && !r->ruled;
+    if (r->ruled) r->ruled->rule = f;
     f->at_def = tr_copy(cx, &(function){r->m, .before = r->start}, sizeof *f);
     if (attempt(r, read_def, error))
         f->def = r->def;

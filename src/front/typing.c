@@ -162,6 +162,15 @@ static void infer_op(tr_solver *s, tr_node *n) {
     f->integers = tr_integers_from(n->op, n->type, x, y);
 }
 
+/* It passes its first operand on. The tangent of an integer is a zero that any float can take. */
+static void infer_mark(tr_solver *s, tr_node *n) {
+    tr_term x = tr_term_of(s, n->in[0]);
+    if (n->mark.is == TR_TANGENT && !tr_is_float(x.type)) x = (tr_term){TR_F64, true};
+    n->type = x.type;
+    s->facts[n->id].weak = x.weak;
+    s->facts[n->id].integers = n->mark.is == TR_TANGENT ? tr_all_integers(x.type) : x.integers;
+}
+
 static bool infer(void *state, tr_node *n) {
     tr_solver *s = state;
     tr_facts *f = &s->facts[n->id];
@@ -173,6 +182,9 @@ static bool infer(void *state, tr_node *n) {
     switch (n->kind) {
     case TR_LITERAL: infer_literal(s, n); break;
     case TR_OP: infer_op(s, n); break;
+    case TR_MARK:
+        if (n->count) infer_mark(s, n);
+        break;
     case TR_COPY: n->type = tr_original(n)->type; break;
     case TR_GET: tr_infer_read(s, n); break;
     case TR_SET:

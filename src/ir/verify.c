@@ -64,7 +64,7 @@ static bool is_well_typed(const verifier *v, const tr_node *n) {
     case TR_CONST: case TR_PARAM: case TR_EXTENT: case TR_LITERAL: case TR_RANDOM: case TR_VAR:
     case TR_RECURSE:
     case TR_LOOP: case TR_BLOCK: case TR_SHARE: case TR_TOTAL: case TR_IOTA: return !n->count;
-    case TR_MARK: return n->count && n->type == n->in[0]->type;
+    case TR_MARK: return n->count && (n->mark.is == TR_TANGENT || alike(n, n->in[0]));
     case TR_COPY: case TR_BARRIER: return n->count <= 1;
     case TR_REPORT: return n->index < v->ir->sites.count;
     case TR_TASK: return n->index < v->ir->tasks.count;

@@ -148,7 +148,8 @@ def _svd_3d(a):
 @ti.func
 def svd(A, dt=None):
     a = _as_floats(_in_type(A, dt), "svd")
-    return _svd_2d(a) if A.n == 2 else _svd_3d(a)
+    u, sigma, v = _svd_2d(a) if A.n == 2 else _svd_3d(a)
+    return _singular_factors(a, u, sigma, v)
 
 
 @ti.func
@@ -157,9 +158,9 @@ def polar_decompose(A, dt=None):
     if ti.static(A.n == 2):
         scale = _scale_of(a)
         r, s = _polar_2d(a / scale)
-        return r, s * scale
+        return _polar_factors(a, r, s * scale)
     u, sigma, v = _svd_3d(a)
-    return u @ v.transpose(), v @ sigma @ v.transpose()
+    return _polar_factors(a, u @ v.transpose(), v @ sigma @ v.transpose())
 
 
 # ---- Eigenvalues ----
@@ -195,7 +196,7 @@ def sym_eig(A, dt=None):
         values[p], values[q] = ti.select(
             swap, [values[q], values[p]], ti.Vector([values[p], values[q]])
         )
-    return values, v
+    return _eigen_factors(a, values, v)
 
 
 @ti.func
@@ -221,4 +222,84 @@ def eig(A, dt=None):
     return ti.Matrix([[mean + x, y], [mean - x, -y]]) * scale, ti.Matrix.cols([first, second])
 
 
-# ---- Linear systems ----
+# ---- Derivatives ----
+# The iterations above have no useful slope where values repeat, as at the identity. So the factors
+# go through funcs that do nothing, and whose rules have the slopes in closed form.
+
+
+@ti.func
+def _singular_factors(a, u, sigma, v):
+    return u, sigma, v
+
+
+@ti.func
+def _polar_factors(a, r, s):
+    return r, s
+
+
+@ti.func
+def _eigen_factors(a, values, v):
+    return values, v
+
+
+@ti.func
+def _inverse_gap(gap, size):
+    """Zero if the gap is so small that dividing by it would mostly magnify rounding."""
+    one = ti.one(size)
+    is_clear = abs(gap) > (1e-10 if one + 1e-10 > one else 3e-5) * size
+    return 1 / gap if is_clear else 0.0
+
+
+@ti.func
+def _skew(n, upper):
+    """The antisymmetric matrix with these entries at the first of _PAIRS."""
+    if ti.static(n == 2):
+        return ti.Matrix([[0, upper[0]], [-upper[0], 0]])
+    return ti.Matrix([[0, upper[0], upper[1]], [-upper[0], 0, upper[2]], [-upper[1], -upper[2], 0]])
+
+
+@ti.ad.jvp_for(_singular_factors)
+def _singular_slopes(a, raw_u, raw_sigma, raw_v, d_a, d_u, d_sigma, d_v):
+    """Equal values leave open the turn that U and V share. It is then taken as zero, and sigma
+    takes that part of the change off its diagonal, so that the factors' product stays right."""
+    u, sigma, v = _singular_factors(a, raw_u, raw_sigma, raw_v)
+    p = u.transpose() @ d_a @ v
+    change = _diagonal([p[k, k] for k in range(a.n)])
+    pairs = ti.static(_PAIRS[: 1 if a.n == 2 else 3])
+    shared = ti.Vector([0 * p[0, 0] for _ in pairs])
+    opposed = shared
+    for k, (i, j) in ti.static(enumerate(pairs)):
+        even, odd = (p[i, j] + p[j, i]) / 2, (p[i, j] - p[j, i]) / 2
+        inverse = _inverse_gap(sigma[j, j] - sigma[i, i], sigma[0, 0])
+        shared[k] = even * inverse
+        opposed[k] = odd * _inverse_gap(sigma[i, i] + sigma[j, j], sigma[i, i])
+        change[i, j] = even if inverse == 0 else 0.0
+        change[j, i] = change[i, j]
+    return u @ _skew(a.n, shared + opposed), change, v @ _skew(a.n, shared - opposed)
+
+
+@ti.ad.jvp_for(_polar_factors)
+def _polar_slopes(a, raw_r, raw_s, d_a, d_r, d_s):
+    """The turn W of the rotation solves W S + S W = P - P^T."""
+    r, s = _polar_factors(a, raw_r, raw_s)
+    p = r.transpose() @ d_a
+    k = p - p.transpose()
+    turn = ti.zero(p)
+    if ti.static(a.n == 2):
+        turn = _skew(2, [k[0, 1] / s.trace()])
+    else:
+        w = (s.trace() * _identity_like(s) - s).inverse() @ ti.Vector([k[2, 1], k[0, 2], k[1, 0]])
+        turn = _skew(3, [-w[2], w[1], -w[0]])
+    return r @ turn, p - turn @ s
+
+
+@ti.ad.jvp_for(_eigen_factors)
+def _eigen_slopes(a, raw_values, raw_v, d_a, d_values, d_v):
+    values, v = _eigen_factors(a, raw_values, raw_v)
+    p = v.transpose() @ d_a @ v
+    size = abs(values).max()
+    turns = [
+        (p[i, j] + p[j, i]) / 2 * _inverse_gap(values[j] - values[i], size)
+        for i, j in _PAIRS[: 1 if a.n == 2 else 3]
+    ]
+    return ti.Vector([p[k, k] for k in range(a.n)]), v @ _skew(a.n, turns)

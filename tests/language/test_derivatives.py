@@ -4,10 +4,11 @@ import textwrap
 
 import numpy as np
 import pytest
-from derivatives import check_derivatives
+from derivatives import check_derivatives, forward, reverse
 from support import kernel_of
 
 import treadle as ti
+from treadle._slopes import jvp_for
 
 N = 11
 
@@ -155,3 +156,88 @@ def cases(table, *marks):
 @pytest.mark.parametrize("body", cases(QUICK) + cases(THOROUGH, pytest.mark.slow))
 def test_both_modes_agree_with_differences(body, rng):
     check_derivatives(kernel_for(body), *arguments(rng))
+
+
+def gradient_of(body, x, **constants):
+    """The slope of each y[i] with respect to its x[i], on which both modes agree."""
+    kernel = kernel_of("x, y", f"for i in x:\n{textwrap.indent(body, '    ')}", **constants)
+    args = [np.array(x, float), np.zeros(len(x))]
+    backwards = reverse(kernel, args, {0: np.zeros(len(x)), 1: np.ones(len(x))}, "after")[0]
+    forwards = forward(kernel, args, {0: np.ones(len(x)), 1: np.zeros(len(x))})[1][1]
+    np.testing.assert_allclose(forwards, backwards, rtol=1e-12)
+    return list(backwards)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "x", "expected"),
+    [
+        ("y[i] = ti.max(0.0, x[i]) + 2 * ti.max(x[i], 0.0)", [0, 1, -1], [1, 3, 0]),
+        ("y[i] = ti.min(0.0, x[i]) + 2 * ti.min(x[i], 0.0)", [0, 1, -1], [1, 0, 3]),
+        ("y[i] = abs(x[i]) + ti.cast(x[i], int) + ti.cast(x[i], ti.f32)", [0, -2], [1, 0]),
+        ("y[i] = ti.sqrt(x[i])", [0, 4], [np.inf, 0.25]),
+        ("y[i] = ti.select(x[i] > 0, ti.sqrt(x[i]) * x[i], x[i])", [-1, 0, 4], [1, 1, 3]),
+        ("r = ti.log(x[i]) * x[i]\nif x[i] > 0: y[i] = r", [-1, 0, 1], [0, 0, 1]),
+        ("y[i] = ti.sqrt(ti.max(x[i], 0.0))", [-1, 4], [0, 0.25]),
+        ("a = x[i]\nfor j in range(3):\n    if a > 0: y[i] += j * ti.sqrt(a)", [-1, 4], [0, 0.75]),
+        ("y[i] = x[i] ** i + x[i] ** 2.0", [0, 0, 0], [0, 1, 0]),
+    ],
+)
+def test_kinks_and_sides_that_are_not_taken(body, x, expected):
+    assert gradient_of(body, x) == expected
+
+
+def test_stop_grad_holds_for_its_whole_block():
+    body = "y[i] = 5 * x[i]\nif i > 0:\n    y[i] += 7 * x[i] * x[0]\n    ti.stop_grad(x)"
+    assert gradient_of(body, [3, 3]) == [5, 5]
+
+
+@ti.func
+def spike(over):
+    return 1.0 if over > 0 else 0.0
+
+
+@jvp_for(spike)
+def _(over, d_over):
+    return d_over / (1 + 5 * abs(over)) ** 2
+
+
+def test_a_rule_gives_a_func_its_slope():
+    found = gradient_of("y[i] = x[i] * spike(2 * x[i])", [-0.1, 0.3], spike=spike)
+    assert found == pytest.approx([-0.1 * 2 / 4, 1 + 0.3 * 2 / 16])
+
+
+DECOMPOSITIONS = {
+    "svd": "u, s, v = ti.svd(a)\nr = u @ (s @ s @ u.transpose() + v.transpose()) + u * u + v * v",
+    "polar": "q, s = ti.polar_decompose(a)\nr = q + s @ s",
+    "sym_eig": "e, v = ti.sym_eig(a + a.transpose())\nr = v * v + e.outer_product(e)",
+}
+
+
+def on_matrices(body, n):
+    lines = [
+        f"a = ti.Matrix([[x[i, p, q] for q in range({n})] for p in range({n})])",
+        *body.split("\n"),
+        f"for p, q in ti.static(ti.ndrange({n}, {n})): y[i, p, q] = r[p, q]",
+    ]
+    return kernel_of("x, y", "for i in range(x.shape[0]):\n    " + "\n    ".join(lines))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [2, 3])
+@pytest.mark.parametrize("name", DECOMPOSITIONS)
+def test_decompositions(name, n, rng):
+    x = rng.normal(size=(6, n, n))
+    check_derivatives(on_matrices(DECOMPOSITIONS[name], n), x, 0 * x, states=["after"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [2, 3])
+def test_decompositions_at_the_identity(n):
+    body = (
+        "u, s, v = ti.svd(a)\nq, t = ti.polar_decompose(a)\ne, w = ti.sym_eig(a @ a.transpose())\n"
+        "r = u @ v.transpose() * (s * s).sum() + u @ s @ v.transpose() * s.determinant()\n"
+        "r += q + 2 * t + ti.log(e).sum()"
+    )
+    x = np.array([np.eye(n), 2 * np.eye(n)[::-1] * [1, -1, 1][:n]])
+    check_derivatives(on_matrices(body, n), x, 0 * x, states=["after"])
