@@ -65,6 +65,17 @@ def test_a_result_and_a_template():
         assert fast(torch.tensor([1.0, 2.0]), n).tolist() == [k * (2**n + 3**n) for k in (1, 2)]
 
 
+def test_a_complex_tensor_is_written():
+    @ti.kernel
+    def turn(z: Arr1):
+        for i in z:
+            z[i] *= 1j
+
+    z = torch.ones(2, dtype=torch.complex64)
+    compiled(lambda z: turn(z))(z)
+    assert z.tolist() == [1j, 1j]
+
+
 def test_calls_that_change_only_a_field_all_run_in_order():
     total = ti.field(ti.f32, ())
 

@@ -19,7 +19,8 @@ def is_watched() -> bool:
 
 def is_ordinary(tensor: Tensor) -> bool:
     """Whether its elements are in memory as they are, and not to be worked out by PyTorch."""
-    return type(tensor) in PLAIN and not tensor.is_neg() and tensor.data_ptr() != 0
+    has_memory = type(tensor) in PLAIN and torch._C._has_storage(tensor) and tensor.data_ptr() != 0
+    return has_memory and not tensor.is_neg()
 
 
 def may_have_derivative(value: Any) -> bool:

@@ -108,7 +108,8 @@ def _identity_of(value: Any) -> Any:
 
 def _stand_in(tensor: Tensor) -> Any:
     shape, dtype = item_like(tensor)
-    return np.lib.stride_tricks.as_strided(np.zeros(1, dtype), shape, (0,) * len(shape))
+    extents = [max(extent, 1) for extent in shape]  # An empty array would overlap nothing.
+    return np.lib.stride_tricks.as_strided(np.zeros(1, dtype), extents, (0,) * len(shape))
 
 
 def _written_by(launch: Launch) -> list[Any]:
@@ -124,7 +125,7 @@ def _call_in_graph(
     launch = form.launch(stand_ins, [0] * len(numbers))
     check_captures(launch, pending)
     sources = [each for each in _written_by(launch) if isinstance(each, np.ndarray)]
-    writes = [any(each.base is x.base or each.base is x for each in sources) for x in stand_ins]
+    writes = [any(np.may_share_memory(each, x) for each in sources) for x in stand_ins]
     read = [each for each, is_written in zip(tensors, writes, strict=True) if not is_written]
     written = [each for each, is_written in zip(tensors, writes, strict=True) if is_written]
     return _launch(name, read, [*written, others], writes, list(numbers))
@@ -141,9 +142,9 @@ def _launch(
 ) -> Tensor:
     form, sides = look_up(name), (iter(read), iter(written))
     tensors = [next(sides[is_written]) for is_written in writes]
-    allowed = {id(each) for each in written}
+    only_read = {*map(id, read)} - {*map(id, written)}
     for each in _written_by(form.launch(tensors, numbers)):
-        if isinstance(each, Tensor) and id(each) not in allowed:
+        if id(each) in only_read:
             raise RuntimeError(
                 f"a value that the kernel {name} captures has changed, so that it writes a tensor "
                 "which it only read; call torch.compiler.reset()"
