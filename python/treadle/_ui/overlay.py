@@ -20,6 +20,7 @@ class Overlay:
         imgui.set_current_context(self._context)
         self._backend: Any = ImguiWgpuBackend(device(), COLOR_FORMAT)
         self._io = self._backend.io
+        self._io.config_debug_highlight_id_conflicts = False  # Two labels may be alike.
         self._started_at = time.perf_counter()
         self._is_open = self.is_in_frame = self._is_listening = False
         self.open_windows = 0
