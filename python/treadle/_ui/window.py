@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,6 +74,8 @@ class Window:
         self._renderer: Renderer | None = renderer.Renderer()
         self._inline = Inline() if show_window and in_notebook() else None
         self._screen = _open_screen(name, size, pos, vsync, self._inputs) if show_window else None
+        if self._screen:  # Its handler of events would keep it open until a garbage collection.
+            weakref.finalize(self, self._screen.close)
         self._last_png: bytes | None = None
 
     @property
