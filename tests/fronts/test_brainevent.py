@@ -81,6 +81,7 @@ def test_learning(kind, rng):
     assert_close(on_treadle(learn, matrix.data), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*is not event-driven")
 @pytest.mark.parametrize("corder", [False, True])
 @pytest.mark.parametrize(
     ("kind", "weights"), [("Scalar", [1.5]), ("Uniform", [-1.0, 2.0]), ("Normal", [1.0, 0.5])]

@@ -54,6 +54,29 @@ def test_accuracy_over_the_whole_range(name, dtype):
     assert (abs(out[plain] - exact[plain]) / np.spacing(abs(rounded[plain]))).max() <= 4
 
 
+SLOPES = {
+    "expm1": np.exp,
+    "log1p": lambda x: 1 / (1 + x),
+    "erf": lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),
+    "sinh": np.cosh,
+    "cosh": np.sinh,
+    "atan": lambda x: 1 / (1 + x * x),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype, tolerance", [(np.float32, 4e-6), (np.float64, 2e-14)])
+@pytest.mark.parametrize("name", SLOPES)
+def test_derivatives_at_zero_at_the_joins_and_far_out(name, dtype, tolerance):
+    x = np.array([0, 1e-20, -1e-6, 0.3, -0.5, 0.5, -0.75, 0.75, 0.99, 1, 2.5, 5, 9, 60], dtype)
+    launch = apply._launch(getattr(ti.math, name), x, np.zeros_like(x))
+    forward, backward = np.zeros_like(x), np.zeros_like(x)
+    launch.forward({1: np.ones_like(x), 2: forward})()
+    launch.reverse({1: backward, 2: np.ones_like(x)})()
+    for found in (forward, backward):
+        np.testing.assert_allclose(found, SLOPES[name](x.astype(float)), rtol=tolerance)
+
+
 def test_constants_integers_vectors_and_the_names_of_python():
     @ti.kernel
     def mixed(one: ti.f64, n: int) -> ti.types.vector(7, ti.f64):
