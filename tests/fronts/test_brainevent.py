@@ -87,16 +87,28 @@ def test_learning(kind, rng):
     ("kind", "weights"), [("Scalar", [1.5]), ("Uniform", [-1.0, 2.0]), ("Normal", [1.0, 0.5])]
 )
 def test_a_seed_gives_the_matrix_that_it_gives_in_brainevent(kind, weights, corder, rng):
+    """The matrix in full comes from brainevent's own kernel, under either name."""
+
     def made(**backend):
         parameters = *weights, 0.3, 12345
         return getattr(be, f"JITC{kind}R")(parameters, shape=SHAPE, corder=corder, **backend)
 
-    full, x = made(backend="numba").todense(), jnp.float32(rng.random((2, SHAPE[0])) < 0.2)
+    full, x = made(backend="treadle").todense(), jnp.float32(rng.random((2, SHAPE[0])) < 0.2)
 
     def uses(x):
         return be.BinaryArray(x[0]) @ made(), x @ made(), made() @ full[0]
 
     assert_close(on_treadle(uses, x), (x[0] @ full, x @ full, full @ full[0]))
+
+
+def test_one_weight_for_all_synapses(rng):
+    matrix, (_, columns) = stored("FixedNumPerPre", rng)
+    spikes = rng.random(SHAPE[1]) < 0.3
+
+    def product(spikes):
+        return be.binary_fcnmv(jnp.float32([0.5]), matrix.indices, spikes, shape=SHAPE)
+
+    assert on_treadle(product, spikes).tolist() == (0.5 * spikes[columns].sum(1)).tolist()
 
 
 def test_a_matrix_may_have_room_to_spare_but_no_stray_index():

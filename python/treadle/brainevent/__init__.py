@@ -17,12 +17,12 @@ VERSIONS = ("0.2.1", "0.3.0", "0.4.2")
 _replaced: dict[Any, str] = {}  # The default that each primitive had.
 
 
-def _generator(primitive: Any, operator: Operator) -> Callable[..., Any]:
+def _generator(primitive: Any, operator: Operator | None) -> Callable[..., Any]:
     """brainevent calls this with a primitive's parameters, and the result with its arrays."""
     theirs = primitive._kernels["cpu"][primitive.get_default("cpu")].kernel_generator
 
     def generate(**parameters: Any) -> Any:
-        if parameters.get("weighted"):  # Events that have sizes, for which there is no form.
+        if operator is None or parameters.get("weighted"):  # No form has events with sizes.
             return theirs(**parameters)
         return functools.partial(operator, **parameters)
 
@@ -36,11 +36,13 @@ def install() -> None:
             f"treadle works with brainevent {', '.join(VERSIONS)}, but this is "
             f"{brainevent.__version__}; install one of those"
         )
-    for name, operator in OPERATORS.items():
-        primitive = getattr(brainevent, f"{name}_p")
-        if BACKEND not in primitive.available_backends("cpu"):
+    operators = {getattr(brainevent, f"{name}_p"): each for name, each in OPERATORS.items()}
+    # A matrix hands the name of its back end to every primitive, so the others must know it too.
+    for primitive in brainevent.get_registry().values():
+        default, operator = primitive.get_default("cpu"), operators.get(primitive)
+        if default and BACKEND not in primitive.available_backends("cpu"):
             primitive.def_kernel(BACKEND, "cpu", _generator(primitive, operator))
-        if (default := primitive.get_default("cpu")) != BACKEND:
+        if operator and default != BACKEND:
             _replaced[primitive] = default
             primitive.set_default("cpu", BACKEND)
 

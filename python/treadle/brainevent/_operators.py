@@ -34,6 +34,8 @@ def _product(
     matrix: Matrix, data: Array, x: Array, events: bool, transpose: bool, outs: Any
 ) -> Array:
     x = _as_events(x) if events else x
+    if x.dtype == bool and x.ndim == 1 and data.size == 1 and not transpose:
+        x, events = x.astype(jnp.float32), True  # Gathering is all the work, and bytes are slower.
     return multiply(matrix, data, x, x.ndim, events, transpose, None).run().astype(outs[0].dtype)
 
 
