@@ -131,6 +131,13 @@ def test_the_gradient_of_parseval_s_sum(rng):
     slope = jax.grad(lambda x: (abs(fft.fftn(x, norm="ortho")) ** 2).sum())(x)
     assert_allclose(slope, 2 * x, atol=1e-5)
 
+    def energy(x, weights):
+        return (abs(fft.fft2(x, norm="ortho", load=weighted, load_args=(weights, 0))) ** 2).sum()
+
+    weights = rng.normal(size=SHAPE)
+    slopes = 2 * x * weights**2, 2 * x**2 * weights
+    assert_allclose(jax.grad(energy, (0, 1))(x, weights), slopes, atol=1e-4)
+
 
 @slow
 @pytest.mark.through_xla

@@ -38,7 +38,11 @@ def inputs_of(dtype):
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.float32, np.float64, pytest.param(np.float16, marks=pytest.mark.slow)]
+    "dtype",
+    [
+        np.float32,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (np.float64, np.float16)),
+    ],
 )
 @pytest.mark.parametrize("name", REFERENCES)
 def test_accuracy_over_the_whole_range(name, dtype):
