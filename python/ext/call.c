@@ -22,18 +22,18 @@ bool tr_grow_call(tr_call *c, int count) {
     return true;
 }
 
-static PyObject *ask_about_arguments(const char *helper, const tr_call *c, PyObject *const *args,
+static PyObject *ask_about_arguments(const char *helper, PyObject *subject, PyObject *const *args,
                                      Py_ssize_t count, PyObject *keywords) {
     PyObject *all = PyTuple_New(count + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
     if (!all) return NULL;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(all); i++)
         PyTuple_SET_ITEM(all, i, Py_NewRef(args[i]));
-    return tr_call_helper(helper, "(ONO)", c->function, all, keywords ? keywords : Py_None);
+    return tr_call_helper(helper, "(ONO)", subject, all, keywords ? keywords : Py_None);
 }
 
 static bool split_arguments(tr_call *c, PyObject *const *args, Py_ssize_t count,
                             PyObject *keywords) {
-    c->scalars = ask_about_arguments("split_arguments", c, args, count, keywords);
+    c->scalars = ask_about_arguments("split_arguments", c->function, args, count, keywords);
     return c->scalars && tr_order_arguments(c->declaration, PySequence_Fast_ITEMS(c->scalars),
                                             PyTuple_GET_SIZE(c->scalars), NULL, c->ordered);
 }
@@ -96,7 +96,7 @@ static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *con
         return false;
     PyObject *type, *refusal, *traceback;
     PyErr_Fetch(&type, &refusal, &traceback);
-    PyObject *adapted = ask_about_arguments("adapt", c, args, count, keywords);
+    PyObject *adapted = ask_about_arguments("adapt", c->kernel, args, count, keywords);
     if (adapted == Py_None) {
         Py_DECREF(adapted);
         PyErr_Restore(type, refusal, traceback);
@@ -121,6 +121,17 @@ static bool begin_adapted_call(tr_call *c, tr_kernel_object *self, PyObject *con
     else
         c->adapted = adapted;
     return begun;
+}
+
+static bool read_captured(tr_call *c, PyObject *source, tr_arg *out) {
+    if (!PyTuple_CheckExact(source)) return tr_read_field(source, c->objects, out);
+    /* The gradient of an argument may be a tensor, which is borrowed for the call. */
+    PyObject *view = tr_view_of_field(source, c->objects);
+    const tr_declaration alone = {c->declaration->name,
+                                  .params = &(tr_param){"grad", TR_ARRAY_PARAM}};
+    bool read = view && tr_read_argument(&alone, 0, view, out, &c->kept);
+    Py_XDECREF(view);
+    return read;
 }
 
 static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args, Py_ssize_t count,
@@ -155,7 +166,7 @@ static bool begin_call(tr_call *c, tr_kernel_object *self, PyObject *const *args
     PyObject *fields = c->instance->templates.fields;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(fields); i++) {
         tr_arg *field = &c->args[kernel->param_count + i];
-        if (!tr_read_field(PyTuple_GET_ITEM(fields, i), c->objects, field)) return false;
+        if (!read_captured(c, PyTuple_GET_ITEM(fields, i), field)) return false;
         if (!field->data)
             return PyErr_Format(PyExc_RuntimeError, "%s() uses a field whose tree was destroyed",
                                 kernel->name);

@@ -68,7 +68,7 @@ extern PyMethodDef tr_watching_functions[];
 
 typedef struct {
     PyObject *known;  /* By parameter: the argument or, if it is loose, its likeness. */
-    PyObject *fields; /* For each that the kernel uses: its view, or which argument it is. */
+    PyObject *fields; /* For each that the kernel uses: its view, or which argument has it. */
     PyObject *met;
     /* By parameter. If it is loose, and so takes any field of the same likeness, the first one that
      * was given the same field; else -1. */
@@ -168,6 +168,9 @@ typedef tr_status tr_call_work(tr_instance *instance, const tr_arg *args, tr_hoo
                                void *state, tr_error *error);
 bool tr_with_call(PyObject *kernel, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
                   tr_call_work *work, void *state);
+
+/* ---- tape.c ---- */
+extern PyTypeObject tr_recording_type;
 
 /* ---- tuning.c ---- */
 PyObject *tr_try_kernel(PyObject *kernel, PyObject *const *args, Py_ssize_t count,

@@ -10,8 +10,8 @@ enum { MISSES_BEFORE_REPLACING = 4 };
 static bool can_be_cached(const tr_instance_object *self) {
     const tr_instance *instance = self->compiled;
     return self->recipe == Py_None && !instance->binding.hidden.count &&
-           !instance->kernel->takes_compounds && !tr_for_gpu(instance->ir) &&
-           instance->ir->slot_count <= TR_CACHED_SLOTS &&
+           !instance->binding.members.count && !instance->kernel->takes_compounds &&
+           !tr_for_gpu(instance->ir) && instance->ir->slot_count <= TR_CACHED_SLOTS &&
            instance->kernel->result_count <= TR_CACHED_RESULTS;
 }
 

@@ -141,8 +141,8 @@ static PyObject *get_instances(PyObject *object, void *unused) {
                          self->by_object);
 }
 
-static PyObject *refuse_gradient(PyObject *self, void *unused) {
-    return tr_call_helper("refuse_gradient", "()");
+static PyObject *get_adjoint(PyObject *self, void *unused) {
+    return tr_call_helper("Adjoint", "(O)", self);
 }
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
@@ -178,7 +178,7 @@ static PyGetSetDef properties[] = {
     {"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
     {"_source", get_source, NULL, NULL, NULL},
     {"_instances", get_instances, NULL, NULL, NULL},
-    {"grad", refuse_gradient, NULL, NULL, NULL},
+    {"grad", get_adjoint, NULL, "Its adjoint, which takes the same arguments.", NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };
 

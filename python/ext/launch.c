@@ -54,7 +54,7 @@ static bool take_captured(tr_launch_object *self, const tr_call *c) {
         PyObject *field = is_given ? c->objects[PyLong_AsLong(known)] : binding->fields.items[i];
         PyObject *view = tr_view_of_field(known, c->objects);
         if (!view) return false;
-        set_place(self, first + i, field, view);
+        set_place(self, first + i, field ? field : view, view);
         Py_DECREF(view);
     }
     for (int i = first + binding->fields.count; i < Py_SIZE(self); i++) {

@@ -172,6 +172,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddObjectRef(module, "CompileError", tr_python.compile_error) < 0 ||
         PyModule_AddType(module, &tr_kernel_type) < 0 ||
         PyModule_AddType(module, &tr_launch_type) < 0 ||
+        PyModule_AddType(module, &tr_recording_type) < 0 ||
         PyModule_AddType(module, &tr_shortcut_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 || !tr_add_values(module) ||
         PyModule_AddType(module, &tr_bindable_type) < 0 ||

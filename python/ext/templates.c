@@ -52,12 +52,21 @@ static bool remember_fields(tr_templates *t, const tr_instance *instance,
     t->fields = PyTuple_New(instance->binding.fields.count);
     for (int i = 0; t->fields && i < instance->binding.fields.count; i++) {
         PyObject *field = instance->binding.fields.items[i];
+        if (!field) continue;
         int place = first_place(instance->kernel, objects, field);
         PyObject *source = place < instance->kernel->param_count && is_loose(t, place)
                                ? PyLong_FromLong(place)
                                : tr_call_helper("as_array", "(O)", field);
         if (!source) return false;
         PyTuple_SET_ITEM(t->fields, i, source);
+    }
+    for (int i = 0; t->fields && i < instance->binding.members.count; i++) {
+        const tr_param_member *member = &instance->binding.members.items[i];
+        const tr_declaration *kernel = instance->kernel;
+        PyObject *source = Py_BuildValue("isss", member->param, member->name, kernel->name,
+                                         kernel->params[member->param].name);
+        if (!source) return false;
+        PyTuple_SET_ITEM(t->fields, member->field, source);
     }
     return t->fields != NULL;
 }
@@ -102,6 +111,9 @@ int tr_match_template(const tr_templates *t, const tr_declaration *kernel, PyObj
 
 inline PyObject *tr_view_of_field(PyObject *source, PyObject *const *objects) {
     static PyObject *name;
+    if (PyTuple_CheckExact(source))
+        return tr_call_helper("view_of_member", "(OO)",
+                              objects[PyLong_AsLong(PyTuple_GET_ITEM(source, 0))], source);
     return PyLong_CheckExact(source)
                ? attribute_of(objects[PyLong_AsLong(source)], "_storage", &name)
                : Py_NewRef(source);

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _recording
 
 HOST, CUDA, MANAGED = 1, 2, 13
 # DLPack forbids 0 as a stream, and has these instead.
@@ -66,7 +66,7 @@ def _values_of_tensor(tensor: Any) -> Any:
         )
     torch = sys.modules["torch"]
     has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled() and not _recording.current):
         raise BufferError(
             "it requires a gradient, which would not pass through the kernel; call the kernel in "
             "a torch.autograd.Function or under torch.no_grad(), or pass tensor.detach()"

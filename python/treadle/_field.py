@@ -86,7 +86,6 @@ class Field(Array):
                     setattr(component, name, whole._component(index))
 
     def _derivative(self, name: str) -> "Field | None":
-        """Its `grad` or `dual`, or None if it counts as a constant."""
         own = vars(self).get(name)
         is_placed = isinstance(own, Component) or (own is not None and "_storage" in vars(own))
         has_one = self._dtype.dtype.kind == "f" and (is_placed or getattr(self, f"needs_{name}"))
@@ -368,7 +367,8 @@ class StructField(_core.Indexed):
             member.from_torch(tensors[name])
 
     def copy_from(self, other: "StructField") -> None:
-        self.from_numpy(other.to_numpy())
+        for name, member in self._fields.items():
+            member.copy_from(other._fields[name])
 
 
 class ComplexField(StructField):

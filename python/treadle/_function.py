@@ -147,6 +147,10 @@ class BoundKernel(functools.partial[Any]):
     def unbound(self) -> Kernel:
         return typing.cast(Kernel, self.func)
 
+    @property
+    def grad(self) -> Any:
+        return self.unbound.grad.bound_to(*self.args)
+
     def autotune(self, *args: Any, **keywords: Any) -> "BoundKernel":
         return BoundKernel(self.unbound.autotune(*self.args, *args, **keywords), *self.args)
 

@@ -7,11 +7,13 @@ import numpy as np
 from . import (
     _adapting,
     _autotune,
+    _copies,
     _dlpack,
     _function,
     _guards,
     _hiding,
     _host,
+    _partners,
     _pickled_kernels,
     _signature,
     _templates,
@@ -23,7 +25,6 @@ from ._core import Kernel, View
 from ._schedule import Schedule
 from ._storage import Array
 from ._tables import Table
-from ._unsupported import refuse
 
 Host, host_for_body = _host.Host, _hiding.HidingHost
 are_same, as_python_sees = _guards.are_same, _values.as_python_sees
@@ -34,6 +35,10 @@ may_come_back = _templates.may_come_back
 split_arguments, join_results = _signature.split_arguments, _signature.join_results
 reduce_kernel = _pickled_kernels.reduce_kernel
 adapt, with_elements = _adapting.adapt, _adapting.with_elements
+Adjoint, constant_places = _partners.Adjoint, _partners.constant_places
+view_of_member = _partners.view_of_member
+is_open, device_memory = _copies.is_open, _copies.device_memory
+copy_on_device, differ_on_device = _copies.copy_on_device, _copies.differ_on_device
 range_of = _values.range_of
 type_with_code, builtin_named = _values.type_with_code, _values.builtin_named
 matrix_of, matrix_type_of = _values.matrix_of, _values.matrix_type_of
@@ -73,10 +78,6 @@ def describe_argument(value: Any) -> str:
     if isinstance(value, int | float | np.number):
         return f"the {name} {value}"
     return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
-
-
-def refuse_gradient() -> None:
-    refuse("kernel.grad", "automatic differentiation")
 
 
 def write(text: bytes) -> None:

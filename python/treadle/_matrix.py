@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, types
+from . import _core, _recording, types
 from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
@@ -115,7 +115,8 @@ class Matrix(_core.MatrixBase):
         if self._home is not None:
             array, index = self._home
             self._array[key] = value
-            array._storage.set(index, self._held)
+            where = index + (key if isinstance(key, tuple) else (key,))
+            _recording.write(array, where, array._storage.set, index, self._held)
             return
         if self._array.dtype.kind != "f" and np.asarray(value).dtype.kind == "f":
             self._hold(self._array.astype(float), None)
@@ -250,8 +251,8 @@ class Matrix(_core.MatrixBase):
         return types.MatrixType(n, m, dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, m: int, dtype: Any, shape: Any, needs_grad: bool = False) -> "Ndarray":
-        return types.MatrixType(n, m, dtype).ndarray(shape, needs_grad)
+    def ndarray(n: int, m: int, dtype: Any, *args: Any, **options: Any) -> "Ndarray":
+        return types.MatrixType(n, m, dtype).ndarray(*args, **options)
 
 
 class Vector(Matrix):
@@ -264,8 +265,8 @@ class Vector(Matrix):
         return types.MatrixType(n, None, dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, dtype: Any, shape: Any, needs_grad: bool = False) -> "Ndarray":  # type: ignore[override]
-        return types.MatrixType(n, None, dtype).ndarray(shape, needs_grad)
+    def ndarray(n: int, dtype: Any, *args: Any, **options: Any) -> "Ndarray":  # type: ignore[override]
+        return types.MatrixType(n, None, dtype).ndarray(*args, **options)
 
 
 def construct(kind: types.MatrixType, parts: tuple[Any, ...]) -> Any:

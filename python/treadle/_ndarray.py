@@ -14,6 +14,7 @@ class Ndarray(Array, _core.View):
     """An array that starts at zero, and lives where kernels ran when it was made."""
 
     grad: "Ndarray | None" = None
+    dual: "Ndarray | None" = None
 
     _note_access = staticmethod(_core.note_access)
 
@@ -21,10 +22,6 @@ class Ndarray(Array, _core.View):
         self._storage, self.element_shape = storage, element_shape
         # Being a view itself, it reaches a kernel without any Python code being run.
         _core.View.__init__(self, *storage.description, len(element_shape))
-
-    def _derivative(self, name: str) -> "Ndarray | None":
-        """As for a field."""
-        return vars(self).get(name) if self.dtype.dtype.kind == "f" else None
 
     def __reduce__(self) -> Reduced:
         others = other_attributes(self, ("_storage", "element_shape", "_likeness"))
@@ -34,14 +31,18 @@ class Ndarray(Array, _core.View):
         return f"<ti.ndarray of {self._describe_element()}, shape {self.shape}>"
 
 
-def ndarray(dtype: Any, shape: int | Sequence[int], needs_grad: bool = False) -> Any:
+def ndarray(
+    dtype: Any, shape: int | Sequence[int], needs_grad: bool = False, needs_dual: bool = False
+) -> Any:
     """Makes an array to pass to a parameter that is annotated `ti.types.ndarray()`."""
     if types.has_members(dtype):
-        return field(dtype, shape, needs_grad=needs_grad)
+        return field(dtype, shape, needs_grad=needs_grad, needs_dual=needs_dual)
     scalar, element_shape = types.split(dtype)
     made = Ndarray(zeros(scalar, shape, element_shape), element_shape)
     if needs_grad:
         made.grad = ndarray(dtype, shape)
+    if needs_dual:
+        made.dual = ndarray(dtype, shape)
     return made
 
 

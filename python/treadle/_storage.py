@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dlpack, types
+from . import _core, _dlpack, _recording, types
 from ._matrix import wrap
 from ._pickling import Reduced, reduced, restores
 from ._subscripts import checked_box, checked_index, is_slicing
@@ -95,6 +95,12 @@ class Storage(_core.View):
         """Fresh memory in the same place, with the same strides."""
         memory = Memory(self._span, self.memory.on_device)
         return Storage(memory, self.dtype, self.shape, self.strides)
+
+    def lend(self) -> None:
+        """Comes before another library gets the memory, which it may then write at any time."""
+        self.memory.is_lent = True
+        if _recording.current:
+            _recording.current.lend(self)
 
     def withdraw(self) -> None:
         """A compiled kernel that holds this view raises an error from now on."""
@@ -273,6 +279,10 @@ class Array(_core.Indexed):
     def m(self) -> int:
         return (*self.element_shape, 1, 1)[1]
 
+    def _derivative(self, name: str) -> Any:
+        """Its "grad" or its "dual", or None if it counts as a constant."""
+        return vars(self).get(name) if self.dtype.dtype.kind == "f" else None
+
     def _note_access(self) -> None:
         """Comes before Python code reads or writes elements."""
 
@@ -302,11 +312,13 @@ class Array(_core.Indexed):
 
     def _store(self, key: Any, value: Any) -> None:
         if is_slicing(key):
-            self._storage.set_box(checked_box(key, self.shape, self._offset), value)
+            box = checked_box(key, self.shape, self._offset)
+            _recording.write(self, box, self._storage.set_box, box, value)
             return
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
-        self._storage.set(index, value if is_plain else self._as_element(value))
+        element = value if is_plain else self._as_element(value)
+        _recording.write(self, index, self._storage.set, index, element)
 
     if TYPE_CHECKING:  # Kernels iterate over the indices.
 
@@ -320,10 +332,8 @@ class Array(_core.Indexed):
     def fill(self, value: Any) -> None:
         self._note_access()
         element = self._as_element(value)
-        if element.ndim:
-            self._storage.from_numpy(element)
-        else:
-            self._storage.fill(element)
+        storage = self._storage
+        _recording.write(self, (), storage.from_numpy if element.ndim else storage.fill, element)
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
         """A copy of the elements. With `keep_dims`, each vector is a matrix of one column."""
@@ -339,7 +349,7 @@ class Array(_core.Indexed):
             shapes += [(*self.shape, self.n, 1), (*self.shape, 1, self.n)]
         if np.shape(array) not in shapes:
             raise ValueError(f"expected shape {shapes[0]}, but got {np.shape(array)}")
-        self._storage.from_numpy(np.reshape(array, shapes[0]))
+        _recording.write(self, (), self._storage.from_numpy, np.reshape(array, shapes[0]))
 
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
         """A copy of the elements as a PyTorch tensor, on the host unless `device` is given."""
@@ -348,8 +358,11 @@ class Array(_core.Indexed):
         return torch.as_tensor(self.to_numpy(keep_dims=keep_dims), device=device or "cpu")
 
     def from_torch(self, tensor: Any) -> None:
-        """Copies in the values of a tensor. As with `to_torch`, no gradient follows them."""
-        self.from_numpy(tensor.numpy(force=True))
+        """Copies in the values of a tensor. Only a Tape makes a gradient follow them."""
+        if _recording.current and tensor.requires_grad:
+            _recording.current.copy(self, tensor)
+        else:
+            self.from_numpy(tensor.numpy(force=True))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """On the host it is a view. A copy that nobody asked for is read-only, as a change to it
@@ -357,7 +370,8 @@ class Array(_core.Indexed):
         self._note_access()
         storage = self._storage
         if storage._on_host is not None:
-            storage.memory.is_lent |= not copy
+            if not copy:
+                storage.lend()
             view = storage._on_host[...]
             return np.asarray(view, dtype) if copy is None else np.array(view, dtype, copy=copy)
         if copy is False:
@@ -367,7 +381,10 @@ class Array(_core.Indexed):
         return array
 
     def copy_from(self, other: "Array") -> None:
-        self.from_numpy(other.to_numpy())
+        if _recording.current and isinstance(other, Array):
+            _recording.current.copy(self, other)
+        else:
+            self.from_numpy(other.to_numpy())
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.CUDA if self._storage.memory.on_device else _dlpack.HOST, 0
@@ -390,6 +407,6 @@ class Array(_core.Indexed):
             storage = storage.copied(on_device=storage.memory.on_device and not moves)
         if storage.memory.on_device:
             _dlpack.hand_over(stream)
-        storage.memory.is_lent = True
+        storage.lend()
         versioned = max_version is not None and max_version[0] >= 1
         return _core.lend(storage, versioned, storage is not self._storage)

@@ -14,15 +14,6 @@ def refuse(what: str, feature: str) -> NoReturn:
     raise UnsupportedError(f"{what} is not supported: treadle has no {feature}")
 
 
-def refused_class(name: str) -> type:
-    """One that an annotation can name, but that refuses to be called."""
-
-    def call(*args: object, **options: object) -> NoReturn:
-        refuse(name, unsupported_feature(name.rpartition(".")[0]) or "such class")
-
-    return type(name.rpartition(".")[2], (), {"__new__": call})
-
-
 _MISSING_MEMBERS = {
     **dict.fromkeys(("from_paddle", "to_paddle"), "conversions for Paddle; use DLPack or NumPy"),
     "name": "names for fields",
@@ -38,7 +29,7 @@ def refuse_member(name: str, otherwise: str) -> NoReturn:
 
 
 def refuse_name(name: str) -> NoReturn:
-    """For a name such as "ti.ad" that a module lacks. The compiler keeps the list."""
+    """For a name such as "ti.aot" that a module lacks. The compiler keeps the list."""
     if feature := unsupported_feature(name):
         refuse(name, feature)
     if name == "ti.lang":

@@ -199,8 +199,9 @@ class MatrixType:
         made: Field = _Makers.field(self, *args, **options)
         return made
 
-    def ndarray(self, shape: Any, needs_grad: bool = False) -> "Ndarray":
-        return _Makers.ndarray(self, shape, needs_grad)
+    def ndarray(self, *args: Any, **options: Any) -> "Ndarray":
+        made: Ndarray = _Makers.ndarray(self, *args, **options)
+        return made
 
 
 def vector(n: int | None = None, dtype: Any = None) -> MatrixType:
@@ -280,8 +281,8 @@ class StructType:
         made: StructField = _Makers.field(self, *args, **options)
         return made
 
-    def ndarray(self, shape: Any, needs_grad: bool = False) -> Any:
-        return _Makers.ndarray(self, shape, needs_grad)
+    def ndarray(self, *args: Any, **options: Any) -> Any:
+        return _Makers.ndarray(self, *args, **options)
 
 
 def struct(**members: Any) -> StructType:

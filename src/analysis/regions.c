@@ -45,6 +45,7 @@ tr_regions *tr_find_regions(const tr_ir *ir) {
 bool tr_box_of(const tr_index_bounds *region, const tr_interval *intervals, const tr_arg *array,
                tr_box *box) {
     bool has_elements = region->is_touched;
+    box->rank = array->rank;
     for (int axis = 0; has_elements && axis < array->rank; axis++) {
         box->start[axis] = TR_MAX(intervals[region->ops[axis]].low, 0);
         box->stop[axis] = TR_MIN(intervals[region->ops[axis]].high, array->shape[axis] - 1) + 1;

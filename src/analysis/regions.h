@@ -23,6 +23,7 @@ typedef struct tr_regions {
 tr_regions *tr_find_regions(const tr_ir *ir);
 
 typedef struct {
+    int rank;
     int64_t start[TR_MAX_RANK], stop[TR_MAX_RANK];
 } tr_box;
 

@@ -8,7 +8,6 @@
 static const struct {
     const char *feature, *names;
 } unsupported[] = {
-    {"automatic differentiation", " ad "},
     {"sparse SNodes", " activate deactivate deactivate_all_snodes is_active append length "
                       "rescale_index sparse "},
     {"buffers to fill by hand; a canvas takes fields", " ui.staging_buffer "},

@@ -64,19 +64,27 @@ typedef enum {
 /* Applies an operator to numbers, as to constants in a kernel. `y` is `x` if there is only one. */
 tr_folding tr_fold_numbers(tr_op op, const tr_value *x, const tr_value *y, tr_value *out);
 
+/* `x.grad` or `x.dual` of an array parameter. A launch passes it as it does a captured field. */
+typedef struct {
+    int field, param; /* Its place in the binding's `fields`, where it has no handle. */
+    const char *name;
+} tr_param_member;
+
 /* What one instance of a kernel is compiled for, and what it turned out to capture. */
 typedef struct {
     const tr_arg *args;        /* By parameter. Only the arrays' types and ranks matter. */
     const tr_value *templates; /* By parameter. */
     tr_type index_type;        /* Becomes TR_I64 if a captured field needs that. */
     TR_LIST(void *) fields;    /* Their buffers follow those of the parameters, in this order. */
+    const tr_declaration *kernel;
+    TR_LIST(tr_param_member) members;
     TR_LIST(tr_hidden *) hidden;
 } tr_binding;
 
 tr_ir *tr_translate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *kernel,
                            tr_binding *binding);
 
-/* The feature of Taichi that a name such as "ti.ad" is part of, if treadle lacks it; else NULL. */
+/* The feature of Taichi that a name such as "ti.aot" is part of, if treadle lacks it; else NULL. */
 const char *tr_unsupported_feature(const char *name);
 
 /* A host for the text of a Python file. It lives in the arena. Threads can share it if each uses

@@ -218,7 +218,8 @@ static tr_ir *evaluate_kernel(tr_ctx *cx, tr_host *host, const tr_declaration *k
     ev.b.at = &kernel->def->at;
     ev.frame->function = kernel->handle;
     ev.frame->kernel = kernel;
-    binding->fields.count = 0;
+    binding->kernel = kernel;
+    binding->fields.count = binding->members.count = 0;
     for (int i = 0, index = 0; i < tr_parameter_count(kernel->def); i++) {
         const tr_ast *param = tr_parameter(kernel->def, i);
         tr_bind(&ev, param->text, value_of_param(&ev, param, &index))->fixed =

@@ -281,7 +281,6 @@ def test_structs_as_arguments_results_and_constants():
 @pytest.mark.parametrize(
     ("text", "feature"),
     [
-        ("ti.ad.Tape()", "automatic differentiation"),
         ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
         ("ti.is_active", "sparse SNodes"),
         ("ti.aot.Module", "modules compiled ahead of time"),

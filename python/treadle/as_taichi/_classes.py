@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import _field, types
+from .. import _core, _field, _partners, types
 
 
 class _Recognising(type):
@@ -20,6 +20,12 @@ class Field(_field.Field, metaclass=_Recognising):
         if cls is not Field:  # A program's own subclass.
             return cls in type(value).__mro__
         return isinstance(value, _field.Field | _field.StructField)
+
+
+class Kernel(metaclass=_Recognising):
+    @staticmethod
+    def accepts(value: object) -> bool:
+        return isinstance(value, _core.Kernel | _partners.Adjoint)
 
 
 class MatrixType(metaclass=_Recognising):

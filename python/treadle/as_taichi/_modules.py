@@ -14,7 +14,8 @@ import numpy as np
 import treadle
 
 from .. import _core, _settings, types, ui
-from ._classes import Field, MatrixType, VectorType
+from ._classes import Field, Kernel, MatrixType, VectorType
+from ._marks import data_oriented, kernel
 
 VERSION = (1, 7, 4)
 
@@ -92,7 +93,7 @@ _OPERATORS = {
 
 _PLAIN_PATHS = """_funcs _lib _lib.utils _logging _snode _snode.fields_builder lang lang._ndarray
     lang._ndrange lang.any_array lang.argpack lang.ast lang.ast.ast_transformer lang.enums lang.expr
-    lang.field lang.kernel_impl lang.matrix lang.runtime_ops lang.snode lang.struct""".split()
+    lang.field lang.matrix lang.runtime_ops lang.snode lang.struct""".split()
 
 _UI = {name: getattr(ui, name) for name in ui._NAMES}
 
@@ -110,6 +111,7 @@ PRIVATE_PATHS: dict[str, dict[str, Any]] = {
         "default_cfg": lambda: treadle.cfg,
         "get_runtime": lambda: _runtime,
     },
+    "lang.kernel_impl": {"Kernel": Kernel},
     "lang.misc": {"is_arch_supported": _is_arch_supported},
     "lang.ops": _OPERATORS,
     "lang.util": {
@@ -127,7 +129,7 @@ PRIVATE_PATHS: dict[str, dict[str, Any]] = {
 
 
 _ANYWHERE = {"MatrixType": MatrixType, "VectorType": VectorType, "StructType": types.StructType}
-_IN_PLACE_OF_OURS = {"init": init, "Field": Field}
+_IN_PLACE_OF_OURS = {"init": init, "Field": Field, "kernel": kernel, "data_oriented": data_oriented}
 
 
 def make_module(name: str) -> ModuleType:

@@ -3,4 +3,4 @@ import treadle as ti
 
 @ti.kernel
 def k(x: ti.types.ndarray(ti.f32, 1)):
-    x[0] = ti.ad.Tape()
+    x[0] = ti.aot.Module()

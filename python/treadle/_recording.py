@@ -1,0 +1,56 @@
+"""The Tape or FwdMode that is open, which sees each call of a kernel and each write by Python."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from . import _core
+
+Action = Callable[[], object]
+Subscript = tuple[Any, ...]  # Of all axes of a storage, as NumPy takes it.
+
+
+class Recorder(Protocol):
+    def write(self, array: Any, where: Subscript, action: Action) -> None:
+        """Does `action`, which gives those elements values that depend on no others."""
+
+    def copy(self, target: Any, source: Any) -> None:
+        """Copies by a kernel, so that derivatives follow the values."""
+
+    def lend(self, storage: Any) -> None:
+        """Comes before another library gets the memory."""
+
+    def call_rule(self, action: Action, rule: Action | None) -> Any:
+        """Does `action`, for whose derivative `rule` stands. None stands for no derivative."""
+
+    def run_adjoint(self, launch: Any) -> None:
+        """For `kernel.grad`."""
+
+
+current: Recorder | None = None
+
+
+def require_none_open() -> None:
+    if current:
+        raise RuntimeError("a Tape or a FwdMode is open already, and only one can be at a time")
+
+
+@contextlib.contextmanager
+def recording(recorder: Recorder, interceptor: Callable[[Any], Any]) -> Iterator[None]:
+    global current
+    require_none_open()
+    current = recorder
+    _core.intercept(interceptor)
+    try:
+        yield
+    finally:
+        _core.intercept(None)
+        current = None
+
+
+def write(array: Any, where: Subscript, function: Callable[..., object], *args: Any) -> None:
+    """Calls the function, which assigns to those elements of a field or a ti.ndarray."""
+    if current:
+        current.write(array, where, lambda: function(*args))
+    else:
+        function(*args)
