@@ -1,0 +1,1 @@
+"""Forward and backward passes together, beside JAX, Warp, PyTorch and Taichi."""
