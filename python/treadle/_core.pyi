@@ -88,6 +88,7 @@ class Launch:
     ) -> Launch: ...
 
 def forget_instances() -> None: ...
+
 class Recording:
     treatment: int
     most_held: int

@@ -329,6 +329,12 @@ class Array(_core.Indexed):
     def __str__(self) -> str:
         return str(self.to_numpy())
 
+    def _repr_mimebundle_(self, **_: object) -> Any:
+        """What a notebook shows besides the text."""
+        from ._gui.notebook import picture_of
+
+        return picture_of(self) if "_storage" in vars(self) else None
+
     def fill(self, value: Any) -> None:
         self._note_access()
         element = self._as_element(value)

@@ -290,3 +290,15 @@ def test_a_notebook_shows_frames_in_place_and_imshow_at_once(monkeypatch):
     red, blue, shown = (as_pixels(data) for _, data in outputs)
     assert (red == (255, 0, 0)).all() and (blue == (0, 0, 255)).all()
     assert (as_pixels(last) == blue).all() and (shown[..., 0] == 255 * np.eye(4, 3)).all()
+
+
+@pytest.mark.parametrize("make", [ti.field, ti.ndarray])
+def test_a_notebook_shows_a_field_of_two_axes(make):
+    shown = pytest.importorskip("IPython.core.formatters").DisplayFormatter().format
+    levels, numbers, colors = make(float, (2, 1)), make(int, (3, 1)), make(ti.math.vec3, (1, 2))
+    levels[1, 0], numbers[0, 0], numbers[2, 0], colors[0, 1] = 0.2, -10, 40, (1, 0, 0)
+    assert as_pixels(shown(levels)[0])[:, 0, 0].tolist() == [0, 51]
+    assert as_pixels(shown(numbers)[0])[:, 0, 0].tolist() == [0, 51, 255]
+    assert as_pixels(shown(colors)[0]).tolist() == [[[0, 0, 0], [255, 0, 0]]]
+    for other in make(float, 4), make(ti.math.mat2, (2, 2)), ti.field(float):
+        assert list(shown(other)[0]) == ["text/plain"]
