@@ -68,12 +68,14 @@ def work(library: str, part: str, is_shown: bool, clock: Any) -> dict[str, Any]:
 
 
 def in_new_process(library: str, part: str, is_shown: bool, cpu_time: bool) -> Any:
-    with tempfile.NamedTemporaryFile("r") as file:
-        job = json.dumps([library, part, is_shown, file.name])
+    """It runs in a folder of its own, since Taichi's windows leave a file where they run."""
+    with tempfile.TemporaryDirectory() as folder:
+        results, root = Path(folder, "results.json"), Path(__file__).parents[2]
+        job = json.dumps([library, part, is_shown, str(results)])
         command = [sys.executable, "-m", __spec__.name, "--job", job, *["--cpu-time"] * cpu_time]
-        environment = os.environ | {"TI_SKIP_VERSION_CHECK": "ON"}
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
-        return json.load(file)
+        environment = os.environ | {"TI_SKIP_VERSION_CHECK": "ON", "PYTHONPATH": str(root)}
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment, cwd=folder)
+        return json.loads(results.read_text())
 
 
 def table(part: str, cpu_time: bool) -> str:

@@ -25,10 +25,10 @@ KEYS = {
 
 
 def _start_glfw() -> None:
-    """GLFW reports a failure only by a warning."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    """rendercanvas would go on after a failure, of which GLFW only warns."""
+    with warnings.catch_warnings(action="ignore"):
         if not glfw.init():
-            raise OSError(caught[-1].message if caught else "GLFW cannot start")
+            raise OSError("GLFW found no display")
 
 
 class Screen(GlfwRenderCanvas):  # type: ignore[misc]

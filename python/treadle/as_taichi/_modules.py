@@ -91,7 +91,7 @@ _OPERATORS = {
     "logical_not": lambda x: x == 0,
 }
 
-_PLAIN_PATHS = """_funcs _lib _lib.utils _logging _snode _snode.fields_builder lang lang._ndarray
+_PLAIN_PATHS = """_funcs _lib _logging _snode _snode.fields_builder lang lang._ndarray
     lang._ndrange lang.any_array lang.argpack lang.ast lang.ast.ast_transformer lang.enums lang.expr
     lang.field lang.matrix lang.runtime_ops lang.snode lang.struct""".split()
 
@@ -104,6 +104,7 @@ PRIVATE_PATHS: dict[str, dict[str, Any]] = {
     **{f"ui.{name}": _UI for name in ui._SUBMODULES},
     "_lib.core": _CORE,
     "_lib.core.taichi_python": _CORE,
+    "_lib.utils": {"get_os_name": lambda: "linux"},
     "_snode.snode_tree": {"SNodeTree": treadle.FieldsBuilder},
     "lang.exception": {"TaichiIndexError": IndexError},
     "lang.impl": {
