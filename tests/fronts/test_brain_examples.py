@@ -46,3 +46,15 @@ def test_surrogate_gradients_lower_the_loss(example):
     pytest.importorskip("jax")
     losses, accuracies = np.transpose(list(example("surrogate").train(40)))
     assert losses[-5:].mean() < losses[0] / 4 and accuracies[-5:].mean() > 0.9
+
+
+@pytest.mark.slow
+def test_a_surrogate_slope_trains_alike_in_jax_and_pytorch(example, tmp_path):
+    pytest.importorskip("jax"), pytest.importorskip("torch")
+    program = example("learn_spikes")
+    runs = list(program.train_in_jax(40)), list(program.train_in_torch(40))
+    in_jax, in_torch = (np.array([loss for loss, _ in run]) for run in runs)
+    np.testing.assert_allclose(in_jax[:3], in_torch[:3], rtol=1e-3)
+    assert max(in_jax[-1], in_torch[-1]) < in_jax[0] / 4
+    program.draw(*runs, tmp_path / "spikes.png")
+    assert (ti.tools.imread(tmp_path / "spikes.png")[..., :3] < 200).any()
