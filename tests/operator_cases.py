@@ -113,3 +113,10 @@ CASES = {
     "product": Case(product, lambda xp, a, b: [a @ b], [(2, 3), (3, 2)], [(2, 2)]),
     "serial": Case(shifts, _shifts, [(4,), (1,)], [(4,)], {0: 0}),
 }
+
+
+@ti.kernel
+def compact(x: Arr1, count: Arr1, out: Arr1):
+    """On several threads, the order of the results differs from run to run."""
+    for i in x:
+        out[ti.atomic_add(count[0], 1)] = ti.sqrt(x[i]) ** 2

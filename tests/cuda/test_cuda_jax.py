@@ -115,6 +115,20 @@ def test_vmap_over_items_that_are_not_aligned_for_wide_loads(device):
     np.testing.assert_array_equal(device.get(out), 2 * x.ravel())
 
 
+def test_a_gradient_in_an_array_and_a_scalar(device, rng):
+    targets, values = rng.integers(0, 50, 700, np.int32), rng.integers(0, 9, 700).astype(np.float32)
+    op, gain, weights = XLACustomOp(scatter), np.float32(3), np.arange(50, dtype=np.float32)
+
+    def pull(targets, values, gain, weights):
+        return xla.jax.vjp(lambda *x: op(targets, *x, outs=[weights])[0], values, gain)[1](weights)
+
+    program = xla.Program("cuda", pull, targets, values, gain, weights)
+    results = device.put(values, gain)
+    assert program.call(device.put(targets, values, gain, weights), results, device.stream) is None
+    np.testing.assert_array_equal(device.get(results[0]), 3 * targets)
+    assert device.get(results[1]) == values @ targets
+
+
 def test_calls_that_the_plan_is_not_for_are_refused(device):
     x = np.zeros(8, np.float32)
     program = program_of(XLACustomOp(double), [x], [x])

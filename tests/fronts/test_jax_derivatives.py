@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from operator_cases import CASES, chain
+from operator_cases import CASES, chain, compact
 from support import Arr1
 
 import treadle as ti
@@ -131,6 +131,14 @@ def test_a_gradient_sees_the_values_that_were_captured():
     for gain in (2.0, 3.0, 4.0):
         pulls.append(jax.vjp(lambda x: op(x, outs=[x])[0], x)[1])
     assert [pull(x)[0].item() for pull in pulls] == [4, 6, 8]
+
+
+def test_a_counter_runs_in_order_only_if_it_is_differentiated():
+    op, x = XLACustomOp(compact), jnp.arange(1.0, 2e5)
+    outs = [np.zeros(1, np.int32), x]
+    assert "parallel: threads" in op.explain(x, outs=outs)
+    out, pull = jax.vjp(lambda x: op(x, outs=outs)[1], x)
+    np.testing.assert_allclose(pull(out)[0], x, rtol=1e-6)
 
 
 def test_a_rule_wins():

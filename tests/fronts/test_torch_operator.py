@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 import pytest
-from operator_cases import CASES, chain, in_place
+from operator_cases import CASES, chain, compact, in_place
 from support import Arr1
 
 import treadle as ti
@@ -167,6 +167,12 @@ def test_a_gradient_sees_the_values_that_were_captured(is_compiled):
         results.append(function(x))
     assert [each.item() for each in results] == [2, 3, 4, 5]
     assert [torch.autograd.grad(each, x)[0].item() for each in results] == [4, 6, 8, 10]
+
+
+def test_a_gradient_sees_the_order_of_a_counter():
+    x = torch.arange(1.0, 2e5, requires_grad=True)
+    _, out = CustomOp(compact)(x, outs=[np.zeros(1, np.int32), x])
+    torch.testing.assert_close(torch.autograd.grad(out, x, out)[0], x)
 
 
 def test_inputs_of_other_kinds():
