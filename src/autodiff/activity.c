@@ -108,8 +108,7 @@ static void spread_usefulness(tr_differentiator *d, tr_nodes all) {
 
 /* As a product of matrices leaves them, since floats do not fold. */
 static bool is_zero(const tr_node *n, int depth) {
-    if (n->kind == TR_CONST) return !tr_bits_float(n->bits);
-    if (n->kind != TR_OP || !depth) return false;
+    if (n->kind != TR_OP || !depth) return tr_is_float_zero(n);
     bool first = is_zero(n->in[0], depth - 1), last = is_zero(n->in[n->count - 1], depth - 1);
     if (n->op == TR_MUL) return first || last;
     return first &&

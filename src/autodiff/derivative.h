@@ -51,6 +51,10 @@ bool tr_is_active(tr_differentiator *d, const tr_node *n);
 bool tr_takes_slope_from(tr_differentiator *d, const tr_node *n, int operand); /* An active one. */
 
 /* ---- slopes.c ---- */
+static inline bool tr_is_float_zero(const tr_node *n) {
+    return n->kind == TR_CONST && tr_is_float(n->type) && !tr_bits_float(n->bits);
+}
+
 bool tr_has_slope(const tr_node *op);
 
 /* The condition on which the operator gives this operand as it is; NULL if it does not choose. */
@@ -61,6 +65,9 @@ tr_node *tr_times_slope(tr_builder *b, tr_node *op, int operand, tr_node *factor
 
 /* `product`, but zero where it is NaN and `factor`, one of its factors, is zero. */
 tr_node *tr_keep_zero(tr_builder *b, tr_node *product, tr_node *factor);
+
+/* The reverse of that: gives the product, and sets `*factor`. Any other node is given back. */
+tr_node *tr_product_that_keeps_zero(tr_node *n, tr_node **factor);
 
 /* ---- assumptions.c ---- */
 
@@ -117,7 +124,13 @@ void tr_promote_elements(tr_differentiator *d);
 
 /* ---- overwritten.c ---- */
 
-/* Fills in the facts on the order of accesses. */
+void tr_note_positions(tr_differentiator *d); /* And each array's declaration and writes. */
+
+/* Whether `second` may reach an element some time after `first` has. It needs those, and layouts. */
+bool tr_may_follow(tr_differentiator *d, const tr_node *first, const tr_node *second);
+bool tr_are_in_other_slices(tr_differentiator *d, const tr_node *a, const tr_node *b);
+
+/* Fills in all the facts on the order of accesses. */
 void tr_study_accesses(tr_differentiator *d);
 
 /* Each moves an array's accesses to a scratch array: in the whole kernel, or in one loop. */
@@ -127,6 +140,9 @@ void tr_version_in_loop(tr_differentiator *d, const tr_buffer *array, tr_node *l
 /* ---- forward.c and reverse.c ---- */
 void tr_add_tangents(tr_differentiator *d);
 void tr_make_adjoint(tr_differentiator *d);
+
+/* ---- scatters.c: for the finished adjoint ---- */
+void tr_gather_scatters(tr_differentiator *d);
 
 /* ---- prune.c: removes all that no write to an argument needs ---- */
 void tr_prune(tr_ir *ir, tr_block *body, const uint8_t *promises); /* Those may be NULL. */

@@ -32,7 +32,7 @@ static bool may_follow_in_loop(tr_differentiator *d, const tr_node *first, const
            !tr_is_owned(d->ir, first->access.buffer->index, TR_READS | TR_WRITES, loop, loop);
 }
 
-static bool are_in_other_slices(tr_differentiator *d, const tr_node *a, const tr_node *b) {
+bool tr_are_in_other_slices(tr_differentiator *d, const tr_node *a, const tr_node *b) {
     for (int axis = 0; axis < a->access.buffer->rank; axis++) {
         tr_condition same = {tr_linear_difference(a->in[axis], b->in[axis]), TR_IS_ZERO};
         if (same.sum.count && tr_is_given(d->ir, a->in[axis]) && tr_is_ruled_out(d, &same))
@@ -41,14 +41,13 @@ static bool are_in_other_slices(tr_differentiator *d, const tr_node *a, const tr
     return false;
 }
 
-/* Whether `second` may reach an element some time after `first` has. */
-static bool may_follow(tr_differentiator *d, const tr_node *first, const tr_node *second) {
+bool tr_may_follow(tr_differentiator *d, const tr_node *first, const tr_node *second) {
     const tr_node *declaration = tr_about_array(d, first->access.buffer)->declaration;
     bool may = follows_in_text(d, first, second) && !differ_in_one_iteration(first, second);
     for (tr_node *loop = tr_loop_around(first); !may && loop && !tr_within(declaration, loop);
          loop = tr_loop_around(loop))
         may = tr_within(second, loop) && may_follow_in_loop(d, first, second, loop);
-    return may && !are_in_other_slices(d, first, second);
+    return may && !tr_are_in_other_slices(d, first, second);
 }
 
 static void study_load(tr_differentiator *d, const tr_node *load, int *pairs) {
@@ -58,8 +57,8 @@ static void study_load(tr_differentiator *d, const tr_node *load, int *pairs) {
     f->is_last = f->is_first = !writes->count || *pairs < MAX_PAIRS;
     f->is_first &= load->access.buffer->slot >= 0;
     for (int i = 0; i < writes->count; i++) {
-        f->is_last = f->is_last && !may_follow(d, load, writes->items[i]);
-        f->is_first = f->is_first && !may_follow(d, writes->items[i], load);
+        f->is_last = f->is_last && !tr_may_follow(d, load, writes->items[i]);
+        f->is_first = f->is_first && !tr_may_follow(d, writes->items[i], load);
     }
 }
 
@@ -83,9 +82,9 @@ static bool is_any_order(tr_differentiator *d, const tr_node *loop) {
     return true;
 }
 
-void tr_study_accesses(tr_differentiator *d) {
+void tr_note_positions(tr_differentiator *d) {
     tr_ir *ir = d->ir;
-    int position = 0, pairs = 0;
+    int position = 0;
     for (int i = 0; i < ir->buffers.count; i++)
         tr_about_array(d, ir->buffers.items[i])->writes.count = 0;
     TR_EACH_INSIDE (n, &ir->body) {
@@ -93,6 +92,12 @@ void tr_study_accesses(tr_differentiator *d) {
         if (n->kind == TR_SCRATCH) tr_about_array(d, n->access.buffer)->declaration = n;
         if (tr_has(n, TR_WRITES)) TR_PUSH(ir->cx, tr_about_array(d, n->access.buffer)->writes, n);
     }
+}
+
+void tr_study_accesses(tr_differentiator *d) {
+    tr_ir *ir = d->ir;
+    int pairs = 0;
+    tr_note_positions(d);
     tr_take_arrays_as_apart(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind == TR_LOAD) study_load(d, n, &pairs);

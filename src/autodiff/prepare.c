@@ -145,11 +145,7 @@ static void spell_out_updates(tr_differentiator *d) {
         tr_node *loop = n->uses ? NULL : sharing_loop(d->ir, n);
         if (loop)
             tr_serialise(d->ir, loop, "the derivative of an update other than a sum needs that");
-        tr_builder b = tr_before(d->ir, n);
-        tr_node *old = tr_access_at(&b, TR_LOAD, n->access.buffer, n->in, NULL);
-        tr_access_at(&b, TR_STORE, n->access.buffer, n->in,
-                     tr_updated(&b, n->op, old, tr_operand_value(n)));
-        tr_replace(d->ir, n, old);
+        tr_lower_update(d->ir, n);
     }
 }
 

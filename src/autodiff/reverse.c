@@ -112,4 +112,5 @@ void tr_make_adjoint(tr_differentiator *d) {
     ir->body = (tr_block){0};
     tr_builder b = tr_at_end(ir, &ir->body);
     tr_move_rest(&b, adjoint->first);
+    tr_gather_scatters(d);
 }

@@ -141,6 +141,28 @@ THOROUGH = {
             a = ti.Matrix([[m[i + p, q] + (p == q) for q in range(3)] for p in range(3)])
             b = ti.Vector([x[i], x[i + 1], x[i + 2]])
             y[i] = a.determinant() + (a.inverse() @ b).norm() + ti.solve(a, b).sum()""",
+    "stencils with borders": """
+        for i, j in m:
+            if i > 0 and j < N - 2: y[i] += ti.sin(x[j + 2]) * x[j] * x[max(j - 1, 0)]
+        for i in x: y[i] = x[(i - 1 + N) % N] * x[(i + 3) % N] - 2 * x[min(i + 1, N - 1)]
+        for i in range(1, N): m[1, i] = m[0, i - 1] * m[0, i] - m[2, (i + 1) % N]""",
+    "convolution": """
+        for i in range(N - 3):
+            s = 0.0
+            for p in range(4): s += x[i + 3 - p] * m[0, p]
+            y[i] = ti.max(s - 1.1, 0.0)""",
+    "convolution in the plane": """
+        t = ti.scratch(float, (N, N))
+        for i, j in ti.ndrange(N - 2, (1, N - 1)):
+            for p, q in ti.ndrange(3, (-1, 2)): t[i, j] -= m[i + p, j + q] * x[p] * y[q + 1]
+        for i, j in m: m[i, j] = t[j, i]""",
+    "layer": """
+        t = ti.scratch(float, (N, N))
+        for i, j in ti.ndrange(N, N - 1):
+            s = y[j]
+            for p in range(1, N): s += m[i, p] * m[p - 1, j]
+            t[i, j] = ti.max(s - 3.5, 0.0)
+        for i in x: x[i] = t[i, k[i]]""",
     "product": """
         for i, j in ti.ndrange(5, 5):
             s = 0.0
