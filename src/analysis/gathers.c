@@ -30,6 +30,17 @@ bool tr_is_scatter(const tr_node *n) {
     return follows_data;
 }
 
+tr_slice_index tr_slice_of(const tr_node *index) {
+    tr_slice_index found = {index};
+    if (tr_is_op(index, TR_CAST) && index->type == TR_I64) found.argument = index = index->in[0];
+    if (tr_is_op(index, TR_ADD) && index->in[1]->kind == TR_CONST &&
+        tr_type_holds(TR_I16, (int64_t)index->in[1]->bits))
+        found = (tr_slice_index){index->in[0], (int)index->in[1]->bits};
+    bool is_argument = found.argument->kind == TR_PARAM &&
+                       (found.argument->type == TR_I32 || found.argument->type == TR_I64);
+    return is_argument ? found : (tr_slice_index){0};
+}
+
 void tr_mark_tested_buffers(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_LOAD || n->access.buffer->rank != 1 || n->access.buffer->on_stack)

@@ -12,3 +12,11 @@ void tr_mark_tested_buffers(tr_ir *ir);
 
 /* Whether it is an update with an index that comes from data. */
 bool tr_is_scatter(const tr_node *n);
+
+/* An index that is an integer argument plus a constant, as `t + 1` is along an axis of time. */
+typedef struct {
+    const tr_node *argument; /* NULL if it is no such index. */
+    int offset;
+} tr_slice_index;
+
+tr_slice_index tr_slice_of(const tr_node *index);

@@ -40,15 +40,24 @@ static double runs_of(const tr_node *n, const tr_node *loop) {
     return TR_MIN(runs, MOST_CROWDED);
 }
 
+static bool is_in_slice(const tr_node *scatter) {
+    for (int axis = 0; axis < scatter->access.buffer->rank; axis++)
+        if (tr_slice_of(scatter->in[axis]).argument) return true;
+    return false;
+}
+
+/* Only its slice counts. Copies of that also spare threads copies of the whole, so they pay sooner. */
 static void claim_crowded(tr_finder *f, const tr_node *loop, tr_node *scatter, double updates) {
     const tr_buffer *array = scatter->access.buffer;
-    tr_range elements = tr_exactly(f, UPDATES_PER_ELEMENT);
+    tr_range elements = tr_exactly(f, is_in_slice(scatter) ? 1 : UPDATES_PER_ELEMENT);
     for (int axis = 0; axis < array->rank; axis++)
-        elements = tr_apply(f, TR_PROOF_MUL, elements, tr_range_of(f->p, array->extents[axis]));
+        if (!tr_slice_of(scatter->in[axis]).argument)
+            elements = tr_apply(f, TR_PROOF_MUL, elements, tr_range_of(f->p, array->extents[axis]));
     tr_range all =
         tr_apply(f, TR_PROOF_MUL, space_of(f, loop), tr_exactly(f, (int64_t)(updates + 0.5)));
     all =
         tr_apply(f, TR_PROOF_MIN, all, tr_exactly(f, (int64_t)UPDATES_PER_ELEMENT * MOST_CROWDED));
+    if (is_in_slice(scatter)) elements = tr_apply(f, TR_PROOF_SUB, elements, tr_exactly(f, 1));
     tr_add_claim(f, (tr_claim){TR_CROWDED, .node = scatter}, TR_CLAIM_INDEX, elements, all);
 }
 
@@ -70,8 +79,9 @@ static void claim_about_scatters(tr_finder *f, const tr_node *loop) {
         arrays[k].updates += runs_of(n, loop);
         all += TR_MAX(runs_of(n, loop), 1);
     }
-    for (int k = 0; all > 1 && k < TR_MAX_TARGETS && arrays[k].first; k++)
-        claim_crowded(f, loop, arrays[k].first, arrays[k].updates);
+    for (int k = 0; k < TR_MAX_TARGETS && arrays[k].first; k++)
+        if (all > 1 || is_in_slice(arrays[k].first))
+            claim_crowded(f, loop, arrays[k].first, arrays[k].updates);
 }
 
 /* The list of indices tells how many gathers there are, unless a branch skips some. */

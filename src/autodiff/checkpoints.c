@@ -10,7 +10,7 @@
 #include "analysis/thresholds.h"
 
 /* The states of a chunk are in local arrays, which lets an outer loop use vectors. */
-enum { CHUNK = 32, LONGEST_CHUNK = 128 };
+enum { SHORTEST_CHUNK = 32, LONGEST_CHUNK = 256 };
 
 typedef struct {
     tr_reverser *r;
@@ -182,9 +182,19 @@ static void advance(const reversal *v, tr_builder *b, const stack *s, tr_node *w
     tr_set(b, s->top, tr_with_number(b, TR_SUB, tr_get(b, s->top), 1));
 }
 
+/* As long as the local arrays have room for, since a loop of one chunk runs once less. */
+static int chunk_for(const reversal *v, int depth) {
+    int chunk = LONGEST_CHUNK;
+    while (chunk > SHORTEST_CHUNK &&
+           (chunk + depth) * v->carried.count + depth > MAX_LOCAL_ELEMENTS)
+        chunk /= 2;
+    return chunk;
+}
+
 static void reverse_chunks(const reversal *v, tr_builder *b, bool has_arrays) {
     tr_ir *ir = b->ir;
-    stack s = {.depth = tr_types[v->end->type].bits, .chunk = has_arrays ? 1 : CHUNK};
+    stack s = {.depth = tr_types[v->end->type].bits};
+    s.chunk = has_arrays ? 1 : chunk_for(v, s.depth);
     tr_node *depth = tr_const(ir, ir->index_type, (tr_bits)s.depth),
             *zero = tr_number(b, v->end, 0);
     bool is_nested = tr_loop_around(tr_loop_statement(v->loop)) != NULL;

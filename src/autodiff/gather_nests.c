@@ -24,6 +24,7 @@ typedef struct {
     int moving[TR_MAX_RANK], moving_count;
     interval reached[TR_MAX_RANK], interior[TR_MAX_RANK];
     bool has_limits;
+    const tr_buffer *totals; /* Or NULL: the sums of the interior, without their gate. */
 } gather;
 
 static tr_node *minus(tr_builder *b, tr_node *x, tr_node *y) { return tr_binary(b, TR_SUB, x, y); }
@@ -119,7 +120,8 @@ static void measure_axis(gather *g, tr_builder *b, int axis) {
     int position = tr_position_of(loop, g->first->loops, g->first->axis_count);
     if (position >= 0) g->halos[position] = tr_with_number(b, TR_MAX, minus(b, high, low), 0);
     interval reached = {plus(b, loop->in[0], low), plus(b, loop->in[1], high)};
-    inside.begin = tr_binary(b, TR_MIN, tr_binary(b, TR_MAX, inside.begin, reached.begin), reached.end);
+    inside.begin =
+        tr_binary(b, TR_MIN, tr_binary(b, TR_MAX, inside.begin, reached.begin), reached.end);
     inside.end = tr_binary(b, TR_MAX, tr_binary(b, TR_MIN, inside.end, reached.end), inside.begin);
     g->reached[g->moving_count] = reached;
     g->interior[g->moving_count] = inside;
@@ -127,6 +129,14 @@ static void measure_axis(gather *g, tr_builder *b, int axis) {
 }
 
 /* ---- The planes ---- */
+
+static const tr_buffer *declare_array(const gather *g, tr_builder *b, int rank,
+                                      tr_node *const *extents) {
+    tr_buffer *made =
+        tr_declare_like(b, &(tr_buffer){g->array->name, g->array->type, rank}, ".terms", extents);
+    made->is_trusted = true;
+    return made;
+}
 
 static tr_node *access_plane(const gather *g, tr_builder *b, int member, tr_node *const *axes,
                              tr_node *value) {
@@ -139,7 +149,8 @@ static tr_node *access_plane(const gather *g, tr_builder *b, int member, tr_node
 static int first_with_same_core(const gather *g, int member) {
     const tr_scatter *s = g->family.items[member];
     int i = 0;
-    while (g->family.items[i]->core != s->core || g->family.items[i]->update->block != s->update->block)
+    while (g->family.items[i]->core != s->core ||
+           g->family.items[i]->update->block != s->update->block)
         i++;
     return i;
 }
@@ -181,10 +192,7 @@ static void make_planes(gather *g, tr_builder *b) {
     for (int i = 0; i < g->family.count; i++) {
         g->planes[i] = g->planes[first_with_same_core(g, i)];
         if (g->planes[i]) continue;
-        tr_buffer *plane =
-            tr_declare_like(b, &(tr_buffer){g->array->name, g->array->type, rank}, ".terms", extents);
-        plane->is_trusted = true;
-        g->planes[i] = plane;
+        g->planes[i] = declare_array(g, b, rank, extents);
         store_core(g, i);
     }
     visit_border(&(border){g, whole, inner, rank, clear_planes}, b, 0);
@@ -192,13 +200,15 @@ static void make_planes(gather *g, tr_builder *b) {
 
 /* ---- The sums ---- */
 
-static tr_node *term_in(const gather *g, tr_builder *b, int member, tr_node *const *variables) {
+static tr_node *term_in(const gather *g, tr_builder *b, int member, tr_node *const *variables,
+                        bool keeps_zeros) {
     const tr_scatter *s = g->family.items[member];
     tr_node *core = access_plane(g, b, member, variables, NULL), *term = core;
     for (int i = s->factors.count; i-- > 0;)
-        term = tr_binary(b, TR_MUL, term,
-                         rebuilt(b, s->factors.items[i], s->loops[0], s->loops, variables, s->loop_count));
-    if (s->gate) term = tr_keep_zero(b, term, core);
+        term = tr_binary(
+            b, TR_MUL, term,
+            rebuilt(b, s->factors.items[i], s->loops[0], s->loops, variables, s->loop_count));
+    if (keeps_zeros) term = tr_keep_zero(b, term, core);
     return s->is_negated ? tr_unary(b, TR_NEG, term) : term;
 }
 
@@ -209,7 +219,8 @@ static tr_builder open_like(tr_builder *b, const tr_node *loop, interval range) 
 }
 
 /* All that one member adds to the element that its plain indices reach at `at`. */
-static tr_node *share_of(const gather *g, tr_builder *b, int member, tr_node *const *at) {
+static tr_node *sum_terms(const gather *g, tr_builder *b, int member, tr_node *const *at,
+                          bool keeps_zeros) {
     const tr_scatter *s = g->family.items[member];
     tr_node *variables[TR_MAX_SCATTER_LOOPS] = {0}, *sum = NULL;
     for (int k = 0; k < g->moving_count; k++)
@@ -231,14 +242,29 @@ static tr_node *share_of(const gather *g, tr_builder *b, int member, tr_node *co
         variables[tr_position_of(index->loop, s->loops, s->loop_count)] =
             minus(&each, at[k], tr_build_linear(&each, offset, at[k]->type));
     }
-    tr_node *term = term_in(g, &each, member, variables);
+    tr_node *term = term_in(g, &each, member, variables, keeps_zeros);
     if (sum) tr_set(&each, sum, plus(&each, tr_get(&each, sum), term));
     return sum ? tr_get(b, sum) : term;
 }
 
+static tr_node *access_totals(const gather *g, tr_builder *b, tr_node *const *at, tr_node *value) {
+    tr_node *indices[TR_MAX_RANK];
+    for (int k = 0; k < g->moving_count; k++) indices[k] = minus(b, at[k], g->interior[k].begin);
+    return tr_access_at(b, value ? TR_STORE : TR_LOAD, g->totals, indices, value);
+}
+
+static tr_node *share_of(const gather *g, tr_builder *b, int member, tr_node *const *at) {
+    if (!g->totals) return sum_terms(g, b, member, at, false);
+    tr_node *plain = access_totals(g, b, at, NULL), *share = tr_variable(b, "share", plain);
+    tr_builder spoilt = tr_open_if(b, tr_binary(b, TR_NE, plain, plain));
+    tr_set(&spoilt, share, sum_terms(g, &spoilt, member, at, true));
+    return tr_get(b, share);
+}
+
 static bool is_same_slice(const gather *g, const tr_scatter *x, const tr_scatter *y) {
     for (int axis = 0; axis < g->array->rank; axis++)
-        if (!x->indices[axis].loop && !tr_same(x->update->in[axis], y->update->in[axis])) return false;
+        if (!x->indices[axis].loop && !tr_same(x->update->in[axis], y->update->in[axis]))
+            return false;
     return true;
 }
 
@@ -270,11 +296,13 @@ static void scatter_from_border(const gather *g, tr_builder *b, tr_node **at) {
         memcpy(indices, s->update->in, (size_t)g->array->rank * sizeof(tr_node *));
         for (int k = 0; k < g->moving_count; k++) {
             int axis = g->moving[k];
-            indices[axis] = rebuilt(b, indices[axis], s->loops[0], &s->indices[axis].plain, &at[k], 1);
+            indices[axis] =
+                rebuilt(b, indices[axis], s->loops[0], &s->indices[axis].plain, &at[k], 1);
             exists = tr_binary(b, TR_AND, exists, is_in_range(b, s, axis, indices[axis]));
         }
         tr_builder inside = tr_open_if(b, exists);
-        tr_add_to_element(&inside, g->array, indices, share_of(g, &inside, i, at));
+        tr_add_to_element(&inside, g->array, indices,
+                          sum_terms(g, &inside, i, at, s->gate != NULL));
     }
 }
 
@@ -283,11 +311,33 @@ static tr_node *may_have_run(const gather *g, tr_builder *b) {
     const tr_scatter *s = g->first;
     tr_node *all = tr_const(g->ir, TR_BOOL, 1);
     for (int i = 0; i < s->loop_count; i++)
-        all = tr_binary(b, TR_AND, all, tr_binary(b, TR_LT, s->loops[i]->in[0], s->loops[i]->in[1]));
+        all =
+            tr_binary(b, TR_AND, all, tr_binary(b, TR_LT, s->loops[i]->in[0], s->loops[i]->in[1]));
     for (int axis = 0; axis < g->array->rank; axis++)
         if (!s->indices[axis].loop)
             all = tr_binary(b, TR_AND, all, is_in_range(b, s, axis, s->update->in[axis]));
     return all;
+}
+
+static tr_builder open_interior(const gather *g, tr_builder *b, tr_node **at) {
+    tr_builder each = *b;
+    for (int k = 0; k < g->moving_count; k++) {
+        each = open_like(&each, g->first->indices[g->moving[k]].loop, g->interior[k]);
+        at[k] = each.block->owner;
+        at[k]->loop.parallel = true;
+        at[k]->loop.joined = k > 0;
+    }
+    return each;
+}
+
+/* A gate would make a product several times slower, and changes only a sum that is NaN without it. */
+static void sum_without_gate(gather *g, tr_builder *b) {
+    tr_node *extents[TR_MAX_RANK], *at[TR_MAX_RANK];
+    for (int k = 0; k < g->moving_count; k++)
+        extents[k] = minus(b, g->interior[k].end, g->interior[k].begin);
+    g->totals = declare_array(g, b, g->moving_count, extents);
+    tr_builder each = open_interior(g, b, at);
+    access_totals(g, &each, at, sum_terms(g, &each, 0, at, false));
 }
 
 void tr_make_gather(tr_ir *ir, tr_scatters family) {
@@ -303,16 +353,12 @@ void tr_make_gather(tr_ir *ir, tr_scatters family) {
     b = tr_after(ir, first->loops[0]);
     b.at = first->update->at;
     b = tr_open_if(&b, may_have_run(&g, &b));
-    tr_builder each = b;
+    if (first->gate) sum_without_gate(&g, &b);
     tr_node *at[TR_MAX_RANK];
-    for (int k = 0; k < g.moving_count; k++) {
-        each = open_like(&each, first->indices[g.moving[k]].loop, g.interior[k]);
-        at[k] = each.block->owner;
-        at[k]->loop.parallel = true;
-        at[k]->loop.joined = k > 0;
-    }
+    tr_builder each = open_interior(&g, &b, at);
     gather_element(&g, &each, at);
     if (g.has_limits)
-        visit_border(&(border){&g, g.reached, g.interior, g.moving_count, scatter_from_border}, &b, 0);
+        visit_border(&(border){&g, g.reached, g.interior, g.moving_count, scatter_from_border}, &b,
+                     0);
     for (int i = 0; i < family.count; i++) tr_replace(ir, family.items[i]->update, NULL);
 }

@@ -28,8 +28,8 @@ static bool is_limit(const tr_node *n, const tr_node *nest) {
 /* As in `(i - 1 + n) % n`. */
 static tr_linear without_periods(tr_linear offset, tr_node *modulus) {
     tr_linear period = tr_linear_of(modulus), less = tr_linear_sum(offset, -1, period);
-    bool is_nearer = less.count < offset.count ||
-                     (!period.count && period.constant > 0 && offset.constant > period.constant / 2);
+    bool is_nearer = less.count < offset.count || (!period.count && period.constant > 0 &&
+                                                   offset.constant > period.constant / 2);
     return is_nearer ? less : offset;
 }
 
@@ -61,8 +61,8 @@ static int indices_that_follow(const tr_scatter *s, const tr_node *loop) {
 
 /* The terms of a convolution shift a parallel axis by inner loops that no index follows. */
 static bool has_valid_offset(const tr_ir *ir, const tr_scatter *s, const tr_affine_index *index) {
-    for (const struct tr_term *t = index->offset.terms; t < index->offset.terms + index->offset.count;
-         t++) {
+    for (const struct tr_term *t = index->offset.terms;
+         t < index->offset.terms + index->offset.count; t++) {
         bool shifts = tr_position_of(t->atom, s->loops, s->loop_count) >= s->axis_count &&
                       is_axis(s, index->loop) && !indices_that_follow(s, t->atom);
         if (!shifts && !tr_is_given(ir, t->atom)) return false;
@@ -81,7 +81,8 @@ static bool is_shifted(const tr_scatter *s, const tr_node *loop) {
 
 static bool is_written_in(const tr_node *scope, const tr_buffer *array) {
     TR_EACH_INSIDE (n, &scope->body)
-        if ((tr_has(n, TR_WRITES) || n->kind == TR_SCRATCH) && n->access.buffer == array) return true;
+        if ((tr_has(n, TR_WRITES) || n->kind == TR_SCRATCH) && n->access.buffer == array)
+            return true;
     return false;
 }
 
@@ -101,25 +102,33 @@ static bool is_core(const tr_scatter *s, const tr_node *n) {
            can_rebuild(s, n, s->loops[s->axis_count], &(int){MAX_FACTOR_NODES});
 }
 
+static bool is_steady(const tr_node *n, const tr_node *nest) {
+    return !tr_within(n, nest) || (n->kind == TR_LOAD && tr_has_invariant_indices(n, nest) &&
+                                   !is_written_in(nest, n->access.buffer));
+}
+
 /* A factor multiplies the zeros around the cores too, so it must be one that the loop always uses. */
 static bool is_factor(const tr_scatter *s, const tr_node *n, const tr_node *product) {
-    if (!tr_within(n, s->loops[0])) return n->kind == TR_CONST || !tr_is_conditional(s);
+    if (is_steady(n, s->loops[0])) return n->kind == TR_CONST || !tr_is_conditional(s);
     return !is_core(s, product) && can_rebuild(s, n, s->loops[0], &(int){MAX_FACTOR_NODES});
+}
+
+/* Which operand of a product to take as a factor, or -1. The other must lead to the core. */
+static int factor_in(const tr_scatter *s, const tr_node *product) {
+    bool keeps_second = is_core(s, product->in[1]) && !is_steady(product->in[1], s->loops[0]);
+    if (is_factor(s, product->in[!keeps_second], product)) return !keeps_second;
+    return is_factor(s, product->in[keeps_second], product) ? keeps_second : -1;
 }
 
 static bool read_term(tr_ctx *cx, tr_scatter *s) {
     tr_node *term = tr_operand_value(s->update);
     if (!is_core(s, term)) term = tr_product_that_keeps_zero(term, &s->gate);
-    while (tr_is_op(term, TR_NEG) || tr_is_op(term, TR_MUL)) {
-        int factor = term->count - 1;
-        if (term->op == TR_MUL && (!is_factor(s, term->in[1], term) ||
-                                   (!is_core(s, term) && is_core(s, term->in[1]) &&
-                                    tr_within(term->in[1], s->loops[0]) && !is_core(s, term->in[0]))))
-            factor = 0;
-        if (term->op == TR_MUL && !is_factor(s, term->in[factor], term)) break;
-        if (term->op == TR_MUL) TR_PUSH(cx, s->factors, term->in[factor]);
-        s->is_negated ^= term->op == TR_NEG;
-        term = term->in[term->op == TR_MUL && !factor];
+    for (;;) {
+        int factor = tr_is_op(term, TR_MUL) ? factor_in(s, term) : -1;
+        if (factor < 0 && !tr_is_op(term, TR_NEG)) break;
+        if (factor >= 0) TR_PUSH(cx, s->factors, term->in[factor]);
+        s->is_negated ^= factor < 0;
+        term = term->in[factor == 0];
     }
     s->core = term;
     return is_core(s, term) && (!s->gate || is_core(s, s->gate));
@@ -130,7 +139,8 @@ static bool read_term(tr_ctx *cx, tr_scatter *s) {
 /* Scratch is sized from its bounds. */
 static bool has_given_bounds(const tr_ir *ir, const tr_node *loop) {
     int ops[2];
-    if (loop->type != ir->index_type || !tr_is_given(ir, loop->in[0]) || !tr_is_given(ir, loop->in[1]))
+    if (loop->type != ir->index_type || !tr_is_given(ir, loop->in[0]) ||
+        !tr_is_given(ir, loop->in[1]))
         return false;
     tr_bound_values(ir, loop->in, 2, ops);
     return ops[0] >= 0 && ops[1] >= 0;
@@ -184,7 +194,8 @@ static bool are_one_family(const tr_ir *ir, const tr_scatter *a, const tr_scatte
         tr_linear gap = tr_linear_sum(x->offset, -1, y->offset);
         bool are_components = x->plain->kind == TR_CONST && y->plain->kind == TR_CONST && both_run;
         if (x->loop != y->loop || gap.count || gap.constant > MAX_SPREAD ||
-            gap.constant < -MAX_SPREAD || !(x->loop || are_components || tr_same(x->plain, y->plain)))
+            gap.constant < -MAX_SPREAD ||
+            !(x->loop || are_components || tr_same(x->plain, y->plain)))
             return false;
     }
     return true;
@@ -207,12 +218,14 @@ static void gather_by_family(tr_ir *ir, tr_scatters all) {
 /* Whether two iterations of the nest may reach one element through these accesses. */
 static bool may_collide(tr_differentiator *d, const tr_node *a, const tr_node *b, tr_node *nest) {
     for (tr_node *axis = nest; axis; axis = tr_joined_loop(axis))
-        if (!tr_indices_differ(a, b, (tr_passing){axis}) || !tr_indices_differ(b, a, (tr_passing){axis}))
+        if (!tr_indices_differ(a, b, (tr_passing){axis}) ||
+            !tr_indices_differ(b, a, (tr_passing){axis}))
             return !tr_are_in_other_slices(d, a, b);
     return false;
 }
 
-static bool collides_with_any(tr_differentiator *d, const tr_node *n, tr_nodes others, tr_node *nest) {
+static bool collides_with_any(tr_differentiator *d, const tr_node *n, tr_nodes others,
+                              tr_node *nest) {
     for (int i = 0; i < others.count; i++)
         if (may_collide(d, n, others.items[i], nest)) return true;
     return false;

@@ -21,10 +21,11 @@ tr_node *tr_keep_zero(tr_builder *b, tr_node *product, tr_node *factor) {
 }
 
 tr_node *tr_product_that_keeps_zero(tr_node *n, tr_node **factor) {
-    if (!tr_is_op(n, TR_SELECT) || !tr_is_op(n->in[0], TR_AND) || !tr_is_float_zero(n->in[1])) return n;
+    if (!tr_is_op(n, TR_SELECT) || !tr_is_op(n->in[0], TR_AND) || !tr_is_float_zero(n->in[1]))
+        return n;
     const tr_node *is_zero = n->in[0]->in[0], *is_nan = n->in[0]->in[1];
-    if (!tr_is_op(is_zero, TR_EQ) || !tr_is_float_zero(is_zero->in[1]) || !tr_is_op(is_nan, TR_NE) ||
-        is_nan->in[0] != n->in[2] || is_nan->in[1] != n->in[2])
+    if (!tr_is_op(is_zero, TR_EQ) || !tr_is_float_zero(is_zero->in[1]) ||
+        !tr_is_op(is_nan, TR_NE) || is_nan->in[0] != n->in[2] || is_nan->in[1] != n->in[2])
         return n;
     *factor = is_zero->in[0];
     return n->in[2];

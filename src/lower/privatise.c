@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 
 #include "analysis/dependence.h"
+#include "analysis/gathers.h"
 #include "analysis/thresholds.h"
 
 /* With a range each, every thread runs every iteration, so one must be cheap beside its cache miss. */
@@ -94,9 +95,30 @@ static bool repays_large_copies(const planner *p) {
     return !can_repeat_iterations(p) && excess_of_atomics(&p->loop->body) > 0;
 }
 
+static bool are_in_other_slices(const tr_node *a, const tr_node *b) {
+    for (int axis = 0; axis < a->access.buffer->rank; axis++) {
+        tr_slice_index x = tr_slice_of(a->in[axis]), y = tr_slice_of(b->in[axis]);
+        if (x.argument && x.argument == y.argument && x.offset != y.offset) return true;
+    }
+    return false;
+}
+
+/* Whether the updates commute, and all other accesses are to other slices, as `t + 1` is from `t`. */
+static bool can_wait(const planner *p) {
+    if (tr_group_reducer(p->ir, p->group, p->loop)) return true;
+    EACH_UPDATE(update, p) {
+        if (!tr_commutes(update) || tr_commutes(update) != tr_commutes(p->first)) return false;
+        TR_EACH_INSIDE (n, &p->loop->body)
+            if (tr_in_group(p->ir, n, p->group) && n->kind != TR_ATOMIC &&
+                (n->access.buffer != update->access.buffer || !are_in_other_slices(n, update)))
+                return false;
+    }
+    return true;
+}
+
 static const char *why_no_copies(const planner *p) {
     const tr_layout *layout = tr_layout_of(p->ir, p->first);
-    if (!tr_group_reducer(p->ir, p->group, p->loop))
+    if (!can_wait(p))
         return "the old value is used, or the array is also read or changed in another way";
     if (p->loop->loop.gpu.takes_blocks) return "shared memory is left to the schedule";
     if (p->first->type == TR_F16) return "f16 arrays get no private copies";

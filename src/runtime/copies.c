@@ -37,7 +37,9 @@ static void merge_component(const tr_target *target, const tr_plane *c, const tr
     for (int axis = 0; axis < c->rank; axis++) {
         bool is_cell_axis = c->indices[axis] == TR_CELL_AXIS;
         int64_t index = is_cell_axis ? *place++ : c->indices[axis];
-        if (index >= shape[axis]) return;
+        if (c->slices[axis].slot)
+            index = (int64_t)(slots[c->slices[axis].slot - 1] + (tr_bits)c->slices[axis].offset);
+        if (index < 0 || index >= shape[axis]) return;
         offset += index * strides[axis];
         if (!is_cell_axis) continue;
         room = shape[axis] - index;

@@ -14,6 +14,10 @@ enum { TR_CELL_AXIS = -1 };
 typedef struct {
     int slot, rank;
     int indices[TR_MAX_RANK]; /* Or TR_CELL_AXIS. */
+    /* If `slot` is not 0, the index is instead the argument in the slot before that, plus `offset`. */
+    struct {
+        int slot, offset;
+    } slices[TR_MAX_RANK];
 } tr_plane;
 
 /* A dense array that the loop only updates, and where its description starts among the slots. */

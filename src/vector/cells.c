@@ -4,7 +4,10 @@
  * A cell then lies in one cache line, and takes one vector update; see whole_cells.c. The first
  * index is the distance from a cell that the block has updated before, so that all the cells round
  * a base share one address. Even the calling thread needs such a copy, which the runtime merges
- * into the arrays. So this is only for arrays that get more updates than they have elements. */
+ * into the arrays. So this is only for arrays that get more updates than they have elements.
+ * An index that an argument gives, as in momentum[t, i, j], picks a component too. The copies are then
+ * of that slice alone. */
+#include "analysis/gathers.h"
 #include "base/names.h"
 #include "vector/vectorise.h"
 
@@ -22,7 +25,7 @@ typedef struct {
 typedef struct {
     unsigned cell_axes;
     int rank; /* Of its cells. */
-    bool is_crowded;
+    bool is_crowded, is_sliced;
     TR_LIST(tr_plane) components; /* One more than TR_MAX_MEMBERS at most. */
     tr_nodes updates;
 } division;
@@ -39,8 +42,17 @@ typedef struct {
 
 static tr_plane component_of(const division *d, const tr_node *update) {
     tr_plane c = {update->access.buffer->slot, update->access.buffer->rank};
-    for (int axis = 0; axis < c.rank; axis++)
-        c.indices[axis] = d->cell_axes >> axis & 1 ? TR_CELL_AXIS : (int)update->in[axis]->bits;
+    for (int axis = 0; axis < c.rank; axis++) {
+        tr_slice_index slice = tr_slice_of(update->in[axis]);
+        if (d->cell_axes >> axis & 1) {
+            c.indices[axis] = TR_CELL_AXIS;
+        } else if (slice.argument) {
+            c.slices[axis].slot = slice.argument->param.slot + 1;
+            c.slices[axis].offset = slice.offset;
+        } else {
+            c.indices[axis] = (int)update->in[axis]->bits;
+        }
+    }
     return c;
 }
 
@@ -51,13 +63,17 @@ static int position_among(const tr_plane *all, int count, tr_plane c) {
 }
 
 static void divide(tr_ctx *cx, division *d) {
+    unsigned slice_axes = 0;
     for (int i = 0; i < d->updates.count; i++) {
         const tr_node *n = d->updates.items[i];
         d->is_crowded |= n->access.crowded;
         for (int axis = 0; axis < n->access.buffer->rank; axis++)
-            if (n->in[axis]->kind != TR_CONST || n->in[axis]->bits > INT32_MAX)
+            if (tr_slice_of(n->in[axis]).argument)
+                slice_axes |= 1U << axis;
+            else if (n->in[axis]->kind != TR_CONST || n->in[axis]->bits > INT32_MAX)
                 d->cell_axes |= 1U << axis;
     }
+    d->is_sliced = slice_axes & ~d->cell_axes;
     d->rank = __builtin_popcount(d->cell_axes);
     for (int i = 0; i < d->updates.count && d->components.count <= TR_MAX_MEMBERS; i++) {
         tr_plane c = component_of(d, d->updates.items[i]);
@@ -131,14 +147,16 @@ static unsigned choose_party(const regrouper *r, int host, unsigned usable, tr_t
     }
     int count = copy->component_count, updates = 0, visits = 0;
     copy->components = components;
-    copy->width = count == 2 ? 2 : (count + VECTOR_MEMBERS - 1) / VECTOR_MEMBERS * VECTOR_MEMBERS;
+    copy->width =
+        count <= 2 ? count : (count + VECTOR_MEMBERS - 1) / VECTOR_MEMBERS * VECTOR_MEMBERS;
     for (int i = 0; i < r->visits.count; i++) {
         const visit *v = r->visits.items[i];
         visits += !!(v->targets & party);
         for (int k = 0; k < v->updates.count; k++)
             updates += (int)(party >> (v->updates.items[k]->access.copy - 1) & 1);
     }
-    return party >> host & 1 && count > 1 && updates >= 2 * visits ? party : 0;
+    bool pays = own->is_sliced || (count > 1 && updates >= 2 * visits);
+    return party >> host & 1 && pays ? party : 0;
 }
 
 /* ---- The rewrite ---- */
