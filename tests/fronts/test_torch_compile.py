@@ -1,5 +1,7 @@
 """Plain calls of kernels under torch.compile. `make test-all` installs PyTorch."""
 
+import pickle
+
 import numpy as np
 import pytest
 from support import Arr1
@@ -148,3 +150,19 @@ def test_what_no_graph_can_hold_runs_between_graphs():
     assert array.tolist() == [4, 4]
     with pytest.raises(BufferError, match="requires a gradient"):
         compiled(lambda x: scale(2 * x, 1, torch.ones(1)), False)(torch.ones(1, requires_grad=True))
+
+
+def test_a_kernel_reads_its_own_writes_through_another_view():
+    @ti.kernel
+    def carry(source: Arr1, target: Arr1):
+        ti.loop_config(serialize=True)
+        for i in target:
+            target[i] = 2 * source[i]
+
+    def function(x):
+        y = x + 1
+        carry(y[:-1], y[1:])
+        return y
+
+    assert compiled(function)(torch.zeros(4)).tolist() == [1, 2, 4, 8]
+    assert pickle.loads(pickle.dumps(carry)).__name__ == "carry"

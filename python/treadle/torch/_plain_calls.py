@@ -125,7 +125,10 @@ def _call_in_graph(
     launch = form.launch(stand_ins, [0] * len(numbers))
     check_captures(launch, pending)
     sources = [each for each in _written_by(launch) if isinstance(each, np.ndarray)]
-    writes = [any(np.may_share_memory(each, x) for each in sources) for x in stand_ins]
+    pairs = zip(tensors, stand_ins, strict=True)
+    targets = [x for x, its in pairs if any(np.may_share_memory(each, its) for each in sources)]
+    # The graph may put a copy in place of what is written, so other views of that must go with it.
+    writes = [any(torch._C._is_alias_of(each, x) for each in targets) for x in tensors]
     read = [each for each, is_written in zip(tensors, writes, strict=True) if not is_written]
     written = [each for each, is_written in zip(tensors, writes, strict=True) if is_written]
     return _launch(name, read, [*written, others], writes, list(numbers))
