@@ -78,7 +78,8 @@ typedef struct {
     bool no_disk_cache;
     bool interpret; /* Run the reference interpreter instead of machine code. */
     tr_arch arch;
-    bool find_races; /* On the CPU, warn of the races that depend on the data. It is slow. */
+    bool find_races;    /* On the CPU, warn of the races that depend on the data. It is slow. */
+    bool fixed_strides; /* On the CPU, compile the strides in, and so compile again for others. */
 } tr_options;
 
 /* A number. Its type says which member holds it. */

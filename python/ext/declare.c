@@ -34,16 +34,17 @@ static bool initialise_by_default(void) {
 }
 
 static bool apply_pinned(PyObject *pinned, tr_options *options) {
-    int arch, most_threads, default_float, default_int;
+    int arch, most_threads, default_float, default_int, fixed_strides = false;
     const char *isa;
-    if (!PyArg_ParseTuple(pinned, "iziii", &arch, &isa, &most_threads, &default_float,
-                          &default_int))
+    if (!PyArg_ParseTuple(pinned, "iziii|p", &arch, &isa, &most_threads, &default_float,
+                          &default_int, &fixed_strides))
         return false;
     if (arch >= 0) options->arch = (tr_arch)arch;
     if (isa) options->isa = isa;
     if (most_threads) options->threads = TR_MIN(options->threads, most_threads);
     options->default_float = (tr_type)default_float;
     if (default_int) options->default_int = (tr_type)default_int;
+    options->fixed_strides = fixed_strides;
     tr_error error;
     return !tr_resolve_options(options, &error) || tr_raise(&error);
 }

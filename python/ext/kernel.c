@@ -13,8 +13,9 @@ static PyObject *autotune_kernel(PyObject *self, PyObject *args, PyObject *keywo
     return tr_call_helper("autotune", "(OOO)", self, args, keywords ? keywords : Py_None);
 }
 
-/* _pin(arch or -1, isa or None, most threads or 0, default float, default integer or 0), for
- * generated text whose meaning or target must not depend on ti.init. */
+/* _pin(arch or -1, isa or None, most threads or 0, default float, default integer or 0, and
+ * perhaps tr_options.fixed_strides), for generated text whose meaning or target must not depend on
+ * ti.init. */
 static PyObject *pin(PyObject *object, PyObject *args) {
     tr_kernel_object *self = (tr_kernel_object *)object;
     Py_XSETREF(self->pinned, Py_NewRef(args));

@@ -42,9 +42,15 @@ static const char *origin(const access *a) {
     return *name;
 }
 
+/* In bytes, or 0 if only the launch can tell. */
+static int64_t known_stride(const access *a, int axis) {
+    int64_t step = tr_stride_along(a->layout, a->buffer->rank, axis);
+    return a->bytes * (step || axis >= TR_FIXED_AXES ? step : a->layout->fixed_strides[axis]);
+}
+
 static const char *stride_of(const access *a, int axis) {
-    int step = tr_stride_along(a->layout, a->buffer->rank, axis);
-    if (step) return tr_format(a->e->cx, "%d", step * a->bytes);
+    int64_t known = known_stride(a, axis);
+    if (known) return tr_format(a->e->cx, "%lld", (long long)known);
     return tr_slot(a->e, a->buffer->slot + 1 + a->buffer->rank + axis);
 }
 
@@ -99,26 +105,33 @@ static const char *lane_address(const access *a) {
     return tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
 }
 
-/* The address that the scalar indices give. The unit axis comes last, so that the rest can leave an
- * inner loop. */
+/* The address that the scalar indices give. The unit axis comes late, so that the rest can leave an
+ * inner loop. Constants come last, so that they are part of the instruction. */
 static const char *scalar_address(const access *a) {
     tr_emitter *e = a->e;
     int unit = a->layout->unit_axis;
     if (a->n->access.lane_axes & ~(unit < 0 ? 0 : 1U << unit)) return lane_address(a);
     const char *address = origin(a);
+    const tr_node *along = NULL;
+    tr_bits bytes = 0;
     for (int axis = 0; axis < a->buffer->rank; axis++) {
         const tr_node *index = a->n->in[axis];
-        if (axis == unit || index->lanes > 1) continue;
-        if (tr_stride_along(a->layout, a->buffer->rank, axis) && has_small_offset(a, index))
-            address = step_along(a, step_along(a, address, axis, index->in[0]), axis, index->in[1]);
-        else
+        tr_bits known = (tr_bits)known_stride(a, axis);
+        if (index->lanes > 1) continue;
+        if (known && (index->kind == TR_CONST || has_small_offset(a, index))) {
+            bytes += known * (index->kind == TR_CONST ? index : index->in[1])->bits;
+            index = index->kind == TR_CONST ? NULL : index->in[0];
+        }
+        if (axis == unit)
+            along = index;
+        else if (index)
             address = step_along(a, address, axis, index);
     }
     address = tr_compute(e, "bitcast i8* %s to %s*", address, a->element);
-    if (unit < 0 || a->n->in[unit]->lanes > 1) return address;
-    const tr_node *index = a->n->in[unit];
-    if (!has_small_offset(a, index)) return step_elements(a, address, index);
-    return step_elements(a, step_elements(a, address, index->in[0]), index->in[1]);
+    if (along) address = step_elements(a, address, along);
+    if (!bytes) return address;
+    return tr_compute(e, "getelementptr %s, %s* %s, i64 %lld", a->element, a->element, address,
+                      (long long)bytes / a->bytes);
 }
 
 /* From scalar_address to each lane's element: in elements, or in bytes if they are misaligned.

@@ -15,8 +15,9 @@ static tr_buffer_use *uses_of(const tr_ir *ir) {
     tr_buffer_use *uses = TR_NEW(ir->cx, tr_buffer_use, ir->buffers.count);
     for (int i = 0; i < ir->buffers.count; i++) {
         const tr_buffer *b = ir->buffers.items[i];
-        uses[i] = (tr_buffer_use){b->type, b->rank,   b->slot,        b->written,
-                                  b->read, b->tested, tr_for_gpu(ir), b->gathered};
+        uses[i] = (tr_buffer_use){b->type,        b->rank,     b->slot,
+                                  b->written,     b->read,     b->tested,
+                                  tr_for_gpu(ir), b->gathered, ir->options.fixed_strides};
     }
     return uses;
 }

@@ -110,6 +110,14 @@ static void find_records(const tr_buffer_use *buffer, const view *v, tr_layout *
         layout->member_rows = (uint8_t)rows;
 }
 
+static void fix_strides(const tr_buffer_use *buffer, const view *v, tr_layout *layout) {
+    if (buffer->for_gpu || layout->wide || layout->misaligned) return;
+    for (int axis = 0; axis < TR_MIN(buffer->rank, TR_FIXED_AXES); axis++)
+        if (v->shape[axis] > 1 && v->first != v->end)
+            layout->fixed_strides[axis] =
+                (int32_t)(v->strides[axis] / tr_types[buffer->type].bytes);
+}
+
 static view view_of(const tr_buffer_use *buffer, const tr_bits *slots) {
     const int64_t *shape = (const int64_t *)slots + 1;
     view v = {shape, shape + buffer->rank, 0, 0};
@@ -145,6 +153,7 @@ static view measure(const tr_buffer_use *buffer, const tr_bits *slots, tr_layout
     layout->gapless = buffer->written && !layout->c_order && !layout->tangled &&
                       fills_its_span(buffer, &v, slots[0]);
     if (buffer->rank && !buffer->for_gpu) find_records(buffer, &v, layout);
+    if (buffer->has_fixed_strides) fix_strides(buffer, &v, layout);
     if (buffer->tested && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)
         layout->pages = tr_pages_for(shape[0]);
     if (buffer->gathered && !buffer->for_gpu && layout->unit_axis == 0 && !buffer->written)

@@ -6,7 +6,7 @@
 
 enum { TR_PAGE_BITS = 1024, TR_MAX_PAGES = 8 };
 enum { TR_WIDE_MARGIN = 1 << 20 };
-enum { TR_MAX_MEMBERS = 16 };
+enum { TR_MAX_MEMBERS = 16, TR_FIXED_AXES = 5 };
 
 /* What a variant of a kernel assumes of a buffer. Variants are told apart by comparing bytes. */
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     uint8_t member_rows; /* Likewise of the axis before that, if the two together are short. */
     int8_t
         last_stride; /* With no unit axis: the last one's stride in elements, if small; else 0. */
+    int32_t fixed_strides[TR_FIXED_AXES]; /* In elements, if the kernel has asked; else 0. */
 } tr_layout;
 
 /* The stride of an axis in elements, or 0 if the layout does not tell. */
@@ -44,6 +45,7 @@ typedef struct {
     bool written, read, tested;
     bool for_gpu;
     bool gathered;
+    bool has_fixed_strides;
 } tr_buffer_use;
 
 /* For a table of so many bits; 0 if that is too many. */

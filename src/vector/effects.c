@@ -1,6 +1,6 @@
 /* Masked loads and stores, gathers, scatters and checks. What cannot be done for a whole vector is
  * scalarised: done for each lane that is on, in lane order. */
-#include "vector/strategies.h"
+#include "vector/stencil.h"
 
 enum { FARTHEST_LOAD = 256 }; /* Nodes before a write. */
 
@@ -137,8 +137,7 @@ tr_node *tr_access_lanes(const tr_vectoriser *v, tr_builder *b, const tr_node *n
     wide->lanes = v->lanes;
     wide->access = (tr_access){buffer, .copy = n->access.copy, .masked = !is_all_on(mask),
                                .consecutive = consecutive};
-    wide->access.streaming = value && consecutive && is_all_on(mask) && !buffer->read &&
-                             tr_layout_of(v->ir, n)->uncached;
+    wide->access.streaming = value && consecutive && is_all_on(mask) && tr_may_bypass_cache(v, n);
     return wide;
 }
 

@@ -6,6 +6,7 @@
 #include "vector/stencil.h"
 
 enum { MAX_LEADERS = 32 };
+enum { BYTES_AHEAD_IN_MANY = 256 }; /* All that is on its way must fit in the first cache. */
 
 bool tr_pass_over_same(const tr_node *a, const tr_node *b) {
     if (a->access.buffer != b->access.buffer) return false;
@@ -36,9 +37,8 @@ static bool takes_rows_in_turn(const tr_ir *ir, const tr_node *load) {
 }
 
 /* In elements. It is 0 for a short piece of a row, beyond which lies nothing that is wanted. */
-static tr_node *distance_for(tr_builder *b, const tr_node *load, const tr_node *loop) {
-    tr_node *far = tr_number(b, loop, (double)BYTES_AHEAD / tr_types[load->type].bytes),
-            *least = far;
+static tr_node *distance_for(tr_builder *b, const tr_node *load, const tr_node *loop, int bytes) {
+    tr_node *far = tr_number(b, loop, (double)bytes / tr_types[load->type].bytes), *least = far;
     if (takes_rows_in_turn(b->ir, load)) {
         tr_node *row = load->access.buffer->extents[tr_layout_of(b->ir, load)->unit_axis];
         least =
@@ -48,15 +48,17 @@ static tr_node *distance_for(tr_builder *b, const tr_node *load, const tr_node *
     return tr_select(b, tr_binary(b, TR_GE, trips, least), far, tr_number(b, far, 0));
 }
 
-static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load, tr_node *first) {
+static void prefetch(const tr_vectoriser *v, tr_builder *b, const tr_node *load, tr_node *first,
+                     int bytes) {
     const tr_buffer *buffer = load->access.buffer;
     int unit = tr_layout_of(v->ir, load)->unit_axis;
     tr_node *indices[TR_MAX_RANK];
     for (int axis = 0; axis < buffer->rank; axis++)
         indices[axis] = tr_index_at(b, load->in[axis], v->loop, first);
-    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->loop));
+    tr_node *ahead = tr_binary(b, TR_ADD, first, distance_for(b, load, v->loop, bytes));
     ahead = tr_index_at(b, tr_split(load->in[unit]).base, v->loop, ahead);
     TR_EACH_PART(p, v) {
+        if (p * v->lanes * tr_types[load->type].bytes % LINE_BYTES) continue;
         indices[unit] = tr_with_number(b, TR_ADD, ahead, p * v->lanes);
         tr_access_at(b, TR_PREFETCH, buffer, indices, NULL);
     }
@@ -79,7 +81,8 @@ void tr_fetch_ahead(const tr_vectoriser *v, tr_builder *b, tr_node *first) {
         if (k == count) leaders[count++] = n;
         if (is_ahead_of(v->ir, n, leaders[k])) leaders[k] = n;
     }
-    for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first);
+    int bytes = count > ROWS_TOGETHER ? BYTES_AHEAD_IN_MANY : BYTES_AHEAD;
+    for (int k = 0; k < count; k++) prefetch(v, b, leaders[k], first, bytes);
 }
 
 void tr_fetch_along_band(const tr_part *a, tr_node *const *indices) {

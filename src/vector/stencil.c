@@ -109,14 +109,13 @@ static void emit_inner_gangs(sweep *s, tr_builder *outside, tr_node *begin, tr_n
             n->access.streaming = true;
 }
 
-/* The iterations that the first gang has before the loop's own. */
-static tr_node *lead_of(const sweep *s, tr_builder *b) {
-    const tr_node *loop = s->v->loop, *access = tr_access_to_align(s->v);
+tr_node *tr_lead_to_align(const tr_vectoriser *v, tr_builder *b, tr_node *trips, int gang) {
+    const tr_node *loop = v->loop, *access = tr_access_to_align(v);
     tr_node *none = tr_number(b, loop, 0);
     if (!access) return none;
-    tr_node *lead = tr_with_number(b, TR_AND, tr_first_element(b, access, loop), s->v->lanes - 1);
-    tr_node *is_long = tr_with_number(b, TR_GE, s->trips, MIN_PEELED_VECTORS * s->v->lanes);
-    tr_node *cannot_wrap = tr_with_number(b, TR_GE, s->begin, INT32_MIN / 2.0);
+    tr_node *lead = tr_with_number(b, TR_AND, tr_first_element(b, access, loop), gang - 1);
+    tr_node *is_long = tr_with_number(b, TR_GE, trips, MIN_PEELED_VECTORS * v->lanes);
+    tr_node *cannot_wrap = tr_with_number(b, TR_GE, loop->in[0], INT32_MIN / 2.0);
     return tr_select(b, tr_binary(b, TR_AND, is_long, cannot_wrap), lead, none);
 }
 
@@ -128,7 +127,8 @@ static void cut_into_pieces(sweep *s, tr_builder *outside, tr_node *end) {
     s->inner_end = tr_variable(outside, "inner_end", end);
     int shortest = fewest_for_inner_gangs(s->v->loop->loop.plan);
     tr_builder b = tr_open_if(outside, tr_with_number(outside, TR_GE, s->trips, shortest));
-    tr_node *lead = lead_of(s, &b), *start = tr_binary(&b, TR_SUB, s->begin, lead);
+    tr_node *lead = tr_lead_to_align(s->v, &b, s->trips, lanes);
+    tr_node *start = tr_binary(&b, TR_SUB, s->begin, lead);
     tr_node *head = tr_with_number(&b, TR_ADD, lead, s->windows.before + lanes - 1);
     tr_node *first = tr_binary(&b, TR_ADD, start, tr_with_number(&b, TR_AND, head, -lanes));
     tr_node *room = tr_with_number(&b, TR_SUB, tr_binary(&b, TR_SUB, end, first), s->windows.after);

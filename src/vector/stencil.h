@@ -1,7 +1,9 @@
-/* What stencil.c, rows.c, slide.c, prefetch.c and stencil_blocking.c share. */
+/* What the files for loops over the rows of a grid share. */
 #pragma once
 
 #include "vector/strategies.h"
+
+enum { LINE_BYTES = 64 };
 
 /* ---- rows.c ---- */
 
@@ -25,6 +27,19 @@ typedef struct {
 /* Joining may change the loop's bounds, and those of the loop around it. */
 bool tr_can_join_rows(const tr_ir *ir, const tr_node *loop);
 tr_gaps tr_join_rows(tr_ir *ir, tr_node *loop);
+
+/* ---- stencil.c ---- */
+
+/* The iterations that a gang of so many must have before the loop's own, to be aligned. It is 0 if
+ * the loop is too short to gain. */
+tr_node *tr_lead_to_align(const tr_vectoriser *v, tr_builder *b, tr_node *trips, int gang);
+
+/* ---- many_rows.c ---- */
+
+enum { MANY_ROWS = 6 }; /* From here on, the processor lacks the buffers to follow them all. */
+
+/* Whether a store of the vectoriser's lanes, all on and side by side, had better do so. */
+bool tr_may_bypass_cache(const tr_vectoriser *v, const tr_node *store);
 
 /* ---- prefetch.c ---- */
 

@@ -35,7 +35,7 @@ typedef struct tr_loop_strategy {
     X(register_table) X(repeated) X(folded) X(neighbouring) X(counter) X(packed) X(consecutive) X(gather)    \
     X(scatter)
 #define TR_LOOP_STRATEGIES(X)                                                                      \
-    X(scanned) X(packets) X(buffered_scatter) X(plain) X(column_tiles) X(stencil_sweep) X(peeled)             \
+    X(scanned) X(packets) X(buffered_scatter) X(plain) X(column_tiles) X(stencil_sweep) X(many_rows) X(peeled)             \
     X(sparse_rows) X(deferred_check)
 /* clang-format on */
 
