@@ -6,7 +6,7 @@ C_FILES = $(wildcard include/*.h src/*/*.[ch] python/*/*.[ch] tests/c/*.[ch] tes
 SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/raster/* python/treadle/*.* python/treadle/*/*.py python/treadle/*/*.wgsl python/treadle/*/*/*.py cmake/*) CMakeLists.txt pyproject.toml
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: fuzz random-kernels
+.PHONY: fuzz random-kernels test-pystencils
 .PHONY: demo test test-all test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
 .PHONY: vulkan chromium xvfb
 
@@ -28,9 +28,26 @@ test-cuda: $(VENV)/installed
 	echo $(TEST_FOLDERS) | $(call pytest_each,not slow) -rs --arch=cuda
 
 # The tests marked `slow`, which `make test` leaves out. Large downloads go into a folder of their own.
-test-all: $(VENV)/installed build/large/installed | vulkan chromium xvfb
+test-all: test-pystencils $(VENV)/installed build/large/installed | vulkan chromium xvfb
 	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
 	echo tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
+
+# pystencils 2.1 needs a later Python than treadle does, and so a second build, which is not optimised.
+NEWER := build/python3.12
+
+test-pystencils: $(NEWER)/installed
+	$(NEWER)/bin/python -m pytest -q tests/fronts/test_pystencils.py tests/fronts/test_lbmpy.py -k 'not usual_compiler'
+
+$(NEWER)/tools: tests/installs/requirements-pystencils.txt
+	@command -v micromamba > /dev/null || { echo "Python 3.12 comes from conda-forge. Install micromamba."; exit 1; }
+	micromamba create -q -y -p $(abspath $(NEWER)) -c conda-forge python=3.12 pip
+	$(NEWER)/bin/pip install -q -r $<
+	@touch $@
+
+$(NEWER)/installed: $(NEWER)/tools $(VENV)/tools $(SOURCES) | llvm
+	$(NEWER)/bin/pip install -q --no-build-isolation . -C build-dir=$(NEWER)/build \
+		-C cmake.build-type=None -C cmake.define.TREADLE_STATIC_LLVM=OFF
+	@touch $@
 
 # $(1) is the build folder, and $(2) the sanitizers.
 define sanitized
@@ -95,6 +112,7 @@ bench: $(VENV)/installed | mpi vulkan xvfb
 	xvfb-run -a -s "-screen 0 1280x1024x24" $(BIN)/python -m bench.pictures.run --publish
 	sh tests/local-mpiexec.sh -n 2 $(BIN)/python -m bench.mpi.exchange
 	$(BIN)/python -m bench.stencil.run
+	$(BIN)/python -m bench.lattice.run --publish
 	$(BIN)/python -m bench.brain.operators
 	$(PYTHON) -m venv build/brian
 	build/brian/bin/pip install -q -r bench/requirements-brian.txt

@@ -1,5 +1,6 @@
 /* The module itself: its options, its exceptions, and the way back into Python. */
 #include "extension.h"
+#include "keyword_call.h"
 
 #include "base/limits.h"
 #include "cli/command.h"
@@ -174,6 +175,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddType(module, &tr_launch_type) < 0 ||
         PyModule_AddType(module, &tr_recording_type) < 0 ||
         PyModule_AddType(module, &tr_shortcut_type) < 0 ||
+        PyModule_AddType(module, &tr_keyword_call_type) < 0 ||
         PyModule_AddType(module, &tr_view_type) < 0 || !tr_add_values(module) ||
         PyModule_AddType(module, &tr_bindable_type) < 0 ||
         PyModule_AddFunctions(module, tr_watching_functions) < 0 ||

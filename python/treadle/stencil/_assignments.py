@@ -32,10 +32,23 @@ class Assignment(ast.Assignment):
         return rf"{printer.doprint(self.lhs)} \leftarrow {printer.doprint(self.rhs)}"
 
 
+def refuse_pystencils_objects(*objects: Any) -> None:
+    """They look like this package's, and its field elements would pass for plain symbols."""
+    for each in objects:
+        if type(each).__module__.partition(".")[0] in ("pystencils", "lbmpy"):
+            raise TypeError(
+                f"treadle.stencil has its own fields and assignments, and cannot take pystencils' "
+                f"{type(each).__name__}; call treadle.pystencils.install(), and then pystencils' "
+                f"own create_kernel"
+            )
+
+
 def listed(assignments: Any) -> list[Any]:
     """The assignments in any nest of sequences, collections and dictionaries, in order."""
     if isinstance(assignments, ast.AssignmentBase):
+        refuse_pystencils_objects(*assignments.atoms(sp.Symbol, sp.Function), assignments)
         return [assignments]
+    refuse_pystencils_objects(assignments)
     if isinstance(assignments, Mapping):
         return listed(Assignment(*pair) for pair in assignments.items())
     if isinstance(assignments, str) or not isinstance(assignments, Iterable):

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core, _settings, types
 from .._function import kernel_from_source
 from .._names import Names
-from ._assignments import listed
+from ._assignments import listed, refuse_pystencils_objects
 from ._config import CreateKernelConfig, Target
 from ._field import Field
 from ._printer import Printer
@@ -190,6 +190,7 @@ def create_kernel(
     assignments: Any, config: CreateKernelConfig | None = None, **options: Any
 ) -> Kernel:
     """A kernel that runs the assignments in each cell. Keywords override the configuration."""
+    refuse_pystencils_objects(config, *options.values())
     if not isinstance(config, CreateKernelConfig | None):
         raise TypeError(f"expected a CreateKernelConfig, but got {config!r}")
     return Kernel(
@@ -204,6 +205,7 @@ def get_code_str(
 
     Arguments that are not given are made up from the fields.
     """
+    refuse_pystencils_objects(kernel, getattr(kernel, "kernel", None))
     if isinstance(kernel, Kernel):
         made, block_size = kernel, kernel._block_size
     elif hasattr(kernel, "launch_config"):

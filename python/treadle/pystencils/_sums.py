@@ -1,0 +1,103 @@
+"""The order in which the terms of float sums are added.
+
+SymPy keeps no order among terms, and pystencils lets its C++ compiler choose one. treadle keeps the
+order of its text, so it is chosen here:
+
+    a*x + b*y + c*z,  d*w + c*z + b*y   =>   b*y + c*z + a*x,  b*y + c*z + d*w
+
+Products that several sums have come first, so that those share a beginning. Plain values are added
+in pairs, the earliest first, so that few additions wait for each other.
+"""
+
+import heapq
+from collections import Counter
+from typing import Any, NamedTuple
+
+from pystencils.backend.ast import expressions as tree
+from pystencils.backend.ast import structural
+
+
+class Term(NamedTuple):
+    depth: int  # The longest chain of operations that leads to it.
+    number: int  # Equal expressions have equal numbers.
+    is_negated: bool
+    value: Any  # An expression, or a pair of terms.
+
+
+def is_sum(node: Any) -> bool:
+    return isinstance(node, tree.PsAdd | tree.PsSub) and node.dtype.is_float()
+
+
+def signed_parts(node: Any) -> list[tuple[bool, Any]]:
+    parts, left = [], [(False, node)]
+    while left:
+        is_negated, node = left.pop()
+        if is_sum(node):
+            left.append((is_negated != isinstance(node, tree.PsSub), node.operand2))
+            left.append((is_negated, node.operand1))
+        elif isinstance(node, tree.PsMul) and is_minus_one(node.operand1):
+            parts.append((not is_negated, node.operand2))
+        else:
+            parts.append((is_negated, node))
+    return parts
+
+
+def is_minus_one(node: Any) -> bool:
+    return isinstance(node, tree.PsConstantExpr) and node.constant.value == -1
+
+
+class Sums:
+    def __init__(self, loops: Any) -> None:
+        self.numbers: dict[Any, int] = {}
+        self.depths: dict[Any, int] = {}  # Of the symbols.
+        self.terms: dict[int, list[Term]] = {}  # By the id of a sum.
+        self.visit(loops)
+        self.counts = Counter(term[1:3] for terms in self.terms.values() for term in terms)
+
+    def visit(self, node: Any) -> tuple[int, int]:
+        """Returns its depth and its number."""
+        if is_sum(node):
+            terms = [Term(*self.visit(part), sign, part) for sign, part in signed_parts(node)]
+            self.terms[id(node)] = terms
+            depth = max(term.depth for term in terms) + (len(terms) - 1).bit_length()
+            return depth, self.number(tuple(term[1:3] for term in terms))
+        inside = [self.visit(each) for each in node.children]
+        depth = max((depth for depth, _ in inside), default=0)
+        match node:
+            case structural.PsDeclaration():
+                self.depths[node.declared_symbol] = depth
+            case tree.PsSymbolExpr(symbol):
+                return self.depths.get(symbol, 0), self.number(symbol)
+            case tree.PsConstantExpr(constant):
+                return 0, self.number(constant)
+            case tree.PsBufferAcc():
+                depth = 0
+        return depth + 1, self.number((type(node), *(number for _, number in inside)))
+
+    def number(self, key: Any) -> int:
+        return self.numbers.setdefault(key, len(self.numbers))
+
+    def in_order(self, node: Any) -> list[Term]:
+        """To be added from the left."""
+        if id(node) not in self.terms:  # A part of a longer one, as the term of a reduction is.
+            self.visit(node)
+        terms = self.terms[id(node)]
+        products = [term for term in terms if isinstance(term.value, tree.PsMul)]
+        products.sort(key=lambda term: (-self.counts[term[1:3]], *term[:3]))
+        shared = sum(self.counts[term[1:3]] > 1 for term in products)
+        plain = in_pairs([term for term in terms if not isinstance(term.value, tree.PsMul)])
+        at = shared if shared > 1 else 0
+        return products[:at] + plain + products[at:]
+
+
+def in_pairs(terms: list[Term]) -> list[Term]:
+    """One term for them all, unless there are none."""
+    heap = [(term.depth, place, term) for place, term in enumerate(terms)]
+    heapq.heapify(heap)
+    while len(heap) > 1:
+        (_, _, a), (depth, place, b) = heapq.heappop(heap), heapq.heappop(heap)
+        is_negated = a.is_negated and b.is_negated
+        pair = [each._replace(is_negated=each.is_negated != is_negated) for each in (a, b)]
+        pair.sort(key=lambda each: each.is_negated)
+        heapq.heappush(heap, (depth + 1, place, Term(depth + 1, -1, is_negated, pair)))
+    return [term for _, _, term in heap]
