@@ -280,6 +280,8 @@ static void emit_loop(tr_emitter *e, const tr_node *n) {
 
 /* ---- Functions ---- */
 
+enum { VECTORS_PER_REGISTER = 8 }; /* A function with fewer seldom runs out of registers. */
+
 static tr_function *begin_function(tr_emitter *e) {
     tr_function *outer = e->function;
     e->function = TR_NEW(e->cx, tr_function, 1);
@@ -295,8 +297,10 @@ static void end_function(tr_emitter *e, const char *signature, tr_function *oute
     start_label(e, "done");
     if (e->function->streams)
         tr_line(e, "fence seq_cst"); /* Those stores are not ordered otherwise. */
-    tr_write(&e->functions, "define %s #0 {\n%s%s  ret void\n}\n\n", signature,
-             e->function->head.bytes, e->function->body.bytes);
+    /* LLVM would leave spilled vectors across cache lines. Aligning the stack takes a register. */
+    bool may_spill = e->function->vectors > VECTORS_PER_REGISTER * e->isa->machine.vector_registers;
+    tr_write(&e->functions, "define %s #0 %s{\n%s%s  ret void\n}\n\n", signature,
+             may_spill ? "alignstack(64) " : "", e->function->head.bytes, e->function->body.bytes);
     e->function = outer;
 }
 
@@ -408,6 +412,7 @@ static void emit_block(tr_emitter *e, const tr_block *block) {
     TR_EACH (n, block) {
         if (++count % NODES_IN_BASIC_BLOCK == 0 && tr_has_many_slots(e)) cut_basic_block(e);
         e->values[n->id] = emit_node(e, n);
+        e->function->vectors += n->lanes > 1;
     }
 }
 
