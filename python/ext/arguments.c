@@ -38,7 +38,7 @@ inline bool tr_read_plain_array(PyObject *object, tr_arg *out) {
     if (PyArray_CheckExact(object)) return read_numpy(object, out);
     if (!PyObject_TypeCheck(object, &tr_view_type)) return false;
     *out = ((tr_view *)object)->arg;
-    return true;
+    return !((tr_view *)object)->is_sparse;
 }
 
 static bool refuse(const tr_declaration *kernel, int index, tr_status status, PyObject *object) {
@@ -92,7 +92,9 @@ bool tr_needs_keeping(PyObject *object) {
 }
 
 bool tr_read_kept_array(PyObject *array, tr_arg *out) {
-    return PyArray_Check(array) ? read_numpy(array, out) : tr_read_plain_array(array, out);
+    if (PyArray_Check(array)) return read_numpy(array, out);
+    *out = ((tr_view *)array)->arg;
+    return true;
 }
 
 /* Returns a borrowed array, None if the object has no memory to show, or NULL. */
@@ -129,7 +131,12 @@ bool tr_read_argument(const tr_declaration *kernel, int index, PyObject *object,
         return (!has_mask(array) && read_numpy(array, out)) ||
                refuse(kernel, index, TR_TYPE_ERROR, array);
     *out = ((tr_view *)array)->arg;
-    return true;
+    if (!((tr_view *)array)->is_sparse) return true;
+    return PyErr_Format(
+        PyExc_TypeError,
+        "%s(): '%s' is a sparse field, which a kernel can only capture or take as a "
+        "ti.template()",
+        kernel->name, kernel->params[index].name);
 }
 
 static int index_of(const tr_declaration *kernel, const char *name) {

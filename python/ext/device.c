@@ -2,6 +2,7 @@
  * device, so each lets other threads run meanwhile. */
 #include "export.h"
 
+#include "runtime/block_copies.h"
 #include "runtime/os.h"
 
 static PyObject *none_or_raise(PyThreadState *released, tr_status status, const tr_error *error) {
@@ -71,6 +72,7 @@ static PyObject *discard(PyObject *module, PyObject *args) {
     unsigned long long address, bytes;
     if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
     tr_discard_pages(address, bytes);
+    tr_free_block_copies(); /* They may be as large as the fields that are going. */
     Py_RETURN_NONE;
 }
 

@@ -14,7 +14,8 @@ static bool region_at(PyObject *array, const tr_components *index, tr_region *ou
     if (!storage || !PyObject_TypeCheck(storage, &tr_view_type)) return false;
     const tr_view *view = (tr_view *)storage;
     int rank = view->arg.rank - index->count;
-    if (view->arg.on_device || !view->arg.data || rank < 0 || rank > 2) return false;
+    if (view->arg.on_device || view->is_sparse || !view->arg.data || rank < 0 || rank > 2)
+        return false;
     if (tr_python.interceptor) return false; /* A Tape must hear of each write. */
     *out = (tr_region){view->arg.data, numpy_types[view->arg.type], {rank}};
     for (int axis = 0; axis < index->count; axis++) {

@@ -106,6 +106,7 @@ typedef struct {
     PyObject *capsule;  /* Keeps a borrowed array's memory alive. */
     void *stream;       /* Where that array's library puts its own work. */
     PyObject *on_write; /* If not NULL, tells that library that a kernel writes the array. */
+    bool is_sparse;     /* It is a sparse field, and describes only the first block. */
 } tr_view;
 
 extern PyTypeObject tr_view_type;

@@ -49,11 +49,13 @@ static const int64_t *read_integers(tr_python_host *h, PyObject *tuple) {
 }
 
 static bool read_array_details(tr_python_host *h, PyObject *details, tr_value *out) {
-    int type, boundary;
+    int type, boundary, is_sparse = false;
     PyObject *extents, *offsets;
-    if (!PyArg_ParseTuple(details, "iiiO!O!(HH)", &type, &out->array.rank, &boundary, &PyTuple_Type,
-                          &extents, &PyTuple_Type, &offsets, &out->shape.rows, &out->shape.columns))
+    if (!PyArg_ParseTuple(details, "iiiO!O!(HH)|p", &type, &out->array.rank, &boundary,
+                          &PyTuple_Type, &extents, &PyTuple_Type, &offsets, &out->shape.rows,
+                          &out->shape.columns, &is_sparse))
         return false;
+    out->array.is_sparse = is_sparse;
     out->array.type = (tr_type)type;
     out->array.boundary = (tr_boundary)boundary;
     out->array.shape = read_integers(h, extents);

@@ -98,7 +98,20 @@ tr_launch_object *tr_copy_launch(tr_launch_object *self, tr_instance *instance) 
     return copy;
 }
 
+/* The code has the strides and the tables of the field that it was compiled for. */
+static bool set_sparse_field(tr_launch_object *self, int place, PyObject *source) {
+    PyObject *view =
+        PyObject_CallMethod(PyTuple_GET_ITEM(self->arguments, place), "alike", "(O)", source);
+    if (!view) return false;
+    self->args[place] = ((tr_view *)view)->arg;
+    set_place(self, place, source, view);
+    Py_DECREF(view);
+    return true;
+}
+
 bool tr_set_launch_array(tr_launch_object *self, int place, PyObject *source) {
+    const tr_buffer *buffer = self->instance->places[place].buffer;
+    if (buffer && buffer->placement) return set_sparse_field(self, place, source);
     const tr_declaration alone = {
         self->instance->kernel->name,
         .params = &(tr_param){tr_argument_name(self->instance, place), TR_ARRAY_PARAM, .rank = -1}};

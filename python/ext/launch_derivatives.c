@@ -111,8 +111,14 @@ bool tr_find_footprints(tr_launch_object *self, tr_footprint *by_place) {
         const tr_buffer *buffer = instance->places[i].buffer;
         const tr_array_regions *array = buffer ? &regions->arrays[buffer->index] : NULL;
         tr_footprint *f = &by_place[i];
-        f->reads = array && tr_box_of(&array->read, intervals, &self->args[i], &f->read);
-        f->writes = array && tr_box_of(&array->written, intervals, &self->args[i], &f->written);
+        tr_arg whole = self->args[i];
+        int64_t shape[TR_MAX_RANK];
+        for (int k = 0; buffer && buffer->placement && k < buffer->rank; k++) {
+            shape[k] = (int64_t)buffer->extents[k]->bits; /* Not that of the first block. */
+            whole.shape = shape;
+        }
+        f->reads = array && tr_box_of(&array->read, intervals, &whole, &f->read);
+        f->writes = array && tr_box_of(&array->written, intervals, &whole, &f->written);
         f->updates = f->writes && array->is_updated;
     }
     return true;

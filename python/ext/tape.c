@@ -52,13 +52,14 @@ static void record_call(void *state) {
     r->result = tr_record_call(r->tape, launch, (tr_treatment)r->self->treatment, r->self->find);
 }
 
-static bool read_box(PyObject *limits, const tr_arg *arg, tr_box *box) {
+static bool read_box(PyObject *limits, const tr_view *view, tr_box *box) {
+    const tr_arg *arg = &view->arg;
     box->rank = arg->rank;
     for (int i = 0; i < box->rank; i++) {
         PyObject *pair = PyList_GetItem(limits, i);
         if (!pair || !PyArg_ParseTuple(pair, "ll", &box->start[i], &box->stop[i])) return false;
         box->start[i] = TR_MAX(box->start[i], 0);
-        box->stop[i] = TR_MIN(box->stop[i], arg->shape[i]);
+        if (!view->is_sparse) box->stop[i] = TR_MIN(box->stop[i], arg->shape[i]);
     }
     return true;
 }
@@ -70,9 +71,9 @@ static void record_write(void *state) {
     PyObject *limits, *action, *adjoint;
     tr_box box;
     if (!PyArg_ParseTuple(r->args, "O!OOO", &tr_view_type, &view, &limits, &action, &adjoint) ||
-        !read_box(limits, &view->arg, &box))
+        !read_box(limits, view, &box))
         tr_bail(&t->cx);
-    int count = tr_box_size(&box) > 0;
+    int count = view->is_sparse || tr_box_size(&box) > 0;
     bool replaced = r->self->treatment == TR_REPLACED;
     tr_array_use use = {count ? tr_taped_array_for(t, (PyObject *)view, &view->arg) : NULL,
                         .writes = &box};

@@ -35,6 +35,7 @@ typedef struct tr_taped_array {
     tr_box_set needed[TR_READERS];
     tr_box_set in_checkpoint, in_finals;
     bool was_needed, was_read_since_checkpoint;
+    PyObject *sparse; /* If it is a sparse field, its storage, which saves and restores it. */
     bool is_gradient; /* The way back computes it, so it is never restored. */
     /* Other libraries may write an open array unseen. Comparing the needed part of it with a shadow
      * copy shows that. */

@@ -71,6 +71,8 @@ static tr_taped_array *new_array(tr_tape *t, PyObject *object, const tr_arg *arg
     array->arg.shape = (const int64_t *)array->slots + 1;
     array->arg.strides = array->arg.shape + arg->rank;
     array->is_open = is_open == Py_True;
+    if (PyObject_TypeCheck(object, &tr_view_type) && ((tr_view *)object)->is_sparse)
+        array->sparse = object;
     join_group(t, array);
     return array;
 }
@@ -96,6 +98,7 @@ static void find_bytes(const tr_taped_array *array, const tr_box *box, uint64_t 
 static bool may_meet(const tr_taped_array *a, const tr_box *in_a, const tr_taped_array *b,
                      const tr_box *in_b) {
     if (a == b) return tr_boxes_meet(in_a, in_b);
+    if (a->sparse) return true;
     uint64_t ours[2], theirs[2];
     find_bytes(a, in_a, ours);
     find_bytes(b, in_b, theirs);

@@ -57,7 +57,7 @@ void tr_return_piece(tr_tape *t, tr_tape_piece *piece) {
 static int element_bytes(const tr_taped_array *array) { return tr_types[array->arg.type].bytes; }
 
 int64_t tr_bytes_in(const tr_taped_array *array, const tr_box *box) {
-    return tr_box_size(box) * element_bytes(array);
+    return array->sparse ? 0 : tr_box_size(box) * element_bytes(array);
 }
 
 tr_elements tr_live_elements(const tr_taped_array *array, const tr_box *box) {
@@ -142,8 +142,21 @@ static tr_elements saved_elements(const tr_saved *s) {
                          : tr_packed_elements(s->array, s->piece.data, &s->box, &s->box);
 }
 
+static PyObject *ask_sparse_field(tr_tape *t, const char *method, const tr_saved *s,
+                                  PyObject *saved) {
+    PyObject *answer = PyObject_CallMethod(s->array->sparse, method, saved ? "NNO" : "NN",
+                                           tuple_of(s->box.start, s->box.rank),
+                                           tuple_of(s->box.stop, s->box.rank), saved);
+    if (!answer) tr_bail(&t->cx);
+    return answer;
+}
+
 void tr_save(tr_tape *t, tr_saved *s, const tr_elements *from) {
     const tr_taped_array *array = s->array;
+    if (array->sparse) {
+        s->piece = (tr_tape_piece){ask_sparse_field(t, "save", s, NULL)};
+        return;
+    }
     tr_elements source = from ? *from : tr_live_elements(array, &s->box);
     s->is_uniform = !array->arg.on_device && is_uniform(array, s->box, &source);
     tr_box box = s->is_uniform ? (tr_box){0} : s->box;
@@ -152,5 +165,8 @@ void tr_save(tr_tape *t, tr_saved *s, const tr_elements *from) {
 }
 
 void tr_restore(tr_tape *t, const tr_saved *s) {
-    tr_copy_box(t, s->array, &s->box, tr_live_elements(s->array, &s->box), saved_elements(s));
+    if (s->array->sparse)
+        Py_DECREF(ask_sparse_field(t, "restore", s, s->piece.owner));
+    else
+        tr_copy_box(t, s->array, &s->box, tr_live_elements(s->array, &s->box), saved_elements(s));
 }

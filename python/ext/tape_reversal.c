@@ -169,7 +169,18 @@ static void refuse_needed_gradients(tr_tape *t) {
     }
 }
 
+/* A repeated call would find more cells active than it did the first time. */
+static void refuse_repeats_on_trees(tr_tape *t) {
+    TR_EACH_TAPED(array, t) {
+        if (!t->is_thinned || !array->sparse) continue;
+        PyErr_SetString(PyExc_MemoryError, "the Tape has reached its memory_limit, and cannot "
+                                           "repeat calls that use sparse fields; raise the limit");
+        tr_bail(&t->cx);
+    }
+}
+
 void tr_reverse_tape(tr_tape *t) {
+    refuse_repeats_on_trees(t);
     refuse_needed_gradients(t);
     for (int i = 0; i < t->finals.count; i++) tr_save(t, &t->finals.items[i], NULL);
     if (t->is_thinned) reverse_thinned(t);

@@ -10,10 +10,10 @@ static bool read_extents(PyObject *tuple, int64_t *out) {
 static int describe_view(PyObject *object, PyObject *args, PyObject *keywords) {
     tr_view *self = (tr_view *)object;
     unsigned long long address;
-    int type, on_device, element_rank = 0;
+    int type, on_device, element_rank = 0, is_sparse = false;
     PyObject *shape, *strides;
-    if (!PyArg_ParseTuple(args, "KiO!O!p|i", &address, &type, &PyTuple_Type, &shape, &PyTuple_Type,
-                          &strides, &on_device, &element_rank))
+    if (!PyArg_ParseTuple(args, "KiO!O!p|ip", &address, &type, &PyTuple_Type, &shape, &PyTuple_Type,
+                          &strides, &on_device, &element_rank, &is_sparse))
         return -1;
     Py_ssize_t rank = PyTuple_GET_SIZE(shape);
     if (rank > TR_MAX_RANK || rank != PyTuple_GET_SIZE(strides)) {
@@ -26,6 +26,7 @@ static int describe_view(PyObject *object, PyObject *args, PyObject *keywords) {
     self->arg.strides = self->strides;
     self->arg.on_device = on_device;
     self->arg.element_rank = element_rank;
+    self->is_sparse = is_sparse;
     return 0;
 }
 
@@ -59,8 +60,8 @@ static PyGetSetDef properties[] = {
 
 PyTypeObject tr_view_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "treadle._core.View",
-    .tp_doc = "View(address, type, shape, strides, on_device, element_rank=0). A subclass keeps "
-              "the memory alive.",
+    .tp_doc = "View(address, type, shape, strides, on_device, element_rank=0, is_sparse=False). "
+              "A subclass keeps the memory alive.",
     .tp_basicsize = sizeof(tr_view),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = PyType_GenericNew,

@@ -123,6 +123,13 @@ def _select(condition: Any, yes: Any, no: Any) -> Any:
     return yes if condition else no
 
 
+def _rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741
+    index = np.array(I if np.ndim(I) else [I])
+    for axis, (old, new) in enumerate(zip(a.shape[: len(index)], b.shape, strict=False)):
+        index[axis] = index[axis] // (old // new) if old > new else index[axis] * (new // old)
+    return wrap(index)
+
+
 def _static_assert(condition: Any, message: str = "the static assertion failed") -> None:
     if not condition:
         raise AssertionError(message)
@@ -185,6 +192,12 @@ eig = Builtin("eig")
 zero = Builtin("zero")
 one = Builtin("one")
 solve = Builtin("solve")
+is_active = Builtin("is_active")
+activate = Builtin("activate")
+deactivate = Builtin("deactivate")
+append = Builtin("append")
+length = Builtin("length")
+rescale_index = Builtin("rescale_index", _rescale_index)
 
 # Hints, which change no result and are ignored.
 assume_in_range = Builtin("assume_in_range")

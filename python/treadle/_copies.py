@@ -7,6 +7,7 @@ from . import _core, types
 from ._field import DERIVATIVES
 from ._function import kernel_from_source
 from ._ndarray import Ndarray
+from ._sparse.storage import SparseStorage
 from ._storage import Array, Memory, Shape, Storage
 
 Place = tuple[int, Shape]  # An address and strides.
@@ -74,4 +75,6 @@ def device_memory(size: int) -> tuple[Memory, int]:
 def is_open(array: Any) -> bool:
     """Whether another library can write it."""
     storage = array._storage if isinstance(array, Array) else array
+    if isinstance(storage, SparseStorage):
+        return False
     return not isinstance(storage, Storage) or storage.memory.is_lent

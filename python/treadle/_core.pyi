@@ -187,6 +187,7 @@ class View:
         strides: tuple[int, ...],
         on_device: bool,
         element_rank: int = 0,
+        is_sparse: bool = False,
         /,
     ) -> None: ...
 

@@ -14,8 +14,9 @@ from . import _core, _struct, types
 from ._matrix import Matrix
 from ._pickling import Reduced, other_attributes, reduced, restores
 from ._snode import SNode, all_fields, root
+from ._sparse.storage import SparseStorage
 from ._storage import Array, Shape, Storage, as_offset, as_shape, zeros
-from ._subscripts import checked_index, is_slicing
+from ._subscripts import checked_box, checked_index, is_slicing
 from ._unsupported import refuse_member
 
 AXIS_LETTERS = "ijklmnopqrst"
@@ -46,13 +47,20 @@ class Field(Array):
         self._dtype, self.element_shape = dtype, element_shape
         all_fields.add(self)
 
-    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
+    def _place(
+        self, shape: Shape, offset: Shape, order: Shape | None, together: bool, leaf: Any = None
+    ) -> None:
         if "_storage" in vars(self) or self._is_destroyed:
             raise RuntimeError("this field has a shape already, so it cannot be placed again")
         if offset and len(offset) != len(shape):
             raise ValueError(f"the offset {offset} does not match the shape {shape}")
         self._offset = offset if any(offset) else ()
-        self._storage = zeros(self._dtype, shape, self.element_shape, order, together)
+        if not leaf or not leaf._level:
+            self._storage = zeros(self._dtype, shape, self.element_shape, order, together)
+            return
+        storage = leaf._level.tree.add_field(leaf._level, self._dtype, self.element_shape)
+        storage.field, storage.is_derivative = self, isinstance(self, Derivative)
+        self._storage, self.snode, storage.snode = storage, leaf, leaf
 
     def _destroy(self) -> None:
         self._is_destroyed = True
@@ -61,7 +69,7 @@ class Field(Array):
             component._destroy()
         for name in vars(self).keys() & DERIVATIVES:
             vars(self)[name]._destroy()
-        if storage := vars(self).pop("_storage", None):
+        if isinstance(storage := vars(self).pop("_storage", None), Storage):  # Or its tree does.
             storage.withdraw()
             storage.memory.discard()
 
@@ -98,11 +106,18 @@ class Field(Array):
     @functools.cached_property
     def snode(self) -> Any:
         """Its leaf in a tree, unless `place` gave it another."""
+        if isinstance(self._storage, SparseStorage):
+            return self._storage.snode
         extents = dict(enumerate(self.shape))
         return SNode(extents, SNode(extents, root))
 
     def parent(self, n: int = 1) -> Any:
         return self.snode.parent(n)
+
+    def _get(self, key: Any) -> Any:
+        if isinstance(self._storage, SparseStorage) and is_slicing(key):
+            return self._storage.get_box(checked_box(key, self.shape, self._offset))
+        return super()._get(key)
 
     def get_scalar_field(self, *indices: int) -> "Field":
         """One component of every element, as a field that shares the memory."""
@@ -153,6 +168,8 @@ def _restored(
     vars(made).update(_offset=offset, _components=dict(components), _is_destroyed=is_destroyed)
     if storage:
         made._storage = storage
+    if isinstance(storage, SparseStorage):
+        storage.field = made
     return made
 
 
@@ -171,11 +188,15 @@ class Component(Field):
         if not self._whole._is_destroyed:
             self._whole._destroy()
 
-    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
+    def _place(
+        self, shape: Shape, offset: Shape, order: Shape | None, together: bool, leaf: Any = None
+    ) -> None:
         if "_storage" not in vars(self._whole):
-            self._whole._place(shape, offset, order, together)
+            self._whole._place(shape, offset, order, together, leaf)
         if (self._whole.shape, self._whole._offset) != (shape, offset if any(offset) else ()):
             raise ValueError("the components of a field must all be given one shape and offset")
+        if self._whole.snode._level is not (leaf and leaf._level):
+            raise ValueError("the components of a sparse field must all be placed in alike levels")
         self._view_component(self._whole, self._index)
 
     def __reduce__(self) -> Reduced:
@@ -206,8 +227,10 @@ class Derivative(Field):
         super().__init__(whole.dtype, whole.element_shape)
         self._whole, self._name = whole, name
 
-    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
-        super()._place(shape, offset, order, together)
+    def _place(
+        self, shape: Shape, offset: Shape, order: Shape | None, together: bool, leaf: Any = None
+    ) -> None:
+        super()._place(shape, offset, order, together, leaf)
         del self._whole, self._name  # Or neither would be freed until the garbage collector ran.
 
     def _want(self, name: str) -> None:
@@ -263,9 +286,11 @@ class StructField(_core.Indexed):
         self._struct_type = kind
         self._fields = {name: field(member) for name, member in kind.members.items()}
 
-    def _place(self, shape: Shape, offset: Shape, order: Shape | None, together: bool) -> None:
+    def _place(
+        self, shape: Shape, offset: Shape, order: Shape | None, together: bool, leaf: Any = None
+    ) -> None:
         for member in self._fields.values():
-            member._place(shape, offset, order, together)
+            member._place(shape, offset, order, together, leaf)
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("_fields", ()):

@@ -21,6 +21,7 @@ from ._matrix import Matrix
 from ._objects import ObjectReader
 from ._plain import PlainFunc
 from ._recipe import Fresh, Step, present
+from ._sparse.host import TreeReader
 from ._struct import Struct
 from ._unsupported import UnsupportedError
 from ._values import METHOD, OBJECT, Getter, as_python_sees, classify
@@ -29,7 +30,7 @@ from ._watching import FieldReachedError
 MAX_RESULT_BYTES = 1 << 16
 
 
-class Host(ObjectReader):
+class Host(ObjectReader, TreeReader):
     """Serves one compilation."""
 
     def classify(self, value: Any) -> tuple[int, Any]:

@@ -28,6 +28,7 @@ class Recorder(Protocol):
 
 
 current: Recorder | None = None
+_interceptor: Callable[[Any], Any] | None = None
 
 
 def require_none_open() -> None:
@@ -37,15 +38,30 @@ def require_none_open() -> None:
 
 @contextlib.contextmanager
 def recording(recorder: Recorder, interceptor: Callable[[Any], Any]) -> Iterator[None]:
-    global current
     require_none_open()
-    current = recorder
-    _core.intercept(interceptor)
+    _open(recorder, interceptor)
     try:
         yield
     finally:
-        _core.intercept(None)
-        current = None
+        _open(None, None)
+
+
+def _open(recorder: Recorder | None, interceptor: Callable[[Any], Any] | None) -> None:
+    global current, _interceptor
+    current, _interceptor = recorder, interceptor
+    _core.intercept(interceptor)
+
+
+def unrecorded(kernel: Callable[..., Any], *args: Any) -> Any:
+    """Calls one of our own kernels, as if nothing were open."""
+    if not current:
+        return kernel(*args)
+    opened = current, _interceptor
+    _open(None, None)
+    try:
+        return kernel(*args)
+    finally:
+        _open(*opened)
 
 
 def write(array: Any, where: Subscript, function: Callable[..., object], *args: Any) -> None:

@@ -299,7 +299,15 @@ class Array(_core.Indexed):
     @functools.cached_property
     def _likeness(self) -> tuple[Any, ...]:
         """All that the compiler sees of this as a template argument."""
-        return type(self), self.dtype, self._storage.shape, self._offset, self.element_shape
+        storage = self._storage
+        return (
+            type(self),
+            type(storage),
+            self.dtype,
+            storage.shape,
+            self._offset,
+            self.element_shape,
+        )
 
     def _get(self, key: Any) -> Any:
         """This and `_store` take the subscripts that python/ext/elements.c declines."""

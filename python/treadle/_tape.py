@@ -13,6 +13,7 @@ from ._field import Field
 from ._gradient_check import GradientCheck
 from ._recording import Action, Subscript
 from ._snode import all_fields
+from ._sparse.storage import SparseStorage
 from ._storage import Array, Storage
 
 # The values of Recording.treatment.
@@ -137,6 +138,8 @@ class Tape:
 
     def write(self, array: Array, where: Subscript, action: Action) -> None:
         storage = array._storage
+        if isinstance(storage, SparseStorage):
+            storage.tree.use()  # The tape knows an array by its address.
         gradient = self._partners.of(array) if self._log.treatment == DIFFERENTIATED else None
         adjoint = gradient and functools.partial(_partners.clear_part, gradient._storage, where)
         if self._check:

@@ -18,6 +18,9 @@ from ._function import BoundKernel, Func
 from ._matrix import Matrix, Vector, wrap
 from ._ndarray import Ndarray
 from ._snode import SNode
+from ._sparse.levels import Level
+from ._sparse.storage import SparseStorage, Values
+from ._sparse.tree import Cells
 from ._struct import Struct
 from ._tables import StructTable, Table
 
@@ -111,9 +114,10 @@ def _classify_ours(value: Any) -> tuple[int, Any]:
         element = _rows_and_columns(tuple(n or ANY_EXTENT for n in value.element_shape))
         boundary = types.BOUNDARIES.index(value.boundary)
         return ARRAY_TYPE, (_code(value.dtype), rank, boundary, (), (), element)
-    if isinstance(value, Field | Ndarray | Table):
+    if isinstance(value, Field | Ndarray | Table | Cells | Values):
         shape, element = value.shape + value.element_shape, _rows_and_columns(value.element_shape)
-        return FIELD, (value.dtype.code, len(shape), False, shape, value._offset, element)
+        in_tree = isinstance(value, Cells) or isinstance(value._storage, SparseStorage)
+        return FIELD, (value.dtype.code, len(shape), False, shape, value._offset, element, in_tree)
     if isinstance(value, MethodType) and isinstance(value.__func__, Func):
         return METHOD, (value.__func__, value.__self__)
     for python_class, kind in _PLAIN_KINDS:
@@ -162,7 +166,7 @@ def _classify_compound(value: Any) -> tuple[int, Any]:
         return TUPLE, tuple(value.values)
     if isinstance(value, Ndrange):
         return NDRANGE, tuple(end for axis in value.axes for end in (axis.start, axis.stop))
-    if isinstance(value, SNode):
+    if isinstance(value, SNode | Level):
         return NDRANGE, tuple(end for extent in value.shape for end in (0, extent))
     if isinstance(value, Grouped):
         return GROUPED, (value.indices,)

@@ -154,7 +154,7 @@ tr_reducer tr_group_reducer(const tr_ir *ir, int group, const tr_node *loop) {
 }
 
 bool tr_is_in_while(const tr_node *n, const tr_node *loop) {
-    while (n != loop && n->kind != TR_LOOP) n = tr_parent(n);
+    while (n != loop && (n->kind != TR_LOOP || n->loop.bounded)) n = tr_parent(n);
     return n != loop;
 }
 

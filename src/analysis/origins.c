@@ -1,6 +1,7 @@
 #include "analysis/origins.h"
 
 #include "analysis/dependence.h"
+#include "ir/tree.h"
 
 /* Stopping early only takes some data for none, and a loop that meets there then runs in order. */
 enum { MAX_SWEEPS = 8 };
@@ -29,7 +30,8 @@ static tr_origin *origin_of(tracer *t, const tr_node *n) {
 
 /* Of the data that decides whether the blocks of this structure run, and how often. */
 static int control_of(const tr_origins *o, const tr_node *structure) {
-    return o->of[structure->id].data;
+    /* Which cells of a sparse loop are active is no test that keeps its iterations apart. */
+    return tr_skips_inactive(structure) ? TR_NEVER : o->of[structure->id].data;
 }
 
 static int control_within(const tr_origins *o, const tr_node *n, const tr_node *outer) {

@@ -45,6 +45,10 @@ void tr_use_promises(tr_ir *ir, const uint8_t *promises);
 bool tr_depends_on_timing(const tr_ir *ir);
 void tr_make_repeatable(tr_ir *ir);
 
+/* ---- trees.c ---- */
+void tr_refuse_changes_of_trees(const tr_ir *primal, const tr_derivation *derivation);
+void tr_refuse_lost_activity(const tr_ir *derived, const tr_derivation *derivation);
+
 /* ---- marks.c ---- */
 void tr_spread_stops(tr_ir *ir); /* Takes IR straight from the front end. */
 void tr_remove_marks(tr_ir *ir);

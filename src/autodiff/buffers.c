@@ -60,7 +60,8 @@ void tr_end_deriving(tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++) {
         tr_buffer *buffer = ir->buffers.items[i];
         if (buffer->slot < 0 && !is_used[i]) continue;
-        if (buffer->slot >= 0)
+        /* No access shows what the lowering of a sparse tree will read and write. */
+        if (buffer->slot >= 0 && !buffer->placement)
             buffer->read = buffer->written = buffer->tested = buffer->gathered = false;
         buffer->index = kept;
         ir->buffers.items[kept++] = buffer;
@@ -82,12 +83,18 @@ static void resemble(tr_ir *ir, tr_buffer *made, const tr_buffer *like, const ch
 tr_buffer *tr_add_partner(tr_ir *ir, const tr_buffer *of, const char *suffix) {
     tr_buffer *partner = tr_add_buffer(ir, "", of->type, of->rank, true);
     resemble(ir, partner, of, suffix);
+    partner->placement = of->placement;
     memcpy(partner->extents, of->extents, sizeof of->extents);
     return partner;
 }
 
 tr_buffer *tr_declare_like(tr_builder *b, const tr_buffer *like, const char *suffix,
                            tr_node *const *extents) {
+    if (like->placement)
+        tr_fail(b->ir->cx, b->at,
+                "the gradient needs values of the sparse field '%s' that this kernel overwrites; "
+                "write to another field, or split the kernel in two",
+                tr_title_of(like));
     tr_buffer *made = tr_add_scratch_buffer(b->ir, "", like->type, like->rank);
     resemble(b->ir, made, like, suffix);
     made->on_stack = made->per_iteration = like->per_iteration;

@@ -236,7 +236,7 @@ static bool is_about_failing(const tr_ir *ir, const tr_block *arm) {
 static void emit_if(tr_emitter *e, const tr_node *n) {
     const char *yes = tr_new_label(e), *no = tr_new_label(e), *after = tr_new_label(e);
     tr_line(e, "br %s, label %%%s, label %%%s%s", typed_operand(e, n, 0), yes, no,
-            is_about_failing(e->ir, &n->body) ? TR_UNLIKELY : "");
+            n->is_rare || is_about_failing(e->ir, &n->body) ? TR_UNLIKELY : "");
     tr_line(e, "%s:", yes);
     emit_block(e, &n->body);
     tr_line(e, "br label %%%s", after);

@@ -104,7 +104,8 @@ bool tr_fits_place(const tr_instance *instance, const tr_arg *args, int index) {
     const tr_arg *arg = &args[index];
     bool fits = arg->type == buffer->type && arg->rank == buffer->rank &&
                 (instance->for_large_calls || !tr_is_large(arg));
-    for (int axis = 0; fits && axis < arg->rank; axis++)
+    /* A sparse field describes one block, and cannot change. */
+    for (int axis = 0; fits && !buffer->placement && axis < arg->rank; axis++)
         fits = arg->shape[axis] == expected_extent(instance, args, buffer->extents[axis]);
     return fits;
 }

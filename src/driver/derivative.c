@@ -99,7 +99,9 @@ static void differentiate(tr_ir *ir, void *state) {
     *own = *r->wanted;
     own->paired = tr_copy(ir->cx, own->paired, (size_t)own->pair_count * sizeof(int));
     own->same_as = tr_copy(ir->cx, own->same_as, (size_t)r->buffer_count * sizeof(int));
+    tr_refuse_changes_of_trees(ir, own);
     tr_differentiate(ir, own);
+    tr_refuse_lost_activity(ir, own);
     own->slots = NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "driver/driver.h"
 
 #include "ir/build.h"
+#include "ir/tree.h"
 
 enum { MAX_DEPTH = 10 };
 
@@ -104,7 +105,8 @@ static void consider(tr_instance *instance, tr_node *first) {
 
 static void search(tr_instance *instance, const tr_block *block) {
     TR_EACH (n, block) {
-        if (n->kind == TR_FOR) consider(instance, n);
+        /* A loop over a sparse level runs only for its active cells. */
+        if (n->kind == TR_FOR && !tr_find_inside(n, tr_skips_inactive)) consider(instance, n);
         if (!tr_has(n, TR_REPEATS)) search(instance, &n->body);
         search(instance, &n->other);
     }

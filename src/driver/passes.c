@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 #include "prelude/prelude.h"
 #include "shader/shader.h"
+#include "sparse/lower.h"
 #include "vector/vector.h"
 
 static const tr_isa *isa_of(const tr_ir *ir) { return tr_find_isa(ir->options.isa); }
@@ -14,6 +15,11 @@ static void schedule_for_isa(tr_ir *ir) { tr_schedule_kernel(ir, &isa_of(ir)->ma
 static void prepare_vector_loops(tr_ir *ir) { tr_prepare_vector_loops(ir, &isa_of(ir)->machine); }
 static void find_edges(tr_ir *ir) { tr_find_edges(ir, &isa_of(ir)->machine); }
 static void vectorise(tr_ir *ir) { tr_vectorise(ir, &isa_of(ir)->machine); }
+
+static void lower_trees(tr_ir *ir) { tr_lower_trees(ir, 0); }
+static void lower_trees_for_isa(tr_ir *ir) {
+    tr_lower_trees(ir, TR_MAX(isa_of(ir)->machine.vector_bits / 32, 1));
+}
 
 static void check_loop_bounds(tr_ir *ir) {
     if (!ir->is_derived) tr_check_loop_bounds(ir);
@@ -63,6 +69,8 @@ static const struct pass {
     {"bounds", check_loop_bounds, INSTANCE},
     {"sharing", tr_settle_sharing, INSTANCE},
     {"zeros", tr_find_needed_zeros, INSTANCE},
+    {"trees", lower_trees_for_isa, LLVM},
+    {"trees", lower_trees, C | CUDA},
     {"schedule", schedule_for_isa, LLVM},
     {"schedule", schedule, C | GPU},
     {"types", tr_refuse_missing_types, WGSL},
@@ -144,6 +152,7 @@ void tr_run_instance_passes(tr_ir *ir) {
     if (!ir->options.interpret) return;
     tr_guard_stray_accesses(ir); /* The interpreter runs no variant. */
     tr_simplify(ir);
+    tr_lower_trees_to_interpret(ir);
 }
 
 tr_back_end tr_back_end_with(tr_ctx *cx, const char *pass, tr_back_end preferred) {

@@ -9,10 +9,10 @@ static const struct {
 };
 
 static const char *const always_needed[] = {
-    "base/types.c",       "base/diagnostic.c", "runtime/combine.c",   "runtime/launch.c",
-    "runtime/parallel.c", "runtime/layout.c",  "runtime/processor.c", "runtime/proof.c",
-    "runtime/exported.c", "runtime/random.c",  "runtime/scratch.c",   "runtime/long_loop.c",
-    "runtime/os.c",       "runtime/copies.c",
+    "base/types.c",       "base/diagnostic.c", "runtime/combine.c",      "runtime/launch.c",
+    "runtime/parallel.c", "runtime/layout.c",  "runtime/processor.c",    "runtime/proof.c",
+    "runtime/exported.c", "runtime/random.c",  "runtime/scratch.c",      "runtime/long_loop.c",
+    "runtime/os.c",       "runtime/copies.c",  "runtime/block_copies.c",
 };
 
 static const char *const needed_for_cuda[] = {

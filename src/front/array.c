@@ -37,9 +37,10 @@ static void capture_field(tr_evaluator *ev, const tr_value *field, const char *n
         buffer->extents[axis] = tr_const(ev->ir, ev->ir->index_type, (tr_bits)extent);
         elements *= (double)TR_MAX(extent, 1);
     }
-    if (elements > INT32_MAX) ev->binding->index_type = TR_I64;
+    if (elements > INT32_MAX && !field->array.is_sparse) ev->binding->index_type = TR_I64;
     TR_PUSH(ev->cx, ev->binding->fields, field->handle);
     TR_PUSH(ev->cx, ev->known, (tr_known_object){field->handle, .buffer = buffer});
+    if (field->array.is_sparse) tr_place_in_tree(ev, field, buffer);
 }
 
 static const tr_buffer *known_buffer(const tr_evaluator *ev, const tr_value *array) {
@@ -58,6 +59,11 @@ static void capture_as(tr_evaluator *ev, const tr_value *array, const char *name
         capture_as(ev, &array->tuple.items[i],
                    tr_format(ev->cx, "%s.%s", name, array->tuple.names[i]),
                    tr_format(ev->cx, "%s.%s", title, array->tuple.names[i]));
+}
+
+const tr_buffer *tr_capture_as(tr_evaluator *ev, const tr_value *field, const char *name) {
+    capture_as(ev, field, name, name);
+    return known_buffer(ev, field);
 }
 
 static const tr_value *first_member(const tr_value *array) {
@@ -87,13 +93,13 @@ static tr_value extent_of(tr_evaluator *ev, const tr_value *array, int axis) {
                                       : tr_node_value(array->element.buffer->extents[axis]);
 }
 
-static int64_t offset_of(const tr_value *array, int axis) {
+int64_t tr_offset_of_axis(const tr_value *array, int axis) {
     array = first_member(array);
     return array->kind == VALUE_FIELD && array->array.offsets ? array->array.offsets[axis] : 0;
 }
 
 void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds) {
-    tr_value begin = tr_int_value(offset_of(array, axis));
+    tr_value begin = tr_int_value(tr_offset_of_axis(array, axis));
     tr_need_live_scratch(ev, tr_buffer_of(ev, array));
     bounds[0] = tr_scalar_node(ev, begin);
     bounds[1] = begin.number.integer
@@ -152,7 +158,7 @@ static tr_value element_at(tr_evaluator *ev, const tr_value *array, const tr_val
     tr_need_live_scratch(ev, buffer);
     tr_node **nodes = TR_NEW(ev->cx, tr_node *, buffer->rank);
     for (int axis = 0; axis < tr_rank_of(array); axis++) {
-        tr_value offset = tr_int_value(offset_of(array, axis)), index = indices[axis];
+        tr_value offset = tr_int_value(tr_offset_of_axis(array, axis)), index = indices[axis];
         if (offset.number.integer) index = tr_apply2(ev, TR_SUB, index, offset);
         nodes[axis] = tr_scalar_node(ev, index);
     }
@@ -166,6 +172,8 @@ tr_value tr_element_of(tr_evaluator *ev, const tr_value *array, tr_value key) {
     if (key.kind != VALUE_NONE) tr_flatten(ev, key, &indices);
     int rank = tr_rank_of(array), count = indices.count;
     const char *name = known_buffer(ev, first_member(array))->name;
+    tr_value list;
+    if (tr_list_at(ev, array, indices.items, count, &list)) return list;
     if (count != rank && !rank)
         TR_REFUSE(ev, "'%s' has no axes, so its one element is %s[None]", name, name);
     if (count != rank)
@@ -200,7 +208,10 @@ bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_v
     if (strcmp(name, "grad") == 0)
         TR_REFUSE(ev,
                   "an ndarray's .grad is not supported: treadle has no automatic differentiation");
-    if (member >= 0) {
+    tr_value list;
+    if (member < 0 && tr_is_list_method(name) && tr_list_at(ev, &array, NULL, 0, &list)) {
+        *out = tr_attribute(ev, list, name);
+    } else if (member >= 0) {
         *out = array.tuple.items[member];
     } else if (strcmp(name, "shape") == 0) {
         *out = shape_as_tuple(ev, &array);

@@ -23,6 +23,10 @@ tr_builtin_code tr_call_ref;
 tr_builtin_code tr_call_shared_array, tr_call_block_sync, tr_call_warp_sync, tr_call_grid_fence,
     tr_call_thread_idx, tr_call_block_idx, tr_call_block_dim;
 
+/* ---- sparse.c ---- */
+tr_builtin_code tr_call_is_active, tr_call_activate, tr_call_deactivate, tr_call_length,
+    tr_call_append, tr_call_rescale_index;
+
 /* ---- compound.c ---- */
 tr_builtin_code tr_call_matrix, tr_call_vector_type, tr_call_matrix_type, tr_call_struct,
     tr_call_struct_type;

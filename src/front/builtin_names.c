@@ -8,8 +8,7 @@
 static const struct {
     const char *feature, *names;
 } unsupported[] = {
-    {"sparse SNodes", " activate deactivate deactivate_all_snodes is_active append length "
-                      "rescale_index sparse "},
+    {"library of sparse grids; use ti.root.pointer", " sparse "},
     {"buffers to fill by hand; a canvas takes fields", " ui.staging_buffer "},
     {"modules compiled ahead of time; see treadle build", " aot "},
     {"textures", " Texture Format types.texture types.rw_texture types.texture_type "},

@@ -82,7 +82,8 @@ typedef struct {
     tr_builder b; /* `b.at` is the text being evaluated, with its chain of calls. */
     tr_frame *frame;
     tr_binding *binding;
-    TR_LIST(tr_known_object) known; /* Parsed functions and captured fields. */
+    TR_LIST(tr_known_object) known;    /* Parsed functions and captured fields. */
+    TR_LIST(struct tr_snode *) levels; /* Of sparse trees. */
     tr_names declared; /* Annotations and defaults, which each inlined call needs again. */
     tr_file_host *library[TR_LIBRARY_FILES]; /* Those read so far. */
     tr_loop next_loop;                       /* From ti.loop_config. */
@@ -142,12 +143,27 @@ void tr_require_room_for_array(tr_evaluator *ev);
 
 /* Each of these takes an array argument or a field. */
 const tr_buffer *tr_buffer_of(tr_evaluator *ev, const tr_value *array); /* Captures a field. */
+const tr_buffer *tr_capture_as(tr_evaluator *ev, const tr_value *field, const char *name);
+int64_t tr_offset_of_axis(const tr_value *array, int axis);
 int tr_rank_of(const tr_value *array); /* Without the axes of an element. */
 void tr_bounds_of_axis(tr_evaluator *ev, const tr_value *array, int axis, tr_node **bounds);
 tr_value tr_element_of(tr_evaluator *ev, const tr_value *captured_array, tr_value key);
 tr_value tr_element_viewed(tr_evaluator *ev, const tr_value *view);
 void tr_check_array(tr_evaluator *ev, const char *name, const tr_value *annotation, tr_value v);
 bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out);
+
+/* ---- sparse.c ---- */
+void tr_place_in_tree(tr_evaluator *ev, const tr_value *field, tr_buffer *buffer);
+
+/* Inside a loop over a sparse field or level, enters the branches that only active cells take.
+ * Returns how many. */
+int tr_skip_inactive(tr_evaluator *ev, tr_value iterable);
+
+bool tr_is_list_method(const char *name);
+
+/* If the indices are those of a list in a dynamic field, gives that list's methods. */
+bool tr_list_at(tr_evaluator *ev, const tr_value *field, const tr_value *indices, int count,
+                tr_value *out);
 
 /* ---- scratch.c. Each leaves alone what is not a scratch array. ---- */
 void tr_name_scratch(tr_evaluator *ev, const char *name, const tr_value *v); /* If it has none. */

@@ -94,6 +94,7 @@ typedef struct tr_value {
             tr_type type; /* TR_VOID: any */
             int rank;     /* -1: any. It counts the axes of an element too. */
             tr_boundary boundary;
+            bool is_sparse;
             const int64_t *shape, *offsets; /* The offsets are NULL if all are zero. */
         } array;
         struct {

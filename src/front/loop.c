@@ -165,6 +165,7 @@ static void run_axes(tr_evaluator *ev, const tr_ast *ast, tr_value iterable, tr_
     else
         open_named_axes(ev, tr_child(ast, 0), axes, count);
     explain_if_serial(ev, outer->last); /* The first axis. */
+    count += tr_skip_inactive(ev, grouped ? iterable.tuple.items[0] : iterable);
     run_body(ev, tr_child(ast, 2), end);
     for (int k = 0; k < count; k++) tr_leave(ev, outer);
     tr_end_scope(ev, scope);

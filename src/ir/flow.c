@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "ir/build.h"
+#include "ir/tree.h"
 
 static void dissolve(tr_ir *ir, tr_node *structure, const tr_block *kept, tr_node *value) {
     tr_builder b = tr_before(ir, structure);
@@ -83,7 +84,8 @@ static tr_node *final_store(const tr_block *arm) {
 /* One whole store is cheaper than two masked ones, and leaves a branch that needs no jump. */
 static bool merge_stores(tr_ir *ir, tr_node *branch) {
     tr_node *stores[] = {final_store(&branch->body), final_store(&branch->other)};
-    if (!stores[0] || !stores[1] || !tr_same_indices(stores[0], stores[1]) || !ir->layouts)
+    if (!stores[0] || !stores[1] || !tr_same_indices(stores[0], stores[1]) || !ir->layouts ||
+        tr_is_in_tree(stores[0]))
         return false;
     const tr_buffer *buffer = stores[0]->access.buffer;
     tr_builder b = tr_before(ir, branch);

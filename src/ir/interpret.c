@@ -35,6 +35,8 @@ static char *element_of(const machine *m, const tr_node *n) {
             ->locals[(size_t)buffer->index * m->room + (buffer->rank ? value_of(m, n->in[0]) : 0)];
     const tr_bits *slots = is_allocated ? m->scratch[buffer->index] : m->run->slots + buffer->slot;
     tr_bits address = slots[0];
+    if (buffer->placement) /* It is flat, whatever the launch says of its first block. */
+        return (char *)(uintptr_t)(address + value_of(m, n->in[0]) * tr_types[buffer->type].bytes);
     for (int axis = 0; axis < buffer->rank; axis++)
         address += value_of(m, n->in[axis]) * slots[1 + buffer->rank + axis];
     return (char *)(uintptr_t)address;
@@ -139,6 +141,8 @@ static const tr_node *run_block(machine *m, const tr_block *block) {
 }
 
 void tr_interpret(const tr_ir *ir, tr_run *run) {
+    if (ir->to_interpret) ir = ir->to_interpret;
+    run->sites = ir->sites.items;
     size_t room = 1;
     for (int i = 0; i < ir->buffers.count; i++)
         if (ir->buffers.items[i]->on_stack)

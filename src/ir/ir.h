@@ -298,7 +298,7 @@ typedef struct {
     const char *text;
 } tr_remark;
 
-typedef struct {
+typedef struct tr_ir {
     tr_ctx *cx;
     const char *name;
     tr_options options;
@@ -328,6 +328,7 @@ typedef struct {
     bool awaits_schedule;        /* Its steps have yet to be taken. */
     const char *automatic_steps; /* Those that the automatic scheduler took, or NULL. */
     tr_scratch_plan scratch;
+    const struct tr_ir *to_interpret; /* If not NULL, the interpreter runs this instead. */
 } tr_ir;
 
 extern const struct tr_kind_info {

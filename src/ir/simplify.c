@@ -4,6 +4,7 @@
  * Later passes rely on it: a value that does not change in a loop is defined outside it. */
 #include "ir/build.h"
 #include "ir/flow.h"
+#include "ir/tree.h"
 
 /* The note on a VAR. */
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
     int structures_seen;
     int *writes; /* Per group of buffers, how many we have passed. A LOAD's note is this count. */
     const tr_node *
-        *stores;    /* Per group: the last write, if it is a STORE. Its note is as a LOAD's. */
+        *stores; /* Per group: the last write, if it is a STORE. Its note is as a LOAD's. */
+    bool knows_overlaps;
     int task_depth; /* Inside a task, computing a value again beats having it passed in. */
 } simplifier;
 
@@ -47,9 +49,10 @@ static bool is_open(const simplifier *s, const tr_block *block) {
 
 /* ---- Equal values ---- */
 
-/* Until the launch is known, any two buffers may overlap. */
+/* Until the launch is known, any two buffers may overlap. And until sparse trees are lowered, a write
+ * to one may change what another holds. */
 static int *writes_before(const simplifier *s, const tr_buffer *buffer) {
-    return &s->writes[s->ir->layouts ? s->ir->layouts[buffer->index].group : 0];
+    return &s->writes[s->knows_overlaps ? s->ir->layouts[buffer->index].group : 0];
 }
 
 static void pass_all_writes(simplifier *s) {
@@ -148,7 +151,8 @@ static void pass_write(simplifier *s, tr_node *n) {
     int *writes = writes_before(s, n->access.buffer);
     n->note = (void *)(intptr_t)++ * writes;
     bool is_plain = n->kind == TR_STORE && n->lanes == 1 && !n->access.masked;
-    s->stores[writes - s->writes] = is_plain && s->ir->layouts && !tr_has_blocks(s->ir) ? n : NULL;
+    s->stores[writes - s->writes] =
+        is_plain && s->knows_overlaps && !tr_has_blocks(s->ir) ? n : NULL;
 }
 
 static void share(simplifier *s, tr_node *n) {
@@ -280,7 +284,8 @@ static void simplify_block(simplifier *s, tr_block *block) {
 void tr_simplify(tr_ir *ir) {
     do {
         simplifier s = {ir, .writes = TR_NEW(ir->cx, int, ir->buffers.count),
-                        .stores = TR_NEW(ir->cx, const tr_node *, ir->buffers.count)};
+                        .stores = TR_NEW(ir->cx, const tr_node *, ir->buffers.count),
+                        .knows_overlaps = ir->layouts && !tr_has_trees(ir)};
         simplify_block(&s, &ir->body);
         tr_remove_dead(ir);
     } while (tr_straighten(ir));

@@ -28,14 +28,14 @@ typedef struct tr_snode {
     int64_t capacity;           /* In blocks. */
     const tr_buffer *structure; /* Its table, its masks or its lengths. */
     const tr_buffer *ledger;    /* Of a level with blocks; see sparse/sparse.h. */
-    const tr_buffer *activity, *visits, *lengths; /* By tr_meaning, once the kernel needs them. */
+    int loops;                  /* Over it, that the front end has met so far under a tape. */
     /* These are known only if the kernel deactivates it, or a level above it. */
     bool has_contents;
     TR_LIST(struct tr_snode *) children;
     TR_LIST(const tr_buffer *) fields;
 } tr_snode;
 
-/* What the elements of a buffer mean. Only the first two have memory. */
+/* What the elements of a buffer mean. Only the first two use their memory. */
 typedef enum {
     TR_VALUES,
     TR_STRUCTURE,
@@ -52,6 +52,9 @@ typedef struct tr_placement {
     int64_t strides[TR_MAX_RANK], component_strides[2];
     int components[2]; /* 1 for an axis that an element lacks. */
     bool is_flat;      /* The buffer has been lowered, and has one axis. */
+    /* If it is a thread's private copy of some fields; see sparse/copies.c. */
+    const tr_target *copy;
+    const tr_buffer *flags;
 } tr_placement;
 
 static inline bool tr_has_axis(const tr_snode *level, int axis) { return level->axes >> axis & 1; }
@@ -71,7 +74,8 @@ static inline bool tr_is_in_tree(const tr_node *n) {
 
 static inline bool tr_has_trees(const tr_ir *ir) {
     for (int i = 0; i < ir->buffers.count; i++)
-        if (ir->buffers.items[i]->placement) return true;
+        if (ir->buffers.items[i]->placement && !ir->buffers.items[i]->placement->is_flat)
+            return true;
     return false;
 }
 

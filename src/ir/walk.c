@@ -74,3 +74,10 @@ const tr_node *tr_misaligned_update(const tr_ir *ir, const tr_node *loop) {
         if (n->kind == TR_ATOMIC && tr_layout_of(ir, n)->misaligned) return n;
     return NULL;
 }
+
+tr_node *tr_next_usual(const tr_node *n, const tr_block *root) {
+    if (!tr_is_rare(n)) return tr_following(n, root);
+    tr_node childless = *n;
+    childless.body = childless.other = (tr_block){0};
+    return tr_following(&childless, root);
+}

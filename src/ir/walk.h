@@ -51,3 +51,9 @@ static inline bool tr_touches(const tr_node *n, const tr_buffer *array) {
 
 /* Whether it reads or assigns the variable `n->target`. */
 static inline bool tr_uses_variable(const tr_node *n) { return tr_assigns(n) || n->kind == TR_GET; }
+
+static inline bool tr_is_rare(const tr_node *n) { return n->kind == TR_IF && n->is_rare; }
+
+/* As TR_EACH_INSIDE, but it does not go into the branches that seldom run. */
+#define TR_EACH_USUAL(n, block) for (tr_node *n = (block)->first; n; n = tr_next_usual(n, block))
+tr_node *tr_next_usual(const tr_node *n, const tr_block *root);

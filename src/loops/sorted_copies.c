@@ -22,7 +22,8 @@ typedef struct {
 } copy;
 
 static bool is_unchanged(const tr_ir *ir, const tr_node *n, tr_node *const *writers) {
-    return n->kind == TR_LOAD && n->count && n->access.buffer->slot >= 0 && !n->access.watched &&
+    return n->kind == TR_LOAD && n->count && n->access.buffer->slot >= 0 &&
+           !n->access.buffer->placement && !n->access.watched &&
            !writers[tr_layout_of(ir, n)->group];
 }
 

@@ -102,6 +102,8 @@ static void hoist_from(tr_ir *ir, tr_node *loop) {
     if (loop->loop.parallel && !tr_contains(&loop->body, TR_LOOP)) hoist_scalars(ir, loop, writers);
     for (tr_node *n = tr_innermost_axis(loop)->body.first, *next; n; n = next) {
         next = n->next;
+        /* A check that stays behind a branch still has to come before its load. */
+        if (tr_is_rare(n) && tr_contains(&n->body, TR_BOUNDS)) return;
         bool is_steady_load = n->kind == TR_LOAD && !writers[tr_layout_of(ir, n)->group];
         /* A divisor of zero moves with the checks, so that it is still reported before them. */
         bool is_check = n->kind == TR_BOUNDS || tr_is_plain_failure(ir, n);

@@ -9,6 +9,7 @@
 #include "analysis/dependence.h"
 #include "analysis/gathers.h"
 #include "analysis/thresholds.h"
+#include "ir/tree.h"
 
 /* With a range each, every thread runs every iteration, so one must be cheap beside its cache miss. */
 enum { MAX_RANGE_OP_COST = 16 };
@@ -77,7 +78,8 @@ static bool can_repeat_iterations(const planner *p) {
 static double excess_of_atomics(const tr_block *block) {
     double excess = 0;
     TR_EACH (n, block) {
-        double inside = excess_of_atomics(&n->body) + excess_of_atomics(&n->other);
+        double inside =
+            tr_is_rare(n) ? 0 : excess_of_atomics(&n->body) + excess_of_atomics(&n->other);
         int64_t trips = tr_constant_trips(n);
         excess += inside * (trips >= 0 ? (double)trips : tr_has(n, TR_REPEATS) ? USUAL_TRIPS : 1);
         if (n->kind == TR_ATOMIC && !n->access.exclusive) excess += ATOMIC_COST;
@@ -223,11 +225,25 @@ static void protect_group(planner *p, bool watched) {
         use_atomics(p, reason);
 }
 
+/* The lowering of sparse trees has chosen these already. */
+static void use_block_copies(tr_node *loop, tr_task *task) {
+    const tr_target *known[TR_MAX_TARGETS] = {0};
+    TR_EACH_INSIDE (n, &loop->body) {
+        const tr_placement *p = tr_is_access(n) ? n->access.buffer->placement : NULL;
+        if (!p || !p->copy) continue;
+        int k = 0;
+        while (k < task->target_count && known[k] != p->copy) k++;
+        if (k == task->target_count) task->targets[task->target_count++] = *(known[k] = p->copy);
+        n->access.copy = k + 1;
+    }
+}
+
 void tr_privatise_updates(tr_builder *b, tr_node *loop, tr_task *task) {
+    use_block_copies(loop, task);
     tr_node **writers = tr_writers(b->ir, loop);
     for (int group = 0; group < b->ir->buffers.count; group++) {
         planner p = {b->ir, b, loop, task, group, NULL};
-        if (!writers[group]) continue;
+        if (!writers[group] || writers[group]->access.copy) continue;
         bool watched = watch_reads(&p);
         tr_innermost_axis(loop)->loop.waits |= watched;
         EACH_UPDATE(n, &p)

@@ -18,6 +18,7 @@ typedef struct {
     struct {
         int slot, offset;
     } slices[TR_MAX_RANK];
+    int block_stride, offset; /* Instead, for a sparse field: in elements. */
 } tr_plane;
 
 /* A dense array that the loop only updates, and where its description starts among the slots. */
@@ -28,6 +29,8 @@ typedef struct {
      * and they come first among those. No export has any. See vector/cells.c. */
     const tr_plane *components;
     int component_count, width;
+    /* If these are not 0, the components are sparse fields, and the slot is that of their ledger. */
+    int block_cells, capacity;
 } tr_target;
 
 /* The cells of a copy. In a copy of one whole array, each element is a cell. */

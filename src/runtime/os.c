@@ -25,6 +25,17 @@ void tr_prefer_huge_pages(void *memory, size_t bytes) {
 #endif
 }
 
+char *tr_reserve_pages(size_t bytes) {
+#ifdef MAP_NORESERVE
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages != MAP_FAILED) return pages;
+#endif
+    return NULL;
+}
+
+void tr_release_pages(char *pages, size_t bytes) { munmap(pages, bytes); }
+
 #ifdef CPU_COUNT
 void tr_discard_pages(uintptr_t address, size_t bytes) {
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);

@@ -13,6 +13,8 @@ void tr_leave_core(int core, int least);
 
 long tr_last_cache_bytes(long if_unknown);
 void tr_prefer_huge_pages(void *memory, size_t bytes);
+char *tr_reserve_pages(size_t bytes); /* Zeros that take memory only once written; or NULL. */
+void tr_release_pages(char *pages, size_t bytes);
 void tr_discard_pages(uintptr_t address, size_t bytes); /* The whole ones then read as zeros. */
 
 /* Opens the library that an environment variable names, or else the first of `names` (which end

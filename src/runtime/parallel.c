@@ -1,6 +1,8 @@
 #include "runtime/parallel.h"
 
 #include "base/limits.h"
+#include "runtime/block_copies.h"
+#include "runtime/os.h"
 #include "runtime/pool.h"
 #include "runtime/scratch.h"
 
@@ -49,6 +51,8 @@ static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
 static int64_t elements_in_copy(const launch *l, int k) {
     const tr_target *target = &l->task->targets[k];
+    /* Such a copy lies elsewhere, and only a tr_zeros says where. */
+    if (target->block_cells) return (int64_t)sizeof(tr_zeros) / tr_types[target->reduction.type].bytes;
     /* Lanes that are off go to the first cell, even if the array is empty. */
     return TR_MAX(tr_count_cells(target, l->run->slots), 1) * tr_cell_width(target);
 }
@@ -76,18 +80,32 @@ static bool caller_needs_copies(const tr_task *task) {
     return false;
 }
 
-/* A member fills its copies when it first takes part. */
-static void point_at_targets(const launch *l, int member, tr_share *share) {
+static tr_zeros *block_copy_of(const launch *l, int member, int k) {
+    bool has_one = l->task->targets[k].block_cells && copies_of(l, member)[0];
+    tr_zeros *copy = (tr_zeros *)(copies_of(l, member) + copy_offset(l, k));
+    return has_one && copy->pages ? copy : NULL;
+}
+
+/* A member fills its copies when it first takes part. Returns whether it has them all. */
+static bool point_at_targets(const launch *l, int member, tr_share *share) {
+    bool has_all = true;
     for (int k = 0; k < l->task->target_count; k++) {
         const tr_target *target = &l->task->targets[k];
         share->targets[k] = (char *)(uintptr_t)l->run->slots[target->slot];
         if (!uses_copy(target, member)) continue;
         share->targets[k] = copies_of(l, member) + copy_offset(l, k);
-        if (!copies_of(l, member)[0])
+        if (target->block_cells) {
+            tr_zeros *copy = (tr_zeros *)share->targets[k];
+            if (!copies_of(l, member)[0]) *copy = tr_take_block_copy(target);
+            has_all &= copy->pages != NULL;
+            if (has_all) share->targets[k] = copy->pages + tr_flag_bytes(target->capacity);
+        } else if (!copies_of(l, member)[0]) {
             tr_fill_identity(target->reduction.reducer, target->reduction.type, share->targets[k],
                              elements_in_copy(l, k));
+        }
     }
     if (member >= l->first_with_copies) copies_of(l, member)[0] = true;
+    return has_all;
 }
 
 static void run_chunk(const tr_job *job, int member, int64_t chunk) {
@@ -99,7 +117,10 @@ static void run_chunk(const tr_job *job, int member, int64_t chunk) {
     share.begin = l->task->by_owner ? 0 : chunk * l->chunk_size;
     share.end = share.begin + TR_MIN(l->chunk_size, l->count - share.begin);
     share.partials = l->partials + chunk * l->task->reduction_count;
-    if (l->task->target_count) point_at_targets(l, member, &share);
+    if (l->task->target_count && !point_at_targets(l, member, &share)) {
+        tr_stop_run(l->run, TR_MEMORY_ERROR, NULL, "out of memory for a copy of a sparse field");
+        return;
+    }
     l->code(l->run, l->captured, &share);
     if (member == 0 && l->task->cost * (double)l->chunk_size > LONG_WORK) tr_poll(l->run);
 }
@@ -112,11 +133,14 @@ static void merge_chunk(const tr_job *job, int member, int64_t chunk) {
     const launch *l = (const launch *)job;
     for (int k = 0; k < l->task->target_count; k++) {
         const tr_target *target = &l->task->targets[k];
-        int64_t cells = tr_count_cells(target, l->run->slots);
-        for (int owner = 0; owner < l->members; owner++)
-            if (uses_copy(target, owner) && copies_of(l, owner)[0])
-                tr_merge_copy(target, l->run->slots, copies_of(l, owner) + copy_offset(l, k),
-                              cells * chunk / job->chunks, cells * (chunk + 1) / job->chunks);
+        const tr_bits *slots = l->run->slots;
+        int64_t count = (target->block_cells ? tr_blocks_in_use : tr_count_cells)(target, slots);
+        int64_t first = count * chunk / job->chunks, end = count * (chunk + 1) / job->chunks;
+        for (int owner = l->first_with_copies; owner < l->members; owner++)
+            if (block_copy_of(l, owner, k))
+                tr_merge_blocks(target, slots, *block_copy_of(l, owner, k), first, end);
+            else if (!target->block_cells && uses_copy(target, owner) && copies_of(l, owner)[0])
+                tr_merge_copy(target, slots, copies_of(l, owner) + copy_offset(l, k), first, end);
     }
 }
 
@@ -124,8 +148,29 @@ static size_t all_copy_bytes(const launch *l) {
     return (size_t)(l->members - l->first_with_copies) * l->copy_bytes;
 }
 
+/* What each member's copies of sparse fields come to, if it touches every block. */
+static size_t block_copy_bytes(const launch *l) {
+    size_t bytes = 0;
+    for (const tr_target *t = l->task->targets; t < l->task->targets + l->task->target_count; t++)
+        if (t->block_cells)
+            bytes += (size_t)tr_blocks_in_use(t, l->run->slots) * tr_bytes_of_block(t);
+    return bytes;
+}
+
+/* One that has not been merged is no longer all zeros. */
+static void give_back_copies(const launch *l, bool are_merged) {
+    for (int k = 0; k < l->task->target_count; k++) {
+        for (int owner = l->first_with_copies; owner < l->members; owner++) {
+            const tr_zeros *copy = block_copy_of(l, owner, k);
+            if (copy && are_merged) tr_keep_block_copy(&l->task->targets[k], l->run->slots, *copy);
+            if (copy && !are_merged) tr_release_pages(copy->pages, copy->size);
+        }
+    }
+    tr_keep_memory(&kept_copies, l->copies);
+}
+
 static void merge_copies(launch *l) {
-    int64_t slices = (int64_t)(all_copy_bytes(l) / MERGE_BYTES_PER_CHUNK);
+    int64_t slices = (int64_t)((all_copy_bytes(l) + block_copy_bytes(l)) / MERGE_BYTES_PER_CHUNK);
     l->job.run = merge_chunk;
     l->job.chunks = TR_MAX(1, TR_MIN(slices, l->members));
     if (l->job.chunks == 1)
@@ -167,8 +212,9 @@ static void remember_work(tr_task *task, int64_t count, double work) {
 
 /* Large copies may pass the cap, on a machine with the cores, and so the memory, for them. */
 static size_t threads_with_room(const launch *l) {
-    size_t large = TR_MAX_COPIES_BYTES * (size_t)l->run->threads / l->copy_bytes;
-    return TR_MAX(1 + TR_MAX_COPIES_BYTES / l->copy_bytes,
+    size_t bytes = l->copy_bytes + block_copy_bytes(l);
+    size_t large = TR_MAX_COPIES_BYTES * (size_t)l->run->threads / bytes;
+    return TR_MAX(1 + TR_MAX_COPIES_BYTES / bytes,
                   TR_MIN(1 + large, (size_t)THREADS_WITH_LARGE_COPIES));
 }
 
@@ -281,7 +327,7 @@ __attribute__((noinline)) static int run_in_chunks(tr_run *run, tr_task *task, t
 
     bool stopped = atomic_load_explicit(&run->stopped, memory_order_relaxed);
     if (!stopped && l.copies) merge_copies(&l);
-    if (l.copies) tr_keep_memory(&kept_copies, l.copies);
+    if (l.copies) give_back_copies(&l, !stopped);
     if (l.members > 1) tr_release_pool();
     if (!stopped && l.partials) total_partials(&l, chunks, totals);
     if (l.partials != on_stack) free(l.partials);

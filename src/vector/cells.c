@@ -109,7 +109,8 @@ static void note_visit(regrouper *r, tr_node *update, const tr_node *stretch) {
 static void find_visits(regrouper *r, const tr_block *block) {
     const tr_node *stretch = block->first;
     TR_EACH (n, block) {
-        if (n->kind == TR_ATOMIC && n->access.copy) note_visit(r, n, stretch);
+        if (n->kind == TR_ATOMIC && n->access.copy && !n->access.buffer->placement)
+            note_visit(r, n, stretch);
         find_visits(r, &n->body);
         find_visits(r, &n->other);
         if (!tr_falls_through(n)) stretch = n->next;
@@ -262,7 +263,7 @@ static void regroup(tr_ir *ir, const tr_node *task) {
     unsigned usable = ~0U;
     bool is_crowded = false;
     TR_EACH_INSIDE (n, &task->body) {
-        if (!tr_is_access(n) || !n->access.copy) continue;
+        if (!tr_is_access(n) || !n->access.copy || n->access.buffer->placement) continue;
         if (!tr_commutes(n))
             usable &= ~(1U << (n->access.copy - 1)); /* A pass has taken it apart. */
         is_crowded |= n->access.crowded;

@@ -64,7 +64,8 @@ static double unevenness(const tr_vectoriser *v, const tr_node *loop) {
 double tr_vector_cost(const tr_vectoriser *v, const tr_block *block) {
     double cost = 0;
     TR_EACH (n, block) {
-        double inside = tr_vector_cost(v, &n->body) + tr_vector_cost(v, &n->other);
+        double inside =
+            tr_is_rare(n) ? 0 : tr_vector_cost(v, &n->body) + tr_vector_cost(v, &n->other);
         bool divergent = tr_variation_in(v, n)->divergent;
         if (n->kind == TR_IF && !divergent) inside /= 2;
         if (tr_has(n, TR_REPEATS)) inside = (inside + 2) * tr_expected_trips(n) * unevenness(v, n);

@@ -86,7 +86,7 @@ static bool sums_narrow_products(const tr_vectoriser *v) {
 
 static tr_survey survey_body(const tr_vectoriser *v) {
     tr_survey s = {.widest = is_all_in_16_bits(v) || sums_narrow_products(v) ? 16 : 32};
-    TR_EACH_INSIDE (n, &v->loop->body) {
+    TR_EACH_USUAL (n, &v->loop->body) {
         s.size += n->kind == TR_OP ? 1 + tr_ops[n->op].cost / 8 : tr_is_access(n);
         s.has_loops |= tr_has(n, TR_REPEATS);
         if (tr_variation_in(v, n)->shape == TR_UNIFORM) continue;
@@ -262,7 +262,7 @@ static void note_task_cost(const chooser *c, const tr_node *loop, double cost) {
     task->granule = plan ? plan->lanes * plan->parts : 1;
     if (writes_columns(c->ir, loop)) task->granule = TR_MAX(task->granule, COLUMNS_PER_THREAD);
     task->irregular = plan && !tr_runs_in_lockstep(loop);
-    TR_EACH_INSIDE (n, &loop->body)
+    TR_EACH_USUAL (n, &loop->body)
         task->irregular |= tr_has(n, TR_REPEATS) && tr_constant_trips(n) < 0 && !tr_is_short(n) &&
                            !n->loop.most_trips;
 }
@@ -294,7 +294,7 @@ static double plan_block(chooser *c, tr_block *block) {
             cost += plan_loop(c, n);
             continue;
         }
-        double inside = plan_block(c, &n->body) + plan_block(c, &n->other);
+        double inside = tr_is_rare(n) ? 0 : plan_block(c, &n->body) + plan_block(c, &n->other);
         cost += tr_scalar_cost(n) + (n->kind == TR_IF ? inside / 2 : inside);
     }
     return cost;

@@ -12,7 +12,7 @@ static int width_of(const tr_vectoriser *v, const tr_node *n) {
 
 static bool updates_cell(const tr_vectoriser *v, const tr_node *n) {
     return n->kind == TR_ATOMIC && n->access.copy && tr_pattern_in(v, n) != TR_ONE_PLACE &&
-           tr_task_of(v->ir, n)->targets[n->access.copy - 1].components;
+           tr_task_of(v->ir, n)->targets[n->access.copy - 1].width > 1;
 }
 
 /* Whether the node after `n` is an update that can be made with it. */

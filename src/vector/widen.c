@@ -211,7 +211,11 @@ static void widen_arm(const tr_vectoriser *v, tr_region *r, const tr_node *branc
         if (!truth) condition = tr_unary(&r->b, TR_NOT, condition);
         mask.parts[p] = tr_binary(&r->b, TR_AND, r->mask.parts[p], condition);
     }
-    tr_builder b = needs_a_lane(v, arm) ? tr_open_if(&r->b, any_part(v, &r->b, &mask)) : r->b;
+    tr_builder b = r->b;
+    if (branch->is_rare || needs_a_lane(v, arm)) {
+        b = tr_open_if(&r->b, any_part(v, &r->b, &mask));
+        b.block->owner->is_rare = branch->is_rare;
+    }
     tr_widen_block(v, narrower(r, b, &mask), arm);
 }
 
@@ -222,6 +226,7 @@ static void widen_if(const tr_vectoriser *v, tr_region *r, const tr_node *n) {
         return;
     }
     tr_builder then = tr_open_if(&r->b, tr_scalar_of(v, n->in[0]));
+    then.block->owner->is_rare = n->is_rare;
     tr_widen_block(v, inside(r, then), &n->body);
     tr_widen_block(v, inside(r, tr_open_else(&then)), &n->other);
 }

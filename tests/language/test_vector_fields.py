@@ -281,8 +281,7 @@ def test_structs_as_arguments_results_and_constants():
 @pytest.mark.parametrize(
     ("text", "feature"),
     [
-        ("ti.root.pointer(ti.i, 4)", "sparse SNodes"),
-        ("ti.is_active", "sparse SNodes"),
+        ("ti.root.hash(ti.i, 4)", "hashed levels"),
         ("ti.aot.Module", "modules compiled ahead of time"),
         ("ti.simt.subgroup", "subgroups"),
         ("ti.types.texture(2)", "textures"),

@@ -10,7 +10,7 @@ from support import ROOT
 
 # Each may include only those before it.
 ORDER = """
-    base runtime ir front prelude analysis lower autodiff schedule listing loops autoschedule
+    base runtime ir front prelude analysis lower sparse autodiff schedule listing loops autoschedule
     vector cpu cuda webgpu gpu shader emit driver export api cli
 """.split()
 STAGES = {"front", "lower", "vector", "cpu", "gpu", "emit"}

@@ -1,0 +1,1 @@
+"""Programs on sparse trees, timed under treadle and Taichi."""
