@@ -107,6 +107,7 @@ bench: $(VENV)/installed | mpi vulkan xvfb
 	$(BIN)/python -m bench.latency.host
 	$(BIN)/python -m bench.programs.run
 	$(BIN)/python -m bench.latency.jax_calls
+	$(BIN)/python -m bench.latency.torch_calls
 	$(BIN)/python -m bench.fft.spectrum
 	$(BIN)/python -m bench.libraries.sort
 	xvfb-run -a -s "-screen 0 1280x1024x24" $(BIN)/python -m bench.pictures.run --publish
