@@ -16,6 +16,7 @@ from bench.harness.variant import Function
 GROUPS = {
     "simulations": ("particles", "neighbours", "grids", "meshes", "pictures"),
     "npbench": ("stencils", "algebra"),
+    "held-out": ("held_out",),
 }
 
 
