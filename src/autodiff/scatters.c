@@ -9,6 +9,7 @@
 #include "analysis/conflict.h"
 #include "analysis/dependence.h"
 #include "analysis/intervals.h"
+#include "ir/tree.h"
 #include "lower/cuts.h"
 #include "lower/lower.h"
 
@@ -309,7 +310,9 @@ void tr_gather_scatters(tr_differentiator *d) {
     tr_note_positions(d);
     tr_nodes all = tr_nodes_in(ir->cx, tr_whole(&ir->body));
     for (int i = 0; i < all.count; i++)
-        if (tr_is_parallel(all.items[i])) settle_nest(d, all.items[i]);
+        /* To gather into a sparse field would activate its whole domain. */
+        if (tr_is_parallel(all.items[i]) && !tr_find_inside(all.items[i], tr_is_in_tree))
+            settle_nest(d, all.items[i]);
     tr_drop_copies(ir);
     tr_prune(ir, &ir->body, NULL);
 }
