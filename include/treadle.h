@@ -126,7 +126,9 @@ tr_status tr_module_schedule(tr_module *module, const char *path, const char *te
 /* The name of the module's kernel number `index`, or NULL past the last. */
 const char *tr_module_kernel_name(const tr_module *module, int index);
 
-/* The kernel lives as long as its module. */
+/* The kernel lives as long as its module. A name such as "step.grad" or "step.dual(x, y)" gives a
+ * derivative, which takes the kernel's arguments and then an array for each that it differentiates:
+ * those listed, or else all the arrays of floats. tr_export also writes those that were asked for. */
 tr_kernel *tr_module_kernel(tr_module *module, const char *name, tr_error *error);
 
 /* How many values the kernel returns. */

@@ -1,5 +1,5 @@
 /* treadle.h, on top of the file host and the driver. */
-#include "driver/driver.h"
+#include "api/derived.h"
 #include "runtime/local.h"
 #include "runtime/random.h"
 
@@ -21,6 +21,10 @@ struct tr_kernel {
     const tr_declaration *declaration;
     known_instance *_Atomic instances;
     const tr_schedule *schedules; /* What the module had when this was looked up. */
+    /* Of a derivative: */
+    const char *name;
+    tr_kernel *primal;
+    const tr_derived_kernel *derived;
 };
 
 /* Its arena and its list of kernels change only under the compiler's lock. */
@@ -113,12 +117,11 @@ const char *tr_module_kernel_name(const tr_module *module, int index) {
                                                              : NULL;
 }
 
-static void declare_kernel(void *state) {
-    reading *r = state;
+static void declare_kernel(reading *r, const char *name) {
     tr_module *module = r->module;
-    void *handle = tr_find_kernel(&module->cx, module->file, r->name);
+    void *handle = tr_find_kernel(&module->cx, module->file, name);
     for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
-        if (r->kernel->declaration->handle == handle && r->kernel->schedules == module->schedules)
+        if (r->kernel->declaration->handle == handle && !r->kernel->primal && r->kernel->schedules == module->schedules)
             return;
     tr_host host = module->file->host;
     tr_declaration *declaration = tr_declare_kernel(&module->cx, &host, handle, &module->options);
@@ -132,12 +135,29 @@ static void declare_kernel(void *state) {
     module->kernels = r->kernel;
 }
 
+static void find_kernel(void *state) {
+    reading *r = state;
+    tr_module *module = r->module;
+    for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
+        if (r->kernel->primal && strcmp(r->kernel->name, r->name) == 0) return;
+    const char *rest = r->name + strcspn(r->name, ".");
+    declare_kernel(r, *rest ? tr_copy_text(&module->cx, r->name, (size_t)(rest - r->name)) : r->name);
+    if (!*rest) return;
+    while (*rest) {
+        const tr_derived_kernel *derived = tr_read_derivative(&module->cx, r->kernel->declaration, &rest);
+        tr_kernel made = {module->kernels, module, derived->own, .primal = r->kernel, derived};
+        r->kernel = tr_copy(&module->cx, &made, sizeof made);
+    }
+    r->kernel->name = tr_format(&module->cx, "%s", r->name);
+    module->kernels = r->kernel;
+}
+
 tr_kernel *tr_module_kernel(tr_module *module, const char *name, tr_error *error) {
     reading r = {module, name, NULL, NULL};
     tr_lock_compiler();
-    tr_attempt(&module->cx, error, declare_kernel, &r);
+    bool found = tr_attempt(&module->cx, error, find_kernel, &r);
     tr_unlock_compiler();
-    return r.kernel;
+    return found ? r.kernel : NULL;
 }
 
 int tr_kernel_result_count(const tr_kernel *kernel) { return kernel->declaration->result_count; }
@@ -150,6 +170,10 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
         tr_report(error, TR_TYPE_ERROR, NULL, "%s() takes %d arguments, but got %d",
                   declaration->name, declaration->param_count, count);
         return NULL;
+    }
+    if (kernel->primal) {
+        tr_instance *primal = instance_for(kernel->primal, args, kernel->primal->declaration->param_count, error);
+        return primal ? tr_instance_of_derived(kernel->derived, primal, args, false, error) : NULL;
     }
     for (const known_instance *known = kernel->instances; known; known = known->next)
         if (tr_instance_fits(known->instance, args)) return known->instance;
@@ -170,9 +194,10 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
 
 tr_status tr_launch(tr_kernel *kernel, const tr_arg *args, int count, tr_arg *results,
                     tr_error *error) {
-    tr_bits bits[kernel->declaration->result_count + 1];
     tr_instance *instance = instance_for(kernel, args, count, error);
-    if (!instance || tr_run_instance(instance, args, bits, NULL, error)) return error->status;
+    if (!instance) return error->status;
+    tr_bits bits[instance->kernel->result_count + 1];
+    if (tr_run_instance(instance, args, bits, NULL, error)) return error->status;
     if (kernel->module->options.arch != TR_CPU && tr_sync(error)) return error->status;
     for (int i = 0; results && i < kernel->declaration->result_count; i++)
         results[i] = (tr_arg){.type = kernel->declaration->results[i], .scalar.u = bits[i]};
@@ -185,9 +210,10 @@ tr_status tr_launch_async(tr_kernel *kernel, const tr_arg *args, int count, void
         return tr_report(error, TR_TYPE_ERROR, NULL, "%s() returns a value, so it needs tr_launch",
                          kernel->declaration->name);
     tr_hooks hooks = tr_plain_hooks(stream);
-    tr_bits no_results[1];
     tr_instance *instance = instance_for(kernel, args, count, error);
-    return instance ? tr_run_instance(instance, args, no_results, &hooks, error) : error->status;
+    if (!instance) return error->status;
+    tr_bits unused[instance->kernel->result_count + 1]; /* An adjoint has its primal's count. */
+    return tr_run_instance(instance, args, unused, &hooks, error);
 }
 
 tr_status tr_sync(tr_error *error) {
@@ -243,6 +269,7 @@ typedef struct {
     tr_module *module;
     const char *emit, *folder;
     TR_LIST(tr_export_instances) instances;
+    TR_LIST(tr_instance *) large; /* These are its own. */
 } exporting;
 
 /* A kernel may be faulty only with 64-bit indices, and then only its large calls are refused. */
@@ -254,21 +281,47 @@ static tr_instance *large_instance(exporting *e, const tr_instance *usual, const
     return large;
 }
 
+/* `given` is that of the kernel which it derives from in the end. `*shown` is what the export sees. */
+static tr_instance *derive_for_export(exporting *e, const tr_kernel *kernel, tr_instance *given,
+                                      const tr_arg *samples, tr_instance **shown) {
+    *shown = given;
+    if (!kernel->primal || !given) return given;
+    tr_instance *primal = derive_for_export(e, kernel->primal, given, samples, shown);
+    tr_instance *derived = tr_instance_of_derived(kernel->derived, primal, samples, true, e->cx.error);
+    if (!derived) tr_bail(&e->cx);
+    *shown = tr_derived_for_export(&e->cx, kernel->derived, *shown, derived);
+    return derived;
+}
+
+static void instantiate(exporting *e, tr_kernel *kernel) {
+    tr_kernel *root = kernel;
+    while (root->primal) root = root->primal;
+    if (root != kernel && strcmp(e->emit, "webgpu") == 0)
+        tr_fail_with(&e->cx, TR_VALUE_ERROR, "a derivative cannot be exported for a browser");
+    tr_arg *samples = TR_NEW(&e->cx, tr_arg, kernel->declaration->param_count);
+    sample_shape *shapes = TR_NEW(&e->cx, sample_shape, kernel->declaration->param_count);
+    if (make_samples(kernel->declaration, samples, shapes, e->cx.error)) tr_bail(&e->cx);
+    tr_instance *usual = instance_for(root, samples, root->declaration->param_count, e->cx.error);
+    if (!usual) tr_bail(&e->cx);
+    TR_PUSH(&e->cx, e->large, NULL);
+    tr_instance *large = e->large.items[e->large.count - 1] = large_instance(e, usual, samples);
+    derive_for_export(e, kernel, usual, samples, &usual);
+    derive_for_export(e, kernel, large, samples, &large);
+    TR_PUSH(&e->cx, e->instances, (tr_export_instances){usual, samples, large});
+}
+
 static void instantiate_kernels(void *state) {
     exporting *e = state;
-    tr_error *error = e->cx.error;
     for (const char *name; (name = tr_module_kernel_name(e->module, e->instances.count));) {
-        tr_kernel *kernel = tr_module_kernel(e->module, name, error);
+        tr_kernel *kernel = tr_module_kernel(e->module, name, e->cx.error);
         if (!kernel) tr_bail(&e->cx);
-        tr_arg *samples = TR_NEW(&e->cx, tr_arg, kernel->declaration->param_count);
-        sample_shape *shapes = TR_NEW(&e->cx, sample_shape, kernel->declaration->param_count);
-        if (make_samples(kernel->declaration, samples, shapes, error)) tr_bail(&e->cx);
-        tr_instance *instance =
-            instance_for(kernel, samples, kernel->declaration->param_count, error);
-        if (!instance) tr_bail(&e->cx);
-        TR_PUSH(&e->cx, e->instances, (tr_export_instances){instance, samples});
-        e->instances.items[e->instances.count - 1].large = large_instance(e, instance, samples);
+        instantiate(e, kernel);
     }
+    tr_lock_compiler();
+    tr_kernel *known = e->module->kernels;
+    tr_unlock_compiler();
+    for (; known; known = known->next)
+        if (known->primal) instantiate(e, known);
     if (!e->instances.count)
         tr_fail_with(&e->cx, TR_VALUE_ERROR,
                      "%s has no @ti.kernel at its top level, after `import treadle as ti`",
@@ -287,8 +340,8 @@ tr_status tr_export(tr_module *module, const char *emit, const char *folder, tr_
     tr_lock_compiler();
     done = done && tr_attempt(&e.cx, error, export_kernels, &e);
     tr_unlock_compiler();
-    for (int i = 0; i < e.instances.count; i++)
-        if (e.instances.items[i].large) tr_free_instance(e.instances.items[i].large);
+    for (int i = 0; i < e.large.count; i++)
+        if (e.large.items[i]) tr_free_instance(e.large.items[i]);
     tr_free_arena(&e.cx);
     return done ? TR_OK : error->status;
 }

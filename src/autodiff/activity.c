@@ -36,6 +36,13 @@ static bool has(tr_differentiator *d, const tr_node *n, unsigned flags) {
 
 bool tr_is_active(tr_differentiator *d, const tr_node *n) { return has(d, n, TR_ACTIVE); }
 
+bool tr_has_adjoint(tr_differentiator *d, const tr_node *statement) {
+    if (tr_about(d, statement)->is_inert) return false;
+    for (const tr_node *n = statement; n != statement->next; n = tr_following(n, statement->block))
+        if (n->kind != TR_VAR && n->kind != TR_SCRATCH && tr_is_active(d, n)) return true;
+    return false;
+}
+
 /* Whether the operand goes into the node's value, or into the place that it writes. */
 static bool is_input(const tr_node *n, int operand) {
     if (n->kind == TR_OP) return n->op != TR_SELECT || operand > 0;
@@ -139,7 +146,7 @@ static const char *fault_of(tr_differentiator *d, const tr_node *n) {
     if (!tr_is_active(d, n)) return NULL;
     if (is_mark(n, TR_UNKNOWN_SLOPE))
         return "this has only first and second derivatives, as its rule calls it again";
-    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another has no slope; "
+    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another, or that is kept across a recursive call, has no slope; "
                                       "give it one with ti.ad.jvp_for"
                                     : NULL;
 }

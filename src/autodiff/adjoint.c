@@ -148,19 +148,12 @@ static void reverse_branch(tr_reverser *r, tr_builder *b, tr_node *n) {
     }
 }
 
-static bool has_adjoint(tr_differentiator *d, const tr_node *statement) {
-    if (tr_about(d, statement)->is_inert) return false;
-    for (const tr_node *n = statement; n != statement->next; n = tr_following(n, statement->block))
-        if (n->kind != TR_VAR && n->kind != TR_SCRATCH && tr_is_active(d, n)) return true;
-    return false;
-}
-
 void tr_reverse_block(tr_reverser *r, tr_builder *b, const tr_block *block) {
     tr_sweep(r, b, block, true);
     clear_gradients(r, b, block);
     for (tr_node *n = block->last; n; n = n->previous) {
         b->at = n->at;
-        if (!has_adjoint(r->d, n)) continue;
+        if (!tr_has_adjoint(r->d, n)) continue;
         if (n->kind == TR_IF)
             reverse_branch(r, b, n);
         else if (n->kind == TR_FOR || n->kind == TR_BLOCK)

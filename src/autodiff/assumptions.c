@@ -38,7 +38,7 @@ static bool holds(const tr_condition *c, const tr_bits *slots) {
 
 bool tr_meets_assumptions(const tr_derivation *derivation, const tr_bits *slots) {
     for (int i = 0; i < derivation->assumptions.count; i++) {
-        const tr_assumption *a = &derivation->assumptions.items[i];
+        const tr_premise *a = &derivation->assumptions.items[i];
         if (holds(&a->condition, slots) != a->holds) return false;
     }
     return true;
@@ -52,7 +52,7 @@ bool tr_is_ruled_out(tr_differentiator *d, const tr_condition *condition) {
     for (int i = 0; i < request->assumptions.count; i++)
         if (tr_are_same_conditions(&request->assumptions.items[i].condition, condition))
             return !request->assumptions.items[i].holds;
-    tr_assumption made = {*condition, holds(condition, request->slots)};
+    tr_premise made = {*condition, holds(condition, request->slots)};
     TR_PUSH(d->ir->cx, request->assumptions, made);
     return !made.holds;
 }

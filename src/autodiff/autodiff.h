@@ -13,7 +13,7 @@ typedef enum { TR_EITHER_STATE, TR_STATE_BEFORE, TR_STATE_AFTER } tr_state;
 typedef struct {
     tr_condition condition;
     bool holds;
-} tr_assumption;
+} tr_premise;
 
 typedef struct {
     tr_mode mode;
@@ -23,8 +23,9 @@ typedef struct {
     int pair_count;
     const int *same_as;   /* By buffer: the first one that is the same array. */
     const tr_bits *slots; /* Of the launch, or NULL if nothing may be assumed of its integers. */
+    bool is_by_hand;      /* The call itself may not have gone through tr_make_repeatable. */
     /* These are filled in. */
-    TR_LIST(tr_assumption) assumptions;
+    TR_LIST(tr_premise) assumptions;
     bool *wants_before; /* By buffer. */
 } tr_derivation;
 

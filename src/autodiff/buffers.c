@@ -44,6 +44,11 @@ void tr_begin_deriving(tr_ir *ir) {
         if (n->kind == TR_FOR) n->loop.is_simt = false;
 }
 
+static void keep(tr_ir *ir, tr_buffer *buffer) {
+    buffer->index = ir->buffers.count;
+    ir->buffers.items[ir->buffers.count++] = buffer;
+}
+
 void tr_end_deriving(tr_ir *ir) {
     bool *is_used = TR_NEW(ir->cx, bool, ir->buffers.count);
     TR_EACH_INSIDE (n, &ir->body) {
@@ -56,17 +61,19 @@ void tr_end_deriving(tr_ir *ir) {
         /* The range checks take them from here. */
         for (int axis = 0; axis < n->count; axis++) buffer->extents[axis] = n->in[axis];
     }
-    int kept = 0;
-    for (int i = 0; i < ir->buffers.count; i++) {
-        tr_buffer *buffer = ir->buffers.items[i];
-        if (buffer->slot < 0 && !is_used[i]) continue;
+    /* The arguments come first, as in any instance. */
+    int count = ir->buffers.count;
+    tr_buffer *const *all = tr_copy(ir->cx, ir->buffers.items, (size_t)count * sizeof(tr_buffer *));
+    ir->buffers.count = 0;
+    for (int i = 0; i < count; i++) {
+        if (all[i]->slot < 0) continue;
         /* No access shows what the lowering of a sparse tree will read and write. */
-        if (buffer->slot >= 0 && !buffer->placement)
-            buffer->read = buffer->written = buffer->tested = buffer->gathered = false;
-        buffer->index = kept;
-        ir->buffers.items[kept++] = buffer;
+        if (!all[i]->placement)
+            all[i]->read = all[i]->written = all[i]->tested = all[i]->gathered = false;
+        keep(ir, all[i]);
     }
-    ir->buffers.count = kept;
+    for (int i = 0; i < count; i++)
+        if (all[i]->slot < 0 && is_used[i]) keep(ir, all[i]);
     ir->layouts = NULL;
 }
 
@@ -79,12 +86,10 @@ static void resemble(tr_ir *ir, tr_buffer *made, const tr_buffer *like, const ch
     made->offsets = like->offsets;
 }
 
-/* It has the same extents, so one range check serves both. A launch must see to that. */
 tr_buffer *tr_add_partner(tr_ir *ir, const tr_buffer *of, const char *suffix) {
     tr_buffer *partner = tr_add_buffer(ir, "", of->type, of->rank, true);
     resemble(ir, partner, of, suffix);
     partner->placement = of->placement;
-    memcpy(partner->extents, of->extents, sizeof of->extents);
     return partner;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     const tr_buffer *partner;  /* Of an argument, or of a working copy of one. */
     const tr_buffer *argument; /* Of a working copy: what it stands for. */
     bool is_versioned;         /* Its contents are kept and restored as a variable's are. */
+    tr_reducer extreme; /* If all its writes are one kind of min or max, and precede its loads. */
     uint8_t activity;
     tr_node *declaration;
     tr_nodes writes;
@@ -49,6 +50,8 @@ void tr_find_activity(tr_differentiator *d);
 /* Of an access, these ask about its array; of an assignment, about its variable. */
 bool tr_is_active(tr_differentiator *d, const tr_node *n);
 bool tr_takes_slope_from(tr_differentiator *d, const tr_node *n, int operand); /* An active one. */
+
+bool tr_has_adjoint(tr_differentiator *d, const tr_node *statement);
 
 /* ---- slopes.c ---- */
 static inline bool tr_is_float_zero(const tr_node *n) {

@@ -114,6 +114,15 @@ static void redirect(tr_nodes nodes, const tr_buffer *from, const tr_buffer *to)
         if (tr_touches(nodes.items[i], from)) nodes.items[i]->access.buffer = to;
 }
 
+/* Extremes that are taken again from just short of their result have the same winners. The margin is
+ * for values that come out a little differently when they are recomputed. */
+static tr_node *just_short_of(tr_builder *b, tr_node *result, tr_reducer extreme) {
+    double margin = result->type == TR_F64 ? 0x1p-48 : result->type == TR_F32 ? 0x1p-20 : 0x1p-10;
+    return tr_binary(b, extreme == TR_LEAST ? TR_MAX : TR_MIN,
+                     tr_with_number(b, TR_MUL, result, 1 + margin),
+                     tr_with_number(b, TR_MUL, result, 1 - margin));
+}
+
 /* The copy shares the argument's partner, so the copying has no adjoint. */
 void tr_work_on_copy(tr_differentiator *d, const tr_buffer *argument) {
     tr_ir *ir = d->ir;
@@ -121,7 +130,12 @@ void tr_work_on_copy(tr_differentiator *d, const tr_buffer *argument) {
     tr_builder b = tr_at_start(ir, &ir->body);
     const tr_buffer *copy = tr_declare_like(&b, argument, "", argument->extents);
     redirect(all, argument, copy);
-    tr_copy_array(&b, copy, argument);
+    tr_node *at[TR_MAX_RANK];
+    tr_builder each = tr_open_elements(&b, copy, at);
+    tr_node *value = tr_access_at(&each, TR_LOAD, argument, at, NULL);
+    if (d->request->state == TR_STATE_AFTER)
+        value = just_short_of(&each, value, tr_about_array(d, argument)->extreme);
+    tr_access_at(&each, TR_STORE, copy, at, value);
     for (const tr_node *n = ir->body.first->next; n != b.before; n = n->next)
         tr_about(d, n)->is_inert = true;
     tr_about_array(d, copy)->argument = argument;

@@ -34,8 +34,11 @@ static void add_partners(tr_differentiator *d) {
             if (ir->params.items[i]->param.slot == slot) pair_scalar(d, ir->params.items[i]);
         for (int i = 0; i < count; i++) {
             const tr_buffer *array = ir->buffers.items[i];
-            if (array->slot == slot)
-                tr_about_array(d, array)->partner = tr_add_partner(ir, array, suffix_of(d));
+            if (array->slot != slot) continue;
+            tr_buffer *partner = tr_add_partner(ir, array, suffix_of(d));
+            /* Where each launch compares the shapes, one range check serves both. */
+            if (d->request->slots) memcpy(partner->extents, array->extents, sizeof array->extents);
+            tr_about_array(d, array)->partner = partner;
         }
     }
 }
@@ -133,6 +136,41 @@ static void refuse_shared_old_values(tr_differentiator *d) {
     }
 }
 
+/* As at a counter, whose numbers threads take in any order. */
+static void refuse_lost_order(tr_differentiator *d) {
+    if (!d->request->is_by_hand || d->request->mode == TR_FORWARD) return;
+    TR_EACH_INSIDE (n, &d->ir->body) {
+        tr_node *loop = n->kind == TR_ATOMIC && n->uses ? sharing_loop(d->ir, n) : NULL;
+        if (loop && was_serialised(loop) && tr_has_adjoint(d, loop))
+            tr_fail(d->ir->cx, n->at,
+                    "the gradient needs the old value of this update, which depends on the order in "
+                    "which threads came; call the kernel under a ti.ad.Tape, or put "
+                    "ti.loop_config(serialize=True) before the loop");
+    }
+}
+
+/* Notes each array that is only raised, or only lowered, and is read only when that is done. */
+static void find_extremes(tr_differentiator *d) {
+    bool *is_ruled_out = TR_NEW(d->ir->cx, bool, d->ir->buffers.count);
+    /* By buffer: the statement of the latest update, until a load follows. */
+    const tr_node **last_update = TR_NEW(d->ir->cx, const tr_node *, d->ir->buffers.count);
+    TR_EACH_INSIDE (n, &d->ir->body) {
+        if (!tr_is_access(n)) continue;
+        int index = n->access.buffer->index;
+        tr_reducer *extreme = &tr_about_array(d, n->access.buffer)->extreme, own = tr_commutes(n);
+        if (n->kind == TR_LOAD) {
+            is_ruled_out[index] |= !*extreme || tr_within(n, last_update[index]);
+            last_update[index] = NULL;
+        } else {
+            is_ruled_out[index] |= (own != TR_LEAST && own != TR_GREATEST) ||
+                                   (*extreme && (own != *extreme || !last_update[index]));
+            last_update[index] = tr_statement_in(&d->ir->body, n);
+            *extreme = own;
+        }
+        if (is_ruled_out[index]) *extreme = TR_NO_REDUCER;
+    }
+}
+
 static bool is_sum(const tr_node *update) {
     return tr_op_reducer(update->op) == TR_SUM && tr_operand_value(update)->type == update->type;
 }
@@ -162,6 +200,8 @@ static void prepare_primal(tr_differentiator *d) {
     tr_simplify(ir);
     tr_find_activity(d);
     refuse_shared_old_values(d);
+    refuse_lost_order(d);
+    find_extremes(d);
     spell_out_updates(d);
     tr_simplify(ir);
     ir->layouts = NULL;

@@ -42,7 +42,11 @@ static bool settle_argument(tr_differentiator *d, const tr_buffer *array) {
         sees_write |= !tr_about(d, n)->is_first;
     }
     if (!overwritten && d->request->state != TR_STATE_BEFORE) return false;
-    if (d->request->state == TR_STATE_AFTER) refuse_overwritten(d, overwritten);
+    if (d->request->state == TR_STATE_AFTER) {
+        if (!tr_about_array(d, array)->extreme) refuse_overwritten(d, overwritten);
+        tr_work_on_copy(d, array);
+        return true;
+    }
     d->request->wants_before[array->index] = overwritten || sees_write;
     if (sees_write) tr_work_on_copy(d, array);
     return sees_write;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { FINE, FAULTY_KERNEL, FAULTY_CALL };
+enum { MOST_DERIVATIVES = 256 };
 
 static const char usage[] =
     "usage: treadle check FILE                    compile every kernel, and report its faults\n"
@@ -16,7 +17,7 @@ static const char usage[] =
     "                                             asm, c, cuda, ptx, wgsl or after:PASS\n"
     "       treadle explain FILE KERNEL           say what was done with each loop, and why\n"
     "       treadle build FILE -o DIR [--emit E]  export as c (default), object, cuda\n"
-    "                                             or webgpu\n"
+    "                                             or webgpu; --with KERNEL.grad adds that\n"
     "       treadle run SCRIPT [ARGS]             run it, with `import taichi` meaning treadle\n"
     "       treadle --version\n"
     "The first four take --schedule FILE, a saved schedule for one or more of the kernels.\n"
@@ -78,14 +79,17 @@ static int check(tr_module *module, const char *path) {
     return status;
 }
 
-static int build(tr_module *module, const char *emit, const char *folder) {
-    tr_error error;
-    return tr_export(module, emit ? emit : "c", folder, &error) ? fail(&error) : FINE;
-}
-
 typedef struct {
     const char *stage, *emit, *folder, *schedule;
+    const char **derivatives; /* They end in NULL. */
 } flags;
+
+static int build(tr_module *module, flags given) {
+    tr_error error;
+    for (const char **name = given.derivatives; *name; name++)
+        if (!tr_module_kernel(module, *name, &error)) return fail(&error);
+    return tr_export(module, given.emit ? given.emit : "c", given.folder, &error) ? fail(&error) : FINE;
+}
 
 static int add_schedule(tr_module *module, const char *path) {
     char *text = read_text(path);
@@ -107,7 +111,7 @@ static int run(const char *path, const char *kernel, flags given) {
                                   : FINE;
     if (!status)
         status = kernel         ? show(module, kernel, given.stage, false)
-                 : given.folder ? build(module, given.emit, given.folder)
+                 : given.folder ? build(module, given)
                                 : check(module, path);
     tr_module_free(module);
     return status;
@@ -125,9 +129,14 @@ static bool read_flag(int count, char **words, int *i, const char *flag, const c
 
 static int dispatch(int count, char **words) {
     const char *names[4] = {0};
-    flags given = {0};
-    int named = 0;
+    const char *derivatives[MOST_DERIVATIVES + 1] = {0};
+    flags given = {.derivatives = derivatives};
+    int named = 0, derived = 0;
     for (int i = 0; i < count; i++) {
+        if (derived < MOST_DERIVATIVES && read_flag(count, words, &i, "--with", &derivatives[derived])) {
+            derived++;
+            continue;
+        }
         if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
             return fputs(usage, stdout) < 0;
         if (strcmp(words[i], "--version") == 0) return puts("treadle " TR_VERSION) < 0;
@@ -147,7 +156,7 @@ static int dispatch(int count, char **words) {
     if (!checks && !shows && !builds && strcmp(names[0], "explain") != 0)
         return misuse("no such command: ", names[0]);
     if (named != (checks || builds ? 2 : 3) || (given.stage && !shows) ||
-        (builds ? !given.folder : given.folder || given.emit))
+        (builds ? !given.folder : given.folder || given.emit || derived))
         return misuse("wrong arguments for ", names[0]);
     if (shows && !given.stage) given.stage = "ir";
     return run(names[1], names[2], given);

@@ -20,6 +20,7 @@ typedef struct {
     bool is_general;
     /* By argument: the array for its tangents or its gradient, or NULL for a constant. */
     const tr_arg *const *partners;
+    bool is_by_hand; /* As in tr_derivation. */
 } tr_pairing;
 
 /* The derivative that serves for these arguments. It takes them, and then the partners in order. */

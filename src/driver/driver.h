@@ -88,7 +88,8 @@ typedef struct tr_instance {
     tr_memo memos[TR_MEMOS];
     atomic_uint next_memo;
     tr_races *races;              /* Those that have been warned of. */
-    _Atomic uint64_t *latest_key; /* Of ti.random. */
+    _Atomic uint64_t *latest_key; /* Of ti.random. Derived instances share it, */
+    bool replays_key;             /* and an adjoint takes that one and draws none. */
     /* For derivatives; see derivative.h. */
     const tr_ir *marked; /* Or NULL: the IR with its marks, which has been through no pass. */
     struct tr_derivative *_Atomic derivatives;

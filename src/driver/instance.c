@@ -81,7 +81,7 @@ static void list_places(tr_instance *instance, const bool *decides) {
 static void finish(tr_instance *instance) {
     const tr_ir *ir = instance->ir;
     instance->uses = uses_of(ir);
-    instance->latest_key = TR_NEW(ir->cx, _Atomic uint64_t, 1);
+    if (!instance->latest_key) instance->latest_key = TR_NEW(ir->cx, _Atomic uint64_t, 1);
     instance->races = TR_NEW(ir->cx, tr_races, 1);
     instance->claims = tr_find_claims(ir, tr_small_space(ir));
     list_places(instance, list_deciding_slots(instance));
@@ -171,7 +171,9 @@ tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, 
                          .binding = parent->binding,
                          .element_shapes = parent->element_shapes,
                          .long_loops = parent->long_loops,
-                         .for_large_calls = parent->for_large_calls};
+                         .for_large_calls = parent->for_large_calls,
+ .latest_key = parent->latest_key,
+ .replays_key = parent->replays_key};
     tr_lock_compiler(); /* Cloning leaves notes on the parent's nodes. */
     tr_instance *made = make(&start, derive, (making){NULL, NULL, parent, rewrite, state}, error);
     tr_unlock_compiler();

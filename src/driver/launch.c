@@ -69,7 +69,7 @@ tr_status tr_run_variant(const tr_instance *instance, const tr_variant *variant,
                          tr_bits *slots, tr_bits *results, tr_hooks *hooks, tr_error *error) {
     const tr_node *key = instance->ir->random_key;
     if (key) {
-        slots[key->param.slot] = tr_next_key();
+        slots[key->param.slot] = instance->replays_key ? *instance->latest_key : tr_next_key();
         atomic_store_explicit(instance->latest_key, slots[key->param.slot], memory_order_relaxed);
     }
     return tr_launch_variant(instance, variant, args, slots, results, hooks, error);

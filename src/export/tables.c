@@ -245,6 +245,7 @@ const char *tr_print_tables(tr_tables *t, const tr_export_kernel *kernel, const 
     else
         tr_write(&fields, "    .long_loops = %s,\n",
                  define_long_loops(t, kernel->instance->long_loops));
+    if (ir->is_derived) tr_write(&fields, "    .is_derivative = 1,\n");
     if (kernel->large)
         tr_write(&fields, "    .large = %s,\n", tr_print_tables(t, kernel->large, isa));
     tr_write(&fields, "}");

@@ -73,6 +73,18 @@ static tr_assumption most_that_holds(const tr_exported *kernel, const tr_bits *s
     return TR_MAX(first, proved);
 }
 
+static tr_status refuse_overlaps(const tr_exported *kernel, const tr_bits *slots, tr_error *error) {
+    TR_LOCAL(tr_layout, layouts, kernel->array_count);
+    if (!layouts) return tr_lacks_memory(error);
+    tr_status status = tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts, error);
+    for (int i = 0; !status && i < kernel->array_count; i++)
+        if (layouts[i].tangled || layouts[i].group != i)
+            status = tr_report(error, TR_VALUE_ERROR, NULL,
+                               "%s(): an exported derivative needs written arrays that overlap no other",
+                               kernel->name);
+    return status;
+}
+
 /* Counting the cores reads files, so it is done once. */
 static int exported_threads(tr_error *error) {
     static atomic_int known;
@@ -98,6 +110,7 @@ tr_status tr_run_exported(const tr_exported *kernel, const tr_arg *args, tr_bits
     run.threads = exported_threads(error);
     if (!run.threads) return TR_VALUE_ERROR;
     put_arguments(kernel, args, slots);
+    if (kernel->is_derivative && refuse_overlaps(kernel, slots, error)) return error->status;
     if (kernel->key_slot >= 0) slots[kernel->key_slot] = tr_next_key();
     const tr_exported_variant *variant = &kernel->variants[most_that_holds(kernel, slots)];
     run.sites = variant->sites;

@@ -16,6 +16,10 @@ static const char text[] = "import math\n"
                            "def divide(a: ti.i64, b: ti.i64) -> tuple[ti.i64, ti.f32, ti.u8]:\n"
                            "    return a // b, a / b, a\n"
                            "@ti.kernel\n"
+                           "def blur(x: ti.types.ndarray(ti.f64), y: ti.types.ndarray(ti.f64)):\n"
+                           "    for i in range(1, x.shape[0]):\n"
+                           "        y[i] = x[i - 1] * x[i] * ti.random(ti.f64)\n"
+                           "@ti.kernel\n"
                            "def misspelt(value: ti.i32) -> ti.i32:\n"
                            "    return valeu\n";
 
@@ -38,6 +42,21 @@ static void test_layouts_and_types(tr_kernel *stamp) {
     for (int i = 0; i < 3; i++)
         for (int j = 0; j < 5; j++)
             CHECK(ints[i][j] == 6 - 2 * (10 * i + j) && reals[j][i] == ints[i][j]);
+}
+
+/* With ones for `x`, each y[i] is its random number, and so is its slope. */
+static void test_adjoint(tr_module *module) {
+    const int64_t length = 3, less = 2;
+    double x[] = {1, 1, 1}, y[3] = {0}, x_grad[3] = {0}, y_grad[] = {1, 1, 1};
+    tr_arg args[] = {tr_array(TR_F64, x, 1, &length), tr_array(TR_F64, y, 1, &length),
+                     tr_array(TR_F64, x_grad, 1, &length), tr_array(TR_F64, y_grad, 1, &length)};
+    tr_kernel *adjoint = tr_module_kernel(module, "blur.grad", &error);
+    CHECK(adjoint && adjoint == tr_module_kernel(module, "blur.grad", &error));
+    CHECK(tr_launch(tr_module_kernel(module, "blur", &error), args, 2, NULL, &error) == TR_OK);
+    CHECK(tr_launch(adjoint, args, 4, NULL, &error) == TR_OK);
+    CHECK(y[1] > 0 && x_grad[0] == y[1] && x_grad[2] == y[2] && y_grad[1] == 0);
+    args[3].shape = &less;
+    CHECK(failed_with(tr_launch(adjoint, args, 4, NULL, &error), TR_VALUE_ERROR, "shape"));
 }
 
 static void test_wrong_arguments(tr_kernel *stamp) {

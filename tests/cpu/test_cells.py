@@ -174,3 +174,22 @@ def test_arrays_that_overlap_share_no_copy(rng, says):
     kernel(k, x, both[:-1], both[1:])
     assert_array_equal(both, 2 * np.bincount(k, minlength=51) + 4 * np.bincount(k + 1))
     says(kernel.explain(k, x, both[:-1], both[1:]), SIDE_BY_SIDE, False)
+
+
+@pytest.mark.parametrize("components", [1, 3])
+def test_copies_are_of_one_slice_along_an_axis_of_time(components, rng, says):
+    """The loop also reads another slice, and skips one that is out of range."""
+    body = """for p in k:
+    for c in ti.static(range(WIDTH)):
+        grid[t, k[p], c] += grid[t + 1, 49 - k[p], c]
+        if t > 0: grid[t - 1, k[p], c] -= 1"""
+    text = f"def kernel(grid: Array, k: Array, t: int):\n{textwrap.indent(body, '    ')}"
+    kernel = ti.kernel_from_source(text, {"Array": ti.types.ndarray(), "WIDTH": components})
+    grid, k = rng.integers(0, 9, (40, 50, components), np.int32), rng.integers(0, 50, BIG, np.int32)
+    expected = grid.copy()
+    for t in (0, 7):
+        kernel(grid, k, t)
+        np.add.at(expected[t], k, expected[t + 1, 49 - k])
+        np.add.at(expected[t - 1], k, -(t > 0))
+    assert_array_equal(grid, expected)
+    says(kernel.explain(grid, k, 7), SIDE_BY_SIDE)

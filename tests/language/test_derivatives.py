@@ -1,14 +1,14 @@
 """The derivatives of one call, in both modes, for each part of the language."""
 
 import textwrap
+import warnings
 
 import numpy as np
 import pytest
 from derivatives import check_derivatives, forward, reverse
-from support import kernel_of
+from support import Arr2, kernel_of
 
 import treadle as ti
-from treadle._slopes import jvp_for
 
 N = 11
 
@@ -219,7 +219,7 @@ def spike(over):
     return 1.0 if over > 0 else 0.0
 
 
-@jvp_for(spike)
+@ti.ad.jvp_for(spike)
 def _(over, d_over):
     return d_over / (1 + 5 * abs(over)) ** 2
 
@@ -263,3 +263,154 @@ def test_decompositions_at_the_identity(n):
     )
     x = np.array([np.eye(n), 2 * np.eye(n)[::-1] * [1, -1, 1][:n]])
     check_derivatives(on_matrices(body, n), x, 0 * x, states=["after"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bounds", ["clamp", "zero"])
+def test_indices_past_an_edge(bounds, rng):
+    ti.init(arch=ti.cpu, default_fp=ti.f64, check_out_of_bound=bounds)
+    body = """
+        for i in x: y[i] = x[i - 2] * x[i + 1] + m[i + 1, k[i] + 3]
+        for i, j in m: m[i, j] *= y[j + 1] - y[i - 1]"""
+    with warnings.catch_warnings(action="ignore"):
+        check_derivatives(kernel_for(body), *arguments(rng))
+
+
+@pytest.mark.slow
+def test_threads_of_a_block(rng):
+    body = """
+        ti.loop_config(block_dim=32)
+        for i in range(64):
+            row = ti.simt.block.SharedArray((32,), float)
+            row[i % 32] = x[i % N] * m[i // 8, i % 8]
+            ti.simt.block.sync()
+            y[i % N] += row[(i + 1) % 32] * row[i % 32]"""
+    check_derivatives(kernel_for(body), *arguments(rng))
+
+
+@ti.kernel
+def advance(u: Arr2, new: int, old: int, rate: float) -> float:
+    for i in range(1, u.shape[1]):
+        u[new, i] = ti.sin(rate * u[old, i - 1]) * u[old, i]
+    return rate
+
+
+def test_slices_are_told_apart_by_the_arguments(rng):
+    u = rng.normal(size=(3, N))
+    for new, old in [(1, 0), (2, 2), (0, 2)]:
+        adjoint = advance._launch(u, new, old, 0.5).reverse({0: 0 * u})
+        assert adjoint.before == ({0} if new == old else set())
+        assert adjoint.reads[0] == ((old, old + 1), (0, N)) or new == old
+        check_derivatives(advance, u, new, old, 0.5, states=["either"])
+    assert advance._launch(u, 1, 0, 0.5).reverse({0: 0 * u}, traced=True).before == {0}
+
+
+def test_a_scalar_has_a_gradient_and_forward_mode_keeps_the_result():
+    u, weights, slope = np.ones((2, 3)), np.ones((2, 3)), np.zeros(())
+    advance._launch(u, 1, 0, 0.5).reverse({0: weights, 3: slope})()
+    assert slope == pytest.approx(2 * np.cos(0.5))
+    tangents = np.zeros((2, 3))
+    assert advance._launch(u, 1, 0, 0.5).forward({0: tangents, 3: np.ones(())})() == 0.5
+    assert tangents[1] == pytest.approx([0, np.cos(0.5), np.cos(0.5)])
+
+
+class Derived:
+    """A kernel's derivative, which takes the partners of all its float arrays after its arguments."""
+
+    def __init__(self, kernel, count, mode):
+        self.kernel, self.count, self.mode = kernel, count, mode
+
+    def _launch(self, *args):
+        own = args[: self.count]
+        places = [place for place, each in enumerate(own) if each.dtype.kind == "f"]
+        launch, pairs = self.kernel._launch(*own), dict(zip(places, args[self.count :], strict=True))
+        return launch.forward(pairs) if self.mode == "forward" else launch.reverse(pairs, "before")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize("name", ["carried local", "stencil", "reused buffer", "nested exits", "layer"])
+def test_second_derivatives(name, mode, rng):
+    derived = Derived(kernel_for((QUICK | THOROUGH)[name]), 4, mode)
+    check_derivatives(derived, *arguments(rng), *arguments(rng)[:3], states=["before"])
+
+
+@pytest.mark.slow
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", DECOMPOSITIONS)
+def test_second_derivatives_of_decompositions(name, rng):
+    ti.init(arch=ti.cpu, default_fp=ti.f64, interpret=True)
+    derived = Derived(on_matrices(DECOMPOSITIONS[name], 3), 2, "reverse")
+    check_derivatives(derived, *rng.normal(size=(4, 2, 3, 3)), states=["before"])
+
+
+@pytest.mark.slow
+def test_a_product_survives_a_zero_factor_and_an_extreme_has_one_winner():
+    kernel = kernel_of("x, y", "for i in x: y[0] *= x[i]\nfor i in x: ti.atomic_max(y[1], x[i])")
+    args = [np.array([2.0, 0, 5, 5]), np.array([3.0, 1])]
+    found = reverse(kernel, args, {0: np.zeros(4), 1: np.ones(2)}, "either")
+    assert (list(found[0]), list(found[1])) == ([0, 150, 0, 1], [0, 0])
+
+
+def test_extremes_need_no_earlier_state(rng):
+    body = "for i in x: ti.atomic_min(y[k[i]], x[i] * m[i, 0])\nfor i in x: m[i, 1] = y[i] ** 2"
+    check_derivatives(kernel_for(body), *arguments(rng), states=["after"])
+
+
+@ti.func
+def squared(a):
+    return a * a
+
+
+@ti.ad.jvp_for(squared)
+def _(a, d_a):
+    return d_a * d_a
+
+
+@ti.real_func
+def power(a: float, n: int) -> float:
+    if n == 0:
+        return 1.0
+    return a * power(a, n - 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("for i in x: x[i] = ti.sin(x[i])", "overwritten"),
+        ("for i in x: x[i] = ti.atomic_add(y[k[i]], m[i, 0])", "order of parallel iterations"),
+        ("n = 0\nfor i in x: y[ti.atomic_add(n, 1)] = x[i]", "order in which threads came"),
+        ("for i in x: y[i] = squared(x[i])", "linear in its tangents"),
+        ("for i in x: y[i] = ti.bit_cast(ti.bit_cast(x[i], ti.i64) >> 1, ti.f64)", "from the bits"),
+        ("for i in x: y[i] = power(x[i], k[i])", "recursive call"),
+    ],
+)
+def test_what_cannot_be_differentiated_is_refused_at_its_line(body, words, rng):
+    args = arguments(rng)
+    launch = kernel_for(body, squared=squared, power=power)._launch(*args)
+    with pytest.raises(ti.CompileError, match=rf":\d+:\d+: error: .*{words}"):
+        launch.reverse({place: 0 * args[place] for place in range(3)}, state="after")
+
+
+def test_unfit_partners_are_refused(rng):
+    x, y, m, k = arguments(rng)
+    launch = kernel_for(QUICK["update in place"])._launch(x, y, m, k)
+    for pairs in [{0: x[1:].copy()}, {0: x.astype(np.float32)}, {2: x}]:
+        with pytest.raises(ValueError, match="of its type and shape"):
+            launch.reverse(pairs)
+    with pytest.raises(TypeError, match="does not hold floats"):
+        launch.forward({3: k.copy()})
+    with pytest.raises(ValueError, match="overlaps"):
+        launch.replace({0: x[1:], 1: x[:-1]}).reverse({0: y[1:]})
+
+
+@pytest.mark.cpu_only
+def test_the_adjoint_of_a_stencil_or_a_product_needs_no_atomics_or_copies():
+    step = "for i, j in ti.ndrange((1, 63), 64): a[n + 1, i, j] = a[n, i - 1, j] * a[n, i, (j + 1) % 64]"
+    product = "for i, j in ti.ndrange(64, 64):\n    for p in range(64): b[i, j] += a[0, i, p] * c[p, j]"
+    for body in (step, product):
+        args = np.ones((3, 64, 64)), np.ones((64, 64)), np.ones((64, 64))
+        launch = kernel_of("a, b, c", body, n=1)._launch(*args)
+        report = launch.reverse({place: 0 * each for place, each in enumerate(args)}).show(None)
+        assert "no atomics" in report
+        assert "atomic instructions" not in report and "private copy" not in report
