@@ -36,7 +36,8 @@ tr_launch_object *tr_derive_launch(tr_launch_object *self, PyObject *const *part
         if (partners[i] && !tr_set_launch_array(read, i, partners[i])) Py_CLEAR(read);
     }
     if (read && tr_refresh_launch(self))
-        made = with_partners(self, read, &(tr_pairing){mode, state, is_general, arrays, state == TR_STATE_AFTER});
+        made = with_partners(
+            self, read, &(tr_pairing){mode, state, is_general, arrays, state == TR_STATE_AFTER});
     Py_XDECREF(read);
     return made;
 }

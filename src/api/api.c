@@ -121,7 +121,8 @@ static void declare_kernel(reading *r, const char *name) {
     tr_module *module = r->module;
     void *handle = tr_find_kernel(&module->cx, module->file, name);
     for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
-        if (r->kernel->declaration->handle == handle && !r->kernel->primal && r->kernel->schedules == module->schedules)
+        if (r->kernel->declaration->handle == handle && !r->kernel->primal &&
+            r->kernel->schedules == module->schedules)
             return;
     tr_host host = module->file->host;
     tr_declaration *declaration = tr_declare_kernel(&module->cx, &host, handle, &module->options);
@@ -141,10 +142,12 @@ static void find_kernel(void *state) {
     for (r->kernel = module->kernels; r->kernel; r->kernel = r->kernel->next)
         if (r->kernel->primal && strcmp(r->kernel->name, r->name) == 0) return;
     const char *rest = r->name + strcspn(r->name, ".");
-    declare_kernel(r, *rest ? tr_copy_text(&module->cx, r->name, (size_t)(rest - r->name)) : r->name);
+    declare_kernel(r,
+                   *rest ? tr_copy_text(&module->cx, r->name, (size_t)(rest - r->name)) : r->name);
     if (!*rest) return;
     while (*rest) {
-        const tr_derived_kernel *derived = tr_read_derivative(&module->cx, r->kernel->declaration, &rest);
+        const tr_derived_kernel *derived =
+            tr_read_derivative(&module->cx, r->kernel->declaration, &rest);
         tr_kernel made = {module->kernels, module, derived->own, .primal = r->kernel, derived};
         r->kernel = tr_copy(&module->cx, &made, sizeof made);
     }
@@ -172,7 +175,8 @@ static tr_instance *instance_for(tr_kernel *kernel, const tr_arg *args, int coun
         return NULL;
     }
     if (kernel->primal) {
-        tr_instance *primal = instance_for(kernel->primal, args, kernel->primal->declaration->param_count, error);
+        tr_instance *primal =
+            instance_for(kernel->primal, args, kernel->primal->declaration->param_count, error);
         return primal ? tr_instance_of_derived(kernel->derived, primal, args, false, error) : NULL;
     }
     for (const known_instance *known = kernel->instances; known; known = known->next)
@@ -287,7 +291,8 @@ static tr_instance *derive_for_export(exporting *e, const tr_kernel *kernel, tr_
     *shown = given;
     if (!kernel->primal || !given) return given;
     tr_instance *primal = derive_for_export(e, kernel->primal, given, samples, shown);
-    tr_instance *derived = tr_instance_of_derived(kernel->derived, primal, samples, true, e->cx.error);
+    tr_instance *derived =
+        tr_instance_of_derived(kernel->derived, primal, samples, true, e->cx.error);
     if (!derived) tr_bail(&e->cx);
     *shown = tr_derived_for_export(&e->cx, kernel->derived, *shown, derived);
     return derived;

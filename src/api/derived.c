@@ -44,17 +44,19 @@ static void read_paired(tr_ctx *cx, const tr_declaration *primal, const char **t
             tr_fail_with(cx, TR_VALUE_ERROR, "%s() has no parameter '%s'", primal->name, name);
         is_paired[i] = true;
     } while (accept(text, ','));
-    if (!accept(text, ')')) tr_fail_with(cx, TR_VALUE_ERROR, "a list of parameters must end in ')'");
+    if (!accept(text, ')'))
+        tr_fail_with(cx, TR_VALUE_ERROR, "a list of parameters must end in ')'");
 }
 
 static void pair_float_arrays(tr_ctx *cx, const tr_declaration *primal, bool *is_paired) {
     for (int i = 0; i < primal->param_count; i++) {
         const tr_param *param = &primal->params[i];
         if (!param->type)
-            tr_fail_with(cx, TR_VALUE_ERROR,
-                         "%s(): '%s' states no dtype, so list the parameters to differentiate, as in "
-                         "%s.grad(%s)",
-                         primal->name, param->name, primal->name, param->name);
+            tr_fail_with(
+                cx, TR_VALUE_ERROR,
+                "%s(): '%s' states no dtype, so list the parameters to differentiate, as in "
+                "%s.grad(%s)",
+                primal->name, param->name, primal->name, param->name);
         is_paired[i] = param->kind == TR_ARRAY_PARAM && tr_is_float(param->type);
     }
 }
@@ -107,7 +109,8 @@ tr_instance *tr_instance_of_derived(const tr_derived_kernel *kernel, tr_instance
     for (int i = 0, next = count; i < count; i++)
         partners[i] = kernel->is_paired[i] ? &args[next++] : NULL;
     const tr_derivative *found = tr_find_derivative(
-        primal, args, &(tr_pairing){kernel->mode, kernel->state, is_general, partners, true}, error);
+        primal, args, &(tr_pairing){kernel->mode, kernel->state, is_general, partners, true},
+        error);
     return found ? found->instance : NULL;
 }
 
@@ -115,11 +118,14 @@ tr_instance *tr_instance_of_derived(const tr_derived_kernel *kernel, tr_instance
 tr_instance *tr_derived_for_export(tr_ctx *cx, const tr_derived_kernel *kernel,
                                    const tr_instance *primal, const tr_instance *derived) {
     if (derived->replays_key && derived->ir->random_key)
-        tr_fail_with(cx, TR_VALUE_ERROR, "%s() cannot be exported, as it would not know the random "
-                     "numbers of the call before", kernel->own->name);
+        tr_fail_with(cx, TR_VALUE_ERROR,
+                     "%s() cannot be exported, as it would not know the random "
+                     "numbers of the call before",
+                     kernel->own->name);
     tr_instance *view = tr_copy(cx, derived, sizeof *view);
     view->kernel = kernel->own;
-    view->uses = tr_copy(cx, derived->uses, (size_t)derived->ir->buffers.count * sizeof *view->uses);
+    view->uses =
+        tr_copy(cx, derived->uses, (size_t)derived->ir->buffers.count * sizeof *view->uses);
     for (int i = 0; i < primal->arg_count; i++)
         if (primal->places[i].buffer && primal->uses[primal->places[i].buffer->index].written)
             view->uses[derived->places[i].buffer->index].written = true;

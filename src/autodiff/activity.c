@@ -146,7 +146,8 @@ static const char *fault_of(tr_differentiator *d, const tr_node *n) {
     if (!tr_is_active(d, n)) return NULL;
     if (is_mark(n, TR_UNKNOWN_SLOPE))
         return "this has only first and second derivatives, as its rule calls it again";
-    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another, or that is kept across a recursive call, has no slope; "
+    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another, or that is "
+                                      "kept across a recursive call, has no slope; "
                                       "give it one with ti.ad.jvp_for"
                                     : NULL;
 }

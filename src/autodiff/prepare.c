@@ -142,10 +142,11 @@ static void refuse_lost_order(tr_differentiator *d) {
     TR_EACH_INSIDE (n, &d->ir->body) {
         tr_node *loop = n->kind == TR_ATOMIC && n->uses ? sharing_loop(d->ir, n) : NULL;
         if (loop && was_serialised(loop) && tr_has_adjoint(d, loop))
-            tr_fail(d->ir->cx, n->at,
-                    "the gradient needs the old value of this update, which depends on the order in "
-                    "which threads came; call the kernel under a ti.ad.Tape, or put "
-                    "ti.loop_config(serialize=True) before the loop");
+            tr_fail(
+                d->ir->cx, n->at,
+                "the gradient needs the old value of this update, which depends on the order in "
+                "which threads came; call the kernel under a ti.ad.Tape, or put "
+                "ti.loop_config(serialize=True) before the loop");
     }
 }
 

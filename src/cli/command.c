@@ -88,7 +88,8 @@ static int build(tr_module *module, flags given) {
     tr_error error;
     for (const char **name = given.derivatives; *name; name++)
         if (!tr_module_kernel(module, *name, &error)) return fail(&error);
-    return tr_export(module, given.emit ? given.emit : "c", given.folder, &error) ? fail(&error) : FINE;
+    return tr_export(module, given.emit ? given.emit : "c", given.folder, &error) ? fail(&error)
+                                                                                  : FINE;
 }
 
 static int add_schedule(tr_module *module, const char *path) {
@@ -133,7 +134,8 @@ static int dispatch(int count, char **words) {
     flags given = {.derivatives = derivatives};
     int named = 0, derived = 0;
     for (int i = 0; i < count; i++) {
-        if (derived < MOST_DERIVATIVES && read_flag(count, words, &i, "--with", &derivatives[derived])) {
+        if (derived < MOST_DERIVATIVES &&
+            read_flag(count, words, &i, "--with", &derivatives[derived])) {
             derived++;
             continue;
         }

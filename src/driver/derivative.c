@@ -78,7 +78,8 @@ static tr_status find_same_arrays(const tr_instance *primal, const tr_bits *slot
 static bool serves(const tr_derivative *known, const tr_derivation *wanted, const tr_ir *primal) {
     const tr_derivation *own = &known->derivation;
     return own->mode == wanted->mode && own->state == wanted->state &&
-           own->is_by_hand == wanted->is_by_hand && own->pair_count == wanted->pair_count && known->is_general == !wanted->slots &&
+           own->is_by_hand == wanted->is_by_hand && own->pair_count == wanted->pair_count &&
+           known->is_general == !wanted->slots &&
            memcmp(own->paired, wanted->paired, (size_t)own->pair_count * sizeof(int)) == 0 &&
            memcmp(own->same_as, wanted->same_as, (size_t)primal->buffers.count * sizeof(int)) ==
                0 &&
@@ -133,7 +134,8 @@ const tr_derivative *tr_find_derivative(tr_instance *primal, const tr_arg *args,
         return NULL;
     }
     tr_derivation wanted = {
-        pairing->mode, pairing->state, paired, 0, same_as, pairing->is_general ? NULL : slots, pairing->is_by_hand};
+        pairing->mode,      pairing->state, paired, 0, same_as, pairing->is_general ? NULL : slots,
+        pairing->is_by_hand};
     for (int i = 0; i < primal->arg_count; i++) {
         if (!pairing->partners[i]) continue;
         if (check_partner(primal, i, &args[i], pairing->partners[i], error)) return NULL;

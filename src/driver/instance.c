@@ -172,8 +172,8 @@ tr_instance *tr_derive_instance(const tr_instance *parent, tr_rewrite *rewrite, 
                          .element_shapes = parent->element_shapes,
                          .long_loops = parent->long_loops,
                          .for_large_calls = parent->for_large_calls,
- .latest_key = parent->latest_key,
- .replays_key = parent->replays_key};
+                         .latest_key = parent->latest_key,
+                         .replays_key = parent->replays_key};
     tr_lock_compiler(); /* Cloning leaves notes on the parent's nodes. */
     tr_instance *made = make(&start, derive, (making){NULL, NULL, parent, rewrite, state}, error);
     tr_unlock_compiler();

@@ -79,9 +79,10 @@ static tr_status refuse_overlaps(const tr_exported *kernel, const tr_bits *slots
     tr_status status = tr_find_layouts(kernel->arrays, kernel->array_count, slots, layouts, error);
     for (int i = 0; !status && i < kernel->array_count; i++)
         if (layouts[i].tangled || layouts[i].group != i)
-            status = tr_report(error, TR_VALUE_ERROR, NULL,
-                               "%s(): an exported derivative needs written arrays that overlap no other",
-                               kernel->name);
+            status =
+                tr_report(error, TR_VALUE_ERROR, NULL,
+                          "%s(): an exported derivative needs written arrays that overlap no other",
+                          kernel->name);
     return status;
 }
 

@@ -52,7 +52,7 @@ typedef struct tr_exported {
     tr_exported_variant variants[TR_ASSUMPTIONS];
     const tr_long_loop *long_loops;
     bool has_wide_indices;
-    bool is_derivative; /* It is right only if no written array overlaps another. */
+    bool is_derivative;              /* It is right only if no written array overlaps another. */
     const struct tr_exported *large; /* The same kernel with them, unless that does not compile. */
 } tr_exported;
 

@@ -108,11 +108,12 @@ static void test_results(tr_kernel *divide) {
 static void test_module(const tr_options *options) {
     tr_module *module = tr_module_from_text("test.py", text, options, &error);
     CHECK(module && strcmp(tr_module_kernel_name(module, 1), "divide") == 0);
-    CHECK(!tr_module_kernel_name(module, 3));
+    CHECK(!tr_module_kernel_name(module, 4));
     tr_kernel *stamp = tr_module_kernel(module, "stamp", &error);
     CHECK(stamp && stamp == tr_module_kernel(module, "stamp", &error));
     test_layouts_and_types(stamp);
     test_wrong_arguments(stamp);
+    test_adjoint(module);
     test_results(tr_module_kernel(module, "divide", &error));
 
     CHECK(!tr_module_kernel(module, "absent", &error) && strstr(error.message, "stamp, divide"));

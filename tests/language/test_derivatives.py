@@ -315,7 +315,7 @@ def test_a_scalar_has_a_gradient_and_forward_mode_keeps_the_result():
 
 
 class Derived:
-    """A kernel's derivative, which takes the partners of all its float arrays after its arguments."""
+    """A kernel's derivative, which takes its arguments and then its float arrays' partners."""
 
     def __init__(self, kernel, count, mode):
         self.kernel, self.count, self.mode = kernel, count, mode
@@ -323,13 +323,18 @@ class Derived:
     def _launch(self, *args):
         own = args[: self.count]
         places = [place for place, each in enumerate(own) if each.dtype.kind == "f"]
-        launch, pairs = self.kernel._launch(*own), dict(zip(places, args[self.count :], strict=True))
+        launch, pairs = (
+            self.kernel._launch(*own),
+            dict(zip(places, args[self.count :], strict=True)),
+        )
         return launch.forward(pairs) if self.mode == "forward" else launch.reverse(pairs, "before")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
-@pytest.mark.parametrize("name", ["carried local", "stencil", "reused buffer", "nested exits", "layer"])
+@pytest.mark.parametrize(
+    "name", ["carried local", "stencil", "reused buffer", "nested exits", "layer"]
+)
 def test_second_derivatives(name, mode, rng):
     derived = Derived(kernel_for((QUICK | THOROUGH)[name]), 4, mode)
     check_derivatives(derived, *arguments(rng), *arguments(rng)[:3], states=["before"])
@@ -406,11 +411,13 @@ def test_unfit_partners_are_refused(rng):
 
 @pytest.mark.cpu_only
 def test_the_adjoint_of_a_stencil_or_a_product_needs_no_atomics_or_copies():
-    step = "for i, j in ti.ndrange((1, 63), 64): a[n + 1, i, j] = a[n, i - 1, j] * a[n, i, (j + 1) % 64]"
-    product = "for i, j in ti.ndrange(64, 64):\n    for p in range(64): b[i, j] += a[0, i, p] * c[p, j]"
+    step = "for i, j in ti.ndrange((1, 63), 64): a[2, i, j] = a[1, i - 1, j] * a[1, i, (j+1) % 64]"
+    product = (
+        "for i, j in ti.ndrange(64, 64):\n    for p in range(64): b[i, j] += a[0, i, p] * c[p, j]"
+    )
     for body in (step, product):
         args = np.ones((3, 64, 64)), np.ones((64, 64)), np.ones((64, 64))
-        launch = kernel_of("a, b, c", body, n=1)._launch(*args)
+        launch = kernel_of("a, b, c", body)._launch(*args)
         report = launch.reverse({place: 0 * each for place, each in enumerate(args)}).show(None)
         assert "no atomics" in report
         assert "atomic instructions" not in report and "private copy" not in report

@@ -205,16 +205,47 @@ class Writer:
         self.locals, self.arrays, self.vectors = outer
 
 
-def text_for(seed):
-    writer = Writer(seed)
-    writer.exits = ["return"]
-    writer.block(1, writer.pick(1, 1, 2))
-    return HEADING + "\n".join(writer.lines) + "\n"
-
-
 def arguments_for(seed):
     """One in seven has the same array twice."""
     rng = np.random.default_rng(seed)
     x, y, m = (rng.uniform(0.1, 0.9, shape) for shape in (N, N, (N, N)))
     indices = rng.integers(0, N, N, dtype=np.int32)
     return x, x if seed % 7 == 6 else y, m, indices, int(rng.integers(2, N - 2))
+
+
+def stencil_for(seed):
+    """A nest that only reads `m` and `x`, at affine, clamped or wrapped indices."""
+    pick = (writer := Writer(seed)).pick
+    axes = ["i", "j"][: pick(1, 2, 2)]
+    inner = ["p", "q"][: pick(0, 0, 1, 1, 2)]
+
+    def index():
+        plain = f"{pick(*axes)} + {pick(-1, 0, 0, 1, *inner, *(f'1 - {each}' for each in inner))}"
+        odd = f"max({plain} - 2, 0)", f"min({plain} + 2, N - 2)", f"({plain} + N - 3) % N"
+        return pick(plain, plain, plain, pick(*odd), pick("count", "2", *inner, *inner))
+
+    def term():
+        loads = [pick(f"m[{index()}, {index()}]", f"x[{index()}]") for _ in range(pick(1, 2, 2))]
+        return pick("{}", "-{}", "0.5 * {}", "ti.sin({})").format(" * ".join(loads))
+
+    ranges = [pick("(1, N - 2)", "(2, count)") for _ in axes]
+    writer.add(1, "t = ti.scratch(float, (N, N))")
+    writer.add(1, f"for {', '.join(axes)} in ti.ndrange({', '.join(ranges)}):")
+    writer.add(2, "s = 0.0")
+    for depth, each in enumerate(inner, 2):
+        writer.add(depth, f"for {each} in range({pick('3', '1, 3', 'min(count - 2, 3)')}):")
+    for _ in range(pick(1, 2, 4)):
+        guard = pick("", "", "", f"if {pick(*axes)} > 2: ", "if k[i] > 3: ")
+        writer.add(2 + len(inner), f"{guard}s += {term()}")
+    writer.add(2, f"t[i, {axes[-1]}] = {pick('s', 'ti.max(s, 0.1)')}")
+    writer.add(1, "for i, j in m: y[i] += t[i, j] * (j + 1)")
+    return HEADING + "\n".join(writer.lines) + "\n"
+
+
+def text_for(seed):
+    if seed % 5 == 4:
+        return stencil_for(seed)
+    writer = Writer(seed)
+    writer.exits = ["return"]
+    writer.block(1, writer.pick(1, 1, 2))
+    return HEADING + "\n".join(writer.lines) + "\n"
