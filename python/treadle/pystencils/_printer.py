@@ -17,7 +17,7 @@ from . import _philox
 from ._arrays import FieldArray, Pointer
 from ._links import Interior
 from ._nest import Nest
-from ._sums import Sums, Term, is_sum
+from ._sums import Sums, Term, is_product, is_sum
 
 CHOICE, OR, AND, NOT, RELATION, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, ATOM = range(
     13
@@ -176,6 +176,9 @@ class Printer:
                 return Text(f"not {self.value(operand).within(NOT)}", NOT)
             case _ if is_sum(node):
                 return self.sum(self.sums.in_order(node))
+            case _ if is_product(node):
+                factors = (self.value(each).within(SIGN) for each in self.sums.factors(node))
+                return Text(" * ".join(factors), PRODUCT)
             case tree.PsBinOp(a, b) if type(node) in INTEGER_DIVISIONS and node.dtype.is_int():
                 return Text(f"{INTEGER_DIVISIONS[type(node)]}({self(a)}, {self(b)})")
             case tree.PsBinOp(a, b) if type(node) in OPERATORS:

@@ -1,4 +1,4 @@
-"""The order in which the terms of float sums are added.
+"""The order of the terms of float sums, and of the factors of float products.
 
 SymPy keeps no order among terms, and pystencils lets its C++ compiler choose one. treadle keeps the
 order of its text, so it is chosen here:
@@ -6,7 +6,8 @@ order of its text, so it is chosen here:
     a*x + b*y + c*z,  d*w + c*z + b*y   =>   b*y + c*z + a*x,  b*y + c*z + d*w
 
 Products that several sums have come first, so that those share a beginning. Plain values are added
-in pairs, the earliest first, so that few additions wait for each other.
+in pairs, the earliest first, so that few additions wait for each other. Factors too come earliest
+first, which lets the compiler fold the constants among them.
 """
 
 import heapq
@@ -26,6 +27,10 @@ class Term(NamedTuple):
 
 def is_sum(node: Any) -> bool:
     return isinstance(node, tree.PsAdd | tree.PsSub) and node.dtype.is_float()
+
+
+def is_product(node: Any) -> bool:
+    return isinstance(node, tree.PsMul) and node.dtype.is_float()
 
 
 def signed_parts(node: Any) -> list[tuple[bool, Any]]:
@@ -50,12 +55,18 @@ class Sums:
     def __init__(self, loops: Any) -> None:
         self.numbers: dict[Any, int] = {}
         self.depths: dict[Any, int] = {}  # Of the symbols.
+        self.depths_by_id: dict[int, int] = {}
         self.terms: dict[int, list[Term]] = {}  # By the id of a sum.
         self.visit(loops)
         self.counts = Counter(term[1:3] for terms in self.terms.values() for term in terms)
 
     def visit(self, node: Any) -> tuple[int, int]:
         """Returns its depth and its number."""
+        depth, number = self.measure(node)
+        self.depths_by_id[id(node)] = depth
+        return depth, number
+
+    def measure(self, node: Any) -> tuple[int, int]:
         if is_sum(node):
             terms = [Term(*self.visit(part), sign, part) for sign, part in signed_parts(node)]
             self.terms[id(node)] = terms
@@ -70,9 +81,9 @@ class Sums:
                 return self.depths.get(symbol, 0), self.number(symbol)
             case tree.PsConstantExpr(constant):
                 return 0, self.number(constant)
-            case tree.PsBufferAcc():
-                depth = 0
-        return depth + 1, self.number((type(node), *(number for _, number in inside)))
+        # What comes from constants and parameters alone is ready before the loop.
+        depth = 1 if isinstance(node, tree.PsBufferAcc) else depth + bool(depth)
+        return depth, self.number((type(node), *(number for _, number in inside)))
 
     def number(self, key: Any) -> int:
         return self.numbers.setdefault(key, len(self.numbers))
@@ -88,6 +99,14 @@ class Sums:
         plain = in_pairs([term for term in terms if not isinstance(term.value, tree.PsMul)])
         at = shared if shared > 1 else 0
         return products[:at] + plain + products[at:]
+
+    def factors(self, node: Any) -> list[Any]:
+        """To be multiplied from the left."""
+        found = []
+        while is_product(node):
+            found.append(node.operand2)
+            node = node.operand1
+        return sorted([node, *found[::-1]], key=lambda each: self.depths_by_id.get(id(each), 0))
 
 
 def in_pairs(terms: list[Term]) -> list[Term]:
