@@ -1,4 +1,4 @@
-"""One text of each workload for both treadle and Taichi, so it keeps to Taichi's rules for gradients.
+"""One text of each workload for treadle and Taichi, so it keeps to the rules that Taichi has.
 
 A text is given its inputs as fields and the loss, and returns what is run under the Tape.
 """

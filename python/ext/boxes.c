@@ -1,5 +1,7 @@
 #include "boxes.h"
 
+#include "runtime/pool.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,13 +164,74 @@ static bool visit(const walk *w, int rank, char *a, const char *b, bool copies) 
     return false;
 }
 
-void tr_copy_elements(const tr_box *box, int bytes, const tr_elements *to,
-                      const tr_elements *from) {
-    walk w = plan_walk(box, bytes, to, from);
-    visit(&w, w.rank, to->first, from->first, true);
-}
-
 bool tr_elements_differ(const tr_box *box, int bytes, const tr_elements *a, const tr_elements *b) {
     walk w = plan_walk(box, bytes, a, b);
     return visit(&w, w.rank, a->first, b->first, false);
+}
+
+/* ---- On several threads ---- */
+
+/* Less than this is done before another thread could help. */
+enum { CHUNK_BYTES = 64 << 10, PAGE_BYTES = 4096 };
+
+static void just_wait(const tr_job *job) {}
+
+static void run_chunks(tr_job *job, int threads) {
+    job->while_waiting = just_wait;
+    int members =
+        job->chunks > 1 && threads > 1 ? tr_claim_pool((int)TR_MIN(threads, job->chunks)) : 1;
+    if (members > 1) {
+        tr_run_job(job, members);
+        tr_release_pool();
+        return;
+    }
+    for (int64_t chunk = 0; chunk < job->chunks; chunk++) job->run(job, 0, chunk);
+}
+
+typedef struct {
+    tr_job job;
+    walk whole;
+    char *to;
+    const char *from;
+} copying;
+
+/* A chunk is a part of the outermost axis, or of the one run if there is no axis. */
+static void copy_chunk(const tr_job *job, int member, int64_t chunk) {
+    const copying *c = (const copying *)job;
+    walk w = c->whole;
+    walk_axis outer = w.rank ? w.axes[w.rank - 1] : (walk_axis){w.bytes, 1, 1};
+    int64_t share = (outer.count + job->chunks - 1) / job->chunks, first = chunk * share;
+    int64_t count = TR_MIN(share, outer.count - first);
+    if (count <= 0) return;
+    *(w.rank ? &w.axes[w.rank - 1].count : &w.bytes) = count;
+    visit(&w, w.rank, c->to + first * outer.a, c->from + first * outer.b, true);
+}
+
+void tr_copy_elements(const tr_box *box, int bytes, const tr_elements *to, const tr_elements *from,
+                      int threads) {
+    int64_t chunks = TR_MAX(tr_box_size(box) * bytes / CHUNK_BYTES, 1);
+    copying c = {
+        {copy_chunk, .chunks = chunks}, plan_walk(box, bytes, to, from), to->first, from->first};
+    run_chunks(&c.job, threads);
+}
+
+typedef struct {
+    tr_job job;
+    char *first;
+    int64_t bytes;
+} clearing;
+
+static void clear_chunk(const tr_job *job, int member, int64_t chunk) {
+    static const char zeros[PAGE_BYTES];
+    const clearing *c = (const clearing *)job;
+    int64_t end = TR_MIN((chunk + 1) * CHUNK_BYTES, c->bytes);
+    for (int64_t at = chunk * CHUNK_BYTES; at < end; at += PAGE_BYTES) {
+        size_t count = (size_t)TR_MIN(PAGE_BYTES, end - at);
+        if (memcmp(c->first + at, zeros, count) != 0) memset(c->first + at, 0, count);
+    }
+}
+
+void tr_clear_bytes(char *first, int64_t bytes, int threads) {
+    clearing c = {{clear_chunk, .chunks = (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES}, first, bytes};
+    run_chunks(&c.job, threads);
 }

@@ -28,5 +28,10 @@ typedef struct {
 } tr_elements;
 
 /* For the host's memory. `bytes` is the size of one element. */
-void tr_copy_elements(const tr_box *box, int bytes, const tr_elements *to, const tr_elements *from);
+void tr_copy_elements(const tr_box *box, int bytes, const tr_elements *to, const tr_elements *from,
+                      int threads);
 bool tr_elements_differ(const tr_box *box, int bytes, const tr_elements *a, const tr_elements *b);
+
+/* It writes only pages that are not zero yet. Most of a gradient is, as stores have consumed it, and
+ * a page that was never written takes no memory. */
+void tr_clear_bytes(char *first, int64_t bytes, int threads);

@@ -134,6 +134,14 @@ static PyObject *restore(PyObject *self, PyObject *unused) {
     return serve(self, restore_finals, NULL);
 }
 
+static PyObject *zero(PyObject *unused, PyObject *args) {
+    unsigned long long address;
+    long bytes;
+    if (!PyArg_ParseTuple(args, "Kl", &address, &bytes)) return NULL;
+    tr_clear_bytes((char *)(uintptr_t)address, bytes, tr_python.options.threads);
+    Py_RETURN_NONE;
+}
+
 static int clear_recording(PyObject *object) {
     recording *self = (recording *)object;
     tr_empty_tape(&self->tape);
@@ -185,6 +193,8 @@ static PyMethodDef methods[] = {
     {"reverse", reverse, METH_NOARGS, "Goes back along the tape."},
     {"restore", restore, METH_NOARGS, "Gives the arrays the values that they had before that."},
     {"clear", clear, METH_NOARGS, "Lets go of all that it holds."},
+    {"zero", zero, METH_VARARGS | METH_STATIC,
+     "zero(address, size) clears a gradient on the host."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -115,7 +115,7 @@ void tr_copy_box(tr_tape *t, const tr_taped_array *array, const tr_box *box, tr_
     if (array->arg.on_device)
         ask_device(t, "copy_on_device", array, box, &to, &from);
     else
-        tr_copy_elements(box, element_bytes(array), &to, &from);
+        tr_copy_elements(box, element_bytes(array), &to, &from, tr_python.options.threads);
 }
 
 bool tr_box_differs(tr_tape *t, const tr_taped_array *array, const tr_box *box, tr_elements a,

@@ -5,6 +5,9 @@
  * makes none. But what was saved before the checkpoint cannot be dropped. */
 enum { SHARE_BEFORE_CHECKPOINT = 8 };
 
+/* A negative limit stands for the default, which is not worth finding out for less than this. */
+enum { FEW_BYTES = 8 << 20 };
+
 PyObject *tr_keep_on_tape(tr_tape *t, PyObject *object) {
     int failed = object ? PyList_Append(t->kept, object) : -1;
     Py_XDECREF(object);
@@ -83,12 +86,17 @@ static void save_write(tr_tape *t, tr_saved *write, const tr_elements *old) {
 
 /* ---- Entries ---- */
 
+static int64_t default_limit(tr_tape *t) {
+    return PyLong_AsLongLong(tr_keep_on_tape(t, tr_call_helper("default_memory_limit", "()")));
+}
+
 static void consider_checkpoint(tr_tape *t, const tr_array_use *uses, int count, bool replaced) {
     int64_t bytes = 0;
     for (const tr_array_use *u = uses; !t->checkpoint && u < uses + count; u++)
         if (u->writes && must_be_undone(u->array, u->writes, replaced))
             bytes += tr_bytes_in(u->array, u->writes);
-    if (!bytes || t->held + bytes <= t->limit / SHARE_BEFORE_CHECKPOINT) return;
+    if (t->limit < 0 && t->held + bytes > FEW_BYTES) t->limit = default_limit(t);
+    if (!bytes || t->limit < 0 || t->held + bytes <= t->limit / SHARE_BEFORE_CHECKPOINT) return;
     t->checkpoint = tr_new_saved_list(t);
     t->checkpoint_start = t->entries.count;
 }

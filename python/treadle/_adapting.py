@@ -29,6 +29,7 @@ def adapt(
         if kind is NotImplemented or isinstance(kind, types.Template):
             continue
         if not isinstance(kind, types.NdarrayType):
+            _partners.require_constant(value, f"the array that is given for the number '{name}'")
             values[name] = _as_scalar(value)
         elif (element := _records.element_type(value)) is None:
             continue
@@ -57,8 +58,8 @@ def _for_gradients_by_hand(
 
 def _detached(tensor: Any) -> Any:
     """The kernel may use its `grad`."""
-    detached = tensor.detach()
-    detached.grad = _partners.grad_of_tensor(tensor)
+    detached = _dlpack.detached(tensor)
+    detached.grad = _dlpack.grad_of_tensor(tensor)
     return detached
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from . import _core, _recording
 HOST, CUDA, MANAGED = 1, 2, 13
 # DLPack forbids 0 as a stream, and has these instead.
 DEFAULT_STREAM, NO_STREAM = 1, -1
+
+# Taichi's programs count on any call taking a tensor that requires a gradient, and giving it one.
+as_in_taichi = False
 
 
 def _stream_of_torch() -> int:
@@ -53,9 +57,27 @@ def _admit_tensors(torch: Any) -> None:
         getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
         (torch.Tensor, torch.nn.Parameter),
         torch.autograd.forward_ad,
-        torch.is_grad_enabled,
+        lambda: as_in_taichi or torch.is_grad_enabled(),
         torch._C._increment_version,  # Its public wrapper would add a tenth to a call.
     )
+
+
+def detached(tensor: Any) -> Any:
+    """The same memory. The `detach` of a subclass may give a copy, where writes would be lost."""
+    return sys.modules["torch"].Tensor.detach(tensor)
+
+
+def grad_of_tensor(tensor: Any) -> Any:
+    if tensor.is_leaf:
+        return tensor.grad
+    with warnings.catch_warnings(action="ignore"):  # That autograd would not have filled it in.
+        return tensor.grad
+
+
+def ensure_grad(tensor: Any) -> Any:
+    if grad_of_tensor(tensor) is None:
+        tensor.grad = sys.modules["torch"].zeros_like(tensor)
+    return tensor.grad
 
 
 def _values_of_tensor(tensor: Any) -> Any:
@@ -66,12 +88,15 @@ def _values_of_tensor(tensor: Any) -> Any:
         )
     torch = sys.modules["torch"]
     has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled() and not _recording.current):
+    is_watched = torch.is_grad_enabled() and not (as_in_taichi or _recording.current)
+    if has_tangent or (tensor.requires_grad and is_watched):
         raise BufferError(
             "it requires a gradient, which would not pass through the kernel; call the kernel in "
             "a torch.autograd.Function or under torch.no_grad(), or pass tensor.detach()"
         )
-    return tensor.detach() if tensor.requires_grad else tensor
+    if as_in_taichi and tensor.requires_grad and tensor._base is None:
+        ensure_grad(tensor)
+    return detached(tensor) if tensor.requires_grad else tensor
 
 
 def note_write(array: Any) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _copies, _partners, _recording
 from ._core import Launch
+from ._followed import Followed
 from ._ndarray import Ndarray
 from ._recording import Action, Subscript
 from ._storage import Array, Storage
@@ -96,6 +97,20 @@ class FwdMode:
         if not self._is_left_out and (dual := _partners.partner_of(array, "dual")):
             self._meet(dual)
             _partners.clear_part(dual._storage, where)
+
+    def differentiates(self, array: Any) -> bool:
+        return not self._is_left_out and _partners.has_partner(array, "dual")
+
+    def read(self, array: Array, index: Subscript, number: Followed) -> None:
+        dual = _dual_of(array, "array")
+        self._meet(dual)
+        number.change = dual._storage.get(index)
+
+    def combine(self, result: Followed, terms: list[tuple[Followed, float]]) -> None:
+        result.change = sum(slope * operand.change for operand, slope in terms if operand.change)
+
+    def store(self, array: Array, index: Subscript, number: Followed) -> None:
+        _dual_of(array, "array")._storage.set(index, number.change)
 
     def lend(self, storage: Storage) -> None:
         """Nothing is needed later, so a write that is not seen does no harm."""

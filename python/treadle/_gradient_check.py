@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _copies, _partners
+from . import _copies, _dlpack, _partners
 from ._core import Launch
 from ._field import StructField
 from ._recording import Action, Subscript
@@ -29,7 +29,7 @@ def _assign(array: Any, values: NDArray[Any]) -> None:
     if isinstance(array, Array | Storage):
         array.from_numpy(values)
     elif _partners.is_tensor(array):
-        array.detach().copy_(array.new_tensor(values))
+        _dlpack.detached(array).copy_(array.new_tensor(values))
     else:
         np.asarray(array)[...] = values
 

@@ -16,6 +16,7 @@ from . import (
     _partners,
     _pickled_kernels,
     _signature,
+    _tape,
     _templates,
     _traced,
     _values,
@@ -36,6 +37,7 @@ split_arguments, join_results = _signature.split_arguments, _signature.join_resu
 reduce_kernel = _pickled_kernels.reduce_kernel
 adapt, with_elements = _adapting.adapt, _adapting.with_elements
 Adjoint, constant_places = _partners.Adjoint, _partners.constant_places
+default_memory_limit = _tape.default_memory_limit
 view_of_member = _partners.view_of_member
 is_open, device_memory = _copies.is_open, _copies.device_memory
 copy_on_device, differ_on_device = _copies.copy_on_device, _copies.differ_on_device

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _recording, types
+from . import _core, _followed, types
 from ._pickling import Reduced, reduced, restores
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class Matrix(_core.MatrixBase):
             array, index = self._home
             array._note_access()
             self._held[...] = array._storage.get_all(index)
+            _followed.note_whole_read(array)
 
     def __reduce__(self) -> Reduced:
         return reduced("matrix", self.to_list(), self._held.dtype.name)
@@ -108,15 +109,20 @@ class Matrix(_core.MatrixBase):
         return key
 
     def _get(self, key: Any) -> Any:
-        return wrap(np.array(self._array[self._checked(key)]))
+        value = wrap(np.array(self._array[self._checked(key)]))
+        if self._home is None or not isinstance(value, float):
+            return value
+        parts = zip(key if isinstance(key, tuple) else (key,), self._held.shape, strict=True)
+        index = tuple(range(extent)[part] for part, extent in parts)
+        return _followed.read(self._home[0], self._home[1] + index, value)
 
     def _set(self, key: Any, value: Any) -> None:
-        key, value = self._checked(key), types.as_numbers(value)
+        key, given, value = self._checked(key), value, types.as_numbers(value)
         if self._home is not None:
             array, index = self._home
             self._array[key] = value
             where = index + (key if isinstance(key, tuple) else (key,))
-            _recording.write(array, where, array._storage.set, index, self._held)
+            _followed.write(array, where, given, lambda: array._storage.set(index, self._held))
             return
         if self._array.dtype.kind != "f" and np.asarray(value).dtype.kind == "f":
             self._hold(self._array.astype(float), None)

@@ -1,7 +1,6 @@
 """Finds the gradient or the dual that goes with each array of a call. And `kernel.grad`."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,23 +14,15 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def grad_of_tensor(tensor: Any) -> Any:
-    if tensor.is_leaf:
-        return tensor.grad
-    with warnings.catch_warnings(action="ignore"):  # That autograd would not have filled it in.
-        return tensor.grad
-
-
-def ensure_grad(tensor: Any) -> Any:
-    if grad_of_tensor(tensor) is None:
-        tensor.grad = sys.modules["torch"].zeros_like(tensor)
-    return tensor.grad
-
-
 def gradient_of_tensor(tensor: Any, find: Callable[[Any], Any], follows_views: bool) -> Any:
     """A view such as `x[t]` is soon gone, so its gradient is the same view of that of `x`."""
     base = tensor._base
-    if follows_views and base is not None and base.requires_grad and grad_of_tensor(tensor) is None:
+    if (
+        follows_views
+        and base is not None
+        and base.requires_grad
+        and _dlpack.grad_of_tensor(tensor) is None
+    ):
         whole = find(base)
         if whole.stride() == base.stride() and whole.storage_offset() == base.storage_offset():
             return tensor._view_func(whole)
@@ -48,8 +39,29 @@ def partner_of(source: Any, name: str) -> Any:
         return source._derivative(name)
     if name == "grad" and is_tensor(source) and source.requires_grad:
         # In a torch.autograd.Function, the caller hands the view's gradient on to the whole.
-        return gradient_of_tensor(source, ensure_grad, sys.modules["torch"].is_grad_enabled())
+        return gradient_of_tensor(
+            source, _dlpack.ensure_grad, sys.modules["torch"].is_grad_enabled()
+        )
     return None
+
+
+def has_partner(source: Any, name: str) -> bool:
+    if is_tensor(source):
+        return name == "grad" and source.requires_grad
+    return partner_of(source, name) is not None
+
+
+def require_constant(array: Any, name: str) -> None:
+    """For a library that no derivative passes through, and which may write the array unseen."""
+    if not (recorder := _recording.current):
+        return
+    if recorder.differentiates(array):
+        raise RuntimeError(
+            f"{name} has a derivative, which would not pass through this function; call it in one "
+            "that is marked ti.ad.grad_replaced or ti.ad.no_grad"
+        )
+    if isinstance(array, Array):
+        recorder.lend(array._storage)
 
 
 def view_of(partner: Any) -> View:

@@ -17,6 +17,18 @@ class Recorder(Protocol):
     def copy(self, target: Any, source: Any) -> None:
         """Copies by a kernel, so that derivatives follow the values."""
 
+    def differentiates(self, array: Any) -> bool:
+        """Whether a derivative is expected to follow what happens to the array now."""
+
+    def read(self, array: Any, index: Subscript, number: Any) -> None:
+        """These three follow numbers through Python code; see _followed.py."""
+
+    def combine(self, result: Any, terms: list[tuple[Any, float]]) -> None:
+        """Each term is an operand, and the slope of the result by that."""
+
+    def store(self, array: Any, index: Subscript, number: Any) -> None:
+        """Comes after the `write`."""
+
     def lend(self, storage: Any) -> None:
         """Comes before another library gets the memory."""
 

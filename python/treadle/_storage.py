@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dlpack, _recording, types
-from ._matrix import wrap
+from . import _core, _dlpack, _followed, _recording, types
+from ._matrix import Matrix, wrap
 from ._pickling import Reduced, reduced, restores
 from ._subscripts import checked_box, checked_index, is_slicing
 
@@ -315,18 +315,20 @@ class Array(_core.Indexed):
             return np.asarray(self)[checked_box(key, self.shape, self._offset)]
         index = checked_index(key, self.shape, self._offset)
         if not self.element_shape:
-            return self._storage.get(index)
+            return _followed.read(self, index, self._storage.get(index))
         return wrap(np.empty(self.element_shape, self.dtype.dtype), (self, index))
 
     def _store(self, key: Any, value: Any) -> None:
         if is_slicing(key):
             box = checked_box(key, self.shape, self._offset)
-            _recording.write(self, box, self._storage.set_box, box, value)
+            _followed.write(self, box, value, lambda: self._storage.set_box(box, value))
             return
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
         element = value if is_plain else self._as_element(value)
-        _recording.write(self, index, self._storage.set, index, element)
+        if _recording.current and isinstance(value, Matrix):
+            _followed.require_constant_whole(self)
+        _followed.write(self, index, value, lambda: self._storage.set(index, element))
 
     if TYPE_CHECKING:  # Kernels iterate over the indices.
 

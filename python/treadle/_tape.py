@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import math
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-from . import _copies, _core, _partners, _recording
+from . import _copies, _core, _dlpack, _partners, _recording
 from ._field import Field
+from ._followed import Followed
 from ._gradient_check import GradientCheck
 from ._recording import Action, Subscript
 from ._snode import all_fields
@@ -20,17 +20,27 @@ from ._storage import Array, Storage
 DIFFERENTIATED, REPLACED, LEFT_OUT = range(3)
 
 
+def clear(derivative: Array) -> None:
+    storage = derivative._storage
+    if _recording.current or not isinstance(storage, Storage) or storage.memory.on_device:
+        derivative.fill(0)
+    elif storage.address == storage.memory.address:  # The others are components of that one.
+        _core.Recording.zero(storage.address, storage.memory.size)
+
+
 def clear_all(name: str) -> None:
     """Zeroes the "grad" or the "dual" of every field. One that has no memory yet starts at zero."""
     for field in list(all_fields):
         derivative = vars(field).get(name)
         if isinstance(derivative, Field) and "_storage" in vars(derivative):
-            derivative.fill(0)
+            clear(derivative)
 
 
-def _default_limit() -> int:
-    """Half of the free memory, leaving out what the system could take back from its caches."""
-    return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+def default_memory_limit() -> int:
+    """Half of what the system could give without swapping."""
+    with open("/proc/meminfo", encoding="ascii") as lines:
+        sizes = dict(line.split()[:2] for line in lines)
+    return int(sizes["MemAvailable:"]) * 1024 // 2
 
 
 def _box_around(where: Subscript, shape: tuple[int, ...]) -> list[tuple[int, int]]:
@@ -70,9 +80,7 @@ class Tape:
         if grad_check and (loss is None or not isinstance(grad_check, list | tuple)):
             raise TypeError("grad_check takes a list of arrays, and needs a loss")
         self.loss, self.clear_gradients, self.validation = loss, clear_gradients, validation
-        limit = (
-            _default_limit() if memory_limit is None else int(min(memory_limit, sys.maxsize // 2))
-        )
+        limit = -1 if memory_limit is None else int(min(memory_limit, sys.maxsize // 2))
         self._partners = _Partners(clear_gradients, loss)
         self._log = _core.Recording(limit, self._partners.find)
         self._check = GradientCheck(loss, grad_check) if grad_check else None
@@ -146,6 +154,38 @@ class Tape:
             action = self._check.watching_write(storage, where, action)
         self._log.write(storage, _box_around(where, storage.shape), action, adjoint)
 
+    def differentiates(self, array: Any) -> bool:
+        return self._log.treatment == DIFFERENTIATED and _partners.has_partner(array, "grad")
+
+    def read(self, array: Array, index: Subscript, number: Followed) -> None:
+        gradient = self._partners.of(array)._storage
+
+        def add_to_element() -> None:
+            if number.change:
+                gradient.set(index, gradient.get(index) + number.change)
+
+        self._log.add_rule(add_to_element)
+
+    def combine(self, result: Followed, terms: list[tuple[Followed, float]]) -> None:
+        def add_to_operands() -> None:
+            for operand, slope in terms if result.change else ():
+                operand.change += slope * result.change
+
+        self._log.add_rule(add_to_operands)
+
+    def store(self, array: Array, index: Subscript, number: Followed) -> None:
+        gradient = self._partners.of(array)._storage
+
+        def take_from_element() -> None:
+            number.change += gradient.get(index)
+
+        self._log.add_rule(take_from_element)
+        if self._check:
+            raise RuntimeError(
+                "grad_check cannot repeat Python code that computes with the elements of arrays; "
+                "do that in a kernel"
+            )
+
     def lend(self, storage: Storage) -> None:
         self._log.lend(storage.memory.address, storage.memory.size)
 
@@ -185,11 +225,11 @@ class _Partners:
 
     def _fresh_grad(self, tensor: Any) -> Any:
         """What it had is added at the end. Until then it must not flow back with the rest."""
-        earlier = _partners.grad_of_tensor(tensor)
+        earlier = _dlpack.grad_of_tensor(tensor)
         if self._is_new(tensor) and earlier is not None and tensor is not self._loss:
             self._earlier.append((tensor, earlier))
             tensor.grad = None
-        return _partners.ensure_grad(tensor)
+        return _dlpack.ensure_grad(tensor)
 
     def of(self, source: Any) -> Any:
         if _partners.is_tensor(source) and source.requires_grad:
@@ -229,4 +269,4 @@ def _fill(array: Any, value: float) -> None:
     if isinstance(array, Array):
         array.fill(value)
     else:
-        array.detach().fill_(value)
+        _dlpack.detached(array).fill_(value)

@@ -14,22 +14,29 @@ void tr_require_room_for_array(tr_evaluator *ev) {
         TR_REFUSE(ev, "the kernel uses more than the limit of %d arrays", TR_MAX_ARRAYS);
 }
 
-static void capture_field(tr_evaluator *ev, const tr_value *field, const char *name,
-                          const char *title) {
-    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
+static tr_buffer *add_captured(tr_evaluator *ev, const char *name, tr_type type, int rank,
+                               void *handle) {
     tr_require_room_for_array(ev);
-    tr_buffer *buffer = tr_add_buffer(ev->ir, name, field->array.type, field->array.rank, true);
-    buffer->title = title;
-    if (field->array.offsets) { /* The axes of an element have none. */
-        int64_t *offsets = TR_NEW(ev->cx, int64_t, buffer->rank);
-        buffer->offsets =
-            memcpy(offsets, field->array.offsets, (size_t)tr_rank_of(field) * sizeof *offsets);
-    }
+    tr_buffer *buffer = tr_add_buffer(ev->ir, name, type, rank, true);
     /* A launch describes arrays in order, so scratch stays behind them. */
     for (tr_buffer **all = ev->ir->buffers.items;
          buffer->index && all[buffer->index - 1]->is_scratch;) {
         (all[buffer->index] = all[buffer->index - 1])->index++;
         all[--buffer->index] = buffer;
+    }
+    TR_PUSH(ev->cx, ev->binding->fields, handle);
+    return buffer;
+}
+
+static void capture_field(tr_evaluator *ev, const tr_value *field, const char *name,
+                          const char *title) {
+    if (!ev->binding) TR_REFUSE(ev, "a field cannot be used in an annotation");
+    tr_buffer *buffer = add_captured(ev, name, field->array.type, field->array.rank, field->handle);
+    buffer->title = title;
+    if (field->array.offsets) { /* The axes of an element have none. */
+        int64_t *offsets = TR_NEW(ev->cx, int64_t, buffer->rank);
+        buffer->offsets =
+            memcpy(offsets, field->array.offsets, (size_t)tr_rank_of(field) * sizeof *offsets);
     }
     double elements = 1;
     for (int axis = 0; axis < buffer->rank; axis++) {
@@ -38,7 +45,6 @@ static void capture_field(tr_evaluator *ev, const tr_value *field, const char *n
         elements *= (double)TR_MAX(extent, 1);
     }
     if (elements > INT32_MAX && !field->array.is_sparse) ev->binding->index_type = TR_I64;
-    TR_PUSH(ev->cx, ev->binding->fields, field->handle);
     TR_PUSH(ev->cx, ev->known, (tr_known_object){field->handle, .buffer = buffer});
     if (field->array.is_sparse) tr_place_in_tree(ev, field, buffer);
 }
@@ -203,16 +209,50 @@ static tr_value element_shape(tr_evaluator *ev, tr_dims shape) {
                           tr_shape_rank(shape));
 }
 
+/* The parameters' buffers come first, and the captured ones next. */
+static const tr_buffer *member_of_param(tr_evaluator *ev, const tr_buffer *whole,
+                                        const char *name) {
+    const tr_declaration *kernel = ev->binding->kernel;
+    int param = -1, arrays = 0;
+    for (int i = 0; i < kernel->param_count; i++)
+        if (kernel->params[i].kind == TR_ARRAY_PARAM && arrays++ == whole->index) param = i;
+    if (param < 0 || !ev->host->attribute)
+        TR_REFUSE(ev, "'%s' has no %s: only a field, or an array that Python code passes, has one",
+                  whole->name, name);
+    for (int i = 0; i < ev->binding->members.count; i++) {
+        const tr_param_member *known = &ev->binding->members.items[i];
+        if (known->param == param && strcmp(known->name, name) == 0)
+            return ev->ir->buffers.items[arrays + known->field];
+    }
+    TR_PUSH(ev->cx, ev->binding->members,
+            (tr_param_member){ev->binding->fields.count, param, tr_format(ev->cx, "%s", name)});
+    tr_buffer *made = add_captured(ev, tr_format(ev->cx, "%s.%s", whole->name, name), whole->type,
+                                   whole->rank, NULL);
+    made->boundary = whole->boundary;
+    return made;
+}
+
+static tr_value derivative_of(tr_evaluator *ev, tr_value array, const char *name) {
+    if (array.kind == VALUE_ARRAY) {
+        array.element.buffer = member_of_param(ev, array.element.buffer, name);
+        return array;
+    }
+    tr_value *members = TR_NEW(ev->cx, tr_value, array.tuple.count);
+    for (int i = 0; i < array.tuple.count; i++)
+        members[i] = tr_attribute(ev, array.tuple.items[i], name);
+    array.tuple.items = members;
+    return array;
+}
+
 bool tr_array_attribute(tr_evaluator *ev, tr_value array, const char *name, tr_value *out) {
     int member = array.kind == VALUE_STRUCT_FIELD ? tr_member_index(&array, name) : -1;
-    if (strcmp(name, "grad") == 0)
-        TR_REFUSE(ev,
-                  "an ndarray's .grad is not supported: treadle has no automatic differentiation");
     tr_value list;
     if (member < 0 && tr_is_list_method(name) && tr_list_at(ev, &array, NULL, 0, &list)) {
         *out = tr_attribute(ev, list, name);
     } else if (member >= 0) {
         *out = array.tuple.items[member];
+    } else if (strcmp(name, "grad") == 0 || strcmp(name, "dual") == 0) {
+        *out = derivative_of(ev, array, name);
     } else if (strcmp(name, "shape") == 0) {
         *out = shape_as_tuple(ev, &array);
     } else if (strcmp(name, "ndim") == 0) {

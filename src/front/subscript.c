@@ -65,8 +65,9 @@ static bool find_attribute(tr_evaluator *ev, tr_value object, const char *name, 
         return tr_number_attribute(ev, object, name, out) || ask_host(ev, &object, name, out);
     if (object.kind == VALUE_STRUCT) return struct_attribute(ev, tr_up_to_date(object), name, out);
     if (object.kind == VALUE_SUPER) return tr_class_attribute(ev, object, name, out);
-    if (tr_is_array(&object) &&
-        (object.kind == VALUE_ARRAY || !object.handle || !is_about_layout(name)))
+    bool is_parameter =
+        object.kind == VALUE_ARRAY || (object.kind == VALUE_STRUCT_FIELD && !object.handle);
+    if (tr_is_array(&object) && (is_parameter || !is_about_layout(name)))
         return tr_array_attribute(ev, object, name, out);
     if (object.kind == VALUE_MATRIX_TYPE && tr_shape_attribute(object.shape, name, out))
         return true;

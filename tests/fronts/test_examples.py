@@ -72,3 +72,10 @@ def test_a_closed_reaction_keeps_the_total_amount(example):
     before, after = simulation.state.to_numpy().astype(float), advance(simulation, 10)
     assert after.sum() == pytest.approx(before.sum(), rel=1e-6)
     assert after[..., 1].sum() > 1.5 * before[..., 1].sum()
+
+
+@pytest.mark.slow
+@pytest.mark.cpu_only
+def test_the_walker_learns_to_walk(example):
+    distances = [distance for distance, _ in example("walker").train(11)]
+    assert abs(distances[0]) < 0.05 and distances[-1] > 0.2

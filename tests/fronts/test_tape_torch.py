@@ -65,6 +65,24 @@ def test_a_gradient_follows_from_torch_and_goes_on_in_autograd():
     assert w.grad.tolist() == [8, 16]
 
 
+def test_a_call_and_its_adjoint_by_hand():
+    @ti.kernel
+    def descend(x: Any):
+        for i in x:
+            x[i] -= x.grad[i]
+
+    x, out = tensor(1, 2), tensor(0, 0)
+    add_cubes(x, out)
+    out.sum().backward()
+    add_cubes.grad(x, out)
+    assert x.grad.tolist() == [3, 12]
+    descend(x)
+    assert x.tolist() == [-2, -10]
+    for result in torch.zeros_like(x), out * 2:
+        with pytest.raises(BufferError, match="requires a gradient"):
+            add_cubes(x, result)
+
+
 def test_an_autograd_function_of_a_kernel_and_its_adjoint():
     class Cubes(torch.autograd.Function):
         @staticmethod
@@ -80,3 +98,16 @@ def test_an_autograd_function_of_a_kernel_and_its_adjoint():
             return context.x.grad
 
     assert torch.autograd.gradcheck(Cubes.apply, tensor(1, 2, 3))
+
+
+def test_writes_reach_a_tensor_whose_detach_copies():
+    class Copying(torch.Tensor):
+        def detach(self):
+            return super().detach().clone()
+
+    x, loss = tensor(1, 2), torch.ones(1, dtype=torch.float64).as_subclass(Copying).requires_grad_()
+    add_cubes(x, loss)
+    assert loss.item() == 10
+    with ti.ad.Tape(loss):
+        add_cubes(x, loss)
+    assert (loss.item(), x.grad.tolist()) == (9, [3, 12])

@@ -81,6 +81,27 @@ def test_an_adjoint_whose_values_were_overwritten_asks_for_a_tape():
         product.grad(x, x, x)
 
 
+def test_a_kernel_reaches_the_gradient_of_an_ndarray():
+    @ti.func
+    def descend(array, i):
+        array[i] -= 0.5 * array.grad[i]
+
+    @ti.kernel
+    def step(x: Any):
+        for i in x.grad:
+            descend(x, i)
+            x.grad[i] = i
+
+    for x in ndarray(X, needs_grad=True), ndarray(X, needs_grad=True), field(X):
+        x.grad.fill(4)
+        step(x)
+        close(x, X - 2)
+        close(x.grad, [0, 1, 2])
+    for constant in ndarray(X), X.copy():
+        with pytest.raises(TypeError, match="'x' has no grad"):
+            step(constant)
+
+
 def test_forward_mode_leaves_results_and_clears_its_seed():
     x, y, array = field(X), field(X), ndarray(X, needs_dual=True)
     y.dual.fill(5)

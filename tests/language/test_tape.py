@@ -10,6 +10,7 @@ import pytest
 from gradient_support import Any, field, loss_field, slopes
 
 import treadle as ti
+import treadle.fft
 
 X = np.array([0.3, -0.7, 1.1, 0.5])
 
@@ -456,3 +457,86 @@ def test_a_kernel_that_failed_spoils_the_tape():
     with pytest.raises(RuntimeError, match="failed part of the way"), ti.ad.Tape(loss):
         with pytest.raises(IndexError):
             sine_in_place(x, 0, 9)
+
+
+@pytest.mark.slow
+def test_what_no_gradient_passes_through_is_refused():
+    x, loss = field(X), loss_field()
+    scale = ti.kernel_from_source("def scale(factor: float): x[0] *= factor", {"x": x})
+    for call in (
+        lambda: ti.algorithms.parallel_sort(x),
+        lambda: ti.linalg.SparseMatrix(4, 4, dtype=ti.f64) @ x,
+        lambda: treadle.fft.fft(x),
+        lambda: scale(loss),
+    ):
+        with pytest.raises(RuntimeError, match="would not pass through"), ti.ad.Tape(loss):
+            call()
+    x.from_numpy(X)
+    with ti.ad.Tape(loss):
+        add_squares(x, loss)
+        ti.ad.no_grad(ti.algorithms.parallel_sort)(x)
+    close(x.grad, 2 * X)
+    close(x, np.sort(X))
+
+
+@pytest.mark.slow
+@pytest.mark.cpu_only
+def test_threads_share_the_copying_and_clearing_of_large_arrays():
+    ti.init(cpu_max_num_threads=3)
+    start = np.random.default_rng(0).random((601, 601, 2))
+    v, loss = ti.Vector.field(2, ti.f64, (601, 601), needs_grad=True), loss_field()
+
+    @ti.kernel
+    def step(margin: int):
+        for i, j in ti.ndrange((margin, 601), (margin, 601)):
+            v[i, j] = ti.sin(v[i, j])
+            loss[None] += v[i, j].sum()
+
+    for margin in 0, 7:
+        v.from_numpy(start)
+        with ti.ad.Tape(loss) as tape:
+            step(margin)
+            step(margin)
+        inside, slope = np.s_[margin:, margin:], np.zeros_like(start)
+        slope[inside] = (np.cos(start) * (1 + np.cos(np.sin(start))))[inside]
+        close(v.grad, slope)
+        assert tape.peak_memory == 3 * start[inside].nbytes
+
+
+@pytest.mark.slow
+def test_arithmetic_on_elements_in_python_is_differentiated():
+    def program(x, v, loss, add):
+        x[0] += 1
+        x[1], x[2] = x[2], x[1]
+        x[3] = (2 - x[0] * x[1]) / x[2] + x[3] ** 2 - 3 ** -x[1]
+        v[0] = [x[0], 2]
+        v[0][1] *= x[3]
+        v[1] = [v[0][0], v[0][1]]
+        x[1:3] = v[1][-1] + v[1][0]
+        add(x, loss)
+        loss[()] /= 4
+
+    def in_numpy(x):
+        loss = np.zeros((), x.dtype)
+        program(x.copy(), np.zeros((2, 2), x.dtype), loss, lambda x, loss: loss.fill(x @ x))
+        return loss[()]
+
+    v = ti.Vector.field(2, ti.f64, 2, needs_grad=True, needs_dual=True)
+    x, loss = field(X), loss_field()
+    with ti.ad.Tape(loss):
+        program(x, v, loss, add_squares)
+        kept = abs(loss[None])
+    close(x.grad, slopes(in_numpy, X))
+    assert type(kept + 1) is float and kept == pytest.approx(in_numpy(X))
+
+    x, loss = field(X), loss_field()
+    with ti.ad.FwdMode(loss, x, [1, 2, 3, 4]):
+        program(x, v, loss, add_squares)
+    close(loss.dual, slopes(in_numpy, X) @ [1, 2, 3, 4])
+
+    for line in "v[0] *= 2", "v[1] = v[0]", "v[0], v[1] = v[1], v[0]":
+        with pytest.raises(RuntimeError, match="whole vectors"), ti.ad.Tape(loss):
+            exec(line, {"v": v})
+    with ti.ad.Tape(loss):
+        v[0].norm()
+        v[0] = ti.Vector([1, 2])

@@ -174,3 +174,31 @@ def test_assigning_an_unknown_member_warns_and_reading_it_fails(run):
     assert done.stdout == "0.0\n"
     assert "script.py:4: RuntimeWarning: the struct has no member 'mas'" in done.stderr
     assert "AttributeError: the struct has no member 'mas'" in done.stderr
+
+
+@pytest.mark.slow
+def test_what_libraries_ask_of_kernels_and_gradients(run):
+    pytest.importorskip("torch")
+    done = run(
+        """
+        import numpy as np, taichi as ti, torch
+        from taichi.lang.kernel_impl import Kernel
+
+        @ti.data_oriented
+        class Layer:
+            @ti.kernel
+            def double(self, v: ti.types.ndarray(ti.math.vec2)):
+                for i in v:
+                    v[i] *= 2
+
+        x, y = ti.field(float, 2, needs_grad=True), ti.field(float, 2)
+        print(x.snode.ptr.has_adjoint(), x.snode.ptr.has_dual(), y.snode.ptr.has_adjoint())
+        print(Layer()._data_oriented, isinstance(Layer().double._adjoint, Kernel))
+        wide, tensor = np.full((1, 2), 0.1), torch.ones(1, 2, requires_grad=True)
+        with torch.no_grad():
+            Layer().double(wide)
+            Layer().double(tensor)
+        print(wide.tolist(), tensor.grad.tolist())
+        """
+    )
+    assert done.stdout == "True False False\nTrue True\n[[0.2, 0.2]] [[0.0, 0.0]]\n", done.stderr

@@ -8,6 +8,7 @@ import treadle as ti
 
 from .. import _core, types
 from .._field import StructField
+from .._partners import require_constant
 from .._storage import Array, Storage, zeros
 
 Column: TypeAlias = Annotated[Any, types.ndarray(ndim=1)]
@@ -28,6 +29,7 @@ def columns_of(array: Any, name: str) -> list[Any]:
         raise TypeError(
             f"{name} must be a field, a ti.ndarray or a NumPy array, not {type(array).__name__}"
         )
+    require_constant(array, name)
     if len(array.shape) != 1:
         raise ValueError(f"{name} must have one axis, but has shape {array.shape}")
     element = array.element_shape

@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from .. import _struct, _values
+from .. import _dlpack, _struct, _values
 from ._modules import PRIVATE_PATHS, make_module
 
 # A worker of multiprocessing or joblib that starts afresh inherits sys.path, but no finder. This
@@ -60,7 +60,7 @@ def _install() -> None:
     sys.meta_path.insert(0, _Importer)
     sys.modules["taichi"] = _values.package = make_module("taichi")
     _values.OUR_MODULES["taichi"] = "ti"
-    _struct.warns_of_unknown_members = True
+    _struct.warns_of_unknown_members = _dlpack.as_in_taichi = True
     if PATH not in sys.path:
         sys.path.insert(0, PATH)
 

@@ -1,5 +1,6 @@
-"""The private attributes by which libraries recognise Taichi's kernels, classes and gradients."""
+"""Taichi's decorators, with the private attributes by which libraries recognise what they made."""
 
+import copy
 import weakref
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -10,10 +11,17 @@ import treadle
 from .._function import Class
 from .._partners import Adjoint
 from .._snode import SNode, all_fields
+from ..types import NdarrayType
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     made = treadle.kernel(function)
+    annotations = made._source.annotations
+    for name, kind in annotations.items():
+        if isinstance(kind, NdarrayType) and kind.element_shape:
+            # Taichi does not check the type of these components, and programs pass another.
+            annotations[name] = copy.copy(kind)
+            annotations[name].dtype = None
     proxy: Any = weakref.proxy(made)  # A cycle would keep its fields alive.
     vars(made)["_adjoint"] = Adjoint(proxy)
     return made

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _core, _dlpack, types
 from .._field import Field
 from .._ndarray import Ndarray
+from .._partners import require_constant
 from .._storage import Shape, zeros
 
 COMPLEX = {types.f32: np.complex64, types.f64: np.complex128}
@@ -43,6 +44,7 @@ def operand(array: Any, name: str) -> Operand:
         if pairs.dtype not in SCALARS:
             raise TypeError(f"{name} has elements of {array.dtype}, which kernels cannot read")
         return Operand(pairs, array.shape, pairs.dtype, pairs is not array)
+    require_constant(array, name)
     if isinstance(array, Field):
         if any(array._offset):
             raise ValueError(f"{name} cannot be a field with an offset")

@@ -9,6 +9,7 @@ import numpy as np
 import treadle as ti
 
 from .. import _core
+from .._partners import require_constant
 from .._storage import Array
 from ..algorithms._arrays import Column, copy
 from . import _krylov, _rows
@@ -40,6 +41,8 @@ def _solve(method: Any, a: LinearOperator, b: Any, x: Any, *limits: Any) -> bool
     if not isinstance(a, LinearOperator):
         raise TypeError(f"A must be a ti.linalg.LinearOperator, not {type(a).__name__}")
     _require_alike(b, x, "b and x")
+    require_constant(b, "b")
+    require_constant(x, "x")
     wanted = _krylov.zeros_like(x)  # A copy, in case `x` overlaps `b`.
     _krylov.add(b, 0, wanted, wanted)
     return _krylov.solve(method, a._matvec, wanted, x, *limits)

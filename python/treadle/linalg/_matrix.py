@@ -9,6 +9,7 @@ import numpy as np
 
 import treadle as ti
 
+from .._partners import require_constant
 from .._storage import Array
 from .._subscripts import checked_index
 from ..algorithms._arrays import on_host, workspace
@@ -40,6 +41,7 @@ def checked_vector(vector: Any, length: int, name: str) -> Any:
     if not isinstance(vector, Array | np.ndarray):
         kind = type(vector).__name__
         raise TypeError(f"{name} must be a field, a ti.ndarray or a NumPy array, not {kind}")
+    require_constant(vector, name)
     array = vector._storage if isinstance(vector, Array) else np.asarray(vector)
     if np.dtype(array.dtype).kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
