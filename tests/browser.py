@@ -11,8 +11,8 @@ import numpy as np
 FLAGS = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
 TYPED = {
     np.dtype(name.lower().removeprefix("big")): f"{name}Array"
-    for name in "Int8 Uint8 Int16 Uint16 Int32 Uint32 BigInt64 BigUint64 Float16 Float32".split()
-} | {np.dtype(bool): "Uint8Array"}
+    for name in "Int8 Uint8 Int16 Uint16 Int32 Uint32 BigInt64 BigUint64 Float16".split()
+} | {np.dtype(bool): "Uint8Array", np.dtype("f4"): "Float32Array", np.dtype("f8"): "Float64Array"}
 
 # An array travels as {typed, bytes, shape}, and an integer as text. This gives the outcome, and
 # each array's bytes.

@@ -26,7 +26,9 @@ def pytest_configure(config):
         "markers", "cpu_only: is about the CPU back end, or too long to emulate"
     )
     config.addinivalue_line("markers", "through_xla: JAX runs it, so the emulator cannot")
-    config.addinivalue_line("markers", "not_on_webgpu: is past a limit that docs/webgpu.md states")
+    config.addinivalue_line(
+        "markers", "not_on_webgpu: is past its limits, or too long for lavapipe"
+    )
     config.addinivalue_line("markers", "slow: takes long or needs a large download")
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For shard_map.
 

@@ -242,6 +242,9 @@ static PyObject *lend(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!pp", &tr_view_type, &view, &versioned, &is_copy)) return NULL;
     const tr_arg *array = &view->arg;
     if (!array->is_array) return PyErr_Format(PyExc_BufferError, "the view describes no array");
+    if (tr_is_on_adapter(array->data))
+        return PyErr_Format(PyExc_BufferError,
+                            "an array on WebGPU can be given only as a copy on the host");
     loan *l = malloc(sizeof *l);
     if (!l) return PyErr_NoMemory();
     int size = tr_types[array->type].bytes;

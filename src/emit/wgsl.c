@@ -88,7 +88,7 @@ static const tr_dialect wgsl_dialect = {.typedefs = "",
                                         .qualifier = "fn",
                                         .syntax = &tr_wgsl_syntax,
                                         .take = take,
-                                        .filter = tr_hide_float};
+                                        .filter = tr_hide_value};
 
 /* ---- Launches ---- */
 

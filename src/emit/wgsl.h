@@ -10,5 +10,5 @@ const char *tr_wgsl_text(const tr_ir *ir);
 /* ---- wgsl_values.c ---- */
 extern const tr_syntax tr_wgsl_syntax;
 
-/* Names the function that a float must be passed through to be rounded as written, or is NULL. */
-const char *tr_hide_float(tr_printer *p, const tr_node *n);
+/* Names the function that hides a value from the optimiser, or is NULL if there is no need. */
+const char *tr_hide_value(tr_printer *p, const tr_node *n);

@@ -23,8 +23,9 @@ static const char *bit_cast(tr_printer *p, tr_type type, const char *value) {
 }
 
 static const char *hidden_bits(tr_printer *p, tr_type type, const char *bits) {
-    return bit_cast(p, type,
-                    tr_format(p->cx, type == TR_F64 ? "%s ^ u64(tr_zero)" : "%s ^ tr_zero", bits));
+    return bit_cast(
+        p, type,
+        tr_format(p->cx, tr_types[type].bits == 64 ? "%s ^ u64(tr_zero)" : "%s ^ tr_zero", bits));
 }
 
 static const char *hider(tr_printer *p, tr_type type) {
@@ -33,9 +34,12 @@ static const char *hider(tr_printer *p, tr_type type) {
                          hidden_bits(p, type, bit_cast(p, unsigned_like(type), "a")));
 }
 
-const char *tr_hide_float(tr_printer *p, const tr_node *n) {
-    bool only_moves = n->op == TR_SELECT || n->op == TR_BIT_CAST || n->op == TR_ABS;
-    return n->kind == TR_OP && tr_is_float(n->type) && !only_moves ? hider(p, n->type) : NULL;
+/* Mesa 22 gets the comparison of a widened integer with a constant wrong, so that is hidden too. */
+const char *tr_hide_value(tr_printer *p, const tr_node *n) {
+    if (n->kind != TR_OP || n->op == TR_SELECT || n->op == TR_BIT_CAST || n->op == TR_ABS)
+        return NULL;
+    bool widens = n->op == TR_CAST && n->in[0]->type == TR_I32 && tr_types[n->type].bits == 64;
+    return tr_is_float(n->type) || widens ? hider(p, n->type) : NULL;
 }
 
 /* ---- Constants ---- */

@@ -131,7 +131,8 @@ static void declare_params(tr_text *out, const tr_web_kernel *k) {
         while (next < kernel->param_count && kernel->params[next].at == param->at) next++;
         if (!tr_is_passed(k, i)) continue;
         const tr_place *place = &k->instance->places[i];
-        const char *name = tr_identifier(out->cx, param->name);
+        const char *name = tr_identifier(out->cx, param->name), *part = strrchr(name, '_');
+        if (next > i + 1 && part) name = tr_copy_text(out->cx, name, (size_t)(part - name));
         tr_write(out, "%s%s%s: ", comma, name,
                  strstr(reserved, tr_format(out->cx, " %s ", name)) ? "_" : "");
         if (next > i + 1)

@@ -88,6 +88,11 @@ class GpuArray {
     Object.freeze(this);
   }
 
+  // Unlike the class, this is the same in every exported module.
+  get [Symbol.toStringTag]() {
+    return "GpuArray";
+  }
+
   get isDense() {
     const dense = stridesOf(this.shape, bytesIn(this.type));
     return this.shape.every((n, axis) => n < 2 || dense[axis] === this.strides[axis]);

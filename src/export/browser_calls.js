@@ -13,7 +13,7 @@ function scalarToSlot(label, type, value) {
 
 // Returns the parameter with an `array` on the GPU, or with the `data` and `shape` of one that is not.
 function useArray(device, label, param, value) {
-  const { type, rank, element } = param, isOnGpu = value instanceof GpuArray;
+  const { type, rank, element } = param, isOnGpu = kindOf(value) === "GpuArray";
   const data = isOnGpu ? undefined : ArrayBuffer.isView(value) ? value : value?.data;
   const kind = kindOf(data ?? value).replace("Clamped", "");
   if (isOnGpu ? value.type !== type : kind !== TYPED[type])

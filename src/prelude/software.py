@@ -1,4 +1,4 @@
-"""Software arithmetic: exact operations on 64-bit numbers, for a target that lacks them.
+"""Software arithmetic: exact operations, for a target that lacks them or has only rough ones.
 
 This file is kernel text, embedded in the compiler. A kernel here replaces the operator of its name
 for operands of that type. The compiler itself needs some f64, as in a long sum of f32 terms.
@@ -273,3 +273,55 @@ def f64_to_f32(a: ti.f64) -> ti.f32:
     m, n = parts_of(size_of(a), 52, 1023)
     size = ti.select(has_nan(a, a), ti.u64(0x1FF << 22), rounded(m, n, 23, 127))
     return ti.bit_cast(ti.u32(size | (sign_of(a) >> 32)), ti.f32)
+
+
+# ---- A GPU's f32 quotient may be a few ulps off, so that 6 / 3 is below 2. Integers give its exact
+# remainder, which is small, so they may wrap. The same holds for a square root. ----
+
+
+@ti.func
+def exponent_of(x: ti.f32) -> ti.i32:
+    return ((ti.bit_cast(x, ti.i32) >> 23) & 0xFF) - 150
+
+
+@ti.func
+def significand_of(x: ti.f32) -> ti.i32:
+    return (ti.bit_cast(x, ti.i32) & 0x7FFFFF) | 0x800000
+
+
+@ti.func
+def is_normal(x: ti.f32):
+    return ti.u32(exponent_of(x) + 149) < 254
+
+
+@ti.func
+def corrected(estimate: ti.f32, ulps: ti.f32, applies) -> ti.f32:
+    signed_power = ti.bit_cast(ti.bit_cast(estimate, ti.i32) & -(1 << 23), ti.f32)
+    better = estimate + ulps * 2.0**-23 * signed_power
+    return ti.select(
+        applies & is_normal(estimate) & (exponent_of(estimate) > -100), better, estimate
+    )
+
+
+@ti.func
+def better_quotient(a: ti.f32, b: ti.f32, estimate: ti.f32) -> ti.f32:
+    shift = (exponent_of(a) - exponent_of(b) - exponent_of(estimate)) & 31
+    rest = (significand_of(a) << shift) - significand_of(estimate) * significand_of(b)
+    return corrected(estimate, rest / significand_of(b), is_normal(a) & is_normal(b))
+
+
+@ti.func
+def better_root(a: ti.f32, estimate: ti.f32) -> ti.f32:
+    root = significand_of(estimate)
+    rest = (significand_of(a) << ((exponent_of(a) - 2 * exponent_of(estimate)) & 31)) - root * root
+    return corrected(estimate, rest / root * (0.5 - 2.0**-25), is_normal(a))  # Never quite a tie.
+
+
+@ti.kernel
+def div_f32(a: ti.f32, b: ti.f32) -> ti.f32:
+    return better_quotient(a, b, a / b)
+
+
+@ti.kernel
+def sqrt_f32(a: ti.f32) -> ti.f32:
+    return better_root(a, ti.sqrt(a))

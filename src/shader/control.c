@@ -38,6 +38,31 @@ static bool is_plain_for(const tr_node *loop) {
     return loop->loop.increment == 1 && (has_fixed_bounds || !has_barrier(loop));
 }
 
+/* ---- Mesa's drivers for the CPU go on loading for a thread that has left a loop, and give it zeros.
+ * So they lose a value that was loaded before every exit. An exit at the very start, which is never
+ * taken, makes them keep a copy. ---- */
+
+/* The BLOCK of the loop's first exit, if an access comes before that; else NULL. */
+static tr_node *exit_after_access(const tr_node *loop) {
+    bool has_accessed = false;
+    TR_EACH_INSIDE (n, &loop->body) {
+        has_accessed |= tr_is_access(n);
+        if (n->kind == TR_EXIT && !tr_within(n->target, loop))
+            return has_accessed ? n->target : NULL;
+    }
+    return NULL;
+}
+
+static void keep_loaded_values(tr_ir *ir) {
+    tr_node *zero = tr_new_param(ir, "zero", TR_U32, 2 * (TR_HEAD_SLOTS + TR_ZERO_SLOT));
+    TR_EACH_INSIDE (n, &ir->body) {
+        tr_node *end = n->kind == TR_LOOP ? exit_after_access(n) : NULL;
+        if (!end) continue;
+        tr_builder b = tr_at_start(ir, &n->body);
+        tr_exit_if(&b, tr_cast(&b, TR_BOOL, zero), end);
+    }
+}
+
 /* ---- Exits. The note on a BLOCK is its flag, and that on a loop the BLOCKs whose flags it tests. ---- */
 
 static bool ends_with(const tr_node *block, const tr_node *loop) {
@@ -113,6 +138,7 @@ void tr_structure_control(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_FOR && !is_plain_for(n)) tr_count_in_variable(ir, n);
     tr_simplify(ir);
+    keep_loaded_values(ir);
     TR_EACH_INSIDE (n, &ir->body) {
         n->note = NULL;
         if (n->kind == TR_BLOCK) make_breakable(ir, n);

@@ -85,6 +85,16 @@ static void emulate_in(emulator *e, const tr_block *block) {
     }
 }
 
+/* These use the very operator that they replace, so what takes a node's place is not visited. */
+static void refine(emulator *e) {
+    TR_EACH_INSIDE (n, &e->ir->body) {
+        if (n->type != TR_F32 || (!tr_is_op(n, TR_DIV) && !tr_is_op(n, TR_SQRT))) continue;
+        tr_builder b = tr_before(e->ir, n);
+        const tr_ir *body = tr_library_body(&e->software, n->op == TR_DIV ? "div_f32" : "sqrt_f32");
+        tr_replace(e->ir, n, tr_inline_body(&b, body, n->in));
+    }
+}
+
 static void expand(tr_ir *body) {
     tr_expand_operators(body, false);
     tr_simplify(body);
@@ -96,4 +106,5 @@ void tr_emulate_operators(tr_ir *ir) {
                   {ir->cx, TR_LIBM_FILE, TR_F64, TR_I64, expand},
                   {ir->cx, TR_SOFTWARE_FILE, TR_F32, TR_I32, expand}};
     emulate_in(&e, &ir->body);
+    if (!ir->options.fast_math) refine(&e);
 }

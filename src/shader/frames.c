@@ -24,7 +24,7 @@ static tr_node *number(const framer *f, int64_t value) {
     return tr_const(f->ir, TR_U32, (tr_bits)value);
 }
 
-static tr_node *head_slot(tr_ir *ir, const char *name, tr_type type, int slot) {
+tr_node *tr_new_param(tr_ir *ir, const char *name, tr_type type, int slot) {
     tr_node *n = tr_new_node(ir, TR_PARAM, type, 0, NULL);
     n->param.name = name;
     n->param.slot = slot;
@@ -248,9 +248,9 @@ static void frame(framer *f, tr_node *launch) {
 void tr_frame_launches(tr_ir *ir) {
     tr_contain_failures(ir);
     framer f = {ir, tr_add_own_buffer(ir, "work", TR_U32, 1, (tr_layout){0}),
-                .call = head_slot(ir, "call", TR_U32, TR_CALL_SLOT),
-                .zero = head_slot(ir, "zero", TR_U32, TR_ZERO_SLOT),
-                .sites = head_slot(ir, "sites", TR_U64, TR_SITES_SLOT)};
+                .call = tr_new_param(ir, "call", TR_U32, TR_CALL_SLOT),
+                .zero = tr_new_param(ir, "zero", TR_U32, TR_ZERO_SLOT),
+                .sites = tr_new_param(ir, "sites", TR_U64, TR_SITES_SLOT)};
     f.first_partial = TR_WORK_FRAME + ir->buffers.count;
     int sites = ir->sites.count;
     TR_EACH (launch, &ir->body) sites++;

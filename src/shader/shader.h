@@ -27,6 +27,9 @@ static inline bool tr_has_feature(const tr_ir *ir, unsigned feature) {
     return ir->shader->features & feature;
 }
 
+/* One that is not among the kernel's own. */
+tr_node *tr_new_param(tr_ir *ir, const char *name, tr_type type, int slot);
+
 /* A value's bits as an unsigned integer of its size, and the reverse. */
 tr_node *tr_bits_of_value(tr_builder *b, tr_node *value);
 tr_node *tr_value_of_bits(tr_builder *b, tr_type type, tr_node *bits);

@@ -53,9 +53,8 @@ tr_node *tr_join_words(tr_builder *b, tr_type type, tr_node *low, tr_node *high)
 static tr_node *param_word(lowering *l, const char *name, int slot, int half) {
     int word = 2 * (TR_HEAD_SLOTS + slot) + half;
     if (!l->params[word]) {
-        l->params[word] = tr_new_node(l->ir, TR_PARAM, TR_U32, 0, NULL);
-        l->params[word]->param.name = half ? tr_format(l->ir->cx, "%s_high", name) : name;
-        l->params[word]->param.slot = word;
+        if (half) name = tr_format(l->ir->cx, "%s_high", name);
+        l->params[word] = tr_new_param(l->ir, name, TR_U32, word);
         l->params[word]->note = l; /* Tells it from those that it replaces. */
     }
     return l->params[word];

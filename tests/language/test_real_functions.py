@@ -117,6 +117,7 @@ def test_mutual_recursion_from_loops_and_conditions():
     assert out.tolist() == [[plain["first"](n, m) for m in range(7)] for n in range(5)]
 
 
+@pytest.mark.not_on_webgpu
 def test_many_functions_that_all_call_each_other():
     calls = " + ".join(f"f{k}(n - 1, x + {k})" for k in range(9))
     text = "".join(

@@ -250,7 +250,14 @@ def test_an_index_that_changes_later_is_refused():
         run()
 
 
-@pytest.mark.parametrize("n", [5, 9, pytest.param(24, marks=pytest.mark.cpu_only)])
+@pytest.mark.parametrize(
+    "n",
+    [
+        5,
+        pytest.param(9, marks=pytest.mark.not_on_webgpu),
+        pytest.param(24, marks=pytest.mark.cpu_only),
+    ],
+)
 def test_large_matrices_are_inverted_with_pivoting(n):
     matrices = np.random.default_rng(n).normal(size=(11, n, n))
     matrices[:, 0, 0] = 0

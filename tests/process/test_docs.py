@@ -29,7 +29,7 @@ def large_imports(page):
     """The packages that only `make test-all` installs."""
     text = (ROOT / page).read_text(encoding="utf-8")
     imported = re.findall(r"^import (torch|brainevent)$", text, re.MULTILINE)
-    return imported + ["wgpu"] * ("= ti.ui.Window(" in text)
+    return imported + ["wgpu"] * ("= ti.ui.Window(" in text or "\nti.init(arch=ti.webgpu" in text)
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,10 @@ class TestBuiltByTheCommand:
         x, out = rng.random((70, 45), np.float32), np.zeros((45, 70), np.float32)
         page.call("transpose", x, out)
         assert (out == x.T).all()
-        script = "const p = Float32Array.of(1, 2, 3, 4); return [await kernels.move(p, [10, 20]), [...p]]"
+        script = """
+            const points = Float32Array.of(1, 2, 3, 4);
+            return [await kernels.move(points, [10, 20]), [...points]];
+        """
         assert page.run(script) == [[11, 22], [11, 22, 13, 24]]
         n, h = -3_000_000_001, np.float16(0.1)
         assert page.call("wide", n, 100, 0.1) == (n * n // 7, -56, h * h, True)
@@ -218,13 +221,13 @@ class TestBuiltByTheCommand:
 
 def test_sums_to_5050(browser):
     total, kernels = ti.field(ti.i32, 1), {}
-    for name, start, update, result in [
+    for name, first, update, result in [
         ("spelt_out", "s = 0", "s = s + (i + 1)", "s"),
         ("by_call", "s = 0", "ti.atomic_add(s, i + 1)", "s"),
         ("by_operator", "s = 0", "s += i + 1", "s"),
         ("in_field", "f[0] = 0", "f[0] += i + 1", "f[0]"),
     ]:
-        text = f"def k() -> int:\n {start}\n for i in range(100):\n  {update}\n return {result}"
+        text = f"def k() -> int:\n {first}\n for i in range(100):\n  {update}\n return {result}"
         kernels[name] = ti.kernel_from_source(text, {"f": total})
     ti.export_webgpu(browser.folder / "sums.js", kernels)
     browser.load("sums.js")

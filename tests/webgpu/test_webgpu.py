@@ -104,6 +104,36 @@ def test_updates_that_meet(dtype, rng):
     np.testing.assert_array_equal([sums, peaks], expected)
 
 
+def test_a_value_loaded_in_a_loop_outlasts_it():
+    """The threads leave these loops at different turns."""
+    x, found, tickets = (
+        np.arange(1, 301, dtype=np.int32),
+        np.zeros(200, np.int32),
+        np.zeros(200, "f4"),
+    )
+    body = """for i in found:
+    k, value = i, 0
+    while True:
+        value = x[k]
+        if value % 7 == 0:
+            break
+        k += 1
+    found[i] = value
+    tickets[i] = ti.atomic_add(counter[0], 1.0)"""
+    kernel_of("x, found, tickets, counter", body)(x, found, tickets, np.zeros(1, "f4"))
+    assert (found == (np.arange(200) // 7 + 1) * 7).all()
+    assert sorted(tickets) == list(range(200))
+
+
+def test_a_widened_integer_keeps_its_sign():
+    x, out = np.array([-1, -32768, 0, 3], np.int32), np.zeros((2, 4), np.int64)
+    body = (
+        "for i in x:\n    out[0, i] = ti.i64(x[i]) < ti.i64(0)\n    out[1, i] = ti.i64(x[i]) >= -5"
+    )
+    kernel_of("x, out", body)(x, out)
+    assert (out == [x < 0, x >= -5]).all()
+
+
 def test_python_writes_single_bytes_beside_others():
     x = on_adapter(np.arange(11, dtype=np.uint8))
     x[5], x[10] = 200, 201

@@ -47,7 +47,7 @@ def test_function(text, dtype, rng):
     is_special = ~np.isfinite(rounded) | (rounded == 0)
     np.testing.assert_array_equal(out[is_special], rounded[is_special])
     assert (np.signbit(out) == np.signbit(rounded))[rounded == 0].all() or function is np.fmin
-    errors = abs(out - exact)[is_normal] / np.spacing(abs(rounded[is_normal]))
+    errors = abs(out[is_normal] - exact[is_normal]) / np.spacing(abs(rounded[is_normal]))
     assert errors.max() <= ulps, (x[is_normal][errors.argmax()], y[is_normal][errors.argmax()])
 
 

@@ -129,3 +129,20 @@ def test_conversions_and_division_in_software_are_exact(rng):
             expected = values.astype(f"{name[-3]}{int(name[-2:]) // 8}")
             assert_same_bits(applied("software.py", name, expected.dtype, values), expected)
     assert (applied("software.py", "raw_div_u64", "u8", whole, other) == whole // other).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "function"), [("quotient", np.divide), ("root", np.sqrt)])
+def test_a_rough_result_is_corrected(name, function, rng):
+    """As on a GPU, the estimate is up to 3 ulps off. An exact one must stay as it is."""
+    count = 400_000
+    whole = rng.integers(1, 4000, (2, count)).astype("f4")
+    spread = (rng.uniform(1, 2, (2, count)) * 2.0 ** rng.integers(-30, 30, (2, count))).astype("f4")
+    exact = [whole[0] * whole[function.nin - 1], -whole[1]]
+    for operands in (spread[: function.nin], exact[: function.nin]):
+        expected = function(*operands)
+        errors = rng.integers(-3, 4, count, np.int32)
+        estimates = (expected.view(np.int32) + errors).view("f4")
+        got = applied("software.py", f"better_{name}", "f4", *operands, estimates)
+        assert (got == expected)[errors == 0].all()
+        assert (got != expected).sum() <= (2 if operands[0].base is spread else 0)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from .. import _core, types
+from .. import _core, _settings, types
 from .._function import Func
 from .._storage import Shape
 from . import _arrays, _cuda, _kernels
@@ -70,10 +70,14 @@ def _parts_returned(store: End, extras: tuple[Any, ...]) -> int:
     return 1 if spans[1][2] else 2 if spans[2][2] else 0
 
 
+def _back_end() -> Any:
+    if _core.on_gpu() and _settings.cfg.arch is not _settings.Arch.cuda:
+        raise NotImplementedError("treadle.fft runs on the CPU and on CUDA, and not on WebGPU")
+    return _cuda if _core.on_gpu() else _on_cpu()
+
+
 @functools.cache
-def _back_end(on_gpu: bool) -> Any:
-    if on_gpu:
-        return _cuda
+def _on_cpu() -> Any:
     from . import _cpu  # Only this needs SciPy.
 
     return _cpu
@@ -105,13 +109,13 @@ class Transform:
 
             return _jax.run(self, x, n, axis, norm, dict(options))
         if job.rows:
-            _back_end(_core.on_gpu()).run(job)
+            _back_end().run(job)
         return out
 
     def explain(self, *args: Any, **keywords: Any) -> str:
         """Says how a call with these arguments would run, and why."""
         job, _ = self._prepare(*args, **keywords)
-        how = _back_end(_core.on_gpu()).explain(job) if job.rows else "nothing to do\n"
+        how = _back_end().explain(job) if job.rows else "nothing to do\n"
         return f"{self.__name__} of {job.rows} rows of {job.length} in {job.precision}: {how}"
 
     def inspect(
