@@ -7,7 +7,7 @@ SOURCES := $(wildcard include/* src/*/*.* python/ext/* python/raster/* python/tr
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: fuzz random-kernels test-pystencils
-.PHONY: demo test test-all test-python test-cuda test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
+.PHONY: demo test test-all test-python test-cuda test-webgpu test-c test-threads test-installs test-jax lint format bench gpu-check wheel library clean llvm mpi cross-tools
 .PHONY: vulkan chromium xvfb
 
 demo: $(VENV)/installed
@@ -21,7 +21,7 @@ TEST_FOLDERS := $(addprefix tests/,fronts cpu process language schedule)
 pytest_each = xargs -P 2 -n 1 sh -c '$(BIN)/python -m pytest -q -m "$(1)" "$$@" || [ $$? = 5 ]' sh
 
 test-python: $(VENV)/installed | mpi
-	echo tests/cuda $(TEST_FOLDERS) | $(call pytest_each,not slow)
+	echo tests/cuda tests/webgpu $(TEST_FOLDERS) | $(call pytest_each,not slow)
 
 # The same tests on the CUDA emulator. Those in tests/cuda use it in any case.
 test-cuda: $(VENV)/installed
@@ -30,7 +30,15 @@ test-cuda: $(VENV)/installed
 # The tests marked `slow`, which `make test` leaves out. Large downloads go into a folder of their own.
 test-all: test-pystencils $(VENV)/installed build/large/installed | vulkan chromium xvfb
 	PYTHONPATH=build/large $(BIN)/python -c 'import taichi, torch'
-	echo tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
+	echo tests/webgpu tests/cuda $(TEST_FOLDERS) | PYTHONPATH=build/large $(call pytest_each,slow) -rs
+	$(call on_webgpu,$(WEBGPU_SAMPLE))
+
+# The usual tests on WebGPU. lavapipe is slow to compile, so `make test-all` runs only a sample.
+WEBGPU_SAMPLE := $(patsubst %,tests/language/test_%.py,derivatives control_flow print random run_time_errors simt)
+on_webgpu = echo $(1) | PYTHONPATH=build/large $(call pytest_each,not slow) -rs --arch=webgpu
+
+test-webgpu: $(VENV)/installed build/large/installed | vulkan mpi
+	$(call on_webgpu,$(TEST_FOLDERS))
 
 # pystencils 2.1 needs a later Python than treadle does, and so a second build, which is not optimised.
 NEWER := build/python3.12

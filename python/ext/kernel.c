@@ -151,7 +151,7 @@ static PyObject *get_adjoint(PyObject *self, void *unused) {
 static PyMethodDef methods[] = {
     {"inspect", METHOD(inspect_kernel), METH_VARARGS | METH_KEYWORDS,
      "inspect(*args, stage='ir') returns the kernel's text at a stage of compiling for these "
-     "arguments: 'ir', 'nests', 'loops', 'llvm', 'asm', 'c', 'cuda' or 'ptx'."},
+     "arguments: 'ir', 'nests', 'loops', 'llvm', 'asm', 'c', 'cuda', 'ptx' or 'wgsl'."},
     {"explain", METHOD(explain_kernel), METH_VARARGS | METH_KEYWORDS,
      "explain(*args) returns a report on what is done with each loop for these arguments, and "
      "why."},

@@ -32,6 +32,8 @@ class Arch(enum.Enum):
         raise TypeError(f"arch must be one such as ti.cpu, or a list of them, not {arch!r}")
 
 
+THROUGH_WEBGPU = (Arch.webgpu, Arch.vulkan, Arch.metal)
+
 # The values of tr_arch and of tr_bounds.
 CPU, CUDA, WEBGPU = range(3)
 FOLLOW_INIT = -1  # In place of either, for Kernel._pin.
@@ -161,7 +163,7 @@ def _use_first_that_works(
     reasons = []
     for arch in archs:
         try:
-            if arch in (Arch.webgpu, Arch.vulkan, Arch.metal):
+            if arch in THROUGH_WEBGPU:
                 open_adapter(arch)
                 return arch, configure(WEBGPU)
             if arch not in (Arch.cpu, Arch.gpu, Arch.cuda):

@@ -32,6 +32,7 @@ def _aligned_zeros(size: int) -> NDArray[np.uint8]:
     padded = np.zeros(size + period, np.uint8)
     start = (next(_places_in_page) - padded.ctypes.data) % period
     return padded[start : start + size]
+ADAPTER_MARK, DLPACK_WEBGPU = 1 << 62, 15  # The first is in an address; see src/webgpu/webgpu.h.
 
 
 class Memory:
@@ -403,6 +404,8 @@ class Array(_core.Indexed):
             self.from_numpy(other.to_numpy())
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        if self._storage.address & ADAPTER_MARK:
+            return DLPACK_WEBGPU, 0
         return _dlpack.CUDA if self._storage.memory.on_device else _dlpack.HOST, 0
 
     def __dlpack__(
@@ -421,7 +424,7 @@ class Array(_core.Indexed):
             raise BufferError(f"an array on device {own} cannot be shared on device {dl_device}")
         if copy or moves:
             storage = storage.copied(on_device=storage.memory.on_device and not moves)
-        if storage.memory.on_device:
+        if storage.memory.on_device and own[0] == _dlpack.CUDA:
             _dlpack.hand_over(stream)
         storage.lend()
         versioned = max_version is not None and max_version[0] >= 1

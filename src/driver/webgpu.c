@@ -66,10 +66,8 @@ tr_shader tr_describe_shader(const tr_instance *instance, const tr_ir *ir) {
     shader.array_count = arrays.count;
     for (int i = 0; i < ir->params.count; i++)
         is_single[ir->params.items[i]->param.slot] = tr_is_single(ir->params.items[i]);
-    int reductions = 0;
-    for (int i = 0; i < shader.program.launch_count; i++)
-        reductions = TR_MAX(reductions, shader.program.launches[i].reductions);
-    shader.work_slots = TR_WORK_FRAME + ir->buffers.count + reductions * TR_MOST_PARTIALS;
+    shader.work_slots = ir->shader->work_slots;
+    shader.resumes = ir->shader->resumes;
     shader.program.prints = ir->shader->prints;
     shader.program.may_fail = true;
     return shader;

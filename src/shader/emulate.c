@@ -50,7 +50,7 @@ static const tr_ir *definition_of(emulator *e, const tr_node *n) {
     if (n->op == TR_CAST && (is_missing(e->ir, type) || is_missing(e->ir, n->type)))
         return tr_library_body(&e->software,
                                tr_format(e->ir->cx, "%s_to_%s", t, tr_type_name(n->type)));
-    if (is_missing(e->ir, type))
+    if (is_missing(e->ir, type) || (n->op == TR_RINT && type == TR_F64)) /* Mesa's is faulty. */
         found = tr_library_body(&e->software, tr_format(e->ir->cx, "%s_%s", name, t));
     bool is_in_libm =
         tr_calls_library(n->op) || n->op == TR_MIN || n->op == TR_MAX || n->op == TR_ROUND;

@@ -12,7 +12,7 @@
 typedef struct {
     tr_ir *ir;
     const tr_buffer *work;
-    int first_partial;
+    int first_partial, first_kept, launch_count;
     tr_node *call, *zero, *sites;
     /* Of the present launch. */
     tr_node *launch, *body, *failure;
@@ -141,8 +141,9 @@ static void detect_cut_loops(const framer *f, tr_builder *b, const tr_node *firs
     tr_node *turns = tr_declare(b, "turns", TR_U32), *two = tr_with_number(b, TR_ADD, f->zero, 2);
     tr_builder turn = tr_open_for(b, "turn", f->zero, two, 1);
     tr_set(&turn, turns, tr_with_number(&turn, TR_ADD, turn.block->owner, 1));
-    tr_piece text = {"this adapter lets one thread take only 65,535 turns of loops; run the kernel "
-                     "on a GPU, or with ti.cpu"};
+    tr_piece text = {
+        "this adapter lets an iteration take only 65,535 turns of loops; run the kernel "
+        "on a GPU, or with ti.cpu"};
     int site = tr_add_site(f->ir, (tr_site){TR_DEVICE_ERROR, first_loop->at, &text, 1});
     f->ir->shader->uses_site[site] = true;
     tr_builder cut = tr_open_if(b, tr_binary(b, TR_NE, tr_get(b, turns), two));
@@ -195,6 +196,51 @@ static void widen_to_group(const framer *f, tr_builder *start) {
     tr_exit_if(start, tr_cast(start, TR_BOOL, share(start, TR_SHARE_THREAD)), f->body);
 }
 
+/* ---- Serial code that is launched several times ---- */
+
+static bool is_accessed_in(const tr_node *region, const tr_buffer *array) {
+    TR_EACH_INSIDE (n, &region->body)
+        if (tr_touches(n, array)) return true;
+    return false;
+}
+
+/* Returns the slot after its last. */
+static int keep_array(const framer *f, tr_builder *restore, tr_builder *save,
+                      const tr_buffer *array, int slot) {
+    tr_node *length = number(f, (int64_t)array->extents[0]->bits);
+    tr_builder in = tr_open_for(restore, "element", number(f, 0), length, 1);
+    tr_builder out = tr_open_for(save, "element", number(f, 0), length, 1);
+    tr_node *i = in.block->owner, *k = out.block->owner;
+    tr_access_at(&in, TR_STORE, array, &i,
+                 take(f, &in, tr_with_number(&in, TR_ADD, i, slot), array->type));
+    tr_node *element = tr_access_at(&out, TR_LOAD, array, &k, NULL);
+    put(f, &out, tr_with_number(&out, TR_ADD, k, slot), element);
+    return slot + (int)length->bits;
+}
+
+static void let_resume(const framer *f, tr_node *region) {
+    tr_nodes kept = tr_make_resumable(f->ir, region);
+    tr_builder restore = tr_before(f->ir, region), save = tr_after(f->ir, region);
+    tr_node *point = take(f, &restore, number(f, TR_WORK_POINT), TR_U32);
+    tr_set(&restore, kept.items[0], point);
+    restore = tr_open_if(&restore, tr_cast(&restore, TR_BOOL, point));
+    point = tr_get(&save, kept.items[0]);
+    put(f, &save, number(f, TR_WORK_POINT), point);
+    save = tr_open_if(&save, tr_cast(&save, TR_BOOL, point));
+    int slot = f->first_kept;
+    for (int i = 1; i < kept.count; i++, slot++) {
+        tr_set(&restore, kept.items[i], take(f, &restore, number(f, slot), kept.items[i]->type));
+        put(f, &save, number(f, slot), tr_get(&save, kept.items[i]));
+    }
+    for (int i = 0; i < f->ir->buffers.count; i++) {
+        const tr_buffer *array = f->ir->buffers.items[i];
+        if (array->on_stack && is_accessed_in(region, array))
+            slot = keep_array(f, &restore, &save, array, slot);
+    }
+    f->ir->shader->resumes[f->launch_count] = true;
+    f->ir->shader->work_slots = TR_MAX(f->ir->shader->work_slots, slot);
+}
+
 /* ---- The launch ---- */
 
 static void lower_node(framer *f, tr_node *n) {
@@ -229,6 +275,7 @@ static const tr_node *first_loop_in(const tr_node *launch) {
 static void frame(framer *f, tr_node *launch) {
     tr_builder b = tr_at_start(f->ir, &launch->body), inside = tr_open(&b, TR_BLOCK);
     const tr_node *first_loop = first_loop_in(launch);
+    bool resumes = first_loop && launch->index < 0 && tr_has_feature(f->ir, TR_LIMITS_TURNS);
     f->launch = launch;
     f->body = inside.block->owner;
     f->failure = declare_first(f, "failure", TR_U32);
@@ -237,12 +284,15 @@ static void frame(framer *f, tr_node *launch) {
     /* If an earlier launch has failed, this one might index out of range. */
     if (launch->previous) tr_exit_if(&inside, is_stopped(f, &inside), f->body);
     if (tr_contains(&launch->body, TR_TOTAL)) widen_to_group(f, &inside);
+    inside = tr_open(&inside, TR_BLOCK);
     tr_move_rest(&inside, f->body->next);
-    TR_EACH_INSIDE (n, &f->body->body) lower_node(f, n);
+    TR_EACH_INSIDE (n, inside.block) lower_node(f, n);
+    if (resumes) let_resume(f, inside.block->owner);
     b = tr_at_end(f->ir, &launch->body);
     b.at = NULL;
     if (first_loop) detect_cut_loops(f, &b, first_loop);
     record_failure(f, b);
+    f->launch_count++;
 }
 
 void tr_frame_launches(tr_ir *ir) {
@@ -252,8 +302,12 @@ void tr_frame_launches(tr_ir *ir) {
                 .zero = tr_new_param(ir, "zero", TR_U32, TR_ZERO_SLOT),
                 .sites = tr_new_param(ir, "sites", TR_U64, TR_SITES_SLOT)};
     f.first_partial = TR_WORK_FRAME + ir->buffers.count;
-    int sites = ir->sites.count;
-    TR_EACH (launch, &ir->body) sites++;
-    ir->shader->uses_site = TR_NEW(ir->cx, bool, sites);
+    int launches = 0, reductions = 0;
+    TR_EACH (launch, &ir->body) launches++;
+    for (int i = 0; i < ir->tasks.count; i++)
+        reductions = TR_MAX(reductions, ir->tasks.items[i]->reduction_count);
+    ir->shader->work_slots = f.first_kept = f.first_partial + reductions * TR_MOST_PARTIALS;
+    ir->shader->uses_site = TR_NEW(ir->cx, bool, ir->sites.count + launches);
+    ir->shader->resumes = TR_NEW(ir->cx, bool, launches);
     TR_EACH (launch, &ir->body) frame(&f, launch);
 }

@@ -11,6 +11,9 @@ typedef struct tr_shader_goal {
         *bindings;   /* By buffer of the instance. Arrays in one piece of memory have the same. */
     bool *uses_site; /* The passes set these: by site, whether it is left, */
     bool prints;     /* and whether any of those prints or warns. */
+    /* By launch: it may stop early, and must be repeated until TR_WORK_POINT is 0. */
+    bool *resumes;
+    int work_slots;
 } tr_shader_goal;
 
 void tr_refuse_missing_types(tr_ir *ir); /* This one is earlier, before any array is added. */
@@ -40,3 +43,7 @@ tr_node *tr_join_words(tr_builder *b, tr_type type, tr_node *low, tr_node *high)
 
 /* Replaces a FOR by a LOOP with a counter. */
 void tr_count_in_variable(tr_ir *ir, tr_node *loop);
+
+/* Lets a BLOCK of serial code end early, and go on later. Returns the variables that must last from one
+ * to the other, which are declared before it. The first is 0 unless it has ended early. */
+tr_nodes tr_make_resumable(tr_ir *ir, tr_node *region);

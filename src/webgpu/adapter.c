@@ -75,7 +75,10 @@ static void open_device(void *adapter) {
     int wanted[TR_COUNT(features)];
     tr_wg_device device = {
         .features = wanted, .limits = &limits, .errors.callback = (void (*)(void))note_error};
-    if (portable && *portable) tr_web.adapter.bindings = TR_PORTABLE_BINDINGS;
+    if (portable && *portable)
+        tr_web.adapter.bindings = TR_PORTABLE_BINDINGS;
+    else if (strstr(tr_web.adapter.name, "llvmpipe"))
+        tr_web.adapter.features = TR_LIMITS_TURNS;
     bool has_extras = !(portable && *portable) && tr_wg.has_feature(adapter, features[0]);
     for (int i = 0; has_extras && i < TR_COUNT(features); i++) {
         if (!tr_wg.has_feature(adapter, features[i])) continue;

@@ -4,7 +4,10 @@
 #include "runtime/device.h"
 
 /* What an adapter has beyond the standard. */
-enum { TR_HAS_I64 = 1, TR_HAS_F64 = 2, TR_HAS_64_BIT_ATOMICS = 4, TR_ALL_FEATURES = 7 };
+enum { TR_HAS_I64 = 1, TR_HAS_F64 = 2, TR_HAS_64_BIT_ATOMICS = 4 };
+enum {
+    TR_LIMITS_TURNS = 8
+}; /* A flaw, in the same set: a thread may take only 65,535 turns of loops. */
 
 /* The first is a uniform buffer, and the rest are for storage. */
 enum { TR_PARAMS_BINDING, TR_WORK_BINDING, TR_SCRATCH_BINDING, TR_FIRST_ARRAY_BINDING };
@@ -38,6 +41,7 @@ static inline tr_bits tr_as_single(tr_bits value) {
 enum {
     TR_WORK_STOPPED, /* The last call in which a thread failed. */
     TR_WORK_GROUPS,  /* Of the last launch with reductions. */
+    TR_WORK_POINT,   /* Where a launch that has stopped early is to go on, or 0. */
     TR_WORK_WARNED,  /* By the number of a warning: the last call that logged it. */
     TR_WORK_FAILED =
         TR_WORK_WARNED + TR_WARNED_LENGTH, /* Set by the thread that fills in the error. */
@@ -45,6 +49,7 @@ enum {
     TR_WORK_RESULTS,
     TR_WORK_ERROR = TR_WORK_RESULTS + TR_MAX_RESULTS, /* TR_SITES_SLOT, a site, and its values. */
     TR_WORK_LOG = TR_WORK_ERROR + 2 + TR_MAX_SITE_VALUES, /* For each print: its site and values. */
-    /* A slot for each buffer, which shared scalars use; then one for each reduction and group. */
+    /* A slot for each buffer, which shared scalars use; then one for each reduction and group; and
+     * then what a launch that has stopped early keeps. */
     TR_WORK_FRAME = TR_WORK_LOG + TR_LOG_LENGTH + 1 + TR_MAX_SITE_VALUES,
 };

@@ -156,20 +156,39 @@ static void send_params(const caller *c, const tr_run *run) {
                 (size_t)(TR_HEAD_SLOTS + count) * sizeof(tr_bits));
 }
 
-static void enqueue(const caller *c) {
+static bool has_stopped_early(const caller *c) {
+    uint32_t point = 0;
+    tr_fetch_bytes(&point, c->bound[TR_WORK_BINDING] + TR_WORK_POINT * sizeof(tr_bits),
+                   sizeof point);
+    return point;
+}
+
+/* Returns the launch after the last that it has encoded, which is the first that may stop early. */
+static int encode_from(const caller *c, void *encoder, void *group, int next) {
     const tr_device_program *program = &c->shader->program;
-    void *group = new_group(c), *encoder = tr_wg.new_encoder(tr_web.device, NULL);
-    copy_gathered(c, encoder, false);
     void *pass = tr_wg.begin_pass(encoder, NULL);
     tr_wg.set_group(pass, 0, group, 0, NULL);
-    for (int i = 0; i < program->launch_count; i++) {
-        const tr_device_launch *launch = &program->launches[i];
+    do {
+        const tr_device_launch *launch = &program->launches[next];
+        int64_t groups = TR_MIN(c->call->blocks[next], c->most_threads / launch->block_size);
         tr_wg.set_pipeline(pass, launch->function);
-        tr_wg.dispatch(
-            pass, (uint32_t)TR_MIN(c->call->blocks[i], c->most_threads / launch->block_size), 1, 1);
-    }
+        tr_wg.dispatch(pass, (uint32_t)groups, 1, 1);
+    } while (!c->shader->resumes[next++] && next < program->launch_count);
     tr_wg.end_pass(pass);
     tr_wg.release_pass(pass);
+    return next;
+}
+
+static void enqueue(const caller *c) {
+    void *group = new_group(c), *encoder = tr_wg.new_encoder(tr_web.device, NULL);
+    copy_gathered(c, encoder, false);
+    for (int next = 0; next < c->shader->program.launch_count;) {
+        next = encode_from(c, encoder, group, next);
+        if (!c->shader->resumes[next - 1]) continue;
+        tr_submit(encoder);
+        next -= has_stopped_early(c);
+        encoder = tr_wg.new_encoder(tr_web.device, NULL);
+    }
     copy_gathered(c, encoder, true);
     tr_submit(encoder);
     tr_wg.release_group(group);

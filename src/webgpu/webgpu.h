@@ -46,7 +46,8 @@ typedef struct {
     int array_count, binding_count;
     const bool *is_single; /* By slot: it is passed as an f32. */
     const tr_type *results;
-    int work_slots; /* Of the work buffer. */
+    const bool *resumes; /* By launch; see shader/shader.h. */
+    int work_slots;      /* Of the work buffer. */
 } tr_shader;
 
 tr_status tr_load_shader(tr_shader *shader, const char *text, tr_error *error);

@@ -104,6 +104,7 @@ def test_a_serial_loop_draws_what_a_parallel_one_does():
     np.testing.assert_array_equal(drawn(np.float32, serial=True), parallel)
 
 
+@pytest.mark.not_on_webgpu
 def test_draws_are_vectorised(says):
     says(
         fill.explain(np.zeros(COUNT, np.float32), False),

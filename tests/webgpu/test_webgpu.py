@@ -152,24 +152,47 @@ def test_float_arithmetic_is_not_regrouped():
     np.testing.assert_array_equal(out, [0, 0, np.nan, np.nan, 1])
 
 
-def test_a_long_loop_is_never_cut_short_in_silence():
-    @ti.kernel
-    def count(n: int) -> int:
-        state = 1
-        ti.loop_config(serialize=True)
-        for _ in range(n):
-            state = (state * 5 + 1) % 1009
-        return state
+def test_serial_code_may_take_any_number_of_turns():
+    """lavapipe allows a launch 65,535, so it stops in each of these loops, and goes on."""
+    text = """
+def walk(n: int, start: int) -> int:
+    state, seen = start, SEEN
+    if start > 0:
+        for i in range(n):
+            before = state
+            if i % 3:
+                for j in range(i % 5):
+                    state = (state * 5 + j) % 1009
+            else:
+                while state % 4:
+                    state += 1
+                    if state == 777:
+                        break
+            seen[state % 3] += before
+    for_sum = 0
+    for k in range(100):
+        for_sum += k
+    while for_sum < 90000:
+        for_sum += 1
+        state = (state + seen[for_sum % 3]) % 1009
+    return state
+"""
+    exec(text, plain := {"SEEN": [0, 0, 0]})
+    walk = ti.kernel_from_source(text.replace("SEEN", "ti.Vector([0, 0, 0])"))
+    assert walk(70_000, 3) == plain["walk"](70_000, 3)
 
-    def expected(n):
-        return (pow(5, n, 4 * 1009) * 5 - 1) // 4 % 1009
 
-    assert count(60_000) == expected(60_000)
-    if "llvmpipe" in count.explain(1):
-        with pytest.raises(RuntimeError, match=r"65,535 turns(.|\n)*for _ in range\(n\)"):
-            count(70_000)
-    else:
-        assert count(70_000) == expected(70_000)
+def test_an_iteration_is_never_cut_short_in_silence():
+    body = "for i in x:\n    for _ in range(turns[0]):\n        x[i] = (x[i] * 5 + 1) % 1009"
+    walk = kernel_of("x, turns", body)
+    for turns in (60_000, 70_000):
+        x, arguments = np.ones(2, np.int32), np.array([turns], np.int32)
+        if turns > 65_535 and "llvmpipe" in walk.explain(x, arguments):
+            with pytest.raises(RuntimeError, match="65,535 turns"):
+                walk(x, arguments)
+        else:
+            walk(x, arguments)
+            assert (x == (pow(5, turns, 4 * 1009) * 5 - 1) // 4 % 1009).all()
 
 
 def test_an_error_waits_for_the_next_look_and_stops_only_its_call():

@@ -65,6 +65,12 @@ class _Runtime:
 
 
 def _is_arch_supported(arch: _settings.Arch) -> bool:
+    if arch in _settings.THROUGH_WEBGPU:
+        try:
+            _settings.open_adapter(arch)
+        except RuntimeError:
+            return False
+        return True
     return arch is treadle.cpu or (arch in (treadle.cuda, treadle.gpu) and _core.has_cuda())
 
 
