@@ -5,6 +5,7 @@
 
 import gc
 import pickle
+import re
 import weakref
 
 import numpy as np
@@ -206,6 +207,22 @@ def test_sums_that_share_terms(rng):
     compiled([ps.Assignment(out(k), each) for k, each in enumerate(sums)])(a=x, out=result)
     columns = [*x.T, *(x[:, 1:] * x[:, :-1]).T, x[:, 0] * (x[:, 1] - x[:, 2] - x[:, 3])]
     assert (result == (factors @ columns).T - 1).all()
+
+
+@slow
+def test_a_divisor_is_added_up_in_the_order_of_the_c_text():
+    """In pairs, the two large terms would swallow both small ones, and leave zero."""
+    a, out = ps.fields("a(4), out: double[1D]")
+    total, result = sp.Symbol("total"), np.zeros(1)
+    divide = [ps.Assignment(total, sum(a.center_vector)), ps.Assignment(out[0], 1 / total)]
+    run = compiled(divide)
+    order = [
+        int(k) for k in re.findall(r"a\[ctr_0, (\d)", run.inspect(a=np.ones((1, 4)), out=result))
+    ]
+    x = np.empty((1, 4))
+    x[0, order] = 1, 2.0**60, -(2.0**60), 4
+    run(a=x, out=result)
+    assert result[0] == 0.25
 
 
 def test_integers_behave_as_in_c():

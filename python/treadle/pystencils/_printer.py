@@ -174,9 +174,9 @@ class Printer:
                 return Text(f"-{self.value(operand).within(SIGN)}", SIGN)
             case tree.PsNot(operand):
                 return Text(f"not {self.value(operand).within(NOT)}", NOT)
-            case _ if is_sum(node):
+            case _ if is_sum(node) and id(node) not in self.sums.kept:
                 return self.sum(self.sums.in_order(node))
-            case _ if is_product(node):
+            case _ if is_product(node) and id(node) not in self.sums.kept:
                 factors = (self.value(each).within(SIGN) for each in self.sums.factors(node))
                 return Text(" * ".join(factors), PRODUCT)
             case tree.PsBinOp(a, b) if type(node) in INTEGER_DIVISIONS and node.dtype.is_int():

@@ -8,6 +8,9 @@ order of its text, so it is chosen here:
 Products that several sums have come first, so that those share a beginning. Plain values are added
 in pairs, the earliest first, so that few additions wait for each other. Factors too come earliest
 first, which lets the compiler fold the constants among them.
+
+Whatever a divisor depends on keeps its order. Its terms may cancel, as in an entropic collision at
+rest, and another order could leave exactly zero where this one leaves a rounding error.
 """
 
 import heapq
@@ -16,6 +19,7 @@ from typing import Any, NamedTuple
 
 from pystencils.backend.ast import expressions as tree
 from pystencils.backend.ast import structural
+from pystencils.backend.ast.iteration import dfs_preorder
 
 
 class Term(NamedTuple):
@@ -51,12 +55,26 @@ def is_minus_one(node: Any) -> bool:
     return isinstance(node, tree.PsConstantExpr) and node.constant.value == -1
 
 
+def feeding_divisors(loops: Any) -> set[int]:
+    """The ids of the expressions that some divisor depends on."""
+    nodes, found = list(dfs_preorder(loops)), set()
+    values = {x.declared_symbol: x.rhs for x in nodes if isinstance(x, structural.PsDeclaration)}
+    left = [each.operand2 for each in nodes if isinstance(each, tree.PsDiv)]
+    while left:
+        for part in dfs_preorder(left.pop()):
+            found.add(id(part))
+            if isinstance(part, tree.PsSymbolExpr) and part.symbol in values:
+                left.append(values.pop(part.symbol))
+    return found
+
+
 class Sums:
     def __init__(self, loops: Any) -> None:
         self.numbers: dict[Any, int] = {}
         self.depths: dict[Any, int] = {}  # Of the symbols.
         self.depths_by_id: dict[int, int] = {}
         self.terms: dict[int, list[Term]] = {}  # By the id of a sum.
+        self.kept = feeding_divisors(loops)
         self.visit(loops)
         self.counts = Counter(term[1:3] for terms in self.terms.values() for term in terms)
 
