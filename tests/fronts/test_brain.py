@@ -331,3 +331,9 @@ def test_a_sum_of_halves_in_our_own_array_passes_2048():
     parts = np.ones(1, np.float16), np.zeros(3000, np.int32), np.arange(3001)
     got = bti.event_csrmv(*parts, events, shape=(3000, 1), transpose=True)
     assert got.to_numpy().tolist() == [3000]
+
+
+def test_a_tape_refuses_an_operand_whose_gradient_would_be_lost():
+    x, loss = ti.ndarray(ti.f32, 2, needs_grad=True), ti.field(ti.f32, (), needs_grad=True)
+    with pytest.raises(RuntimeError, match="the operand has a derivative"), ti.ad.Tape(loss):
+        bti.csrmv(1.0, [0, 1], [0, 1, 2], x, shape=(2, 2))

@@ -13,6 +13,7 @@ from numpy import ndarray
 import treadle as ti
 
 from .._dlpack import note_write
+from .._partners import require_constant
 from ._forms import Form
 from ._loops import DATA
 from ._types import Array as Array
@@ -97,7 +98,10 @@ def _check_plain(value: Any, name: str) -> None:
 
 
 def as_array(value: Any, name: str) -> Array:
-    if type(value) is ndarray or is_jax(value) or isinstance(value, ti.Ndarray) or is_tensor(value):
+    if type(value) is ndarray or is_jax(value) or is_tensor(value):
+        return value
+    require_constant(value, name)  # A Tape would see no slope in events, nor in a new result.
+    if isinstance(value, ti.Ndarray):
         return value
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), name)
