@@ -19,10 +19,6 @@ tr_node_facts *tr_about(tr_differentiator *d, const tr_node *n) {
     return d->nodes.items[n->id];
 }
 
-static bool is_mark(const tr_node *n, tr_mark mark) {
-    return n->kind == TR_MARK && n->mark.is == mark;
-}
-
 /* A read shares the activity of its place, and so does a write. */
 static uint8_t *activity_of(tr_differentiator *d, const tr_node *n) {
     if (tr_is_access(n) || n->kind == TR_SCRATCH)
@@ -54,7 +50,7 @@ static bool passes_slope(tr_differentiator *d, const tr_node *n, int operand) {
     const tr_node *x = n->in[operand];
     tr_type type = tr_is_access(n) ? n->access.buffer->type : tr_assigns(n) ? x->type : n->type;
     if (!is_input(n, operand) || !tr_is_float(x->type) || !tr_is_float(type)) return false;
-    if (is_mark(n, TR_RULED)) return operand == 1 && has(d, x, TR_TANGENTIAL);
+    if (tr_is_mark(n, TR_RULED)) return operand == 1 && has(d, x, TR_TANGENTIAL);
     if (n->kind == TR_MARK) return n->mark.is == TR_TANGENT || n->mark.is == TR_UNKNOWN_SLOPE;
     if (has(d, n, TR_TANGENTIAL) && !has(d, x, TR_TANGENTIAL)) return false;
     return n->kind != TR_OP || tr_has_slope(n);
@@ -76,14 +72,14 @@ static bool raise_flag(tr_differentiator *d, const tr_node *n, unsigned flag) {
 }
 
 static unsigned tangential(tr_differentiator *d, const tr_node *n, int operand) {
-    if (is_mark(n, TR_TANGENT)) return TR_TANGENTIAL;
+    if (tr_is_mark(n, TR_TANGENT)) return TR_TANGENTIAL;
     bool follows = n->kind != TR_MARK && is_input(n, operand) && tr_is_float(n->in[operand]->type);
     return follows ? *activity_of(d, n->in[operand]) & TR_TANGENTIAL : 0;
 }
 
 static unsigned varied(tr_differentiator *d, const tr_node *n, int operand) {
     const tr_node *x = n->in[operand];
-    if (is_mark(n, TR_SEEDED)) return TR_VARIED;
+    if (tr_is_mark(n, TR_SEEDED)) return TR_VARIED;
     if (tr_is_op(n, TR_BIT_CAST) && has(d, x, TR_VARIED)) return TR_DISGUISED;
     if (has(d, x, TR_DISGUISED) && is_input(n, operand) && n->type != TR_BOOL)
         return tr_is_op(n, TR_BIT_CAST) ? TR_VARIED : tr_is_float(n->type) ? 0 : TR_DISGUISED;
@@ -141,13 +137,12 @@ static bool is_linear(tr_differentiator *d, const tr_node *n) {
 
 static const char *fault_of(tr_differentiator *d, const tr_node *n) {
     if (!is_linear(d, n)) return "a rule of ti.ad.jvp_for must be linear in its tangents";
-    if (is_mark(n, TR_RULED) && !tr_is_float(n->type) && has(d, n->in[1], TR_VARIED))
+    if (tr_is_mark(n, TR_RULED) && !tr_is_float(n->type) && has(d, n->in[1], TR_VARIED))
         return "this func has a rule of ti.ad.jvp_for, but gives an integer, which has no slope";
     if (!tr_is_active(d, n)) return NULL;
-    if (is_mark(n, TR_UNKNOWN_SLOPE))
+    if (tr_is_mark(n, TR_UNKNOWN_SLOPE))
         return "this has only first and second derivatives, as its rule calls it again";
-    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another, or that is "
-                                      "kept across a recursive call, has no slope; "
+    return tr_is_op(n, TR_BIT_CAST) ? "a float that is made from the bits of another has no slope; "
                                       "give it one with ti.ad.jvp_for"
                                     : NULL;
 }

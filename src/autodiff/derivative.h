@@ -103,9 +103,13 @@ void tr_add_to_element(tr_builder *b, const tr_buffer *array, tr_node *const *in
 void tr_mark_values(tr_ir *ir, tr_mark mark, bool (*is_wanted)(void *, const tr_node *),
                     void *state);
 
+static inline bool tr_is_mark(const tr_node *n, tr_mark mark) {
+    return n->kind == TR_MARK && n->mark.is == mark;
+}
+
 /* One that the next derivative must not see. */
 static inline bool tr_is_passing_mark(const tr_node *n) {
-    return n->kind == TR_MARK && (n->mark.is == TR_HELD || n->mark.is == TR_SEEDED);
+    return tr_is_mark(n, TR_HELD) || tr_is_mark(n, TR_SEEDED);
 }
 
 /* ---- Reverse mode also needs these forms. ---- */

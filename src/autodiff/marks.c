@@ -25,7 +25,7 @@ static bool is_stopped(void *stopped, const tr_node *n) { return ((bool *)stoppe
 void tr_spread_stops(tr_ir *ir) {
     bool *stopped = NULL;
     TR_EACH_INSIDE (stop, &ir->body) {
-        if (stop->kind != TR_MARK || stop->mark.is != TR_STOPS_ARRAY) continue;
+        if (!tr_is_mark(stop, TR_STOPS_ARRAY)) continue;
         if (!stopped) stopped = TR_NEW(ir->cx, bool, ir->node_count);
         TR_EACH_INSIDE (n, stop->block)
             stopped[n->id] |= n->kind == TR_LOAD && n->access.buffer == stop->mark.buffer;
@@ -34,7 +34,20 @@ void tr_spread_stops(tr_ir *ir) {
     if (stopped) tr_mark_values(ir, TR_NO_SLOPE, is_stopped, stopped);
 }
 
+/* A pass of ours has made it only to carry tangents, as lower/recursion.c does. */
+static void remove_arrays_of_tangents(tr_ir *ir) {
+    bool *holds_tangents = TR_NEW(ir->cx, bool, ir->buffers.count);
+    TR_EACH_INSIDE (n, &ir->body)
+        if (n->kind == TR_STORE && n->access.buffer->is_trusted &&
+            tr_is_mark(tr_operand_value(n), TR_TANGENT))
+            holds_tangents[n->access.buffer->index] = true;
+    TR_EACH_INSIDE (n, &ir->body)
+        if ((tr_is_access(n) || n->kind == TR_SCRATCH) && holds_tangents[n->access.buffer->index])
+            tr_replace(ir, n, n->kind == TR_LOAD ? tr_const(ir, n->type, 0) : NULL);
+}
+
 void tr_remove_marks(tr_ir *ir) {
+    if (!ir->is_derived) remove_arrays_of_tangents(ir);
     TR_EACH_INSIDE (n, &ir->body)
         if (n->kind == TR_MARK)
             tr_replace(ir, n, n->mark.is == TR_TANGENT ? tr_const(ir, n->type, 0) : n->in[0]);

@@ -21,7 +21,7 @@ static void pair_scalar(tr_differentiator *d, tr_node *param) {
         tr_add_partner(ir, &(tr_buffer){param->param.name, param->type}, suffix_of(d));
     tr_mark_values(ir, TR_SEEDED, is_itself, param);
     tr_node *first = ir->body.first;
-    if (first && first->kind == TR_MARK && first->in[0] == param && first->mark.is == TR_SEEDED)
+    if (first && tr_is_mark(first, TR_SEEDED) && first->in[0] == param)
         first->mark.buffer = partner;
 }
 

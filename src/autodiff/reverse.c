@@ -3,7 +3,7 @@
  * is left calls for checkpoints or a working copy, with which the adjoint is made again. */
 #include "autodiff/reverse.h"
 
-#include "analysis/scratch.h"
+#include "lower/lower.h"
 
 static void begin_trial(tr_reverser *r, tr_differentiator *d) {
     tr_ir *ir = d->ir;
@@ -56,15 +56,13 @@ static bool settle_argument(tr_differentiator *d, const tr_buffer *array) {
 
 static void keep_versions(tr_reverser *r, const tr_node *load) {
     tr_node *loop = tr_unlimited_loop(r, load), *outermost = tr_outermost_for(loop);
-    bool is_shared = outermost && outermost->loop.parallel &&
-                     !tr_within(tr_about_array(r->d, load->access.buffer)->declaration, outermost);
-    if (is_shared || tr_is_copying(loop))
-        tr_fail(
-            r->ir->cx, load->at,
-            "the gradient needs the value that '%s' had here, which is overwritten later, and the "
-            "loop on line %d has no limit from which to size a record of it; use a `for` over "
-            "range(min(count, limit)), or work on a ti.scratch array inside the parallel loop",
-            tr_title_of(load->access.buffer), loop->at->line);
+    if (tr_is_copying(loop))
+        tr_fail(r->ir->cx, load->at,
+                "the gradient needs a record of '%s', whose shape has no limit",
+                tr_title_of(load->access.buffer));
+    if (outermost && !tr_within(tr_about_array(r->d, load->access.buffer)->declaration, outermost))
+        tr_serialise(r->ir, outermost,
+                     "an inner loop of unknown length needs checkpoints of a whole array");
     tr_version_in_loop(r->d, load->access.buffer, loop);
 }
 

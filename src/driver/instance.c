@@ -96,7 +96,7 @@ static tr_ir *own_copy(tr_instance *instance, const tr_ir *ir) {
 static void take_ir(tr_instance *instance, tr_ir *ir) {
     tr_lower_to_loops(ir);
     instance->marked = tr_contains(&ir->body, TR_MARK) ? own_copy(instance, ir) : NULL;
-    tr_remove_marks(ir);
+    if (instance->marked) tr_remove_marks(ir);
     tr_run_instance_passes(ir);
     instance->ir = ir;
 }

@@ -32,6 +32,7 @@ typedef struct {
     tr_node *root, *go_round;
     tr_node *resume, *depth;
     tr_buffer *stack;
+    tr_buffer *slopes; /* Or NULL. A derivative keeps those of the floats on the stack there. */
     int points, positions, frame_words;
     tr_nodes calls, variables;
 } lowering;
@@ -185,6 +186,27 @@ static tr_type bits_type(tr_type type) {
     return tr_is_float(type) ? tr_int_type(tr_types[type].bits, false) : type;
 }
 
+static tr_node *access_slope(lowering *l, tr_builder *b, tr_node *depth, int word, tr_node *value) {
+    if (!l->slopes) l->slopes = tr_add_scratch_buffer(l->ir, "slopes", TR_F64, 2);
+    return tr_access_at(b, value ? TR_STORE : TR_LOAD, l->slopes,
+                        (tr_node *[]){depth, number(l, word)}, value);
+}
+
+/* Bits have no slope, so each float goes through a rule, which is gone unless it is differentiated. */
+static void push_slope(lowering *l, tr_builder *b, tr_node *depth, int word, tr_node *var) {
+    tr_node *wide = tr_cast(b, TR_F64, tr_get(b, var)),
+            *tangent = TR_ADD_NODE(b, TR_MARK, TR_F64, wide);
+    tangent->mark.is = TR_TANGENT;
+    access_slope(l, b, depth, word, tangent);
+}
+
+static tr_node *with_slope(lowering *l, tr_builder *b, tr_node *depth, int word, tr_node *value) {
+    tr_node *slope = tr_cast(b, value->type, access_slope(l, b, depth, word, NULL));
+    tr_node *ruled = TR_ADD_NODE(b, TR_MARK, value->type, value, slope);
+    ruled->mark.is = TR_RULED;
+    return ruled;
+}
+
 static void push(lowering *l, tr_builder *b, tr_nodes frame) {
     tr_node *depth = tr_get(b, l->depth);
     tr_fail_if(b, tr_with_number(b, TR_GE, depth, TR_MAX_RECURSION_DEPTH), TR_RECURSION_ERROR,
@@ -193,6 +215,7 @@ static void push(lowering *l, tr_builder *b, tr_nodes frame) {
     int word = 0;
     for (int i = 0; i < frame.count; i++) {
         tr_node *var = frame.items[i], *bits = tr_bit_cast(b, bits_type(var->type), tr_get(b, var));
+        if (tr_is_float(var->type)) push_slope(l, b, depth, word, var);
         for (int k = 0; k < words_of(var->type); k++)
             tr_access_at(b, TR_STORE, l->stack, (tr_node *[]){depth, number(l, word++)},
                          tr_cast(b, TR_U32, k ? tr_with_number(b, TR_SHR, bits, 32) : bits));
@@ -201,7 +224,7 @@ static void push(lowering *l, tr_builder *b, tr_nodes frame) {
     tr_set(b, l->depth, tr_with_number(b, TR_ADD, depth, 1));
 }
 
-static void pop(const lowering *l, tr_builder *b, tr_nodes frame) {
+static void pop(lowering *l, tr_builder *b, tr_nodes frame) {
     tr_node *depth = tr_with_number(b, TR_SUB, tr_get(b, l->depth), 1);
     tr_set(b, l->depth, depth);
     for (int i = 0, word = 0; i < frame.count; i++) {
@@ -212,7 +235,10 @@ static void pop(const lowering *l, tr_builder *b, tr_nodes frame) {
                 tr_cast(b, bits_type(var->type), tr_access_at(b, TR_LOAD, l->stack, at, NULL));
             bits = k ? tr_binary(b, TR_OR, bits, tr_with_number(b, TR_SHL, part, 32)) : part;
         }
-        tr_set(b, var, tr_bit_cast(b, var->type, bits));
+        tr_node *value = tr_bit_cast(b, var->type, bits);
+        if (tr_is_float(var->type))
+            value = with_slope(l, b, depth, word - words_of(var->type), value);
+        tr_set(b, var, value);
     }
 }
 
@@ -255,11 +281,11 @@ static void mark_variables_of_pieces(const lowering *l) {
     }
 }
 
-static void declare_stack(const lowering *l, tr_builder *b) {
-    l->stack->extents[0] = tr_const(l->ir, l->ir->index_type, TR_MAX_RECURSION_DEPTH);
-    l->stack->extents[1] = tr_const(l->ir, l->ir->index_type, (tr_bits)l->frame_words);
-    l->stack->is_trusted = true;
-    tr_declare_scratch(b, l->stack, l->stack->extents);
+static void declare_stack(const lowering *l, tr_builder *b, tr_buffer *stack) {
+    stack->extents[0] = tr_const(l->ir, l->ir->index_type, TR_MAX_RECURSION_DEPTH);
+    stack->extents[1] = tr_const(l->ir, l->ir->index_type, (tr_bits)l->frame_words);
+    stack->is_trusted = true;
+    tr_declare_scratch(b, stack, stack->extents);
 }
 
 static void lower_outermost(tr_ir *ir, tr_node *block) {
@@ -286,7 +312,8 @@ static void lower_outermost(tr_ir *ir, tr_node *block) {
     mark_variables_of_pieces(&l);
     for (int i = 0; i < l.calls.count; i++) lower_point(&l, l.calls.items[i]);
     b = tr_before(ir, turn.block->owner);
-    declare_stack(&l, &b);
+    declare_stack(&l, &b, l.stack);
+    if (l.slopes) declare_stack(&l, &b, l.slopes);
     move_variables_out(&l, &b);
 }
 

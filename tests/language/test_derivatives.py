@@ -133,6 +133,12 @@ THOROUGH = {
     "sweeps until done": """
         while x[5] > 0.05:
             for i in range(1, N): x[i] = 0.7 * x[i] * ti.cos(x[i - 1] * y[i])""",
+    "a row in place, in a while": """
+        for i in x:
+            j = 1
+            while j < k[i]:
+                m[i, j] = ti.tanh(m[i, j] + m[i, j - 1] * x[i])
+                j += 1""",
     "one element in a loop": """
         for i in x:
             for j in range(k[i]): y[i] = ti.sin(y[i]) * m[i, j]""",
@@ -376,7 +382,14 @@ def _(a, d_a):
 def power(a: float, n: int) -> float:
     if n == 0:
         return 1.0
-    return a * power(a, n - 1)
+    return ti.sin(a) * power(a * a, n // 2) + power(a, n // 3)
+
+
+@pytest.mark.slow
+@pytest.mark.cpu_only
+def test_recursion(rng):
+    kernel = kernel_for("for i in x: y[i] = power(x[i], k[i]) * x[i]", power=power)
+    check_derivatives(kernel, *arguments(rng), states=["after"])
 
 
 @pytest.mark.parametrize(
@@ -387,12 +400,11 @@ def power(a: float, n: int) -> float:
         ("n = 0\nfor i in x: y[ti.atomic_add(n, 1)] = x[i]", "order in which threads came"),
         ("for i in x: y[i] = squared(x[i])", "linear in its tangents"),
         ("for i in x: y[i] = ti.bit_cast(ti.bit_cast(x[i], ti.i64) >> 1, ti.f64)", "from the bits"),
-        ("for i in x: y[i] = power(x[i], k[i])", "recursive call"),
     ],
 )
 def test_what_cannot_be_differentiated_is_refused_at_its_line(body, words, rng):
     args = arguments(rng)
-    launch = kernel_for(body, squared=squared, power=power)._launch(*args)
+    launch = kernel_for(body, squared=squared)._launch(*args)
     with pytest.raises(ti.CompileError, match=rf":\d+:\d+: error: .*{words}"):
         launch.reverse({place: 0 * args[place] for place in range(3)}, state="after")
 

@@ -12,9 +12,6 @@ from random_kernels import differentiable
 
 import treadle as ti
 
-# What a kernel is refused for, with or without its derivatives.
-REFUSALS = ("so they would race", "has no limit from which to size a record")
-
 
 def outcome_of(seed):
     text = differentiable.text_for(seed)
@@ -25,9 +22,8 @@ def outcome_of(seed):
     except AtKink:
         return "at a kink"
     except Exception as error:
-        for reason in REFUSALS:
-            if isinstance(error, ti.CompileError) and reason in str(error):
-                return reason
+        if isinstance(error, ti.CompileError) and "so they would race" in str(error):
+            return "the kernel itself is refused"
         error.add_note(f"seed {seed}:{text}")
         raise
     return "agreed"
