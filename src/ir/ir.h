@@ -150,6 +150,8 @@ typedef struct {
     bool worth_table; /* On a GPU, a tested gather that is made many times for each element. */
     bool crowded;     /* On a CPU, a scatter that reaches each element of its array many times. */
     bool needs_zeros; /* A SCRATCH of which an element may be read before it is stored. */
+    /* As a whole vector it stays in its array and, if it writes, meets no other thread's writes. */
+    bool is_harmless;
 } tr_access;
 
 /* What a launch's size hints can bound. They guide choices of speed, and never prove anything. */

@@ -17,6 +17,10 @@ typedef struct {
     const tr_sweep *sweep; /* NULL, unless the accesses are in one whose cells stay put. */
     TR_LIST(active_cell) active;
     bool *may_be_stale; /* By the index of a holder's table; see tr_load_near. */
+    /* The sweep's consecutive writes, and by holder as above, whether any write leaves its block. */
+    tr_nodes consecutive;
+    bool *has_strays;
+    bool changes_structure; /* Other than by writing values, and so perhaps anywhere. */
 } lowerer;
 
 static const tr_placement *placement_of(const tr_node *n) { return n->access.buffer->placement; }
@@ -111,10 +115,9 @@ static void set_masks(lowerer *l, tr_builder *b, const tr_reach *reach, const tr
         tr_cell own = tr_cell_above(b, level, cell, up);
         tr_reach mask;
         bool is_near = tr_find_reach(b, l->sweep, up->structure, &own, &mask) && mask.blocks == 1;
-        tr_store_at(b, up->structure,
-                    is_near ? tr_offset_near(b, &mask, block)
-                            : tr_offset_of(b, up->structure, block, &own),
-                    tr_const(l->ir, TR_BOOL, 1));
+        tr_node *offset = is_near ? tr_offset_near(b, &mask, block) : tr_offset_of(b, up->structure, block, &own);
+        tr_node *store = tr_store_at(b, up->structure, offset, tr_const(l->ir, TR_BOOL, 1));
+        if (is_near && mask.is_consecutive) TR_PUSH(l->ir->cx, l->consecutive, store);
     }
 }
 
@@ -145,7 +148,7 @@ static tr_node *activate_anywhere(lowerer *l, tr_builder *b, tr_node *n, const t
 }
 
 /* Activates the cell, and returns its offset. */
-static tr_node *prepare_write(lowerer *l, tr_builder *b, tr_node *n) {
+static tr_node *prepare_write(lowerer *l, tr_builder *b, tr_node *n, bool *is_consecutive) {
     const tr_buffer *array = n->access.buffer;
     const active_cell *known = recall(l, n);
     tr_cell cell = cell_of(b, n);
@@ -157,12 +160,19 @@ static tr_node *prepare_write(lowerer *l, tr_builder *b, tr_node *n) {
                      : is_near ? activate_near(l, b, n, &reach, &cell)
                                : activate_anywhere(l, b, n, &cell);
     if (!known) remember(l, n, block);
+    const tr_snode *holder = array->placement->holder;
+    if (holder) l->has_strays[holder->structure->index] |= !is_near || !reach.is_alike_block;
+    /* Activating its block may set masks in those above. */
+    for (const tr_snode *up = holder ? tr_holder_of(holder->parent) : NULL; up; up = tr_holder_of(up->parent))
+        l->has_strays[up->structure->index] = true;
+    *is_consecutive = is_near && reach.is_consecutive;
     return is_near ? tr_offset_near(b, &reach, block) : tr_offset_of(b, array, block, &cell);
 }
 
 static tr_node *write_value(lowerer *l, tr_builder *b, tr_node *n) {
     const tr_buffer *flat = l->ir->buffers.items[n->access.buffer->index];
-    tr_node *offset = prepare_write(l, b, n), *value = tr_operand_value(n);
+    bool is_consecutive;
+    tr_node *offset = prepare_write(l, b, n, &is_consecutive), *value = tr_operand_value(n);
     tr_node *write =
         flat->rank > 1
             ? tr_clone_node(b, n, 4,
@@ -170,6 +180,7 @@ static tr_node *write_value(lowerer *l, tr_builder *b, tr_node *n) {
             : tr_clone_node(b, n, 2,
                             (tr_node *[]){tr_binary(b, TR_ADD, offset, component_of(b, n)), value});
     write->access = (tr_access){flat, .exclusive = n->access.exclusive};
+    if (is_consecutive && flat->rank == 1) TR_PUSH(l->ir->cx, l->consecutive, write);
     return n->kind == TR_ATOMIC ? write : NULL;
 }
 
@@ -187,6 +198,7 @@ static tr_node *append(lowerer *l, tr_builder *b, const tr_node *n) {
 
 static tr_node *lower_write(lowerer *l, tr_builder *b, tr_node *n) {
     if (tr_means(n, TR_VALUES)) return write_value(l, b, n);
+    l->changes_structure = true;
     if (n->kind == TR_ATOMIC) return append(l, b, n);
     tr_cell cell = cell_of(b, n);
     if (tr_deactivates(n))
@@ -198,10 +210,19 @@ static tr_node *lower_write(lowerer *l, tr_builder *b, tr_node *n) {
 
 /* ---- All of them ---- */
 
+/* If each block is written by one iteration alone, a lane that is off can store what it finds. */
+static void mark_harmless_writes(const lowerer *l) {
+    for (int i = 0; l->sweep && l->sweep->has_whole_vectors && i < l->consecutive.count; i++) {
+        tr_access *write = &l->consecutive.items[i]->access;
+        const tr_snode *holder = write->buffer->placement->holder;
+        write->is_harmless = !l->has_strays[holder->structure->index] && !l->changes_structure;
+    }
+}
+
 /* The writes come first, so that a block is activated ahead before any read looks it up. */
 void tr_lower_accesses(tr_ir *ir, tr_stretch stretch, const tr_sweep *sweep) {
     lowerer l = {ir, sweep && sweep->is_steady ? sweep : NULL,
-                 .may_be_stale = TR_NEW(ir->cx, bool, ir->buffers.count)};
+                 .may_be_stale = TR_NEW(ir->cx, bool, ir->buffers.count), .has_strays = TR_NEW(ir->cx, bool, ir->buffers.count)};
     tr_nodes all = tr_nodes_in(ir->cx, stretch);
     for (int i = 0; i < all.count; i++) all.items[i]->note = NULL;
     for (int i = 0; i < all.count; i++) {
@@ -212,6 +233,7 @@ void tr_lower_accesses(tr_ir *ir, tr_stretch stretch, const tr_sweep *sweep) {
         tr_builder b = tr_before(ir, n);
         tr_replace(ir, n, lower_write(&l, &b, n));
     }
+    mark_harmless_writes(&l);
     for (int i = 0; i < all.count; i++) {
         tr_builder b = tr_before(ir, all.items[i]);
         if (tr_is_in_tree(all.items[i]))

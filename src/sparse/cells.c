@@ -88,8 +88,8 @@ tr_node *tr_load_at(tr_builder *b, const tr_buffer *array, tr_node *offset) {
     return access_at(b, TR_LOAD, array, offset, NULL);
 }
 
-void tr_store_at(tr_builder *b, const tr_buffer *array, tr_node *offset, tr_node *value) {
-    access_at(b, TR_STORE, array, offset, value);
+tr_node *tr_store_at(tr_builder *b, const tr_buffer *array, tr_node *offset, tr_node *value) {
+    return access_at(b, TR_STORE, array, offset, value);
 }
 
 tr_node *tr_update_at(tr_builder *b, tr_op op, const tr_buffer *array, tr_node *offset,

@@ -37,10 +37,16 @@ static bool can_have_copies(const tr_ir *ir, const tr_node *loop) {
            !tr_find_inside(loop, tr_deactivates);
 }
 
+/* Such lists are mostly too short for vectors. */
+static bool runs_along_one_of_many_lists(const tr_node *loop) {
+    return tr_means(loop->in[1], TR_LENGTHS) && loop->in[1]->access.buffer->rank;
+}
+
 static void study_loops(tr_ir *ir) {
     TR_EACH_INSIDE (n, &ir->body) {
         if (n->kind != TR_FOR || !tr_find_inside(n, tr_is_in_tree)) continue;
         n->loop.spans = NULL;
+        if (runs_along_one_of_many_lists(n)) n->loop.size.below[TR_TRIPS] = TR_SHORT_LIMIT;
         const tr_node *outer = tr_loop_around(n);
         n->loop.may_meet |= outer ? outer->loop.may_meet : has_hidden_meetings(n);
         if (tr_is_parallel(n)) mark_owned_updates(ir, n);

@@ -145,6 +145,9 @@ static tr_reach_on_axis reach_on(splitter *s, terms x, int64_t extent) {
                           .along = x.along,
                           .crosses_lanes = x.crosses_lanes};
     r.blocks = (int)TR_MIN((extent - step + x.high + r.shift) / extent + 1, MOST_BLOCKS + 1);
+    if (step == extent) /* In this form, the accesses round one block share their lookups. */
+        r.first = tr_with_int(early, TR_ADD, tr_with_int(early, TR_FLOORDIV, x.base, extent), moved / extent);
+    r.own = step == extent && moved <= 0 ? (int)TR_MIN(-moved / extent, MOST_BLOCKS) : -1;
     if (step < extent) r.skip = tr_with_int(early, TR_MOD, start, extent);
     return r;
 }
@@ -172,6 +175,7 @@ bool tr_find_reach(tr_builder *b, const tr_sweep *sweep, const tr_buffer *array,
     if (!p->holder) return false;
     splitter s = {b, sweep->each_block, sweep};
     *out = (tr_reach){sweep, array, .blocks = 1, .is_own_block = p->holder == sweep->holder};
+    out->is_alike_block = p->holder->axes == sweep->holder->axes && p->level->axes == sweep->level->axes;
     out->is_own_cell = out->is_own_block && p->level->axes == sweep->level->axes;
     TR_EACH_AXIS (axis, p->level) {
         int64_t extent = tr_cells_along(p->level, p->holder, axis);
@@ -181,11 +185,13 @@ bool tr_find_reach(tr_builder *b, const tr_sweep *sweep, const tr_buffer *array,
         *on = reach_on(&s, x, extent);
         out->blocks *= on->blocks;
         if (out->blocks > (sweep->blends ? MOST_BLOCKS : 1)) return false;
-        bool is_own = x.base == sweep->base.at[axis] && x.low + x.shift >= 0 &&
-                      x.high + x.shift < sweep->extent[axis] &&
-                      extent == tr_cells_along(sweep->level, sweep->holder, axis);
+        bool is_alike = x.base == sweep->base.at[axis] &&
+                        extent == tr_cells_along(sweep->level, sweep->holder, axis);
+        bool is_own = is_alike && x.low + x.shift >= 0 && x.high + x.shift < sweep->extent[axis];
+        if (!is_alike) on->own = -1;
         out->is_own_block &= is_own || !tr_has_axis(p->holder, axis);
         out->is_own_cell &= is_own && x.along == axis;
+        out->is_alike_block &= is_own;
     }
     out->is_consecutive = is_consecutive(out);
     return true;
@@ -211,10 +217,13 @@ static tr_cell cell_of_block(tr_builder *b, const tr_reach *r, const choice *c) 
 }
 
 static tr_node *look_up(tr_builder *b, const tr_reach *r, const choice *c) {
-    if (r->is_own_block) return r->sweep->block;
+    const tr_snode *holder = r->array->placement->holder;
+    bool is_own = holder == r->sweep->holder;
+    TR_EACH_AXIS (axis, holder) is_own &= c->of[axis] == r->on[axis].own;
+    if (r->is_own_block || (is_own && holder->kind == TR_POINTER_SNODE)) return r->sweep->block;
     tr_builder early = r->sweep->each_block;
     tr_cell cell = cell_of_block(&early, r, c);
-    return tr_load_cell(b, r->array->placement->holder->structure, &cell);
+    return tr_load_cell(b, holder->structure, &cell);
 }
 
 static tr_node *beyond_rest(tr_builder *b, const tr_reach_on_axis *on, int64_t more) {
@@ -257,7 +266,9 @@ static tr_node *choose(loader *l, int axis, bool among_values) {
     if (axis == TR_MAX_RANK && !among_values) return look_up(l->lookups, r, &l->c);
     if (axis == TR_MAX_RANK) {
         tr_node *offset = offset_in(l->b, r, choose(l, 0, false), &l->c);
-        return tr_load_at(l->b, r->array, tr_binary(l->b, TR_ADD, offset, l->component));
+        tr_node *load = tr_load_at(l->b, r->array, tr_binary(l->b, TR_ADD, offset, l->component));
+        load->access.is_harmless = r->is_consecutive && r->sweep->blends && tr_original(l->component)->kind == TR_CONST;
+        return load;
     }
     const tr_reach_on_axis *on = &r->on[axis];
     tr_node *chosen = NULL;

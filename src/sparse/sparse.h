@@ -63,7 +63,7 @@ tr_cell tr_cell_above(tr_builder *b, const tr_snode *level, const tr_cell *cell,
 
 tr_node *tr_offset_of(tr_builder *b, const tr_buffer *array, tr_node *block, const tr_cell *cell);
 tr_node *tr_load_at(tr_builder *b, const tr_buffer *array, tr_node *offset);
-void tr_store_at(tr_builder *b, const tr_buffer *array, tr_node *offset, tr_node *value);
+tr_node *tr_store_at(tr_builder *b, const tr_buffer *array, tr_node *offset, tr_node *value);
 tr_node *tr_update_at(tr_builder *b, tr_op op, const tr_buffer *array, tr_node *offset,
                       tr_node *value);
 
@@ -126,6 +126,7 @@ typedef struct {
     int64_t flat_strides[TR_MAX_RANK];
     bool is_steady;    /* Nothing in it deactivates, so its own cell stays in its block. */
     bool sees_changes; /* It asks about activity, so nothing may be activated ahead of time. */
+    bool has_whole_vectors; /* Its innermost loop is a whole number of them, in a block of its own. */
     bool blends;       /* A vector may be made of two loads, one on each side of a block's edge. */
 } tr_sweep;
 
@@ -143,6 +144,7 @@ typedef struct {
     tr_node *rest, *skip;
     int64_t shift, extent;
     int blocks; /* That it may be in. */
+    int own;    /* Which of those is the sweep's own, or -1. */
     int along;  /* The sweep's axis whose local index `rest` is, or -1. */
     bool crosses_lanes;
 } tr_reach_on_axis;
@@ -153,6 +155,7 @@ typedef struct {
     tr_reach_on_axis on[TR_MAX_RANK];
     int blocks;
     bool is_own_block, is_own_cell, is_consecutive;
+    bool is_alike_block; /* It is in the block with the indices of the sweep's, in any tree. */
 } tr_reach;
 
 bool tr_find_reach(tr_builder *b, const tr_sweep *sweep, const tr_buffer *array,

@@ -76,7 +76,7 @@ static tr_node *open_loop(opener *o, const char *name, tr_node *count) {
 static int first_flat_axis(const opener *o, const tr_snode *level, const int64_t *extent) {
     int64_t cells = 1;
     int axis = TR_MAX_RANK;
-    while (axis && (cells < o->lanes || cells == 1 || tr_has_blocks(o->b.ir)))
+    while (axis && (cells < 2 * (int64_t)o->lanes || cells == 1 || tr_has_blocks(o->b.ir)))
         cells *= tr_has_axis(level, --axis) ? extent[axis] : 1;
     return axis;
 }
@@ -98,6 +98,7 @@ static void open_cells(opener *o, const tr_snode *level, tr_sweep *s, int list_a
     bool ends_loop = length && cells == s->extent[list_axis] && s->flat_strides[list_axis] &&
                      !(o->can_join && tr_has_blocks(o->b.ir));
     tr_node *count = ends_loop ? tr_with_int(&o->b, TR_MIN, length, cells) : tr_i32(&o->b, cells);
+    s->has_whole_vectors = o->lanes && !length && cells % (2 * (int64_t)o->lanes) == 0;
     s->flat = cells > 1 ? open_loop(o, "cell", count) : tr_i32(&o->b, 0);
     for (int axis = first_flat; axis < TR_MAX_RANK; axis++) {
         int64_t stride = s->flat_strides[axis];

@@ -18,7 +18,7 @@ MOST_ELEMENTS = 2**31 - 2**21  # Offsets have 32 bits, and TR_WIDE_MARGIN to spa
 GPU_BYTES = 256 << 20  # For a tree, unless ti.init says how much memory to use.
 # Blocks that a loop has dropped are freed only after it, so a level needs more than it has cells.
 SPARE_FACTOR, SPARE_BLOCKS = 2, 1024
-LINE_BYTES, HUGE_PAGE_BYTES = 64, 2 << 20
+LINE_BYTES, LINES_OF_GANG, HUGE_PAGE_BYTES = 64, 9, 2 << 20
 
 
 class Reservation(Memory):
@@ -133,7 +133,7 @@ def allocate(spec: Spec, blocks: int, on_device: bool, holds_values: bool) -> Bl
         strides[slowest] = step * blocks
     # A vector may be loaded from as much as a block before or after those that it needs.
     reach = 2 * math.prod(shape[:rank]) * itemsize if spec.holder and not on_device else 0
-    margin = -(-reach // LINE_BYTES) * LINE_BYTES
+    margin = (reach // LINE_BYTES + LINES_OF_GANG) * LINE_BYTES if reach else 0
     memory = Reservation(spec.elements * blocks * itemsize + 2 * margin, on_device, holds_values)
     made = Blocks(memory, spec.dtype, shape, tuple(strides), margin)
     made.block_stride = step // itemsize
