@@ -109,6 +109,7 @@ bench: $(VENV)/installed | mpi vulkan xvfb
 	$(BIN)/python -m bench.whole.run --json build/whole.json
 	$(BIN)/python -m bench.whole.publish build/whole.json
 	$(BIN)/python -m bench.gradients.run --publish
+	$(BIN)/python -m bench.sparse.run --publish
 	$(BIN)/python -m bench.single.run --groups '*' --json build/speed.json
 	$(BIN)/python -m bench.single.publish build/speed.json
 	$(BIN)/python -m bench.single.routes

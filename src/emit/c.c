@@ -63,6 +63,18 @@ static bool print_watched_load(tr_printer *p, const tr_node *n) {
     return true;
 }
 
+static bool print_watched_store(tr_printer *p, const tr_node *n) {
+    if (tr_layout_of(p->ir, n)->misaligned) return false;
+    tr_type type = tr_stored_type(n->access.buffer->type);
+    const char *t = tr_type_name(type);
+    const char *helper =
+        tr_add_helper(p, "void", "publish", type,
+                      "(void *at, %s a) { atomic_store((_Atomic %s *)at, a); }", t, t);
+    tr_print_line(p, "%s(%s, %s);", helper, tr_address_text(p, n),
+                  tr_text_of(p, tr_operand_value(n)));
+    return true;
+}
+
 /* ---- Functions ---- */
 
 static bool is_shared_local(const tr_input *input) {
@@ -149,6 +161,7 @@ static bool take(tr_printer *p, const tr_node *n) {
                                          "share->parts"};
     switch (n->kind) {
     case TR_LOAD: return n->access.watched && print_watched_load(p, n);
+    case TR_STORE: return n->access.watched && print_watched_store(p, n);
     case TR_ATOMIC: print_atomic(p, n); break;
     case TR_SWAP: print_swap(p, n); break;
     case TR_TASK: print_task(p, n); break;

@@ -39,7 +39,7 @@ typedef struct {
     bool narrows_offsets;    /* Strides have 32 bits where that is enough. */
     const char *reserved;    /* More names that no variable may take, each between spaces. */
     /* Sees each node first, in order, and returns whether it has dealt with it. It must take
-     * ATOMIC, SWAP, RESULT, the nodes of tasks, watched loads and whatever has lanes. */
+     * ATOMIC, SWAP, RESULT, the nodes of tasks, watched accesses and whatever has lanes. */
     bool (*take)(tr_printer *p, const tr_node *n);
     /* Prints what a REPORT, or a BOUNDS that has failed, does. */
     void (*report)(tr_printer *p, const tr_node *n);

@@ -115,7 +115,8 @@ static void set_masks(lowerer *l, tr_builder *b, const tr_reach *reach, const tr
         tr_cell own = tr_cell_above(b, level, cell, up);
         tr_reach mask;
         bool is_near = tr_find_reach(b, l->sweep, up->structure, &own, &mask) && mask.blocks == 1;
-        tr_node *offset = is_near ? tr_offset_near(b, &mask, block) : tr_offset_of(b, up->structure, block, &own);
+        tr_node *offset =
+            is_near ? tr_offset_near(b, &mask, block) : tr_offset_of(b, up->structure, block, &own);
         tr_node *store = tr_store_at(b, up->structure, offset, tr_const(l->ir, TR_BOOL, 1));
         if (is_near && mask.is_consecutive) TR_PUSH(l->ir->cx, l->consecutive, store);
     }
@@ -163,7 +164,8 @@ static tr_node *prepare_write(lowerer *l, tr_builder *b, tr_node *n, bool *is_co
     const tr_snode *holder = array->placement->holder;
     if (holder) l->has_strays[holder->structure->index] |= !is_near || !reach.is_alike_block;
     /* Activating its block may set masks in those above. */
-    for (const tr_snode *up = holder ? tr_holder_of(holder->parent) : NULL; up; up = tr_holder_of(up->parent))
+    for (const tr_snode *up = holder ? tr_holder_of(holder->parent) : NULL; up;
+         up = tr_holder_of(up->parent))
         l->has_strays[up->structure->index] = true;
     *is_consecutive = is_near && reach.is_consecutive;
     return is_near ? tr_offset_near(b, &reach, block) : tr_offset_of(b, array, block, &cell);
@@ -222,7 +224,8 @@ static void mark_harmless_writes(const lowerer *l) {
 /* The writes come first, so that a block is activated ahead before any read looks it up. */
 void tr_lower_accesses(tr_ir *ir, tr_stretch stretch, const tr_sweep *sweep) {
     lowerer l = {ir, sweep && sweep->is_steady ? sweep : NULL,
-                 .may_be_stale = TR_NEW(ir->cx, bool, ir->buffers.count), .has_strays = TR_NEW(ir->cx, bool, ir->buffers.count)};
+                 .may_be_stale = TR_NEW(ir->cx, bool, ir->buffers.count),
+                 .has_strays = TR_NEW(ir->cx, bool, ir->buffers.count)};
     tr_nodes all = tr_nodes_in(ir->cx, stretch);
     for (int i = 0; i < all.count; i++) all.items[i]->note = NULL;
     for (int i = 0; i < all.count; i++) {

@@ -146,7 +146,8 @@ static tr_reach_on_axis reach_on(splitter *s, terms x, int64_t extent) {
                           .crosses_lanes = x.crosses_lanes};
     r.blocks = (int)TR_MIN((extent - step + x.high + r.shift) / extent + 1, MOST_BLOCKS + 1);
     if (step == extent) /* In this form, the accesses round one block share their lookups. */
-        r.first = tr_with_int(early, TR_ADD, tr_with_int(early, TR_FLOORDIV, x.base, extent), moved / extent);
+        r.first = tr_with_int(early, TR_ADD, tr_with_int(early, TR_FLOORDIV, x.base, extent),
+                              moved / extent);
     r.own = step == extent && moved <= 0 ? (int)TR_MIN(-moved / extent, MOST_BLOCKS) : -1;
     if (step < extent) r.skip = tr_with_int(early, TR_MOD, start, extent);
     return r;
@@ -175,7 +176,8 @@ bool tr_find_reach(tr_builder *b, const tr_sweep *sweep, const tr_buffer *array,
     if (!p->holder) return false;
     splitter s = {b, sweep->each_block, sweep};
     *out = (tr_reach){sweep, array, .blocks = 1, .is_own_block = p->holder == sweep->holder};
-    out->is_alike_block = p->holder->axes == sweep->holder->axes && p->level->axes == sweep->level->axes;
+    out->is_alike_block =
+        p->holder->axes == sweep->holder->axes && p->level->axes == sweep->level->axes;
     out->is_own_cell = out->is_own_block && p->level->axes == sweep->level->axes;
     TR_EACH_AXIS (axis, p->level) {
         int64_t extent = tr_cells_along(p->level, p->holder, axis);
@@ -267,7 +269,8 @@ static tr_node *choose(loader *l, int axis, bool among_values) {
     if (axis == TR_MAX_RANK) {
         tr_node *offset = offset_in(l->b, r, choose(l, 0, false), &l->c);
         tr_node *load = tr_load_at(l->b, r->array, tr_binary(l->b, TR_ADD, offset, l->component));
-        load->access.is_harmless = r->is_consecutive && r->sweep->blends && tr_original(l->component)->kind == TR_CONST;
+        load->access.is_harmless =
+            r->is_consecutive && r->sweep->blends && tr_original(l->component)->kind == TR_CONST;
         return load;
     }
     const tr_reach_on_axis *on = &r->on[axis];

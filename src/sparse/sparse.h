@@ -126,8 +126,9 @@ typedef struct {
     int64_t flat_strides[TR_MAX_RANK];
     bool is_steady;    /* Nothing in it deactivates, so its own cell stays in its block. */
     bool sees_changes; /* It asks about activity, so nothing may be activated ahead of time. */
-    bool has_whole_vectors; /* Its innermost loop is a whole number of them, in a block of its own. */
-    bool blends;       /* A vector may be made of two loads, one on each side of a block's edge. */
+    bool
+        has_whole_vectors; /* Its innermost loop is a whole number of them, in a block of its own. */
+    bool blends; /* A vector may be made of two loads, one on each side of a block's edge. */
 } tr_sweep;
 
 /* Returns false, and changes nothing, if the loop that this IF guards is to stay a dense one. */

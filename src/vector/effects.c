@@ -181,7 +181,9 @@ static bool is_loaded_in_all_lanes(const tr_part *a) {
     const tr_node *n = a->n;
     for (int i = 0; i < FARTHEST_LOAD && n != a->v->loop; i++) {
         n = n->previous ? n->previous : tr_parent(n);
-        if (n->kind != TR_LOAD || !tr_same_indices(n, a->n) || n->access.watched || n->access.is_harmless) continue;
+        if (n->kind != TR_LOAD || !tr_same_indices(n, a->n) || n->access.watched ||
+            n->access.is_harmless)
+            continue;
         const tr_node *vector = tr_bundle_of(n)->parts[a->part];
         if (vector->kind == TR_LOAD && !vector->access.masked) return !a->v->loop->loop.may_meet;
     }
@@ -191,7 +193,8 @@ static bool is_loaded_in_all_lanes(const tr_part *a) {
 /* Beyond the cache, writing back lines that did not change would cost more than a masked store. */
 static bool had_better_blend(const tr_part *a) {
     return !a->v->machine->has_masks && !is_all_on(a->mask) &&
-           !tr_layout_of(a->v->ir, a->n)->distant && (a->n->access.is_harmless || is_loaded_in_all_lanes(a));
+           !tr_layout_of(a->v->ir, a->n)->distant &&
+           (a->n->access.is_harmless || is_loaded_in_all_lanes(a));
 }
 
 /* A vector LOAD, or a STORE, at the elements of the access. An update gives their `old` values. */

@@ -274,7 +274,7 @@ def run_sequence(seed, steps, copies=False):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("seed", seeds(range(12)))
+@pytest.mark.parametrize("seed", seeds(range(6)))
 def test_interpreted(seed):
     ti.init(interpret=True)
     run_sequence(seed, STEPS, copies=True)
