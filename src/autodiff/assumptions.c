@@ -3,6 +3,8 @@
  * serves only the launches that agree. */
 #include "autodiff/derivative.h"
 
+#include "analysis/dependence.h"
+
 enum { MAX_VISITS = 100, MAX_DEPTH = 8 };
 
 static bool is_given(const tr_ir *ir, tr_node *n, int *visits) {
@@ -55,6 +57,12 @@ bool tr_is_ruled_out(tr_differentiator *d, const tr_condition *condition) {
     tr_premise made = {*condition, holds(condition, request->slots)};
     TR_PUSH(d->ir->cx, request->assumptions, made);
     return !made.holds;
+}
+
+int64_t tr_likely_trips(const tr_differentiator *d, const tr_node *loop) {
+    const tr_bits *slots = d->request->slots;
+    if (!slots) return tr_constant_trips(loop);
+    return (int64_t)(value_of(loop->in[1], slots) - value_of(loop->in[0], slots));
 }
 
 /* ---- Limits ---- */

@@ -80,6 +80,9 @@ bool tr_is_given(const tr_ir *ir, tr_node *n);
 /* Whether the launch in hand shows that the condition fails. The derivative then rests on that. */
 bool tr_is_ruled_out(tr_differentiator *d, const tr_condition *condition);
 
+/* Of a loop with given bounds, for choices of speed only. It is negative if there is no telling. */
+int64_t tr_likely_trips(const tr_differentiator *d, const tr_node *loop);
+
 /* An extent that no count of the loop's iterations exceeds, made of given values; or NULL. */
 tr_node *tr_limit_on_trips(tr_builder *b, const tr_node *loop);
 

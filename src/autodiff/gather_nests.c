@@ -35,6 +35,14 @@ static tr_node *is_within(tr_builder *b, tr_node *x, interval limits) {
     return tr_binary(b, TR_AND, is_above, tr_binary(b, TR_LT, x, limits.end));
 }
 
+/* Puts two indices or extents in the order that the scratch arrays have. */
+static void arrange(const gather *g, tr_node **pair) {
+    if (!g->first->is_transposed) return;
+    tr_node *first = pair[0];
+    pair[0] = pair[1];
+    pair[1] = first;
+}
+
 /* Copies what lies within `scope`, with `to[i]` in the place of `from[i]`. */
 static tr_node *rebuilt(tr_builder *b, tr_node *n, const tr_node *scope, tr_node *const *from,
                         tr_node *const *to, int count) {
@@ -131,7 +139,10 @@ static void measure_axis(gather *g, tr_builder *b, int axis) {
 /* ---- The planes ---- */
 
 static const tr_buffer *declare_array(const gather *g, tr_builder *b, int rank,
-                                      tr_node *const *extents) {
+                                      tr_node *const *given) {
+    tr_node *extents[TR_MAX_RANK];
+    memcpy(extents, given, (size_t)rank * sizeof(tr_node *));
+    arrange(g, extents);
     tr_buffer *made =
         tr_declare_like(b, &(tr_buffer){g->array->name, g->array->type, rank}, ".terms", extents);
     made->is_trusted = true;
@@ -143,6 +154,7 @@ static tr_node *access_plane(const gather *g, tr_builder *b, int member, tr_node
     tr_node *at[TR_MAX_SCATTER_LOOPS];
     for (int i = 0; i < g->first->axis_count; i++)
         at[i] = plus(b, axes[i], minus(b, g->halos[i], g->first->loops[i]->in[0]));
+    arrange(g, at);
     return tr_access_at(b, value ? TR_STORE : TR_LOAD, g->planes[member], at, value);
 }
 
@@ -195,7 +207,8 @@ static void make_planes(gather *g, tr_builder *b) {
         g->planes[i] = declare_array(g, b, rank, extents);
         store_core(g, i);
     }
-    visit_border(&(border){g, whole, inner, rank, clear_planes}, b, 0);
+    if (!g->first->is_transposed) /* That has no halo. */
+        visit_border(&(border){g, whole, inner, rank, clear_planes}, b, 0);
 }
 
 /* ---- The sums ---- */
@@ -250,12 +263,15 @@ static tr_node *sum_terms(const gather *g, tr_builder *b, int member, tr_node *c
 static tr_node *access_totals(const gather *g, tr_builder *b, tr_node *const *at, tr_node *value) {
     tr_node *indices[TR_MAX_RANK];
     for (int k = 0; k < g->moving_count; k++) indices[k] = minus(b, at[k], g->interior[k].begin);
+    arrange(g, indices);
     return tr_access_at(b, value ? TR_STORE : TR_LOAD, g->totals, indices, value);
 }
 
 static tr_node *share_of(const gather *g, tr_builder *b, int member, tr_node *const *at) {
     if (!g->totals) return sum_terms(g, b, member, at, false);
-    tr_node *plain = access_totals(g, b, at, NULL), *share = tr_variable(b, "share", plain);
+    tr_node *plain = access_totals(g, b, at, NULL);
+    if (!g->first->gate) return plain;
+    tr_node *share = tr_variable(b, "share", plain);
     tr_builder spoilt = tr_open_if(b, tr_binary(b, TR_NE, plain, plain));
     tr_set(&spoilt, share, sum_terms(g, &spoilt, member, at, true));
     return tr_get(b, share);
@@ -319,13 +335,14 @@ static tr_node *may_have_run(const gather *g, tr_builder *b) {
     return all;
 }
 
-static tr_builder open_interior(const gather *g, tr_builder *b, tr_node **at) {
+static tr_builder open_interior(const gather *g, tr_builder *b, tr_node **at, bool is_transposed) {
     tr_builder each = *b;
-    for (int k = 0; k < g->moving_count; k++) {
+    for (int depth = 0; depth < g->moving_count; depth++) {
+        int k = is_transposed ? !depth : depth;
         each = open_like(&each, g->first->indices[g->moving[k]].loop, g->interior[k]);
         at[k] = each.block->owner;
         at[k]->loop.parallel = true;
-        at[k]->loop.joined = k > 0;
+        at[k]->loop.joined = depth > 0;
     }
     return each;
 }
@@ -336,7 +353,7 @@ static void sum_without_gate(gather *g, tr_builder *b) {
     for (int k = 0; k < g->moving_count; k++)
         extents[k] = minus(b, g->interior[k].end, g->interior[k].begin);
     g->totals = declare_array(g, b, g->moving_count, extents);
-    tr_builder each = open_interior(g, b, at);
+    tr_builder each = open_interior(g, b, at, g->first->is_transposed);
     access_totals(g, &each, at, sum_terms(g, &each, 0, at, false));
 }
 
@@ -353,9 +370,9 @@ void tr_make_gather(tr_ir *ir, tr_scatters family) {
     b = tr_after(ir, first->loops[0]);
     b.at = first->update->at;
     b = tr_open_if(&b, may_have_run(&g, &b));
-    if (first->gate) sum_without_gate(&g, &b);
+    if (first->gate || first->is_transposed) sum_without_gate(&g, &b);
     tr_node *at[TR_MAX_RANK];
-    tr_builder each = open_interior(&g, &b, at);
+    tr_builder each = open_interior(&g, &b, at, false);
     gather_element(&g, &each, at);
     if (g.has_limits)
         visit_border(&(border){&g, g.reached, g.interior, g.moving_count, scatter_from_border}, &b,

@@ -14,7 +14,8 @@
 #include "lower/lower.h"
 
 enum {
-    MAX_ACCESSES = 256,    /* To one array in one nest. */
+    MAX_ACCESSES = 256, /* To one array in one nest. */
+    FEWEST_LANES = 8,
     MAX_SPREAD = 32,       /* Between the offsets that one nest gathers. */
     MAX_FACTOR_NODES = 24, /* A costlier factor is not worth working out for each update. */
 };
@@ -172,6 +173,20 @@ static bool is_worth_moving(const tr_scatter *s) {
     return shifts || (followed && s->loop_count > 2);
 }
 
+/* In d[b, j] += g[b, i] * w[j, i], vectors along `j` would need `w` transposed. With few values of `b`,
+ * it is cheaper to transpose `g` and the sums, and have vectors along that. */
+static bool is_better_transposed(tr_differentiator *d, const tr_scatter *s) {
+    if (s->axis_count != 2 || s->loop_count != 3 || s->factors.count != 1 || tr_has_blocks(d->ir))
+        return false;
+    const tr_node *load = s->factors.items[0], *rows = s->loops[0], *columns = s->loops[2];
+    int64_t few = tr_likely_trips(d, rows);
+    return load->kind == TR_LOAD && load->count && load->in[load->count - 1] == s->loops[1] &&
+           indices_that_follow(s, rows) && indices_that_follow(s, columns) &&
+           !indices_that_follow(s, s->loops[1]) && !is_shifted(s, rows) &&
+           s->indices[s->update->access.buffer->rank - 1].loop == columns && few >= FEWEST_LANES &&
+           few <= tr_likely_trips(d, columns) / 4;
+}
+
 /* NULL if it cannot become a gather. */
 static tr_scatter *read_scatter(tr_ir *ir, tr_node *update) {
     tr_scatter *s = TR_NEW(ir->cx, tr_scatter, 1);
@@ -263,6 +278,7 @@ static choice choose(tr_differentiator *d, tr_node *nest, tr_nodes accesses) {
             bool stays =
                 !round || !(may_collide(d, n, n, nest) || collides_with_any(d, n, c.staying, nest));
             tr_scatter *s = stays || !can_wait(d, n, accesses) ? NULL : read_scatter(d->ir, n);
+            if (s) s->is_transposed = is_better_transposed(d, s);
             if (s)
                 TR_PUSH(cx, c.leaving, s);
             else

@@ -22,6 +22,7 @@ typedef struct {
     tr_node *gate; /* Or NULL; see tr_keep_zero. */
     tr_nodes factors;
     bool is_negated;
+    bool is_transposed; /* It is a product that is best summed with its two axes swapped. */
 } tr_scatter;
 
 typedef TR_LIST(tr_scatter *) tr_scatters;

@@ -433,3 +433,14 @@ def test_the_adjoint_of_a_stencil_or_a_product_needs_no_atomics_or_copies():
         report = launch.reverse({place: 0 * each for place, each in enumerate(args)}).show(None)
         assert "no atomics" in report
         assert "atomic instructions" not in report and "private copy" not in report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("result", ["s", "ti.max(s, 0.0)"])
+def test_a_product_with_few_rows(result, rng):
+    body = f"""for i, j in c:
+    s = 0.0
+    for p in range(1, a.shape[1]): s += a[i, p] * b[p, j]
+    c[i, j] = {result}"""
+    args = [rng.normal(size=shape) for shape in [(9, 43), (43, 21), (9, 21)]]
+    check_derivatives(kernel_of("a, b, c", body), *args, states=["after"])
