@@ -13,6 +13,8 @@ import pytest
 
 import treadle as ti
 
+QUICK_SEEDS = 12
+
 
 def pytest_addoption(parser):
     parser.addoption("--arch", choices=["cpu", "cuda", "webgpu"], default="cpu")
@@ -31,6 +33,13 @@ def pytest_configure(config):
     )
     config.addinivalue_line("markers", "slow: takes long or needs a large download")
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For shard_map.
+
+
+def pytest_itemcollected(item):
+    """`make test` runs the first few seeds of each random test, and `make test-all` the rest."""
+    seed = item.callspec.params.get("seed") if hasattr(item, "callspec") else None
+    if isinstance(seed, int) and seed >= QUICK_SEEDS:
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(config, items):
