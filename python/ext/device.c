@@ -2,6 +2,7 @@
  * device, so each lets other threads run meanwhile. */
 #include "export.h"
 
+#include "driver/first_touch.h"
 #include "runtime/block_copies.h"
 #include "runtime/os.h"
 
@@ -76,6 +77,15 @@ static PyObject *discard(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *touch(PyObject *module, PyObject *args) {
+    unsigned long long address, bytes;
+    if (!PyArg_ParseTuple(args, "KK", &address, &bytes)) return NULL;
+    int threads = tr_python.options.threads;
+    PyThreadState *released = PyEval_SaveThread();
+    tr_touch_pages(address, bytes, threads);
+    return none_or_raise(released, TR_OK, NULL);
+}
+
 static PyObject *open_adapter(PyObject *module, PyObject *args) {
     const char *library;
     if (!PyArg_ParseTuple(args, "y", &library)) return NULL;
@@ -91,6 +101,7 @@ PyMethodDef tr_device_functions[] = {
      "Given where wgpu-native is, returns the WebGPU adapter's name and whether it is software."},
     {"export_webgpu", tr_export_from_python, METH_VARARGS, "See treadle._export."},
     {"discard", discard, METH_VARARGS, "discard(address, bytes) gives back the host's pages."},
+    {"touch", touch, METH_VARARGS, "touch(address, bytes) has each thread touch its own pages."},
     {"on_gpu", on_gpu, METH_NOARGS, "Whether kernels run on the GPU."},
     {"allocate", allocate, METH_O, "Returns the owner and the address of so many zero bytes."},
     {"to_host", to_host, METH_VARARGS, "to_host(to, source, bytes) waits for all kernels."},

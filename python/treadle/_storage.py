@@ -22,6 +22,7 @@ Shape = tuple[int, ...]
 # do not, as it gains nothing and a scatter gets private copies only of an array without gaps.
 PAGE_BYTES, GAP_BYTES, FEW_PLANES = 4096, 320, 4
 LINE_BYTES = 64
+SPREAD_BYTES = 4 << 20  # A smaller plane stays in the caches, wherever its pages are.
 _places_in_page = itertools.count(0, GAP_BYTES)
 
 
@@ -32,6 +33,8 @@ def _aligned_zeros(size: int) -> NDArray[np.uint8]:
     padded = np.zeros(size + period, np.uint8)
     start = (next(_places_in_page) - padded.ctypes.data) % period
     return padded[start : start + size]
+
+
 ADAPTER_MARK, DLPACK_WEBGPU = 1 << 62, 15  # The first is in an address; see src/webgpu/webgpu.h.
 
 
@@ -73,6 +76,8 @@ def _memory_with(values: bytes) -> Memory:
 @restores("storage")
 class Storage(_core.View):
     """Scalars in a `Memory`, which a kernel takes as an array. Strides and offset count bytes."""
+
+    _is_spread = False
 
     def __init__(
         self, memory: Memory, dtype: types.DataType, shape: Shape, strides: Shape, offset: int = 0
@@ -170,6 +175,15 @@ class Storage(_core.View):
         self._laid_over(image)[...] = values
         _dlpack.meet_current_stream()
         _core.to_device(self.address, image.ctypes.data, self._span)
+
+    def spread_pages(self, element_shape: Shape) -> None:
+        """Before the first write from Python, which would put all pages near one core."""
+        if self._span < SPREAD_BYTES or self._is_spread or self.memory.on_device:
+            return
+        self._is_spread = True
+        planes = [self.component(index, element_shape) for index in np.ndindex(element_shape)]
+        for part in [self] if planes[0]._has_gaps() else planes:
+            _core.touch(part.address, part._span)
 
     def fill(self, value: Any) -> None:
         element = np.empty((), self.dtype.dtype)
@@ -346,10 +360,15 @@ class Array(_core.Indexed):
 
         return picture_of(self) if "_storage" in vars(self) else None
 
+    def _spread_pages(self) -> None:
+        if isinstance(self._storage, Storage):  # A sparse field's blocks are written by kernels.
+            self._storage.spread_pages(self.element_shape)
+
     def fill(self, value: Any) -> None:
         self._note_access()
         element = self._as_element(value)
         storage = self._storage
+        self._spread_pages()
         _recording.write(self, (), storage.from_numpy if element.ndim else storage.fill, element)
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
@@ -366,6 +385,7 @@ class Array(_core.Indexed):
             shapes += [(*self.shape, self.n, 1), (*self.shape, 1, self.n)]
         if np.shape(array) not in shapes:
             raise ValueError(f"expected shape {shapes[0]}, but got {np.shape(array)}")
+        self._spread_pages()
         _recording.write(self, (), self._storage.from_numpy, np.reshape(array, shapes[0]))
 
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:

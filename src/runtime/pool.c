@@ -196,7 +196,7 @@ static void wait_for(member *m, const tr_job *job) {
     int state = atomic_load_explicit(&m->state, memory_order_acquire);
     if (state == OFFERED && atomic_compare_exchange_strong(&m->state, &state, IDLE)) return;
     for (int64_t spin = CALLER_SPIN_NANOSECONDS; !spin_until(m, IDLE, spin); spin = 0) {
-        job->while_waiting(job);
+        if (job->while_waiting) job->while_waiting(job);
         nanosleep(&(struct timespec){.tv_nsec = CALLER_NAP_NANOSECONDS}, NULL);
     }
 }

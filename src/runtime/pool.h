@@ -10,7 +10,8 @@ enum { TR_WANTED_SOON = 2 }; /* As many as fit in the first cache line of a mail
 
 typedef struct tr_job {
     void (*run)(const struct tr_job *job, int member, int64_t chunk);
-    void (*while_waiting)(const struct tr_job *job); /* On the caller, when it has run out. */
+    void (*while_waiting)(
+        const struct tr_job *job); /* On the caller, when it has run out; or NULL. */
     int64_t chunks;
     const void *wanted[TR_WANTED_SOON]; /* Memory that each member reads at once; or NULL. */
 } tr_job;

@@ -102,3 +102,13 @@ def test_an_assignment_that_would_not_be_stored_is_refused(anywhere, line, error
     names = {"x": ti.field(ti.u8, 1), "v": ti.Vector.field(2, ti.u8, 1), "f": ti.field(float, 1)}
     with pytest.raises(error):
         exec(line, {"np": np, "ti": ti, "m": ti.Matrix.field(2, 2, float, 1), **names})
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("components", [(), (3,)])
+def test_spreading_a_large_field_over_the_threads_changes_no_value(components):
+    x = (ti.Vector.field if components else ti.field)(*components, ti.u8, (3000, 1501))
+    np.asarray(x)[::2] = 7
+    want = x.to_numpy()
+    x._spread_pages()
+    np.testing.assert_array_equal(x.to_numpy(), want)
