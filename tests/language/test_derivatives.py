@@ -301,6 +301,7 @@ def advance(u: Arr2, new: int, old: int, rate: float) -> float:
     return rate
 
 
+@pytest.mark.cpu_only
 def test_slices_are_told_apart_by_the_arguments(rng):
     u = rng.normal(size=(3, N))
     for new, old in [(1, 0), (2, 2), (0, 2)]:
@@ -363,6 +364,7 @@ def test_a_product_survives_a_zero_factor_and_an_extreme_has_one_winner():
     assert (list(found[0]), list(found[1])) == ([0, 150, 0, 1], [0, 0])
 
 
+@pytest.mark.cpu_only
 def test_extremes_need_no_earlier_state(rng):
     body = "for i in x: ti.atomic_min(y[k[i]], x[i] * m[i, 0])\nfor i in x: m[i, 1] = y[i] ** 2"
     check_derivatives(kernel_for(body), *arguments(rng), states=["after"])
