@@ -47,6 +47,13 @@ def test_a_traceback_starts_in_the_script(run):
     assert "script.py" in done.stderr and "ZeroDivisionError" in done.stderr
 
 
+def test_the_examples_are_those_of_the_installed_taichi(run, tmp_path):
+    examples = tmp_path / "site/taichi/examples"
+    examples.mkdir()
+    (examples / "patterns.py").write_text("import taichi as ti\nname = ti.Field.__module__")
+    assert run("from taichi.examples.patterns import name; print(name)").stdout[:7] == "treadle"
+
+
 def test_submodules_and_private_paths(run):
     done = run(
         """

@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from .. import _dlpack, _struct, _values
@@ -22,6 +22,8 @@ class _Importer:
         package, _, rest = name.partition(".")
         if package != "taichi":
             return None
+        if rest == "examples":  # They are programs, and import each other, so they stay Taichi's.
+            return PathFinder.find_spec(name, [os.path.join(each, "taichi") for each in sys.path])
         if not rest or rest in PRIVATE_PATHS:
             module = make_module(name)
         else:
