@@ -69,9 +69,10 @@ test-c: $(VENV)/tools | llvm
 	ctest --test-dir build/address --output-on-failure
 
 # ThreadSanitizer cannot place its memory when addresses are fully randomised.
-test-threads: $(VENV)/tools | llvm
+test-threads: $(VENV)/installed | llvm
 	$(call sanitized,build/thread,thread)
 	setarch -R ctest --test-dir build/thread --output-on-failure -R threads
+	$(BIN)/python -m pytest tests/process/test_sparse_threads.py
 
 # The long runs. Each goes on from what it left in build; see CONTRIBUTING.md.
 FUZZ_SECONDS ?= 900
