@@ -150,6 +150,9 @@ class Adjoint:
 
     def __call__(self, *args: Any, **keywords: Any) -> None:
         adjoint = self._launch(args, keywords)
+        for source in adjoint.sources:
+            if getattr(getattr(source, "_storage", None), "marks_cells", False):
+                _recording.unrecorded(source.fill, 1)  # Not the cells that the adjoint activates.
         if _recording.current:
             _recording.current.run_adjoint(adjoint)
         else:
@@ -167,7 +170,11 @@ class Adjoint:
         return self._launch(args, keywords).show(str(stage))
 
     def _launch(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Launch:
-        launch = settled(self._kernel, (*self._bound, *args), keywords)
+        token = _recording.in_adjoint.set(True)
+        try:
+            launch = settled(self._kernel, (*self._bound, *args), keywords)
+        finally:
+            _recording.in_adjoint.reset(token)
         return launch.reverse(partners_in(launch, "grad"), state="after")
 
     def __repr__(self) -> str:

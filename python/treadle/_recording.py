@@ -1,6 +1,7 @@
 """The Tape or FwdMode that is open, which sees each call of a kernel and each write by Python."""
 
 import contextlib
+import contextvars
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -41,6 +42,8 @@ class Recorder(Protocol):
 
 current: Recorder | None = None
 _interceptor: Callable[[Any], Any] | None = None
+# Whether `kernel.grad` is settling its call, whose loops over sparse fields then need marks.
+in_adjoint = contextvars.ContextVar("in_adjoint", default=False)
 
 
 def require_none_open() -> None:

@@ -129,15 +129,15 @@ static void enter_if(tr_evaluator *ev, tr_value element) {
     tr_enter(ev, &TR_ADD_NODE(&ev->b, TR_IF, TR_VOID, test)->body);
 }
 
-/* More cells may be active by the time that the adjoint runs. So under a tape the loop marks its
- * cells in a field, whose values the tape brings back as it does any other's. */
-static void enter_if_marked(tr_evaluator *ev, tr_snode *level, tr_value key) {
-    tr_value marks;
-    tr_ask(ev, "marks_for", (tr_value[]){as_object(level), tr_int_value(level->loops++)}, 2,
-           &marks);
+/* More cells may be active by the time that the adjoint runs, or as it runs. So a loop that will be
+ * differentiated marks its cells in a field, whose values a tape brings back as it does any other's. */
+static bool enter_if_marked(tr_evaluator *ev, tr_snode *level, tr_value key) {
+    tr_value marks, which[] = {as_object(level), tr_int_value(level->loops++)};
+    if (!tr_ask(ev, "marks_for", which, 2, &marks)) return false;
     tr_capture_as(ev, &marks, "visited");
     tr_store(ev, tr_element_of(ev, &marks, key), tr_bool_value(true));
     enter_if(ev, tr_element_of(ev, &marks, key));
+    return true;
 }
 
 int tr_skip_inactive(tr_evaluator *ev, tr_value iterable) {
@@ -157,9 +157,7 @@ int tr_skip_inactive(tr_evaluator *ev, tr_value iterable) {
     tr_value visits = array_for(ev, level, TR_VISITS),
              key = tr_tuple_value(VALUE_TUPLE, indices, rank);
     enter_if(ev, tr_element_of(ev, &visits, key));
-    if (!is_taped(ev)) return 1;
-    enter_if_marked(ev, level, key);
-    return 2;
+    return 1 + enter_if_marked(ev, level, key);
 }
 
 /* ---- Activity ---- */

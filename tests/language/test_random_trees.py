@@ -10,6 +10,8 @@ from sparse_model import random_tree
 
 import treadle as ti
 
+pytestmark = pytest.mark.not_on_webgpu
+
 STEPS = 40
 
 

@@ -9,6 +9,8 @@ from support import kernel_of, last_line_of, write_script
 
 import treadle as ti
 
+pytestmark = pytest.mark.not_on_webgpu
+
 
 def run(body, **names):
     """Runs statements as a kernel, and gives the 8 integers that they may leave in `out`."""
@@ -60,6 +62,7 @@ out[2] = ti.is_active(blocks, 2)"""
     assert run(body, blocks=blocks, cells=cells)[:3] == [9, 1, 1]
 
 
+@pytest.mark.cpu_only
 def test_rescale_index_ignores_offsets():
     blocks = ti.root.pointer(ti.ij, (4, 2))
     x = placed(blocks.dense(ti.ij, (2, 8)), offset=(-4, 0))
@@ -97,6 +100,7 @@ def test_a_full_list_keeps_its_length_and_its_elements():
     assert len(set(x.to_numpy()) - {0}) == 20
 
 
+@pytest.mark.slow
 def test_an_index_out_of_range_changes_nothing():
     blocks = ti.root.pointer(ti.ij, 4)
     x = placed(blocks.dense(ti.ij, 4))
@@ -110,6 +114,7 @@ def test_an_index_out_of_range_changes_nothing():
     assert run("for i, j in blocks:\n    out[0] += 1", blocks=blocks)[0] == x.to_numpy().sum() == 1
 
 
+@pytest.mark.slow
 def test_a_full_level_is_a_memory_error_and_its_blocks_can_be_used_again(monkeypatch):
     monkeypatch.setenv("TREADLE_SPARSE_MEMORY_GB", str(2**-14))
     blocks = ti.root.pointer(ti.i, 1000)
@@ -169,7 +174,11 @@ SHAPES = [(ti.ij, (16, 16)), (ti.ijk, (4, 4, 4)), (ti.ij, (3, 5)), (ti.ijk, (2, 
 
 
 @pytest.mark.parametrize(
-    ("axes", "block"), [SHAPES[1], *(pytest.param(*x, marks=pytest.mark.slow) for x in SHAPES[::2])]
+    ("axes", "block"),
+    [
+        pytest.param(*SHAPES[1], marks=pytest.mark.cpu_only),
+        *(pytest.param(*x, marks=pytest.mark.slow) for x in SHAPES[::2]),
+    ],
 )
 def test_neighbours_across_the_edges_of_blocks(axes, block, rng):
     rank = len(axes)
@@ -238,6 +247,7 @@ def test_a_copy_has_a_tree_of_its_own(duplicate):
     assert run(body, **made)[:3] == [7, 6, 3]
 
 
+@pytest.mark.cpu_only
 def test_a_kernel_clears_a_field_that_was_placed_after_it_was_compiled():
     blocks = ti.root.pointer(ti.i, 2)
     x = placed(blocks.dense(ti.i, 2), ti.f32)
@@ -250,6 +260,7 @@ def test_a_kernel_clears_a_field_that_was_placed_after_it_was_compiled():
         assert x.grad[1] == 0
 
 
+@pytest.mark.cpu_only
 def test_a_destroyed_tree_cannot_be_used():
     builder = ti.FieldsBuilder()
     blocks = builder.pointer(ti.i, 4)

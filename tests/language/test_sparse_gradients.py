@@ -5,6 +5,8 @@ import pytest
 
 import treadle as ti
 
+pytestmark = pytest.mark.not_on_webgpu
+
 N = 32
 
 
@@ -49,9 +51,12 @@ def start(rng):
     return active, active * rng.uniform(0.5, 1, N)
 
 
-def test_the_gradient_of_reading_an_inactive_cell_activates_it(rng):
+@pytest.mark.parametrize("last", [pytest.param(11, marks=pytest.mark.cpu_only), 9])
+def test_the_gradient_of_reading_an_inactive_cell_activates_it(last, rng):
+    """The adjoint does not visit that cell, whether it is in the same block or in the next."""
     _, loss, x = make_fields("bitmasked", 1)
     active, values = start(rng)
+    active[last + 1 : 12] = values[last + 1 : 12] = 0
     x.from_numpy(values)
     loss.grad[None] = 1
     add_up.grad(x, loss)
@@ -59,7 +64,7 @@ def test_the_gradient_of_reading_an_inactive_cell_activates_it(rng):
         x.grad.to_numpy(), slopes(lambda v: total_in_numpy(v, active), values), atol=1e-8
     )
     x.fill(1)
-    assert x.to_numpy().nonzero()[0].tolist() == [8, 9, 10, 11, 12, 20, 21, 22, 23, 24]
+    assert x.to_numpy().nonzero()[0].tolist() == [*range(8, last + 2), *range(20, 25)]
 
 
 @pytest.mark.cpu_only

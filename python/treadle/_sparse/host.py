@@ -12,7 +12,7 @@ from .storage import SparseStorage
 from .tree import Cells, Meaning, Tree
 
 # A guard compares these by identity, so a kernel keeps an instance for each.
-TAPED, PLAIN = object(), object()
+TAPED, ADJOINT, PLAIN = object(), object(), object()
 
 
 def _use(tree: Tree) -> None:
@@ -25,6 +25,8 @@ def _use(tree: Tree) -> None:
 
 
 def _mode() -> object:
+    if _recording.in_adjoint.get():
+        return ADJOINT
     return TAPED if isinstance(_recording.current, Tape) else PLAIN
 
 
@@ -75,7 +77,10 @@ class TreeReader(Reader):
         return self._guard(_mode) is TAPED
 
     def marks_for(self, level: Level, loop: int) -> Any:
-        return level.tree.marks(level, loop).field
+        mode = self._guard(_mode)
+        if mode is PLAIN:
+            return NotImplemented
+        return level.tree.marks(level, loop, is_taped=mode is TAPED).field
 
     def describe_contents(self, level: Level) -> Items:
         self._guard(getattr, level.tree, "changes")

@@ -36,6 +36,7 @@ class SparseStorage(_core.View):
         self.snode: Any = whole and whole.snode
         self.field: Any = Values(self)  # Until the program's own takes its place.
         self.is_derivative = False
+        self.marks_cells = False  # See Tree.marks.
         self._components: dict[Shape, SparseStorage] = {}
         self._kernels: dict[str, Callable[..., Any]] = {}
         self.lie_in(whole.blocks if whole else None)

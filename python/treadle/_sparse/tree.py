@@ -35,7 +35,7 @@ class Tree:
         self.fields: list[SparseStorage] = []
         self.changes = 0  # A kernel that deactivates must know of all the levels and fields.
         self._is_in_use = False
-        self._marks: dict[tuple[Level, int], SparseStorage] = {}
+        self._marks: dict[tuple[Level, int, bool], SparseStorage] = {}
         self._capacities: dict[Level, int] = {}
         self._arrays: dict[tuple[Level, Meaning | None], Cells] = {}
         self._kernels: dict[tuple[Level, str], Callable[..., Any]] = {}
@@ -142,12 +142,13 @@ class Tree:
             self._arrays[level, meaning] = Cells(self._allocated[-1], shape, meaning, level)
         return self._arrays[level, meaning]
 
-    def marks(self, level: Level, loop: int) -> SparseStorage:
-        """Where a kernel's loops over a level note their cells, for a Tape."""
-        if (level, loop) not in self._marks:
-            self._marks[level, loop] = self.add_field(level, types.u1, ())
-            self._marks[level, loop].is_derivative = True
-        return self._marks[level, loop]
+    def marks(self, level: Level, loop: int, is_taped: bool) -> SparseStorage:
+        """Where a kernel's loops over a level note their cells, for a Tape or for `kernel.grad`."""
+        key = level, loop, is_taped
+        if key not in self._marks:
+            marks = self._marks[key] = self.add_field(level, types.u1, ())
+            marks.is_derivative = marks.marks_cells = True
+        return self._marks[key]
 
     # ---- Activity ----
 
@@ -181,7 +182,7 @@ class Tree:
             raise RuntimeError("lists cannot be emptied under a Tape or a FwdMode; do that before")
         for below in level.subtree():
             for each in below.fields:
-                if not each.is_derivative or each in self._marks.values():
+                if not each.is_derivative or each.marks_cells:
                     each.field.fill(0)
 
 
