@@ -49,6 +49,8 @@ def pytest_collection_modifyitems(config, items):
         "webgpu": ["cpu_only", "through_xla", "not_on_webgpu"],
     }[config.getoption("arch")]
     items[:] = [item for item in items if not any(map(item.get_closest_marker, unfit))]
+    if config.getoption("arch") == "webgpu":
+        items[:] = [item for item in items if "cuda" not in item.fixturenames]
 
 
 def force_arch(monkeypatch, forced):

@@ -37,8 +37,8 @@ function memoryWith(device, bytes, pieces) {
   return buffer;
 }
 
-// WebGPU reports a mistake only later, and only to one who asks. `work` returns a function that gives
-// the outcome.
+// WebGPU reports a mistake only later, and only to one who asks. `work` returns a function that
+// gives the outcome.
 async function checked(device, work) {
   device.pushErrorScope("out-of-memory");
   device.pushErrorScope("validation");
@@ -161,7 +161,7 @@ function newArray(device, type, shape) {
   return new GpuArray(device, newMemory(device, product(shape) * bytesIn(type)), type, 0, shape);
 }
 
-// Gives each typed array a mirror on the GPU. Those that overlap share a buffer, and overlap there too.
+// Gives each typed array a mirror on the GPU. Those that overlap do so there too.
 function mirror(device, uses) {
   const groups = [];
   for (const use of uses.toSorted((a, b) => a.data.byteOffset - b.data.byteOffset)) {
@@ -173,7 +173,8 @@ function mirror(device, uses) {
     group.uses.push(use);
   }
   return groups.map(({ source, first, end, uses }) => {
-    const buffer = memoryWith(device, end - first, [[0, new Uint8Array(source, first, end - first)]]);
+    const buffer =
+      memoryWith(device, end - first, [[0, new Uint8Array(source, first, end - first)]]);
     for (const use of uses)
       use.array = new GpuArray(device, buffer, use.type, use.data.byteOffset - first, use.shape);
     return buffer;

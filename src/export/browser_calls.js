@@ -7,23 +7,27 @@ function scalarToSlot(label, type, value) {
   if (typeof value === "number" && !Number.isInteger(value))
     throw new TypeError(`${label} must be an integer, but got ${value}`);
   const whole = BigInt(type === "u1" ? Boolean(value) : value);
-  if (wrap(type, whole) !== whole) throw new RangeError(`${label} is ${type}, so it cannot be ${value}`);
+  if (wrap(type, whole) !== whole)
+    throw new RangeError(`${label} is ${type}, so it cannot be ${value}`);
   return whole;
 }
 
-// Returns the parameter with an `array` on the GPU, or with the `data` and `shape` of one that is not.
+// Returns the parameter with a `shape`, and with either an `array` on the GPU or its `data`.
 function useArray(device, label, param, value) {
   const { type, rank, element } = param, isOnGpu = kindOf(value) === "GpuArray";
   const data = isOnGpu ? undefined : ArrayBuffer.isView(value) ? value : value?.data;
   const kind = kindOf(data ?? value).replace("Clamped", "");
   if (isOnGpu ? value.type !== type : kind !== TYPED[type])
-    throw new TypeError(`${label} must be a ${TYPED[type]}, but got ${isOnGpu ? value.type : kind}`);
+    throw new TypeError(
+      `${label} must be a ${TYPED[type]}, but got ${isOnGpu ? value.type : kind}`);
   if (isOnGpu && value.device !== device) throw new TypeError(`${label} is on another device`);
   const own = rank - element.length;
-  const shape = data !== value ? value.shape : own ? [data.length / product(element), ...element] : element;
+  const shape =
+    data !== value ? value.shape : own ? [data.length / product(element), ...element] : element;
   if (!isShape(shape) || shape.length !== rank || !areSame(shape.slice(own), element)) {
     const wanted = [...Array(own).fill("any"), ...element].join(", ");
-    throw new TypeError(`${label} must have the shape [${wanted}], as in {data, shape}, not [${shape}]`);
+    throw new TypeError(
+      `${label} must have the shape [${wanted}], as in {data, shape}, not [${shape}]`);
   }
   if (data && data.length !== product(shape))
     throw new RangeError(`${label} has the shape [${shape}], but ${data.length} elements`);
@@ -34,7 +38,7 @@ function useArray(device, label, param, value) {
 
 const SEPARATE = 0, ALIASED = 2, GENERAL = 3;
 
-// Two bindings cannot share a buffer that is written. Fields lie as they did when they were compiled.
+// Two bindings cannot share a buffer that is written. Captured fields lie as they always did.
 function assumptionAbout(uses) {
   let first = uses.every((use) => !use.name || use.array.isDense) ? SEPARATE : ALIASED;
   for (const a of uses.filter((use) => use.name)) {
@@ -61,7 +65,8 @@ function layOutScratch({ arrays, proof }, slots, launches, groups) {
   const room = Math.max(bytesFor(fewest), THREADS_SCRATCH_BYTES);
   let threads = Math.max(1, ...launches.map(({ size }, i) => size * groups[i]));
   while (bytesFor(threads) > room) threads = Math.max(Math.floor(threads / 2), fewest);
-  for (const [i, { size }] of launches.entries()) groups[i] = Math.min(groups[i], Math.floor(threads / size));
+  for (const [i, { size }] of launches.entries())
+    groups[i] = Math.min(groups[i], Math.floor(threads / size));
   return bytesFor(threads);
 }
 
@@ -78,7 +83,8 @@ function bindArrays(device, variant, uses, slots) {
     for (const source of sources) {
       const inside = own.filter((use) => use.array.buffer === source);
       for (const use of inside) slots[use.slot] = BigInt(offset + use.array.offset);
-      if (isCopied) copies.push({ source, buffer, offset, written: inside.some((use) => use.written) });
+      if (isCopied)
+        copies.push({ source, buffer, offset, written: inside.some((use) => use.written) });
       offset += source.size;
     }
   }
@@ -100,7 +106,8 @@ class Kernel {
   #compile(variant, method) {
     const { device } = this, module = device.createShaderModule({ code: variant.code });
     const entries = Array.from({ length: variant.bindingCount }, (_, binding) => ({
-      binding, visibility: GPUShaderStage.COMPUTE, buffer: { type: binding ? "storage" : "uniform" },
+      binding, visibility: GPUShaderStage.COMPUTE,
+        buffer: { type: binding ? "storage" : "uniform" },
     }));
     const groupLayout = device.createBindGroupLayout({ entries });
     const layout = device.createPipelineLayout({ bindGroupLayouts: [groupLayout] });
@@ -112,17 +119,20 @@ class Kernel {
   // The other variants are compiled when a call first needs them.
   prepare() {
     return checked(this.device, () => {
-      const { groupLayout, pipelines } = this.#compile(this.variants[0], "createComputePipelineAsync");
+      const { groupLayout, pipelines } =
+        this.#compile(this.variants[0], "createComputePipelineAsync");
       const all = Promise.all(pipelines);
       all.catch(() => {}); // The error of the module says more.
-      return async () => this.#compiled.set(this.variants[0], { groupLayout, pipelines: await all });
+      return async () =>
+        this.#compiled.set(this.variants[0], { groupLayout, pipelines: await all });
     });
   }
 
   #readArguments(given) {
     const values = given.flat(Infinity), slots = BigInt64Array.from(this.slots), uses = [];
     if (values.length !== this.params.length)
-      throw new TypeError(`${this.name}() takes ${this.params.length} values, but got ${values.length}`);
+      throw new TypeError(
+        `${this.name}() takes ${this.params.length} values, but got ${values.length}`);
     for (const [i, param] of this.params.entries()) {
       const label = `${this.name}(): argument '${param.name}'`;
       if (!param.element) slots[param.slot] = scalarToSlot(label, param.type, values[i]);
@@ -136,7 +146,8 @@ class Kernel {
 
   #field({ type, slot, rank, written }) {
     const [offset, ...rest] = this.slots.slice(slot, slot + 1 + 2 * rank).map(Number);
-    const array = new GpuArray(this.device, this.shared.fields, type, offset, rest.slice(0, rank), rest.slice(rank));
+    const array = new GpuArray(
+      this.device, this.shared.fields, type, offset, rest.slice(0, rank), rest.slice(rank));
     return { slot, written, array };
   }
 
@@ -159,17 +170,21 @@ class Kernel {
     params[HEAD_SLOTS + CALL_SLOT] = ++shared.calls;
     if (this.keySlot >= 0) slots[this.keySlot] = shared.nextKey();
     const groups = launches.map(({ size, most, threads }) =>
-      Math.min(most, Math.max(1, Math.ceil((threads?.((i) => Number(slots[i])) ?? 2 ** 18) / size) || 1)));
+      Math.min(most,
+        Math.max(1, Math.ceil((threads?.((i) => Number(slots[i])) ?? 2 ** 18) / size) || 1)));
     const { buffers, copies } = bindArrays(device, variant, uses, slots);
     buffers[0] = shared.params;
     buffers[WORK_BINDING] = shared.work;
-    buffers[SCRATCH_BINDING] = shared.scratchOf(scratch ? layOutScratch(scratch, slots, launches, groups) : 0);
+    buffers[SCRATCH_BINDING] =
+      shared.scratchOf(scratch ? layOutScratch(scratch, slots, launches, groups) : 0);
     device.queue.writeBuffer(shared.params, 0, params);
 
-    if (!this.#compiled.has(variant)) this.#compiled.set(variant, this.#compile(variant, "createComputePipeline"));
+    if (!this.#compiled.has(variant))
+      this.#compiled.set(variant, this.#compile(variant, "createComputePipeline"));
     const { groupLayout, pipelines } = this.#compiled.get(variant);
     const entries = buffers.map((buffer, binding) => ({ binding, resource: { buffer } }));
-    for (const { source, buffer, offset } of copies) encoder.copyBufferToBuffer(source, 0, buffer, offset, source.size);
+    for (const { source, buffer, offset } of copies)
+      encoder.copyBufferToBuffer(source, 0, buffer, offset, source.size);
     const pass = encoder.beginComputePass();
     pass.setBindGroup(0, device.createBindGroup({ layout: groupLayout, entries }));
     for (const [i, pipeline] of pipelines.entries()) {
@@ -193,7 +208,8 @@ class Kernel {
     }
     if (text) this.shared.print(text);
     if (next !== asked)
-      throw new RangeError(`${this.name}() printed more than ${LOG_LENGTH} values; the rest are lost`);
+      throw new RangeError(
+        `${this.name}() printed more than ${LOG_LENGTH} values; the rest are lost`);
   }
 
   #conclude({ sites }, pieces) {
@@ -203,7 +219,8 @@ class Kernel {
       const site = sites[fromSlot("u32", error[1])];
       throw Object.assign(new Error(siteText(site, error.subarray(2))), { name: site.error });
     }
-    const results = this.results.map((type, i) => fromSlot(type, reply[WORK_RESULTS - WORK_FAILED + i]));
+    const results = this.results.map((type, i) =>
+      fromSlot(type, reply[WORK_RESULTS - WORK_FAILED + i]));
     return this.returnsList ? results : results[0];
   }
 
@@ -212,12 +229,14 @@ class Kernel {
     return checked(this.device, () => {
       const { device, shared } = this, { slots, uses } = this.#readArguments(given);
       const mirrors = mirror(device, uses.filter((use) => use.data));
-      for (const { slot, rank, array } of uses) slots.set(array.strides.map(BigInt), slot + 1 + rank);
+      for (const { slot, rank, array } of uses)
+        slots.set(array.strides.map(BigInt), slot + 1 + rank);
       uses.push(...(this.fieldUses ??= this.fields.map((field) => this.#field(field))));
       const variant = this.#choose(slots, uses), encoder = device.createCommandEncoder();
       const copies = this.#encode(encoder, variant, slots, uses);
 
-      variant.errorSlots ??= Object.values(variant.sites).reduce((n, { pieces }) => Math.max(n, 1 + pieces.length), 0);
+      variant.errorSlots ??= Object.values(variant.sites)
+        .reduce((n, { pieces }) => Math.max(n, 1 + pieces.length), 0);
       const inWork = (first, count) => [shared.work, 8 * first, 8 * (first + count)];
       const outputs = uses.filter((use) => use.data && use.written);
       const fetch = fetchLater(device, encoder, [
@@ -247,10 +266,12 @@ class Shared {
   constructor(device, print) {
     const variants = KERNELS.flatMap((kernel) => kernel.variants).filter(Boolean);
     const largest = (name) => Math.max(0, ...variants.map((variant) => variant[name]));
-    const decoded = ([offset, text]) => [offset, Uint8Array.from(atob(text), (c) => c.charCodeAt(0))];
+    const decoded = ([offset, text]) =>
+      [offset, Uint8Array.from(atob(text), (c) => c.charCodeAt(0))];
     const usage = GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST;
     Object.assign(this, { device, print });
-    this.params = device.createBuffer({ size: roundUp(8 * (HEAD_SLOTS + largest("slotCount")), 16), usage });
+    this.params =
+      device.createBuffer({ size: roundUp(8 * (HEAD_SLOTS + largest("slotCount")), 16), usage });
     this.work = newMemory(device, 8 * largest("workSlots"));
     this.fields = memoryWith(device, FIELDS.bytes, FIELDS.contents.map(decoded));
   }
@@ -276,24 +297,30 @@ class Shared {
 }
 
 async function newDevice() {
-  const adapter = await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  const adapter =
+    await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
   if (!adapter)
-    throw new Error("there is no WebGPU adapter; a page needs a recent browser, and https or localhost");
+    throw new Error(
+      "there is no WebGPU adapter; a page needs a recent browser, and https or localhost");
   const { maxStorageBufferBindingSize, maxBufferSize } = adapter.limits;
   return adapter.requestDevice({ requiredLimits: { maxStorageBufferBindingSize, maxBufferSize } });
 }
 
-export async function load({ device, print = (text) => console.log(text.replace(/\n$/, "")) } = {}) {
+const toConsole = (text) => console.log(text.replace(/\n$/, ""));
+
+export async function load({ device, print = toConsole } = {}) {
   device ??= await newDevice();
   const shared = new Shared(device, print);
   const kernels = KERNELS.map((description) => new Kernel(shared, description));
   await Promise.all(kernels.map((kernel) => kernel.prepare()));
-  const fields = FIELDS.named.map(([name, ...place]) => [name, new GpuArray(device, shared.fields, ...place)]);
+  const fields = FIELDS.named.map(([name, ...place]) =>
+    [name, new GpuArray(device, shared.fields, ...place)]);
   const gpu = {
     device,
     fields: Object.fromEntries(fields),
     array: (type, shape) => newArray(device, type, shape),
     seed: (seed) => shared.seed(seed),
   };
-  return Object.fromEntries([["gpu", gpu], ...kernels.map((k) => [k.name, (...given) => k.call(given)])]);
+  return Object.fromEntries(
+    [["gpu", gpu], ...kernels.map((k) => [k.name, (...given) => k.call(given)])]);
 }

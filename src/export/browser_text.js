@@ -3,7 +3,8 @@
 const cell = new DataView(new ArrayBuffer(8));
 const isFloat = (type) => type[0] === "f";
 const wrap = (type, bits) => BigInt[type[0] === "i" ? "asIntN" : "asUintN"](bitsIn(type), bits);
-const roundTo = (type, x) => (type === "f64" ? x : type === "f32" ? Math.fround(x) : Math.f16round(x));
+const roundTo = (type, x) =>
+  (type === "f64" ? x : type === "f32" ? Math.fround(x) : Math.f16round(x));
 
 // An f16 has the bits of an f32.
 function floatToSlot(type, value) {
@@ -68,7 +69,8 @@ function sizeText(type, size, letter, precision) {
   if (!Number.isFinite(size)) return Number.isNaN(size) ? "nan" : "inf";
   const digits = Number(precision ?? 6);
   if (letter === "g") return generalText(size, digits || 1);
-  return letter ? (letter === "f" ? fixedText : exponentText)(size, digits) : shortestText(type, size);
+  if (!letter) return shortestText(type, size);
+  return (letter === "f" ? fixedText : exponentText)(size, digits);
 }
 
 // `format` is one for C's printf, or empty.
@@ -87,6 +89,7 @@ function valueText(type, offset, format, bits) {
 }
 
 function siteText({ before = "", pieces, after = "" }, values) {
-  const texts = pieces.map(([text, ...how], i) => text + (how.length ? valueText(...how, values[i]) : ""));
+  const texts = pieces.map(([text, ...how], i) =>
+    text + (how.length ? valueText(...how, values[i]) : ""));
   return before + texts.join("") + after;
 }

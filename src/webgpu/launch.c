@@ -168,12 +168,13 @@ static int encode_from(const caller *c, void *encoder, void *group, int next) {
     const tr_device_program *program = &c->shader->program;
     void *pass = tr_wg.begin_pass(encoder, NULL);
     tr_wg.set_group(pass, 0, group, 0, NULL);
-    do {
+    for (bool may_stop = false; !may_stop && next < program->launch_count; next++) {
         const tr_device_launch *launch = &program->launches[next];
         int64_t groups = TR_MIN(c->call->blocks[next], c->most_threads / launch->block_size);
         tr_wg.set_pipeline(pass, launch->function);
         tr_wg.dispatch(pass, (uint32_t)groups, 1, 1);
-    } while (!c->shader->resumes[next++] && next < program->launch_count);
+        may_stop = c->shader->resumes[next];
+    }
     tr_wg.end_pass(pass);
     tr_wg.release_pass(pass);
     return next;

@@ -10,6 +10,8 @@ from support import ROOT
 import treadle as ti
 from treadle import fft
 
+pytestmark = pytest.mark.not_on_webgpu
+
 NAMES = ("fft", "ifft", "rfft", "irfft")
 MANY_ROWS = 2500  # Of 256 numbers: several groups for each thread, and a last one that is short.
 

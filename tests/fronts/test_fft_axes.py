@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 import treadle as ti
 from treadle import fft
 
+pytestmark = pytest.mark.not_on_webgpu
+
 slow = pytest.mark.slow
 NAMES = ["rfft", *(pytest.param(name, marks=slow) for name in ("fft", "ifft", "irfft"))]
 SHAPE = 3, 6, 5
