@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import kernel_of, last_line_of, write_script
+from support import ROOT, kernel_of, last_line_of, write_script
 
 import treadle as ti
 
@@ -245,6 +245,15 @@ def test_a_copy_has_a_tree_of_its_own(duplicate):
     blocks.deactivate_all()
     body = "for i in blocks:\n    out[0] += 1 + i\nout[1], out[2] = x[-3], lists[5].length()"
     assert run(body, **made)[:3] == [7, 6, 3]
+
+
+@pytest.mark.cpu_only
+def test_a_stored_pickle_opens():
+    """It is the first format of a sparse tree, and never changes."""
+    blocks, x, members = pickle.loads((ROOT / "tests/stored/sparse-1.pickle").read_bytes())
+    assert x[-3].to_list() == [1, 2] and members[6, :4].tolist() == [0, 0, 7, 0]
+    body = "for i in x: out[0] += i\nfor i in blocks: out[1] += i\nout[2] = members[6].length()"
+    assert run(body, blocks=blocks, x=x, members=members)[:3] == [-3 + 9, 1 + 4 + 6, 3]
 
 
 @pytest.mark.cpu_only

@@ -48,5 +48,5 @@ def test_the_text_stops_at_the_pass(earlier, later, word):
     "name", ["", "checks", "callback", "hoist ", pytest.param("x" * 5000, id="long")]
 )
 def test_other_names_are_refused(name):
-    with pytest.raises(ValueError, match="the passes are schedule, "):
+    with pytest.raises(ValueError, match="the passes are trees, schedule, "):
         after(name)
