@@ -93,6 +93,7 @@ static void record_rule(void *state) {
     const request *r = state;
     PyObject *rule = tr_keep_on_tape(r->tape, Py_NewRef(r->args));
     TR_PUSH(&r->tape->cx, r->tape->entries, (tr_tape_entry){.adjoint = rule});
+    r->tape->rule_count++;
 }
 
 static void open_memory(void *state) {
@@ -132,6 +133,20 @@ static PyObject *reverse(PyObject *self, PyObject *unused) { return serve(self, 
 
 static PyObject *restore(PyObject *self, PyObject *unused) {
     return serve(self, restore_finals, NULL);
+}
+
+/* A rule calls this on the way back, which holds the lock. */
+static PyObject *protects(PyObject *self, PyObject *args) {
+    int rule, place;
+    PyObject *holder;
+    if (!PyArg_ParseTuple(args, "iOi", &rule, &holder, &place)) return NULL;
+    const tr_arg *arg = NULL;
+    if (PyObject_TypeCheck(holder, &tr_view_type))
+        arg = &((tr_view *)holder)->arg;
+    else if (Py_IS_TYPE(holder, &tr_launch_type) && place >= 0 && place < Py_SIZE(holder))
+        arg = &((tr_launch_object *)holder)->args[place];
+    if (!arg) return PyErr_Format(PyExc_TypeError, "expected a View, or a Launch and a place");
+    return PyBool_FromLong(tr_is_protected(&((recording *)self)->tape, arg, rule));
 }
 
 static PyObject *zero(PyObject *unused, PyObject *args) {
@@ -190,6 +205,8 @@ static PyMethodDef methods[] = {
      "write(view, [(start, stop), ...], action, adjoint) calls `action`, which writes that box."},
     {"add_rule", add_rule, METH_O, "Adds what is to be called at this point of the way back."},
     {"lend", lend, METH_VARARGS, "lend(address, size) says that this memory may change unseen."},
+    {"protects", protects, METH_VARARGS,
+     "protects(rule, view or launch, place) says if that rule's writes there must be undone."},
     {"reverse", reverse, METH_NOARGS, "Goes back along the tape."},
     {"restore", restore, METH_NOARGS, "Gives the arrays the values that they had before that."},
     {"clear", clear, METH_NOARGS, "Lets go of all that it holds."},
@@ -200,6 +217,7 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {
     {"treatment", T_INT, offsetof(recording, treatment), 0, "That of the next calls."},
+    {"rule_count", T_INT, offsetof(recording, tape.rule_count), READONLY, "So far."},
     {"most_held", T_LONG, offsetof(recording, tape.most_held), READONLY, "In bytes."},
     {NULL, 0, 0, 0, NULL},
 };

@@ -35,6 +35,9 @@ typedef struct tr_taped_array {
     tr_box_set needed[TR_READERS];
     tr_box_set in_checkpoint, in_finals;
     bool was_needed, was_read_since_checkpoint;
+    /* The numbers of the rules from which on it is protected from them, and is not, in turn. It is
+     * once an adjoint needs it, until a function that has a rule writes it. */
+    TR_LIST(int) protection;
     PyObject *sparse; /* If it is a sparse field, its storage, which saves and restores it. */
     bool is_gradient; /* The way back computes it, so it is never restored. */
     /* Other libraries may write an open array unseen. Comparing the needed part of it with a shadow
@@ -89,7 +92,8 @@ typedef struct {
     bool is_thinned;                /* The entries since then hold no saved values. */
     tr_saved_list finals;           /* All that the way back may change. */
     PyObject *constants;            /* By declaration, the places that are never differentiated. */
-    bool has_half_an_entry;         /* A call failed, perhaps after some of its writes. */
+    int rule_count;
+    bool has_half_an_entry; /* A call failed, perhaps after some of its writes. */
     int64_t final_bytes, held, most_held, limit;
     struct {
         int room;
@@ -132,6 +136,10 @@ tr_taped_array *tr_taped_array_for(tr_tape *t, PyObject *object, const tr_arg *a
 void tr_mark_needed(tr_tape *t, tr_taped_array *array, const tr_box *box, tr_reader reader);
 bool tr_is_needed(const tr_taped_array *array, const tr_box *box, tr_reader reader);
 bool tr_is_gradient(const tr_taped_array *array);
+void tr_set_protected(tr_tape *t, tr_taped_array *array, bool is_protected);
+
+/* Whether what that rule writes to this memory must be undone. It cannot fail. */
+bool tr_is_protected(const tr_tape *t, const tr_arg *arg, int rule);
 void tr_open_array(tr_tape *t, tr_taped_array *array);
 
 /* The watched part of `view` that may share memory with a box of `array`, if there is one. */

@@ -120,6 +120,44 @@ bool tr_is_gradient(const tr_taped_array *array) {
     return false;
 }
 
+/* ---- Writes by rules ---- */
+
+void tr_set_protected(tr_tape *t, tr_taped_array *array, bool is_protected) {
+    if (array->protection.count % 2 != is_protected)
+        TR_PUSH(&t->cx, array->protection, t->rule_count);
+}
+
+static bool is_protected_from(const tr_taped_array *array, int rule) {
+    int low = 0, high = array->protection.count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (array->protection.items[middle] <= rule)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low % 2 && !tr_is_gradient(array);
+}
+
+bool tr_is_protected(const tr_tape *t, const tr_arg *arg, int rule) {
+    tr_taped_array written = {.arg = *arg};
+    tr_put_array(arg, written.slots);
+    uint64_t first, end;
+    tr_find_span(written.slots, arg->rank, tr_types[arg->type].bytes, &first, &end);
+    for (int at = group_from(t, first); at < t->groups.count; at++) {
+        const tr_array_group *group = &t->groups.items[at];
+        if (group->first >= end) break;
+        for (int i = 0; i < group->arrays.count; i++) {
+            const tr_taped_array *other = group->arrays.items[i];
+            tr_buffer_use ours = use_of(&written), theirs = use_of(other);
+            if (is_protected_from(other, rule) &&
+                tr_may_overlap(&ours, written.slots, &theirs, other->slots))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* ---- Shadows ---- */
 
 static tr_box whole_of(const tr_taped_array *array) {

@@ -167,6 +167,8 @@ static void close_entry(tr_tape *t, const tr_array_use *uses, int count, bool re
     for (const tr_array_use *u = uses; u < uses + count; u++) {
         /* A replay leaves an older value here, if a later entry writes it too. */
         if (t->checkpoint && u->writes) tr_mark_needed(t, u->array, u->writes, TR_FOR_REPLAY);
+        if (replaced ? u->writes != NULL : u->needs || (t->checkpoint && u->reads))
+            tr_set_protected(t, u->array, !replaced);
         if (replaced && u->reads) tr_mark_needed(t, u->array, u->reads, TR_FOR_RULE);
         if (replaced && u->writes) tr_mark_needed(t, u->array, u->writes, TR_FOR_RULE);
     }

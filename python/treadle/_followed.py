@@ -5,14 +5,14 @@ So `loss[None] /= n` and `x[0], x[1] = x[1], x[0]` are differentiated as a kerne
 
 import math
 import operator
-import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from . import _recording
+from . import _recording, _rule_writes
+from ._lost_numbers import Ledger, is_literal, line_being_run
 from ._recording import Action, Subscript
 
 Slope = Callable[[float, float], float]  # Of a result by one operand, given both operands.
@@ -41,13 +41,24 @@ def _slope_of_power(a: float, b: float) -> float:
     return 0 if b == 0 else math.inf if a == 0 and b < 1 else b * a ** (b - 1)
 
 
+def _without_slope(name: str) -> Any:
+    """A method of float that loses no derivative, as its result is no float."""
+
+    def method(*operands: Any) -> Any:
+        _note_use(*operands)
+        return getattr(float, name)(*operands)
+
+    return method
+
+
 class Followed(float):
     """`change` is its gradient so far under a Tape, and its tangent under a FwdMode."""
 
-    __slots__ = ("change", "recorder")
+    __slots__ = ("change", "recorder", "token")
 
     def __init__(self, value: float) -> None:
         self.change, self.recorder = 0.0, weakref.ref(_recording.current)
+        self.token = _ledger().add()
 
     __add__, __radd__ = _methods(operator.add, lambda a, b: 1, lambda a, b: 1)
     __sub__, __rsub__ = _methods(operator.sub, lambda a, b: 1, lambda a, b: -1)
@@ -72,6 +83,10 @@ class Followed(float):
         return float, (float(self),)
 
 
+for _name in "lt le gt ge eq ne bool int floor ceil trunc repr format".split():
+    setattr(Followed, f"__{_name}__", _without_slope(f"__{_name}__"))
+
+
 def is_followed(value: Any) -> bool:
     """Whether it came from the recorder that is open."""
     is_ours = isinstance(value, Followed) and value.recorder() is _recording.current
@@ -81,6 +96,7 @@ def is_followed(value: Any) -> bool:
 def _combined(value: Any, terms: list[tuple[Followed, float]]) -> Any:
     if not terms or not isinstance(value, float) or not _recording.current:
         return value
+    _note_use(*(operand for operand, _ in terms))
     made = Followed(value)
     _recording.current.combine(made, terms)
     return made
@@ -99,12 +115,15 @@ def read(array: Any, index: Subscript, value: Any) -> Any:
 def write(array: Any, where: Subscript, value: Any, action: Action) -> None:
     """Does `action`, which assigns `value` to those scalars of a field or a ti.ndarray."""
     if not (recorder := _recording.current):
+        _rule_writes.before_write(array)
         action()
         return
     recorder.write(array, where, action)
     if recorder.differentiates(array):
         for index, number in _among(value, where, array._storage.shape):
+            _note_use(number)
             recorder.store(array, index, number)
+        _note_store(value)
 
 
 def _among(
@@ -123,31 +142,38 @@ def _among(
     return [(tuple(map(int, index)), x) for x, *index in every if is_followed(x)]
 
 
-# ---- Whole vectors and matrices, whose arithmetic is not followed ----
+# ---- Values whose derivatives are not followed ----
 
-_last_whole_read: tuple[Any, ...] = ()
+_ledgers: weakref.WeakKeyDictionary[Any, Ledger] = weakref.WeakKeyDictionary()
 
 
-def _line_being_run() -> tuple[Any, ...]:
-    """That of the program, which has called into this package."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame.f_code, frame.f_lineno, weakref.ref(_recording.current)
+def _ledger() -> Ledger:
+    return _ledgers.get(_recording.current) or _ledgers.setdefault(_recording.current, Ledger())
+
+
+def _note_use(*values: Any) -> None:
+    for each in filter(is_followed, values):
+        _ledger().use(each.token)
+
+
+def _note_store(value: Any) -> None:
+    if not _ledger().has_unused or np.asarray(value).dtype.kind in "biu":
+        return
+    line = line_being_run()
+    is_of_unknown_origin = not all(
+        is_followed(each) or isinstance(each, int) or is_literal(each, line[0].co_consts)
+        for each in np.array(value, object).flat
+    )
+    _ledger().store(line, is_of_unknown_origin)
 
 
 def note_whole_read(array: Any) -> None:
-    global _last_whole_read
+    """Of a vector, a matrix or a slice."""
     if _recording.current and _recording.current.differentiates(array):
-        _last_whole_read = _line_being_run()
+        _ledger().add()
 
 
-def require_constant_whole(array: Any) -> None:
-    """Comes before an element is given a vector or a matrix. If the same line has read one that
-    has a derivative, this one was surely made from that."""
-    recorder = _recording.current
-    if recorder and recorder.differentiates(array) and _last_whole_read == _line_being_run():
-        raise RuntimeError(
-            "a derivative cannot follow whole vectors or matrices through Python code; do this in "
-            "a kernel, or one component at a time"
-        )
+def require_none_lost(recorder: Any) -> None:
+    """Comes when its `with` has ended."""
+    if ledger := _ledgers.pop(recorder, None):
+        ledger.require_none_lost()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _copies, _partners, _recording
+from . import _copies, _followed, _partners, _recording
 from ._core import Launch
 from ._followed import Followed
 from ._ndarray import Ndarray
@@ -69,11 +69,13 @@ class FwdMode:
         self._opened.enter_context(_recording.recording(self, self._run))
         return self
 
-    def __exit__(self, *details: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self._opened.close()
         self._met.clear()
         if not any(each is self.param for each in self.loss):  # Or its dual is now a result.
             self.param.dual.fill(0)
+        if kind is None:
+            _followed.require_none_lost(self)
 
     def _meet(self, dual: Array) -> None:
         """`clear_all` knows only of fields."""

@@ -17,14 +17,14 @@ TOLERANCE = 0.01
 STEPS = 4.0 ** -np.arange(2, 16)  # The check passes if any of them agrees.
 
 
-def _values_in(array: Any) -> NDArray[Any]:
+def values_in(array: Any) -> NDArray[Any]:
     if isinstance(array, Array | Storage):
         return array.to_numpy()
     return np.array(array.numpy(force=True) if _partners.is_tensor(array) else array)
 
 
-def _assign(array: Any, values: NDArray[Any]) -> None:
-    if np.array_equal(_values_in(array), values):  # It may be read-only.
+def assign(array: Any, values: NDArray[Any]) -> None:
+    if np.array_equal(values_in(array), values):  # It may be read-only.
         return
     if isinstance(array, Array | Storage):
         array.from_numpy(values)
@@ -56,7 +56,7 @@ class GradientCheck:
 
     def _meet(self, array: Any) -> None:
         if id(array) not in self._at_entry:
-            self._at_entry[id(array)] = array, _values_in(array)
+            self._at_entry[id(array)] = array, values_in(array)
 
     def watching(self, record: Callable[[Launch], Any]) -> Callable[[Launch], Any]:
         def watch(launch: Launch) -> Any:
@@ -72,7 +72,7 @@ class GradientCheck:
                     and not isinstance(source, Storage | Array)
                 ):
                     # Other libraries may change it unseen.
-                    self._actions.append(functools.partial(_assign, source, _values_in(source)))
+                    self._actions.append(functools.partial(assign, source, values_in(source)))
             self._actions.append(functools.partial(launch, quiet=True))
             return record(launch)
 
@@ -90,15 +90,15 @@ class GradientCheck:
     def _restart(self) -> None:
         # Of views that overlap, the one that was met first has the oldest values.
         for array, values in reversed(self._at_entry.values()):
-            _assign(array, values)
+            assign(array, values)
 
     def _loss_after(self, array: Any, change: NDArray[Any]) -> float:
         self._restart()
-        values = _values_in(array)
-        _assign(array, (values + change).astype(values.dtype))
+        values = values_in(array)
+        assign(array, (values + change).astype(values.dtype))
         for action in self._actions:
             action()
-        return float(_values_in(self._loss).item())
+        return float(values_in(self._loss).item())
 
     def _least_error(self, array: Any, gradient: NDArray[Any]) -> float:
         direction = np.random.default_rng(0).uniform(0.5, 1.5, gradient.shape)
@@ -118,8 +118,8 @@ class GradientCheck:
 
     def compare(self) -> None:
         arrays = [array for array, _ in self._at_entry.values()] + self._checked
-        at_exit = [(array, _values_in(array)) for array in arrays]
-        gradients = [_values_in(_partners.partner_of(each, "grad")) for each in self._checked]
+        at_exit = [(array, values_in(array)) for array in arrays]
+        gradients = [values_in(_partners.partner_of(each, "grad")) for each in self._checked]
         for each in self._checked:
             self._restart()
             self._meet(each)
@@ -127,7 +127,7 @@ class GradientCheck:
             errors = list(map(self._least_error, self._checked, gradients))
         finally:
             for array, values in at_exit:
-                _assign(array, values)
+                assign(array, values)
         for number, error in enumerate(errors):
             if not error <= TOLERANCE:
                 raise AssertionError(

@@ -59,10 +59,16 @@ class Matrix(_core.MatrixBase):
 
     def _fetch(self) -> None:
         if self._home is not None:
+            self._refreshed()
+            _followed.note_whole_read(self._home[0])
+
+    def _refreshed(self) -> NDArray[Any]:
+        """As `_array`, for a use that loses no derivative."""
+        if self._home is not None:
             array, index = self._home
             array._note_access()
             self._held[...] = array._storage.get_all(index)
-            _followed.note_whole_read(array)
+        return self._held
 
     def __reduce__(self) -> Reduced:
         return reduced("matrix", self.to_list(), self._held.dtype.name)
@@ -100,7 +106,7 @@ class Matrix(_core.MatrixBase):
         return list(map(wrap, self.to_numpy()))
 
     def __repr__(self) -> str:
-        return str(self._array)
+        return str(self._refreshed())
 
     def _checked(self, key: Any) -> Any:
         """A row would be a copy, so `m[0][1] = 2` would change nothing."""
@@ -109,8 +115,11 @@ class Matrix(_core.MatrixBase):
         return key
 
     def _get(self, key: Any) -> Any:
-        value = wrap(np.array(self._array[self._checked(key)]))
-        if self._home is None or not isinstance(value, float):
+        value = wrap(np.array(self._refreshed()[self._checked(key)]))
+        if self._home is None:
+            return value
+        if not isinstance(value, float):
+            _followed.note_whole_read(self._home[0])
             return value
         parts = zip(key if isinstance(key, tuple) else (key,), self._held.shape, strict=True)
         index = tuple(range(extent)[part] for part, extent in parts)
@@ -120,7 +129,7 @@ class Matrix(_core.MatrixBase):
         key, given, value = self._checked(key), value, types.as_numbers(value)
         if self._home is not None:
             array, index = self._home
-            self._array[key] = value
+            self._refreshed()[key] = value
             where = index + (key if isinstance(key, tuple) else (key,))
             _followed.write(array, where, given, lambda: array._storage.set(index, self._held))
             return

@@ -77,11 +77,3 @@ def unrecorded(kernel: Callable[..., Any], *args: Any) -> Any:
         return kernel(*args)
     finally:
         _open(*opened)
-
-
-def write(array: Any, where: Subscript, function: Callable[..., object], *args: Any) -> None:
-    """Calls the function, which assigns to those elements of a field or a ti.ndarray."""
-    if current:
-        current.write(array, where, lambda: function(*args))
-    else:
-        function(*args)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _dlpack, _followed, _recording, types
-from ._matrix import Matrix, wrap
+from ._matrix import wrap
 from ._pickling import Reduced, reduced, restores
 from ._subscripts import checked_box, checked_index, is_slicing
 
@@ -327,6 +327,7 @@ class Array(_core.Indexed):
     def _get(self, key: Any) -> Any:
         """This and `_store` take the subscripts that python/ext/elements.c declines."""
         if is_slicing(key):
+            _followed.note_whole_read(self)
             return np.asarray(self)[checked_box(key, self.shape, self._offset)]
         index = checked_index(key, self.shape, self._offset)
         if not self.element_shape:
@@ -341,8 +342,6 @@ class Array(_core.Indexed):
         index = checked_index(key, self.shape, self._offset)
         is_plain = type(value) in (int, float) and not self.element_shape
         element = value if is_plain else self._as_element(value)
-        if _recording.current and isinstance(value, Matrix):
-            _followed.require_constant_whole(self)
         _followed.write(self, index, value, lambda: self._storage.set(index, element))
 
     if TYPE_CHECKING:  # Kernels iterate over the indices.
@@ -369,7 +368,8 @@ class Array(_core.Indexed):
         element = self._as_element(value)
         storage = self._storage
         self._spread_pages()
-        _recording.write(self, (), storage.from_numpy if element.ndim else storage.fill, element)
+        assign = storage.from_numpy if element.ndim else storage.fill
+        _followed.write(self, (), value, lambda: assign(element))
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
         """A copy of the elements. With `keep_dims`, each vector is a matrix of one column."""
@@ -386,7 +386,8 @@ class Array(_core.Indexed):
         if np.shape(array) not in shapes:
             raise ValueError(f"expected shape {shapes[0]}, but got {np.shape(array)}")
         self._spread_pages()
-        _recording.write(self, (), self._storage.from_numpy, np.reshape(array, shapes[0]))
+        values = np.reshape(array, shapes[0])
+        _followed.write(self, (), values, lambda: self._storage.from_numpy(values))
 
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
         """A copy of the elements as a PyTorch tensor, on the host unless `device` is given."""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-from . import _copies, _core, _dlpack, _partners, _recording
+from . import _copies, _core, _dlpack, _followed, _partners, _recording, _rule_writes
 from ._field import Field
 from ._followed import Followed
 from ._gradient_check import GradientCheck
@@ -123,6 +123,7 @@ class Tape:
         _recording.require_none_open()
         self._is_waiting = False
         try:
+            _followed.require_none_lost(self)
             if self.loss is not None:
                 _fill(self._partners.of(self.loss), 1)
             try:
@@ -198,7 +199,7 @@ class Tape:
         finally:
             self._log.treatment = DIFFERENTIATED
         if rule:
-            self._log.add_rule(rule)
+            self._log.add_rule(_rule_writes.undoing(rule, self._log))
         return result
 
     def run_adjoint(self, launch: _core.Launch) -> None:
