@@ -26,9 +26,33 @@ static bool follows_in_text(tr_differentiator *d, const tr_node *first, const tr
     return tr_statement_beside(first, second) != tr_statement_beside(second, first);
 }
 
+/* Whether the loop never moves the variable that `get` reads against this direction. */
+static bool only_moves(const tr_node *loop, tr_node *get, int64_t direction) {
+    if (get->kind != TR_GET || tr_within(get->target, loop)) return false;
+    TR_EACH_INSIDE (n, &loop->body) {
+        if (!tr_assigns(n) || n->target != get->target) continue;
+        tr_linear step = tr_linear_difference(n->in[0], get);
+        if (n->kind != TR_SET || step.count || step.constant * direction < 0) return false;
+    }
+    return true;
+}
+
+/* As a load of `x[t - 1]` stays behind each later store to `x[t]`, in a `while` that counts up. */
+static bool stays_behind(const tr_node *first, const tr_node *second, const tr_node *loop) {
+    for (int axis = 0; axis < first->access.buffer->rank; axis++) {
+        tr_linear index = tr_linear_of(first->in[axis]);
+        tr_linear lead = tr_linear_difference(second->in[axis], first->in[axis]);
+        if (index.count == 1 && index.terms->factor == 1 && !lead.count && lead.constant &&
+            only_moves(loop, index.terms->atom, lead.constant > 0 ? 1 : -1))
+            return true;
+    }
+    return false;
+}
+
 static bool may_follow_in_loop(tr_differentiator *d, const tr_node *first, const tr_node *second,
                                tr_node *loop) {
     return !loop->loop.parallel && !tr_indices_differ(first, second, (tr_passing){loop}) &&
+           !stays_behind(first, second, loop) &&
            !tr_is_owned(d->ir, first->access.buffer->index, TR_READS | TR_WRITES, loop, loop);
 }
 

@@ -446,3 +446,18 @@ def test_a_product_with_few_rows(result, rng):
     c[i, j] = {result}"""
     args = [rng.normal(size=shape) for shape in [(9, 43), (43, 21), (9, 21)]]
     check_derivatives(kernel_of("a, b, c", body), *args, states=["after"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("step", "is_kept"), [("t += 1", True), ("t = (t + 1) % 4 + 1", False)])
+def test_a_while_that_counts_up_overwrites_nothing_behind_it(step, is_kept, rng):
+    body = f"""
+        for i in x:
+            t, turns = 1, 0
+            while turns < k[i]:
+                m[i, t] = ti.tanh(m[i, t - 1] * x[i])
+                turns += 1
+                {step}"""
+    kernel, args = kernel_for(body), arguments(rng)
+    check_derivatives(kernel, *args, states=["after" if is_kept else "either"])
+    assert bool(kernel._launch(*args).reverse({2: 0 * args[2]}).before) != is_kept
