@@ -100,7 +100,6 @@ def test_a_full_list_keeps_its_length_and_its_elements():
     assert len(set(x.to_numpy()) - {0}) == 20
 
 
-@pytest.mark.slow
 def test_an_index_out_of_range_changes_nothing():
     blocks = ti.root.pointer(ti.ij, 4)
     x = placed(blocks.dense(ti.ij, 4))
@@ -114,7 +113,6 @@ def test_an_index_out_of_range_changes_nothing():
     assert run("for i, j in blocks:\n    out[0] += 1", blocks=blocks)[0] == x.to_numpy().sum() == 1
 
 
-@pytest.mark.slow
 def test_a_full_level_is_a_memory_error_and_its_blocks_can_be_used_again(monkeypatch):
     monkeypatch.setenv("TREADLE_SPARSE_MEMORY_GB", str(2**-14))
     blocks = ti.root.pointer(ti.i, 1000)
