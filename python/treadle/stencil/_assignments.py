@@ -35,7 +35,8 @@ class Assignment(ast.Assignment):
 def refuse_pystencils_objects(*objects: Any) -> None:
     """They look like this package's, and its field elements would pass for plain symbols."""
     for each in objects:
-        if type(each).__module__.partition(".")[0] in ("pystencils", "lbmpy"):
+        package = str(type(each).__module__).partition(".")[0]  # SymPy leaves some as None.
+        if package in ("pystencils", "lbmpy"):
             raise TypeError(
                 f"treadle.stencil has its own fields and assignments, and cannot take pystencils' "
                 f"{type(each).__name__}; call treadle.pystencils.install(), and then pystencils' "
