@@ -7,6 +7,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/meetings.h"
+#include "ir/tree.h"
 
 static void run_in_order(tr_ir *ir, tr_node *axis, const tr_meeting *meeting) {
     const char *reason = meeting->reason;
@@ -41,11 +42,13 @@ static tr_node *pivot_on(const tr_ir *ir, const tr_node *loop, const tr_node *wr
 
 static bool writes(const tr_node *n) { return tr_has(n, TR_WRITES); }
 
+/* A loop over a sparse level has none: in pieces, it would go through the whole domain. */
 static tr_node *pivot_of(const tr_ir *ir, const tr_node *loop) {
     const tr_node *write = tr_find_inside(loop, writes);
     if (!tr_has_vectors(ir) || ir->schedule || loop->loop.joined || !write ||
         tr_layout_of(ir, write)->tangled || tr_may_fail(ir, loop) ||
-        tr_contains(&loop->body, TR_REPORT) || !tr_contains(&loop->body, TR_FOR))
+        tr_find_inside(loop, tr_is_in_tree) || tr_contains(&loop->body, TR_REPORT) ||
+        !tr_contains(&loop->body, TR_FOR))
         return NULL;
     for (int axis = 0; axis < write->access.buffer->rank; axis++) {
         tr_node *pivot = pivot_on(ir, loop, write, axis);

@@ -343,3 +343,13 @@ def test_memory_follows_the_active_cells(sizes, tmp_path):
     first, last, destroyed = map(int, last_line_of(script).split())
     assert last < min(400, first + 60)
     assert destroyed < last - 60
+
+
+def test_a_loop_that_reads_a_pivot_row_goes_over_the_active_cells_alone():
+    x = placed(ti.root.pointer(ti.ij, 2**10).pointer(ti.ij, 2**7).dense(ti.ij, 8))
+    body = """
+x[1, 1] = 3
+for i, j in x:
+    x[i, j] = max(x[i, j], x[1, j])
+out[0] = x[7, 1]"""
+    assert run(body, x=x)[0] == 3
