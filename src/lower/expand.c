@@ -191,8 +191,12 @@ static tr_node *power_of_root(tr_builder *b, tr_node *x, const tr_node *exponent
     tr_node *root = choose(b, is(b, x, TR_EQ, -INFINITY), INFINITY,
                            tr_unary(b, TR_ABS, tr_unary(b, TR_SQRT, x)));
     tr_node *whole = constant_power(b, tr_unary(b, TR_ABS, x), (uint64_t)fabs(halves) / 2);
-    tr_node *power = tr_binary(b, TR_MUL, whole, root);
-    return halves < 0 ? tr_binary(b, TR_DIV, tr_number(b, x, 1), power) : power;
+    if (halves > 0) return tr_binary(b, TR_MUL, whole, root);
+    /* Unscaled, the divisor would overflow where the result is subnormal. */
+    tr_node *scale = halves == -1 ? tr_number(b, x, 1)
+                                  : choose(b, is(b, x, TR_GT, 1), 0x1p-64, tr_number(b, x, 0x1p64));
+    return tr_binary(b, TR_DIV, scale,
+                     tr_binary(b, TR_MUL, tr_binary(b, TR_MUL, whole, scale), root));
 }
 
 static tr_node *expansion(tr_builder *b, const tr_node *n, bool has_fma) {

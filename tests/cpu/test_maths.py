@@ -70,9 +70,10 @@ def test_functions_of_two_numbers(isa, dtype, rng):
     y = np.concatenate([rng.uniform(-9, 9, 20_000), np.tile(SPECIAL, len(SPECIAL))]).astype(dtype)
     assert_within_4_ulp(kernel_for("ti.atan2(x[i], y[i])"), np.arctan2, x, y)
     assert_within_4_ulp(kernel_for("x[i] ** y[i]"), np.power, x, y)
-    for exponent in (-2.5, -0.5, 1.5):  # These are made of square roots.
+    bases = samples(rng, dtype)
+    for exponent in (-2.5, -1.5, -0.5, 1.5):  # These are made of square roots.
         kernel = kernel_for(f"x[i] ** {exponent}")
-        assert_within_4_ulp(kernel, np.power, x, np.full_like(x, exponent))
+        assert_within_4_ulp(kernel, np.power, bases, np.full_like(bases, exponent))
     assert_within_4_ulp(
         kernel_for("x[i] ** 0.5"), lambda x, y: np.power(x, y * 0 + 0.5), x, np.ones_like(y)
     )
