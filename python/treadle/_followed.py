@@ -55,6 +55,7 @@ class Followed(float):
     """`change` is its gradient so far under a Tape, and its tangent under a FwdMode."""
 
     __slots__ = ("change", "recorder", "token")
+    __array_priority__ = -1.0  # A NumPy scalar leaves an operator to this class; an array does not.
 
     def __init__(self, value: float) -> None:
         self.change, self.recorder = 0.0, weakref.ref(_recording.current)

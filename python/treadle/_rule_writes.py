@@ -1,32 +1,22 @@
 """Puts back what a `grad_for` function overwrites, if the adjoints that come after it need that."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 from . import _core
 from ._recording import Action
 
-
-def _restorer(array: Any) -> Action:
-    # These import the arrays, which import this.
-    from ._gradient_check import assign, values_in
-    from ._sparse.storage import SparseStorage
-
-    storage = getattr(array, "_storage", array)
-    if isinstance(storage, SparseStorage):  # Assigning all of it would activate every cell.
-        box = (0,) * len(storage.shape), storage.shape
-        return functools.partial(storage.restore, *box, storage.save(*box))
-    return functools.partial(assign, storage, values_in(storage))
+Saver = Callable[[Any], Action]  # Copies an array, and returns what puts it back.
 
 
 class _Guard:
-    def __init__(self, log: _core.Recording, rule_number: int) -> None:
-        self._log, self._rule_number = log, rule_number
+    def __init__(self, log: _core.Recording, rule_number: int, saver: Saver) -> None:
+        self._log, self._rule_number, self._saver = log, rule_number, saver
         self._saved: dict[int, Action] = {}
 
     def save(self, array: Any, holder: Any, place: int = 0) -> None:
         if id(array) not in self._saved and self._log.protects(self._rule_number, holder, place):
-            self._saved[id(array)] = _restorer(array)
+            self._saved[id(array)] = self._saver(array)
 
     def run(self, launch: _core.Launch) -> Any:
         for place in launch.writes:
@@ -48,12 +38,12 @@ def _set_guard(guard: _Guard | None) -> None:
     _core.intercept(guard.run if guard else None)
 
 
-def undoing(rule: Action, log: _core.Recording) -> Action:
+def undoing(rule: Action, log: _core.Recording, saver: Saver) -> Action:
     """What to add to the log as its next rule."""
     number = log.rule_count
 
     def run() -> None:
-        outer, guard = _guard, _Guard(log, number)
+        outer, guard = _guard, _Guard(log, number, saver)
         _set_guard(guard)
         try:
             rule()

@@ -10,7 +10,7 @@ from typing import Any, Self
 from . import _copies, _core, _dlpack, _followed, _partners, _recording, _rule_writes
 from ._field import Field
 from ._followed import Followed
-from ._gradient_check import GradientCheck
+from ._gradient_check import GradientCheck, assign, values_in
 from ._recording import Action, Subscript
 from ._snode import all_fields
 from ._sparse.storage import SparseStorage
@@ -199,7 +199,7 @@ class Tape:
         finally:
             self._log.treatment = DIFFERENTIATED
         if rule:
-            self._log.add_rule(_rule_writes.undoing(rule, self._log))
+            self._log.add_rule(_rule_writes.undoing(rule, self._log, _save))
         return result
 
     def run_adjoint(self, launch: _core.Launch) -> None:
@@ -248,6 +248,15 @@ class _Partners:
         for tensor, earlier in self._earlier:
             tensor.grad = earlier.add_(tensor.grad)
         self._earlier, self._met = [], {}
+
+
+def _save(array: Any) -> Action:
+    """Returns what puts its present values back."""
+    storage = array._storage if isinstance(array, Array) else array
+    if isinstance(storage, SparseStorage):  # Assigning all of it would activate every cell.
+        box = (0,) * len(storage.shape), storage.shape
+        return functools.partial(storage.restore, *box, storage.save(*box))
+    return functools.partial(assign, storage, values_in(storage))
 
 
 def _require_loss(loss: Any) -> None:

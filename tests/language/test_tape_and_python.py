@@ -62,6 +62,8 @@ def test_a_lost_derivative_is_refused(text, mode):
     [
         ("x[0], x[1] = x[1], x[0]", 2 * X),
         ("x[0], x[1] = third, x[0]", 2 * X * [1, 0, 1, 1]),
+        ("x[0] = np.float64(2) * x[0] + np.int32(1) * x[0]", 2 * X * [9, 1, 1, 1]),
+        ("assert (np.ones(2) * x[0]).tolist() == [0.3, 0.3]", 2 * X),
         ("x.fill(x[1])", 8 * X * [0, 1, 0, 0]),
         ("for i in range(4): x[i] = max(x[i], third)", 2 * X * [0, 0, 1, 1]),
         ("print(x[1], f'{x[2]:.1f}', v[0])\nx[0] = third", 2 * X * [0, 1, 1, 1]),
