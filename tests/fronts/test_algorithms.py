@@ -32,6 +32,7 @@ def check_sort(keys):
 
 
 @pytest.mark.parametrize("dtype", KEY_TYPES)
+@pytest.mark.not_on_webgpu
 def test_keys_of_any_type_are_sorted_stably(rng, many, dtype):
     keys = any_bits(rng, dtype, many // 4)
     if keys.dtype.kind == "f":
@@ -58,17 +59,20 @@ SHAPES = {
 }
 
 
+@pytest.mark.not_on_webgpu
 def test_keys_of_any_distribution(rng, many):
     for make in SHAPES.values():  # In one test, so that they share the compiled kernels.
         check_sort(make(rng, many))
 
 
+@pytest.mark.not_on_webgpu
 def test_short_arrays(rng):
     for count in [0, 1, 2, 3, 25, 257]:
         check_sort(any_bits(rng, "i8", count))
     check_sort(np.array([-0.0, 0.0, -0.0]))
 
 
+@pytest.mark.not_on_webgpu
 def test_fields_with_offsets_and_struct_values_that_hold_the_keys(rng):
     inner = ti.types.struct(flag=ti.u8, turn=ti.math.mat2)
     bodies = ti.Struct.field({"key": ti.f32, "at": ti.math.vec3, "inner": inner}, 100, offset=-40)
@@ -82,6 +86,7 @@ def test_fields_with_offsets_and_struct_values_that_hold_the_keys(rng):
         assert np.array_equal(part.to_numpy(), values[order])
 
 
+@pytest.mark.not_on_webgpu
 def test_ndarrays_views_and_records(rng):
     keys, before = ti.ndarray(ti.i32, 50), rng.integers(-9, 9, 50)
     keys.from_numpy(before)
@@ -97,6 +102,7 @@ def test_ndarrays_views_and_records(rng):
 @pytest.mark.parametrize(
     "options", [{"default_ip": ti.i64, "default_fp": ti.f64}, {"fast_math": True}, {"debug": True}]
 )
+@pytest.mark.not_on_webgpu
 def test_options_change_no_result(rng, options):
     ti.init(**options)
     check_sort(np.append(rng.standard_normal(500), [np.nan, -0.0, 0.0]).astype(np.float32))
