@@ -60,6 +60,13 @@ static void remember(lowerer *l, const tr_node *n, tr_node *block) {
     TR_PUSH(l->ir->cx, l->active, known);
 }
 
+/* The sweeps are lowered first, and then their deactivations show only as writes to tables. */
+static bool may_deactivate(const tr_node *n) {
+    const tr_placement *p = tr_has(n, TR_WRITES) ? placement_of(n) : NULL;
+    return tr_deactivates(n) || (p && p->is_flat && p->meaning != TR_VALUES) ||
+           (tr_has(n, TR_REPEATS) && tr_find_inside(n, tr_deactivates));
+}
+
 static const active_cell *recall(const lowerer *l, const tr_node *n) {
     for (int i = l->active.count; i-- > TR_MAX(0, l->active.count - REMEMBERED);) {
         const active_cell *known = &l->active.items[i];
@@ -123,7 +130,12 @@ static void set_masks(lowerer *l, tr_builder *b, const tr_reach *reach, const tr
 }
 
 static bool runs_for_each_cell(const tr_sweep *sweep, const tr_node *n) {
-    return n->block == sweep->body && !tr_mask_over(sweep->level) && !sweep->sees_changes;
+    if (n->block != sweep->body || tr_mask_over(sweep->level) || sweep->sees_changes) return false;
+    TR_EACH (earlier, sweep->body) {
+        if (earlier == n) break;
+        if (tr_escapes(earlier)) return false;
+    }
+    return true;
 }
 
 static tr_node *activate_near(lowerer *l, tr_builder *b, const tr_node *n, const tr_reach *reach,
@@ -230,8 +242,7 @@ void tr_lower_accesses(tr_ir *ir, tr_stretch stretch, const tr_sweep *sweep) {
     for (int i = 0; i < all.count; i++) all.items[i]->note = NULL;
     for (int i = 0; i < all.count; i++) {
         tr_node *n = all.items[i];
-        if (tr_deactivates(n) || (tr_has(n, TR_REPEATS) && tr_find_inside(n, tr_deactivates)))
-            l.active.count = 0;
+        if (may_deactivate(n)) l.active.count = 0;
         if (!tr_is_in_tree(n) || !tr_has(n, TR_WRITES)) continue;
         tr_builder b = tr_before(ir, n);
         tr_replace(ir, n, lower_write(&l, &b, n));

@@ -42,9 +42,10 @@ static bool is_barrier(const tr_node *n, const tr_node *first) {
     for (int arm = 0; arm < 2; arm++)
         TR_EACH (inner, arm ? &n->other : &n->body)
             if (is_barrier(inner, first)) return true;
-    if (tr_has(first, TR_WRITES)) return tr_means(n, TR_ACTIVITY) || tr_means(n, TR_LENGTHS);
-    const tr_placement *p = tr_has(n, TR_WRITES) ? n->access.buffer->placement : NULL;
-    return p && (p->meaning != TR_VALUES || p->holder == first->access.buffer->placement->holder);
+    const tr_placement *p = tr_is_access(n) ? n->access.buffer->placement : NULL;
+    if (tr_has(first, TR_WRITES)) return p && p->meaning != TR_VALUES;
+    return p && tr_has(n, TR_WRITES) &&
+           (p->meaning != TR_VALUES || p->holder == first->access.buffer->placement->holder);
 }
 
 static void find_members(tr_ir *ir, tr_cell_box *box) {

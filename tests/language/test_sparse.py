@@ -47,6 +47,30 @@ def test_a_deactivated_cell_is_zero_at_once(kind):
     assert run(body, x=placed(cells), cells=cells)[:2] == [0, 1]
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("kind", ["pointer", "bitmasked"])
+def test_a_write_activates_again_what_a_loop_has_deactivated(kind):
+    level = getattr(ti.root, kind)(ti.i, 8)
+    x = placed(level.dense(ti.i, 4))
+    run("x[3] = 1\nfor i in level: ti.deactivate(level, i)\nx[3] = 2", x=x, level=level)
+    x[20] = 5
+    assert (x[3], x[23]) == (2, 0)
+
+
+@pytest.mark.cpu_only
+def test_a_loop_does_not_visit_what_a_later_write_activates():
+    x = placed(ti.root.pointer(ti.i, 8).dense(ti.i, 4))
+    assert run("p = out[7] + 3\nx[p] = 1\nfor i in x: out[0] += 1\nx[p + 1] = 2", x=x)[0] == 4
+
+
+@pytest.mark.cpu_only
+def test_a_write_after_a_break_activates_nothing():
+    x, y = (placed(ti.root.pointer(ti.i, 8).dense(ti.i, 4)) for _ in range(2))
+    x[0] = 0
+    loop = "ti.loop_config(serialize=True)\nfor i in x:\n    if x[i] == 0: break\n    y[i] = 1"
+    assert run(f"{loop}\nfor i in y: out[0] += 1", x=x, y=y)[0] == 0
+
+
 def test_activating_activates_the_ancestors_and_nothing_else():
     blocks = ti.root.pointer(ti.i, 4)
     cells = blocks.bitmasked(ti.i, 4)
