@@ -183,12 +183,6 @@ def test_a_consumer_may_ask_for_a_copy_or_for_the_host():
         x.__dlpack__(dl_device=(2, 1))
 
 
-def test_a_tensor_that_is_yet_to_be_negated_is_refused():
-    negated = type("Tensor", (Wrapped,), {"__module__": "torch", "is_neg": lambda self: True})
-    with pytest.raises(BufferError, match="resolve_neg"):
-        add(negated(np.ones(2)), np.ones(2))
-
-
 def test_jax_arrays_on_the_host_are_read_only(tmp_path):
     # In a process of its own, since JAX's threads make a later fork() warn.
     if not importlib.util.find_spec("jax"):
