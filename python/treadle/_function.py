@@ -12,7 +12,7 @@ import weakref
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 from . import _sources, types
 from ._core import Bindable, CompileError, Kernel, max_source_bytes, note_access
@@ -25,7 +25,8 @@ class Function:
     history: Any = None  # Of what a kernel has captured; see _hidden_arguments.py.
     splitters: tuple[Any, ...] = ()  # See _signature.py.
     rule: "Function | None" = None  # From ti.ad.jvp_for.
-    was_compiled = False
+    # Those that some kernel has used. A mark on one would make it differ from its fresh copies.
+    compiled: ClassVar["weakref.WeakSet[Function]"] = weakref.WeakSet()
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType):

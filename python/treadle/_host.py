@@ -99,7 +99,7 @@ class Host(ObjectReader, TreeReader):
         return [*source.function.__code__.co_freevars, *names, *getattr(names, "env", ())]
 
     def source(self, source: Function) -> tuple[Any, ...]:
-        source.was_compiled = True
+        Function.compiled.add(source)
         path = os.fsencode(source.function.__code__.co_filename)
         is_plain = isinstance(source, PlainFunc | GeneratedFunc)
         text, is_real = source.text.encode(), isinstance(source, RealFunc)

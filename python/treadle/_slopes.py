@@ -25,7 +25,7 @@ def jvp_for(func: Any) -> Callable[[Callable[..., Any]], Any]:
                 f"tangent for each, but takes {found}"
             )
         func.rule = rule
-        if func.was_compiled:
+        if func in Func.compiled:
             forget_instances()
         return rule
 
