@@ -221,9 +221,10 @@ void tr_find_edges(tr_ir *ir, const tr_machine *machine) {
     }
 }
 
+/* Only the loop that is sure to be the vectors' gains. */
 static bool is_edge_test(const tr_node *n, const tr_node *loop) {
     return n->kind == TR_OP && tr_op_has(n->op, TR_COMPARES) && n->index &&
-           !tr_contains_any(&loop->body, TR_REPEATS);
+           loop->loop.independent && !tr_contains_any(&loop->body, TR_REPEATS);
 }
 
 static tr_node *without_edge_test(piece *p, const tr_node *n) {
