@@ -139,4 +139,13 @@ def library(name):
         forward_ad=types.SimpleNamespace(unpack_dual=lambda tensor: no_dual),
         graph=types.SimpleNamespace(increment_version=lambda tensor: None),
     )
-    return types.SimpleNamespace(Array=array, cuda=cuda, autograd=autograd)
+    return types.SimpleNamespace(
+        Array=array,
+        Tensor=array,
+        cuda=cuda,
+        autograd=autograd,
+        is_grad_enabled=lambda: True,
+        compiler=types.SimpleNamespace(is_dynamo_compiling=bool, is_compiling=bool),
+        nn=types.SimpleNamespace(Parameter=array),
+        _C=types.SimpleNamespace(_increment_version=None),
+    )

@@ -170,7 +170,7 @@ def _use_first_that_works(
                 raise RuntimeError(f"treadle has no back end for {arch.name}")
             return (arch, configure(CPU)) if arch is Arch.cpu else (Arch.cuda, configure(CUDA))
         except RuntimeError as error:
-            reasons.append(str(error))
+            reasons.append(f"{arch.name}: {error}" if arch in THROUGH_WEBGPU else str(error))
     raise RuntimeError("; ".join(reasons))
 
 
