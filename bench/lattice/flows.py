@@ -10,7 +10,7 @@ from lbmpy.scenarios import create_channel, create_lid_driven_cavity
 
 Shape = tuple[int, ...]
 
-SHAPES = {
+SHAPES: dict[int, dict[str, tuple[int, ...]]] = {
     2: {"small": (48, 32), "cache": (300, 200), "memory": (1500, 1000)},
     3: {"small": (24, 16, 16), "cache": (64, 32, 32), "memory": (128, 80, 64)},
 }

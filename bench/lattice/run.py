@@ -50,7 +50,7 @@ def agree(flow: Any, ours: Calls, theirs: Calls) -> bool:
         populations[...] = start
         step_time(calls, CHECKED_PAIRS)
         results.append(populations[inside].copy())
-    return bool(np.allclose(*results, rtol=0, atol=1e-14))
+    return bool(np.allclose(results[0], results[1], rtol=0, atol=1e-14))
 
 
 def turn(calls: Calls) -> float:

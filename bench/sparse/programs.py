@@ -1,6 +1,9 @@
 """Five programs, whose text both compilers get. Each gives a step to time, and a summary of the
 state that the steps have reached."""
 
+# mypy: allow-untyped-defs, allow-incomplete-defs
+# Taichi refuses `-> None` on a kernel.
+
 import numpy as np
 
 import treadle as ti

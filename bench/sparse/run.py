@@ -49,7 +49,8 @@ def main() -> int:
     parser.add_argument("--work", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.work:
-        work(*options.work, options.steps, options.threads)
+        compiler, name = options.work
+        work(compiler, name, options.steps, options.threads)
         return 0
     lines = ["| Program | treadle, ms | Taichi, ms | Speed-up |", "| --- | ---: | ---: | ---: |"]
     ratios, wrong = [], []
