@@ -62,7 +62,9 @@ static tr_node *follow(const tracker *t, tr_builder *b, tr_node *n) {
     case TR_GET: return tr_get(b, t->tangents[n->target->id]);
     case TR_SET:
         return tr_set(b, t->tangents[n->target->id], or_zero(b, tangent_from(t, n, 0), n->in[0]));
-    case TR_SCRATCH: *partner_of(t, n) = tr_declare_like(b, n->access.buffer, ".dual", n->in); break;
+    case TR_SCRATCH:
+        *partner_of(t, n) = tr_declare_like(b, n->access.buffer, ".dual", n->in);
+        break;
     case TR_LOAD: return tr_access_at(b, TR_LOAD, *partner_of(t, n), n->in, NULL);
     default: write_tangent(t, b, n); break;
     }

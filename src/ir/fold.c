@@ -137,6 +137,7 @@ tr_node *tr_fold(tr_builder *b, tr_op op, tr_type type, tr_node *const *in) {
     /* In a tie, a derivative follows the second operand. */
     bool keeps_order =
         (op == TR_MIN || op == TR_MAX) && tr_is_float(type) && b->ir->level < TR_TASK_LEVEL;
-    if (constant_first && tr_op_has(op, TR_COMMUTES) && !keeps_order) return tr_binary(b, op, in[1], x);
+    if (constant_first && tr_op_has(op, TR_COMMUTES) && !keeps_order)
+        return tr_binary(b, op, in[1], x);
     return tr_is_float(x->type) ? fold_float(b, op, x, in[1]) : fold_integer(b, op, x, in[1]);
 }

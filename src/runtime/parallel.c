@@ -52,7 +52,8 @@ static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 static int64_t elements_in_copy(const launch *l, int k) {
     const tr_target *target = &l->task->targets[k];
     /* Such a copy lies elsewhere, and only a tr_zeros says where. */
-    if (target->block_cells) return (int64_t)sizeof(tr_zeros) / tr_types[target->reduction.type].bytes;
+    if (target->block_cells)
+        return (int64_t)sizeof(tr_zeros) / tr_types[target->reduction.type].bytes;
     /* Lanes that are off go to the first cell, even if the array is empty. */
     return TR_MAX(tr_count_cells(target, l->run->slots), 1) * tr_cell_width(target);
 }
