@@ -12,7 +12,6 @@ torch = pytest.importorskip("torch")
 pytestmark = [
     pytest.mark.cpu_only,
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:`torch.jit.script"),  # PyTorch calls it itself.
 ]
 same = functools.partial(torch.testing.assert_close, rtol=1e-9, atol=1e-9)
 

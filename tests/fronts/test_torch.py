@@ -52,7 +52,6 @@ def test_autograd_hears_of_each_write_and_of_no_read(route):
             writes.backward()
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # PyTorch calls it itself.
 def test_a_tensor_is_refused_where_its_derivative_would_be_lost():
     x, plain = torch.ones(2, requires_grad=True), torch.ones(2)
     for arguments in ((x, plain), (plain, 2 * x), (2 * x, plain)):

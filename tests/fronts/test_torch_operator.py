@@ -15,7 +15,6 @@ CustomOp = pytest.importorskip("treadle.torch").CustomOp
 pytestmark = [
     pytest.mark.cpu_only,
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:`torch.jit.script"),  # PyTorch calls it itself.
 ]
 each_case = pytest.mark.parametrize("name", CASES)
 same = functools.partial(torch.testing.assert_close, rtol=1e-10, atol=1e-12)
