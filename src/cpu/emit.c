@@ -280,7 +280,7 @@ static void emit_loop(tr_emitter *e, const tr_node *n) {
 
 /* ---- Functions ---- */
 
-enum { VECTORS_PER_REGISTER = 8 }; /* A function with fewer seldom runs out of registers. */
+enum { VECTORS_PER_REGISTER = 8 }; /* A block with fewer seldom runs out of registers. */
 
 static tr_function *begin_function(tr_emitter *e) {
     tr_function *outer = e->function;
@@ -407,12 +407,14 @@ static void cut_basic_block(tr_emitter *e) {
 }
 
 static void emit_block(tr_emitter *e, const tr_block *block) {
+    int vectors = 0;
     enum { NODES_IN_BASIC_BLOCK = 64 };
     int count = 0;
     TR_EACH (n, block) {
         if (++count % NODES_IN_BASIC_BLOCK == 0 && tr_has_many_slots(e)) cut_basic_block(e);
         e->values[n->id] = emit_node(e, n);
-        e->function->vectors += n->lanes > 1;
+        vectors += n->lanes > 1;
+        e->function->vectors = TR_MAX(e->function->vectors, vectors);
     }
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     const char **stack; /* By buffer: its alloca. */
     const char *copies[TR_MAX_TARGETS];
     bool counts_fuel, streams;
-    int vectors; /* The nodes in it that have lanes. */
+    int vectors; /* The most nodes with lanes that one of its blocks has. */
 } tr_function;
 
 typedef struct {
