@@ -33,7 +33,7 @@
 #define CODE_MODEL (LLVM_VERSION_MAJOR < 19 ? LLVMCodeModelLarge : LLVMCodeModelSmall)
 
 const char *const tr_llvm_identity =
-    "LLVM " LLVM_VERSION_STRING " " PASSES " wide-masks " NO_REDUCTION " " NO_SINKING
+    "LLVM " LLVM_VERSION_STRING " " PASSES " wide-logic " NO_REDUCTION " " NO_SINKING
     " " NO_ZERO_REGISTER;
 
 /* LLVM ends the process if an allocation fails, so it runs only if this much can be had. That is

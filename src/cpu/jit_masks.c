@@ -25,6 +25,16 @@ static LLVMTypeRef wide_type(const widener *w, LLVMValueRef value) {
                                    : NULL;
 }
 
+/* The bool that this shuffle puts in every lane, or NULL. */
+static LLVMValueRef splatted(LLVMValueRef mask) {
+    LLVMValueRef first = LLVMIsAShuffleVectorInst(mask) ? LLVMGetOperand(mask, 0) : NULL;
+    if (!first || !LLVMIsAInsertElementInst(first) || !LLVMIsNull(LLVMGetOperand(first, 2)))
+        return NULL;
+    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(mask); lane++)
+        if (LLVMGetMaskValue(mask, lane)) return NULL;
+    return LLVMGetOperand(first, 1);
+}
+
 /* Only the sign of each lane counts, so a test of the signs already has its wide form. */
 static LLVMValueRef widened(const widener *w, LLVMValueRef mask, LLVMValueRef before) {
     LLVMTypeRef type = wide_type(w, mask);
@@ -32,7 +42,13 @@ static LLVMValueRef widened(const widener *w, LLVMValueRef mask, LLVMValueRef be
         LLVMGetOperand(mask, 1) == LLVMConstNull(type))
         return LLVMGetOperand(mask, 0);
     LLVMPositionBuilderBefore(w->builder, before);
-    return LLVMBuildSExt(w->builder, mask, type, "");
+    LLVMValueRef truth = splatted(mask);
+    if (!truth) return LLVMBuildSExt(w->builder, mask, type, "");
+    LLVMTypeRef word = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+    LLVMValueRef lane = LLVMBuildSExt(w->builder, truth, LLVMGetElementType(type), "");
+    lane = LLVMBuildInsertElement(w->builder, LLVMGetUndef(type), lane, LLVMConstNull(word), "");
+    return LLVMBuildShuffleVector(w->builder, lane, lane,
+                                  LLVMConstNull(LLVMVectorType(word, LLVMGetVectorSize(type))), "");
 }
 
 static LLVMValueRef narrowed(const widener *w, LLVMValueRef wide, LLVMValueRef before) {
@@ -66,6 +82,20 @@ static void widen_phis(const widener *w, LLVMBasicBlockRef block) {
     }
 }
 
+/* One operand that is not a comparison would make LLVM pack all the others. */
+static void widen_logic(const widener *w, LLVMBasicBlockRef block) {
+    for (LLVMValueRef x = LLVMGetFirstInstruction(block), next; x; x = next) {
+        next = LLVMGetNextInstruction(x);
+        LLVMOpcode op = LLVMGetInstructionOpcode(x);
+        if ((op != LLVMAnd && op != LLVMOr && op != LLVMXor) || !wide_type(w, x)) continue;
+        LLVMValueRef left = widened(w, LLVMGetOperand(x, 0), x);
+        LLVMValueRef right = widened(w, LLVMGetOperand(x, 1), x);
+        LLVMPositionBuilderBefore(w->builder, x);
+        LLVMReplaceAllUsesWith(x, narrowed(w, LLVMBuildBinOp(w->builder, op, left, right, ""), x));
+        LLVMInstructionEraseFromParent(x);
+    }
+}
+
 static void widen_for_other_blocks(const widener *w, LLVMValueRef mask) {
     LLVMValueRef wide = NULL;
     for (LLVMUseRef use = LLVMGetFirstUse(mask), next; use; use = next) {
@@ -94,6 +124,7 @@ static void for_each_block(const widener *w, LLVMModuleRef module,
 void tr_keep_masks_wide(LLVMModuleRef module, int vector_bits) {
     widener w = {LLVMCreateBuilderInContext(LLVMGetModuleContext(module)), (unsigned)vector_bits};
     for_each_block(&w, module, widen_phis);
+    for_each_block(&w, module, widen_logic);
     for_each_block(&w, module, widen_in_block);
     LLVMDisposeBuilder(w.builder);
 }
