@@ -163,10 +163,9 @@ static bool may_read_own_write(const tr_vectoriser *v, const tr_node *read) {
 /* Whether running an iteration again changes nothing. */
 static bool is_idempotent(const tr_vectoriser *v) {
     tr_node **writers = tr_writers(v->ir, v->loop);
-    bool can_look = v->loop->loop.independent && v->survey.size <= HUGE_BODY;
     TR_EACH_INSIDE (n, &v->loop->body)
         if (tr_has(n, TR_READS) && writers[tr_layout_of(v->ir, n)->group] &&
-            (!can_look || may_read_own_write(v, n)))
+            (!v->loop->loop.independent || may_read_own_write(v, n)))
             return false;
     return !v->lockstep.accumulators.count;
 }
@@ -208,8 +207,8 @@ double tr_plan_lockstep(tr_vectoriser v, tr_vector_plan *plan, double best) {
     plan->parts = is_asked_for(loop) ? parts_asked_for(loop, v.lanes) : 0;
     if (!plan->parts) plan->parts = parts_for(&v);
     plan->tail = tail_for(&v, is_narrow);
-    plan->may_repeat =
-        !v.machine->has_masks && plan->parts == 1 && !s->has_loops && is_idempotent(&v);
+    plan->may_repeat = !v.machine->has_masks && plan->parts == 1 && !s->has_loops && !s->streams &&
+                       s->size <= LARGE_BODY && is_idempotent(&v);
     double each = tr_vector_cost(&v, &loop->body) + LOOP_COST;
     return ceil(tr_expected_trips(loop) / v.lanes) * each +
            (loop->loop.is_share ? 0 : VECTOR_SETUP);

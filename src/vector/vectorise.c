@@ -121,18 +121,14 @@ tr_node *tr_passes_tests(const tr_vectoriser *v, tr_builder *b, tr_node *trips, 
     return all;
 }
 
-/* One more gang ends at the loop's end. Going round twice keeps to one copy of the body. Returns
- * where the iterations begin that are still to run, as they do if there are too few for a gang. */
-static tr_node *emit_gangs_to_the_end(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
-    tr_node *begin = v->loop->in[0], *end = v->loop->in[1];
-    tr_node *is_long = tr_binary(b, TR_LT, begin, middle);
+/* One more gang ends at the loop's end. Returns where the iterations begin that are still to run, as
+ * they do if there are too few for a gang. */
+static tr_node *emit_overlapping_tail(const tr_vectoriser *v, tr_builder *b, tr_node *middle) {
+    tr_node *end = v->loop->in[1], *is_long = tr_binary(b, TR_LT, v->loop->in[0], middle);
     tr_node *has_tail = tr_binary(b, TR_AND, is_long, tr_binary(b, TR_LT, middle, end));
-    tr_node *turns = tr_with_number(b, TR_ADD, tr_cast(b, TR_I32, has_tail), 1);
-    tr_builder turn = tr_open_for(b, "tail", tr_number(b, turns, 0), turns, 1);
-    turn.block->owner->loop.bounded = true;
-    tr_node *in_tail = tr_with_number(&turn, TR_NE, turn.block->owner, 0);
-    tr_node *from = tr_select(&turn, in_tail, tr_with_number(&turn, TR_SUB, end, v->lanes), begin);
-    tr_emit_gangs(v, turn, from, tr_select(&turn, in_tail, end, middle), false);
+    tr_builder last = tr_open_if(b, has_tail);
+    tr_node *first = tr_with_number(&last, TR_SUB, end, v->lanes);
+    tr_widen_block(v, tr_begin_gang(v, last, first), &v->loop->body);
     return tr_select(b, is_long, end, middle);
 }
 
@@ -146,10 +142,8 @@ static void emit_with_tail(const tr_vectoriser *v, tr_builder *b, tr_node *middl
     case TR_OVERLAPPING_TAIL: tr_emit_overlapping_gangs(*v, *b); break;
     case TR_SCALAR_TAIL: tr_emit_gangs(v, *b, loop->in[0], middle, false); break;
     case TR_MASKED_TAIL:
-        if (loop->loop.plan->may_repeat)
-            middle = emit_gangs_to_the_end(v, b, middle);
-        else
-            tr_emit_gangs(v, *b, loop->in[0], middle, false);
+        tr_emit_gangs(v, *b, loop->in[0], middle, false);
+        if (loop->loop.plan->may_repeat) middle = emit_overlapping_tail(v, b, middle);
         loop->loop.bounded = true;
         tr_emit_gangs(&single, *b, middle, loop->in[1], true);
         break;
